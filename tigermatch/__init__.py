@@ -1,0 +1,37 @@
+"""tigermatch decides who should meet whom."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tigermatch.api.match import match as match
+    from tigermatch.api.scores import recommend as recommend
+    from tigermatch.api.scores import score_matrix as score_matrix
+    from tigermatch.cohort import Cohort as Cohort
+    from tigermatch.cohort import read_cohort as read_cohort
+    from tigermatch.errors import InputError as InputError
+    from tigermatch.results import Matching as Matching
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `tigermatch --help` need not wait for pandas and Numba.
+_HOMES = {
+    "Cohort": "cohort",
+    "InputError": "errors",
+    "Matching": "results",
+    "match": "api.match",
+    "read_cohort": "cohort",
+    "recommend": "api.scores",
+    "score_matrix": "api.scores",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tigermatch' has no attribute {name!r}")
+    return getattr(import_module(f"tigermatch.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""One module a command. Each imports its work late, to keep `--help` quick."""

@@ -1,0 +1,14 @@
+from pathlib import Path
+
+from tigermatch.cli import options as o
+from tigermatch.cli.app import app
+from tigermatch.cli.commands.match import match
+from tigermatch.cli.commands.synth import cohort
+
+
+@app.command()
+def demo(out: o.Out = Path("demo")) -> None:
+    """Make a synthetic cohort of 500 people and match it."""
+    inputs = out / "cohort"
+    cohort(inputs, people=500)
+    match(inputs / "export.csv", out, config=inputs / "tigermatch.toml")

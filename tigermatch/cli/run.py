@@ -1,0 +1,79 @@
+"""What every command on a cohort does around its own work: reading, and the run folder."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tigermatch import __version__
+from tigermatch.cohort import Cohort, read_cohort
+from tigermatch.errors import InputError
+from tigermatch.intake.table import files_of
+from tigermatch.report.tables import write_table
+from tigermatch.runtime.engine import Engine, peak_memory_mb, start_engine
+from tigermatch.runtime.folder import RunFolder
+from tigermatch.sweep.pool import Pool
+
+
+@dataclass(frozen=True)
+class Run:
+    """The arguments of a command that works on a cohort."""
+
+    source: Path
+    out: Path
+    config: Path | None = None
+    questions: Path | None = None
+    model: str | None = None
+    seed: int | None = None
+    workers: int | None = None
+    threads: int | None = None
+    table_format: str = "csv"
+
+
+@dataclass(frozen=True)
+class Work:
+    engine: Engine
+    cohort: Cohort
+    pool: Pool
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    summary: dict[str, Any] = field(default_factory=dict)
+
+
+@contextmanager
+def working(run: Run, command: str) -> Iterator[Work]:
+    """Read the cohort, let the command fill in its tables and summary, and write them."""
+    folder = RunFolder(run.out, command, run.table_format)
+    with start_engine(workers=run.workers, threads=run.threads, progress=True) as engine:
+        with engine.stage("read"):
+            cohort = read_cohort(run.source, run.questions, run.config)
+            settings = cohort.config.changed({"model": run.model, "seed": run.seed})
+            work = Work(engine, cohort, cohort.pool(settings))
+            named = filter(None, (cohort.config.questions, cohort.config.exclude))
+            inputs = [*files_of(run.source), *named]
+            if clash := folder.would_replace(inputs):
+                raise InputError(
+                    f"{clash} is an input, and would be overwritten. Use another --out."
+                )
+            input_hash = _hash(inputs)
+        yield work
+        resolved = cohort.config.model_dump(mode="json") | settings.spelt_out(cohort.answers)
+        summary = work.summary | {"model": settings.model, "version": __version__}
+        summary |= {"input_hash": input_hash, "settings": resolved, "seconds": engine.seconds}
+        with folder.writing(summary) as paths:
+            with engine.stage("write"):
+                for name, table in work.tables.items():
+                    write_table(table, paths[name])
+            summary["peak_memory_mb"] = peak_memory_mb()
+
+
+def _hash(paths: list[Path]) -> str:
+    """The SHA-256 of the files' own SHA-256 digests."""
+    whole = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            whole.update(hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()

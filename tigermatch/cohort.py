@@ -1,0 +1,93 @@
+"""A cohort: people, their answers and their rules, read and checked."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from tigermatch.config import Config, ConfigSource, Scoring, read_config
+from tigermatch.errors import InputError
+from tigermatch.intake.answers import Answers, check_questions, column_names, read_answers
+from tigermatch.intake.ids import read_ids, read_pairs
+from tigermatch.intake.questions import read_questions
+from tigermatch.intake.table import Source, Table, read_table
+from tigermatch.people import People
+from tigermatch.rules.exclusions import Exclusions
+from tigermatch.rules.rule import Rule
+from tigermatch.rules.vetoes import Vetoes
+from tigermatch.runtime.progress import note
+from tigermatch.sweep.pool import Pool
+
+_USUAL_IDS = ("participantId", "id")
+
+
+@dataclass(frozen=True, repr=False)
+class Cohort:
+    people: People
+    answers: Answers
+    rules: tuple[Rule, ...]
+    config: Config
+
+    def __len__(self) -> int:
+        return len(self.people)
+
+    def __repr__(self) -> str:
+        return f"Cohort({len(self):,} people, {len(self.answers.questions)} questions)"
+
+    @property
+    def ids(self) -> pd.Index:
+        return self.people.ids
+
+    def pool(self, settings: Scoring) -> Pool:
+        scorer, rules = settings.scorer(self.answers), list(self.rules)
+        if settings.mandatory == "veto" and (vetoes := Vetoes(self.answers)).mandatory.any():
+            rules.append(vetoes)
+        return Pool(scorer, rules, self.people.keys(settings.seed), settings.least_score())
+
+
+def read_cohort(
+    source: Source,
+    questions: str | os.PathLike[str] | None = None,
+    config: ConfigSource = None,
+) -> Cohort:
+    """Read a questionnaire export: CSV, Parquet, a folder of parts, or a DataFrame.
+
+    `questions` is a questions.json. `config` is a TOML file or the same settings as a mapping;
+    it may name the questions instead. Bad input raises `InputError`.
+    """
+    settings = read_config(config)
+    if questions is not None:
+        settings = settings.model_copy(update={"questions": Path(questions), "question": ()})
+    if not settings.questions and not settings.question:
+        raise InputError(
+            "Which columns are questions? Give --questions FILE, or a --config with `questions` "
+            "or [[question]] tables."
+        )
+    asked = read_questions(settings.questions) if settings.questions else settings.question
+    check_questions(asked, settings.questions or "the config")
+
+    id_names = (settings.id,) if settings.id else _USUAL_IDS
+    needs_id = bool(settings.id or settings.questions or settings.exclude)
+    attributes = [name for rule in settings.rule for name in rule.columns]
+    expected = [*id_names, *attributes, *column_names(asked)]
+    # Where rows may have to be numbered, only a wholly empty one goes uncounted.
+    table = read_table(source, expected, everything=not needs_id, encoding=settings.encoding)
+    ids = _ids(table, id_names, needs_id)
+    if not table.rows:
+        raise InputError(f"{table.source}: there are no rows under the header. Export it again.")
+    people = People(ids, {name: table.need(name, purpose="a rule") for name in attributes})
+    answers = read_answers(table, asked)
+    rules = [rule.bind(people) for rule in settings.rule]
+    if settings.exclude:
+        rules.append(Exclusions(read_pairs(settings.exclude, ids, settings.encoding)))
+    return Cohort(people, answers, tuple(rules), settings)
+
+
+def _ids(table: Table, names: tuple[str, ...], needed: bool) -> pd.Index:
+    if needed or table.find(*names):
+        return read_ids(table.need(*names, purpose="the ids (the setting `id`)"))
+    note(
+        f"{table.source} has no id column, so people are numbered from 1 in the order of its rows."
+    )
+    return pd.RangeIndex(1, table.rows + 1, name="id").astype(str)

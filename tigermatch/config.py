@@ -1,0 +1,97 @@
+"""The config file: every setting in one place."""
+
+import codecs
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from tigermatch.errors import InputError, quoted
+from tigermatch.intake.answers import Answers
+from tigermatch.intake.questions import Question
+from tigermatch.intake.text import read_text
+from tigermatch.models.catalogue import ModelSettings
+from tigermatch.rules.seeks import SeeksSettings
+
+ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
+_PATHS = ("questions", "exclude")
+
+
+class Scoring(ModelSettings):
+    """The settings that can change after a cohort has been read."""
+
+    seed: int = Field(0, ge=0, lt=2**63)
+    mandatory: Literal["veto", "weight"] = "veto"
+    min_score: float | None = Field(None, ge=-1e30, le=1e30)
+
+    def changed(self, changes: Mapping[str, Any]) -> "Scoring":
+        """With the `changes` that are not None. A table of settings is changed key by key."""
+        values = self.model_dump(include=set(Scoring.model_fields))
+        return Scoring.parse(_merged(values, changes), "settings")
+
+    def least_score(self) -> float | None:
+        return self.model_class().min_score if self.min_score is None else self.min_score
+
+    def spelt_out(self, answers: Answers) -> dict[str, Any]:
+        """The settings with the value that each default takes for these answers."""
+        settings = self.resolved()
+        return settings.model_dump(mode="json") | {
+            "domains": dict(
+                zip(answers.domains, self.domain_weights(answers).tolist(), strict=True)
+            ),
+            "min_overlap": settings.least_overlap(answers),
+            "min_score": self.least_score(),
+        }
+
+
+class Config(Scoring):
+    format: Literal[1] = 1
+    id: str | None = None
+    encoding: str | None = None
+    questions: Path | None = None
+    question: tuple[Question, ...] = ()
+    exclude: Path | None = None
+    rule: tuple[SeeksSettings, ...] = ()
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            b"a".decode(name, "ignore")
+        except LookupError:
+            raise ValueError(f"unknown encoding {quoted(name)}. Try 'utf-8' or 'cp1250'.") from None
+        return codecs.lookup(name).name
+
+    @model_validator(mode="after")
+    def _one_questionnaire(self) -> Self:
+        if self.questions and self.question:
+            raise ValueError("give `questions` or [[question]] tables, not both.")
+        return self
+
+
+def _merged(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(values)
+    for name, new in changes.items():
+        if isinstance(new, Mapping) and isinstance(merged.get(name), Mapping):
+            merged[name] = _merged(merged[name], new)
+        elif new is not None:
+            merged[name] = new
+    return merged
+
+
+def read_config(source: ConfigSource) -> Config:
+    """Read a TOML file, whose paths are relative to it, or the same settings as a mapping."""
+    if source is None or isinstance(source, Mapping):
+        return Config.parse(source or {}, "config")
+    path = Path(source)
+    try:
+        values = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as fault:
+        raise InputError(f"{path}: broken TOML: {fault}.") from None
+    for name in _PATHS:
+        if isinstance(values.get(name), str):
+            values[name] = path.parent / Path(values[name]).expanduser()
+    return Config.parse(values, str(path))

@@ -1,0 +1,218 @@
+"""Turns the columns of an export into the arrays that the questionnaire models read."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.errors import InputError, quoted
+from tigermatch.intake import cells
+from tigermatch.intake.questions import (
+    IMPORTANCES,
+    MANDATORY_LEVEL,
+    MOST_QUESTIONS,
+    Question,
+    domain_key,
+    importance_level,
+)
+from tigermatch.intake.table import Table
+from tigermatch.kernels.bits import pack
+from tigermatch.kernels.sheet import Sheet
+from tigermatch.people import Column
+
+# A level is an importance's place, plus this if the question's domain is a priority of the
+# person's. Whoever left a question blank has level 0 on it.
+PRIORITY = len(IMPORTANCES)
+IS_MANDATORY = np.arange(2 * PRIORITY) % PRIORITY == MANDATORY_LEVEL
+_MOST_NARROW_OPTIONS = 6  # up to here, each combination of a multi-select's options is an entry
+_MOST_ENTRIES = 20_000
+_UNGIVEN = 255
+
+
+class Stances(NamedTuple):
+    """The distinct ways in which people accept answers to one question."""
+
+    centre: NDArray[np.bool_]  # [stance, option]
+    tolerance: NDArray[np.int16]  # [stance]: steps from the centre, on a scale
+    holders: NDArray[np.int64]  # [stance]: how many of those who answered take it
+
+    def distance(self) -> NDArray[np.int16]:
+        """[stance, option]: steps to the nearest option of the centre."""
+        steps = np.where(self.centre, 0, cells.ANY_ANSWER).astype(np.int16)
+        for order in (steps, steps[:, ::-1]):
+            for k in range(1, order.shape[1]):
+                np.minimum(order[:, k], order[:, k - 1] + 1, out=order[:, k])
+        return steps
+
+    def accepted(self) -> NDArray[np.bool_]:
+        return self.distance() <= self.tolerance[:, None] if self.tolerance.any() else self.centre
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Everyone's answers to the scored questions, which stand by domain, the wide ones last."""
+
+    questions: list[Question]
+    domains: list[str]
+    domain_of: NDArray[np.int64]  # [question]
+    stances: list[Stances]
+    sheet: Sheet
+
+    def answered(self) -> NDArray[np.bool_]:
+        return self.sheet.entry != self.sheet.first_entry[:-1].astype(np.uint16)
+
+    def by_entry(self, by_option: Iterable[NDArray[Any]], blank: Any = None) -> NDArray[Any]:
+        """Lay out one [stance, option] array a question as the flat table that a sheet indexes.
+
+        An answer of several options takes the greatest of their values. A blank takes 0, or what
+        `blank` makes of the question's array.
+        """
+        tables = []
+        for question, values in zip(self.questions, by_option, strict=True):
+            table = np.zeros((len(values), _entries(question)), values.dtype)
+            if _is_narrow(question):
+                for k in range(question.size):
+                    table[:, 2**k : 2 ** (k + 1)] = np.maximum(table[:, : 2**k], values[:, k, None])
+            else:
+                table[:, 1:] = values
+            if blank:
+                table[:, 0] = blank(values)
+            tables.append(table.ravel())
+        return np.concatenate(tables)
+
+
+def column_names(questions: Iterable[Question]) -> list[str]:
+    """Every header that the questions may use."""
+    return [
+        name
+        for question in questions
+        for part in ("SELF", "ACC", "IMP", "IMP_LABEL")
+        for name in question.names(part)
+    ]
+
+
+def check_questions(questions: Sequence[Question], source: object) -> None:
+    scored = [question for question in questions if question.type != "priority"]
+    repeats = [name for name, n in Counter(q.column for q in questions).items() if n > 1]
+    if repeats:
+        raise InputError(
+            f"{source}: the question {quoted(repeats[0])} is listed twice. Remove one."
+        )
+    if not scored:
+        raise InputError(f"{source}: there is no question to score. List at least one.")
+    if len(scored) > MOST_QUESTIONS or sum(map(_entries, scored)) > _MOST_ENTRIES:
+        raise InputError(
+            f"{source}: the limit is {MOST_QUESTIONS:,} questions with {_MOST_ENTRIES:,} "
+            "possible answers in all. Leave some out."
+        )
+
+
+def read_answers(table: Table, questions: Sequence[Question]) -> Answers:
+    scored = [question for question in questions if question.type != "priority"]
+    names = {domain_key(question.domain): question.domain for question in reversed(scored)}
+    keys = sorted(names)
+    scored.sort(key=lambda question: (_is_wide(question), domain_key(question.domain)))
+    domain_of = np.array([keys.index(domain_key(question.domain)) for question in scored])
+    boosts = _priorities(table, questions, keys) * np.uint8(PRIORITY)
+
+    first_entry = np.cumsum([0, *map(_entries, scored)])
+    first_word = np.cumsum([0, *(-(-q.size // 64) * _is_wide(q) for q in scored)])
+    shape = (len(scored), table.rows)
+    entry, stance, level = (np.empty(shape, kind) for kind in (np.uint16, np.int32, np.uint8))
+    chosen = np.empty((table.rows, first_word[-1]), np.uint64)
+    stances, first_grade = [], 0
+    for q, question in enumerate(scored):
+        own = _own_column(table, question)
+        answers = own.parse(partial(cells.chosen, question))
+        options = _members(answers, question.size)
+        if _is_narrow(question):
+            codes = options @ (1 << np.arange(question.size))
+        else:
+            codes = (options.argmax(axis=1) + 1) * options.any(axis=1)
+        entry[q] = (first_entry[q] + codes).take(own.codes)
+        if _is_wide(question):
+            chosen[:, first_word[q] : first_word[q + 1]] = pack(options)[own.codes]
+        held, distinct = _stances(table, question, own, answers)
+        stances.append(distinct)
+        stance[q] = first_grade - first_entry[q] + held * _entries(question)
+        first_grade += len(distinct.centre) * _entries(question)
+        if first_grade >= 2**31:
+            raise own.error(0, "too many distinct sets of options. Ask about fewer options.")
+        level[q] = (_levels(table, question) + boosts[domain_of[q]]) * (entry[q] > first_entry[q])
+    sheet = Sheet(entry.T.copy(), stance.T.copy(), level.T.copy(), chosen, first_entry, first_word)
+    return Answers(scored, [names[key] for key in keys], domain_of, stances, sheet)
+
+
+def _is_narrow(question: Question) -> bool:
+    return question.type == "multi" and question.size <= _MOST_NARROW_OPTIONS
+
+
+def _is_wide(question: Question) -> bool:
+    return question.type == "multi" and not _is_narrow(question)
+
+
+def _entries(question: Question) -> int:
+    return 2**question.size if _is_narrow(question) else question.size + 1
+
+
+def _members(sets: Sequence[Sequence[int]], size: int) -> NDArray[np.bool_]:
+    members = np.zeros((len(sets), size), bool)
+    rows = np.repeat(np.arange(len(sets)), [len(places) for places in sets])
+    members[rows, [place for places in sets for place in places]] = True
+    return members
+
+
+def _own_column(table: Table, question: Question) -> Column:
+    return table.need(*question.names("SELF"), purpose=f"the question {quoted(question.column)}")
+
+
+def _other_column(table: Table, named: str | None, names: list[str]) -> Column | None:
+    return table.need(named, purpose="a question") if named else table.find(*names)
+
+
+def _stances(
+    table: Table, question: Question, own: Column, answers: list[tuple[int, ...]]
+) -> tuple[NDArray[np.int64], Stances]:
+    """Each person's stance, worked out once for each distinct answer and acceptability."""
+    column = _other_column(table, question.accept_column, question.names("ACC"))
+    read: Callable[[str], cells.Limits] = partial(cells.limits, question)
+    limits = column.parse(read) if column else [read("")]
+    codes = own.codes.astype(np.int64) * len(limits) + (column.codes if column else 0)
+    held, combinations = pd.factorize(codes)
+    numbers: dict[tuple[tuple[int, ...], int], int] = {((), 0): 0}  # 0 is for those left blank
+    renumber = []
+    for answer, limit in (divmod(int(code), len(limits)) for code in combinations):
+        places, tolerance = limits[limit]
+        key = (places or answers[answer], tolerance) if answers[answer] else ((), 0)
+        renumber.append(numbers.setdefault(key, len(numbers)))
+    held = np.array(renumber).take(held)
+    holders = np.bincount(held, minlength=len(numbers))
+    holders[0] = 0
+    centre = _members([places for places, _ in numbers], question.size)
+    tolerances = np.minimum([tolerance for _, tolerance in numbers], cells.ANY_ANSWER)
+    return held, Stances(centre, tolerances.astype(np.int16), holders)
+
+
+def _levels(table: Table, question: Question) -> NDArray[np.uint8]:
+    levels = np.full(table.rows, IMPORTANCES.index(question.importance), np.uint8)
+    number = _other_column(table, question.importance_column, question.names("IMP"))
+    for column in filter(None, (table.find(*question.names("IMP_LABEL")), number)):
+        given = column.values(lambda cell: importance_level(cell) if cell else _UNGIVEN, np.uint8)
+        levels = np.where(given == _UNGIVEN, levels, given)
+    return levels
+
+
+def _priorities(table: Table, questions: Sequence[Question], keys: list[str]) -> NDArray[np.bool_]:
+    """[domain, person]: whether the person named the domain as a priority."""
+    named = np.zeros((len(keys), table.rows), bool)
+    for question in questions:
+        if question.type == "priority":
+            column = _own_column(table, question)
+            sets = column.parse(partial(cells.priorities, question))
+            named |= np.array([[key in found for found in sets] for key in keys])[:, column.codes]
+    return named

@@ -1,0 +1,87 @@
+"""Ids: the column that names people, and files that name pairs of them."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.errors import InputError, listed, quoted
+from tigermatch.intake.table import Source, read_table
+from tigermatch.intake.text import fold, whole_number
+from tigermatch.people import Column
+from tigermatch.runtime.progress import note
+
+_PAIR_HEADERS = [("a", "b"), ("partner_a_id", "partner_b_id"), ("id", "candidate")]
+
+
+def read_ids(column: Column) -> pd.Index:
+    ids = pd.Index(column.cells, dtype=str, name="id").take(column.codes)
+    if "" in column.cells:
+        raise column.error(int(np.argmax(ids == "")), "the id is blank. Give everyone an id.")
+    # The case of a mail address means nothing, and nobody may be matched with themselves.
+    plain = ids.where(~ids.str.contains("@", regex=False), ids.str.lower())
+    if plain.has_duplicates:
+        again = int(plain.duplicated().argmax())
+        first = column.row_numbers[np.argmax(plain == plain[again])]
+        fault = f"the id {quoted(ids[again])} is a duplicate of row {first}. Keep one of the two."
+        raise column.error(again, fault)
+    return ids
+
+
+def read_pairs(source: Source, ids: pd.Index, encoding: str | None) -> NDArray[np.int32]:
+    """[pair, 2]: the pairs in a table of two id columns. Those with an outsider are counted."""
+    table = read_table(source, everything=True, encoding=encoding)
+    named = ([table.find(name) for name in names] for names in _PAIR_HEADERS)
+    columns = next((list(filter(None, pair)) for pair in named if all(pair)), None)
+    columns = columns or [c for c in table.columns.values() if c.name or any(c.cells)]
+    find = _Finder(ids)
+    if len(columns) > 2:
+        columns = [column for column in columns if (find(column.cells) >= 0).any()] or columns[:2]
+    if len(columns) != 2:
+        raise InputError(
+            f"{table.source}: expected two columns of ids, but its header is "
+            f"{listed(table.header)}. Name the two columns a and b."
+        )
+    pairs = np.stack([find.in_column(column) for column in columns], axis=1)
+    known = (pairs >= 0).all(axis=1)
+    if not known.all():
+        note(
+            f"{table.source}: {(~known).sum():,} of {len(pairs):,} pairs name an id not in the cohort."
+        )
+    header = find([column.name for column in columns])  # a file with no header loses no pair
+    return np.vstack([pairs[known], *[header] * bool((header >= 0).all())]).astype(np.int32)
+
+
+class _Finder:
+    """Finds ids as typed: exactly, else without a spreadsheet's guard, else in another case."""
+
+    def __init__(self, ids: pd.Index) -> None:
+        self._ids = ids
+
+    def __call__(self, cells: list[str]) -> NDArray[np.intp]:
+        found = self._ids.get_indexer(pd.Index(cells, dtype=str))
+        if (found < 0).any():
+            folded = self._ids.str.casefold()
+            alone = np.flatnonzero(~folded.duplicated(keep=False))
+            bare = pd.Index(cells, dtype=str).str.removeprefix("'")
+            loose = np.append(alone, -1)[folded[alone].get_indexer(bare.str.casefold())]
+            for other in (self._ids.get_indexer(bare), loose):
+                found = np.where(found < 0, other, found)
+        return found
+
+    def in_column(self, column: Column) -> NDArray[np.intp]:
+        found = self(column.cells)
+        if (found < 0).any():
+            alike = {_loosely(name): name for name in self._ids}
+            for code in np.flatnonzero(found < 0):
+                if meant := alike.get(_loosely(cell := column.cells[code])):
+                    fault = (
+                        f"{quoted(cell)} is not an id, but {quoted(meant)} is. Write it exactly."
+                    )
+                    raise column.error(int(np.argmax(column.codes == code)), fault)
+        return found[column.codes]
+
+
+def _loosely(name: str) -> int | str:
+    """An id less what a spreadsheet may do to it, such as dropping leading zeros."""
+    number = whole_number(name)
+    return fold(name) if number is None else number

@@ -1,0 +1,151 @@
+"""A questionnaire: from the paper's questions.json, or from `[[question]]` tables."""
+
+import json
+import re
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from tigermatch.errors import InputError, listed, quoted
+from tigermatch.intake.text import fold, read_text, whole_number
+from tigermatch.settings import Settings
+
+MOST_QUESTIONS = 1000
+MOST_OPTIONS = 1000
+IMPORTANCES = (0, 1, 10, 50, 250)
+DEFAULT_LEVEL, MANDATORY_LEVEL = 2, 4
+_IMPORTANCE_WORDS = ("irrelevant", "a little", "somewhat", "very", "mandatory")
+_PRIORITY_DOMAIN = "importance weighting"
+
+
+def importance_level(cell: str) -> int:
+    """The place of an importance in IMPORTANCES, from its number or its word."""
+    if (number := whole_number(cell)) in IMPORTANCES:
+        return IMPORTANCES.index(number)
+    if (word := fold(cell).removesuffix(" important")) in _IMPORTANCE_WORDS:
+        return _IMPORTANCE_WORDS.index(word)
+    raise ValueError(
+        "is not an importance. Use 0, 1, 10, 50 or 250, "
+        "or Irrelevant, A little, Somewhat, Very or Mandatory."
+    )
+
+
+def domain_key(name: str) -> str:
+    """The form in which the names of domains are compared."""
+    return "friendship" if fold(name) == "friendship qualities" else fold(name)
+
+
+def _importance(value: Any) -> int:
+    try:
+        return IMPORTANCES[importance_level(str(value))]
+    except ValueError as fault:
+        raise ValueError(f"{quoted(value)} {fault}") from None
+
+
+class Question(Settings):
+    """One `[[question]]` table. The three columns hold the answer, its limits and its weight."""
+
+    column: str
+    type: Literal["scale", "single", "multi", "priority"] = "scale"
+    domain: str = "General"
+    options: tuple[str, ...] = Field((), max_length=MOST_OPTIONS)
+    min: int = 1
+    max: int | None = None
+    tolerance: int | None = Field(None, ge=0)
+    importance: Annotated[int, BeforeValidator(_importance)] = IMPORTANCES[DEFAULT_LEVEL]
+    accept_column: str | None = None
+    importance_column: str | None = None
+
+    @model_validator(mode="after")
+    def _has_answers(self) -> Self:
+        if self.type != "scale" and (self.max is not None or self.tolerance is not None):
+            raise ValueError("`max` and `tolerance` are for scales. Remove them.")
+        if not self.options and self.max is None:
+            also = ", or the scale's `max`" if self.type == "scale" else ""
+            raise ValueError(f"give the `options` of {quoted(self.column)}{also}.")
+        if self.max is not None and not 0 < self.max - self.min < MOST_OPTIONS:
+            raise ValueError(f"a scale has 2 to {MOST_OPTIONS} steps. Mend `min` or `max`.")
+        if self.options and self.size != len(self.options):
+            raise ValueError(f"it has {self.size} steps but {len(self.options)} options.")
+        repeats = [o for o, n in Counter(map(fold, self.options)).items() if o and n > 1]
+        if repeats:
+            raise ValueError(f"the option {quoted(repeats[0])} is listed twice. Remove one.")
+        return self
+
+    @property
+    def size(self) -> int:
+        return len(self.options) if self.max is None else self.max - self.min + 1
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each option's place from 0, by its folded text."""
+        return {fold(option): k for k, option in enumerate(self.options) if option.strip()}
+
+    def place(self, answer: str) -> int:
+        """The place from 0 of an answer given by its text or its number."""
+        text, number = fold(answer), whole_number(answer)
+        for name in (text, str(number)) if number is not None else (text,):
+            if name in self.places:
+                return self.places[name]
+        if number is not None and self.numbered and 0 <= number - self.min < self.size:
+            return number - self.min
+        choices = [f"{self.min} to {self.min + self.size - 1}"] * self.numbered
+        choices += [f"one of {listed(self.options)}"] * bool(self.options)
+        fault = "is off the scale" if self.type == "scale" else "is not among the options"
+        raise ValueError(f"{fault}. Use {' or '.join(choices)}.")
+
+    @cached_property
+    def numbered(self) -> bool:
+        """Whether a number may stand for an option: not where options are themselves numbers."""
+        return all(whole_number(o) in (None, k + self.min) for k, o in enumerate(self.options))
+
+    def names(self, part: Literal["SELF", "ACC", "IMP", "IMP_LABEL"]) -> list[str]:
+        """The headers under which this part of the question may stand."""
+        given = {"SELF": self.column, "ACC": self.accept_column, "IMP": self.importance_column}
+        return [name] if (name := given.get(part)) else []
+
+
+class PaperQuestion(Question):
+    """A question of questions.json. Its `column` is its id, and only its SELF column must exist."""
+
+    def names(self, part: Literal["SELF", "ACC", "IMP", "IMP_LABEL"]) -> list[str]:
+        number = re.fullmatch(r"[Qq]?(\d+)", self.column)
+        ids = [self.column, *((f"Q{number[1]}", number[1]) if number else ())]
+        return [f"{part}_{name}" for name in ids]
+
+
+def read_questions(path: Path) -> list[Question]:
+    try:
+        items = json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as fault:
+        raise InputError(f"{path}: broken JSON ({fault}). Mend it there.") from None
+    items = items.get("questions") if isinstance(items, dict) else items
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise InputError(f"{path}: expected a list of {{id, domain, responseType, options}}.")
+    return [_from_paper(item, f"{path}, question {k}") for k, item in enumerate(items, 1)]
+
+
+def _from_paper(item: dict[str, Any], source: str) -> Question:
+    for key in ("id", "responseType"):
+        if item.get(key) in (None, ""):
+            raise InputError(f"{source}: it has no {quoted(key)}. Add one.")
+    kind, domain = fold(str(item["responseType"])), str(item.get("domain") or "General")
+    options = item.get("options") or ()
+    values = {"column": item["id"], "domain": domain, "options": options}
+    if domain_key(domain) == _PRIORITY_DOMAIN:
+        values["type"] = "priority"
+    elif steps := re.fullmatch(r"likert(\d{1,3})", kind):
+        values["max"] = int(steps[1])
+        if isinstance(options, list) and len(options) != values["max"]:
+            values["options"] = ()  # labels for the ends alone
+    elif kind in ("mc_single", "mc_multi"):
+        values["type"] = kind.removeprefix("mc_")
+    else:
+        raise InputError(
+            f"{source}: unknown responseType {quoted(item['responseType'])}. "
+            "Use Likert5, Likert6, Likert7, MC_SINGLE or MC_MULTI."
+        )
+    return PaperQuestion.parse(values, source)

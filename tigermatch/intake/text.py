@@ -1,0 +1,77 @@
+"""Text as people type it."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from tigermatch.errors import InputError
+
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
+_JOINS = re.compile(r"\s*[;,|\n]\s*")
+
+
+def fold(text: str) -> str:
+    """The form in which names and options are compared: case, spacing and typography aside."""
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).casefold().split())
+
+
+def whole_number(text: str) -> int | None:
+    """The value of `3`, or of `3.0` and `3,0` as spreadsheets write it."""
+    found = re.fullmatch(r"([+-]?[0-9]{1,18})(?:[.,]0{1,2})?", text.strip())
+    return int(found[1]) if found else None
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as fault:
+        raise ValueError(f"is broken JSON ({fault}). Mend it or leave the cell blank.") from None
+
+
+def selection(cell: str, known: Collection[str]) -> list[str]:
+    """The folded items of a JSON list, or of a list joined as form tools join it.
+
+    An option in `known` stays whole even if it holds a comma.
+    """
+    if not cell or fold(cell) in known:
+        return [fold(cell)] if cell else []
+    if cell.startswith("[") and not any(option.startswith("[") for option in known):
+        return [fold(str(item)) for item in parse_json(cell) if item not in (None, "")]
+    pieces = [fold(piece) for piece in _JOINS.split(cell) if piece]
+    by_pieces = {tuple(filter(None, _JOINS.split(option))): option for option in known}
+    longest, items = max(map(len, by_pieces), default=1), []
+    while pieces:
+        size = next((n for n in range(longest, 1, -1) if tuple(pieces[:n]) in by_pieces), 1)
+        items.append(by_pieces.get(tuple(pieces[:size]), pieces[0]))
+        del pieces[:size]
+    return items
+
+
+def encoding_of(content: bytes, source: object) -> str:
+    found = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+    ).best()
+    if found is None:
+        raise InputError(f"{source}: this is not text in a usual encoding. Save it as UTF-8.")
+    return found.encoding
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Report a file that cannot be opened as bad input."""
+    try:
+        yield
+    except OSError as fault:
+        raise InputError(f"{path}: cannot read it ({fault.strerror or fault}).") from None
+
+
+def read_text(path: Path) -> str:
+    with reading(path):
+        content = path.read_bytes()
+    return content.decode(encoding_of(content, path)).removeprefix("\ufeff")

@@ -1,0 +1,78 @@
+"""Tables whose cells have types, Parquet files and DataFrames, read as the text of a CSV."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tigermatch.errors import InputError
+
+
+class ParquetFile:
+    first_row = 1
+
+    def __init__(self, path: Path) -> None:
+        self.name = str(path)
+        with self._open() as file:
+            self.header: list[str] = file.schema_arrow.names
+
+    def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]:
+        names = [self.header[k] for k in wanted]
+        with self._open(read_dictionary=names) as file:
+            for group in range(file.num_row_groups):
+                for batch in file.read_row_group(group, names).select(names).to_batches():
+                    yield batch.columns
+
+    @contextmanager
+    def _open(self, **options: Any) -> Iterator[Any]:
+        from pyarrow import parquet
+
+        try:
+            with parquet.ParquetFile(self.name, **options) as file:
+                yield file
+        except (pa.ArrowException, OSError, KeyError) as fault:
+            raise InputError(f"{self.name}: cannot read this Parquet file ({fault}).") from None
+
+
+class Frame:
+    name = "the DataFrame"
+    first_row = 1
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        named = [name for name in frame.index.names if name is not None and name not in frame]
+        self._frame = frame.reset_index(named) if named else frame
+        self.header = [str(name) for name in self._frame.columns]
+
+    def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]:
+        yield [_to_arrow(self._frame.iloc[:, k]) for k in wanted]
+
+
+def _to_arrow(column: pd.Series) -> pa.Array:
+    if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+        return pa.array(map(_cell_text, column), pa.large_string())
+    values = pa.array(column, from_pandas=True)
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, dict):
+        return json.dumps(cell, default=lambda value: np.asarray(value).tolist())
+    if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
+        return json.dumps([_cell_text(item) for item in cell])
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    if pd.isna(cell):
+        return ""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    kind = values.type
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_integer(kind):
+        return values.cast(pa.large_string()).fill_null("")
+    return pa.array(map(_cell_text, values.to_pylist()), pa.large_string())

@@ -1,0 +1,1 @@
+"""The inner loops, compiled by Numba and cached on disk."""

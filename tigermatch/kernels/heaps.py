@@ -1,0 +1,106 @@
+"""Each person's best K candidates, as a heap with the worst of them on top."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.jit import hot, inline
+from tigermatch.kernels.order import Bars, clears, tie
+
+
+class Lists(NamedTuple):
+    """Row r holds `length[r]` candidates of `owner[r]`."""
+
+    owner: NDArray[np.int32]
+    candidate: NDArray[np.int32]
+    score: NDArray[np.float32]
+    length: NDArray[np.int32]
+
+    @classmethod
+    def empty(cls, owner: NDArray[np.int32], k: int) -> "Lists":
+        shape = (len(owner), k)
+        length = np.zeros(len(owner), np.int32)
+        return cls(owner, np.empty(shape, np.int32), np.empty(shape, np.float32), length)
+
+    def entries(self) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]:
+        """The row, candidate and score of every entry, row by row."""
+        filled = np.arange(self.score.shape[1]) < self.length[:, None]
+        rows = np.arange(len(self.owner), dtype=np.int32).repeat(self.length)
+        return rows, self.candidate[filled], self.score[filled]
+
+
+@inline
+def _worse(
+    keys: NDArray[np.uint64], own: np.uint64, score_a: float, a: int, score_b: float, b: int
+) -> bool:
+    if score_a != score_b:
+        return score_a < score_b
+    return bool(tie(own, keys[a]) < tie(own, keys[b]))
+
+
+@inline
+def _sink(
+    lists: Lists, keys: NDArray[np.uint64], row: int, at: int, size: int, new: int, score: float
+) -> None:
+    """Put a candidate at place `at` of a heap of `size`, or as far below as it belongs."""
+    own, candidates, scores = keys[lists.owner[row]], lists.candidate[row], lists.score[row]
+    while 2 * at + 1 < size:
+        child = 2 * at + 1
+        right = min(child + 1, size - 1)
+        child += _worse(
+            keys, own, scores[right], candidates[right], scores[child], candidates[child]
+        )
+        if not _worse(keys, own, scores[child], candidates[child], score, new):
+            break
+        candidates[at], scores[at] = candidates[child], scores[child]
+        at = child
+    candidates[at], scores[at] = new, score
+
+
+@inline
+def _heapify(lists: Lists, keys: NDArray[np.uint64], row: int) -> None:
+    size = lists.length[row]
+    for at in range(size // 2 - 1, -1, -1):
+        _sink(lists, keys, row, at, size, lists.candidate[row, at], lists.score[row, at])
+
+
+@hot
+def offer(
+    lists: Lists,
+    bars: Bars,
+    keys: NDArray[np.uint64],
+    rows: NDArray[np.int32],
+    candidates: NDArray[np.int32],
+    scores: NDArray[np.float32],
+) -> None:
+    """Give each candidate to its row. The bar of a full row rises to its worst entry."""
+    k = lists.score.shape[1]
+    for n in range(len(rows)):
+        row, new, score = rows[n], candidates[n], scores[n]
+        if score < bars.score[row]:
+            continue
+        own, size = keys[lists.owner[row]], lists.length[row]
+        if not clears(bars, row, score, own, keys[new]):
+            continue
+        if size == k:
+            _sink(lists, keys, row, 0, k, new, score)
+        else:
+            lists.candidate[row, size], lists.score[row, size] = new, score
+            lists.length[row] = size + 1
+            if size + 1 < k:
+                continue
+            _heapify(lists, keys, row)
+        bars.score[row] = lists.score[row, 0]
+        bars.tie[row] = tie(own, keys[lists.candidate[row, 0]])
+
+
+@hot
+def sort_best_first(lists: Lists, keys: NDArray[np.uint64]) -> None:
+    for row in range(len(lists.owner)):
+        _heapify(lists, keys, row)
+        candidates, scores = lists.candidate[row], lists.score[row]
+        for end in range(lists.length[row] - 1, 0, -1):
+            moved, score = candidates[end], scores[end]
+            candidates[end], scores[end] = candidates[0], scores[0]
+            _sink(lists, keys, row, 0, end, moved, score)

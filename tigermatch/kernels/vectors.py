@@ -1,0 +1,176 @@
+"""A value of 64 lanes for compiled code, on LLVM's portable vector types.
+
+LLVM maps it to AVX-512, AVX2 or NEON registers. Addition of bytes saturates at 255.
+Nothing here checks bounds, and every array must be C-contiguous.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import DTypeLike, NDArray
+
+from tigermatch.kernels.jit import INLINED
+
+LANES = 64
+_CACHE_LINE = 64
+_I32 = ir.IntType(32)
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """An empty array that starts on a cache line, so that no vector load straddles two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.empty(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def padded(values: NDArray[Any]) -> NDArray[Any]:
+    """`values` with its last element repeated to fill whole vectors."""
+    return np.concatenate([values, values[-1:].repeat(-len(values) % LANES)])
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, LANES))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, lanes: int) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    vector = ir.VectorType(context.get_value_type(kind.dtype), lanes)
+    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+
+
+def _shuffle(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(order)), order))
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """The 64 elements from flat position `offset`."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, args[0], args[1], LANES), align=1)
+
+    return Vector(array.dtype)(array, types.intp), build
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, array, args[0], args[1], LANES), align=1)
+
+    return types.void(array, types.intp, Vector(array.dtype)), build
+
+
+@intrinsic
+def splat(_: Any, array: Any, value: Any) -> Any:
+    """`value` in every lane, with the element type of `array`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        empty = ir.Constant(context.get_value_type(signature.return_type), None)
+        first = builder.insert_element(empty, args[1], _I32(0))
+        return _shuffle(builder, first, empty, [0] * LANES)
+
+    return Vector(array.dtype)(array, array.dtype), build
+
+
+def _lanewise(on_bytes: Callable[..., Any], on_floats: Callable[..., Any] | None = None) -> Any:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        emit = on_bytes if a.dtype == types.uint8 else on_floats
+        return emit and (a(a, a), lambda context, builder, _, args: emit(builder, *args))
+
+    return apply
+
+
+def _saturating_add(builder: Any, a: Any, b: Any) -> Any:
+    kind = ir.FunctionType(a.type, [a.type, a.type])
+    add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.uadd.sat.v{LANES}i8")
+    return builder.call(add, [a, b])
+
+
+def _rounded_mean(builder: Any, a: Any, b: Any) -> Any:
+    wide = ir.VectorType(ir.IntType(16), LANES)
+    one = ir.Constant(wide, [1] * LANES)
+    total = builder.add(builder.add(builder.zext(a, wide), builder.zext(b, wide)), one)
+    return builder.trunc(builder.lshr(total, one), a.type)
+
+
+def _overload(function: Callable[..., Any], apply: Any) -> None:
+    @overload(function, jit_options=INLINED, strict=False)
+    def _(a: Any, b: Any) -> Any:
+        return (lambda a, b: apply(a, b)) if isinstance(a, Vector) and a == b else None
+
+
+mean_rounded_up = _lanewise(_rounded_mean)
+minimum = _lanewise(lambda ir, a, b: ir.select(ir.icmp_unsigned("<", a, b), a, b))
+_overload(operator.add, _lanewise(_saturating_add, ir.IRBuilder.fadd))
+_overload(operator.sub, _lanewise(ir.IRBuilder.sub, ir.IRBuilder.fsub))
+_overload(operator.mul, _lanewise(ir.IRBuilder.mul, ir.IRBuilder.fmul))
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    """The greater of two vectors, lane by lane, or of two numbers."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        floating = isinstance(getattr(a, "dtype", a), types.Float)
+        compare = builder.fcmp_ordered if floating else builder.icmp_unsigned
+        return builder.select(compare(">", *args), *args)
+
+    return a(a, a), build
+
+
+@intrinsic
+def at_most(_: Any, a: Any, b: Any) -> Any:
+    """A word whose bit k says that byte k of `a` is at most byte k of `b`."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.bitcast(builder.icmp_unsigned("<=", *args), ir.IntType(LANES))
+
+    return types.uint64(a, b), build
+
+
+@intrinsic
+def transpose(_: Any, source: Any, start: Any, target: Any, destination: Any) -> Any:
+    """Copy the 64 × 64 square at `start` of `source`, transposed, to `destination` of `target`."""
+    side = 128 // source.dtype.bitwidth  # every processor interleaves 128 bits in one step
+    low = [k // 2 + k % 2 * side for k in range(side)]
+    high = [k + side // 2 for k in low]
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> None:
+        def line(kind: Any, array: Any, corner: Any, row: Any, col: Any, k: int) -> Any:
+            number = corner.type
+            down = builder.mul(
+                builder.add(builder.mul(row, number(side)), number(k)), number(LANES)
+            )
+            offset = builder.add(builder.add(corner, down), builder.mul(col, number(side)))
+            return _address(context, builder, kind, array, offset, side)
+
+        squares = args[1].type(LANES // side)
+        with cgutils.for_range(builder, squares) as y, cgutils.for_range(builder, squares) as x:
+            lines = [
+                builder.load(line(source, args[0], args[1], y.index, x.index, k), align=1)
+                for k in range(side)
+            ]
+            for _ in range(side.bit_length() - 1):
+                halves = zip(lines[: side // 2], lines[side // 2 :], strict=True)
+                lines = [_shuffle(builder, a, b, order) for a, b in halves for order in (low, high)]
+            for k, values in enumerate(lines):
+                builder.store(values, line(target, args[2], args[3], x.index, y.index, k), align=1)
+
+    return types.void(source, types.intp, target, types.intp), build

@@ -1,0 +1,38 @@
+"""What the sweep needs from a model that is bound to its evidence."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.order import Hits, Side
+
+
+class Screen(Protocol):
+    """A cheap, safe test that spares most pairs their exact score."""
+
+    def panel(self, people: NDArray[np.int32]) -> Any:
+        """What the test needs of a block of people. Its `of(slice)` gives that of a tile."""
+
+    def survivors(
+        self, rows: Side, cols: Side, row_panel: Any, col_panel: Any, both: bool, out: Hits
+    ) -> int:
+        """List the pairs that may clear either bar, or `both`; -1 if they outgrow `out`."""
+
+
+class Scorer(Protocol):
+    """Scores are single precision and NaN where a pair has none.
+
+    A pair's score is the same bit for bit in either order, in a block or in a list.
+    """
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        """[row, column]. It may have spare rows and columns at the end."""
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]: ...
+
+    def ceilings(self) -> NDArray[np.float64]:
+        """For each person a score that no pair of theirs exceeds; NaN if none has a score."""
+
+    def screen(self, vetoes: bool) -> Screen | None:
+        """The model's screen, if it has one. With `vetoes` it may drop vetoed pairs."""

@@ -1,0 +1,82 @@
+"""Results as tables of ids, in memory and on disk."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tigermatch.kernels.heaps import Lists
+
+# A spreadsheet runs such a cell as a formula, unless it is a plain number.
+_FORMULA, _NUMBER = r"^'*[=+\-@\t\r]", r"^[+-]?\d+(\.\d+)?$"
+_ROWS_AT_A_TIME = 1 << 20
+
+
+def pairs_table(
+    ids: pd.Index, a: NDArray[np.int32], b: NDArray[np.int32], scores: NDArray[np.floating]
+) -> pd.DataFrame:
+    """Best first, each pair with its lesser id first: no trace of the order of the rows."""
+    one, other = ids.take(a), ids.take(b)
+    swap = one > other
+    table = pd.DataFrame(
+        {"a": one.where(~swap, other), "b": other.where(~swap, one), "score": scores.astype(float)}
+    )
+    return table.sort_values(["score", "a", "b"], ascending=[False, True, True], ignore_index=True)
+
+
+def reasons_table(
+    ids: pd.Index, people: NDArray[np.int32], reasons: NDArray[np.object_]
+) -> pd.DataFrame:
+    return pd.DataFrame({"id": ids.take(people), "reason": pd.Index(reasons, dtype=str)})
+
+
+def lists_table(ids: pd.Index, lists: Lists) -> pd.DataFrame:
+    rows, candidates, scores = lists.entries()
+    ranks = np.arange(1, len(rows) + 1) - (lists.length.cumsum() - lists.length)[rows]
+    owners, others = ids.take(lists.owner[rows]), ids.take(candidates)
+    return pd.DataFrame(
+        {"id": owners, "rank": ranks, "candidate": others, "score": scores.astype(float)}
+    )
+
+
+def write_table(frame: pd.DataFrame, path: Path) -> None:
+    """Write Parquet or CSV, as the path ends."""
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    if path.suffix == ".parquet":
+        from pyarrow import parquet
+
+        parquet.write_table(table, path)
+        return
+    with path.open("wb") as file:
+        header = _csv_cells(pa.array(table.column_names)).to_pylist()
+        file.write((",".join(header) + "\n").encode())
+        for batch in table.to_batches(_ROWS_AT_A_TIME):
+            lines = _join(_join(*map(_csv_cells, batch.columns), between=","), "\n")
+            file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+
+
+def _join(*parts: pa.Array | str, between: str = "") -> pa.Array:
+    texts = (
+        pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in (*parts, between)
+    )
+    return pc.binary_join_element_wise(*texts)
+
+
+def _csv_cells(values: pa.Array) -> pa.Array:
+    """Cells as text that stays text in a spreadsheet, in quotes only where they must be."""
+    if pa.types.is_floating(values.type):
+        return pc.round(values, 6).cast(pa.large_string()).fill_null("")
+    if pa.types.is_integer(values.type):
+        return values.cast(pa.large_string()).fill_null("")
+    encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
+    text = encoded.dictionary.cast(pa.large_string())
+    risky = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER)
+    )
+    text = pc.if_else(risky, _join("'", text), text)
+    in_quotes = _join('"', pc.replace_substring(text, '"', '""'), '"')
+    text = pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), in_quotes, text)
+    return text.take(encoded.indices).fill_null("")

@@ -1,0 +1,47 @@
+"""What a solver returns."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Matching:
+    """Pairs, the people left over, and the audit of both.
+
+    `blocking_pairs` is counted, never assumed. `checked` says over what: all pairs, or a
+    sample of people against everyone.
+    """
+
+    pairs: pd.DataFrame = field(repr=False)  # a, b, score
+    unmatched: pd.DataFrame = field(repr=False)  # id, reason
+    people: int
+    solver: str
+    blocking_pairs: int
+    checked: Literal["all pairs", "sample"]
+    details: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def stable(self) -> bool:
+        return self.blocking_pairs == 0
+
+    @property
+    def match_rate(self) -> float:
+        return 1 - len(self.unmatched) / self.people
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.pairs["score"].sum())
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "people": self.people,
+            "pairs": len(self.pairs),
+            "match_rate": self.match_rate,
+            "total_weight": self.total_weight,
+            "blocking_pairs": self.blocking_pairs,
+            "checked": self.checked,
+            "solver": self.solver,
+            **self.details,
+        }

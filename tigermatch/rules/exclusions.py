@@ -1,0 +1,21 @@
+"""Pairs that must never meet."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.rules.rule import Rule
+
+
+class Exclusions(Rule):
+    reason = "the exclusion file rules out every candidate"
+
+    def __init__(self, pairs: NDArray[np.int32]) -> None:
+        self._codes = np.append(np.unique(_code(*pairs.T)), np.iinfo(np.int64).max)
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        codes = _code(a, b)
+        return self._codes[np.searchsorted(self._codes, codes)] != codes
+
+
+def _code(a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.int64]:
+    return np.minimum(a, b).astype(np.int64) << 32 | np.maximum(a, b)

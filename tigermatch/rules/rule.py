@@ -1,0 +1,26 @@
+"""What the sweep needs from a rule."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Rule(ABC):
+    """A symmetric test of pairs."""
+
+    reason: str  # for someone whose last candidates this rule took away
+
+    @abstractmethod
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]: ...
+
+    def classes(self) -> NDArray[np.integer] | None:
+        """A number for each person, if the rule treats all with the same number alike.
+
+        The sweep then skips the blocks in which no two classes may meet.
+        """
+        return None
+
+    def barred(self) -> dict[str, NDArray[np.bool_]]:
+        """People who can meet nobody because of their own entry, by the reason."""
+        return {}

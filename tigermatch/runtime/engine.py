@@ -1,0 +1,63 @@
+"""One run's scheduler, progress and measurements."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from tigermatch.errors import InputError
+from tigermatch.runtime.schedulers import Cluster, Scheduler, Threads, local_cluster
+
+_MOST_WORKERS = 1024
+
+
+@dataclass
+class Engine:
+    scheduler: Scheduler = field(default_factory=Threads)
+    progress: bool = False
+    block: int | None = None  # people along the side of a task; by default sized to the work
+    stage_name: str = ""
+    seconds: dict[str, float] = field(default_factory=dict)
+    sweeps: int = 0
+    pairs_swept: int = 0
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        self.stage_name, start = name, time.perf_counter()
+        yield
+        self.seconds[name] = round(self.seconds.get(name, 0) + time.perf_counter() - start, 3)
+
+
+@contextmanager
+def start_engine(
+    *,
+    client: Any = None,
+    workers: int | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+) -> Iterator[Engine]:
+    """An engine on the caller's Dask client, on new worker processes, or on threads."""
+    if sum(choice is not None for choice in (client, workers, threads)) > 1:
+        raise InputError("Choose one of threads, workers and a Dask client.")
+    for name, count in (("workers", workers), ("threads", threads)):
+        if count is not None and not 1 <= count <= _MOST_WORKERS:
+            raise InputError(f"{name} is {count}. Give a number from 1 to {_MOST_WORKERS}.")
+    if workers:
+        with local_cluster(workers) as own:
+            yield Engine(Cluster(own), progress)
+    else:
+        yield Engine(Threads(threads) if client is None else Cluster(client), progress)
+
+
+def peak_memory_mb() -> int:
+    """The most memory that this process has held."""
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset >> 20
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak >> (20 if sys.platform == "darwin" else 10)

@@ -1,0 +1,99 @@
+"""The run folder. It owns every file name, and changes only when a run has succeeded."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from tigermatch.errors import InputError
+
+FORMAT = 1
+SUMMARY = "summary.json"
+# The files of each command, without their endings.
+OUTPUTS = {
+    "match": ("matches", "unmatched"),
+    "recommend": ("recommendations", "no_candidates"),
+    "solve": ("matches", "unmatched"),
+    "synth": ("export", "couples", "questions", "tigermatch"),
+}
+_FIXED_ENDINGS = {"questions": "json", "tigermatch": "toml"}
+
+
+class RunFolder:
+    """Refuses, before any work, a folder in which the command would replace a user's own file."""
+
+    def __init__(self, path: Path, command: str, table_format: str) -> None:
+        self.path, self._command = path, command
+        self._names = {
+            name: f"{name}.{_FIXED_ENDINGS.get(name, table_format)}" for name in OUTPUTS[command]
+        }
+        self._earlier = self._read_runs()
+        ours = self._earlier.get(command, {}).get("files", [])
+        for name in self._names.values():
+            if (path / name).exists() and name not in ours:
+                raise self._not_ours(name)
+        self._replaced = [name for name in ours if Path(name).stem in self._names]
+        with self._reported():
+            tempfile.TemporaryFile(dir=next(p for p in (path, *path.parents) if p.exists())).close()
+
+    def file(self, name: str) -> Path:
+        return self.path / self._names[name]
+
+    def would_replace(self, paths: list[Path]) -> Path | None:
+        """The first of these files that the run would replace."""
+        doomed = {(self.path / name).resolve() for name in self._replaced}
+        return next((path for path in paths if path.resolve() in doomed), None)
+
+    @contextmanager
+    def writing(self, summary: dict[str, Any]) -> Iterator[dict[str, Path]]:
+        """Give a path for each output. They replace the earlier ones once all are written."""
+        with self._reported():
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self.path, prefix=".writing-") as staging:
+                yield {name: Path(staging, file) for name, file in self._names.items()}
+                self._publish(Path(staging), summary)
+
+    def _publish(self, staging: Path, summary: dict[str, Any]) -> None:
+        files = sorted(path.name for path in staging.iterdir())
+        record = {"format": FORMAT, "command": self._command, **summary, "files": files}
+        if others := {name: run for name, run in self._earlier.items() if name != self._command}:
+            record["other_commands"] = others
+        (staging / SUMMARY).write_text(json.dumps(record, indent=2) + "\n")
+        for path in staging.rglob("*"):
+            path.chmod(0o700 if path.is_dir() else 0o600)
+        for name in self._replaced:
+            old = self.path / name
+            if old.is_dir():
+                shutil.rmtree(old)
+            elif name not in files or (staging / name).is_dir():
+                old.unlink(missing_ok=True)
+        for name in (*files, SUMMARY):
+            (staging / name).replace(self.path / name)
+
+    def _read_runs(self) -> dict[str, Any]:
+        """The summary of each command whose files are in the folder."""
+        if not (self.path / SUMMARY).exists():
+            return {}
+        with suppress(ValueError, KeyError, TypeError, OSError):
+            latest = json.loads((self.path / SUMMARY).read_bytes())
+            command, _ = latest["command"], latest["files"]
+            if latest["format"] <= FORMAT:
+                return {**latest.pop("other_commands", {}), command: latest}
+        raise self._not_ours(SUMMARY)
+
+    def _not_ours(self, name: str) -> InputError:
+        return InputError(
+            f"{self.path / name} is not from an earlier `{self._command}` of this tigermatch, and "
+            "would be overwritten. Move it, or choose another --out."
+        )
+
+    @contextmanager
+    def _reported(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as fault:
+            reason = fault.strerror or fault
+            raise InputError(f"{self.path}: cannot write there ({reason}).") from None

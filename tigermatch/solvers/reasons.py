@@ -1,0 +1,42 @@
+"""Why someone has no partner or no candidate. A reason names a rule, never an answer."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.runtime.engine import Engine
+from tigermatch.sweep.driver import best_candidates
+from tigermatch.sweep.pool import Pool
+
+TAKEN = "every eligible candidate was matched with someone else"
+_FIRST_LOOK = 2048  # most people find a candidate among this many, and need no full scan
+
+
+def without_candidates(
+    engine: Engine, pool: Pool, people: NDArray[np.int32]
+) -> NDArray[np.object_]:
+    """For people with no eligible candidate, the first step that leaves them with none."""
+    reasons = np.full(len(people), "", object)
+
+    def explain(which: NDArray[np.bool_], reason: str) -> None:
+        reasons[(reasons == "") & which] = reason
+
+    explain(np.full(len(people), len(pool) == 1), "nobody else takes part")
+    for rule in pool.rules:
+        for reason, barred in rule.barred().items():
+            explain(barred[people], reason)
+    explain(np.isnan(pool.scorer.ceilings()[people]), "too few answers")
+    steps = ["too few answers in common with anyone", *(rule.reason for rule in pool.rules)]
+    for rules, reason in enumerate(steps):
+        if (open_cases := np.flatnonzero(reasons == "")).size:
+            relaxed = Pool(pool.scorer, pool.rules[:rules], pool.keys, None)
+            reasons[open_cases[_meet_nobody(engine, relaxed, people[open_cases])]] = reason
+    explain(np.full(len(people), True), "no candidate scores above min_score")
+    return reasons
+
+
+def _meet_nobody(engine: Engine, pool: Pool, people: NDArray[np.int32]) -> NDArray[np.bool_]:
+    alone = np.ones(len(people), bool)
+    for others in np.split(np.argsort(pool.keys).astype(np.int32), [_FIRST_LOOK]):
+        if alone.any() and len(others):
+            alone[alone] = best_candidates(engine, pool, people[alone], others, 1).length == 0
+    return alone

@@ -1,0 +1,1 @@
+"""The sweep of the pair space: blocks, tiles and reducers."""

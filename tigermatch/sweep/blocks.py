@@ -1,0 +1,98 @@
+"""Cuts a sweep into blocks, one to a task, and orders them so that bars rise early."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.sweep.pool import Pool
+
+_SMALLEST, _LARGEST = 2048, 32768  # people along the side of a block
+_FEWEST_ALONE = 512  # a class of fewer people shares its blocks with others
+_MOST_CLASS_PAIRS = 1 << 18  # beyond this, asking whether a block can be skipped costs too much
+_TASKS_A_THREAD = 16  # in one wave at most, which bounds the results that the driver holds
+
+
+class Block(NamedTuple):
+    number: tuple[int, int]
+    rows: NDArray[np.int32]
+    cols: NDArray[np.int32] | None  # none for the pairs among the rows
+
+    @property
+    def pairs(self) -> int:
+        height = len(self.rows)
+        return height * (height - 1) // 2 if self.cols is None else height * len(self.cols)
+
+
+def plan(
+    pool: Pool,
+    rows: NDArray[np.int32],
+    cols: NDArray[np.int32] | None,
+    threads: int,
+    side: int | None,
+) -> list[list[Block]]:
+    """Waves of blocks. A wave starts from the bars that the earlier ones left.
+
+    Each wave about doubles the number of people whom anyone has met, so a bar is never far
+    from where it would stand had all earlier blocks been seen.
+    """
+    parts = 4 * threads
+    if cols is None:
+        down = across = _cut(pool, rows, side or _side(len(rows), parts))
+    else:
+        down = _cut(pool, rows, side or _side(len(rows), threads))
+        across = _cut(pool, cols, side or _side(len(cols), math.ceil(threads / max(1, len(down)))))
+    met_down = [0] * len(down)
+    met_across = met_down if cols is None else [0] * len(across)
+    waves: dict[int, list[Block]] = {}
+    for i, j in _meeting(pool, down, across, cols is None):
+        wave = met_down[i] if cols is not None else min(met_down[i], met_across[j])
+        diagonal = cols is None and i == j
+        block = Block((i, j), down[i], None if diagonal else across[j])
+        waves.setdefault(wave.bit_length(), []).append(block)
+        met_down[i] += 1
+        met_across[j] += not diagonal
+    most = _TASKS_A_THREAD * threads
+    return [
+        blocks[start : start + most]
+        for _, blocks in sorted(waves.items())
+        for start in range(0, len(blocks), most)
+    ]
+
+
+def _side(people: int, parts: int) -> int:
+    return min(max(math.ceil(people / parts), _SMALLEST), _LARGEST)
+
+
+def _cut(pool: Pool, people: NDArray[np.int32], side: int) -> list[NDArray[np.int32]]:
+    """Groups of at most `side` viable people, each a random sample of one class where it can be."""
+    people = people[pool.viable[people]]
+    people = people[np.lexsort((pool.keys[people], pool.classes[people]))]
+    sizes = np.bincount(pool.classes[people])
+    alone = sizes >= min(_FEWEST_ALONE, side)
+    large = alone[pool.classes[people]]
+    runs = [*np.split(people[large], sizes[alone].cumsum()), people[~large]]
+    return [
+        group
+        for run in runs
+        if len(run)
+        for group in np.array_split(run, math.ceil(len(run) / side))
+    ]
+
+
+def _meeting(
+    pool: Pool, down: list[NDArray[np.int32]], across: list[NDArray[np.int32]], symmetric: bool
+) -> Iterator[tuple[int, int]]:
+    """The groups between which a pair may be eligible, diagonal by diagonal."""
+    ones_down, ones_across = (
+        [group[np.unique(pool.classes[group], return_index=True)[1]] for group in groups]
+        for groups in (down, across)
+    )
+    n = len(across)
+    for shift in range(n // 2 + 1 if symmetric else n):
+        for i in range(shift if symmetric and 2 * shift == n else len(down)):
+            a, b = ones_down[i], ones_across[(i + shift) % n]
+            if len(a) * len(b) > _MOST_CLASS_PAIRS or pool.classes_meet(a, b).any():
+                yield i, (i + shift) % n

@@ -1,0 +1,93 @@
+"""`sweep`, and the reductions that users ask for directly."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.heaps import Lists
+from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.progress import progress_bar
+from tigermatch.runtime.schedulers import Inline, Key
+from tigermatch.sweep.blocks import plan
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.reducers import BestK, Reducer
+from tigermatch.sweep.tiles import TILE, fold_block
+
+_INLINE_PAIRS = 2_000_000  # up to here a scheduler costs more than it saves
+_SHOWN_PAIRS = 200_000_000  # from here a sweep is long enough for a progress bar
+
+
+def sweep(
+    engine: Engine,
+    pool: Pool,
+    rows: NDArray[np.int32],
+    cols: NDArray[np.int32] | None,
+    reducer: Reducer,
+) -> None:
+    """Fold into `reducer`, for each of `rows`, the eligible pairs with `cols` that clear its bars.
+
+    With no `cols` the pairs are those among the rows, and each is scored once for both people.
+    """
+    mutual = cols is None
+    waves = plan(pool, rows, cols, engine.scheduler.threads, engine.block)
+    engine.sweeps += 1
+    blocks = {("sweep", engine.sweeps, *block.number): block for wave in waves for block in wave}
+    total = sum(block.pairs for block in blocks.values())
+    engine.pairs_swept += total
+    scheduler = Inline() if total <= _INLINE_PAIRS and not engine.block else engine.scheduler
+    with progress_bar(
+        engine.stage_name, total, engine.progress and total >= _SHOWN_PAIRS
+    ) as advance:
+
+        def finished(key: Any, results: tuple[Any, Any]) -> None:
+            block = blocks[key]
+            for people, result in zip((block.rows, block.cols), results, strict=True):
+                if people is not None and result is not None:
+                    reducer.merge(people, result)
+            advance(block.pairs)
+
+        for wave in waves:
+            tasks: dict[Key, Any] = {}
+            for block in wave:
+                theirs = block.cols if mutual or reducer.both else None
+                bars = reducer.bars(block.rows), None if theirs is None else reducer.bars(theirs)
+                task = partial(fold_block, block, bars, reducer.tally(), reducer.both, mutual)
+                tasks["sweep", engine.sweeps, *block.number] = task
+            scheduler.run(pool, tasks, finished)
+
+
+def best_candidates(
+    engine: Engine, pool: Pool, rows: NDArray[np.int32], cols: NDArray[np.int32] | None, k: int
+) -> Lists:
+    """For each of `rows`, the best `k` eligible people among `cols` (or the rows), best first."""
+    reducer = BestK(pool, rows, max(1, min(k, len(rows if cols is None else cols))))
+    sweep(engine, pool, rows, cols, reducer)
+    return reducer.lists()
+
+
+def all_scores(engine: Engine, pool: Pool) -> NDArray[np.float64]:
+    """The N × N matrix of scores, eligible or not, with NaN on the diagonal."""
+    people, matrix = pool.everyone(), np.empty((len(pool), len(pool)))
+    side = engine.block or TILE
+    parts = [slice(start, start + side) for start in range(0, len(pool), side)]
+    engine.sweeps += 1
+
+    def finished(key: Any, scores: NDArray[np.float32]) -> None:
+        down, across = parts[key[2]], parts[key[3]]
+        matrix[down, across], matrix[across, down] = scores, scores.T
+
+    scheduler = engine.scheduler if len(parts) > 1 else Inline()
+    for i, down in enumerate(parts):
+        tasks: dict[Key, Any] = {
+            ("scores", engine.sweeps, i, j): partial(_scores, people[down], people[parts[j]])
+            for j in range(i, len(parts))
+        }
+        scheduler.run(pool, tasks, finished)
+    np.fill_diagonal(matrix, np.nan)
+    return matrix
+
+
+def _scores(rows: NDArray[np.int32], cols: NDArray[np.int32], pool: Pool) -> NDArray[np.float32]:
+    return pool.scorer.block(rows, cols)[: len(rows), : len(cols)]

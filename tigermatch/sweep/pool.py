@@ -1,0 +1,62 @@
+"""Everything that decides a pair: its score, its eligibility and its place among equals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.order import Bars
+from tigermatch.models.scorer import Scorer
+from tigermatch.rules.rule import Rule
+from tigermatch.rules.vetoes import Vetoes
+
+
+class Pool:
+    """A pair is eligible when every rule allows it and it scores above `min_score`."""
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        rules: Sequence[Rule],
+        keys: NDArray[np.uint64],
+        min_score: float | None,
+    ) -> None:
+        self.scorer, self.rules, self.keys = scorer, tuple(rules), keys
+        self.min_score = -np.inf if min_score is None else min_score
+        self.screen = scorer.screen(vetoes=any(isinstance(rule, Vetoes) for rule in rules))
+        self._class_rules = []
+        self.classes = np.zeros(len(keys), np.int64)
+        self.viable = scorer.ceilings() > self.min_score  # false for those who can meet nobody
+        for rule in rules:
+            for barred in rule.barred().values():
+                self.viable &= ~barred
+            if (classes := rule.classes()) is not None:
+                self._class_rules.append(rule)
+                combined = self.classes * (classes.max() + 1) + classes
+                self.classes = np.unique(combined, return_inverse=True)[1]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def everyone(self) -> NDArray[np.int32]:
+        return np.arange(len(self), dtype=np.int32)
+
+    def lowest_bars(self, size: int) -> Bars:
+        return Bars.above(np.full(size, self.min_score))
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return _allowed(self.rules, a, b)
+
+    def classes_meet(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        """[a, b]: whether the rules that go by class allow the pair."""
+        allowed = _allowed(self._class_rules, a.repeat(len(b)), np.tile(b, len(a)))
+        return allowed.reshape(len(a), len(b))
+
+
+def _allowed(
+    rules: Sequence[Rule], a: NDArray[np.int32], b: NDArray[np.int32]
+) -> NDArray[np.bool_]:
+    allowed = np.ones(len(a), bool)
+    for rule in rules:
+        allowed &= rule.allows(a, b)
+    return allowed
