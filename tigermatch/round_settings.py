@@ -1,0 +1,37 @@
+"""The settings of a round: how to match, what came before, and what to send out."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from tigermatch.settings import Settings
+
+PATHS = ("history", "forced", "sat_out")  # each is a path or a list of paths
+
+_OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)
+
+
+class MailSettings(Settings):
+    contact: Annotated[tuple[str, ...], _OneOrMore] = Field(min_length=1)
+    opt_out: str | None = None
+
+
+class RoundSettings(Settings):
+    solver: str = "auto"
+    capacity: Annotated[int, Field(ge=1, le=1000)] | str = 1  # or the column that holds it
+    trios: bool = False
+    forced: Path | None = None
+    history: Annotated[tuple[Path, ...], _OneOrMore] = ()  # oldest first
+    repeat_after: int | None = Field(None, ge=1)  # rounds
+    sat_out: Path | None = None
+    withdrawn: tuple[str, ...] = ()
+    group_by: str | None = None
+    mail: MailSettings | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns of the export that these settings read."""
+        mail = (*self.mail.contact, self.mail.opt_out) if self.mail else ()
+        names = (self.capacity, self.group_by, *mail)
+        return tuple(name for name in names if isinstance(name, str))
