@@ -26,10 +26,10 @@ def popcount(_: Any, word: Any) -> Any:
 
 @intrinsic
 def lowest(_: Any, word: Any) -> Any:
-    """The position of the lowest set bit of a word that has one."""
+    """The position of the lowest set bit of a word; 64 if it has none."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.cttz(args[0], ir.IntType(1)(1))
+        return builder.cttz(args[0], ir.IntType(1)(0))
 
     return types.int64(types.uint64), build
 

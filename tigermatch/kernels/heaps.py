@@ -29,6 +29,11 @@ class Lists(NamedTuple):
         rows = np.arange(len(self.owner), dtype=np.int32).repeat(self.length)
         return rows, self.candidate[filled], self.score[filled]
 
+    def ranks(self) -> NDArray[np.int64]:
+        """The place from 1 of every entry, row by row."""
+        before = self.length.cumsum() - self.length
+        return np.arange(1, self.length.sum() + 1) - before.repeat(self.length)
+
 
 @inline
 def _worse(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.sheet import Sheet, add_lookups, grade, is_wide, offsets
-from tigermatch.kernels.vectors import LANES, aligned, load, padded, splat, store
+from tigermatch.kernels.vectors import LANES, aligned, load, padded, prefetch_row, splat, store
 
 MOMENTS = 4
 
@@ -23,6 +23,7 @@ class Tables(NamedTuple):
     sheet: Sheet
     grades: NDArray[np.float32]  # by stance and entry
     weights: NDArray[np.float32]  # [question, level]
+    answered: NDArray[np.float32]  # [entry]: 0 for a blank, else 1
     steps: NDArray[np.int64]  # from `plan_steps`
     groups: int  # sums are kept apart for each group of questions
     moments: int  # how many of the four the model needs, two at least
@@ -114,12 +115,17 @@ def _pair_moments(
 ) -> None:
     sheet, steps, zero = tables.sheet, tables.steps, np.float32(0)
     for k in range(len(a)):
+        soon = min(k + 4, len(a) - 1)
+        prefetch_row(sheet.stance, a[soon])
+        prefetch_row(sheet.level, a[soon])
+        prefetch_row(sheet.entry, b[soon])
+        prefetch_row(sheet.chosen, b[soon])
         stance, level, entry = sheet.stance[a[k]], sheet.level[a[k]], sheet.entry[b[k]]
         m0 = m1 = m2 = m3 = zero
         for s in range(len(steps)):
             wide = is_wide(sheet, steps[s, 1])
             for q in range(np.uint64(steps[s, 1]), np.uint64(steps[s, 2])):
-                w = tables.weights[q, level[q]] * np.float32(entry[q] != sheet.first_entry[q])
+                w = tables.weights[q, level[q]] * tables.answered[entry[q]]
                 if wide:
                     p = grade(sheet, tables.grades, stance[q], b[k], steps[s, 1])
                 else:

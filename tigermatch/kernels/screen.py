@@ -1,11 +1,12 @@
-"""An 8-bit screen that rules out most pairs before they are scored.
+"""A screen in whole numbers that rules out most pairs before they are scored.
 
-Each person loses a share of their total weight on each answer that they do not accept. Shares
-are rounded down, so the sum never overstates the loss, and no pair that could reach its bar is
-dropped. One byte a pair lets a vector instruction serve 64 people.
+Each person loses a share of their whole weight on each answer that they do not accept. Shares are
+rounded down, so what is kept never understates their satisfaction, and no pair that could reach
+its bar is dropped. In 8 bits the whole is 255 and one instruction serves 32 or 64 people; in
+16 bits it serves half as many, and tells close scores apart.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,26 +17,24 @@ from tigermatch.kernels.order import Hits
 from tigermatch.kernels.sheet import Sheet, add_lookups, grade, is_wide
 from tigermatch.kernels.vectors import (
     LANES,
-    at_most,
     load,
     maximum,
     mean_rounded_up,
     minimum,
+    product_reaches,
     splat,
     store,
     transpose,
 )
 
-ALL_LOST = 254
-VETOED = 255  # the shares add up to ALL_LOST at most, so only a veto gets here
 SIDE = 512  # people along each side of the square that is screened at one time
 
 
 class Losses(NamedTuple):
     weights: NDArray[np.float32]  # [question, level]
     vetoes: NDArray[np.bool_]  # [level]
-    missed: NDArray[np.uint8]  # by stance and entry: 255 where the weight is lost, else 0
-    refused: NDArray[np.uint8]  # likewise, 255 where a veto would be broken
+    missed: NDArray[np.bool_]  # by stance and entry: whether the weight is lost
+    refused: NDArray[np.bool_]  # likewise, whether a veto would be broken
 
 
 class Panel(NamedTuple):
@@ -43,51 +42,48 @@ class Panel(NamedTuple):
 
     people: NDArray[np.int32]
     picks: NDArray[np.uint32]  # [person, question]
-    losses: NDArray[np.uint8]  # [vector, entry, lane]
-
-    def of(self, part: slice) -> "Panel":
-        first, end = part.start // LANES, -(-part.stop // LANES)
-        whole = slice(first * LANES, end * LANES)
-        return Panel(self.people[whole], self.picks[whole], self.losses[first:end])
+    losses: NDArray[Any]  # [vector, entry, lane]
 
 
 @hot
 def fill(sheet: Sheet, losses: Losses, panel: Panel) -> None:
-    """Work out `panel.losses`. Wide questions hold 255 minus the loss: the best is the greatest."""
-    questions = sheet.entry.shape[1]
+    """Work out `panel.losses`. Wide questions hold what is kept, so that the best is greatest."""
+    questions, whole = sheet.entry.shape[1], np.iinfo(panel.losses.dtype).max
     for k, person in enumerate(panel.people):
         levels, out = sheet.level[person], panel.losses[k // LANES, :, k % LANES]
         total = 0.0
         for q in range(questions):
             total += losses.weights[q, levels[q]]
-        unit = ALL_LOST / total if total > 0 else 0.0
+        # The shares add up to less than the whole, so only a veto leaves nothing.
+        unit = (whole - 0.1) / total if total > 0 else 0.0
         for q in range(questions):
             vetoes = losses.vetoes[levels[q]]
-            share = np.uint8(VETOED if vetoes else losses.weights[q, levels[q]] * unit)
+            share = whole if vetoes else int(losses.weights[q, levels[q]] * unit)
             lost = (losses.refused if vetoes else losses.missed)[sheet.stance[person, q] :]
-            flip = np.uint8(255 if is_wide(sheet, q) else 0)
+            flip = whole if is_wide(sheet, q) else 0
             for e in range(np.uint64(sheet.first_entry[q]), np.uint64(sheet.first_entry[q + 1])):
-                out[e] = (lost[e] & share) ^ flip
+                out[e] = (share & -np.int64(lost[e])) ^ flip
 
 
 @inline
 def _lost(
     sheet: Sheet,
     steps: NDArray[np.int64],
-    table: NDArray[np.uint8],
+    table: NDArray[Any],
     judged: Panel,
     start: int,
     stop: int,
-    sums: NDArray[np.uint8],
+    sums: NDArray[Any],
 ) -> None:
     """sums[t, lane]: what the person in that lane of `table` loses on person start + t."""
+    whole = splat(table, np.iinfo(table.dtype).max)
     for s in range(len(steps)):
         first, end = steps[s, 1], steps[s, 2]
         if not is_wide(sheet, first):
             add_lookups(table, judged.picks[start:stop], first, end, s == 0, sums)
             continue
         for t in range(stop - start):
-            loss = splat(table, 255) - grade(sheet, table, 0, judged.people[start + t], first)
+            loss = whole - grade(sheet, table, 0, judged.people[start + t], first)
             store(sums, t * LANES, load(sums, t * LANES) + loss if s else loss)
 
 
@@ -97,19 +93,20 @@ def survivors(
     steps: NDArray[np.int64],
     rows: Panel,
     cols: Panel,
-    row_budgets: NDArray[np.uint8],
-    col_budgets: NDArray[np.uint8],
+    row_bars: NDArray[Any],
+    col_bars: NDArray[Any],
     height: int,
     width: int,
     both: bool,
-    scratch: NDArray[np.uint8],
+    geometric: bool,
+    scratch: NDArray[Any],
     out: Hits,
 ) -> int:
-    """List the pairs whose mean loss is within either person's budget, or `both`.
+    """List the pairs whose mean share kept, squared, reaches either person's bar, or `both`.
 
     Gives their number, or -1 as soon as they outgrow `out`.
     """
-    n, sums = 0, scratch[-1]
+    n, sums, whole = 0, scratch[-1], splat(scratch, np.iinfo(scratch.dtype).max)
     for top in range(0, height, SIDE):
         bottom = min(top + SIDE, len(rows.people))
         for left in range(0, width, SIDE):
@@ -120,14 +117,16 @@ def survivors(
                     transpose(sums, j * LANES, scratch[j // LANES], (i - top) * LANES)
             for j in range(left, right, LANES):
                 _lost(sheet, steps, cols.losses[j // LANES], rows, top, bottom, sums)
-                forward, theirs = scratch[(j - left) // LANES], load(col_budgets, j)
+                forward, theirs = scratch[(j - left) // LANES], load(col_bars, j)
                 real = ~np.uint64(0) >> np.uint64(max(0, j + LANES - width))
                 for i in range(top, min(bottom, height)):
-                    a, b = load(forward, (i - top) * LANES), load(sums, (i - top) * LANES)
-                    own = splat(sums, row_budgets[i])
-                    budget = minimum(own, theirs) if both else maximum(own, theirs)
-                    alive = at_most(mean_rounded_up(a, b), budget) & real
-                    alive &= at_most(maximum(a, b), splat(sums, ALL_LOST))
+                    a = whole - load(forward, (i - top) * LANES)
+                    b = whole - load(sums, (i - top) * LANES)
+                    own = splat(row_bars, row_bars[i])
+                    bar = maximum(own, theirs) if both else minimum(own, theirs)
+                    if not geometric:
+                        a = b = mean_rounded_up(a, b)
+                    alive = real & product_reaches(a, b, bar)
                     while alive:
                         if n == len(out.row):
                             return -1

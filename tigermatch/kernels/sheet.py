@@ -79,13 +79,15 @@ def _(table: Any, index: Any) -> Any:
 @inline
 def grade(sheet: Sheet, table: NDArray[Any], origin: int, person: int, q: int) -> Any:
     """What `table`, read from `origin`, makes of a person's answer to any question."""
-    best = _row(table, origin + sheet.entry[person, q])
-    option = origin + sheet.first_entry[q] + 1
+    first = origin + sheet.entry[person, q]
+    best, option = _row(table, first), origin + sheet.first_entry[q] + 1
     for word in range(sheet.first_word[q], sheet.first_word[q + 1]):
         options = sheet.chosen[person, word]
         while options:
-            best = maximum(best, _row(table, option + lowest(options)))
-            options = without_lowest(options)
+            for _ in range(4):  # few choose more, so the processor foresees where the loop ends
+                offset = (option + lowest(options) - first) * (options != 0)
+                best = maximum(best, _row(table, first + offset))
+                options = without_lowest(options)
         option += 64
     return best
 

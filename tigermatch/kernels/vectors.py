@@ -1,6 +1,6 @@
 """A value of 64 lanes for compiled code, on LLVM's portable vector types.
 
-LLVM maps it to AVX-512, AVX2 or NEON registers. Addition of bytes saturates at 255.
+LLVM maps it to AVX-512, AVX2 or NEON registers. Addition of whole numbers saturates.
 Nothing here checks bounds, and every array must be C-contiguous.
 """
 
@@ -88,10 +88,10 @@ def splat(_: Any, array: Any, value: Any) -> Any:
     return Vector(array.dtype)(array, array.dtype), build
 
 
-def _lanewise(on_bytes: Callable[..., Any], on_floats: Callable[..., Any] | None = None) -> Any:
+def _lanewise(on_integers: Callable[..., Any], on_floats: Callable[..., Any] | None = None) -> Any:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
-        emit = on_bytes if a.dtype == types.uint8 else on_floats
+        emit = on_integers if isinstance(a.dtype, types.Integer) else on_floats
         return emit and (a(a, a), lambda context, builder, _, args: emit(builder, *args))
 
     return apply
@@ -99,12 +99,14 @@ def _lanewise(on_bytes: Callable[..., Any], on_floats: Callable[..., Any] | None
 
 def _saturating_add(builder: Any, a: Any, b: Any) -> Any:
     kind = ir.FunctionType(a.type, [a.type, a.type])
-    add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.uadd.sat.v{LANES}i8")
+    add = cgutils.get_or_insert_function(
+        builder.module, kind, f"llvm.uadd.sat.v{LANES}{a.type.element}"
+    )
     return builder.call(add, [a, b])
 
 
 def _rounded_mean(builder: Any, a: Any, b: Any) -> Any:
-    wide = ir.VectorType(ir.IntType(16), LANES)
+    wide = ir.VectorType(ir.IntType(2 * a.type.element.width), LANES)
     one = ir.Constant(wide, [1] * LANES)
     total = builder.add(builder.add(builder.zext(a, wide), builder.zext(b, wide)), one)
     return builder.trunc(builder.lshr(total, one), a.type)
@@ -136,13 +138,33 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def at_most(_: Any, a: Any, b: Any) -> Any:
-    """A word whose bit k says that byte k of `a` is at most byte k of `b`."""
+def product_reaches(_: Any, a: Any, b: Any, least: Any) -> Any:
+    """A word whose bit k says that a[k] × b[k] ≥ least[k], where `least` is twice as wide."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.bitcast(builder.icmp_unsigned("<=", *args), ir.IntType(LANES))
+        product = builder.mul(*(builder.zext(factor, args[2].type) for factor in args[:2]))
+        return builder.bitcast(builder.icmp_unsigned(">=", product, args[2]), ir.IntType(LANES))
 
-    return types.uint64(a, b), build
+    return types.uint64(a, b, least), build
+
+
+@intrinsic
+def prefetch_row(_: Any, array: Any, row: Any) -> Any:
+    """Start to bring a row of a matrix into the cache."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> None:
+        matrix = context.make_array(array)(context, builder, args[0])
+        size = builder.extract_value(matrix.strides, 0)
+        data = builder.bitcast(matrix.data, cgutils.voidptr_t)
+        start = builder.gep(data, [builder.mul(size, args[1])])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        line = size.type(_CACHE_LINE)
+        end = builder.add(size, size.type(_CACHE_LINE - 1))
+        with cgutils.for_range_slice(builder, size.type(0), end, line) as (offset, _):
+            builder.call(fetch, [builder.gep(start, [offset]), _I32(0), _I32(3), _I32(1)])
+
+    return types.void(array, types.intp), build
 
 
 @intrinsic

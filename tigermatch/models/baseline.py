@@ -1,7 +1,7 @@
 """The baseline model: weighted hard acceptability (Alam, section 4.2)."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,11 @@ from tigermatch.models.questionnaire import (
     overlap_of,
     tables_of,
 )
+from tigermatch.models.scorer import Screen
 from tigermatch.rules.vetoes import passes
 from tigermatch.settings import Settings, Weight
+
+_MARGIN = 0.01  # of a score: far above its rounding, so the screen drops nothing that could tie
 
 # The paper's ablation presets, by name.
 VARIANTS = {
@@ -75,26 +78,29 @@ class Baseline(TableScorer):
         best = np.where(self.overlap.weighed.any(axis=0), 100, indifferent)
         return np.minimum(np.maximum(best - self.least_penalties(), 0), super().ceilings())
 
-    def screen(self, vetoes: bool) -> "BaselineScreen":
-        return BaselineScreen(self, vetoes)
+    def screens(self, vetoes: bool) -> list[Screen]:
+        losses = screen.Losses(
+            self.tables.weights, IS_MANDATORY & vetoes, self.missed, self.refused
+        )
+        return [BaselineScreen(self, losses, bits) for bits in (8, 16)]
 
 
 class BaselineScreen:
-    """Either mean of two satisfactions is at most 1 less the mean share of weight lost.
+    """Satisfaction is at most 1 less the share of a person's whole weight that is lost.
 
-    Blanks only raise a loss, since they shrink the weight of which it is a share.
+    Blanks only lower it from there, since they shrink the weight of which the loss is a share.
     """
 
-    def __init__(self, model: Baseline, vetoes: bool) -> None:
-        self._sheet = sheet = model.tables.sheet
-        missed, refused = (lost * np.uint8(255) for lost in (model.missed, model.refused))
-        self._losses = screen.Losses(model.tables.weights, IS_MANDATORY & vetoes, missed, refused)
-        self._steps = plan_steps(sheet, np.zeros(len(model.tables.weights), np.int64), 1)
+    def __init__(self, model: Baseline, losses: screen.Losses, bits: int) -> None:
+        self._sheet, self._losses = model.tables.sheet, losses
+        self._unit, self._square = np.dtype(f"uint{bits}"), np.dtype(f"uint{2 * bits}")
+        self._steps = plan_steps(self._sheet, np.zeros(len(losses.weights), np.int64), bits // 8)
         self._penalties = model.least_penalties()
+        self._geometric = model.settings.mean == "geometric"
 
     def panel(self, people: NDArray[np.int32]) -> screen.Panel:
         people = padded(people)
-        losses = aligned((len(people) // LANES, self._sheet.first_entry[-1], LANES), np.uint8)
+        losses = aligned((len(people) // LANES, self._sheet.first_entry[-1], LANES), self._unit)
         panel = screen.Panel(people, offsets(self._sheet, people), losses)
         screen.fill(self._sheet, self._losses, panel)
         return panel
@@ -108,17 +114,24 @@ class BaselineScreen:
         both: bool,
         out: Hits,
     ) -> int:
-        scratch = aligned((screen.SIDE // LANES + 1, screen.SIDE * LANES), np.uint8)
-        budgets = self._budgets(rows), self._budgets(cols)
+        scratch = aligned((screen.SIDE // LANES + 1, screen.SIDE * LANES), self._unit)
+        bars = self._bars(rows), self._bars(cols)
         shape = len(rows.people), len(cols.people)
         return screen.survivors(
-            self._sheet, self._steps, row_panel, col_panel, *budgets, *shape, both, scratch, out
+            self._sheet,
+            self._steps,
+            row_panel,
+            col_panel,
+            *bars,
+            *shape,
+            both,
+            self._geometric,
+            scratch,
+            out,
         )
 
-    def _budgets(self, side: Side) -> NDArray[np.uint8]:
-        """The most that a pair may lose, on average over its two directions, and clear each bar."""
-        bars = side.bars.score
-        spare = (100 - bars - self._penalties[side.people]) * (screen.ALL_LOST / 100)
-        # Half a unit because the screen rounds its mean up, and a little for the score's rounding.
-        budgets = np.where(bars > 0, spare + 0.55, screen.ALL_LOST)
-        return padded(budgets.clip(0, screen.ALL_LOST).astype(np.uint8))
+    def _bars(self, side: Side) -> NDArray[Any]:
+        """The square of the least mean share kept that could clear each bar."""
+        mean = (side.bars.score + self._penalties[side.people] - _MARGIN) / 100
+        squares = (mean.clip(0, 2) * np.iinfo(self._unit).max) ** 2 * (side.bars.score > 0)
+        return padded(np.ceil(squares).clip(1, np.iinfo(self._square).max).astype(self._square))

@@ -76,7 +76,9 @@ def tables_of(
     groups = np.zeros(len(weights), np.int64) if groups is None else groups
     flat = answers.by_entry(values.astype(np.float32) for values in grades)
     steps = plan_steps(answers.sheet, groups, flat.itemsize)
-    return Tables(answers.sheet, flat, weights, steps, int(groups.max()) + 1, moments)
+    answered = np.ones(answers.sheet.first_entry[-1], np.float32)
+    answered[answers.sheet.first_entry[:-1]] = 0
+    return Tables(answers.sheet, flat, weights, answered, steps, int(groups.max()) + 1, moments)
 
 
 def overlap_of(answers: Answers, weights: NDArray[np.float32], least: int) -> Overlap:
@@ -107,5 +109,5 @@ class TableScorer:
     def ceilings(self) -> NDArray[np.float64]:
         return np.where(self.answered() >= self.overlap.least, np.inf, np.nan)
 
-    def screen(self, vetoes: bool) -> Screen | None:
-        return None
+    def screens(self, vetoes: bool) -> list[Screen]:
+        return []

@@ -12,7 +12,7 @@ class Screen(Protocol):
     """A cheap, safe test that spares most pairs their exact score."""
 
     def panel(self, people: NDArray[np.int32]) -> Any:
-        """What the test needs of a block of people. Its `of(slice)` gives that of a tile."""
+        """What the test needs of these people."""
 
     def survivors(
         self, rows: Side, cols: Side, row_panel: Any, col_panel: Any, both: bool, out: Hits
@@ -34,5 +34,5 @@ class Scorer(Protocol):
     def ceilings(self) -> NDArray[np.float64]:
         """For each person a score that no pair of theirs exceeds; NaN if none has a score."""
 
-    def screen(self, vetoes: bool) -> Screen | None:
-        """The model's screen, if it has one. With `vetoes` it may drop vetoed pairs."""
+    def screens(self, vetoes: bool) -> list[Screen]:
+        """The model's screens, if any, the cheapest first. With `vetoes` they may drop those."""

@@ -35,10 +35,9 @@ def reasons_table(
 
 def lists_table(ids: pd.Index, lists: Lists) -> pd.DataFrame:
     rows, candidates, scores = lists.entries()
-    ranks = np.arange(1, len(rows) + 1) - (lists.length.cumsum() - lists.length)[rows]
     owners, others = ids.take(lists.owner[rows]), ids.take(candidates)
     return pd.DataFrame(
-        {"id": owners, "rank": ranks, "candidate": others, "score": scores.astype(float)}
+        {"id": owners, "rank": lists.ranks(), "candidate": others, "score": scores.astype(float)}
     )
 
 

@@ -13,97 +13,158 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import Lists
 from tigermatch.kernels.jit import hot, inline
+from tigermatch.kernels.vectors import LANES
 from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.tiles import TILE
 
 FREE, NOBODY = -1, -2  # in place of a partner: not settled yet, and no candidate left
 _RUN_OUT = -3
-LIST_LENGTH = 32
-_FEWEST_RESCANNED = 256
-_RESCANS_A_PERSON = 1.5
+LIST_LENGTH = 24
+_FEWEST_SCANNED = 256  # people who get new lists at one time
 
 
-class _State(NamedTuple):
-    partner: NDArray[np.int32]
-    candidates: NDArray[np.int32]  # [person, place], best first
-    length: NDArray[np.int32]
-    place: NDArray[np.int32]  # everyone before this place on the list is taken
+class _Queues(NamedTuple):
+    """Everyone's list, end to end. A person's candidates who may be free are at start:end."""
 
-    def renew(self, lists: Lists) -> None:
-        self.candidates[lists.owner, : lists.candidate.shape[1]] = lists.candidate
-        self.length[lists.owner], self.place[lists.owner] = lists.length, 0
+    candidates: NDArray[np.int32]
+    start: NDArray[np.int64]
+    end: NDArray[np.int64]
+    complete: NDArray[np.bool_]  # whether the list held all of the person's candidates
 
 
 def stable_matching(
-    engine: Engine, pool: Pool, k: int = LIST_LENGTH
+    engine: Engine, pool: Pool, people: NDArray[np.int32] | None = None, k: int = LIST_LENGTH
 ) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
     """Each person's partner (negative for none), and whether they had any eligible candidate."""
-    people = pool.everyone()
-    lists = best_candidates(engine, pool, people, None, k)
-    eligible = lists.length > 0
-    partner = np.full(len(pool), FREE, np.int32)
-    state = _State(partner, lists.candidate, lists.length, np.zeros(len(pool), np.int32))
-    del lists
-    free, credit = people, 0.0
+    n, free = len(pool), pool.everyone() if people is None else people
+    partner = np.full(n, NOBODY, np.int32)
+    partner[free] = FREE
+    start, end = np.zeros((2, n), np.int64)
+    queues = _Queues(np.empty(0, np.int32), start, end, np.ones(n, bool))
+    appeal = None
+
+    def renew(rows: NDArray[np.int32], cols: NDArray[np.int32] | None, length: int = k) -> None:
+        nonlocal queues
+        lists = best_candidates(engine, pool, rows, cols, length, likely=2 * length * (length > k))
+        queues = _renewed(queues, lists, free, k)
+        queues.complete[rows] = lists.length < length
+
+    renew(free, None)
+    eligible = queues.end > queues.start
     while True:
-        before = len(free)
-        wanted = np.zeros(len(pool), np.int32)
-        _settle(state, free, wanted, np.empty(len(free), np.int32), np.zeros(len(pool), np.bool_))
+        before, wanted = len(free), np.zeros(n)
+        blocker = _settle(queues, partner, free, np.empty(before, np.int32), np.zeros(n, bool))
         free = free[partner[free] == FREE]
         if not len(free):
             return partner, eligible
-        # Where everyone wants the same few, new lists for all would settle only those few. So
-        # rows are scanned on credit, earned by settling people: O(N) scans on any cohort.
-        credit += _RESCANS_A_PERSON * (before - len(free))
-        run_out = free[state.place[free] == state.length[free]]
-        count = min(len(run_out), max(_FEWEST_RESCANNED, int(credit / 2)))
-        if 2 * count >= len(free):
-            state.renew(best_candidates(engine, pool, free, None, k))
-            credit -= len(free) / 2
+        run_out = free[queues.start[free] == queues.end[free]]
+        # Where everyone wants the same few, new lists for all would settle only those few. So no
+        # more rows are scanned than people were just settled: the most wanted, with lists long
+        # enough to hold one another. With the `blocker` among them, O(N) scans always suffice.
+        allowance = max(_FEWEST_SCANNED, before - len(free))
+        if 2 * min(allowance, len(run_out)) >= len(free):
+            renew(free, None)
+        elif allowance >= len(run_out):
+            renew(run_out, free)
         else:
-            rows = run_out[np.lexsort((pool.keys[run_out], -wanted[run_out]))[:count]]
-            state.renew(best_candidates(engine, pool, rows, free, k))
-            credit -= count
-        credit = max(credit, 0)
+            appeal = _appeal(pool, free) if appeal is None else appeal
+            _count_wanted(queues, free, wanted)
+            wanted[blocker] = np.inf
+            rows = run_out[np.lexsort((-appeal[run_out], -wanted[run_out]))[:allowance]]
+            renew(
+                rows, free[np.argsort(-appeal[free])], max(k, 2 * _FEWEST_SCANNED**2 // allowance)
+            )
+
+
+def _appeal(pool: Pool, people: NDArray[np.int32]) -> NDArray[np.float64]:
+    """Each person's total score with a few others: a guess at who will be taken first."""
+    judges, appeal = people[np.argsort(pool.keys[people])[:LANES]], np.zeros(len(pool))
+    for part in np.array_split(people, -(-len(people) // TILE)):
+        appeal[part] = np.nansum(
+            pool.scorer.block(judges, part)[: len(judges), : len(part)], axis=0
+        )
+    return appeal
+
+
+@hot
+def _count_wanted(queues: _Queues, free: NDArray[np.int32], wanted: NDArray[np.float64]) -> None:
+    """Count the lists that each person is on, a high place for more than a low one."""
+    for person in free:
+        for place, other in enumerate(queues.candidates[queues.start[person] : queues.end[person]]):
+            wanted[other] += 1 / (1 + place)
+
+
+def _renewed(queues: _Queues, lists: Lists, free: NDArray[np.int32], k: int) -> _Queues:
+    """The queues of the free alone, with new `lists`. If old ones hold too much, they keep `k`."""
+    queues.end[lists.owner] = queues.start[lists.owner]
+    lengths = queues.end[free] - queues.start[free]
+    keep = k if lengths.sum() > k * len(free) + 8 * _FEWEST_SCANNED**2 else len(queues.end)
+    room = np.empty(lengths.clip(max=keep).sum() + lists.length.sum(), np.int32)
+    _move(queues, lists, free, keep, room)
+    return queues._replace(candidates=room)
+
+
+@hot
+def _move(
+    queues: _Queues, lists: Lists, free: NDArray[np.int32], k: int, room: NDArray[np.int32]
+) -> None:
+    used = 0
+    for person in free:
+        left = queues.candidates[queues.start[person] : queues.end[person]]
+        queues.complete[person] &= len(left) <= k
+        used = _put(queues, person, left[:k], room, used)
+    for row, person in enumerate(lists.owner):
+        used = _put(queues, person, lists.candidate[row, : lists.length[row]], room, used)
 
 
 @inline
-def _best_free(state: _State, person: int) -> int:
-    place, length = state.place[person], state.length[person]
-    while place < length and state.partner[state.candidates[person, place]] != FREE:
-        place += 1
-    state.place[person] = place
-    if place < length:
-        return state.candidates[person, place]
-    return _RUN_OUT if length == state.candidates.shape[1] else NOBODY
+def _put(
+    queues: _Queues, person: int, listed: NDArray[np.int32], room: NDArray[np.int32], at: int
+) -> int:
+    for place, candidate in enumerate(listed):
+        room[at + place] = candidate
+    queues.start[person], queues.end[person] = at, at + len(listed)
+    return at + len(listed)
+
+
+@inline
+def _best_free(queues: _Queues, partner: NDArray[np.int32], person: int) -> int:
+    while queues.start[person] < queues.end[person]:
+        candidate = queues.candidates[queues.start[person]]
+        if partner[candidate] == FREE:
+            return candidate
+        queues.start[person] += 1
+    return NOBODY if queues.complete[person] else _RUN_OUT
 
 
 @hot
 def _settle(
-    state: _State,
+    queues: _Queues,
+    partner: NDArray[np.int32],
     free: NDArray[np.int32],
-    wanted: NDArray[np.int32],
     stack: NDArray[np.int32],
     stuck: NDArray[np.bool_],
-) -> None:
+) -> int:
     """Follow best-free-candidate links and match those who point at each other.
 
     The pairs along a chain only get better, so it never returns to an earlier person. It is stuck
-    when it reaches a list that has run out. `wanted` counts the free who have each person listed.
+    when it reaches a list that has run out. Gives the owner of the first such list.
     """
-    partner = state.partner
+    blocker = NOBODY
     for start in free:
         if partner[start] != FREE or stuck[start]:
             continue
         stack[0], depth = start, 1
         while depth:
             person = stack[depth - 1]
-            best = _best_free(state, person)
+            best = _best_free(queues, partner, person)
             if best == NOBODY:
                 partner[person] = NOBODY
                 depth -= 1
             elif best == _RUN_OUT or stuck[best]:
+                blocker = person if blocker == NOBODY else blocker
                 for link in stack[:depth]:
                     stuck[link] = True
                 depth = 0
@@ -113,7 +174,6 @@ def _settle(
             else:
                 stack[depth] = best
                 depth += 1
-    for person in free:
-        if partner[person] == FREE:
-            for place in range(state.place[person], state.length[person]):
-                wanted[state.candidates[person, place]] += 1
+    for person in free:  # a stuck person's candidate may have been taken since
+        _best_free(queues, partner, person)
+    return blocker

@@ -54,12 +54,13 @@ def plan(
         waves.setdefault(wave.bit_length(), []).append(block)
         met_down[i] += 1
         met_across[j] += not diagonal
+    joined: list[list[Block]] = []
+    for _, blocks in sorted(waves.items()):
+        if not joined or len(joined[-1]) >= threads:
+            joined.append([])
+        joined[-1] += blocks
     most = _TASKS_A_THREAD * threads
-    return [
-        blocks[start : start + most]
-        for _, blocks in sorted(waves.items())
-        for start in range(0, len(blocks), most)
-    ]
+    return [wave[start : start + most] for wave in joined for start in range(0, len(wave), most)]
 
 
 def _side(people: int, parts: int) -> int:

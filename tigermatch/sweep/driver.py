@@ -59,11 +59,20 @@ def sweep(
 
 
 def best_candidates(
-    engine: Engine, pool: Pool, rows: NDArray[np.int32], cols: NDArray[np.int32] | None, k: int
+    engine: Engine,
+    pool: Pool,
+    rows: NDArray[np.int32],
+    cols: NDArray[np.int32] | None,
+    k: int,
+    likely: int = 0,
 ) -> Lists:
-    """For each of `rows`, the best `k` eligible people among `cols` (or the rows), best first."""
+    """For each of `rows`, the best `k` eligible people among `cols` (or the rows), best first.
+
+    If the first `likely` columns probably hold most of the best, saying so saves time.
+    """
     reducer = BestK(pool, rows, max(1, min(k, len(rows if cols is None else cols))))
-    sweep(engine, pool, rows, cols, reducer)
+    for part in np.split(cols, [likely]) if cols is not None and likely else [cols]:
+        sweep(engine, pool, rows, part, reducer)
     return reducer.lists()
 
 

@@ -23,7 +23,7 @@ class Pool:
     ) -> None:
         self.scorer, self.rules, self.keys = scorer, tuple(rules), keys
         self.min_score = -np.inf if min_score is None else min_score
-        self.screen = scorer.screen(vetoes=any(isinstance(rule, Vetoes) for rule in rules))
+        self.screens = scorer.screens(vetoes=any(isinstance(rule, Vetoes) for rule in rules))
         self._class_rules = []
         self.classes = np.zeros(len(keys), np.int64)
         self.viable = scorer.ceilings() > self.min_score  # false for those who can meet nobody

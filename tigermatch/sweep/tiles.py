@@ -82,21 +82,29 @@ class _Finder:
     def __init__(self, pool: Pool, rows: Side, cols: Side, both: bool) -> None:
         self._pool, self._rows, self._cols, self._both = pool, rows, cols, both
         self._room = Hits.room(min(len(rows.people), TILE) * min(len(cols.people), TILE))
-        self._panels = None
-        if pool.screen and max(len(rows.people), len(cols.people)) > _FIRST_TILE:
-            down = pool.screen.panel(rows.people)
-            self._panels = down, down if cols is rows else pool.screen.panel(cols.people)
+        self._screens = list(pool.screens)
+        self._panels: dict[tuple[int, int], Any] = {}
 
     def hits(self, down: slice, across: slice) -> Hits:
         rows, cols, room = self._rows.of(down), self._cols.of(across), self._room
-        scorer, screen, both = self._pool.scorer, self._pool.screen, self._both
+        scorer, both, size = self._pool.scorer, self._both, len(rows.people) * len(cols.people)
         diagonal = self._rows is self._cols and down == across
-        if screen and self._panels and not diagonal:
-            few = room.of(slice(len(rows.people) * len(cols.people) // _SCREEN_WORTH))
-            panels = self._panels[0].of(down), self._panels[1].of(across)
-            if (count := screen.survivors(rows, cols, *panels, both, few)) >= 0:
+        screened = self._screens and not diagonal and size > _FIRST_TILE**2
+        if screened:
+            few = room.of(slice(size // _SCREEN_WORTH))
+            panels = self._panel(rows), self._panel(cols)
+            if (count := self._screens[0].survivors(rows, cols, *panels, both, few)) >= 0:
                 row, col = room.row[:count], room.col[:count]
                 hits = Hits(row, col, scorer.pairs(rows.people[row], cols.people[col]))
                 return hits.of(slice(sift_pairs(hits, rows, cols, both)))
-        scores = scorer.block(rows.people, cols.people)
-        return room.of(slice(sift_block(scores, rows, cols, both, diagonal, room)))
+        count = sift_block(scorer.block(rows.people, cols.people), rows, cols, both, diagonal, room)
+        if screened and count < size // _SCREEN_WORTH**2:
+            # The bars were high enough, so it is the screen that cannot tell these scores apart.
+            self._screens, self._panels = self._screens[1:], {}
+        return room.of(slice(count))
+
+    def _panel(self, side: Side) -> Any:
+        key = side.people.ctypes.data, len(side.people)  # a tile's people are a view of the block's
+        if key not in self._panels:
+            self._panels[key] = self._screens[0].panel(side.people)
+        return self._panels[key]
