@@ -4,13 +4,16 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from tigermatch import __version__
+from tigermatch.api.options import scored_pool
 from tigermatch.cohort import Cohort, read_cohort
+from tigermatch.config import Scoring
 from tigermatch.errors import InputError
 from tigermatch.intake.table import files_of
 from tigermatch.report.tables import write_table
@@ -38,9 +41,13 @@ class Run:
 class Work:
     engine: Engine
     cohort: Cohort
-    pool: Pool
+    settings: Scoring
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     summary: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def pool(self) -> Pool:
+        return scored_pool(self.engine, self.cohort, self.settings)
 
 
 @contextmanager
@@ -51,7 +58,7 @@ def working(run: Run, command: str) -> Iterator[Work]:
         with engine.stage("read"):
             cohort = read_cohort(run.source, run.questions, run.config)
             settings = cohort.config.changed({"model": run.model, "seed": run.seed})
-            work = Work(engine, cohort, cohort.pool(settings))
+            work = Work(engine, cohort, settings)
             named = filter(None, (cohort.config.questions, cohort.config.exclude))
             inputs = [*files_of(run.source), *named]
             if clash := folder.would_replace(inputs):

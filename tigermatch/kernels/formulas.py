@@ -8,6 +8,7 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from tigermatch.kernels.bits import popcount
+from tigermatch.kernels.distances import Distances, block_distances, pair_distances
 from tigermatch.kernels.jit import INLINED, hot, inline
 from tigermatch.kernels.moments import (
     MOMENTS,
@@ -20,18 +21,22 @@ from tigermatch.kernels.moments import (
 from tigermatch.kernels.vectors import LANES, aligned, transpose
 
 _SIDE = 256  # people along each side of the square that is scored at one time
+_PAIRS_AT_A_TIME = 1 << 14
 
 
 class Formula(Protocol):
     """A NamedTuple of a model's constants. Its methods are compiled into the loops below."""
 
-    def one_way(self, wp: float, w: float, variance: float, ww: float) -> float:
+    def one_way(self, wp: Any, w: Any, variance: Any, ww: Any) -> Any:
         """How well one person suits the other on a group of questions, from the moments."""
 
-    def term(self, group: int, forward: float, backward: float) -> float:
-        """What a group adds to the pair. It must not change when the directions swap."""
+    def constants(self, group: int) -> Any:
+        """What `term` needs to know about a group."""
 
-    def score(self, total: float, largest: float, overlap: int) -> float:
+    def term(self, constants: Any, forward: Any, backward: Any, distance: Any) -> Any:
+        """What a group adds to the pair. In a mutual score the two directions can swap."""
+
+    def score(self, total: Any, largest: Any, overlap: int) -> Any:
         """The pair's score, from the sum and the greatest of its terms."""
 
 
@@ -46,7 +51,8 @@ def _compiled(method: Any) -> Any:
     return method
 
 
-_one_way, _term, _score = map(_compiled, (Formula.one_way, Formula.term, Formula.score))
+_one_way, _constants = _compiled(Formula.one_way), _compiled(Formula.constants)
+_term, _score = _compiled(Formula.term), _compiled(Formula.score)
 
 
 class Overlap(NamedTuple):
@@ -58,6 +64,14 @@ class Overlap(NamedTuple):
 
     def of(self, people: NDArray[np.int32]) -> "Overlap":
         return Overlap(self.answered.take(people, 1), self.weighed.take(people, 1), self.least)
+
+
+class Model(NamedTuple):
+    formula: Any  # a Formula
+    tables: Tables
+    overlap: Overlap
+    distances: Distances | None
+    precision: type[np.floating]
 
 
 @inline
@@ -74,18 +88,24 @@ def one_way(formula: Formula, sums: NDArray[np.float32], out: NDArray[Any]) -> N
 
 
 @hot
-def _add_terms(
+def _terms(
     formula: Formula,
     group: int,
     forward: NDArray[Any],
     backward: NDArray[Any],
-    total: NDArray[Any],
-    largest: NDArray[Any],
+    apart: NDArray[np.float32],
+    out: NDArray[Any],
 ) -> None:
-    for k in range(len(backward)):
-        term = _term(formula, group, forward[k], backward[k])
-        total[k] = total[k] + term if group else term
-        largest[k] = max(largest[k], term) if group else term
+    constants = _constants(formula, group)
+    for k in range(len(out)):
+        out[k] = _term(formula, constants, forward[k], backward[k], apart[k])
+
+
+@hot
+def _add_terms(group: int, terms: NDArray[Any], total: NDArray[Any], largest: NDArray[Any]) -> None:
+    for k in range(len(terms)):
+        total[k] = total[k] + terms[k] if group else terms[k]
+        largest[k] = max(largest[k], terms[k]) if group else terms[k]
 
 
 @inline
@@ -102,23 +122,43 @@ def _finish(
         out[k] = score if overlaps[k] >= least else np.float32(np.nan)
 
 
-def score_pairs(
-    formula: Formula,
-    tables: Tables,
-    overlap: Overlap,
-    precision: type[np.floating],
-    a: NDArray[np.int32],
-    b: NDArray[np.int32],
-) -> NDArray[np.float32]:
-    out = np.empty(len(a), np.float32)
-    forward, backward = pair_moments(tables, a, b), pair_moments(tables, b, a)
-    scratch, counts = np.empty((4, len(a)), precision), np.zeros(len(a), np.int32)
-    _score_pairs(formula, forward, backward, overlap, a, b, scratch, counts, out)
-    return out
+class Parts(NamedTuple):
+    """How listed pairs come by their scores."""
+
+    forward: NDArray[Any]  # [group, pair], as are the next three
+    backward: NDArray[Any]
+    distance: NDArray[np.float32]
+    term: NDArray[Any]
+    overlap: NDArray[np.int32]  # [pair]
+    score: NDArray[np.float32]
+
+
+def pair_parts(model: Model, a: NDArray[np.int32], b: NDArray[np.int32]) -> Parts:
+    shape = model.tables.groups, len(a)
+    forward, backward, terms = np.empty((3, *shape), model.precision)
+    apart = (
+        pair_distances(model.distances, a, b) if model.distances else np.zeros(shape, np.float32)
+    )
+    parts = Parts(
+        forward, backward, apart, terms, np.zeros(len(a), np.int32), np.empty(len(a), np.float32)
+    )
+    sums = pair_moments(model.tables, a, b), pair_moments(model.tables, b, a)
+    _pair_parts(
+        model.formula, *sums, model.overlap, a, b, np.empty((2, len(a)), model.precision), parts
+    )
+    return parts
+
+
+def score_pairs(model: Model, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+    scores = np.empty(len(a), np.float32)
+    for start in range(0, len(a), _PAIRS_AT_A_TIME):
+        part = slice(start, start + _PAIRS_AT_A_TIME)
+        scores[part] = pair_parts(model, a[part], b[part]).score
+    return scores
 
 
 @hot
-def _score_pairs(
+def _pair_parts(
     formula: Formula,
     forward: NDArray[np.float32],
     backward: NDArray[np.float32],
@@ -126,22 +166,26 @@ def _score_pairs(
     a: NDArray[np.int32],
     b: NDArray[np.int32],
     scratch: NDArray[Any],
-    counts: NDArray[np.int32],
-    out: NDArray[np.float32],
+    out: Parts,
 ) -> None:
+    total, largest = scratch[0], scratch[1]
     for group in range(len(forward)):
-        one_way(formula, forward[group], scratch[0])
-        one_way(formula, backward[group], scratch[1])
-        _add_terms(formula, group, scratch[0], scratch[1], scratch[2], scratch[3])
+        mine, theirs, terms = out.forward[group], out.backward[group], out.term[group]
+        one_way(formula, forward[group], mine)
+        one_way(formula, backward[group], theirs)
+        _terms(formula, group, mine, theirs, out.distance[group], terms)
+        _add_terms(group, terms, total, largest)
     for word in range(len(overlap.answered)):
         for k in range(len(a)):
-            counts[k] += _shared(overlap, a[k], overlap, b[k], word)
-    _finish(formula, scratch[2], scratch[3], counts, overlap.least, out)
+            out.overlap[k] += _shared(overlap, a[k], overlap, b[k], word)
+    _finish(formula, total, largest, out.overlap, overlap.least, out.score)
 
 
 class _Scratch(NamedTuple):
     sums: NDArray[np.float32]  # [moment, person × lane]
-    values: NDArray[Any]  # [person × lane]
+    values: NDArray[Any]  # [person × lane], as are the next two
+    terms: NDArray[Any]
+    apart: NDArray[np.float32]
     forward: NDArray[Any]  # [vector of columns, row × lane], as are the next two
     total: NDArray[Any]
     largest: NDArray[Any]
@@ -149,24 +193,21 @@ class _Scratch(NamedTuple):
 
 
 def score_block(
-    formula: Formula,
-    tables: Tables,
-    overlap: Overlap,
-    precision: type[np.floating],
-    rows: NDArray[np.int32],
-    cols: NDArray[np.int32],
+    model: Model, rows: NDArray[np.int32], cols: NDArray[np.int32]
 ) -> NDArray[np.float32]:
     """Scores of all rows against all columns, with spare rows and columns up to whole vectors."""
+    formula, tables, overlap, distances, precision = model
     down, across = expand(tables, rows), expand(tables, cols)
-    strip = _SIDE * LANES
-    sums = aligned((MOMENTS, strip), np.float32)
-    sums[tables.moments :] = 0
-    forward, total, largest = aligned((3, _SIDE // LANES, strip), precision)
-    values, counts = aligned((strip,), precision), aligned((LANES,), np.int32)
-    scratch = _Scratch(sums, values, forward, total, largest, counts)
+    own_answers = expand(distances.tables, cols) if distances else across
+    sums = aligned((MOMENTS + 1, _SIDE * LANES), np.float32)
+    sums[:] = 0
+    values, terms = aligned((2, _SIDE * LANES), precision)
+    forward, total, largest = aligned((3, _SIDE // LANES, _SIDE * LANES), precision)
+    counts = aligned((LANES,), np.int32)
+    scratch = _Scratch(sums[:-1], values, terms, sums[-1], forward, total, largest, counts)
     out = np.empty((len(down.people), len(across.people)), np.float32)
     masks = overlap.of(down.people), overlap.of(across.people)
-    _score_block(formula, tables, down, across, *masks, scratch, out)
+    _score_block(formula, tables, distances, down, across, own_answers, *masks, scratch, out)
     return out
 
 
@@ -190,8 +231,10 @@ def _judge(
 def _score_block(
     formula: Formula,
     tables: Tables,
+    distances: Distances | None,
     rows: Panel,
     cols: Panel,
+    own_answers: Panel,
     row_masks: Overlap,
     col_masks: Overlap,
     scratch: _Scratch,
@@ -210,11 +253,15 @@ def _score_block(
                     for v in range(vectors):
                         transpose(values, v * LANES * LANES, scratch.forward[v], (i - top) * LANES)
                 for v in range(vectors):
-                    terms = cols.terms[left // LANES + v]
-                    _judge(formula, tables, group, terms, rows, top, bottom, scratch)
-                    backward = values[: (bottom - top) * LANES]
-                    total, largest = scratch.total[v], scratch.largest[v]
-                    _add_terms(formula, group, scratch.forward[v], backward, total, largest)
+                    vector, sums, apart = left // LANES + v, scratch.sums, scratch.apart
+                    _judge(formula, tables, group, cols.terms[vector], rows, top, bottom, scratch)
+                    if distances is not None:
+                        block_distances(
+                            distances, group, own_answers, vector, rows, top, bottom, sums, apart
+                        )
+                    added = scratch.terms[: (bottom - top) * LANES]
+                    _terms(formula, group, scratch.forward[v], values, apart, added)
+                    _add_terms(group, added, scratch.total[v], scratch.largest[v])
             for i in range(top, bottom):
                 for v in range(vectors):
                     j, at = left + v * LANES, (i - top) * LANES

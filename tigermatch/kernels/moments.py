@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot, inline
-from tigermatch.kernels.sheet import Sheet, add_lookups, grade, is_wide, offsets
+from tigermatch.kernels.sheet import Sheet, add_lookups, grade, is_wide, offsets, plan_steps
 from tigermatch.kernels.vectors import LANES, aligned, load, padded, prefetch_row, splat, store
 
 MOMENTS = 4
@@ -23,10 +23,26 @@ class Tables(NamedTuple):
     sheet: Sheet
     grades: NDArray[np.float32]  # by stance and entry
     weights: NDArray[np.float32]  # [question, level]
-    answered: NDArray[np.float32]  # [entry]: 0 for a blank, else 1
     steps: NDArray[np.int64]  # from `plan_steps`
     groups: int  # sums are kept apart for each group of questions
     moments: int  # how many of the four the model needs, two at least
+    answered: NDArray[np.float32]  # [entry]: 0 for a blank, else 1
+
+    @classmethod
+    def of(
+        cls,
+        sheet: Sheet,
+        grades: NDArray[np.float32],
+        weights: NDArray[np.float32],
+        groups: NDArray[np.int64],
+        moments: int,
+        left_out: NDArray[np.bool_] | bool = False,
+    ) -> "Tables":
+        """`groups` gives each question's group, or -1 to leave it out."""
+        answered = np.ones(sheet.first_entry[-1], np.float32)
+        answered[sheet.first_entry[:-1]] = 0
+        steps = plan_steps(sheet, np.where(left_out, -1, groups), grades.itemsize)
+        return cls(sheet, grades, weights, steps, int(groups.max()) + 1, moments, answered)
 
 
 class Panel(NamedTuple):
@@ -100,6 +116,8 @@ def block_moments(
             for m in range(tables.moments):
                 add_lookups(terms[m], picks, first, end, fresh, sums[m])
         fresh = False
+    if fresh:
+        sums[: tables.moments] = 0
 
 
 def pair_moments(tables: Tables, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:

@@ -57,7 +57,7 @@ class Side(NamedTuple):
     keys: NDArray[np.uint64]
     bars: Bars
 
-    def of(self, part: slice) -> "Side":
+    def of(self, part: NDArray[np.int32] | slice) -> "Side":
         return Side(self.people[part], self.keys[part], self.bars.of(part))
 
 

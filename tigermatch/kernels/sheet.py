@@ -31,12 +31,16 @@ class Sheet(NamedTuple):
     first_word: NDArray[np.int64]  # [question + 1]; a question with words is wide
 
 
+def wide_questions(sheet: Sheet) -> NDArray[np.bool_]:
+    return np.diff(sheet.first_word) > 0
+
+
 def plan_steps(sheet: Sheet, groups: NDArray[np.int64], itemsize: int) -> NDArray[np.int64]:
     """Cut the questions into runs (group, first, end) whose table stays in the first-level cache.
 
     A wide question is a run of its own, and a question of group -1 is left out.
     """
-    wide = np.diff(sheet.first_word) > 0
+    wide = wide_questions(sheet)
     steps: list[list[int]] = []
     for q in np.argsort(groups, kind="stable"):
         if groups[q] < 0:

@@ -13,12 +13,12 @@ from tigermatch.kernels.sheet import offsets, plan_steps
 from tigermatch.kernels.vectors import LANES, aligned, padded
 from tigermatch.models.questionnaire import (
     Importances,
-    TableScorer,
     Weighting,
     overlap_of,
     tables_of,
 )
 from tigermatch.models.scorer import Screen
+from tigermatch.models.table_scorer import TableScorer
 from tigermatch.rules.vetoes import passes
 from tigermatch.settings import Settings, Weight
 
@@ -42,15 +42,20 @@ class BaselineSettings(Settings):
 class BaselineFormula(NamedTuple):
     geometric: bool
     penalty: float
+    directional: bool = False
 
-    def one_way(self, wp: float, w: float, variance: float, ww: float) -> float:
+    def one_way(self, wp: Any, w: Any, variance: Any, ww: Any) -> Any:
         return np.float64(wp) / w if w > 0 else 0.0
 
-    def term(self, group: int, forward: float, backward: float) -> float:
-        return math.sqrt(forward * backward) if self.geometric else (forward + backward) / 2
+    def constants(self, group: int) -> Any:
+        return None
 
-    def score(self, total: float, largest: float, overlap: int) -> float:
-        score = 100 * total - self.penalty / math.sqrt(overlap)
+    def term(self, constants: Any, forward: Any, backward: Any, distance: Any) -> Any:
+        mean = math.sqrt(forward * backward) if self.geometric else (forward + backward) / 2
+        return forward if self.directional else mean
+
+    def score(self, total: Any, largest: Any, overlap: int) -> Any:
+        score = total if self.directional else 100 * total - self.penalty / math.sqrt(overlap)
         return score if score > 1e-9 else 0.0  # rounding must not lift a 0 above `min_score`
 
 
@@ -65,7 +70,7 @@ class Baseline(TableScorer):
         super().__init__(
             BaselineFormula(settings.mean == "geometric", settings.penalty),
             tables_of(answers, (stances.accepted() for stances in answers.stances), weights, 2),
-            overlap_of(answers, weights, weighting.least_overlap(answers)),
+            overlap_of(answers, weights, weighting),
         )
         self.missed = ~answers.by_entry((s.accepted() for s in answers.stances), lambda _: True)
         self.refused = ~passes(answers)
@@ -75,12 +80,12 @@ class Baseline(TableScorer):
 
     def ceilings(self) -> NDArray[np.float64]:
         indifferent = 0 if self.settings.mean == "geometric" else 50
-        best = np.where(self.overlap.weighed.any(axis=0), 100, indifferent)
+        best = np.where(self.model.overlap.weighed.any(axis=0), 100, indifferent)
         return np.minimum(np.maximum(best - self.least_penalties(), 0), super().ceilings())
 
     def screens(self, vetoes: bool) -> list[Screen]:
         losses = screen.Losses(
-            self.tables.weights, IS_MANDATORY & vetoes, self.missed, self.refused
+            self.model.tables.weights, IS_MANDATORY & vetoes, self.missed, self.refused
         )
         return [BaselineScreen(self, losses, bits) for bits in (8, 16)]
 
@@ -91,12 +96,12 @@ class BaselineScreen:
     Blanks only lower it from there, since they shrink the weight of which the loss is a share.
     """
 
-    def __init__(self, model: Baseline, losses: screen.Losses, bits: int) -> None:
-        self._sheet, self._losses = model.tables.sheet, losses
+    def __init__(self, baseline: Baseline, losses: screen.Losses, bits: int) -> None:
+        self._sheet, self._losses = baseline.model.tables.sheet, losses
         self._unit, self._square = np.dtype(f"uint{bits}"), np.dtype(f"uint{2 * bits}")
         self._steps = plan_steps(self._sheet, np.zeros(len(losses.weights), np.int64), bits // 8)
-        self._penalties = model.least_penalties()
-        self._geometric = model.settings.mean == "geometric"
+        self._penalties = baseline.least_penalties()
+        self._geometric = baseline.settings.mean == "geometric"
 
     def panel(self, people: NDArray[np.int32]) -> screen.Panel:
         people = padded(people)

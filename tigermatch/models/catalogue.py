@@ -7,15 +7,29 @@ from pydantic import Field, field_validator
 from tigermatch.errors import quoted, suggestion
 from tigermatch.intake.answers import Answers
 from tigermatch.models.baseline import VARIANTS, Baseline, BaselineSettings
-from tigermatch.models.questionnaire import TableScorer, Weighting
+from tigermatch.models.bounds import PamSettings
+from tigermatch.models.kernel import Kernel, KernelSettings
+from tigermatch.models.merged import Merged, MergedSettings
+from tigermatch.models.pam import Pam
+from tigermatch.models.questionnaire import Weighting
+from tigermatch.models.table_scorer import TableScorer
 
-# A model's settings stand under its name.
-_MODELS = {"baseline": Baseline}
+# Each model's scorer, and the tables of settings that it takes.
+_MODELS: dict[str, tuple[Any, tuple[str, ...]]] = {
+    "baseline": (Baseline, ("baseline",)),
+    "pam": (Pam, ("pam",)),
+    "kernel": (Kernel, ("pam", "kernel")),
+    "merged": (Merged, ("pam", "merged")),
+}
 
 
 class ModelSettings(Weighting):
     model: str = "baseline"
     baseline: BaselineSettings = Field(default_factory=BaselineSettings)
+    pam: PamSettings = Field(default_factory=PamSettings)
+    kernel: KernelSettings = Field(default_factory=KernelSettings)
+    merged: MergedSettings = Field(default_factory=MergedSettings)
+    tau: float = Field(0.05, ge=0, le=1e6)  # the width of a tier, in radii
 
     @field_validator("model")
     @classmethod
@@ -37,8 +51,12 @@ class ModelSettings(Weighting):
         )
 
     def model_class(self) -> Any:
-        return _MODELS[self.resolved().model]
+        return _MODELS[self.resolved().model][0]
 
     def scorer(self, answers: Answers) -> TableScorer:
         settings = self.resolved()
-        return self.model_class()(answers, settings, getattr(settings, settings.model))
+        scorer, tables = _MODELS[settings.model]
+        return scorer(answers, settings, *(getattr(settings, name) for name in tables))
+
+    def least_overlap(self, answers: Answers) -> int:
+        return self.scorer(answers).model.overlap.least

@@ -1,5 +1,6 @@
 """What the sweep needs from a model that is bound to its evidence."""
 
+from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,19 +21,34 @@ class Screen(Protocol):
         """List the pairs that may clear either bar, or `both`; -1 if they outgrow `out`."""
 
 
-class Scorer(Protocol):
+class Scorer(ABC):
     """Scores are single precision and NaN where a pair has none.
 
-    A pair's score is the same bit for bit in either order, in a block or in a list.
+    A pair's score is the same bit for bit in a block or in a list and, unless the scorer is
+    directional, in either order.
     """
 
+    has_radius = False
+
+    @abstractmethod
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
         """[row, column]. It may have spare rows and columns at the end."""
 
+    @abstractmethod
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]: ...
 
+    @abstractmethod
     def ceilings(self) -> NDArray[np.float64]:
         """For each person a score that no pair of theirs exceeds; NaN if none has a score."""
 
     def screens(self, vetoes: bool) -> list[Screen]:
         """The model's screens, if any, the cheapest first. With `vetoes` they may drop those."""
+        return []
+
+    def directional(self) -> "Scorer":
+        """The scorer of what the row, or `a`, makes of the other."""
+        return self
+
+    def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        """How much each pair's score gives away to uncertainty."""
+        return np.zeros(len(a), np.float32)

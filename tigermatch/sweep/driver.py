@@ -70,7 +70,18 @@ def best_candidates(
 
     If the first `likely` columns probably hold most of the best, saying so saves time.
     """
-    reducer = BestK(pool, rows, max(1, min(k, len(rows if cols is None else cols))))
+    k = max(1, min(k, len(rows if cols is None else cols)))
+    if pool.known and cols is None and np.array_equal(rows, pool.known.lists.owner):
+        (_, candidates, scores, lengths), complete = pool.known
+        short = rows[(lengths < k) & ~complete]
+        if k <= scores.shape[1] and 2 * len(short) < len(rows):
+            lists = Lists(rows, candidates[:, :k].copy(), scores[:, :k].copy(), lengths.clip(max=k))
+            for known, new in zip(
+                lists, best_candidates(engine, pool, short, rows, k), strict=True
+            ):
+                known[short] = new
+            return lists
+    reducer = BestK(pool, rows, k)
     for part in np.split(cols, [likely]) if cols is not None and likely else [cols]:
         sweep(engine, pool, rows, part, reducer)
     return reducer.lists()

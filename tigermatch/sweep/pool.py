@@ -1,14 +1,24 @@
 """Everything that decides a pair: its score, its eligibility and its place among equals."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.kernels.heaps import Lists
 from tigermatch.kernels.order import Bars
+from tigermatch.models.directional import Directional
 from tigermatch.models.scorer import Scorer
 from tigermatch.rules.rule import Rule
 from tigermatch.rules.vetoes import Vetoes
+
+
+class Known(NamedTuple):
+    """The start of everyone's list, left by an earlier sweep."""
+
+    lists: Lists
+    complete: NDArray[np.bool_]  # whether a list holds all of its owner's candidates
 
 
 class Pool:
@@ -24,6 +34,7 @@ class Pool:
         self.scorer, self.rules, self.keys = scorer, tuple(rules), keys
         self.min_score = -np.inf if min_score is None else min_score
         self.screens = scorer.screens(vetoes=any(isinstance(rule, Vetoes) for rule in rules))
+        self.known: Known | None = None
         self._class_rules = []
         self.classes = np.zeros(len(keys), np.int64)
         self.viable = scorer.ceilings() > self.min_score  # false for those who can meet nobody
@@ -37,6 +48,10 @@ class Pool:
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    def directional(self) -> "Pool":
+        """The same eligible pairs, scored as the row sees the column. Sweep it with `cols`."""
+        return Pool(Directional(self.scorer, self.min_score), self.rules, self.keys, None)
 
     def everyone(self) -> NDArray[np.int32]:
         return np.arange(len(self), dtype=np.int32)

@@ -11,6 +11,9 @@ def recommend(
     source: o.Input,
     out: o.Out,
     k: Annotated[int, Option("-k", metavar="K", help="Candidates for each person.")] = 10,
+    tiers: Annotated[
+        bool, Option("--tiers", help="Group candidates too close to tell apart.")
+    ] = False,
     config: o.Config = None,
     questions: o.Questions = None,
     model: o.Model = None,
@@ -22,16 +25,13 @@ def recommend(
     """List each person's best eligible candidates."""
     from tigermatch.api.scores import run_recommend
     from tigermatch.cli.run import Run, working
-    from tigermatch.report.tables import reasons_table
     from tigermatch.runtime.progress import say
-    from tigermatch.solvers.reasons import without_candidates
 
     run = Run(source, out, config, questions, model, seed, workers, threads, table_format)
     with working(run, "recommend") as work:
-        table, alone = run_recommend(work.engine, work.cohort, work.pool, k)
-        reasons = without_candidates(work.engine, work.pool, alone)
-        work.tables["recommendations"] = table
-        work.tables["no_candidates"] = reasons_table(work.cohort.ids, alone, reasons)
+        table, reasons = run_recommend(work.engine, work.cohort, work.settings, k, tiers)
+        alone = reasons()
+        work.tables.update(recommendations=table, no_candidates=alone)
         work.summary.update(people=len(work.cohort), k=k, recommendations=len(table))
     say(
         f"Recommendations: {len(table):,}. Without a candidate: {len(alone):,} of "

@@ -1,0 +1,96 @@
+"""The distance-kernel model: each domain rewards likeness, difference or neither (Alam, 4.4)."""
+
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from tigermatch.intake.answers import Answers
+from tigermatch.intake.questions import domain_key
+from tigermatch.kernels.elementary import HALF, ONE, ZERO, exp, log
+from tigermatch.models.bounds import Bound, PamSettings, lower_bound
+from tigermatch.models.questionnaire import Weighting, by_domain, domain_groups, overlap_of
+from tigermatch.models.similarity import distances_of
+from tigermatch.models.table_scorer import BoundedScorer
+from tigermatch.settings import Settings, Weight
+
+_Exponent = Annotated[float, Field(ge=0, le=100)]
+
+
+class DomainKernel(Settings):
+    mode: Literal["similarity", "complementarity", "mixed", "irrelevant"] = "similarity"
+    sigma: float = Field(0.35, ge=1e-6, le=1e6)
+    mu: float = Field(0.5, ge=0, le=1)  # the distance that complementarity rewards most
+    alpha: _Exponent = 1.0  # of the mutual acceptability
+    beta: _Exponent = 1.0  # of the kernel
+    weight: Weight | None = None  # by default the domain's weight
+
+
+class KernelSettings(DomainKernel):
+    """The defaults for all domains, and what differs in some."""
+
+    domains: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+    def for_each_domain(self, answers: Answers) -> list[DomainKernel]:
+        shared = self.model_dump(exclude={"domains"})
+        own = by_domain(self.domains, answers, "kernel.domains")
+        return [
+            DomainKernel.parse(shared | own.get(domain_key(name), {}), f"[kernel.domains] {name}")
+            for name in answers.domains
+        ]
+
+
+class KernelFormula(NamedTuple):
+    bound: Bound
+    table: NDArray[np.float32]  # [group, constant], as `_constants` lays them out
+    directional: bool = False
+
+    def one_way(self, wp: Any, w: Any, variance: Any, ww: Any) -> Any:
+        return lower_bound(self.bound, wp, w, variance, ww)
+
+    def constants(self, group: int) -> Any:
+        row = self.table[group]
+        return row[0], row[1], row[2], row[3], row[4], row[5]
+
+    def term(self, constants: Any, forward: Any, backward: Any, distance: Any) -> Any:
+        weight, alpha, beta, centre, sharpness, mixed_sharpness = constants
+        mutual = np.sqrt(forward * (forward if self.directional else backward))
+        exponent = -sharpness * (distance - centre) * (distance - centre)
+        if mixed_sharpness:  # the log of the mean of two kernels, safe where both underflow
+            other = -mixed_sharpness * distance * distance
+            exponent = max(exponent, other) + log(HALF + HALF * exp(-abs(exponent - other)))
+        if alpha != ONE:
+            mutual = exp(alpha * log(mutual)) if mutual > ZERO or alpha == ZERO else ZERO
+        return weight * mutual * exp(beta * exponent) if distance >= ZERO else ZERO
+
+    def score(self, total: Any, largest: Any, overlap: int) -> Any:
+        return total
+
+
+def _constants(kernel: DomainKernel, weight: float) -> tuple[float, ...]:
+    similarity, complementarity = 1 / kernel.sigma**2, 0.5 / kernel.sigma**2
+    shape = {
+        "similarity": (0, similarity, 0),
+        "complementarity": (kernel.mu, complementarity, 0),
+        "mixed": (kernel.mu, complementarity, similarity),
+        "irrelevant": (0, 0, 0),
+    }[kernel.mode]
+    return weight, kernel.alpha, kernel.beta, *shape
+
+
+class Kernel(BoundedScorer):
+    def __init__(
+        self, answers: Answers, weighting: Weighting, pam: PamSettings, settings: KernelSettings
+    ) -> None:
+        kernels = settings.for_each_domain(answers)
+        usual = weighting.domain_weights(answers)
+        weights = np.array(
+            [w if k.weight is None else k.weight for k, w in zip(kernels, usual, strict=True)]
+        )
+        groups = domain_groups(answers, weights)
+        tables = pam.tables(answers, weighting, (groups >= 0).astype(float), groups)
+        table = [_constants(k, w) for k, w in zip(kernels, weights, strict=True) if w > 0]
+        formula = KernelFormula(pam.constants(), np.array(table, np.float32))
+        overlap = overlap_of(answers, tables.weights, weighting)
+        super().__init__(formula, tables, overlap, distances_of(answers, groups))
