@@ -8,28 +8,61 @@ from numpy.typing import NDArray
 from tigermatch.kernels.bits import popcount
 from tigermatch.kernels.elementary import ONE, ZERO
 from tigermatch.kernels.jit import hot, inline, kernel
-from tigermatch.kernels.moments import Panel, Tables, block_moments, pair_moments
+from tigermatch.kernels.moments import Panel, Tables, block_moments, expand, pair_moments
+from tigermatch.kernels.sheet import Sheet
 from tigermatch.kernels.vectors import LANES
 
 UNSHARED = np.float32(-1)  # the distance in a group with no question that both answered
 
 
 class Distances(NamedTuple):
-    tables: Tables  # with distances as grades and weights of 1, for all but the wide questions
-    wide: NDArray[np.int64]  # [wide question, (group, first word, end word)]
+    tables: Tables  # with distances as grades and a level and weight of 1 for an answer
+    wide: NDArray[np.int64]  # [wide question, (question, group)]
+
+
+class Judges(NamedTuple):
+    """The columns of a block, ready to measure their distance to any row."""
+
+    panel: Panel
+    chosen: NDArray[np.uint64]  # [word, person]
+
+    @classmethod
+    def of(cls, distances: Distances, people: NDArray[np.int32]) -> "Judges":
+        panel = expand(distances.tables, people)
+        return cls(panel, distances.tables.sheet.chosen[panel.people].T.copy())
 
 
 @inline
-def _jaccard(
-    chosen: NDArray[np.uint64], i: int, j: int, first: int, end: int
-) -> tuple[np.float32, np.float32]:
-    """The distance between two sets of options and a count of 1, or zeros if either is blank."""
-    shared = mine = theirs = 0
+def _count(options: np.uint64) -> np.float32:
+    return np.float32(np.int32(popcount(options)))
+
+
+@inline
+def _jaccard(chosen: NDArray[np.uint64], i: int, j: int, first: int, end: int) -> np.float32:
+    """The distance between two people's sets of options, which are not both empty."""
+    shared = either = ZERO
     for word in range(first, end):
-        a, b = chosen[i, word], chosen[j, word]
-        shared, mine, theirs = shared + popcount(a & b), mine + popcount(a), theirs + popcount(b)
-    distance = ONE - np.float32(shared) / np.float32(mine + theirs - shared)
-    return (distance, ONE) if mine * theirs else (ZERO, ZERO)
+        shared += _count(chosen[i, word] & chosen[j, word])
+        either += _count(chosen[i, word] | chosen[j, word])
+    return ONE - shared / either
+
+
+@inline
+def _add_jaccards(
+    sheet: Sheet, q: int, i: int, cols: Judges, vector: int, at: int, sums: NDArray[np.float32]
+) -> None:
+    """As `_jaccard`, between row i and a vector of columns. The last two moments are scratch."""
+    total, count, shared, either = sums[0, at:], sums[1, at:], sums[2, :LANES], sums[3, :LANES]
+    shared[:] = either[:] = ZERO
+    for word in range(sheet.first_word[q], sheet.first_word[q + 1]):
+        mine, theirs = sheet.chosen[i, word], cols.chosen[word, vector * LANES :]
+        for lane in range(LANES):
+            shared[lane] += _count(mine & theirs[lane])
+            either[lane] += _count(mine | theirs[lane])
+    answered = cols.panel.terms[vector, 1, sheet.first_entry[q]]
+    for lane in range(LANES):
+        total[lane] += answered[lane] * (ONE - shared[lane] / either[lane])
+        count[lane] += answered[lane]
 
 
 @inline
@@ -43,7 +76,7 @@ def _means(sums: NDArray[np.float32], out: NDArray[np.float32]) -> None:
 def block_distances(
     distances: Distances,
     group: int,
-    cols: Panel,
+    cols: Judges,
     vector: int,
     rows: Panel,
     top: int,
@@ -52,17 +85,14 @@ def block_distances(
     out: NDArray[np.float32],
 ) -> None:
     """out[row × 64 + lane], between rows top:bottom and one vector of columns."""
-    people, chosen = rows.people[top:bottom], distances.tables.sheet.chosen
-    block_moments(distances.tables, group, cols.terms[vector], people, rows.picks[top:bottom], sums)
+    people, sheet = rows.people[top:bottom], distances.tables.sheet
+    terms = cols.panel.terms[vector]
+    block_moments(distances.tables, group, terms, people, rows.picks[top:bottom], sums)
     for w in range(len(distances.wide)):
-        if distances.wide[w, 0] == group:
-            first, end = distances.wide[w, 1], distances.wide[w, 2]
+        if distances.wide[w, 1] == group:
             for t, i in enumerate(people):
-                total, count = sums[0, t * LANES :], sums[1, t * LANES :]
-                for lane, j in enumerate(cols.people[vector * LANES : (vector + 1) * LANES]):
-                    distance, both = _jaccard(chosen, i, j, first, end)
-                    total[lane] += distance
-                    count[lane] += both
+                if sheet.level[i, distances.wide[w, 0]]:
+                    _add_jaccards(sheet, distances.wide[w, 0], i, cols, vector, t * LANES, sums)
     _means(sums, out[: len(people) * LANES])
 
 
@@ -77,12 +107,13 @@ def pair_distances(
 def _pair_distances(
     distances: Distances, sums: NDArray[np.float32], a: NDArray[np.int32], b: NDArray[np.int32]
 ) -> NDArray[np.float32]:
-    chosen, out = distances.tables.sheet.chosen, np.empty((len(sums), len(a)), np.float32)
-    for group, first, end in distances.wide:
+    sheet, out = distances.tables.sheet, np.empty((len(sums), len(a)), np.float32)
+    for q, group in distances.wide:
+        first, end = sheet.first_word[q], sheet.first_word[q + 1]
         for k in range(len(a)):
-            distance, both = _jaccard(chosen, a[k], b[k], first, end)
-            sums[group, 0, k] += distance
-            sums[group, 1, k] += both
+            if sheet.level[a[k], q] and sheet.level[b[k], q]:
+                sums[group, 0, k] += _jaccard(sheet.chosen, a[k], b[k], first, end)
+                sums[group, 1, k] += ONE
     for group in range(len(sums)):
         _means(sums[group], out[group])
     return out
@@ -94,5 +125,5 @@ def total_jaccard(sets: NDArray[np.uint64], counts: NDArray[np.int64]) -> float:
     total = 0.0
     for i in range(len(sets)):
         for j in range(i):
-            total += 2.0 * counts[i] * counts[j] * _jaccard(sets, i, j, 0, sets.shape[1])[0]
+            total += 2.0 * counts[i] * counts[j] * _jaccard(sets, i, j, 0, sets.shape[1])
     return total

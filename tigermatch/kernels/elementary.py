@@ -8,7 +8,7 @@ from tigermatch.kernels.jit import inline
 
 ZERO, HALF, ONE, TWO = (np.float32(x) for x in (0, 0.5, 1, 2))  # plain literals would be doubles
 _LN2, _LOG2_E = np.float32(math.log(2)), np.float32(1 / math.log(2))
-_EXP_SERIES = tuple(np.float32(math.log(2) ** k / math.factorial(k)) for k in range(7, -1, -1))
+_EXP_SERIES = tuple(np.float32(math.log(2) ** k / math.factorial(k)) for k in range(6, -1, -1))
 _ATANH_SERIES = tuple(np.float32(2 / k) for k in (9, 7, 5, 3, 1))
 _ROOT_HALF_BITS = np.float32(math.sqrt(0.5)).view(np.int32)
 _LEAST_POWER = np.float32(-100)  # keeps products clear of the slow subnormal numbers

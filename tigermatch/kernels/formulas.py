@@ -8,7 +8,7 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from tigermatch.kernels.bits import popcount
-from tigermatch.kernels.distances import Distances, block_distances, pair_distances
+from tigermatch.kernels.distances import Distances, Judges, block_distances, pair_distances
 from tigermatch.kernels.jit import INLINED, hot, inline
 from tigermatch.kernels.moments import (
     MOMENTS,
@@ -18,7 +18,7 @@ from tigermatch.kernels.moments import (
     expand,
     pair_moments,
 )
-from tigermatch.kernels.vectors import LANES, aligned, transpose
+from tigermatch.kernels.vectors import LANES, aligned, maximum, transpose
 
 _SIDE = 256  # people along each side of the square that is scored at one time
 _PAIRS_AT_A_TIME = 1 << 14
@@ -103,9 +103,12 @@ def _terms(
 
 @hot
 def _add_terms(group: int, terms: NDArray[Any], total: NDArray[Any], largest: NDArray[Any]) -> None:
-    for k in range(len(terms)):
-        total[k] = total[k] + terms[k] if group else terms[k]
-        largest[k] = max(largest[k], terms[k]) if group else terms[k]
+    if group == 0:
+        for k in range(len(terms)):
+            total[k] = largest[k] = terms[k]
+    else:
+        for k in range(len(terms)):
+            total[k], largest[k] = total[k] + terms[k], maximum(largest[k], terms[k])
 
 
 @inline
@@ -198,7 +201,7 @@ def score_block(
     """Scores of all rows against all columns, with spare rows and columns up to whole vectors."""
     formula, tables, overlap, distances, precision = model
     down, across = expand(tables, rows), expand(tables, cols)
-    own_answers = expand(distances.tables, cols) if distances else across
+    judges = Judges.of(distances, cols) if distances else None
     sums = aligned((MOMENTS + 1, _SIDE * LANES), np.float32)
     sums[:] = 0
     values, terms = aligned((2, _SIDE * LANES), precision)
@@ -207,7 +210,7 @@ def score_block(
     scratch = _Scratch(sums[:-1], values, terms, sums[-1], forward, total, largest, counts)
     out = np.empty((len(down.people), len(across.people)), np.float32)
     masks = overlap.of(down.people), overlap.of(across.people)
-    _score_block(formula, tables, distances, down, across, own_answers, *masks, scratch, out)
+    _score_block(formula, tables, distances, down, across, judges, *masks, scratch, out)
     return out
 
 
@@ -234,7 +237,7 @@ def _score_block(
     distances: Distances | None,
     rows: Panel,
     cols: Panel,
-    own_answers: Panel,
+    judges: Any,
     row_masks: Overlap,
     col_masks: Overlap,
     scratch: _Scratch,
@@ -257,7 +260,7 @@ def _score_block(
                     _judge(formula, tables, group, cols.terms[vector], rows, top, bottom, scratch)
                     if distances is not None:
                         block_distances(
-                            distances, group, own_answers, vector, rows, top, bottom, sums, apart
+                            distances, group, judges, vector, rows, top, bottom, sums, apart
                         )
                     added = scratch.terms[: (bottom - top) * LANES]
                     _terms(formula, group, scratch.forward[v], values, apart, added)

@@ -9,6 +9,7 @@ from pydantic import Field
 from tigermatch.intake.answers import Answers
 from tigermatch.intake.questions import domain_key
 from tigermatch.kernels.elementary import HALF, ONE, ZERO, exp, log
+from tigermatch.kernels.jit import inline
 from tigermatch.models.bounds import Bound, PamSettings, lower_bound
 from tigermatch.models.questionnaire import Weighting, by_domain, domain_groups, overlap_of
 from tigermatch.models.similarity import distances_of
@@ -41,9 +42,29 @@ class KernelSettings(DomainKernel):
         ]
 
 
+@inline
+def _mixed(used: Any, exponent: Any, sharpness: Any, distance: Any) -> Any:
+    """The log of the mean of two kernels, safe where both underflow."""
+    if used is None:
+        return exponent
+    other = -sharpness * distance * distance
+    mean = max(exponent, other) + log(HALF + HALF * exp(-abs(exponent - other)))
+    return mean if sharpness else exponent
+
+
+@inline
+def _power(used: Any, mutual: Any, alpha: Any) -> Any:
+    if used is None:
+        return mutual
+    return exp(alpha * log(mutual)) if mutual > ZERO or alpha == ZERO else ZERO
+
+
 class KernelFormula(NamedTuple):
     bound: Bound
     table: NDArray[np.float32]  # [group, constant], as `_constants` lays them out
+    # None where no domain needs it. Numba then compiles the loop without that arithmetic.
+    any_mixed: bool | None
+    any_alpha: bool | None
     directional: bool = False
 
     def one_way(self, wp: Any, w: Any, variance: Any, ww: Any) -> Any:
@@ -57,11 +78,8 @@ class KernelFormula(NamedTuple):
         weight, alpha, beta, centre, sharpness, mixed_sharpness = constants
         mutual = np.sqrt(forward * (forward if self.directional else backward))
         exponent = -sharpness * (distance - centre) * (distance - centre)
-        if mixed_sharpness:  # the log of the mean of two kernels, safe where both underflow
-            other = -mixed_sharpness * distance * distance
-            exponent = max(exponent, other) + log(HALF + HALF * exp(-abs(exponent - other)))
-        if alpha != ONE:
-            mutual = exp(alpha * log(mutual)) if mutual > ZERO or alpha == ZERO else ZERO
+        exponent = _mixed(self.any_mixed, exponent, mixed_sharpness, distance)
+        mutual = _power(self.any_alpha, mutual, alpha)
         return weight * mutual * exp(beta * exponent) if distance >= ZERO else ZERO
 
     def score(self, total: Any, largest: Any, overlap: int) -> Any:
@@ -91,6 +109,9 @@ class Kernel(BoundedScorer):
         groups = domain_groups(answers, weights)
         tables = pam.tables(answers, weighting, (groups >= 0).astype(float), groups)
         table = [_constants(k, w) for k, w in zip(kernels, weights, strict=True) if w > 0]
-        formula = KernelFormula(pam.constants(), np.array(table, np.float32))
+        needs = any(k.mode == "mixed" for k in kernels), any(k.alpha != 1 for k in kernels)
+        formula = KernelFormula(
+            pam.constants(), np.array(table, np.float32), needs[0] or None, needs[1] or None
+        )
         overlap = overlap_of(answers, tables.weights, weighting)
         super().__init__(formula, tables, overlap, distances_of(answers, groups))

@@ -40,8 +40,8 @@ def distances_of(answers: Answers, groups: NDArray[np.int64]) -> Distances:
     weights = np.tile(np.array([0, 1], np.float32), (len(widths), 1))
     grades = np.concatenate(squares).astype(np.float32)
     tables = Tables.of(sheet, grades, weights, groups, 2, left_out=wide)
-    words = np.stack([groups, sheet.first_word[:-1], sheet.first_word[1:]], axis=1)
-    return Distances(tables, words[wide & (groups >= 0)])
+    by_masks = np.flatnonzero(wide & (groups >= 0))
+    return Distances(tables, np.stack([by_masks, groups[by_masks]], axis=1))
 
 
 def cohort_similarity(answers: Answers, q: int) -> tuple[float, int]:
@@ -50,7 +50,7 @@ def cohort_similarity(answers: Answers, q: int) -> tuple[float, int]:
     codes = sheet.entry[:, q] - sheet.first_entry[q]
     answered = int(np.count_nonzero(codes))
     if wide_questions(sheet)[q]:
-        chosen = sheet.chosen[:, sheet.first_word[q] : sheet.first_word[q + 1]]
+        chosen = sheet.chosen[codes > 0, sheet.first_word[q] : sheet.first_word[q + 1]]
         distance = total_jaccard(
             *map(np.ascontiguousarray, np.unique(chosen, return_counts=True, axis=0))
         )
