@@ -69,14 +69,14 @@ def read_cohort(
 
     id_names = (settings.id,) if settings.id else _USUAL_IDS
     needs_id = bool(settings.id or settings.questions or settings.exclude)
-    attributes = [name for rule in settings.rule for name in rule.columns]
+    attributes = [*settings.columns, *(name for rule in settings.rule for name in rule.columns)]
     expected = [*id_names, *attributes, *column_names(asked)]
     # Where rows may have to be numbered, only a wholly empty one goes uncounted.
     table = read_table(source, expected, everything=not needs_id, encoding=settings.encoding)
     ids = _ids(table, id_names, needs_id)
     if not table.rows:
         raise InputError(f"{table.source}: there are no rows under the header. Export it again.")
-    people = People(ids, {name: table.need(name, purpose="a rule") for name in attributes})
+    people = People(ids, {name: table.need(name, purpose="the config") for name in attributes})
     answers = read_answers(table, asked)
     rules = [rule.bind(people) for rule in settings.rule]
     if settings.exclude:

@@ -14,10 +14,11 @@ from tigermatch.intake.answers import Answers
 from tigermatch.intake.questions import Question
 from tigermatch.intake.text import read_text
 from tigermatch.models.catalogue import ModelSettings
+from tigermatch.round_settings import PATHS, RoundSettings
 from tigermatch.rules.seeks import SeeksSettings
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
-_PATHS = ("questions", "exclude")
+_PATHS = ("questions", "exclude", *PATHS)
 
 
 class Scoring(ModelSettings):
@@ -47,7 +48,7 @@ class Scoring(ModelSettings):
         }
 
 
-class Config(Scoring):
+class Config(Scoring, RoundSettings):
     format: Literal[1] = 1
     id: str | None = None
     encoding: str | None = None
@@ -92,6 +93,12 @@ def read_config(source: ConfigSource) -> Config:
     except (tomllib.TOMLDecodeError, RecursionError) as fault:
         raise InputError(f"{path}: broken TOML: {fault}.") from None
     for name in _PATHS:
-        if isinstance(values.get(name), str):
-            values[name] = path.parent / Path(values[name]).expanduser()
+        if name in values:
+            values[name] = _beside(path, values[name])
     return Config.parse(values, str(path))
+
+
+def _beside(config: Path, value: Any) -> Any:
+    if isinstance(value, list):
+        return [_beside(config, item) for item in value]
+    return config.parent / Path(value).expanduser() if isinstance(value, str) else value
