@@ -15,7 +15,7 @@ from tigermatch.intake.questions import Question
 from tigermatch.intake.text import read_text
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.round_settings import PATHS, RoundSettings
-from tigermatch.rules.seeks import SeeksSettings
+from tigermatch.rules.catalogue import AnyRule
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
 _PATHS = ("questions", "exclude", *PATHS)
@@ -55,7 +55,7 @@ class Config(Scoring, RoundSettings):
     questions: Path | None = None
     question: tuple[Question, ...] = ()
     exclude: Path | None = None
-    rule: tuple[SeeksSettings, ...] = ()
+    rule: tuple[AnyRule, ...] = ()
 
     @field_validator("encoding")
     @classmethod

@@ -21,6 +21,7 @@ from tigermatch.intake.questions import (
     importance_level,
 )
 from tigermatch.intake.table import Table
+from tigermatch.intake.text import members
 from tigermatch.kernels.bits import pack
 from tigermatch.kernels.sheet import Sheet
 from tigermatch.people import Column
@@ -129,7 +130,7 @@ def read_answers(table: Table, questions: Sequence[Question]) -> Answers:
     for q, question in enumerate(scored):
         own = _own_column(table, question)
         answers = own.parse(partial(cells.chosen, question))
-        options = _members(answers, question.size)
+        options = members(answers, question.size)
         if _is_narrow(question):
             codes = options @ (1 << np.arange(question.size))
         else:
@@ -160,13 +161,6 @@ def _entries(question: Question) -> int:
     return 2**question.size if _is_narrow(question) else question.size + 1
 
 
-def _members(sets: Sequence[Sequence[int]], size: int) -> NDArray[np.bool_]:
-    members = np.zeros((len(sets), size), bool)
-    rows = np.repeat(np.arange(len(sets)), [len(places) for places in sets])
-    members[rows, [place for places in sets for place in places]] = True
-    return members
-
-
 def _own_column(table: Table, question: Question) -> Column:
     return table.need(*question.names("SELF"), purpose=f"the question {quoted(question.column)}")
 
@@ -193,7 +187,7 @@ def _stances(
     held = np.array(renumber).take(held)
     holders = np.bincount(held, minlength=len(numbers))
     holders[0] = 0
-    centre = _members([places for places, _ in numbers], question.size)
+    centre = members([places for places, _ in numbers], question.size)
     tolerances = np.minimum([tolerance for _, tolerance in numbers], cells.ANY_ANSWER)
     return held, Stances(centre, tolerances.astype(np.int16), holders)
 

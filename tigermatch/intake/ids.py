@@ -44,9 +44,8 @@ def read_pairs(source: Source, ids: pd.Index, encoding: str | None) -> NDArray[n
     pairs = np.stack([find.in_column(column) for column in columns], axis=1)
     known = (pairs >= 0).all(axis=1)
     if not known.all():
-        note(
-            f"{table.source}: {(~known).sum():,} of {len(pairs):,} pairs name an id not in the cohort."
-        )
+        share = f"{(~known).sum():,} of {len(pairs):,}"
+        note(f"{table.source}: {share} pairs name an id not in the cohort.")
     header = find([column.name for column in columns])  # a file with no header loses no pair
     return np.vstack([pairs[known], *[header] * bool((header >= 0).all())]).astype(np.int32)
 

@@ -3,17 +3,24 @@
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import charset_normalizer
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator
 
 from tigermatch.errors import InputError
 
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 _JOINS = re.compile(r"\s*[;,|\n]\s*")
+
+# A setting that takes one name or a list of them.
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
 def fold(text: str) -> str:
@@ -44,13 +51,26 @@ def selection(cell: str, known: Collection[str]) -> list[str]:
     if cell.startswith("[") and not any(option.startswith("[") for option in known):
         return [fold(str(item)) for item in parse_json(cell) if item not in (None, "")]
     pieces = [fold(piece) for piece in _JOINS.split(cell) if piece]
-    by_pieces = {tuple(filter(None, _JOINS.split(option))): option for option in known}
+    by_pieces = _by_pieces(tuple(known))
     longest, items = max(map(len, by_pieces), default=1), []
     while pieces:
         size = next((n for n in range(longest, 1, -1) if tuple(pieces[:n]) in by_pieces), 1)
         items.append(by_pieces.get(tuple(pieces[:size]), pieces[0]))
         del pieces[:size]
     return items
+
+
+@lru_cache(maxsize=8)
+def _by_pieces(options: tuple[str, ...]) -> dict[tuple[str, ...], str]:
+    return {tuple(filter(None, _JOINS.split(option))): option for option in options}
+
+
+def members(sets: Sequence[Sequence[int]], size: int) -> NDArray[np.bool_]:
+    """[set, option]: whether each selection holds the option in that place."""
+    held = np.zeros((len(sets), size), bool)
+    rows = np.repeat(np.arange(len(sets)), [len(places) for places in sets])
+    held[rows, [place for places in sets for place in places]] = True
+    return held
 
 
 def encoding_of(content: bytes, source: object) -> str:

@@ -1,32 +1,24 @@
 """The `seeks` rule: each one's attribute must be among what the other wants."""
 
+import re
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import quoted
-from tigermatch.intake.text import fold, selection
+from tigermatch.intake.genders import EVERYONE, genders
+from tigermatch.intake.text import fold, members, selection
 from tigermatch.people import People
+from tigermatch.rules.attributes import AttributeRule, OneAttribute, blank
 from tigermatch.rules.rule import Rule
 from tigermatch.runtime.progress import note
-from tigermatch.settings import Settings
 
 _MOST_VALUES = 5000
-_EVERYONE = {"everyone", "everybody", "anyone", "anybody", "any", "all", "no preference"}
-# Forms ask "I am a Woman" and "I seek Women".
-_SAME_AS = {
-    **dict.fromkeys(("men", "male", "males"), "man"),
-    **dict.fromkeys(("women", "female", "females"), "woman"),
-    **dict.fromkeys(
-        ("non-binary", "non binary", "non-binary people", "nonbinary people"), "nonbinary"
-    ),
-}
 
 
-class SeeksSettings(Settings):
+class SeeksSettings(OneAttribute):
     kind: Literal["seeks"]
-    attribute: str
     wants: str
 
     @property
@@ -37,45 +29,49 @@ class SeeksSettings(Settings):
         return Seeks(self, people)
 
 
-class Seeks(Rule):
+class Seeks(AttributeRule):
     def __init__(self, settings: SeeksSettings, people: People) -> None:
-        own, wants = (people.attributes[name] for name in settings.columns)
-        self.reason = f"the seeks rule on {own.name} rules out everyone"
+        own, wants = (settings.column(people, name) for name in settings.columns)
         for column in (own, wants):
             if len(column.cells) > _MOST_VALUES:
                 raise column.error(
                     0, f"a seeks rule takes {_MOST_VALUES:,} distinct values at most."
                 )
-        texts = own.parse(fold)
-        values = {name: k for k, name in enumerate(sorted({"", *map(_plain, texts)}))}
-        self._own = np.array([values[_plain(text)] for text in texts])[own.codes]
+        has = own.parse(_own_values)
+        values = {name: k for k, name in enumerate(sorted(set().union(*has)))}
+        known = tuple(name for name in values if re.search(r"[,;|\[]", name))
 
-        known = set(texts) - {""}
-        sets = [set(map(_plain, items)) for items in wants.parse(lambda c: selection(c, known))]
-        seeks = np.zeros((len(sets), len(values)), bool)
-        for row, names in zip(seeks, sets, strict=True):
-            if any(name in _EVERYONE and name not in values for name in names):
-                row[1:] = True
-            row[[values[name] for name in names if name and name in values]] = True
-        self._seeks, rows = np.unique(seeks, axis=0, return_inverse=True)
-        self._wants = rows.ravel()[wants.codes]
-        no_wants = np.array([not names for names in sets])[wants.codes]
-        self._barred = {f"{own.name} is blank": self._own == 0, f"{wants.name} is blank": no_wants}
-        if in_vain := np.count_nonzero((self._seeks.sum(axis=1) == 0)[self._wants] & ~no_wants):
+        def sought(cell: str) -> list[int]:
+            names = {name for item in selection(cell, known) for name in genders(item) or [item]}
+            if (names & EVERYONE) - values.keys():
+                return list(values.values())
+            return [values[name] for name in names if name in values]
+
+        kinds, kind = _distinct([[values[name] for name in names] for names in has], len(values))
+        wishes, wish = _distinct(wants.parse(sought), len(values))
+        self._own, self._wants = kind[own.codes], wish[wants.codes]
+        self._seeks = wishes.astype(np.float32) @ kinds.T.astype(np.float32) > 0
+        classes = self._own * len(wishes) + self._wants
+        super().__init__(settings, classes, blank(own) | blank(wants))
+        in_vain = (wishes.sum(axis=1) == 0)[self._wants] & wants.values(bool, bool)
+        if in_vain.any():
             note(
-                f"{in_vain:,} of {len(people):,} people seek nothing that anyone has under "
+                f"{in_vain.sum():,} of {len(people):,} people seek nothing that anyone has under "
                 f"{quoted(own.name)}. Check that {quoted(wants.name)} uses the same words."
             )
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         return self._seeks[self._wants[a], self._own[b]] & self._seeks[self._wants[b], self._own[a]]
 
-    def classes(self) -> NDArray[np.integer]:
-        return self._own * len(self._seeks) + self._wants
 
-    def barred(self) -> dict[str, NDArray[np.bool_]]:
-        return self._barred
+def _own_values(cell: str) -> set[str]:
+    """One value, unless the cell is a JSON list or holds several genders."""
+    items = selection(cell, ())
+    if cell.startswith("[") or all(map(genders, items)):
+        return {name for item in items for name in genders(item) or [item]}
+    return {fold(cell)}
 
 
-def _plain(name: str) -> str:
-    return _SAME_AS.get(name, name)
+def _distinct(sets: list[list[int]], size: int) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
+    distinct, which = np.unique(members(sets, max(size, 1)), axis=0, return_inverse=True)
+    return distinct, which.ravel()

@@ -1,0 +1,154 @@
+"""Each kind of rule against its definition, pair by pair."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tigermatch as tm
+from tigermatch.intake.numbers import number
+
+
+def cohort_of(rule, **columns):
+    size = len(next(iter(columns.values())))
+    frame = pd.DataFrame({"id": list("abcdefghijkl"[:size]), "q": 3, **columns})
+    config = {"question": [{"column": "q", "max": 5}], "rule": [rule], "baseline": {"penalty": 0}}
+    return tm.read_cohort(frame, config=config)
+
+
+def allowed(rule, **columns):
+    """The pairs that a rule allows, once it is seen to be symmetric and true to its classes."""
+    cohort = cohort_of(rule, **columns)
+    (rule,), size = cohort.rules, len(cohort)
+    table = rule.allows(*np.indices((size, size), np.int32).reshape(2, -1)).reshape(size, size)
+    assert (table == table.T).all()
+    for barred in rule.barred().values():
+        assert not table[barred].any()
+    pairs = list(itertools.combinations(range(size), 2))
+    classes = rule.classes()
+    assert all((table[i] == table[j]).all() for i, j in pairs if classes[i] == classes[j])
+    return {cohort.ids[i] + cohort.ids[j] for i, j in pairs if table[i, j]}
+
+
+def reasons(rule, **columns):
+    return dict(tm.match(cohort_of(rule, **columns)).unmatched[["id", "reason"]].to_numpy())
+
+
+SEEKS = {"kind": "seeks", "attribute": "gender", "wants": "seeking"}
+
+
+@pytest.mark.parametrize(
+    "wish", ['["Women", "Non-binary"]', "Women;Non-binary people", "women, nonbinary", "Everyone"]
+)
+def test_a_non_binary_person_meets_whoever_lists_them(wish):
+    gender, seeking = ["Non-binary", "Man", "Man", "Woman"], ["Men", wish, "Women", "A man"]
+    assert allowed(SEEKS, gender=gender, seeking=seeking) == {"ab", "bd", "cd"}
+
+
+def test_several_genders_and_phrases_are_sets():
+    gender = ["Woman;Non-binary", "Male", "Female", "Agender"]
+    seeking = ["Men and women", "Non-binary", "Both", "Anyone"]
+    assert allowed(SEEKS, gender=gender, seeking=seeking) == {"ab", "ac"}
+
+
+def test_a_sought_value_may_hold_a_comma():
+    towns = ["Portland, OR", "Portland, ME", "Portland, OR"]
+    wishes = ["Portland, ME", "Portland, OR, Portland, ME", "Portland, OR"]
+    assert allowed(SEEKS, gender=towns, seeking=wishes) == {"ab"}
+
+
+def test_a_blank_gender_or_seeking_matches_nobody_and_says_so():
+    found = reasons(SEEKS, gender=["", "man", "woman"], seeking=["everyone", "", "everyone"])
+    assert found["a"] == "gender is blank"
+    assert found["b"] == "seeking is blank"
+    assert "seeks rule on gender" in found["c"]
+
+
+def test_same_and_different_pass_over_case_and_blanks():
+    halls = ["North", " north", "South", "", "", "Unsure", "unsure"]
+    rule = {"attribute": "hall", "skip": ["Unsure"]}
+    assert allowed({"kind": "same", **rule}, hall=halls) == {"ab"}
+    assert allowed({"kind": "different", **rule}, hall=halls) == {"ac", "bc"}
+
+
+def test_sides_meet_only_each_other():
+    rule = {"kind": "sides", "attribute": "role", "sides": ["Mentor", "Mentee"]}
+    roles = ["mentor", "Mentee", "Mentee", "Observer", ""]
+    assert allowed(rule, role=roles) == {"ab", "ac"}
+    found = reasons(rule, role=roles)
+    assert (found["d"], found["e"]) == ("role names neither side", "role is blank")
+    with pytest.raises(tm.InputError, match=r"nobody is on the side 'Mentee'.*'Student'"):
+        allowed(rule, role=["Mentor", "Student"])
+
+
+def test_minors_meet_only_minors_and_an_unknown_age_nobody():
+    ages = ["16", "Under 18", "18", "25-34", "65+", "16-20", ""]
+    rule = {"kind": "minors", "attribute": "age"}
+    assert allowed(rule, age=ages) == {"ab", "cd", "ce", "de"}
+    assert reasons(rule, age=ages)["f"] == "age does not tell minor from adult"
+    with pytest.raises(tm.InputError, match=r"row 2, column 'age': '2011' is not an age"):
+        allowed(rule, age=["30", "2011"])
+
+
+AGES = st.one_of(st.none(), st.integers(18, 26))
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(AGES, AGES, AGES), min_size=2, max_size=8), st.none() | st.integers(0, 4))
+def test_within_equals_its_definition(people, gap):
+    def accepts(one, other):
+        (own, least, most), theirs = one, other[0]
+        if own is None or theirs is None:
+            return False
+        return (least or 0) <= theirs <= (most or 99) and (gap is None or abs(own - theirs) <= gap)
+
+    rule = {"kind": "within", "attribute": "age", "min_column": "lo", "max_column": "hi"}
+    columns = dict(zip(("age", "lo", "hi"), zip(*people, strict=True), strict=True))
+    pairs = itertools.combinations(zip("abcdefgh", people, strict=False), 2)
+    right = {a + b for (a, one), (b, other) in pairs if accepts(one, other) and accepts(other, one)}
+    assert allowed(rule | {"gap": gap}, **columns) == right
+
+
+def test_a_gap_includes_its_end():
+    rule = {"kind": "within", "attribute": "height", "gap": 0.1}
+    assert allowed(rule, height=["1,8", "1.7", "1.59"]) == {"ab"}
+
+
+def test_overlap_keeps_a_slot_with_a_comma_whole():
+    slots = ["Mon, 9am;Tue, 5pm", "Mon, 5pm;Tue, 9am", "Tue, 5pm", ""]
+    assert allowed({"kind": "overlap", "attribute": "free"}, free=slots) == {"ac"}
+
+
+def test_overlap_counts_over_the_rows_of_a_grid():
+    rule = {"kind": "overlap", "attribute": ["mon", "tue"], "options": ["am", "pm"]}
+    grid = {"mon": ["am, pm", "am", "", "pm"], "tue": ["am", "am", "pm", ""]}
+    assert allowed(rule, **grid) == {"ab", "ad"}
+    assert allowed(rule | {"least": 2}, **grid) == {"ab"}
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ({"kind": "smae", "attribute": "x"}, "unknown kind 'smae'. Did you mean 'same'"),
+        ({"attribute": "x"}, "no `kind`"),
+        ({"kind": "within", "attribute": "x"}, "give a `gap`"),
+        ({"kind": "within", "attribute": "x", "gap": 1}, "row 2, column 'x': 'ten' is not a num"),
+        ({"kind": "same", "attribute": "y"}, "no column 'y'"),
+        ({"kind": "same"}, "attribute is missing"),
+        ({"kind": "sides", "attribute": "x", "sides": ["a", "A"]}, "two different answers"),
+        ({"kind": "overlap", "attribute": "x", "options": ["1"]}, "holds 'ten', which is not"),
+    ],
+)
+def test_a_bad_rule_is_refused(rule, message):
+    with pytest.raises(tm.InputError, match=message):
+        cohort_of(rule, x=["1", "ten"])
+
+
+def test_numbers_as_people_type_them():
+    cells = ["1,75", "1.750", "$1,200", "1 200", "1.200,5", "1,200.5", "1,200,000", "21 years"]
+    assert list(map(number, cells)) == [1.75, 1.75, 1200, 1200, 1200.5, 1200.5, 1200000, 21]
+    with pytest.raises(ValueError, match="thousands or a decimal"):
+        number("1,200")

@@ -1,0 +1,79 @@
+"""What the `[[rule]]` tables share: a column of the export, and how its cells are read."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.intake.text import fold
+from tigermatch.people import Column, People
+from tigermatch.rules.rule import Rule
+from tigermatch.settings import Settings
+
+_FEW_CLASSES = 256
+Barred = dict[str, NDArray[np.bool_]]
+
+
+class RuleSettings(Settings):
+    kind: str
+    skip: tuple[str, ...] = ()  # cells that count as blank
+
+    @property
+    @abstractmethod
+    def columns(self) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    def bind(self, people: People) -> Rule: ...
+
+    def column(self, people: People, name: str) -> Column:
+        column, skipped = people.attributes[name], set(map(fold, self.skip))
+        return replace(column, cells=["" if fold(c) in skipped else c for c in column.cells])
+
+
+class OneAttribute(RuleSettings):
+    attribute: str
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.attribute,)
+
+
+class AttributeRule(Rule):
+    """A rule that knows its classes and its barred people from the start."""
+
+    def __init__(
+        self, settings: RuleSettings, classes: NDArray[np.integer] | None, barred: Barred
+    ) -> None:
+        self.reason = f"the {settings.kind} rule on {settings.columns[0]} rules out everyone"
+        self._classes, self._barred = classes, barred
+
+    def classes(self) -> NDArray[np.integer] | None:
+        return self._classes
+
+    def barred(self) -> Barred:
+        return self._barred
+
+
+def blank(column: Column) -> Barred:
+    return {f"{column.name} is blank": column.values(lambda cell: not cell, bool)}
+
+
+def numbered(column: Column, key: Callable[[str], str]) -> NDArray[np.int32]:
+    """A number from 1 for each distinct key, in their order; 0 for a blank."""
+    keys = column.parse(key)
+    numbers = {name: k for k, name in enumerate(sorted({"", *keys}))}
+    return np.array([numbers[name] for name in keys], np.int32)[column.codes]
+
+
+def few_classes(values: NDArray[Any]) -> NDArray[np.integer] | None:
+    """A number for each distinct row of [person, value], unless there are too many to help."""
+    classes = np.zeros(len(values), np.int64)
+    for part in values.T:
+        distinct, codes = np.unique(part, return_inverse=True)
+        found, classes = np.unique(classes * len(distinct) + codes, return_inverse=True)
+        if len(found) > _FEW_CLASSES:
+            return None
+    return classes

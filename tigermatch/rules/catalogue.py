@@ -1,0 +1,33 @@
+"""The `[[rule]]` tables by their `kind`."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from tigermatch.errors import quoted, suggestion
+from tigermatch.rules.groups import MinorsSettings, SameSettings, SidesSettings
+from tigermatch.rules.overlap import OverlapSettings
+from tigermatch.rules.seeks import SeeksSettings
+from tigermatch.rules.within import WithinSettings
+
+_KINDS = ("seeks", "same", "different", "within", "overlap", "sides", "minors")
+
+
+def _known_kind(values: Any) -> Any:
+    if isinstance(values, Mapping) and (kind := values.get("kind", "")) not in _KINDS:
+        fault = f"unknown kind {quoted(kind)}." if kind else "it has no `kind`."
+        raise ValueError(f"{fault} {suggestion(str(kind), _KINDS)}")
+    return values
+
+
+AnyRule = Annotated[
+    SeeksSettings
+    | SameSettings
+    | WithinSettings
+    | OverlapSettings
+    | SidesSettings
+    | MinorsSettings,
+    Field(discriminator="kind"),
+    BeforeValidator(_known_kind),
+]

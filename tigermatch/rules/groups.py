@@ -1,0 +1,78 @@
+"""Rules that sort people into groups: `same`, `different`, `sides` and `minors`."""
+
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from tigermatch.errors import InputError, listed, quoted
+from tigermatch.intake.numbers import age
+from tigermatch.intake.text import fold, whole_number
+from tigermatch.people import People
+from tigermatch.rules.attributes import AttributeRule, Barred, OneAttribute, blank, numbered
+from tigermatch.rules.rule import Rule
+
+
+class Groups(AttributeRule):
+    """People meet within their group, or only outside it. Group 0 meets nobody."""
+
+    def __init__(
+        self, settings: OneAttribute, group: NDArray[np.int32], together: bool, barred: Barred
+    ) -> None:
+        super().__init__(settings, group, barred)
+        self._group, self._together = group, together
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        one, other = self._group[a], self._group[b]
+        return ((one == other) == self._together) & (one > 0) & (other > 0)
+
+
+class SameSettings(OneAttribute):
+    kind: Literal["same", "different"]
+
+    def bind(self, people: People) -> Rule:
+        column = self.column(people, self.attribute)
+        return Groups(self, numbered(column, _key), self.kind == "same", blank(column))
+
+
+class SidesSettings(OneAttribute):
+    kind: Literal["sides"]
+    sides: tuple[str, ...] = Field(min_length=2, max_length=2)
+
+    @model_validator(mode="after")
+    def _two_sides(self) -> Self:
+        if len({"", *map(_key, self.sides)}) != 3:
+            raise ValueError("`sides` takes two different answers, such as Mentor and Mentee.")
+        return self
+
+    def bind(self, people: People) -> Rule:
+        column = self.column(people, self.attribute)
+        numbers = {_key(name): k for k, name in enumerate(self.sides, 1)}
+        side = column.values(lambda cell: numbers.get(_key(cell), 0), np.int32)
+        strangers = [cell for cell in column.cells if cell and _key(cell) not in numbers]
+        for name, k in zip(self.sides, (1, 2), strict=True):
+            if strangers and k not in side:
+                raise InputError(
+                    f"{column.source}, column {quoted(column.name)}: nobody is on the side "
+                    f"{quoted(name)}. Mend `sides`: the column holds {listed(strangers, 4)}."
+                )
+        barred = blank(column) | {f"{column.name} names neither side": side == 0}
+        return Groups(self, side, False, barred)
+
+
+class MinorsSettings(OneAttribute):
+    kind: Literal["minors"]
+    adult_age: float = Field(18, gt=0)
+
+    def bind(self, people: People) -> Rule:
+        column = self.column(people, self.attribute)
+        least, most = column.values(age, float).T
+        group = ((most < self.adult_age) + 2 * (least >= self.adult_age)).astype(np.int32)
+        barred = blank(column) | {f"{column.name} does not tell minor from adult": group == 0}
+        return Groups(self, group, True, barred)
+
+
+def _key(cell: str) -> str:
+    number = whole_number(cell)
+    return fold(cell) if number is None else str(number)

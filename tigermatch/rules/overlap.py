@@ -1,0 +1,66 @@
+"""The `overlap` rule: two people share an option, such as a time slot."""
+
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from tigermatch.errors import listed, quoted
+from tigermatch.intake.options import split_cells, tally
+from tigermatch.intake.questions import MOST_OPTIONS
+from tigermatch.intake.text import Names, fold, members, selection
+from tigermatch.kernels.bits import pack
+from tigermatch.people import Column, People
+from tigermatch.rules.attributes import AttributeRule, RuleSettings, few_classes
+from tigermatch.rules.rule import Rule
+
+
+class OverlapSettings(RuleSettings):
+    kind: Literal["overlap"]
+    attribute: Names = Field(min_length=1)  # several columns are the rows of a grid
+    options: tuple[str, ...] = ()
+    least: int = Field(1, ge=1)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.attribute
+
+    def bind(self, people: People) -> Rule:
+        return Overlap(self, people)
+
+
+class Overlap(AttributeRule):
+    def __init__(self, settings: OverlapSettings, people: People) -> None:
+        columns = [settings.column(people, name) for name in settings.attribute]
+        self._chosen = np.hstack([_chosen(column, settings) for column in columns])
+        self._least = settings.least
+        count, name = np.bitwise_count(self._chosen).sum(axis=1), columns[0].name
+        barred = {f"{name} is blank": count == 0}
+        barred[f"{name} has fewer than {self._least} choices"] = count < self._least
+        super().__init__(settings, few_classes(self._chosen), barred)
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return np.bitwise_count(self._chosen[a] & self._chosen[b]).sum(axis=1) >= self._least
+
+
+def _chosen(column: Column, settings: OverlapSettings) -> NDArray[np.uint64]:
+    """[person, word]: the options that each one chose."""
+    found = settings.options or (o for cell in split_cells(tally(column)).values() for o in cell)
+    skipped = set(map(fold, settings.skip))
+    places = {name: k for k, name in enumerate(sorted(set(map(fold, found)) - skipped))}
+    if len(places) > MOST_OPTIONS:
+        raise column.error(0, f"an overlap rule takes {MOST_OPTIONS:,} options at most.")
+    sets = column.parse(partial(_places, places, skipped))
+    return pack(members(sets, len(places)))[column.codes]
+
+
+def _places(places: dict[str, int], skipped: set[str], cell: str) -> list[int]:
+    items = [item for item in selection(cell, (*places, *skipped)) if item not in skipped]
+    if unknown := [item for item in items if item not in places]:
+        raise ValueError(
+            f"holds {quoted(unknown[0])}, which is not among {listed(places)}. "
+            "List it under the rule's `options` or `skip`."
+        )
+    return [places[item] for item in items]
