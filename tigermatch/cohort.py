@@ -9,17 +9,15 @@ import pandas as pd
 from tigermatch.config import Config, ConfigSource, Scoring, read_config
 from tigermatch.errors import InputError
 from tigermatch.intake.answers import Answers, check_questions, column_names, read_answers
-from tigermatch.intake.ids import read_ids, read_pairs
+from tigermatch.intake.ids import read_pairs
 from tigermatch.intake.questions import read_questions
-from tigermatch.intake.table import Source, Table, read_table
+from tigermatch.intake.submissions import read_people
+from tigermatch.intake.table import Source, read_table
 from tigermatch.people import People
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.rule import Rule
 from tigermatch.rules.vetoes import Vetoes
-from tigermatch.runtime.progress import note
 from tigermatch.sweep.pool import Pool
-
-_USUAL_IDS = ("participantId", "id")
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,7 +49,7 @@ def read_cohort(
     questions: str | os.PathLike[str] | None = None,
     config: ConfigSource = None,
 ) -> Cohort:
-    """Read a questionnaire export: CSV, Parquet, a folder of parts, or a DataFrame.
+    """Read a questionnaire export: CSV, a workbook, Parquet, a folder of parts, or a DataFrame.
 
     `questions` is a questions.json. `config` is a TOML file or the same settings as a mapping;
     it may name the questions instead. Bad input raises `InputError`.
@@ -67,27 +65,15 @@ def read_cohort(
     asked = read_questions(settings.questions) if settings.questions else settings.question
     check_questions(asked, settings.questions or "the config")
 
-    id_names = (settings.id,) if settings.id else _USUAL_IDS
     needs_id = bool(settings.id or settings.questions or settings.exclude)
     attributes = [*settings.columns, *(name for rule in settings.rule for name in rule.columns)]
-    expected = [*id_names, *attributes, *column_names(asked)]
+    expected = [*settings.identity_columns, *attributes, *column_names(asked)]
     # Where rows may have to be numbered, only a wholly empty one goes uncounted.
     table = read_table(source, expected, everything=not needs_id, encoding=settings.encoding)
-    ids = _ids(table, id_names, needs_id)
-    if not table.rows:
-        raise InputError(f"{table.source}: there are no rows under the header. Export it again.")
+    table, ids = read_people(table, settings, needs_id)
     people = People(ids, {name: table.need(name, purpose="the config") for name in attributes})
     answers = read_answers(table, asked)
     rules = [rule.bind(people) for rule in settings.rule]
     if settings.exclude:
         rules.append(Exclusions(read_pairs(settings.exclude, ids, settings.encoding)))
     return Cohort(people, answers, tuple(rules), settings)
-
-
-def _ids(table: Table, names: tuple[str, ...], needed: bool) -> pd.Index:
-    if needed or table.find(*names):
-        return read_ids(table.need(*names, purpose="the ids (the setting `id`)"))
-    note(
-        f"{table.source} has no id column, so people are numbered from 1 in the order of its rows."
-    )
-    return pd.RangeIndex(1, table.rows + 1, name="id").astype(str)

@@ -12,6 +12,7 @@ from pydantic import Field, field_validator, model_validator
 from tigermatch.errors import InputError, quoted
 from tigermatch.intake.answers import Answers
 from tigermatch.intake.questions import Question
+from tigermatch.intake.submissions import Identity
 from tigermatch.intake.text import read_text
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.round_settings import PATHS, RoundSettings
@@ -48,9 +49,8 @@ class Scoring(ModelSettings):
         }
 
 
-class Config(Scoring, RoundSettings):
+class Config(Scoring, RoundSettings, Identity):
     format: Literal[1] = 1
-    id: str | None = None
     encoding: str | None = None
     questions: Path | None = None
     question: tuple[Question, ...] = ()

@@ -1,7 +1,7 @@
 """Turns the columns of an export into the arrays that the questionnaire models read."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, quoted
 from tigermatch.intake import cells
+from tigermatch.intake.layout import name_key
 from tigermatch.intake.questions import (
     IMPORTANCES,
     MANDATORY_LEVEL,
@@ -21,10 +22,11 @@ from tigermatch.intake.questions import (
     importance_level,
 )
 from tigermatch.intake.table import Table
-from tigermatch.intake.text import members
+from tigermatch.intake.text import fold, members
 from tigermatch.kernels.bits import pack
 from tigermatch.kernels.sheet import Sheet
 from tigermatch.people import Column
+from tigermatch.runtime.progress import note
 
 # A level is an importance's place, plus this if the question's domain is a priority of the
 # person's. Whoever left a question blank has level 0 on it.
@@ -87,19 +89,19 @@ class Answers:
         return np.concatenate(tables)
 
 
-def column_names(questions: Iterable[Question]) -> list[str]:
+def column_names(questions: Sequence[Question]) -> list[str]:
     """Every header that the questions may use."""
     return [
         name
         for question in questions
         for part in ("SELF", "ACC", "IMP", "IMP_LABEL")
         for name in question.names(part)
-    ]
+    ] + [question.about for question in questions if question.about]
 
 
 def check_questions(questions: Sequence[Question], source: object) -> None:
     scored = [question for question in questions if question.type != "priority"]
-    repeats = [name for name, n in Counter(q.column for q in questions).items() if n > 1]
+    repeats = [name for name, n in Counter(q.label for q in questions).items() if n > 1]
     if repeats:
         raise InputError(
             f"{source}: the question {quoted(repeats[0])} is listed twice. Remove one."
@@ -129,22 +131,23 @@ def read_answers(table: Table, questions: Sequence[Question]) -> Answers:
     stances, first_grade = [], 0
     for q, question in enumerate(scored):
         own = _own_column(table, question)
-        answers = own.parse(partial(cells.chosen, question))
-        options = members(answers, question.size)
+        answers = _chosen(question, own)
+        shown, theirs = _judged(table, question, questions) if question.about else (own, answers)
+        options = members(theirs, question.size)
         if _is_narrow(question):
             codes = options @ (1 << np.arange(question.size))
         else:
             codes = (options.argmax(axis=1) + 1) * options.any(axis=1)
-        entry[q] = (first_entry[q] + codes).take(own.codes)
+        entry[q] = (first_entry[q] + codes).take(shown.codes)
         if _is_wide(question):
-            chosen[:, first_word[q] : first_word[q + 1]] = pack(options)[own.codes]
+            chosen[:, first_word[q] : first_word[q + 1]] = pack(options)[shown.codes]
         held, distinct = _stances(table, question, own, answers)
         stances.append(distinct)
         stance[q] = first_grade - first_entry[q] + held * _entries(question)
         first_grade += len(distinct.centre) * _entries(question)
         if first_grade >= 2**31:
             raise own.error(0, "too many distinct sets of options. Ask about fewer options.")
-        level[q] = (_levels(table, question) + boosts[domain_of[q]]) * (entry[q] > first_entry[q])
+        level[q] = (_levels(table, question) + boosts[domain_of[q]]) * (held > 0)
     sheet = Sheet(entry.T.copy(), stance.T.copy(), level.T.copy(), chosen, first_entry, first_word)
     return Answers(scored, [names[key] for key in keys], domain_of, stances, sheet)
 
@@ -165,6 +168,38 @@ def _own_column(table: Table, question: Question) -> Column:
     return table.need(*question.names("SELF"), purpose=f"the question {quoted(question.column)}")
 
 
+def _chosen(question: Question, column: Column) -> list[tuple[int, ...]]:
+    if question.steps:
+        return cells.quantile_steps(question, column)
+    answers = column.parse(partial(cells.chosen, question))
+    if question.write_ins:
+        given = column.values(lambda cell: fold(cell) not in {"", *question.skipped}, bool)
+        lost = np.count_nonzero(given & np.array([not a for a in answers])[column.codes])
+        if 3 * lost > given.sum():
+            note(
+                f"{lost:,} of {given.sum():,} answers to {quoted(column.name)} are outside its "
+                "`options`, and count as blank. Check that the config lists the form's options."
+            )
+    return answers
+
+
+def _judged(
+    table: Table, question: Question, questions: Sequence[Question]
+) -> tuple[Column, list[tuple[int, ...]]]:
+    """The answers to the question that this one is about, as places among its own options."""
+    column = table.need(question.about or "", purpose=f"the question {quoted(question.column)}")
+    other = next((q for q in questions if name_key(q.column) == name_key(column.name)), question)
+    if question.type != "scale":  # the same words, in any order
+        loose = {"skip": other.skip, "write_ins": other.write_ins}
+        other = Question.model_validate(question.model_dump() | loose)
+    elif other.type != "scale" or other.size != question.size:
+        raise InputError(
+            f"The question {quoted(question.column)} is about {quoted(other.column)}, so both "
+            f"must be scales of {question.size} steps. Mend one of them."
+        )
+    return column, _chosen(other, column)
+
+
 def _other_column(table: Table, named: str | None, names: list[str]) -> Column | None:
     return table.need(named, purpose="a question") if named else table.find(*names)
 
@@ -174,7 +209,7 @@ def _stances(
 ) -> tuple[NDArray[np.int64], Stances]:
     """Each person's stance, worked out once for each distinct answer and acceptability."""
     column = _other_column(table, question.accept_column, question.names("ACC"))
-    read: Callable[[str], cells.Limits] = partial(cells.limits, question)
+    read = partial(cells.limits, question, not column or cells.numbers_mean_steps(question, column))
     limits = column.parse(read) if column else [read("")]
     codes = own.codes.astype(np.int64) * len(limits) + (column.codes if column else 0)
     held, combinations = pd.factorize(codes)
@@ -182,14 +217,14 @@ def _stances(
     renumber = []
     for answer, limit in (divmod(int(code), len(limits)) for code in combinations):
         places, tolerance = limits[limit]
-        key = (places or answers[answer], tolerance) if answers[answer] else ((), 0)
-        renumber.append(numbers.setdefault(key, len(numbers)))
+        centre = answers[answer] and (places or cells.own_centre(question, answers[answer]))
+        renumber.append(numbers.setdefault((centre, tolerance if centre else 0), len(numbers)))
     held = np.array(renumber).take(held)
     holders = np.bincount(held, minlength=len(numbers))
     holders[0] = 0
-    centre = members([places for places, _ in numbers], question.size)
+    centres = members([places for places, _ in numbers], question.size)
     tolerances = np.minimum([tolerance for _, tolerance in numbers], cells.ANY_ANSWER)
-    return held, Stances(centre, tolerances.astype(np.int16), holders)
+    return held, Stances(centres, tolerances.astype(np.int16), holders)
 
 
 def _levels(table: Table, question: Question) -> NDArray[np.uint8]:

@@ -1,14 +1,19 @@
 """What one cell of a questionnaire export means. A fault is a ValueError with its mend."""
 
+import math
 import re
 from typing import Any, NamedTuple
 
-from tigermatch.errors import quoted
+import numpy as np
+
+from tigermatch.errors import InputError, quoted
+from tigermatch.intake.numbers import number
 from tigermatch.intake.questions import Question, domain_key
 from tigermatch.intake.text import fold, parse_json, selection, whole_number
+from tigermatch.people import Column
 
 ANY_ANSWER = 999
-_TOLERANCE_WORDS = {"same answer": 0, "same": 0, "any answer": ANY_ANSWER, "any": ANY_ANSWER}
+TOLERANCE_WORDS = {"same answer": 0, "same": 0, "any answer": ANY_ANSWER, "any": ANY_ANSWER}
 _PRIORITY_DOMAINS = {
     "shared values": "values",
     "communication style": "communication",
@@ -27,31 +32,85 @@ class Limits(NamedTuple):
 
 def chosen(question: Question, cell: str) -> tuple[int, ...]:
     """The places of the options in an own answer; none if it is blank."""
+    if not cell or fold(cell) in question.skipped:
+        return ()
+    if question.rank_of:
+        ranking = [question.place(item) for item in selection(cell, question.places)]
+        place = question.place(question.rank_of)
+        return (ranking.index(place),) if place in ranking else ()
     if question.type in ("multi", "priority") or cell.startswith("["):
-        places = _places(question, selection(cell, question.places))
+        places = _places(question, _items(question, cell))
         if len(places) > 1 and question.type in ("scale", "single"):
             raise ValueError("is several answers to a question that takes one. Keep one.")
         return places
-    return (question.place(cell),) if cell else ()
+    try:
+        return (question.place(cell),)
+    except ValueError:
+        if question.write_ins:
+            return ()
+        raise
 
 
-def limits(question: Question, cell: str) -> Limits:
+def quantile_steps(question: Question, column: Column) -> list[tuple[int, ...]]:
+    """The step of each distinct number: the share of people below it, in `steps` equal parts.
+
+    Equal numbers share a step, that of the middle of their run.
+    """
+
+    def read(cell: str) -> float:
+        try:
+            return number("" if fold(cell) in question.skipped else cell)
+        except ValueError:
+            if question.write_ins:
+                return math.nan
+            raise
+
+    values = np.array(column.parse(read))
+    everyone = np.sort(values[column.codes[~np.isnan(values)[column.codes]]])
+    middles = everyone.searchsorted(values, "left") + everyone.searchsorted(values, "right")
+    steps = middles * question.size // max(1, 2 * len(everyone))
+    return [() if math.isnan(v) else (k,) for v, k in zip(values, steps.tolist(), strict=True)]
+
+
+def numbers_mean_steps(question: Question, column: Column) -> bool:
+    """Whether a bare 2 in a column of acceptabilities is two steps, or the answer 2."""
+    if question.accept_numbers or question.type != "scale" or question.steps:
+        return question.accept_numbers != "answers"
+    numbers = {cell: n for cell in column.cells if (n := whole_number(cell)) is not None}
+    texts = [cell for cell in column.cells if cell and cell not in numbers]
+    if any(len(selection(c, question.places)) > 1 for c in texts if c[0] not in "{["):
+        return False
+    on_scale = range(question.min, question.min + question.size)
+    if numbers and not texts and all(n in on_scale for n in numbers.values()):
+        raise InputError(
+            f"{column.source}, column {quoted(column.name)}: its numbers could be steps from one's "
+            'own answer, or the answers accepted. Set `accept_numbers` to "steps" or "answers".'
+        )
+    return True
+
+
+def limits(question: Question, bare_steps: bool, cell: str) -> Limits:
     """Read an acceptability: the paper's JSON, a tolerance in words, or a list of options."""
+    cell = "" if cell == "null" or fold(cell) in question.skipped else cell
+    counts_steps = question.type == "scale" and (bare_steps or whole_number(cell) is None)
     if cell.startswith("{"):
         spec = parse_json(cell)
         values = next((spec[k] for k in ("vals", "opts", "acc") if spec.get(k)), None)
         tolerance = spec.get("tol")
         if spec.get("mode") == "range" and tolerance not in (None, ""):
             values = None
-    elif (question.type == "scale" and not cell.startswith("[") and _steps(cell) is not None) or (
-        fold(cell) in _TOLERANCE_WORDS and fold(cell) not in question.places
+    elif (counts_steps and whole_number(cell) is not None) or (
+        fold(cell) not in question.places
+        and (fold(cell) in TOLERANCE_WORDS or (counts_steps and _steps(cell) is not None))
     ):
         values, tolerance = None, cell
     else:
-        values, tolerance = selection("" if cell == "null" else cell, question.places), None
-    if values:
-        return Limits(_places(question, values if isinstance(values, list) else [values]), 0)
+        values, tolerance = _items(question, cell), None
+    if values and (places := _places(question, values if isinstance(values, list) else [values])):
+        return Limits(places, 0)
     if tolerance in (None, ""):
+        if question.accept != "near":
+            return Limits(None, question.tolerance or 0)
         usual = 1 if question.type == "scale" and question.size > 3 else 0
         return Limits(None, usual if question.tolerance is None else question.tolerance)
     if (steps := _steps(str(tolerance))) is None:
@@ -70,18 +129,33 @@ def priorities(question: Question, cell: str) -> set[str]:
     return {*names, *(_PRIORITY_DOMAINS[name] for name in names if name in _PRIORITY_DOMAINS)}
 
 
+def own_centre(question: Question, answer: tuple[int, ...]) -> tuple[int, ...]:
+    """What someone accepts outright who has listed nothing."""
+    if question.accept == "near":
+        return answer
+    return tuple(
+        range(answer[0] + 1) if question.accept == "at most" else range(answer[0], question.size)
+    )
+
+
+def _items(question: Question, cell: str) -> list[str]:
+    known = (*question.places, *question.skipped)
+    return [item for item in selection(cell, known) if item not in question.skipped]
+
+
 def _places(question: Question, items: list[Any]) -> tuple[int, ...]:
     places = set()
     for item in items:
         try:
             places.add(question.place(str(item)))
         except ValueError as fault:
-            raise ValueError(f"holds {quoted(item)}, which {fault}") from None
+            if not question.write_ins:
+                raise ValueError(f"holds {quoted(item)}, which {fault}") from None
     return tuple(sorted(places))
 
 
 def _steps(text: str) -> int | None:
-    if fold(text) in _TOLERANCE_WORDS:
-        return _TOLERANCE_WORDS[fold(text)]
-    steps = whole_number(re.sub(r"^(±|\+/?-)\s*|\s*steps?$", "", fold(text)))
+    if fold(text) in TOLERANCE_WORDS:
+        return TOLERANCE_WORDS[fold(text)]
+    steps = whole_number(re.sub(r"^(within )?(±|\+/?-)?\s*|\s*steps?$", "", fold(text)))
     return steps if steps is not None and steps >= 0 else None

@@ -1,9 +1,12 @@
 """CSV and its relatives: finds the separator and the header, then streams the rows."""
 
+import codecs
 import csv
 import io
-import itertools
+from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,48 +14,46 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from tigermatch.errors import InputError
-from tigermatch.intake.text import encoding_of, fold, reading
+from tigermatch.intake.layout import HEAD_ROWS, find_layout
+from tigermatch.intake.text import encoding_of, reading
 
 _HEAD_BYTES = 1 << 20  # the encoding, the separator and the header are read from this much
-_HEAD_ROWS = 50
 _BATCH_BYTES = 16 << 20
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 class DelimitedFile:
-    """The header is the first row that holds most of the `expected` names (folded)."""
-
     def __init__(self, path: Path, expected: Collection[str], encoding: str | None) -> None:
         self.name = str(path)
         self._path = path
         with reading(path), path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
-        if len(head) == _HEAD_BYTES:
-            head = head[: head.rfind(b"\n")]
-        if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise InputError(f"{path}: this is a workbook or an archive. Save the sheet as CSV.")
+        if not (whole := len(head) < _HEAD_BYTES):  # end on a whole character
+            head = head[: head.rfind(b"\n") + head.startswith(codecs.BOM_UTF16_BE)]
         self._encoding = encoding or encoding_of(head, path)
         text = head.decode(self._encoding, errors="replace").removeprefix("\ufeff")
-
-        def fit(candidate: tuple[str, int, list[str]]) -> tuple[int, int]:
-            cells = [fold(cell) for cell in candidate[2] if cell.strip()]
-            named = len(set(cells).intersection(expected))
-            return named, named or len(cells)
-
-        candidates = [row for row in _first_rows(text) if any(map(str.strip, row[2]))]
-        if not candidates:
+        heads = {separator: _first_rows(text, separator) for separator in ",;\t|"}
+        layouts = {s: found for s, rows in heads.items() if (found := find_layout(rows, expected))}
+        if not text.strip(',;|" \t\r\n'):
             raise InputError(f"{path}: the file is empty. Export the table again.")
-        self._separator, self._above, self.header = max(candidates, key=fit)
-        self.first_row = self._above + 2
+        if not layouts:
+            raise InputError(f"{path}: no header was found. Look for an unclosed quotation mark.")
+        self._separator = max(layouts, key=lambda s: (layouts[s].named, _evenness(heads[s])))
+        self.layout = layouts[self._separator]
+        self._header_alone = (
+            len(heads[self._separator]) == self.layout.skipped < HEAD_ROWS and whole
+        )
 
     def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]:
-        names = [str(k) for k in range(len(self.header))]
+        if self._header_alone:  # Arrow fails on one with no line end
+            return
+        names = [str(k) for k in range(len(self.layout.header))]
         faults: list[str] = []
 
         def on_ragged(row: Any) -> str:
             if not row.text.strip(' \t"' + self._separator):
                 return "skip"
-            if row.number <= self._above + 1:
+            if row.number <= self.layout.skipped:
                 return "skip"
             faults.append(
                 f"row {row.number} has {row.actual_columns} cells but the header has {len(names)}. "
@@ -62,7 +63,7 @@ class DelimitedFile:
 
         read = arrow_csv.ReadOptions(
             column_names=names,
-            skip_rows_after_names=self._above + 1,
+            skip_rows_after_names=self.layout.skipped,
             encoding=self._encoding.replace("_", "-"),
             block_size=_BATCH_BYTES,
             use_threads=False,  # with threads, Arrow cannot say which row is at fault
@@ -79,11 +80,9 @@ class DelimitedFile:
         try:
             with arrow_csv.open_csv(self._path, read, parse, convert) as reader:
                 yield from (batch.columns for batch in reader)
-        except (pa.ArrowInvalid, UnicodeError) as fault:
+        except (pa.ArrowInvalid, UnicodeError):
             if faults:
                 raise InputError(f"{self.name}: {faults[0]}") from None
-            if "skip" in str(fault) or "Empty CSV" in str(fault):
-                return  # a header with no line end after it
             raise InputError(
                 f"{self.name}: cannot read it as {self._encoding} text with rows under "
                 f"{_BATCH_BYTES >> 20} MB. Look for an unclosed quotation mark, save it as UTF-8, "
@@ -91,12 +90,16 @@ class DelimitedFile:
             ) from None
 
 
-def _first_rows(text: str) -> Iterator[tuple[str, int, list[str]]]:
-    """(separator, rows above, cells) for the first rows under each usual separator."""
-    for separator in ",;\t|":
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-        try:
-            for above, cells in enumerate(itertools.islice(rows, _HEAD_ROWS)):
-                yield separator, above, cells
-        except csv.Error:
-            continue
+def _first_rows(text: str, separator: str) -> list[list[str]]:
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows.extend(
+            islice(csv.reader(io.StringIO(text, newline=""), delimiter=separator), HEAD_ROWS)
+        )
+    return rows
+
+
+def _evenness(rows: list[list[str]]) -> int:
+    """The separators in rows of one width. The right separator cuts all rows alike."""
+    widths = Counter(len(row) for row in rows if row)
+    return max(((width - 1) * count**2 for width, count in widths.items()), default=0)

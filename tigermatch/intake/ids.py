@@ -13,12 +13,16 @@ from tigermatch.runtime.progress import note
 _PAIR_HEADERS = [("a", "b"), ("partner_a_id", "partner_b_id"), ("id", "candidate")]
 
 
+def id_keys(ids: pd.Index) -> pd.Index:
+    """The case of a mail address means nothing, and nobody may be matched with themselves."""
+    return ids.where(~ids.str.contains("@", regex=False), ids.str.lower())
+
+
 def read_ids(column: Column) -> pd.Index:
     ids = pd.Index(column.cells, dtype=str, name="id").take(column.codes)
     if "" in column.cells:
         raise column.error(int(np.argmax(ids == "")), "the id is blank. Give everyone an id.")
-    # The case of a mail address means nothing, and nobody may be matched with themselves.
-    plain = ids.where(~ids.str.contains("@", regex=False), ids.str.lower())
+    plain = id_keys(ids)
     if plain.has_duplicates:
         again = int(plain.duplicated().argmax())
         first = column.row_numbers[np.argmax(plain == plain[again])]

@@ -18,6 +18,14 @@ MOST_OPTIONS = 1000
 IMPORTANCES = (0, 1, 10, 50, 250)
 DEFAULT_LEVEL, MANDATORY_LEVEL = 2, 4
 _IMPORTANCE_WORDS = ("irrelevant", "a little", "somewhat", "very", "mandatory")
+_OTHER_IMPORTANCE_WORDS = {
+    **dict.fromkeys(("not", "not at all", "unimportant"), 0),
+    **dict.fromkeys(("slightly", "not very", "not so", "little"), 1),
+    **dict.fromkeys(("moderately", "fairly", "important"), 2),
+    "extremely": 3,  # a veto must be asked for in so many words
+    **dict.fromkeys(("dealbreaker", "deal-breaker", "deal breaker"), 4),
+}
+_FOR_SCALES = {"max", "steps", "rank_of", "tolerance", "accept"}
 _PRIORITY_DOMAIN = "importance weighting"
 
 
@@ -27,6 +35,8 @@ def importance_level(cell: str) -> int:
         return IMPORTANCES.index(number)
     if (word := fold(cell).removesuffix(" important")) in _IMPORTANCE_WORDS:
         return _IMPORTANCE_WORDS.index(word)
+    if word in _OTHER_IMPORTANCE_WORDS:
+        return _OTHER_IMPORTANCE_WORDS[word]
     raise ValueError(
         "is not an importance. Use 0, 1, 10, 50 or 250, "
         "or Irrelevant, A little, Somewhat, Very or Mandatory."
@@ -54,17 +64,30 @@ class Question(Settings):
     options: tuple[str, ...] = Field((), max_length=MOST_OPTIONS)
     min: int = 1
     max: int | None = None
+    steps: int | None = Field(None, ge=2, le=100)  # numbers, cut at their quantiles
+    rank_of: str | None = None  # the option whose place in a ranking is the answer
+    skip: tuple[str, ...] = ()  # cells that count as blank
+    write_ins: bool = False  # whether answers outside the options are passed over
+    about: str | None = None  # the column that holds the partner's answer
     tolerance: int | None = Field(None, ge=0)
+    accept: Literal["near", "at most", "at least"] = "near"
     importance: Annotated[int, BeforeValidator(_importance)] = IMPORTANCES[DEFAULT_LEVEL]
     accept_column: str | None = None
+    accept_numbers: Literal["steps", "answers"] | None = None
     importance_column: str | None = None
 
     @model_validator(mode="after")
     def _has_answers(self) -> Self:
-        if self.type != "scale" and (self.max is not None or self.tolerance is not None):
-            raise ValueError("`max` and `tolerance` are for scales. Remove them.")
-        if not self.options and self.max is None:
-            also = ", or the scale's `max`" if self.type == "scale" else ""
+        if self.type != "scale" and (
+            extra := self.model_dump(include=_FOR_SCALES, exclude_defaults=True)
+        ):
+            raise ValueError(f"`{next(iter(extra))}` is for scales. Remove it.")
+        if self.steps and (self.options or self.max is not None or self.about):
+            raise ValueError("`steps` is for numbers, and takes no `options`, `max` or `about`.")
+        if self.rank_of and fold(self.rank_of) not in self.places:
+            raise ValueError(f"`rank_of` is {quoted(self.rank_of)}, which is not in `options`.")
+        if not self.options and self.max is None and not self.steps:
+            also = ", the scale's `max`, or `steps` for numbers" if self.type == "scale" else ""
             raise ValueError(f"give the `options` of {quoted(self.column)}{also}.")
         if self.max is not None and not 0 < self.max - self.min < MOST_OPTIONS:
             raise ValueError(f"a scale has 2 to {MOST_OPTIONS} steps. Mend `min` or `max`.")
@@ -77,7 +100,15 @@ class Question(Settings):
 
     @property
     def size(self) -> int:
-        return len(self.options) if self.max is None else self.max - self.min + 1
+        return self.steps or (len(self.options) if self.max is None else self.max - self.min + 1)
+
+    @property
+    def label(self) -> str:
+        return f"{self.column} [{self.rank_of}]" if self.rank_of else self.column
+
+    @cached_property
+    def skipped(self) -> frozenset[str]:
+        return frozenset(map(fold, self.skip))
 
     @cached_property
     def places(self) -> dict[str, int]:
@@ -110,6 +141,8 @@ class Question(Settings):
 
 class PaperQuestion(Question):
     """A question of questions.json. Its `column` is its id, and only its SELF column must exist."""
+
+    accept_numbers: Literal["steps", "answers"] | None = "steps"
 
     def names(self, part: Literal["SELF", "ACC", "IMP", "IMP_LABEL"]) -> list[str]:
         number = re.fullmatch(r"[Qq]?(\d+)", self.column)

@@ -1,8 +1,10 @@
-"""The one table reader: CSV, Parquet, a folder of parts or a DataFrame, column by column."""
+"""The one table reader: CSV, a workbook, Parquet, a folder of parts or a DataFrame."""
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -12,10 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, quoted, suggestion
+from tigermatch.errors import InputError, listed, quoted, suggestion
 from tigermatch.intake.delimited import DelimitedFile
+from tigermatch.intake.layout import Layout, grid_of, name_key, plain
 from tigermatch.intake.text import fold, reading
+from tigermatch.intake.ticks import gather_ticks
 from tigermatch.intake.typed import Frame, ParquetFile, as_text
+from tigermatch.intake.workbook import Workbook
 from tigermatch.people import Column
 
 Source = str | os.PathLike[str] | pd.DataFrame
@@ -23,8 +28,7 @@ Source = str | os.PathLike[str] | pd.DataFrame
 
 class _Part(Protocol):
     name: str
-    header: list[str]
-    first_row: int
+    layout: Layout
 
     def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]: ...
 
@@ -35,27 +39,67 @@ class Table:
     header: list[str]
     columns: dict[int, Column]  # by position in the header; only those that were asked for
     rows: int
+    qualtrics: bool = False
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The header as a config names it: plain, and `Name (2)` for the second of two."""
+        return _names(self.header)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for k in self.columns:
+            for key in {name_key(self.header[k]), fold(self.names[k])}:
+                positions[key].append(k)
+        return dict(positions)
 
     def find(self, *names: str) -> Column | None:
-        """The column under the first of these names that the table has, whatever its case."""
+        """The column under the first of these names that the table has, whatever its case.
+
+        A question with a column for each option, `Question [Option]`, is found as one column.
+        """
         for name in names:
-            found = [c for c in self.columns.values() if c.name == name] or [
-                c for c in self.columns.values() if fold(c.name) == fold(name)
-            ]
+            alike = self._by_key.get(name_key(name), [])
+            found = [k for k in alike if self.header[k] == name] or alike
             if len(found) > 1:
                 raise InputError(
-                    f"{self.source}: two columns are named {quoted(name)}. Rename one."
+                    f"{self.source}: two columns are named {quoted(name)}. Rename one, or say "
+                    f"which: {listed(self.names[k] for k in found)}."
                 )
             if found:
-                return found[0]
+                return self.columns[found[0]]
+            if ticks := self._ticks.get(name_key(name)):
+                return gather_ticks(name, ticks)
         return None
+
+    @cached_property
+    def _ticks(self) -> dict[str, dict[str, Column]]:
+        grids: dict[str, dict[str, Column]] = {}
+        for k, column in self.columns.items():
+            question, option = grid_of(self.names[k])
+            if option:
+                grids.setdefault(fold(question), {})[option] = column
+        return grids
 
     def need(self, *names: str, purpose: str) -> Column:
         if column := self.find(*names):
             return column
-        others = [name for k, name in enumerate(self.header) if k not in self.columns]
+        others = [name for k, name in enumerate(self.names) if k not in self.columns]
         hint = suggestion(names[0], others) if others else "Add it, or mend the config."
         raise InputError(f"{self.source}: no column {quoted(names[0])} for {purpose}. {hint}")
+
+    def take(self, kept: NDArray[np.bool_]) -> "Table":
+        """These rows alone, and only the cells that they hold."""
+        if kept.all():
+            return self
+        columns, row_numbers = {}, next(iter(self.columns.values())).row_numbers[kept]
+        for k, column in self.columns.items():
+            cells, codes = _in_use(pa.array(column.cells, pa.large_string()), column.codes[kept])
+            columns[k] = replace(
+                column, cells=cells.to_pylist(), codes=codes, row_numbers=row_numbers
+            )
+        return replace(self, columns=columns, rows=len(row_numbers))
 
 
 def read_table(
@@ -66,13 +110,18 @@ def read_table(
     encoding: str | None = None,
 ) -> Table:
     """Read the `expected` columns, or `everything`, as stripped text. Empty rows are dropped."""
-    names = {fold(name) for name in expected}
-    first, *others = _parts(source, names, encoding)
+    keys = {name_key(name) for name in expected}
+    first, *others = _parts(source, keys, encoding)
     name = first.name if isinstance(source, pd.DataFrame) else str(source)
+    header = [title.strip() for title in first.layout.header]
     for part in others:
-        if part.header != first.header:
+        if list(map(name_key, part.layout.header)) != list(map(name_key, header)):
             raise InputError(f"{part.name}: its columns differ from those of {first.name}.")
-    wanted = [k for k, title in enumerate(first.header) if everything or fold(title) in names]
+    wanted = [
+        k
+        for k, key in enumerate(map(fold, _names(header)))
+        if everything or not keys.isdisjoint({key, name_key(header[k]), grid_of(key)[0]})
+    ]
     chunks: list[list[_Chunk]] = [[] for _ in wanted]
     for part in (first, *others) if wanted else ():
         for batch in part.batches(wanted):
@@ -83,12 +132,21 @@ def read_table(
     for cells, codes in encoded:
         if not filled.all():
             filled |= pc.not_equal(cells, "").to_numpy(zero_copy_only=False)[codes]
-    row_numbers = np.flatnonzero(filled) + first.first_row
+    row_numbers = np.flatnonzero(filled) + first.layout.skipped + 1
     columns = {}
     for k, (cells, codes) in zip(wanted, encoded, strict=True):
         cells, codes = _in_use(cells, codes if len(row_numbers) == len(codes) else codes[filled])
-        columns[k] = Column(name, first.header[k].strip(), cells.to_pylist(), codes, row_numbers)
-    return Table(name, [title.strip() for title in first.header], columns, len(row_numbers))
+        columns[k] = Column(name, header[k], cells.to_pylist(), codes, row_numbers)
+    return Table(name, header, columns, len(row_numbers), first.layout.qualtrics)
+
+
+def _names(header: list[str]) -> list[str]:
+    counts, seen = Counter(map(name_key, header)), Counter[str]()
+    names = []
+    for title in header:
+        seen[key := name_key(title)] += 1
+        names.append(f"{plain(title)} ({seen[key]})" if key and counts[key] > 1 else plain(title))
+    return names
 
 
 def _parts(source: Source, expected: Collection[str], encoding: str | None) -> list[_Part]:
@@ -97,8 +155,13 @@ def _parts(source: Source, expected: Collection[str], encoding: str | None) -> l
     parts: list[_Part] = []
     for path in files_of(Path(source)):
         with reading(path), path.open("rb") as file:
-            parquet = file.read(4) == b"PAR1"
-        parts.append(ParquetFile(path) if parquet else DelimitedFile(path, expected, encoding))
+            start = file.read(4)
+        if start == b"PAR1":
+            parts.append(ParquetFile(path))
+        elif start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            parts.append(Workbook(path, expected))
+        else:
+            parts.append(DelimitedFile(path, expected, encoding))
     return parts
 
 

@@ -11,19 +11,19 @@ import pandas as pd
 import pyarrow as pa
 
 from tigermatch.errors import InputError
+from tigermatch.intake.layout import Layout
 
 
 class ParquetFile:
-    first_row = 1
-
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         with self._open() as file:
-            self.header: list[str] = file.schema_arrow.names
+            self.layout = Layout(file.schema_arrow.names, 0, 0)
+            self._flat = [f.name for f in file.schema_arrow if not pa.types.is_nested(f.type)]
 
     def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]:
-        names = [self.header[k] for k in wanted]
-        with self._open(read_dictionary=names) as file:
+        names = [self.layout.header[k] for k in wanted]
+        with self._open(read_dictionary=self._flat) as file:
             for group in range(file.num_row_groups):
                 for batch in file.read_row_group(group, names).select(names).to_batches():
                     yield batch.columns
@@ -41,12 +41,11 @@ class ParquetFile:
 
 class Frame:
     name = "the DataFrame"
-    first_row = 1
 
     def __init__(self, frame: pd.DataFrame) -> None:
         named = [name for name in frame.index.names if name is not None and name not in frame]
         self._frame = frame.reset_index(named) if named else frame
-        self.header = [str(name) for name in self._frame.columns]
+        self.layout = Layout([str(name) for name in self._frame.columns], 0, 0)
 
     def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]:
         yield [_to_arrow(self._frame.iloc[:, k]) for k in wanted]
@@ -54,16 +53,18 @@ class Frame:
 
 def _to_arrow(column: pd.Series) -> pa.Array:
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
-        return pa.array(map(_cell_text, column), pa.large_string())
+        return pa.array(map(cell_text, column), pa.large_string())
     values = pa.array(column, from_pandas=True)
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 
-def _cell_text(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
     if isinstance(cell, dict):
         return json.dumps(cell, default=lambda value: np.asarray(value).tolist())
     if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
-        return json.dumps([_cell_text(item) for item in cell])
+        return json.dumps([cell_text(item) for item in cell])
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")
     if pd.isna(cell):
@@ -75,4 +76,4 @@ def as_text(values: pa.Array) -> pa.Array:
     kind = values.type
     if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_integer(kind):
         return values.cast(pa.large_string()).fill_null("")
-    return pa.array(map(_cell_text, values.to_pylist()), pa.large_string())
+    return pa.array(map(cell_text, values.to_pylist()), pa.large_string())
