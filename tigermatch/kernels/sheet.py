@@ -31,12 +31,16 @@ class Sheet(NamedTuple):
     first_word: NDArray[np.int64]  # [question + 1]; a question with words is wide
 
 
+def wide_questions(sheet: Sheet) -> NDArray[np.bool_]:
+    return np.diff(sheet.first_word) > 0
+
+
 def plan_steps(sheet: Sheet, groups: NDArray[np.int64], itemsize: int) -> NDArray[np.int64]:
     """Cut the questions into runs (group, first, end) whose table stays in the first-level cache.
 
     A wide question is a run of its own, and a question of group -1 is left out.
     """
-    wide = np.diff(sheet.first_word) > 0
+    wide = wide_questions(sheet)
     steps: list[list[int]] = []
     for q in np.argsort(groups, kind="stable"):
         if groups[q] < 0:
@@ -79,13 +83,15 @@ def _(table: Any, index: Any) -> Any:
 @inline
 def grade(sheet: Sheet, table: NDArray[Any], origin: int, person: int, q: int) -> Any:
     """What `table`, read from `origin`, makes of a person's answer to any question."""
-    best = _row(table, origin + sheet.entry[person, q])
-    option = origin + sheet.first_entry[q] + 1
+    first = origin + sheet.entry[person, q]
+    best, option = _row(table, first), origin + sheet.first_entry[q] + 1
     for word in range(sheet.first_word[q], sheet.first_word[q + 1]):
         options = sheet.chosen[person, word]
         while options:
-            best = maximum(best, _row(table, option + lowest(options)))
-            options = without_lowest(options)
+            for _ in range(4):  # few choose more, so the processor foresees where the loop ends
+                offset = (option + lowest(options) - first) * (options != 0)
+                best = maximum(best, _row(table, first + offset))
+                options = without_lowest(options)
         option += 64
     return best
 
