@@ -185,6 +185,21 @@ def test_my_tolerance_of_noise_concerns_your_habits():
     assert tm.score_matrix(cohort).loc["a", "b"] == pytest.approx(100)
 
 
+@pytest.mark.parametrize("model", ["baseline", "pam", "merged"])
+def test_every_model_judges_the_other_question(model):
+    bears = {"column": "bears", "max": 5, "about": "makes", "accept": "at most"}
+    cohort = survey(
+        bears,
+        {"column": "tidy", "max": 5},
+        makes=[1, 1, 5, None, 1],
+        bears=[1, 5, 5, 5, None],
+        tidy=3,
+    )
+    scores = tm.score_matrix(cohort, model=model)
+    assert scores.loc["1", "2"] > scores.loc["1", "3"]
+    assert scores.count().tolist() == [4] * 5
+
+
 def test_a_choice_about_another_choice_goes_by_its_words():
     has = {"column": "has", "type": "single", "options": ["Cat", "Dog"], "importance": 0}
     likes = {"column": "likes", "type": "multi", "options": ["Dog", "Cat", "Rat"], "about": "has"}

@@ -62,6 +62,13 @@ def test_parquet_and_folders_of_parts(clean, tmp_path):
         read(parts)
 
 
+@pytest.mark.parametrize("last", ["bye", '"bye"'])
+def test_an_unclosed_quotation_mark_swallows_nobody(last, tmp_path):
+    (tmp_path / "a.csv").write_text(f'id,q,note\na,1,"Al" to you\nb,2,"hello\nc,3,x\nd,4,{last}\n')
+    with pytest.raises(tm.InputError, match="a quotation mark opens on line 3"):
+        read_table(tmp_path / "a.csv", ["id", "q"])
+
+
 def test_another_encoding_can_be_named(tmp_path):
     path = save(tmp_path / "a.csv", [["id", "q"], ["Łucja", 1]], "cp1250")
     config = {"encoding": "cp1250", "question": [{"column": "q", "max": 5}]}

@@ -54,6 +54,12 @@ def test_several_genders_and_phrases_are_sets():
     assert allowed(SEEKS, gender=gender, seeking=seeking) == {"ab", "ac"}
 
 
+def test_a_wish_for_ones_own_gender_and_a_narrower_word():
+    gender = ["Woman", "Female", "Man", "Trans man", "Man"]
+    seeking = ["Same gender", "No preference", "Same gender", "Men", "Trans men;Women"]
+    assert allowed(SEEKS, gender=gender, seeking=seeking) == {"ab", "be", "cd", "de"}
+
+
 def test_a_sought_value_may_hold_a_comma():
     towns = ["Portland, OR", "Portland, ME", "Portland, OR"]
     wishes = ["Portland, ME", "Portland, OR, Portland, ME", "Portland, OR"]

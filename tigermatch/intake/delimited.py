@@ -18,6 +18,7 @@ from tigermatch.intake.layout import HEAD_ROWS, find_layout
 from tigermatch.intake.text import encoding_of, reading
 
 _HEAD_BYTES = 1 << 20  # the encoding, the separator and the header are read from this much
+_EDITED_BYTES = 32 << 20  # nobody edits a larger file by hand
 _BATCH_BYTES = 16 << 20
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 
@@ -47,6 +48,8 @@ class DelimitedFile:
     def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]:
         if self._header_alone:  # Arrow fails on one with no line end
             return
+        if self._path.stat().st_size <= _EDITED_BYTES:
+            self._check_quotes()
         names = [str(k) for k in range(len(self.layout.header))]
         faults: list[str] = []
 
@@ -88,6 +91,22 @@ class DelimitedFile:
                 f"{_BATCH_BYTES >> 20} MB. Look for an unclosed quotation mark, save it as UTF-8, "
                 "or name its `encoding` in the config."
             ) from None
+
+    def _check_quotes(self) -> None:
+        """Arrow would let an unclosed quotation mark swallow the rows after it, without a word."""
+        with self._path.open(encoding=self._encoding, errors="replace", newline="") as file:
+            rows = csv.reader(file, delimiter=self._separator, strict=True)
+            while True:
+                line = rows.line_num + 1
+                try:
+                    if next(rows, None) is None:
+                        return
+                except csv.Error:
+                    if rows.line_num > line:
+                        raise InputError(
+                            f"{self.name}: a quotation mark opens on line {line} and does not "
+                            "close at the end of a cell. Remove it, or close it."
+                        ) from None
 
 
 def _first_rows(text: str, separator: str) -> list[list[str]]:

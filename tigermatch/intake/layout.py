@@ -7,10 +7,15 @@ from typing import NamedTuple
 from tigermatch.intake.text import fold
 
 HEAD_ROWS = 50
+QUALTRICS_OWN = re.compile(  # the folded ids of its columns of metadata
+    r"(start|end|recorded) ?date|status|ip ?address|progress|duration \(in seconds\)|finished"
+    r"|response ?id|recipient ?(last ?name|first ?name|email)|external ?(data)?reference"
+    r"|location ?(lat|long)itude|distribution ?channel|user ?language|q_\w+"
+)
 _LINK = re.compile(r"\[([^\]]+)\]\(\w+:[^)]*\)")
 _EMPHASIS = re.compile(r"(?<!\w)(\*{1,2}|_{1,2})(?=\S)(.+?)(?<=\S)\1(?!\w)")
 _GRID_ROW = re.compile(r"(.*\S) \[(.+)\]")
-_QUALTRICS_OWN = {"startdate", "enddate", "status", "finished", "recordeddate", "responseid"}
+_DASH = re.compile(r" [-–—] ")
 _SURVEYMONKEY_PLAIN = {"response", "open-ended response"}
 
 
@@ -72,13 +77,12 @@ def _qualtrics(
         r"\d", texts[keys.index("startdate")]
     ):
         return None
-    last_metadata = keys.index("userlanguage") if "userlanguage" in keys else -1
     header = []
     for k, (name, text) in enumerate(zip(_bare(ids), _bare(texts), strict=True)):
-        text = re.sub(r"(?i) - Selected Choice\b", "", text)
-        if k <= last_metadata or keys[k] in _QUALTRICS_OWN or keys[k] in expected:
+        text = re.sub(r"(?i) - Selected Choice\b", "", _DASH.sub(" - ", text))
+        if QUALTRICS_OWN.fullmatch(keys[k]) or keys[k] in expected:
             text = name
-        elif re.search(r"_\d+(_text)?$", keys[k]) and " - " in text:
+        elif re.search(r"[_ ]\d+([_ ]text)?$", keys[k]) and " - " in text:
             text = "{} [{}]".format(*text.rsplit(" - ", 1))
         header.append(text or name)
     return Layout(header, skipped, 0, qualtrics=True)

@@ -32,10 +32,15 @@ def split_cells(cells: Mapping[str, int]) -> dict[str, list[str]]:
             return {c: [str(o) for o in parse_json(c) if o not in (None, "")] for c in cells}
     for mark in ";|\n":  # where a tool joins by one of these, a comma is part of an option
         marked = [cell for cell in cells if mark in cell]
-        pieces = [piece.strip() for cell in marked for piece in cell.split(mark)]
-        if any(piece in cells for piece in pieces) or len(marked) * 5 > len(cells):
+        if len(marked) * 5 > len(cells) or _lists(cells, mark) > _lists(cells, ","):
             return {cell: list(filter(None, map(str.strip, cell.split(mark)))) for cell in cells}
     return _split_at_commas(cells)
+
+
+def _lists(cells: Mapping[str, int], mark: str) -> int:
+    """How many cells, cut at this mark, hold what is someone's whole answer."""
+    cut = (cell.split(mark) for cell in cells if mark in cell)
+    return sum(any(piece.strip() in cells for piece in pieces) for pieces in cut)
 
 
 def _split_at_commas(cells: Mapping[str, int]) -> dict[str, list[str]]:

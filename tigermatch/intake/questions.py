@@ -45,7 +45,8 @@ def importance_level(cell: str) -> int:
 
 def domain_key(name: str) -> str:
     """The form in which the names of domains are compared."""
-    return "friendship" if fold(name) == "friendship qualities" else fold(name)
+    key = fold(name).rstrip(".:")
+    return "friendship" if key == "friendship qualities" else key
 
 
 def _importance(value: Any) -> int:

@@ -140,7 +140,8 @@ def _replaced(
 
 def _flag_namesakes(table: Table, settings: Identity) -> None:
     named = [table.need(name, purpose="the setting `name`") for name in settings.name]
-    if columns := named or list(filter(None, [table.find(*_USUAL_NAMES)])):
+    usual = [c for c in table.columns.values() if fold(c.name) in map(fold, _USUAL_NAMES)]
+    if columns := named or [column for column in usual if any(column.cells)][:1]:
         names = pd.Index([""] * table.rows, dtype=str)
         for column in columns:
             names += " " + pd.Index(column.parse(fold), dtype=str).take(column.codes)

@@ -4,17 +4,18 @@ import re
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import quoted
-from tigermatch.intake.genders import EVERYONE, genders
+from tigermatch.intake.genders import EVERYONE, OWN_GENDER, genders
 from tigermatch.intake.text import fold, members, selection
 from tigermatch.people import People
 from tigermatch.rules.attributes import AttributeRule, OneAttribute, blank
 from tigermatch.rules.rule import Rule
 from tigermatch.runtime.progress import note
 
-_MOST_VALUES = 5000
+_MOST_VALUES = 1000
 
 
 class SeeksSettings(OneAttribute):
@@ -42,14 +43,22 @@ class Seeks(AttributeRule):
         known = tuple(name for name in values if re.search(r"[,;|\[]", name))
 
         def sought(cell: str) -> list[int]:
+            """The places of the values sought; one more place stands for one's own."""
             names = {name for item in selection(cell, known) for name in genders(item) or [item]}
             if (names & EVERYONE) - values.keys():
                 return list(values.values())
-            return [values[name] for name in names if name in values]
+            alike = any(OWN_GENDER.fullmatch(name) for name in names - values.keys())
+            return [values[name] for name in names if name in values] + [len(values)] * alike
 
-        kinds, kind = _distinct([[values[name] for name in names] for names in has], len(values))
-        wishes, wish = _distinct(wants.parse(sought), len(values))
-        self._own, self._wants = kind[own.codes], wish[wants.codes]
+        size = len(values) + 1
+        kinds, kind = _distinct(members([[values[n] for n in names] for names in has], size))
+        self._own = kind[own.codes]
+        # Each distinct pair of an own value and a wish, since a wish may refer to one's own.
+        pair, pairs = pd.factorize(self._own * len(wants.cells) + wants.codes)
+        wished = members(wants.parse(sought), size)[pairs % len(wants.cells)]
+        wished |= wished[:, -1:] & kinds[pairs // len(wants.cells)]
+        wishes, wish = _distinct(wished)
+        self._wants = wish[pair]
         self._seeks = wishes.astype(np.float32) @ kinds.T.astype(np.float32) > 0
         classes = self._own * len(wishes) + self._wants
         super().__init__(settings, classes, blank(own) | blank(wants))
@@ -67,11 +76,13 @@ class Seeks(AttributeRule):
 def _own_values(cell: str) -> set[str]:
     """One value, unless the cell is a JSON list or holds several genders."""
     items = selection(cell, ())
-    if cell.startswith("[") or all(map(genders, items)):
+    if all(map(genders, items)):  # a trans woman is also among the women
+        return {n for item in items for name in genders(item) for n in (name, name.split()[-1])}
+    if cell.startswith("["):
         return {name for item in items for name in genders(item) or [item]}
     return {fold(cell)}
 
 
-def _distinct(sets: list[list[int]], size: int) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
-    distinct, which = np.unique(members(sets, max(size, 1)), axis=0, return_inverse=True)
+def _distinct(sets: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
+    distinct, which = np.unique(sets, axis=0, return_inverse=True)
     return distinct, which.ravel()

@@ -1,0 +1,49 @@
+"""Writes commented TOML. Whatever came from the export stays inside a string or a comment."""
+
+import json
+import textwrap
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+_WIDTH = 100
+
+
+class Section(NamedTuple):
+    comment: str
+    settings: Mapping[str, Any]
+    heading: str = ""
+    active: bool = True
+
+    def text(self) -> str:
+        lines = [self.heading] * bool(self.heading)
+        for name, value in self.settings.items():
+            lines += _setting(name, value)
+        prefix = "" if self.active else "# "
+        return "\n".join([*comment_lines(self.comment), *(prefix + line for line in lines)])
+
+
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
+def comment_lines(comment: str) -> list[str]:
+    paragraphs = map(printable, comment.split("\n"))
+    wrapped = (
+        textwrap.wrap(p, _WIDTH - 2, subsequent_indent="    " * p.startswith(" "))
+        for p in paragraphs
+    )
+    return [f"# {line}" for lines in wrapped for line in lines]
+
+
+def _setting(name: str, value: Any) -> list[str]:
+    if not isinstance(value, list):
+        return [f"{name} = {_value(value)}"]
+    line = f"{name} = [{', '.join(map(_value, value))}]"
+    if len(line) <= _WIDTH:
+        return [line]
+    return [f"{name} = [", *(f"    {_value(item)}," for item in value), "]"]
+
+
+def _value(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)  # JSON's escapes are TOML's too
+    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in text)
