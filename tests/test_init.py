@@ -66,6 +66,8 @@ def test_every_tools_layout_gives_the_same_scores(name, init, tmp_path):
         "Never|Seldom|Sometimes|Usually|Always",
         "Never|Less than once a month|Monthly|A few times a month|Weekly|2-3 times a week|Daily",
         "Less than 6 months|6-12 months|1-2 years|More than 2 years",
+        "Before 10pm|10pm-11pm|11-12am|Midnight to 1am|After 1am",
+        "6:30:00 AM|7:00:00 AM|Noon|14:00",
         "Under $900|$900 - $9,999|$10k+",
         "1 - Not me|2|3|10 - Just like me",
     ],
@@ -75,7 +77,7 @@ def test_the_words_of_a_scale_are_put_in_order(words):
 
 
 @pytest.mark.parametrize(
-    "words", ["Dog|Cat|None", "Hall 1|Hall 2", "9am|1pm", "Red|Very loud|Blue"]
+    "words", ["Dog|Cat|None", "Hall 1|Hall 2", "Mon 9am|Tue 1pm", "Red|Very loud|Blue"]
 )
 def test_other_words_have_no_order(words):
     assert in_order(words.split("|")) is None
@@ -126,6 +128,8 @@ def test_kinds_of_question(cells, settings):
         ("I am a", "Woman", Role.GENDER),
         ("I am interested in", "Men;Women", Role.SEEKING),
         ("Preferred gender of roommate", "Female", Role.SEEKING),
+        ("Your name please", "Kim", Role.PERSONAL),
+        ("Age range you'd like", "18-24", Role.AGE_WISH),
         ("Your age", "18-24", Role.AGE),
         ("Youngest you would date", "21", Role.LEAST_AGE),
         ("partner_age_max", "31", Role.MOST_AGE),
@@ -151,6 +155,7 @@ def test_triads_asked_as_three_columns(init):
             "Early [Acceptable]": ["±1 step", "Same answer"],
             "Early [Importance]": ["Not important", "Very important"],
             "How important is it to you to travel?": ["Not important", "Very important"],
+            "Career importance": ["Not important", "Very important"],
         }
     )
     assert draft.config["model"] == "baseline"
@@ -158,6 +163,7 @@ def test_triads_asked_as_three_columns(init):
         *PLAIN,
         "Do you smoke?",
         "How important is it to you to travel?",
+        "Career importance",
     ]
     assert draft.questions["Do you smoke?"] == {
         "column": "Do you smoke?",
@@ -199,6 +205,11 @@ def test_own_limits_of_age_and_time_slots_give_rules(init):
         "max_column": "Maximum age",
     }
     assert rules["overlap"] == {"attribute": "Availability"}
+
+
+def test_seeking_is_told_from_gender_by_its_lists(init):
+    rules = init(Me=["Male", "Female"], Them=["Male;Female", "Male"]).rules
+    assert rules == {"seeks": {"attribute": "Me", "wants": "Them"}}
 
 
 def test_gender_alone_is_not_scored_and_its_rule_is_commented_out(init):

@@ -129,6 +129,12 @@ def test_ids_are_text(tmp_path):
     assert list(cohort.ids) == ["007", "7", "NA", "None"]
 
 
+def test_blanks_are_not_agreement():
+    frame = pd.DataFrame({q: [3, 3, 3, 3] if q == "a" else [None, None, 3, 3] for q in "abcd"})
+    cohort = tm.read_cohort(frame, config={"question": [{"column": q, "max": 5} for q in frame]})
+    assert tm.score_matrix(cohort).count().tolist() == [0, 0, 1, 1]
+
+
 def test_skipped_answers_and_write_ins_are_blank(caplog):
     question = {"column": "q", "type": "multi", "options": PETS, "skip": ["Rather not, thanks"]}
     cells = ["Dog, a newt", "rather not, thanks", "a newt", "Tea, no sugar"]

@@ -108,6 +108,7 @@ def _identity(findings: list[Finding], rows: int) -> Iterator[Section]:
     emails = [f for f in with_role(findings, Role.EMAIL) if len(f.cells) > 1]
     times = with_role(findings, Role.TIME)
     names = [f.name for f in with_role(findings, Role.NAME) if f.cells.total() * 2 > rows]
+    names = [name for name in names if not re.search("preferred|nick", fold(name))] or names
     if key:
         yield Section("Results name people by this column, and hold no other.", {"id": key.name})
     else:

@@ -42,7 +42,7 @@ _ANY_GENDER = {*EVERYONE, "both", "either"}
 _ASKS = r"(what('s| is) |please (enter|give|state) |enter )?(your )?"
 _SEEKS = (
     r"seek|looking for|interested in|attracted|match(ed)? with|to (date|meet)|prefer|partner"
-    r"|wants?\b"
+    r"|wants?\b|open to|\binto\b|interest|(like|would you) (to )?(date|meet|live|room)"
 )
 _AGE = r"\bage[ds]?\b|how old"
 _SLOT = (
@@ -60,6 +60,7 @@ _PERSONAL = (
     r"|^(what is )?(your )?(home |street |postal |mailing )?address\W*$"
     r"|\b(handle|username)\W*$"
     r"|\bname\(s\)|\bnames of|'s name|\bname of your|pronouns|\bnet ?id"
+    r"|\b(your|first|last|full) name\b|^(your )?(instagram|discord|linkedin|twitter)\W*$"
 )
 _FREE_TEXT = (
     r"^(any |other |additional |final )*(comments?|notes?|feedback|thoughts|remarks)\W*$|^bio\b"
@@ -127,7 +128,7 @@ def role_of(name: str, cells: Cells) -> Role | None:
             return Role.LEAST_AGE
         if says(r"\bmax|oldest|highest|at most"):
             return Role.MOST_AGE
-        if says(rf"{_SEEKS}|gap|difference"):
+        if says(rf"{_SEEKS}|gap|difference|like|match|ideal|accept|should"):
             return Role.AGE_WISH
         if not says(r"\b(did|were|when|first|child|children|kids?)\b"):
             return Role.AGE

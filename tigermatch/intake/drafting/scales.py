@@ -63,6 +63,10 @@ _AMOUNT = re.compile(
     r"(?P<rest>.*)"
 )
 _CLOCK = re.compile(r"\d ?[ap]\.?m\b|\d:\d\d")
+_TIME_OF_DAY = re.compile(
+    r"(?P<side>before |after )?(?:between |around )?(?P<hour>\d\d?)(?::(?P<minute>\d\d))?"
+    r"(?::\d\d)?(?:[^a-z]*(?:to|and)?[^a-z]*(?P<half>[ap])\.?m\b)?"
+)
 _PERIOD = re.compile(rf"(?:(per|an?|each|every|/) ?)?\b({'|'.join(_DAYS)})s?\b")
 
 
@@ -73,6 +77,7 @@ def in_order(options: Collection[str]) -> list[str] | None:
         *(_by_ladder(words, ladder) for ladder in _LADDERS),
         _by_degree(words),
         _by_amount(words),
+        _by_clock(words),
     ):
         if ranks and len(set(ranks)) == len(options):
             return [option for _, option in sorted(zip(ranks, words.values(), strict=True))]
@@ -137,3 +142,23 @@ def _by_amount(words: Collection[str]) -> list[float] | None:
         below = found["below"] or re.search(r"or (less|fewer|under|younger)", found["rest"])
         ranks.append(amount * (0.999 if below else 1.001 if found["above"] else 1))
     return ranks
+
+
+def _by_clock(words: Collection[str]) -> list[float] | None:
+    """Times of day. They start after the longest gap, so that bedtimes run through midnight."""
+    hours = []
+    for word in words:
+        word = word.replace("midnight", "12am").replace("noon", "12pm")
+        if not (found := _TIME_OF_DAY.match(word)) or not _CLOCK.search(word):
+            return None
+        hour = start = int(found["hour"])
+        if found["half"] and start <= 12:
+            hour = hour % 12 + 12 * (found["half"] == "p")
+            # In "11-1am" and "11:00 to midnight" the half of the day is that of the end.
+            end = re.search(r"(?:-|to|and) ?(\d+)", found[0])
+            hour += 12 * bool(end and int(end[1]) % 12 < start % 12)
+        nudge = {"before ": -0.01, "after ": 0.01}.get(found["side"], 0)
+        hours.append((hour + int(found["minute"] or 0) / 60 + nudge) % 24)
+    ring = sorted(hours)
+    first = max(range(len(ring)), key=lambda k: (ring[k] - ring[k - 1]) % 24)
+    return [(hour - ring[first]) % 24 for hour in hours]

@@ -1,5 +1,6 @@
 """Goes through an export's columns and says what each one is."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -39,13 +40,27 @@ def survey(table: Table) -> list[Finding]:
             finding.role = Role.RESPONSE_ID if names[k] == "id" else Role.ID
         if finding.role:
             finding.words = finding.role.value
-        elif k and (part := triads.part_of(finding.name, finding.column)):
+        elif k and (part := triads.part_of(finding.name, finding.column, names[:k])):
             parts[k] = part
         else:
             _take_as_question(finding, table.rows)
+    _tell_seeking_from_gender(findings)
     _complete_scales([f.question for f in findings if f.question])
     _attach(findings, parts)
     return findings
+
+
+def _tell_seeking_from_gender(findings: list[Finding]) -> None:
+    """Of two columns of genders with unknown headers, the one in which many give several."""
+    shares = {
+        k: sum(n for cell, n in f.cells.items() if re.search("[,;]", cell)) / f.cells.total()
+        for k, f in enumerate(findings)
+        if f.role is Role.GENDER and f.cells
+    }
+    if len(shares) > 1 and not any(f.role is Role.SEEKING for f in findings):
+        k = max(shares, key=shares.__getitem__)
+        if shares[k] > 2 * min(shares.values()):
+            findings[k].role, findings[k].words = Role.SEEKING, Role.SEEKING.value
 
 
 def _take_as_question(finding: Finding, rows: int) -> None:

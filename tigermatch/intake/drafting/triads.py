@@ -17,6 +17,7 @@ _PART = re.compile(
 _ACCEPTS = re.compile(
     r"^acc_|\baccept(able|ed|ability)?\W*$|\b(answers?|which)\b.*\baccept|(you|i) accept (in|from)"
     r"|(partner|match|roommate)('s)? (answer|response)|[\[(-] ?tolerance\W*$"
+    r"|(partner|match|roommate) (should|may|can) (be|answer)\W*$"
     r"|how (far|different|close)\b.*\b(partner|match|answer)"
 )
 _MATTERS = re.compile(
@@ -31,11 +32,14 @@ def stem(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", _PART.sub(" ", fold(name))))
 
 
-def part_of(name: str, column: Column) -> str | None:
-    """The setting that would name this column, if it speaks of another question."""
+def part_of(name: str, column: Column, earlier: list[str]) -> str | None:
+    """The setting that would name this column, if it speaks of one of the `earlier` questions."""
     title = re.sub(r"(?<=\w)_(?=accept|importance)", " ", fold(name))
     answers = set(map(fold, column.cells[:100]))
-    if _MATTERS.search(title) or (
+    # "Career importance" is a question of its own, unless "Career" was asked.
+    topic = re.fullmatch(r"([\w ]+) importance", title)
+    alone = topic and stem(topic[1]) not in map(stem, earlier)
+    if (_MATTERS.search(title) and not alone) or (
         "mandatory" in answers and _readable(column, lambda cell: cell and importance_level(cell))
     ):
         return "importance_column"
