@@ -13,12 +13,16 @@ from tigermatch.runtime.progress import note
 _PAIR_HEADERS = [("a", "b"), ("partner_a_id", "partner_b_id"), ("id", "candidate")]
 
 
+def id_keys(ids: pd.Index) -> pd.Index:
+    """The case of a mail address means nothing, and nobody may be matched with themselves."""
+    return ids.where(~ids.str.contains("@", regex=False), ids.str.lower())
+
+
 def read_ids(column: Column) -> pd.Index:
     ids = pd.Index(column.cells, dtype=str, name="id").take(column.codes)
     if "" in column.cells:
         raise column.error(int(np.argmax(ids == "")), "the id is blank. Give everyone an id.")
-    # The case of a mail address means nothing, and nobody may be matched with themselves.
-    plain = ids.where(~ids.str.contains("@", regex=False), ids.str.lower())
+    plain = id_keys(ids)
     if plain.has_duplicates:
         again = int(plain.duplicated().argmax())
         first = column.row_numbers[np.argmax(plain == plain[again])]
@@ -44,9 +48,8 @@ def read_pairs(source: Source, ids: pd.Index, encoding: str | None) -> NDArray[n
     pairs = np.stack([find.in_column(column) for column in columns], axis=1)
     known = (pairs >= 0).all(axis=1)
     if not known.all():
-        note(
-            f"{table.source}: {(~known).sum():,} of {len(pairs):,} pairs name an id not in the cohort."
-        )
+        share = f"{(~known).sum():,} of {len(pairs):,}"
+        note(f"{table.source}: {share} pairs name an id not in the cohort.")
     header = find([column.name for column in columns])  # a file with no header loses no pair
     return np.vstack([pairs[known], *[header] * bool((header >= 0).all())]).astype(np.int32)
 
