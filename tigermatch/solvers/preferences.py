@@ -1,0 +1,136 @@
+"""Preference lists as arrays: what the stable solvers and the audit of lists work on."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.jit import hot, kernel
+from tigermatch.kernels.order import tie
+
+Entries = NDArray[np.integer]  # pairs, each as the entry of one person in the other's list
+
+
+class Preferences(NamedTuple):
+    """Person i's list is the entries `start[i]` to `start[i + 1]`, best first.
+
+    Entries of equal `merit` are a tie, and stand in the order in which the seed breaks it.
+    """
+
+    start: NDArray[np.int64]
+    other: NDArray[np.int32]
+    merit: NDArray[np.float32]
+    mirror: NDArray[np.int32]  # the same pair in the other's list; -1 for a one-sided listing
+    capacity: NDArray[np.int32]
+
+    @property
+    def people(self) -> int:
+        return len(self.capacity)
+
+    def ends(self, entries: Entries) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """The owner of each entry, and the person whom it lists."""
+        return self.other[self.mirror[entries]], self.other[entries]
+
+    def pairs(self) -> Entries:
+        """Every pair who list each other, once."""
+        return np.flatnonzero(self.mirror > np.arange(len(self.mirror), dtype=np.int32))
+
+    def find(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.int64]:
+        """The entry of each b in its a's list, or -1."""
+        entries = np.full(len(a), -1)
+        _find(self, a, b, entries)
+        return entries
+
+
+def linked(
+    start: NDArray[np.int64],
+    other: NDArray[np.int32],
+    merit: NDArray[np.float32],
+    keys: NDArray[np.uint64],
+    capacity: NDArray[np.int32] | None = None,
+) -> Preferences:
+    """Preferences from lists that are in order of merit. Ties are put in order in place."""
+    _break_ties(start, other, merit, keys)
+    capacity = np.ones(len(keys), np.int32) if capacity is None else capacity
+    return Preferences(start, other, merit, _mirrors(start, other), capacity)
+
+
+def in_order(
+    people: int, owner: NDArray[np.integer], merit: NDArray[np.floating]
+) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    """For listings in any order: where each person's list starts, and the order that makes it."""
+    start = np.append(0, np.bincount(owner, minlength=people).cumsum())
+    return start, np.lexsort((-merit, owner))
+
+
+@hot
+def has_ties(lists: Preferences) -> bool:
+    """Whether anyone is indifferent between two people who both list them."""
+    for person in range(len(lists.capacity)):
+        before = np.nan
+        for entry in range(lists.start[person], lists.start[person + 1]):
+            if lists.mirror[entry] >= 0:
+                if lists.merit[entry] == before:
+                    return True
+                before = lists.merit[entry]
+    return False
+
+
+@kernel
+def _break_ties(
+    start: NDArray[np.int64],
+    other: NDArray[np.int32],
+    merit: NDArray[np.float32],
+    keys: NDArray[np.uint64],
+) -> None:
+    """By the sweep's own order of pairs, so that all solvers settle a tie alike."""
+    for person in range(len(keys)):
+        head = start[person]
+        for end in range(head + 1, start[person + 1] + 1):
+            if end < start[person + 1] and merit[end] == merit[head]:
+                continue
+            if end - head > 1:
+                tied, lots = other[head:end].copy(), np.empty(end - head, np.uint64)
+                for k in range(end - head):
+                    lots[k] = ~tie(keys[person], keys[tied[k]])
+                for k, place in enumerate(np.argsort(lots)):
+                    other[head + k] = tied[place]
+            head = end
+
+
+@kernel
+def _mirrors(start: NDArray[np.int64], other: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Sort the listings by the person listed, let that person answer each, and sort back."""
+    people = len(start) - 1
+    inbox = np.zeros(people + 2, np.int64)
+    for listed in other:
+        inbox[listed + 2] += 1
+    for person in range(people):
+        inbox[person + 2] += inbox[person + 1]
+    letters, mirror = np.empty(len(other), np.int32), np.empty(len(other), np.int32)
+    for person in range(people):
+        for entry in range(start[person], start[person + 1]):
+            mirror[entry] = inbox[other[entry] + 1]
+            letters[mirror[entry]] = person
+            inbox[other[entry] + 1] += 1
+    entry_of = np.full(people, -1, np.int32)
+    for person in range(people):
+        for entry in range(start[person], start[person + 1]):
+            entry_of[other[entry]] = entry
+        for letter in range(inbox[person], inbox[person + 1]):
+            answer = entry_of[letters[letter]]
+            letters[letter] = answer if answer >= start[person] else -1
+    for entry in range(len(other)):
+        mirror[entry] = letters[mirror[entry]]
+    return mirror
+
+
+@hot
+def _find(
+    lists: Preferences, a: NDArray[np.int32], b: NDArray[np.int32], entries: NDArray[np.int64]
+) -> None:
+    for k in range(len(a)):
+        for entry in range(lists.start[a[k]], lists.start[a[k] + 1]):
+            if lists.other[entry] == b[k]:
+                entries[k] = entry
+                break

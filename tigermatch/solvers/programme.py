@@ -1,0 +1,122 @@
+"""Matching as a mixed-integer programme, in PuLP on HiGHS (Alam, appendix B).
+
+A pair does not block if it is matched, or if one of its people has filled every place with
+partners who are at least as good. A running total along each list stands for those sums, so that
+the programme grows with the number of pairs and not with the square of each list.
+"""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.errors import InputError
+from tigermatch.solvers.edges import pair_codes
+from tigermatch.solvers.preferences import Entries, Preferences
+
+MOST_PAIRS = 300_000
+
+
+class Solution(NamedTuple):
+    status: Literal["optimal", "time limit", "infeasible"]
+    pairs: Entries | None  # none if nothing was found
+    bound: float  # no matching that meets the constraints weighs more
+
+
+def heaviest(
+    lists: Preferences,
+    pairs: Entries,
+    weight: NDArray[np.float64],
+    keys: NDArray[np.uint64],
+    time_limit: float,
+    *,
+    stable: bool,
+) -> Solution:
+    """The heaviest matching among `pairs`; if `stable`, the heaviest that none of them blocks."""
+    import pulp
+
+    if not len(pairs):
+        return Solution("optimal", pairs, 0.0)
+    number = np.argsort(np.argsort(keys))  # so that the order of rows decides nothing
+    order = np.argsort(pair_codes(*(number[end] for end in lists.ends(pairs))))
+    pairs, weight = pairs[order], weight[order]
+    problem = pulp.LpProblem("matching", pulp.LpMinimize)
+    chosen = [problem.add_variable(f"x{k:07}", 0, 1, "Integer") for k in range(len(pairs))]
+    scale = 2.0 ** min(0, np.frexp(np.abs(weight).max())[1] - 7)  # HiGHS's tolerances are absolute
+    problem += pulp.LpAffineExpression(zip(chosen, (-weight / scale).tolist(), strict=True))
+    totals = _running_totals(problem, lists, pairs, chosen, number, by_merit=stable)
+    if stable:
+        for pair, both in zip(chosen, totals, strict=True):
+            problem += _does_not_block(pair, *sorted(both, key=lambda total: total.capacity))
+    problem.solve(pulp.HiGHS(msg=False, timeLimit=time_limit, gapRel=0))
+
+    highs = problem.solverModel
+    status, info = highs.getModelStatus().name, highs.getInfo()
+    if "Infeasible" in status:
+        return Solution("infeasible", None, -np.inf)
+    if status not in ("kOptimal", "kTimeLimit"):
+        raise RuntimeError(f"HiGHS stopped with the status {status}.")
+    found = None
+    if np.isfinite(info.objective_function_value):
+        found = pairs[np.array([pair.varValue for pair in chosen]) > 0.5]
+    bound = min(-info.mip_dual_bound * scale, _plain_bound(lists, pairs, weight))
+    return Solution("optimal" if status == "kOptimal" else "time limit", found, bound)
+
+
+def must_be_small(pairs: Entries, what: str, mend: str) -> None:
+    if len(pairs) > MOST_PAIRS:
+        raise InputError(
+            f"{what} takes {MOST_PAIRS:,} pairs at most, and would have {len(pairs):,}. {mend}"
+        )
+
+
+class _Total(NamedTuple):
+    """A person's partners down to some place on their list."""
+
+    partners: Any
+    full: Any  # 1 only if they fill every place
+    capacity: int
+
+
+def _running_totals(
+    problem: Any,
+    lists: Preferences,
+    pairs: Entries,
+    chosen: list[Any],
+    number: NDArray[np.intp],
+    by_merit: bool,
+) -> list[list[_Total]]:
+    """Hold everyone to their capacity. Gives, for each pair, its two people's totals down to it."""
+    import pulp
+
+    entries, owner = np.append(pairs, lists.mirror[pairs]), np.concatenate(lists.ends(pairs))
+    capacity = np.minimum(lists.capacity, np.bincount(owner, minlength=lists.people))
+    order = np.lexsort((entries, number[owner]))
+    owner, merit = owner[order], lists.merit[entries[order]] * by_merit
+    heads = np.flatnonzero(np.append(True, (np.diff(owner) != 0) | (np.diff(merit) != 0)))
+    totals: list[list[_Total]] = [[] for _ in pairs]
+    partners = None
+    for head, tier in zip(heads, np.split(order % len(pairs), heads[1:]), strict=True):
+        places = int(capacity[owner[head]])
+        before = [partners] if head and owner[head - 1] == owner[head] else []
+        full = partners = problem.add_variable(f"t{head:07}", 0, places)
+        problem += pulp.lpSum(before + [chosen[k] for k in tier]) == partners
+        if places > 1 and by_merit:
+            full = problem.add_variable(f"f{head:07}", 0, 1, "Integer")
+            problem += places * full <= partners
+        for k in tier:
+            totals[k].append(_Total(partners, full, places))
+    return totals
+
+
+def _does_not_block(pair: Any, lesser: _Total, greater: _Total) -> Any:
+    if lesser.capacity > 1:
+        return pair + lesser.full + greater.full >= 1
+    return greater.capacity * lesser.partners + greater.partners - pair >= greater.capacity
+
+
+def _plain_bound(lists: Preferences, pairs: Entries, weight: NDArray[np.float64]) -> float:
+    """For when time runs out before HiGHS has a bound: every place filled by its heaviest pair."""
+    best, ends = np.zeros(lists.people), np.concatenate(lists.ends(pairs))
+    np.maximum.at(best, ends, np.tile(weight, 2))
+    return float(best @ np.minimum(lists.capacity, np.bincount(ends, minlength=len(best))) / 2)

@@ -1,0 +1,39 @@
+"""What a user may ask of the solvers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from tigermatch.errors import quoted, suggestion
+from tigermatch.settings import Settings
+
+SOLVERS = ("auto", "greedy", "da", "roommates", "max-weight", "best-stable")
+PREFERENCES = ("mutual", "directional", "tiers")
+
+
+class Request(Settings):
+    solver: str = "auto"
+    preferences: str = "mutual"  # of a cohort; typed-in lists are what they are
+    time_limit: float = Field(300, gt=0)  # seconds of HiGHS's search
+
+    @field_validator("solver")
+    @classmethod
+    def _known_solver(cls, name: str) -> str:
+        return _one_of(SOLVERS, name)
+
+    @field_validator("preferences")
+    @classmethod
+    def _known_preferences(cls, name: str) -> str:
+        return _one_of(PREFERENCES, name)
+
+    @classmethod
+    def of(cls, **choices: Any) -> "Request":
+        """From the choices that are not None."""
+        return cls.parse({k: value for k, value in choices.items() if value is not None}, "settings")
+
+
+def _one_of(known: Sequence[str], name: str) -> str:
+    if name not in known:
+        raise ValueError(f"{quoted(name)} is unknown. {suggestion(name, known)}")
+    return name
