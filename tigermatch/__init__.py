@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from tigermatch.api.match import match as match
     from tigermatch.api.scores import recommend as recommend
     from tigermatch.api.scores import score_matrix as score_matrix
+    from tigermatch.api.solve import solve as solve
     from tigermatch.cohort import Cohort as Cohort
     from tigermatch.cohort import read_cohort as read_cohort
     from tigermatch.errors import InputError as InputError
@@ -23,6 +24,7 @@ _HOMES = {
     "read_cohort": "cohort",
     "recommend": "api.scores",
     "score_matrix": "api.scores",
+    "solve": "api.solve",
 }
 __all__ = list(_HOMES)
 

@@ -11,7 +11,8 @@ class Matching:
     """Pairs, the people left over, and the audit of both.
 
     `blocking_pairs` is counted, never assumed. `checked` says over what: all pairs, or a
-    sample of people against everyone.
+    sample of people against everyone. `details` holds what only some solvers report, such as the
+    `status` and `gap` of an optimisation.
     """
 
     pairs: pd.DataFrame = field(repr=False)  # a, b, score
@@ -33,6 +34,11 @@ class Matching:
     @property
     def total_weight(self) -> float:
         return float(self.pairs["score"].sum())
+
+    @property
+    def odd_cycles(self) -> list[list[Any]]:
+        """The odd cycles that stand in the way of a stable matching. Each one's first is single."""
+        return self.details.get("odd_cycles", [])
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -1,11 +1,17 @@
-"""Counts blocking pairs by a sweep of its own, which knows nothing of how a matching was made."""
+"""Counts blocking pairs, knowing nothing of how a matching was made.
+
+A pair blocks when each of its people has a free place or strictly prefers the other to a partner.
+With ties that is weak stability.
+"""
 
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.kernels.jit import hot
 from tigermatch.runtime.engine import Engine
+from tigermatch.solvers.preferences import Preferences
 from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import CountAbove
@@ -30,3 +36,27 @@ def count_blocking_pairs(
         sweep(engine, pool, sample, others, across)
     count = int(within.counts.sum() // 2 + across.counts.sum())
     return count, "all pairs" if everyone else "sample"
+
+
+def blocking_pairs_in_lists(lists: Preferences, a: NDArray[np.int32], b: NDArray[np.int32]) -> int:
+    """A partner who is not on one's list is worse than anyone who is."""
+    owner, entries = np.append(a, b), lists.find(np.append(a, b), np.append(b, a))
+    merit = np.full(len(owner), -np.inf, np.float32)
+    merit[entries >= 0] = lists.merit[entries[entries >= 0]]
+    worst = np.full(lists.people, np.inf, np.float32)
+    np.minimum.at(worst, owner, merit)
+    worst[np.bincount(owner, minlength=lists.people) < lists.capacity] = -np.inf
+    already_paired = (merit > worst[owner]).reshape(2, -1).all(axis=0).sum()
+    return _count_above(lists, worst) - int(already_paired)
+
+
+@hot
+def _count_above(lists: Preferences, worst: NDArray[np.float32]) -> int:
+    count = 0
+    for person in range(len(worst)):
+        for entry in range(lists.start[person], lists.start[person + 1]):
+            if lists.merit[entry] <= worst[person]:
+                break
+            if lists.mirror[entry] > entry:
+                count += lists.merit[lists.mirror[entry]] > worst[lists.other[entry]]
+    return count

@@ -55,14 +55,6 @@ def linked(
     return Preferences(start, other, merit, _mirrors(start, other), capacity)
 
 
-def in_order(
-    people: int, owner: NDArray[np.integer], merit: NDArray[np.floating]
-) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
-    """For listings in any order: where each person's list starts, and the order that makes it."""
-    start = np.append(0, np.bincount(owner, minlength=people).cumsum())
-    return start, np.lexsort((-merit, owner))
-
-
 @hot
 def has_ties(lists: Preferences) -> bool:
     """Whether anyone is indifferent between two people who both list them."""

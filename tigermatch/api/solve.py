@@ -1,0 +1,91 @@
+"""`solve`."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.config import Scoring
+from tigermatch.errors import InputError
+from tigermatch.intake.markets import MarketInput, read_market
+from tigermatch.intake.own_matching import OwnMatching, read_matching
+from tigermatch.intake.table import Source
+from tigermatch.people import People
+from tigermatch.report.tables import reasons_table
+from tigermatch.results import Matching
+from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.progress import note
+from tigermatch.solvers.audit import blocking_pairs_in_lists
+from tigermatch.solvers.findings import GIVEN, caveats, left_over, named_details
+from tigermatch.solvers.market import Outcome
+from tigermatch.solvers.request import Request
+from tigermatch.solvers.typed_in import TypedIn
+
+
+def solve(
+    preferences: Mapping[Any, Any] | Source,
+    *,
+    proposers: Iterable[Any] | None = None,
+    capacities: Mapping[Any, int] | None = None,
+    solver: str = "auto",
+    seed: int = 0,
+    time_limit: float | None = None,
+    people: Source | None = None,
+    audit: OwnMatching | None = None,
+) -> Matching:
+    """Match people by their own preference lists, or by a table of scored pairs.
+
+    `preferences` maps each name to a list, best first, in which a nested list is a tie. It may
+    also be a file or a DataFrame. With no `proposers` everyone is one population. `people` is a
+    table of id, side and capacity. Given pairs to `audit`, no solver runs.
+
+    >>> lists = {"ann": ["x", "y"], "bo": ["x", "y"], "x": ["bo", "ann"], "y": [["ann", "bo"]]}
+    >>> solve(lists, proposers=["ann", "bo"]).pairs[["a", "b"]].values.tolist()
+    [['bo', 'x'], ['ann', 'y']]
+    """
+    request = Request.of(solver=solver, time_limit=time_limit)
+    given = read_market(preferences, people, proposers, capacities)
+    return run_solve(Engine(), given, request, seed, audit)
+
+
+def run_solve(
+    engine: Engine, given: MarketInput, request: Request, seed: int, audit: OwnMatching | None
+) -> Matching:
+    names, seed = given.listings.names, Scoring.parse({"seed": seed}, "settings").seed
+    ids, texts = names.ids, pd.Index(list(map(str, names.ids.tolist())), dtype=object)
+    if texts.has_duplicates:
+        raise InputError(f"Two names are both written {texts[texts.duplicated()][0]}. Rename one.")
+    with engine.stage("match"):
+        typed = TypedIn(given, People(texts).keys(seed))
+        if audit is None:
+            outcome = typed.solve(request)
+        else:
+            outcome = Outcome(GIVEN, *read_matching(audit, names, given.capacity))
+    with engine.stage("audit"):
+        scores = typed.scores(outcome.a, outcome.b)
+        blocking = blocking_pairs_in_lists(typed.lists, outcome.a, outcome.b)
+        single, reasons = left_over(outcome, len(ids))
+    details = named_details(outcome, ids)
+    details["one_sided_listings"] = int(np.count_nonzero(typed.lists.mirror < 0))
+    if audit is not None:
+        details["unacceptable_pairs"] = int(np.isnan(scores).sum())
+    pairs = _pairs_table(given, texts, outcome, scores)
+    unmatched = reasons_table(ids, single, typed.reasons(single, reasons))
+    matching = Matching(pairs, unmatched, len(ids), outcome.solver, blocking, "all pairs", details)
+    for caveat in caveats(matching):
+        note(caveat)
+    return matching
+
+
+def _pairs_table(
+    given: MarketInput, texts: pd.Index, outcome: Outcome, scores: NDArray[np.float64]
+) -> pd.DataFrame:
+    """Best first, each pair with its proposer or else its lesser name first."""
+    place, a, b = np.argsort(texts.astype(str).argsort()), outcome.a, outcome.b
+    swap = place[a] > place[b] if given.proposing is None else given.proposing[b]
+    a, b = np.where(swap, b, a), np.where(swap, a, b)
+    order = np.lexsort((place[b], place[a], scores if given.listings.scores is None else -scores))
+    ids = given.listings.names.ids
+    return pd.DataFrame({"a": ids.take(a[order]), "b": ids.take(b[order]), "score": scores[order]})

@@ -1,0 +1,92 @@
+"""Preference lists as a mapping from each name to a list, in which a nested list is a tie."""
+
+import json
+import struct
+from collections.abc import Iterator, Mapping, Sequence, Set
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tigermatch.errors import InputError, quoted
+from tigermatch.intake.listings import Listings
+from tigermatch.intake.names import Names
+from tigermatch.intake.text import read_text
+
+_ORDERED = (list, tuple, range, np.ndarray, pd.Series, pd.Index)
+
+
+def read_json(path: Path) -> tuple[Mapping[str, Any], Any, Any]:
+    """The lists, and the proposers and capacities if the file holds them too."""
+
+    def unique(items: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(values := dict(items)) < len(items):
+            names = pd.Index([name for name, _ in items])
+            twice = quoted(names[names.duplicated()][0])
+            raise InputError(f"{path}: {twice} has two entries. Keep one of the two.")
+        return values
+
+    try:
+        content = json.loads(read_text(path), object_pairs_hook=unique)
+    except (json.JSONDecodeError, RecursionError) as fault:
+        raise InputError(f"{path}: broken JSON: {fault}.") from None
+    if not isinstance(content, dict):
+        raise InputError(f'{path}: expected each name with its list, as in {{"ann": ["bo"]}}.')
+    if isinstance(content.get("preferences"), dict):
+        return content["preferences"], content.get("proposers"), content.get("capacities")
+    return content, None, None
+
+
+def from_mapping(lists: Mapping[Any, Any], source: str) -> Listings:
+    names = Names(pd.Index(list(lists), tupleize_cols=False, dtype=object).infer_objects())
+    others, tied = bytearray(), {}
+    start = np.zeros(len(lists) + 1, np.int64)
+    for person, (name, choices) in enumerate(lists.items()):
+        try:
+            people, ranks = _read_list(choices, names)
+        except ValueError as fault:
+            raise InputError(f"{source}, the list of {quoted(name)}: {fault}") from None
+        others += struct.pack(f"{len(people)}i", *people)
+        start[person + 1] = len(others) // 4
+        if ranks:
+            tied[person] = ranks
+    rank = np.arange(1, start[-1] + 1, dtype=np.int32)
+    rank -= start[:-1].astype(np.int32).repeat(np.diff(start))
+    for person, ranks in tied.items():
+        rank[start[person] : start[person + 1]] = ranks
+    listings = Listings(names, start, np.frombuffer(others, np.int32), rank.astype(np.float32))
+    return listings.checked(lambda _, fault: InputError(f"{source}: {fault}"))
+
+
+def tiers_of(choices: Sequence[Any], names: Names) -> tuple[list[int], list[int]]:
+    """The people on a list that may hold ties, and the rank of each."""
+    people: list[int] = []
+    ranks: list[int] = []
+    for rank, tier in enumerate(filter(None, (list(_tier(c, names)) for c in choices)), 1):
+        people += tier
+        ranks += [rank] * len(tier)
+    return people, ranks
+
+
+def _read_list(choices: Any, names: Names) -> tuple[Sequence[int], list[int] | None]:
+    if choices is None:
+        return [], None
+    if not isinstance(choices, _ORDERED):
+        raise ValueError(f"{quoted(choices)} is not a list. Give the names in order, in [ ].")
+    if len(choices) > 1:
+        try:
+            return itemgetter(*choices)(names.exact), None  # one call for a whole plain list
+        except (KeyError, TypeError):
+            pass
+    return tiers_of(list(choices), names)
+
+
+def _tier(choice: Any, names: Names) -> Iterator[int]:
+    is_name = isinstance(choice, tuple) and choice in names.exact
+    is_tie = isinstance(choice, (*_ORDERED, Set)) and not is_name
+    for name in choice if is_tie else [choice]:
+        if isinstance(name, list):
+            raise ValueError(f"{quoted(name)} is a tie within a tie. Remove the inner [ ].")
+        yield names.person(name)

@@ -1,0 +1,125 @@
+"""Preference lists as a table: a row for each choice, or a row for each person."""
+
+import re
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.errors import InputError, listed
+from tigermatch.intake.list_dicts import tiers_of
+from tigermatch.intake.listings import Listings, ranked
+from tigermatch.intake.names import Names, cell_error
+from tigermatch.intake.text import fold, parse_json, whole_number
+from tigermatch.people import Column
+from tigermatch.runtime.progress import note
+
+_MOST_RANKS = 1 << 24  # single precision holds every whole number up to here
+_CHOICE = re.compile(r"choice|pref|rank|pick|wish|\d|^$")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
+_BETWEEN_PLACES, _WITHIN_A_TIE = re.compile(r"[;,|>\n]"), "="
+
+# The listings of one column: the row of each, the person listed, and the rank.
+_Part = tuple[NDArray[np.intp], NDArray[np.int32], NDArray[np.int32]]
+
+
+def from_long(names: Names, owners: Column, ranks: Column, candidates: Column) -> Listings:
+    """A row with no candidate gives its owner an empty list."""
+    owner, other = names.in_column(owners), names.in_column(candidates, blanks=True)
+    rank, filled = ranks.values(_rank, np.int32), other >= 0
+    if (lacking := filled == (rank < 0)).any():
+        row = int(lacking.argmax())
+        raise (ranks if filled[row] else candidates).error(row, "the cell is blank. Fill it in.")
+    if not filled.all():
+        owner, other, rank = owner[filled], other[filled], rank[filled]
+    return ranked(
+        names, owner, other, rank, lambda k, fault: candidates.error(filled.nonzero()[0][k], fault)
+    )
+
+
+def from_wide(names: Names, owners: Column, columns: list[Column]) -> Listings:
+    """Columns that are headed by people hold ranks. Otherwise the columns hold the choices."""
+    columns = [column for column in columns if column.name or any(column.cells)]
+    used = [column for column in columns if _headed_by(column, names) >= 0]
+    if any(whole_number(column.name) is None for column in used):
+        parts = [_ranks_in(column, names) for column in used]
+    else:
+        used = _choice_columns(columns)
+        taken = np.zeros(len(owners.codes), np.int32)
+        parts = [_choices_in(column, names, taken) for column in used]
+    if not parts:
+        raise InputError(f"{owners.source}: there is no column of choices. Add `choice 1` and on.")
+    if ignored := [c.name for c in columns if not any(c is column for column in used)]:
+        note(f"{owners.source}: these columns were not read as choices: {listed(ignored)}.")
+    rows, other, rank = map(np.concatenate, zip(*parts, strict=True))
+    ends = np.cumsum([len(part[0]) for part in parts])
+
+    def blame(k: int, fault: str) -> Exception:
+        return used[np.searchsorted(ends, k, "right")].error(rows[k], fault)
+
+    return ranked(names, names.in_column(owners)[rows], other, rank, blame)
+
+
+def _rank(cell: str) -> int:
+    if not cell:
+        return -1
+    rank = whole_number(re.sub(r"(?<=\d)(st|nd|rd|th|\.)?( choice)?$", "", fold(cell)))
+    if rank is None or not 0 <= rank <= _MOST_RANKS:
+        raise ValueError("is not a rank. Use whole numbers, with 1 for the first choice.")
+    return rank
+
+
+def _headed_by(column: Column, names: Names) -> int:
+    """The person in a header such as `Bo`, or `Rank them [Bo]` as a form's grid writes it."""
+    grid = re.search(r"\[([^\[\]]+)\]$", column.name)
+    return max(names.find(column.name), names.find(grid[1]) if grid else -1)
+
+
+def _ranks_in(column: Column, names: Names) -> _Part:
+    rank = column.values(_rank, np.int32)
+    rows = np.flatnonzero(rank >= 0)
+    return rows, np.full(len(rows), _headed_by(column, names), np.int32), rank[rows]
+
+
+def _choice_columns(columns: list[Column]) -> list[Column]:
+    """Those whose headers say so, else all; in the order of their numbers, if they have them."""
+    chosen = [c for c in columns if _CHOICE.search(fold(c.name)) or _place(c)] or columns
+    numbered = [c for c in chosen if _place(c)]
+    return sorted(chosen, key=_place) if len(numbered) == len(chosen) else chosen
+
+
+def _place(column: Column) -> list[int]:
+    words = re.findall(r"[0-9]{1,9}|[a-z]+", fold(column.name))
+    numbers = [int(word) for word in words if word.isdigit()]
+    return numbers + [_ORDINALS.index(word) + 1 for word in words if word in _ORDINALS]
+
+
+def _choices_in(column: Column, names: Names, taken: NDArray[np.int32]) -> _Part:
+    """`taken` counts the places that each row's earlier columns have filled."""
+    cells = []
+    for code, cell in enumerate(column.cells):
+        try:
+            cells.append(tiers_of(_pieces(cell, names), names))
+        except ValueError as fault:
+            raise cell_error(column, code, str(fault)) from None
+    people, places = (np.fromiter(chain(*part), np.int32) for part in zip(*cells, strict=True))
+    sizes = np.array([len(people) for people, _ in cells])
+    counts = sizes[column.codes]
+    rows = np.arange(len(counts)).repeat(counts)
+    at = np.arange(len(rows)) + (sizes.cumsum()[column.codes] - counts.cumsum())[rows]
+    rank = taken[rows] + places[at]
+    np.maximum.at(taken, rows, rank)
+    return rows, people[at], rank
+
+
+def _pieces(cell: str, names: Names) -> list[object]:
+    """A cell is one name, names joined as a form joins them, or a JSON list."""
+    if cell and names.find(cell) >= 0:
+        return [cell]
+    if cell.startswith("["):
+        try:
+            return parse_json(cell)
+        except ValueError as fault:
+            raise ValueError(f"the cell {fault}") from None
+    places = (place.split(_WITHIN_A_TIE) for place in _BETWEEN_PLACES.split(cell))
+    return [[name.strip() for name in place if name.strip()] for place in places]

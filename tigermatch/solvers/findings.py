@@ -1,0 +1,71 @@
+"""What a solver's result says beyond its pairs, by name and in words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.errors import listed
+from tigermatch.results import Matching
+from tigermatch.solvers.market import Outcome
+from tigermatch.solvers.reasons import TAKEN
+
+GIVEN = "given"  # in place of a solver's name, for the user's own matching
+_CYCLES_SHOWN = 3
+_WHY_SINGLE = {
+    GIVEN: "the given matching leaves them single",
+    "max-weight": "no pair with anyone still free would add to the total weight",
+}
+
+
+def named_details(outcome: Outcome, ids: pd.Index) -> dict[str, Any]:
+    cycles = [ids.take(cycle).tolist() for cycle in outcome.odd_cycles]
+    return outcome.details | ({"odd_cycles": cycles} if cycles else {})
+
+
+def left_over(outcome: Outcome, people: int) -> tuple[NDArray[np.int32], NDArray[np.object_]]:
+    """Those with no partner, and the reason that holds if they had any candidate."""
+    reasons = np.full(people, _WHY_SINGLE.get(outcome.solver, TAKEN), object)
+    reasons[[cycle[0] for cycle in outcome.odd_cycles]] = "left out of an odd cycle of preferences"
+    single = np.flatnonzero(np.bincount(np.append(outcome.a, outcome.b), minlength=people) == 0)
+    return single.astype(np.int32), reasons[single]
+
+
+def caveats(matching: Matching) -> Iterator[str]:
+    """What a user must know before taking the pairs for what was asked."""
+    details, cycles = matching.details, matching.odd_cycles
+    if count := details.get("one_sided_listings"):
+        yield f"One-sided listings, which were ignored: {count:,}."
+    if count := details.get("unacceptable_pairs"):
+        yield f"Pairs of the given matching that the lists or rules do not allow: {count:,}."
+    if details.get("stable_matching_exists") is False:
+        infeasible = ": the programme is infeasible" if "status" in details else ""
+        yield f"No stable matching exists{infeasible}."
+    elif cycles and matching.solver == "roommates" and not matching.stable:
+        yield "No stable matching was found. One may exist among the ties: try best-stable."
+    if cycles:
+        shown = "; ".join(map(listed, cycles[:_CYCLES_SHOWN]))
+        more = f"; and {len(cycles) - _CYCLES_SHOWN:,} more" if len(cycles) > _CYCLES_SHOWN else ""
+        yield f"Odd cycles: {shown}{more}. The first of each is left out; the rest are stable."
+    if (status := details.get("status")) in ("near-optimal", "time limit"):
+        cause = "The time limit ran out" if status == "time limit" else "Not proven optimal"
+        if "gap" in details:
+            yield f"{cause}: the result is within {details['gap']:.4%} of the best possible."
+        else:
+            yield f"{cause} before any stable matching was found."
+    if other := details.get("pairs_from"):
+        yield f"The pairs are those of the solver {other}."
+    if details.get("lists") == "best candidates" and not matching.stable:
+        yield "The lists held only each person's best candidates, so some pairs still block."
+
+
+def verdict(matching: Matching) -> str:
+    why = matching.details.get("auto")
+    return (
+        f"Solver: {matching.solver}{f', since {why}' if why else ''}. "
+        f"Pairs: {len(matching.pairs):,}. Unmatched: {len(matching.unmatched):,} of "
+        f"{matching.people:,}. Blocking pairs: {matching.blocking_pairs:,} "
+        f"(checked: {matching.checked})."
+    )

@@ -1,0 +1,83 @@
+"""The market of a user's own lists or scored pairs, and what a pair is worth in it."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.errors import InputError
+from tigermatch.intake.markets import MarketInput
+from tigermatch.solvers.market import Market, Outcome, fitting_solver, solve_market
+from tigermatch.solvers.preferences import Entries, linked
+from tigermatch.solvers.request import Request
+
+
+class TypedIn:
+    """With no scores, the best matching has the most pairs, and then the least sum of ranks."""
+
+    def __init__(self, given: MarketInput, keys: NDArray[np.uint64]) -> None:
+        listings, self._scores = given.listings, given.listings.scores
+        self.lists = linked(listings.start, listings.other, -listings.rank, keys, given.capacity)
+        self.market = Market(self.lists, keys, given.proposing, self._weigh)
+        sizes = np.diff(listings.start)
+        worst = listings.rank[listings.start[1:][sizes > 0] - 1].astype(float)
+        # More than any matching's sum of ranks, so that no ranks make up for a pair fewer.
+        self._bonus = float(worst @ np.minimum(given.capacity, sizes)[sizes > 0]) + 1
+
+    def solve(self, request: Request) -> Outcome:
+        market, solver, why = self.market, request.solver, None
+        if solver == "greedy" and self._scores is None:
+            raise InputError(
+                "The solver greedy needs one score for each pair, and these are lists. "
+                "Use auto, da or roommates."
+            )
+        if solver == "auto" and self._scores is not None:
+            solver, why = "max-weight", "the input is scored pairs"
+        elif solver == "auto":
+            solver, why = fitting_solver(market.proposing is not None, market.several_places)
+        outcome = solve_market(market, solver, request.time_limit)
+        if self._scores is None and "bound" in outcome.details:
+            outcome = self._in_ranks(outcome)
+        return outcome.noting(auto=why) if why else outcome
+
+    def scores(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float64]:
+        """Each pair's score or sum of two ranks; NaN unless its people list each other."""
+        entries, scores = self.lists.find(a, b), np.full(len(a), np.nan)
+        mutual = entries >= 0
+        mutual[mutual] = self.lists.mirror[entries[mutual]] >= 0
+        weights = self._weigh(entries[mutual])
+        scores[mutual] = self._bonus - weights if self._scores is None else weights
+        return scores
+
+    def reasons(self, single: NDArray[np.int32], usual: NDArray[np.object_]) -> NDArray[np.object_]:
+        lists = self.lists
+        sizes, answered = np.diff(lists.start), np.zeros(lists.people, bool)
+        listing = np.flatnonzero(sizes)
+        answered[listing] = np.maximum.reduceat(lists.mirror, lists.start[listing]) >= 0
+        causes = {
+            "their capacity is 0": lists.capacity == 0,
+            "their list is empty" if self._scores is None else "no pair has a score": sizes == 0,
+            "nobody on their list lists them": ~answered,
+        }
+        return np.select([cause[single] for cause in causes.values()], list(causes), usual)
+
+    def _weigh(self, entries: Entries) -> NDArray[np.float64]:
+        if self._scores is not None:
+            return self._scores[entries]  # tied entries, which may have moved, score alike
+        merit = self.lists.merit
+        return merit[entries].astype(float) + merit[self.lists.mirror[entries]] + self._bonus
+
+    def _in_ranks(self, outcome: Outcome) -> Outcome:
+        """Restate a bound on the weight as one on the number of pairs, or else on their ranks."""
+        pairs, ranks = len(outcome.a), float(self.scores(outcome.a, outcome.b).sum())
+        details = dict(outcome.details)
+        bound = details.pop("bound")
+        if details["status"] == "optimal":
+            return outcome.noting(bound=ranks)
+        # One pair more would weigh at least this, since ranks sum to less than the bonus.
+        if bound > pairs * self._bonus + 0.5:
+            most = math.ceil(bound / self._bonus)
+            return replace(outcome, details=details).noting(most_pairs=most, gap=1 - pairs / most)
+        least = min(max(pairs * self._bonus - bound, 0), ranks)
+        return outcome.noting(bound=least, gap=1 - least / ranks if ranks else 0.0)
