@@ -16,9 +16,8 @@ from tigermatch.people import People
 from tigermatch.report.tables import reasons_table
 from tigermatch.results import Matching
 from tigermatch.runtime.engine import Engine
-from tigermatch.runtime.progress import note
 from tigermatch.solvers.audit import blocking_pairs_in_lists
-from tigermatch.solvers.findings import GIVEN, caveats, left_over, named_details
+from tigermatch.solvers.findings import GIVEN, announced, left_over, named_details
 from tigermatch.solvers.market import Outcome
 from tigermatch.solvers.request import Request
 from tigermatch.solvers.typed_in import TypedIn
@@ -73,10 +72,9 @@ def run_solve(
         details["unacceptable_pairs"] = int(np.isnan(scores).sum())
     pairs = _pairs_table(given, texts, outcome, scores)
     unmatched = reasons_table(ids, single, typed.reasons(single, reasons))
-    matching = Matching(pairs, unmatched, len(ids), outcome.solver, blocking, "all pairs", details)
-    for caveat in caveats(matching):
-        note(caveat)
-    return matching
+    return announced(
+        Matching(pairs, unmatched, len(ids), outcome.solver, blocking, "all pairs", details)
+    )
 
 
 def _pairs_table(

@@ -29,6 +29,12 @@ class MarketInput(NamedTuple):
     capacity: NDArray[np.int32]
     proposing: NDArray[np.bool_] | None  # none for one population
 
+    def swapped(self) -> "MarketInput":
+        """With the other side proposing."""
+        if self.proposing is None:
+            raise InputError("There are no receivers in one population. Name the proposers.")
+        return self._replace(proposing=~self.proposing)
+
 
 def read_market(
     source: Mapping[Any, Any] | Source,
@@ -59,7 +65,10 @@ def read_market(
         proposing = _read_roster(roster, names, proposers, capacity)
     if capacities is not None:
         roles.set_capacities(capacity, capacities, names, place)
-    if proposing is None and (named := own_proposers if proposers is None else proposers) is not None:
+    if (
+        proposing is None
+        and (named := own_proposers if proposers is None else proposers) is not None
+    ):
         proposing = roles.named_proposers(named, names, place)
     if proposing is not None:
         _check_sides(listings, proposing, place)

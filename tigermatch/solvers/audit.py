@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tigermatch.kernels.jit import hot
 from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.preferences import Preferences
+from tigermatch.solvers.wishes import Wishes
 from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import CountAbove
@@ -36,6 +37,15 @@ def count_blocking_pairs(
         sweep(engine, pool, sample, others, across)
     count = int(within.counts.sum() // 2 + across.counts.sum())
     return count, "all pairs" if everyone else "sample"
+
+
+def blocking_pairs_in_pool(
+    engine: Engine, wishes: Wishes, a: NDArray[np.int32], b: NDArray[np.int32]
+) -> tuple[int, Literal["all pairs", "sample"]]:
+    """Against everyone, whatever lists the solver was given."""
+    if wishes.mutual:
+        return count_blocking_pairs(engine, wishes.pool, wishes.have(a, b))
+    return count_blocking_pairs(engine, wishes.blocking(a, b), np.full(len(wishes.pool), np.nan))
 
 
 def blocking_pairs_in_lists(lists: Preferences, a: NDArray[np.int32], b: NDArray[np.int32]) -> int:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tigermatch.errors import listed
 from tigermatch.results import Matching
+from tigermatch.runtime.progress import note
 from tigermatch.solvers.market import Outcome
 from tigermatch.solvers.reasons import TAKEN
 
@@ -33,7 +34,13 @@ def left_over(outcome: Outcome, people: int) -> tuple[NDArray[np.int32], NDArray
     return single.astype(np.int32), reasons[single]
 
 
-def caveats(matching: Matching) -> Iterator[str]:
+def announced(matching: Matching) -> Matching:
+    for caveat in _caveats(matching):
+        note(caveat)
+    return matching
+
+
+def _caveats(matching: Matching) -> Iterator[str]:
     """What a user must know before taking the pairs for what was asked."""
     details, cycles = matching.details, matching.odd_cycles
     if count := details.get("one_sided_listings"):

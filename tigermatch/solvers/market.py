@@ -26,6 +26,7 @@ class Outcome:
     b: NDArray[np.int32]
     details: dict[str, Any] = field(default_factory=dict)
     odd_cycles: list[NDArray[np.int32]] = field(default_factory=list)  # the first is left out
+    had_candidates: NDArray[np.bool_] | None = None  # of each person, if the solver found out
 
     def noting(self, **details: Any) -> "Outcome":
         return replace(self, details=self.details | details)

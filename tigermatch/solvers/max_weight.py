@@ -107,7 +107,9 @@ class _Search:
                 self.bound, self.prices = bound, safe
             prices, rounded = relax(edges, np.zeros(len(prices)), precision)
             self._offer(rounded if self.exact else self._completed(rounded, prices))
-            settled = self.bound - (prices.sum() - self.dummy_weight) <= self.bound * self.resolution
+            settled = (
+                self.bound - (prices.sum() - self.dummy_weight) <= self.bound * self.resolution
+            )
             if settled or number == rounds or (not thorough and self._gap() <= _GOOD_ENOUGH):
                 return
             more, self.unseen = self.graph.shortlist(prices[:n], length)

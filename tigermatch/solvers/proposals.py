@@ -50,9 +50,7 @@ def proposal_phase(
     table = Table(last, np.zeros(len(lists.other), bool))
     to_make = np.where(proposing, lists.capacity, 0).astype(np.int32)
     everyone = np.arange(lists.people, dtype=np.int32)
-    state = _State(
-        lists.start[:-1].copy(), to_make, lists.capacity.copy(), everyone >= 0, everyone
-    )
+    state = _State(lists.start[:-1].copy(), to_make, lists.capacity.copy(), everyone >= 0, everyone)
     _propose(lists, table, state, keep_ties)
     return table
 
@@ -98,7 +96,9 @@ def _strike_off(
     while state.to_hold[person] <= 0:
         last = head = table.last[person]
         proposals = int(table.held[last])
-        while keep_ties and head > lists.start[person] and lists.merit[head - 1] == lists.merit[last]:
+        while (
+            keep_ties and head > lists.start[person] and lists.merit[head - 1] == lists.merit[last]
+        ):
             head -= 1
             proposals += table.held[head]
         if state.to_hold[person] + proposals > 0:

@@ -30,7 +30,9 @@ class Request(Settings):
     @classmethod
     def of(cls, **choices: Any) -> "Request":
         """From the choices that are not None."""
-        return cls.parse({k: value for k, value in choices.items() if value is not None}, "settings")
+        return cls.parse(
+            {k: value for k, value in choices.items() if value is not None}, "settings"
+        )
 
 
 def _one_of(known: Sequence[str], name: str) -> str:
