@@ -5,6 +5,7 @@ partners who are at least as good. A running total along each list stands for th
 the programme grows with the number of pairs and not with the square of each list.
 """
 
+import time
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -48,19 +49,30 @@ def heaviest(
     if stable:
         for pair, both in zip(chosen, totals, strict=True):
             problem += _does_not_block(pair, *sorted(both, key=lambda total: total.capacity))
-    problem.solve(pulp.HiGHS(msg=False, timeLimit=time_limit, gapRel=0))
-
-    highs = problem.solverModel
-    status, info = highs.getModelStatus().name, highs.getInfo()
-    if "Infeasible" in status:
-        return Solution("infeasible", None, -np.inf)
-    if status not in ("kOptimal", "kTimeLimit"):
-        raise RuntimeError(f"HiGHS stopped with the status {status}.")
-    found = None
-    if np.isfinite(info.objective_function_value):
+    deadline, bound = time.monotonic() + time_limit, _plain_bound(lists, pairs, weight)
+    # The relaxation goes first. With two sides and no ties its optimum is whole (Rothblum 1992),
+    # and HiGHS finds it in a fraction of the time that it spends on preparing a search.
+    for whole in (False, True):
+        left = max(deadline - time.monotonic(), 1e-9)
+        problem.solve(pulp.HiGHS(mip=whole, msg=False, timeLimit=left, gapRel=0))
+        status, info = problem.solverModel.getModelStatus().name, problem.solverModel.getInfo()
+        if "Infeasible" in status:
+            return Solution("infeasible", None, -np.inf)
+        if status not in ("kOptimal", "kTimeLimit"):
+            raise RuntimeError(f"HiGHS stopped with the status {status}.")
         found = pairs[np.array([pair.varValue for pair in chosen]) > 0.5]
-    bound = min(-info.mip_dual_bound * scale, _plain_bound(lists, pairs, weight))
-    return Solution("optimal" if status == "kOptimal" else "time limit", found, bound)
+        if status == "kTimeLimit":
+            break
+        bound = -info.objective_function_value * scale
+        if whole or all(map(_is_whole, problem.variables())):
+            return Solution("optimal", found, bound)
+    if not whole or not np.isfinite(info.objective_function_value):
+        return Solution("time limit", None, bound)
+    return Solution("time limit", found, min(bound, -info.mip_dual_bound * scale))
+
+
+def _is_whole(variable: Any) -> bool:
+    return abs(variable.varValue - round(variable.varValue)) < 1e-7
 
 
 def must_be_small(pairs: Entries, what: str, mend: str) -> None:
