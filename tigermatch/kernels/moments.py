@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot, inline
-from tigermatch.kernels.sheet import Sheet, add_lookups, grade, is_wide, offsets
-from tigermatch.kernels.vectors import LANES, aligned, load, padded, splat, store
+from tigermatch.kernels.sheet import Sheet, add_lookups, grade, is_wide, offsets, plan_steps
+from tigermatch.kernels.vectors import LANES, aligned, load, padded, prefetch_row, splat, store
 
 MOMENTS = 4
 
@@ -26,6 +26,23 @@ class Tables(NamedTuple):
     steps: NDArray[np.int64]  # from `plan_steps`
     groups: int  # sums are kept apart for each group of questions
     moments: int  # how many of the four the model needs, two at least
+    answered: NDArray[np.float32]  # [entry]: 0 for a blank, else 1
+
+    @classmethod
+    def of(
+        cls,
+        sheet: Sheet,
+        grades: NDArray[np.float32],
+        weights: NDArray[np.float32],
+        groups: NDArray[np.int64],
+        moments: int,
+        left_out: NDArray[np.bool_] | bool = False,
+    ) -> "Tables":
+        """`groups` gives each question's group, or -1 to leave it out."""
+        answered = np.ones(sheet.first_entry[-1], np.float32)
+        answered[sheet.first_entry[:-1]] = 0
+        steps = plan_steps(sheet, np.where(left_out, -1, groups), grades.itemsize)
+        return cls(sheet, grades, weights, steps, int(groups.max()) + 1, moments, answered)
 
 
 class Panel(NamedTuple):
@@ -99,6 +116,8 @@ def block_moments(
             for m in range(tables.moments):
                 add_lookups(terms[m], picks, first, end, fresh, sums[m])
         fresh = False
+    if fresh:
+        sums[: tables.moments] = 0
 
 
 def pair_moments(tables: Tables, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
@@ -114,12 +133,17 @@ def _pair_moments(
 ) -> None:
     sheet, steps, zero = tables.sheet, tables.steps, np.float32(0)
     for k in range(len(a)):
+        soon = min(k + 4, len(a) - 1)
+        prefetch_row(sheet.stance, a[soon])
+        prefetch_row(sheet.level, a[soon])
+        prefetch_row(sheet.entry, b[soon])
+        prefetch_row(sheet.chosen, b[soon])
         stance, level, entry = sheet.stance[a[k]], sheet.level[a[k]], sheet.entry[b[k]]
         m0 = m1 = m2 = m3 = zero
         for s in range(len(steps)):
             wide = is_wide(sheet, steps[s, 1])
             for q in range(np.uint64(steps[s, 1]), np.uint64(steps[s, 2])):
-                w = tables.weights[q, level[q]] * np.float32(entry[q] != sheet.first_entry[q])
+                w = tables.weights[q, level[q]] * tables.answered[entry[q]]
                 if wide:
                     p = grade(sheet, tables.grades, stance[q], b[k], steps[s, 1])
                 else:
