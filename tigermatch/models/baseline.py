@@ -26,7 +26,7 @@ _MARGIN = 0.01  # of a score: far above its rounding, so the screen drops nothin
 
 # The paper's ablation presets, by name.
 VARIANTS = {
-    f"{family}_c{penalty}_n{overlap}_{short}": ({"mean": mean, "penalty": penalty}, overlap)
+    f"{family}_c{penalty:.0f}_n{overlap}_{short}": ({"mean": mean, "penalty": penalty}, overlap)
     for family, short, mean in (("core", "geo", "geometric"), ("symm", "mean", "arithmetic"))
     for penalty in (60.0, 100.0, 140.0)
     for overlap in (15, 20, 25)

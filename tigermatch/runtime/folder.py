@@ -14,12 +14,14 @@ FORMAT = 1
 SUMMARY = "summary.json"
 # The files of each command, without their endings.
 OUTPUTS = {
-    "match": ("matches", "unmatched"),
+    "match": ("matches", "unmatched", "changes", "mail", "report"),
+    "check": ("check",),
+    "tensors": ("tensors",),
     "recommend": ("recommendations", "no_candidates"),
     "solve": ("matches", "unmatched"),
     "synth": ("export", "couples", "questions", "tigermatch"),
 }
-_FIXED_ENDINGS = {"questions": "json", "tigermatch": "toml"}
+_FIXED_ENDINGS = {"mail": "csv", "report": "html", "questions": "json", "tigermatch": "toml"}
 
 
 class RunFolder:
@@ -52,6 +54,9 @@ class RunFolder:
         """Give a path for each output. They replace the earlier ones once all are written."""
         with self._reported():
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not any(self.path.iterdir()):  # a folder that holds other things keeps its mode
+                with suppress(PermissionError):
+                    self.path.chmod(0o700)
             with tempfile.TemporaryDirectory(dir=self.path, prefix=".writing-") as staging:
                 yield {name: Path(staging, file) for name, file in self._names.items()}
                 self._publish(Path(staging), summary)
