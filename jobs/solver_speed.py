@@ -164,7 +164,9 @@ def million(people=1_000_000, length=50):
     rng, half = np.random.default_rng(0), people // 2
     names = np.array([f"p{k}" for k in range(2 * half)], object)
     steps = rng.integers(1, half // length, (half, length), np.int32).cumsum(1, np.int32)
-    wanted = rng.permuted((steps + rng.integers(half, size=(half, 1), dtype=np.int32)) % half, axis=1)
+    wanted = rng.permuted(
+        (steps + rng.integers(half, size=(half, 1), dtype=np.int32)) % half, axis=1
+    )
     lists = {names[k]: names[half + row].tolist() for k, row in enumerate(wanted)}
     suitors = (wanted.ravel() + rng.random(wanted.size)).argsort() // length
     for k, row in enumerate(np.split(suitors, np.bincount(wanted.ravel()).cumsum()[:-1])):

@@ -230,3 +230,16 @@ def test_each_unmatched_person_has_a_reason():
 def test_bad_input_is_refused(lists, options, message):
     with pytest.raises(tm.InputError, match=message):
         tm.solve(lists, **options)
+
+
+def test_cutting_lists_to_the_stable_range_keeps_the_optimum(monkeypatch):
+    def best(market):
+        found = market.solve(solver="best-stable")
+        return found.details["status"], found.total_weight
+
+    kind = {"two_sided": False, "ties": False, "most_places": 1}
+    markets = [random_instance(random.Random(seed), 30, **kind) for seed in range(40)]
+    cut = list(map(best, markets))
+    assert any(weight < m.solve().total_weight for m, (_, weight) in zip(markets, cut, strict=True))
+    monkeypatch.setattr("tigermatch.solvers.market.within_stable_range", lambda _, pairs, k: pairs)
+    assert cut == list(map(best, markets))

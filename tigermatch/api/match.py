@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from tigermatch.api.options import must_fit, prepare
+from tigermatch.api.options import must_fit, running, scored_pool
 from tigermatch.cohort import Cohort
+from tigermatch.config import Scoring
 from tigermatch.intake.names import Names
 from tigermatch.intake.own_matching import OwnMatching, read_matching
 from tigermatch.intake.roles import cohort_proposers
 from tigermatch.report.tables import pairs_table, reasons_table
 from tigermatch.results import Matching
-from tigermatch.runtime.engine import Engine, start_engine
+from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.progress import note
 from tigermatch.solvers.audit import blocking_pairs_in_pool
 from tigermatch.solvers.findings import GIVEN, announced, left_over, named_details
 from tigermatch.solvers.market import Outcome
@@ -21,7 +23,6 @@ from tigermatch.solvers.reasons import without_candidates
 from tigermatch.solvers.request import Request
 from tigermatch.solvers.wishes import Wishes
 from tigermatch.sweep.driver import best_candidates
-from tigermatch.sweep.pool import Pool
 
 
 def match(
@@ -42,20 +43,22 @@ def match(
     `min_score` and so on).
     """
     request = Request.of(solver=solver, preferences=preferences, time_limit=time_limit)
-    where, pool = prepare(cohort, options)
-    with start_engine(**where) as engine:
-        return run_match(engine, cohort, pool, request, proposers, audit)
+    with running(cohort, options) as (engine, settings):
+        return run_match(engine, cohort, settings, request, proposers, audit)
 
 
 def run_match(
     engine: Engine,
     cohort: Cohort,
-    pool: Pool,
+    settings: Scoring,
     request: Request,
     proposers: Iterable[Any] | None = None,
     audit: OwnMatching | None = None,
 ) -> Matching:
-    wishes = Wishes(pool, request.preferences)
+    pool = scored_pool(engine, cohort, settings)
+    wishes = Wishes(pool, request.preferences, settings.tau)
+    if wishes.kind == "tiers" and not pool.scorer.has_radius:
+        note(f"The model {settings.model} has no radius, so only equal scores share a tier.")
     with engine.stage("match"):
         if audit is None:
             chosen = None if proposers is None else cohort_proposers(proposers, cohort.people)
@@ -63,9 +66,8 @@ def run_match(
             outcome = solve_pool(engine, wishes, request, chosen)
         else:
             a, b = read_matching(audit, Names(cohort.ids), np.ones(len(pool), np.int32))
-            outcome = Outcome(
-                GIVEN, a, b, {"unacceptable_pairs": int((~wishes.eligible(a, b)).sum())}
-            )
+            ineligible = int(np.count_nonzero(~wishes.eligible(a, b)))
+            outcome = Outcome(GIVEN, a, b, {"unacceptable_pairs": ineligible})
     outcome = outcome.noting(preferences=request.preferences, pairs_scored=engine.pairs_swept)
     with engine.stage("audit"):
         return announced(_audited(engine, cohort, wishes, outcome))

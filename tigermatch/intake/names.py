@@ -72,8 +72,8 @@ def names_in(*columns: Column) -> Names:
         for code, cell in enumerate(column.cells):
             if cell and spelt.setdefault(key := fold(cell), cell) != cell:
                 fault = (
-                    f"{quoted(cell)} is also written {quoted(spelt[key])}. Write it one way, or, if "
-                    "they are two people, name everyone in a --people file."
+                    f"{quoted(cell)} is also written {quoted(spelt[key])}. Write it one way, or, "
+                    "if they are two people, name everyone in a --people file."
                 )
                 raise cell_error(column, code, fault)
     return Names(pd.Index(list(spelt.values()), dtype=str))

@@ -43,9 +43,10 @@ def blocking_pairs_in_pool(
     engine: Engine, wishes: Wishes, a: NDArray[np.int32], b: NDArray[np.int32]
 ) -> tuple[int, Literal["all pairs", "sample"]]:
     """Against everyone, whatever lists the solver was given."""
-    if wishes.mutual:
-        return count_blocking_pairs(engine, wishes.pool, wishes.have(a, b))
-    return count_blocking_pairs(engine, wishes.blocking(a, b), np.full(len(wishes.pool), np.nan))
+    have = wishes.have(engine, a, b)
+    if wishes.kind != "directional":
+        return count_blocking_pairs(engine, wishes.pool, have)
+    return count_blocking_pairs(engine, wishes.blocking(have), np.full(len(have), np.nan))
 
 
 def blocking_pairs_in_lists(lists: Preferences, a: NDArray[np.int32], b: NDArray[np.int32]) -> int:

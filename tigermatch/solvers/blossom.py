@@ -1,8 +1,8 @@
 """Edmonds' blossom algorithm, by rustworkx, started from known prices.
 
 rustworkx starts everyone at the same price and takes no others. But a matching weighs the sum of
-all prices, less the slack of its pairs and the prices of its singles. Asked for the perfect matching
-of least slack, rustworkx in effect starts from our prices, and has little left to do.
+all prices, less the slack of its pairs and the prices of its singles. Asked for the perfect
+matching of least slack, rustworkx in effect starts from our prices, and has little left to do.
 """
 
 import numpy as np

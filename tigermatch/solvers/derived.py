@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.order import Bars, Side
+from tigermatch.models.scorer import Scorer
 from tigermatch.rules.rule import Rule
 from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.driver import sweep
@@ -16,8 +17,8 @@ from tigermatch.sweep.reducers import Tally
 _LOWEST = -1e30
 
 
-class DerivedScorer:
-    """A scorer for sweeps alone. With no screen, a sweep asks it for nothing but blocks."""
+class DerivedScorer(Scorer):
+    """Some function of a pool's scores, for the people who are viable in it."""
 
     def __init__(self, pool: Pool) -> None:
         self.scorer, self._viable = pool.scorer, pool.viable
@@ -25,11 +26,8 @@ class DerivedScorer:
     def ceilings(self) -> NDArray[np.float64]:
         return np.where(self._viable, np.inf, np.nan)
 
-    def screen(self, vetoes: bool) -> None:
-        return None
 
-
-def rescored(pool: Pool, scorer: Any, min_score: float | None) -> Pool:
+def rescored(pool: Pool, scorer: Scorer, min_score: float | None) -> Pool:
     """The same people under the same rules."""
     derived = Pool(scorer, pool.rules, pool.keys, _LOWEST if min_score is None else min_score)
     derived.viable &= pool.viable

@@ -12,7 +12,7 @@ from tigermatch.kernels.heaps import Lists
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.order import ties
 from tigermatch.runtime.engine import Engine
-from tigermatch.solvers.derived import DerivedScorer, Apart, every_pair, rescored
+from tigermatch.solvers.derived import Apart, DerivedScorer, every_pair, rescored
 from tigermatch.solvers.edges import Edges, components
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Pool
@@ -193,6 +193,10 @@ class _Surplus(DerivedScorer):
         scores = self.scorer.block(rows, cols)
         _charge(scores, self._prices[rows], self._prices[cols], self._least)
         return scores
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        scores = self.scorer.pairs(a, b)
+        return np.where(scores > self._least, scores - (self._prices[a] + self._prices[b]), np.nan)
 
 
 @hot

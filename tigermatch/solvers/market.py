@@ -15,6 +15,7 @@ from tigermatch.solvers.preferences import Entries, Preferences, has_ties
 from tigermatch.solvers.programme import Solution, heaviest, must_be_small
 from tigermatch.solvers.proposals import deferred_acceptance, reduced_pairs
 from tigermatch.solvers.roommates import stable_roommates
+from tigermatch.solvers.stable_range import within_stable_range
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def heaviest_in(graph: Graph) -> Outcome:
 def _proof(status: str, weight: float, bound: float) -> dict[str, Any]:
     bound = weight if status == "optimal" else max(bound, weight)
     gap = (bound - weight) / max(abs(bound), abs(weight)) if bound > weight else 0.0
-    return {"status": status, "bound": bound, "gap": gap}
+    return {"status": status, "bound": float(bound), "gap": float(gap)}
 
 
 def _greedy(market: Market) -> Outcome:
@@ -122,24 +123,32 @@ def _best_stable(market: Market, time_limit: float) -> Outcome:
     lists = market.lists
     direct = fitting_solver(market.proposing is not None, market.several_places)[0]
     spare = solve_market(market, "greedy" if direct == "best-stable" else direct, time_limit)
+    unstable = bool(spare.odd_cycles) or spare.solver == "greedy"
     if spare.details.get("stable_matching_exists") is False:
         solution = Solution("infeasible", None, -np.inf)
     else:
         pairs = reduced_pairs(lists)
+        strict = not unstable and not has_ties(lists)
+        if strict and direct == "roommates":
+            pairs = within_stable_range(lists, pairs, market.keys)
         must_be_small(pairs, "best-stable", "Use da or roommates, or lists with fewer ties.")
-        solution = heaviest(lists, pairs, market.weigh(pairs), market.keys, time_limit, stable=True)
+        # Without ties all stable matchings have as many pairs, so what every pair weighs is a
+        # constant. Left in, it drowns the differences, and the simplex method crawls.
+        weight = market.weigh(pairs)
+        common = weight.max(initial=0) if strict else 0
+        solution = heaviest(lists, pairs, weight - common, market.keys, time_limit, stable=True)
+        solution = solution._replace(bound=solution.bound + common * len(spare.a))
     if solution.status == "infeasible":
         return _standing_in(spare, "best-stable").noting(
             status="infeasible", stable_matching_exists=False
         )
-    unstable = spare.odd_cycles or spare.solver == "greedy"
     return _best_found(market, "best-stable", solution, spare, rival=not unstable)
 
 
 def _best_found(
     market: Market, solver: str, solution: Solution, spare: Outcome, rival: bool = True
 ) -> Outcome:
-    """The programme's pairs. If time ran out: the spare's, where a `rival` did better or it has none."""
+    """The programme's pairs, unless it has none, or time ran out and a `rival` spare is heavier."""
 
     def weight_of(outcome: Outcome) -> float:
         return float(market.weigh(market.lists.find(outcome.a, outcome.b)).sum())

@@ -31,8 +31,8 @@ def solve_pool(
     pool, solver = wishes.pool, request.solver
     if solver == "max-weight":
         return heaviest_in(PoolGraph(engine, pool))
-    if solver == "greedy" or (solver == "auto" and wishes.mutual):
-        if not wishes.mutual:
+    if _is_greedy(request):
+        if wishes.kind != "mutual":
             raise InputError(
                 f"The solver greedy needs mutual preferences, and these are {request.preferences}. "
                 "Use auto, da or roommates."
@@ -55,17 +55,18 @@ def solve_pool(
         return solve_market(market, solver, request.time_limit).noting(**details)
 
     if np.count_nonzero(pool.viable) <= COMPLETE_UP_TO:
-        return solve(wishes.ranked(complete_lists(engine, wishes.views))).noting(lists="complete")
+        return solve(complete_lists(engine, wishes.views, wishes.tau)).noting(lists="complete")
 
     # Lists miss some pairs that block. Those join the lists, and the solver runs again.
     known = _listed(engine, pool)
-    if wishes.mutual:
+    if wishes.kind != "directional":
         stable = _greedy(engine, pool)
         known = known.plus(Edges(stable.a, stable.b, np.zeros(len(stable.a))))
     for _ in range(_ROUNDS):
-        lists = wishes.ranked(lists_of(wishes.views, known))
+        lists = lists_of(wishes.views, known, wishes.tau, LIST_LENGTH)
         outcome, before = solve(lists), known.size
-        known = known.plus(_listed(engine, wishes.blocking(outcome.a, outcome.b)))
+        have = wishes.have(engine, outcome.a, outcome.b)
+        known = known.plus(_listed(engine, wishes.blocking(have)))
         if known.size == before:
             break
     return outcome.noting(lists="best candidates")
@@ -73,11 +74,13 @@ def solve_pool(
 
 def bytes_needed(wishes: Wishes, request: Request) -> int:
     """For complete lists, where the solver will make them."""
-    swept = request.solver in ("greedy", "max-weight") or (
-        request.solver == "auto" and wishes.mutual
-    )
+    swept = request.solver == "max-weight" or _is_greedy(request)
     few = np.count_nonzero(wishes.pool.viable) <= COMPLETE_UP_TO
     return complete_size(wishes.pool) if few and not swept else 0
+
+
+def _is_greedy(request: Request) -> bool:
+    return request.solver == "greedy" or (request.solver, request.preferences) == ("auto", "mutual")
 
 
 def _greedy(engine: Engine, pool: Pool) -> Outcome:

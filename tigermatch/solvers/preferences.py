@@ -35,6 +35,13 @@ class Preferences(NamedTuple):
         """Every pair who list each other, once."""
         return np.flatnonzero(self.mirror > np.arange(len(self.mirror), dtype=np.int32))
 
+    def only(self, pairs: Entries) -> tuple["Preferences", Entries]:
+        """Lists of these pairs alone, and where each of their entries came from."""
+        kept = np.sort(np.append(pairs, self.mirror[pairs]))
+        start, mirror = kept.searchsorted(self.start), kept.searchsorted(self.mirror[kept])
+        shorter = start, self.other[kept], self.merit[kept], mirror.astype(np.int32)
+        return Preferences(*shorter, self.capacity), kept
+
     def find(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.int64]:
         """The entry of each b in its a's list, or -1."""
         entries = np.full(len(a), -1)
@@ -50,7 +57,7 @@ def linked(
     capacity: NDArray[np.int32] | None = None,
 ) -> Preferences:
     """Preferences from lists that are in order of merit. Ties are put in order in place."""
-    _break_ties(start, other, merit, keys)
+    break_ties(start, other, merit, keys, keys)
     capacity = np.ones(len(keys), np.int32) if capacity is None else capacity
     return Preferences(start, other, merit, _mirrors(start, other), capacity)
 
@@ -69,14 +76,15 @@ def has_ties(lists: Preferences) -> bool:
 
 
 @kernel
-def _break_ties(
+def break_ties(
     start: NDArray[np.int64],
     other: NDArray[np.int32],
     merit: NDArray[np.float32],
+    owner_keys: NDArray[np.uint64],
     keys: NDArray[np.uint64],
 ) -> None:
     """By the sweep's own order of pairs, so that all solvers settle a tie alike."""
-    for person in range(len(keys)):
+    for person in range(len(owner_keys)):
         head = start[person]
         for end in range(head + 1, start[person + 1] + 1):
             if end < start[person + 1] and merit[end] == merit[head]:
@@ -84,7 +92,7 @@ def _break_ties(
             if end - head > 1:
                 tied, lots = other[head:end].copy(), np.empty(end - head, np.uint64)
                 for k in range(end - head):
-                    lots[k] = ~tie(keys[person], keys[tied[k]])
+                    lots[k] = ~tie(owner_keys[person], keys[tied[k]])
                 for k, place in enumerate(np.argsort(lots)):
                     other[head + k] = tied[place]
             head = end

@@ -1,4 +1,7 @@
-"""Preference lists from the scores of a pool: complete ones, or those of chosen pairs."""
+"""Preference lists from the scores of a pool: complete ones, or those of chosen pairs.
+
+With a `tau`, a candidate's merit is the score of the first member of their tier.
+"""
 
 from functools import partial
 from typing import Any
@@ -7,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.intake.listings import in_order
+from tigermatch.kernels.heaps import Lists
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.schedulers import Inline, Key
 from tigermatch.solvers.edges import Edges
-from tigermatch.solvers.preferences import Preferences, linked
+from tigermatch.solvers.preferences import Preferences, break_ties, linked
+from tigermatch.solvers.tiers import tiers
 from tigermatch.sweep.pool import Pool
 
 _BYTES_A_LISTING = 16  # while lists are being linked
@@ -20,14 +25,15 @@ _SCORES_A_TASK = 1 << 22
 _Rows = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float32]]  # lengths, other, merit
 
 
-def complete_lists(engine: Engine, pool: Pool) -> Preferences:
+def complete_lists(engine: Engine, pool: Pool, tau: float | None) -> Preferences:
     """Everyone's eligible candidates, by what the pool's rows make of its columns."""
     people = pool.everyone()
     parts = np.array_split(people, 1 + len(people) ** 2 // _SCORES_A_TASK)
     engine.sweeps += 1
     engine.pairs_swept += len(people) ** 2
     tasks: dict[Key, Any] = {
-        ("lists", engine.sweeps, k, 0): partial(_sorted_rows, rows) for k, rows in enumerate(parts)
+        ("lists", engine.sweeps, k, 0): partial(_sorted_rows, rows, tau)
+        for k, rows in enumerate(parts)
     }
     done: dict[Any, _Rows] = {}
     (engine.scheduler if len(parts) > 1 else Inline()).run(pool, tasks, done.__setitem__)
@@ -42,15 +48,42 @@ def complete_size(pool: Pool) -> int:
     return int(_BYTES_A_LISTING * share * len(pool) ** 2)
 
 
-def lists_of(pool: Pool, pairs: Edges) -> Preferences:
-    """Lists that hold just these pairs, in both directions."""
+def lists_of(pool: Pool, pairs: Edges, tau: float | None, depth: int) -> Preferences:
+    """Lists of just these pairs, which hold each person's best `depth` candidates.
+
+    Further down a list has gaps and its tiers are unknown, so there it goes by the scores.
+    """
     owner, other = np.append(pairs.a, pairs.b), np.append(pairs.b, pairs.a)
     merit = pool.scorer.pairs(owner, other)
     start, order = in_order(len(pool), owner, -merit)
-    return linked(start, other[order], merit[order], pool.keys)
+    other, merit = other[order], merit[order]
+    if tau is not None:
+        _tie_tiers(pool, pool.everyone(), (np.diff(start), other, merit), tau, depth)
+    return linked(start, other, merit, pool.keys)
 
 
-def _sorted_rows(rows: NDArray[np.int32], pool: Pool) -> _Rows:
+def tier_heads(pool: Pool, lists: Lists, tau: float) -> NDArray[np.float32]:
+    """For every entry, row by row, the score of the first member of its tier."""
+    tier, (rows, _, scores) = tiers(pool, lists, tau), lists.entries()
+    is_head = (np.diff(tier[tier > 0], prepend=0) != 0) | (np.diff(rows, prepend=-1) != 0)
+    return scores[is_head][is_head.cumsum() - 1]
+
+
+def _tie_tiers(pool: Pool, rows: NDArray[np.int32], found: _Rows, tau: float, depth: int) -> None:
+    lengths, other, merit = found
+    if not pool.scorer.has_radius:  # its tiers are its equal scores
+        return
+    start = np.append(0, lengths.cumsum())
+    break_ties(start, other, merit, pool.keys[rows], pool.keys)
+    lists = Lists.empty(rows, depth)
+    lists.length[:] = lengths.clip(max=depth)
+    filled = np.arange(depth) < lists.length[:, None]
+    entries = (start[:-1, None] + np.arange(depth))[filled]
+    lists.candidate[filled], lists.score[filled] = other[entries], merit[entries]
+    merit[entries] = tier_heads(pool, lists, tau)
+
+
+def _sorted_rows(rows: NDArray[np.int32], tau: float | None, pool: Pool) -> _Rows:
     cols = pool.everyone()
     scores = pool.scorer.block(rows, cols)[: len(rows), : len(cols)]
     eligible = (scores >= pool.lowest_bars(1).score) & pool.viable & pool.viable[rows, None]
@@ -61,4 +94,7 @@ def _sorted_rows(rows: NDArray[np.int32], pool: Pool) -> _Rows:
     scores = np.where(eligible, scores, -np.inf)
     order, lengths = np.argsort(-scores), eligible.sum(axis=1)
     listed = cols < lengths[:, None]
-    return lengths, order[listed].astype(np.int32), np.take_along_axis(scores, order, 1)[listed]
+    found = lengths, order[listed].astype(np.int32), np.take_along_axis(scores, order, 1)[listed]
+    if tau is not None:
+        _tie_tiers(pool, rows, found, tau, len(cols))
+    return found

@@ -1,45 +1,77 @@
 """Whom the people of a pool prefer, and which pairs therefore block a matching."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.derived import DerivedScorer, rescored
+from tigermatch.solvers.score_lists import tier_heads
+from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Pool
 
+_FIRST_LENGTH = 64  # lists this long reach most people's partners
+_ENTRIES_AT_A_TIME = 1 << 22
 
+
+@dataclass(frozen=True)
 class Wishes:
-    def __init__(self, pool: Pool, kind: str) -> None:
-        self.pool, self.mutual = pool, kind == "mutual"
+    """People go by the mutual score, by their own view of the other, or by tiers of the score."""
+
+    pool: Pool
+    kind: str
+    width: float  # of a tier, in radii
+
+    @property
+    def tau(self) -> float | None:
+        return self.width if self.kind == "tiers" else None
 
     @cached_property
     def views(self) -> Pool:
         """A pool whose scores are what the row makes of the column."""
-        if self.mutual:
+        if self.kind != "directional":
             return self.pool
         views = self.pool.directional()
         views.viable &= self.pool.viable
         return views
-
-    def ranked(self, lists):
-        return lists
 
     def eligible(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         pool = self.pool
         above = pool.scorer.pairs(a, b) >= pool.lowest_bars(1).score
         return above & pool.allows(a, b) & pool.viable[a] & pool.viable[b]
 
-    def have(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-        """What each person makes of their partner; NaN with none, or one who is not eligible."""
+    def have(
+        self, engine: Engine, a: NDArray[np.int32], b: NDArray[np.int32]
+    ) -> NDArray[np.float32]:
+        """The view that a rival must exceed; NaN with no partner, or one who is not eligible."""
         eligible, have = self.eligible(a, b), np.full(len(self.pool), np.nan, np.float32)
         owner, other = np.append(a[eligible], b[eligible]), np.append(b[eligible], a[eligible])
         have[owner] = self.views.scorer.pairs(owner, other)
+        if self.tau is not None and self.pool.scorer.has_radius:
+            self._raise_to_tier(engine, owner, have)
         return have
 
-    def blocking(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> Pool:
+    def blocking(self, have: NDArray[np.float32]) -> Pool:
         """A pool in which just the blocking pairs are eligible."""
-        return rescored(self.pool, _Blocking(self.views, self.have(a, b)), None)
+        return rescored(self.pool, _Blocking(self.views, have), None)
+
+    def _raise_to_tier(
+        self, engine: Engine, people: NDArray[np.int32], have: NDArray[np.float32]
+    ) -> None:
+        """Replace each score by that of its tier's first member, on lists as long as it takes."""
+        length = _FIRST_LENGTH
+        while len(people):
+            further = []
+            for part in np.array_split(people, 1 + len(people) * length // _ENTRIES_AT_A_TIME):
+                lists = best_candidates(engine, self.pool, part, self.pool.everyone(), length)
+                rows, _, scores = lists.entries()
+                level = scores == have[part[rows]]
+                reached, first = np.unique(rows[level], return_index=True)
+                have[part[reached]] = tier_heads(self.pool, lists, self.width)[level][first]
+                further.append(np.delete(part, reached))
+            people, length = np.concatenate(further), 8 * length
 
 
 class _Blocking(DerivedScorer):
@@ -52,5 +84,16 @@ class _Blocking(DerivedScorer):
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
         there = self.scorer.block(rows, cols)[: len(rows), : len(cols)]
         back = self.scorer.block(cols, rows)[: len(cols), : len(rows)].T
-        blocks = (there > self._have[rows, None]) & (back > self._have[cols])
-        return np.ascontiguousarray(np.where(blocks, there + back, np.nan))
+        return np.ascontiguousarray(self._sum(rows[:, None], cols, there, back))
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._sum(a, b, self.scorer.pairs(a, b), self.scorer.pairs(b, a))
+
+    def _sum(
+        self,
+        a: NDArray[np.int32],
+        b: NDArray[np.int32],
+        there: NDArray[np.float32],
+        back: NDArray[np.float32],
+    ) -> NDArray[np.float32]:
+        return np.where((there > self._have[a]) & (back > self._have[b]), there + back, np.nan)

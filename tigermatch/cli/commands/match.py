@@ -41,7 +41,7 @@ def match(
         s.spare_inputs(RunFolder(out, "match", table_format), [audit])
     run = Run(source, out, config, questions, model, seed, workers, threads, table_format)
     with working(run, "match") as work:
-        matching = run_match(work.engine, work.cohort, work.pool, request, proposers, audit)
+        matching = run_match(work.engine, work.cohort, work.settings, request, proposers, audit)
         work.tables.update(matches=matching.pairs, unmatched=matching.unmatched)
         work.summary.update(matching.summary())
     say(f"{verdict(matching)} Results are in {run.out}")
