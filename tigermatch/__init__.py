@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from tigermatch.api.scores import recommend as recommend
     from tigermatch.api.scores import score_matrix as score_matrix
     from tigermatch.api.solve import solve as solve
+    from tigermatch.api.tensors import pair_tensors as pair_tensors
+    from tigermatch.api.tensors import tensors as tensors
     from tigermatch.cohort import Cohort as Cohort
     from tigermatch.cohort import read_cohort as read_cohort
     from tigermatch.errors import InputError as InputError
@@ -21,6 +23,8 @@ _HOMES = {
     "InputError": "errors",
     "Matching": "results",
     "match": "api.match",
+    "pair_tensors": "api.tensors",
+    "tensors": "api.tensors",
     "read_cohort": "cohort",
     "recommend": "api.scores",
     "score_matrix": "api.scores",

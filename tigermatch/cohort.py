@@ -14,6 +14,7 @@ from tigermatch.intake.questions import read_questions
 from tigermatch.intake.submissions import read_people
 from tigermatch.intake.table import Source, read_table
 from tigermatch.people import People
+from tigermatch.rounds.plan import Plan, read_plan
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.rule import Rule
 from tigermatch.rules.vetoes import Vetoes
@@ -26,6 +27,7 @@ class Cohort:
     answers: Answers
     rules: tuple[Rule, ...]
     config: Config
+    plan: Plan
 
     def __len__(self) -> int:
         return len(self.people)
@@ -41,6 +43,7 @@ class Cohort:
         scorer, rules = settings.scorer(self.answers), list(self.rules)
         if settings.mandatory == "veto" and (vetoes := Vetoes(self.answers)).mandatory.any():
             rules.append(vetoes)
+        rules += self.plan.rules()
         return Pool(scorer, rules, self.people.keys(settings.seed), settings.least_score())
 
 
@@ -65,7 +68,9 @@ def read_cohort(
     asked = read_questions(settings.questions) if settings.questions else settings.question
     check_questions(asked, settings.questions or "the config")
 
-    needs_id = bool(settings.id or settings.questions or settings.exclude)
+    # Row numbers change with the export, so no other file may name people by them.
+    naming = (settings.exclude, settings.history, settings.forced, settings.sat_out)
+    needs_id = bool(settings.id or settings.questions or any(naming))
     attributes = [*settings.columns, *(name for rule in settings.rule for name in rule.columns)]
     expected = [*settings.identity_columns, *attributes, *column_names(asked)]
     # Where rows may have to be numbered, only a wholly empty one goes uncounted.
@@ -76,4 +81,6 @@ def read_cohort(
     rules = [rule.bind(people) for rule in settings.rule]
     if settings.exclude:
         rules.append(Exclusions(read_pairs(settings.exclude, ids, settings.encoding)))
-    return Cohort(people, answers, tuple(rules), settings)
+    return Cohort(
+        people, answers, tuple(rules), settings, read_plan(settings, people, settings.encoding)
+    )

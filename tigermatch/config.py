@@ -15,7 +15,7 @@ from tigermatch.intake.questions import Question
 from tigermatch.intake.submissions import Identity
 from tigermatch.intake.text import read_text
 from tigermatch.models.catalogue import ModelSettings
-from tigermatch.round_settings import PATHS, RoundSettings
+from tigermatch.rounds.settings import PATHS, RoundSettings
 from tigermatch.rules.catalogue import AnyRule
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -44,7 +44,6 @@ class Scoring(ModelSettings):
             "domains": dict(
                 zip(answers.domains, self.domain_weights(answers).tolist(), strict=True)
             ),
-            "min_overlap": settings.least_overlap(answers),
             "min_score": self.least_score(),
         }
 

@@ -13,7 +13,7 @@ class TableFormat(StrEnum):
 
 
 Input = Annotated[
-    Path, Argument(metavar="INPUT", help="The export: CSV, Parquet or a folder of parts.")
+    Path, Argument(metavar="INPUT", help="The export: CSV, xlsx, Parquet or a folder of parts.")
 ]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")]

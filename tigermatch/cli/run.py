@@ -1,7 +1,7 @@
 """What every command on a cohort does around its own work: reading, and the run folder."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -43,6 +43,7 @@ class Work:
     cohort: Cohort
     settings: Scoring
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    files: dict[str, Callable[[Path], object]] = field(default_factory=dict)  # what writes each
     summary: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
@@ -51,7 +52,7 @@ class Work:
 
 
 @contextmanager
-def working(run: Run, command: str) -> Iterator[Work]:
+def working(run: Run, command: str, *other_inputs: Path | None) -> Iterator[Work]:
     """Read the cohort, let the command fill in its tables and summary, and write them."""
     folder = RunFolder(run.out, command, run.table_format)
     with start_engine(workers=run.workers, threads=run.threads, progress=True) as engine:
@@ -59,8 +60,10 @@ def working(run: Run, command: str) -> Iterator[Work]:
             cohort = read_cohort(run.source, run.questions, run.config)
             settings = cohort.config.changed({"model": run.model, "seed": run.seed})
             work = Work(engine, cohort, settings)
-            named = filter(None, (cohort.config.questions, cohort.config.exclude))
-            inputs = [*files_of(run.source), *named]
+            named = filter(None, (cohort.config.questions, cohort.config.exclude, *other_inputs))
+            inputs = [
+                part for path in (run.source, *named, *cohort.plan.files) for part in files_of(path)
+            ]
             if clash := folder.would_replace(inputs):
                 raise InputError(
                     f"{clash} is an input, and would be overwritten. Use another --out."
@@ -74,6 +77,8 @@ def working(run: Run, command: str) -> Iterator[Work]:
             with engine.stage("write"):
                 for name, table in work.tables.items():
                     write_table(table, paths[name])
+                for name, write in work.files.items():
+                    write(paths[name])
             summary["peak_memory_mb"] = peak_memory_mb()
 
 

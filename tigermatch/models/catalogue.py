@@ -57,6 +57,3 @@ class ModelSettings(Weighting):
         settings = self.resolved()
         scorer, tables = _MODELS[settings.model]
         return scorer(answers, settings, *(getattr(settings, name) for name in tables))
-
-    def least_overlap(self, answers: Answers) -> int:
-        return self.scorer(answers).model.overlap.least

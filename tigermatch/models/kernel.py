@@ -8,7 +8,7 @@ from pydantic import Field
 
 from tigermatch.intake.answers import Answers
 from tigermatch.intake.questions import domain_key
-from tigermatch.kernels.elementary import HALF, ONE, ZERO, exp, log
+from tigermatch.kernels.elementary import HALF, ZERO, exp, log
 from tigermatch.kernels.jit import inline
 from tigermatch.models.bounds import Bound, PamSettings, lower_bound
 from tigermatch.models.questionnaire import Weighting, by_domain, domain_groups, overlap_of

@@ -1,5 +1,7 @@
 """Results as tables of ids, in memory and on disk."""
 
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -41,14 +43,23 @@ def lists_table(ids: pd.Index, lists: Lists) -> pd.DataFrame:
     )
 
 
+def write_parts(frames: Iterator[pd.DataFrame], path: Path) -> None:
+    """Write one Parquet file from frames with the same columns, of which there is at least one."""
+    from pyarrow import parquet
+
+    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    first = next(tables)
+    with parquet.ParquetWriter(path, first.schema) as writer:
+        for table in itertools.chain([first], tables):
+            writer.write_table(table)
+
+
 def write_table(frame: pd.DataFrame, path: Path) -> None:
     """Write Parquet or CSV, as the path ends."""
-    table = pa.Table.from_pandas(frame, preserve_index=False)
     if path.suffix == ".parquet":
-        from pyarrow import parquet
-
-        parquet.write_table(table, path)
+        write_parts(iter([frame]), path)
         return
+    table = pa.Table.from_pandas(frame, preserve_index=False)
     with path.open("wb") as file:
         header = _csv_cells(pa.array(table.column_names)).to_pylist()
         file.write((",".join(header) + "\n").encode())

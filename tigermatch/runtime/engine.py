@@ -1,15 +1,17 @@
 """One run's scheduler, progress and measurements."""
 
+import itertools
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from tigermatch.errors import InputError
-from tigermatch.runtime.schedulers import Cluster, Scheduler, Threads, local_cluster
+from tigermatch.runtime.schedulers import Cluster, Inline, Key, Scheduler, Threads, local_cluster
 
+T = TypeVar("T")
 _MOST_WORKERS = 1024
 
 
@@ -28,6 +30,16 @@ class Engine:
         self.stage_name, start = name, time.perf_counter()
         yield
         self.seconds[name] = round(self.seconds.get(name, 0) + time.perf_counter() - start, 3)
+
+    def in_order(self, shared: Any, tasks: Iterable[Callable[[Any], T]]) -> Iterator[T]:
+        """Call each task on `shared`. Only a few results are held at a time."""
+        self.sweeps += 1
+        name = "blocks", self.sweeps
+        numbered = (((*name, k), task) for k, task in enumerate(tasks))
+        while batch := dict[Key, Any](itertools.islice(numbered, 4 * self.scheduler.threads)):
+            done: dict[Key, T] = {}
+            (self.scheduler if len(batch) > 1 else Inline()).run(shared, batch, done.__setitem__)
+            yield from map(done.pop, batch)
 
 
 @contextmanager

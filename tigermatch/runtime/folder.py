@@ -24,6 +24,12 @@ OUTPUTS = {
 _FIXED_ENDINGS = {"mail": "csv", "report": "html", "questions": "json", "tigermatch": "toml"}
 
 
+def earlier_table(folder: Path, name: str) -> Path | None:
+    """One of the tables of a run folder, in whichever format it was written."""
+    paths = (folder / f"{name}.{ending}" for ending in ("csv", "parquet"))
+    return next(filter(Path.exists, paths), None)
+
+
 class RunFolder:
     """Refuses, before any work, a folder in which the command would replace a user's own file."""
 

@@ -2,10 +2,10 @@
 
 import logging
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from time import monotonic
 
 _LOG = logging.getLogger("tigermatch")
 _SECONDS_BETWEEN_LINES = 30
@@ -43,11 +43,11 @@ def progress_bar(label: str, total: int, shown: bool) -> Iterator[Advance]:
 class _Lines:
     def __init__(self, label: str, total: int) -> None:
         self._label, self._total, self._done = label, total, 0
-        self._start = self._last = time.monotonic()
+        self._start = self._last = monotonic()
 
     def advance(self, done: int) -> None:
         self._done += done
-        now = time.monotonic()
+        now = monotonic()
         if now - self._last >= _SECONDS_BETWEEN_LINES:
             self._last, share = now, self._done / self._total
             left = timedelta(seconds=round((now - self._start) * (1 / share - 1)))

@@ -1,5 +1,6 @@
 """`sweep`, and the reductions that users ask for directly."""
 
+import itertools
 from functools import partial
 from typing import Any
 
@@ -92,19 +93,10 @@ def all_scores(engine: Engine, pool: Pool) -> NDArray[np.float64]:
     people, matrix = pool.everyone(), np.empty((len(pool), len(pool)))
     side = engine.block or TILE
     parts = [slice(start, start + side) for start in range(0, len(pool), side)]
-    engine.sweeps += 1
-
-    def finished(key: Any, scores: NDArray[np.float32]) -> None:
-        down, across = parts[key[2]], parts[key[3]]
+    blocks = list(itertools.combinations_with_replacement(parts, 2))
+    tasks = (partial(_scores, people[down], people[across]) for down, across in blocks)
+    for (down, across), scores in zip(blocks, engine.in_order(pool, tasks), strict=True):
         matrix[down, across], matrix[across, down] = scores, scores.T
-
-    scheduler = engine.scheduler if len(parts) > 1 else Inline()
-    for i, down in enumerate(parts):
-        tasks: dict[Key, Any] = {
-            ("scores", engine.sweeps, i, j): partial(_scores, people[down], people[parts[j]])
-            for j in range(i, len(parts))
-        }
-        scheduler.run(pool, tasks, finished)
     np.fill_diagonal(matrix, np.nan)
     return matrix
 

@@ -49,6 +49,9 @@ class Pool:
     def __len__(self) -> int:
         return len(self.keys)
 
+    def with_rules(self, rules: Sequence[Rule]) -> "Pool":
+        return Pool(self.scorer, rules, self.keys, self.min_score)
+
     def directional(self) -> "Pool":
         """The same eligible pairs, scored as the row sees the column. Sweep it with `cols`."""
         return Pool(Directional(self.scorer, self.min_score), self.rules, self.keys, None)

@@ -1,0 +1,66 @@
+"""What the benchmarks share: cohorts, timed commands and the peer."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import tigermatch as tm
+
+
+def tigermatch(*args: object) -> float:
+    """The wall time of one whole command in a new process."""
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "tigermatch", *map(str, args)], check=True)
+    return time.perf_counter() - start
+
+
+def synthetic(folder: Path, people: int, shape: str, seed: int) -> Path:
+    out = folder / f"{shape}-{people}"
+    options = ["-n", people, "--shape", shape, "--seed", seed, "--format", "parquet"]
+    tigermatch("synth", "cohort", *options, "--out", out)
+    return out
+
+
+def run(cohort: Path, *command: object) -> dict:
+    """A command's summary, with its wall time. No rule applies, so no block can be skipped."""
+    out = cohort / "results"
+    inputs = [cohort / "export.parquet", "--questions", cohort / "questions.json"]
+    seconds = tigermatch(*command, *inputs, "--out", out)
+    return json.loads((out / "summary.json").read_text()) | {"wall": seconds}
+
+
+def faiss_search(cohort: Path, queries: int | None) -> float:
+    """Seconds for IndexFlatIP to find everyone's best 10, not counting reading or embedding.
+
+    The embedding is [wants, has]·[has, wants], one column an option. Given a number of `queries`,
+    the time is extrapolated from that many, since every query costs the same.
+    """
+    import faiss
+
+    answers = tm.read_cohort(cohort / "export.parquet", cohort / "questions.json").answers
+    sheet, wants, has = answers.sheet, [], []
+    accepted = answers.by_entry(stances.accepted() for stances in answers.stances)
+    for q, question in enumerate(answers.questions):
+        first, end = sheet.first_entry[q : q + 2]
+        options, code = np.arange(question.size), sheet.entry[:, q, None] - first
+        if sheet.first_word[q + 1] > sheet.first_word[q]:
+            entries, own = (
+                options + 1,
+                sheet.chosen[:, sheet.first_word[q], None].view(np.int64) >> options & 1,
+            )
+        elif end - first > question.size + 1:
+            entries, own = 1 << options, code >> options & 1
+        else:
+            entries, own = options + 1, code == options + 1
+        has.append(own.astype(np.float32))
+        wants.append(accepted[sheet.stance[:, q, None] + first + entries] * sheet.level[:, q, None])
+    index = faiss.IndexFlatIP(2 * sum(part.shape[1] for part in has))
+    index.add(np.hstack(has + wants, dtype=np.float32))
+    asked = np.hstack(wants + has, dtype=np.float32)[:queries]
+    start = time.perf_counter()
+    index.search(asked, 11)  # one of them may be the person who asks
+    return (time.perf_counter() - start) * index.ntotal / len(asked)

@@ -1,0 +1,114 @@
+"""`tensors`: per-domain features of every pair, or of chosen pairs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.api.options import must_fit, running
+from tigermatch.cohort import Cohort
+from tigermatch.config import Scoring
+from tigermatch.intake.ids import read_pairs
+from tigermatch.intake.table import Source
+from tigermatch.models.tensors import FEATURES, WIDTH, Features
+from tigermatch.runtime.engine import Engine
+
+_SIDE = 512  # people along the side of a block
+_PAIRS_A_TASK = _SIDE**2
+
+
+@dataclass(frozen=True)
+class Tensors:
+    """Lazy Dask arrays by name, as in `tensors["bound"]`: [a, b, domain], then the direction if any.
+
+    The names are bound, radius, n_eff, mutual, distance and reliability.
+    """
+
+    ids: pd.Index
+    domains: list[str]
+    stacked: Any  # [a, b, domain, feature]
+
+    def __getitem__(self, name: str) -> Any:
+        return self.stacked[..., FEATURES[name]]
+
+    def compute(self, **options: Any) -> dict[str, NDArray[np.float32]]:
+        """All of them in memory, unless that cannot fit. `options` go to Dask."""
+        _must_fit_dense(len(self.ids), len(self.domains), copies=2)
+        return _by_name(self.stacked.compute(**options))
+
+
+def tensors(cohort: Cohort, **settings: Any) -> Tensors:
+    """The features of all pairs, built block by block when they are computed."""
+    import dask
+    import dask.array as da
+
+    features = dask.delayed(_features(cohort, cohort.config.changed(settings)), traverse=False)
+    # Dask holds an entry for every block, so the blocks of a large cohort are larger.
+    people = da.arange(len(cohort), chunks=max(_SIDE, len(cohort) // 1000), dtype=np.int32)
+    extra = {"d": len(cohort.answers.domains), "f": WIDTH}
+    stacked = da.blockwise(
+        Features.block, "ijdf", features, None, people, "i", people, "j",
+        new_axes=extra, align_arrays=False, meta=np.empty((0,) * 4, np.float32),
+    )  # fmt: skip
+    return Tensors(cohort.ids, cohort.answers.domains, stacked)
+
+
+def pair_tensors(cohort: Cohort, pairs: Source, **options: Any) -> pd.DataFrame:
+    """The features of the pairs in a table of two id columns, one row a pair and domain."""
+    with running(cohort, options) as (engine, settings):
+        return pd.concat(listed_tensors(engine, cohort, settings, pairs), ignore_index=True)
+
+
+def dense_tensors(engine: Engine, cohort: Cohort, settings: Scoring) -> dict[str, NDArray[Any]]:
+    n, domains = len(cohort), cohort.answers.domains
+    _must_fit_dense(n, len(domains), copies=1)
+    stacked, people = (
+        np.empty((n, n, len(domains), WIDTH), np.float32),
+        np.arange(n, dtype=np.int32),
+    )
+    strips = np.array_split(people, min(n, 1 + n * n // _PAIRS_A_TASK))
+    tasks = (partial(Features.block, rows=rows, cols=people) for rows in strips)
+    for rows, block in zip(
+        strips, engine.in_order(_features(cohort, settings), tasks), strict=True
+    ):
+        stacked[rows] = block
+    return {"ids": cohort.ids.to_numpy(str), "domains": np.array(domains), **_by_name(stacked)}
+
+
+def listed_tensors(
+    engine: Engine, cohort: Cohort, settings: Scoring, source: Source
+) -> Iterator[pd.DataFrame]:
+    pairs, domains = read_pairs(source, cohort.ids, cohort.config.encoding), cohort.answers.domains
+    parts = [part.T.copy() for part in np.array_split(pairs, 1 + len(pairs) // _PAIRS_A_TASK)]
+    tasks = (partial(Features.pairs, a=a, b=b) for a, b in parts)
+    for (a, b), values in zip(
+        parts, engine.in_order(_features(cohort, settings), tasks), strict=True
+    ):
+        table: dict[str, Any] = {
+            "a": cohort.ids[a.repeat(len(domains))],
+            "b": cohort.ids[b.repeat(len(domains))],
+            "domain": pd.Index(domains)[np.tile(np.arange(len(domains)), len(a))],
+        }
+        for name, tensor in _by_name(values.reshape(-1, WIDTH)).items():
+            both = tensor.ndim == 2
+            table |= (
+                {f"{name}_ab": tensor[:, 0], f"{name}_ba": tensor[:, 1]} if both else {name: tensor}
+            )
+        yield pd.DataFrame(table)
+
+
+def _features(cohort: Cohort, settings: Scoring) -> Features:
+    return Features(cohort.answers, settings, settings.pam)
+
+
+def _by_name(stacked: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
+    return {name: stacked[..., place] for name, place in FEATURES.items()}
+
+
+def _must_fit_dense(people: int, domains: int, copies: int) -> None:
+    size = copies * people**2 * domains * WIDTH * np.float32().nbytes
+    must_fit(size, f"The tensors of all pairs of {people:,} people", "Ask for chosen pairs.")

@@ -1,0 +1,95 @@
+"""What is settled about a round before any pair is scored."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.errors import InputError
+from tigermatch.intake.ids import read_pairs
+from tigermatch.intake.names import Names
+from tigermatch.intake.own_matching import read_matching
+from tigermatch.intake.roles import capacity_of
+from tigermatch.intake.table import read_table
+from tigermatch.people import People
+from tigermatch.rounds.settings import RoundSettings
+from tigermatch.rules.exclusions import Exclusions
+from tigermatch.rules.participation import Absent
+from tigermatch.rules.rule import Rule
+from tigermatch.runtime.folder import earlier_table
+
+WITHDREW = "withdrew"
+NO_PAIRS = np.empty((0, 2), np.int32)
+
+
+class History(Exclusions):
+    reason = "they have met every candidate in an earlier round"
+
+
+@dataclass(frozen=True)
+class Plan:
+    capacity: NDArray[np.int32]
+    withdrawn: NDArray[np.bool_]
+    sat_out: NDArray[np.bool_]
+    forced: NDArray[np.int32]  # [pair, 2]
+    history: list[NDArray[np.int32]]  # the pairs of each earlier round, oldest first
+    trios: bool
+    repeat_after: int | None
+    files: list[Path]
+
+    def rules(self) -> list[Rule]:
+        absences = {WITHDREW: self.withdrawn, "their capacity is 0": self.capacity == 0}
+        rules: list[Rule] = [Absent(who, why) for why, who in absences.items() if who.any()]
+        return [*rules, History(np.vstack(self.history))] if self.history else rules
+
+
+def read_plan(settings: RoundSettings, people: People, encoding: str | None) -> Plan:
+    names, everyone = Names(people.ids), np.arange(len(people))
+    if isinstance(settings.capacity, str):
+        capacity = people.attributes[settings.capacity].values(capacity_of, np.int32)
+    else:
+        capacity = np.full(len(people), settings.capacity, np.int32)
+    if settings.trios and capacity.max() > 1:
+        raise InputError(
+            "`trios` is for rounds in which everyone's capacity is 1. Remove one of the two."
+        )
+    try:
+        withdrawn = np.isin(everyone, [names.person(name) for name in settings.withdrawn])
+    except ValueError as fault:
+        raise InputError(f"withdrawn: {fault}") from None
+
+    rounds = [pairs_file(path) for path in settings.history]
+    history = [read_pairs(path, people.ids, encoding) for path in rounds]
+    left_out = settings.sat_out or (_unmatched_beside(rounds[-1]) if rounds else None)
+    if left_out:
+        sat_out = np.isin(everyone, _sat_out(left_out, names, encoding))
+    else:
+        sat_out = ~np.isin(everyone, history[-1] if history else everyone)
+    forced = (
+        np.stack(read_matching(settings.forced, names, capacity), 1)
+        if settings.forced
+        else NO_PAIRS
+    )
+    files = [*rounds, *filter(None, (left_out, settings.forced))]
+    return Plan(
+        capacity, withdrawn, sat_out, forced, history, settings.trios, settings.repeat_after, files
+    )
+
+
+def pairs_file(path: Path) -> Path:
+    """A table of pairs, or the matches of a run folder."""
+    if found := earlier_table(path, "matches") if path.is_dir() else path:
+        return found
+    raise InputError(f"{path}: this folder holds no matches. Name the --out of an earlier match.")
+
+
+def _unmatched_beside(matches: Path) -> Path | None:
+    return earlier_table(matches.parent, "unmatched") if matches.stem == "matches" else None
+
+
+def _sat_out(path: Path, names: Names, encoding: str | None) -> list[int]:
+    table = read_table(path, ("id", "reason"), encoding=encoding)
+    people = table.need("id", purpose="those who sat out").values(names.find, np.int64)
+    reasons = table.find("reason")
+    return (people[reasons.values(WITHDREW.__ne__, bool)] if reasons else people).tolist()

@@ -1,0 +1,40 @@
+"""Mends a round whose mails have gone out: every pair that can stay does."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.intake.names import Names
+from tigermatch.intake.table import read_table
+from tigermatch.rules.exclusions import Exclusions
+
+
+class Repair:
+    """The earlier pairs, with -1 for someone who is no longer in the export."""
+
+    def __init__(self, source: Path | pd.DataFrame, ids: pd.Index) -> None:
+        table, names = read_table(source, ("a", "b")), Names(ids)
+        columns = [table.need(name, purpose="the pairs to repair") for name in "ab"]
+        self._ids = ids
+        self._written = np.stack([column.values(str, object) for column in columns], axis=1)
+        self.pairs = np.stack([column.values(names.find, np.int32) for column in columns], axis=1)
+
+    def changes(self, now: NDArray[np.int32], gone: NDArray[np.bool_]) -> pd.DataFrame:
+        """change, a, b, reason: the pairs that ended, and those that are new."""
+        ended, new = ~among(self.pairs, now), ~among(now, self.pairs)
+        withdrew = ((self.pairs < 0) | gone[self.pairs]).any(axis=1)
+        ids = self._ids.to_numpy(object)
+        before = np.where(self.pairs < 0, self._written, ids[self.pairs])
+        rows = [
+            ("ended", *pair, "one of them withdrew" if left else "the config no longer allows it")
+            for pair, left in zip(before[ended], withdrew[ended], strict=True)
+        ]
+        rows += sorted(("new", *sorted(pair), "") for pair in ids[now[new]])
+        return pd.DataFrame(rows, columns=["change", "a", "b", "reason"], dtype=str)
+
+
+def among(pairs: NDArray[np.int32], others: NDArray[np.int32]) -> NDArray[np.bool_]:
+    """Which of `pairs` are among `others`, in either order."""
+    return ~Exclusions(others).allows(*pairs.T)

@@ -1,0 +1,63 @@
+"""Whoever is left over joins a pair."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.models.scorer import Scorer
+from tigermatch.rules.rule import Rule
+from tigermatch.runtime.engine import Engine
+from tigermatch.solvers.edges import Edges, greedy_pairs
+from tigermatch.solvers.greedy import LIST_LENGTH
+from tigermatch.sweep.driver import best_candidates
+from tigermatch.sweep.pool import Pool
+
+
+def third_wheels(engine: Engine, pool: Pool, pairs: NDArray[np.int32]) -> NDArray[np.int32]:
+    """[pair, 2]: two new pairs for each single person who can join a pair.
+
+    Both must be eligible, and the lesser of their scores decides which pair is joined.
+    """
+    partners = np.bincount(pairs.ravel(), minlength=len(pool))
+    a, b = pairs[(partners[pairs] == 1).all(axis=1)].T
+    partner = pool.everyone()
+    partner[a], partner[b] = b, a
+    hosts = np.where(pool.keys[a] < pool.keys[b], a, b)  # each pair goes by one of its two
+    single = pool.everyone()[(partners == 0) & pool.viable]
+    joining = Pool(
+        _Lesser(pool.scorer, partner), [_WithBoth(pool, partner)], pool.keys, pool.min_score
+    )
+    added = [pairs[:0]]
+    while len(single) and len(hosts):
+        lists = best_candidates(engine, joining, single, hosts, LIST_LENGTH)
+        rows, candidates, scores = lists.entries()
+        edges = Edges(single[rows], candidates, scores.astype(float))
+        guest, host, _ = edges.of(greedy_pairs(edges, np.ones(len(pool), np.int32), pool.keys))
+        added += [np.stack([guest, host], 1), np.stack([guest, partner[host]], 1)]
+        single, hosts = np.setdiff1d(single[lists.length > 0], guest), np.setdiff1d(hosts, host)
+    return np.vstack(added)
+
+
+class _Lesser(Scorer):
+    def __init__(self, scorer: Scorer, partner: NDArray[np.int32]) -> None:
+        self._scorer, self._partner = scorer, partner
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        return np.minimum(
+            self._scorer.block(rows, cols), self._scorer.block(rows, self._partner[cols])
+        )
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return np.minimum(self._scorer.pairs(a, b), self._scorer.pairs(a, self._partner[b]))
+
+    def ceilings(self) -> NDArray[np.float64]:
+        return self._scorer.ceilings()
+
+
+class _WithBoth(Rule):
+    reason = "no pair can take them"
+
+    def __init__(self, pool: Pool, partner: NDArray[np.int32]) -> None:
+        self._pool, self._partner = pool, partner
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return self._pool.allows(a, b) & self._pool.allows(a, self._partner[b])

@@ -1,0 +1,36 @@
+"""Rules about who takes part at all, or in one step of a round."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.rules.rule import Rule
+
+
+class Absent(Rule):
+    """Some people meet nobody."""
+
+    reason = "everyone else is out of this round"
+
+    def __init__(self, absent: NDArray[np.bool_], why: str = "") -> None:
+        self._absent, self._why = absent, why
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return ~(self._absent[a] | self._absent[b])
+
+    def barred(self) -> dict[str, NDArray[np.bool_]]:
+        return {self._why: self._absent}
+
+
+class Involving(Rule):
+    """Every pair holds one of the chosen."""
+
+    reason = "this step is for others"
+
+    def __init__(self, chosen: NDArray[np.bool_]) -> None:
+        self._chosen = chosen
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return self._chosen[a] | self._chosen[b]
+
+    def classes(self) -> NDArray[np.integer]:
+        return self._chosen.astype(np.int8)
