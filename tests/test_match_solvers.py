@@ -12,7 +12,7 @@ import tigermatch as tm
 from tigermatch.api.options import scored_pool
 from tigermatch.cli.commands import synth
 from tigermatch.runtime.engine import Engine
-from tigermatch.solvers import max_weight, pooled, wishes
+from tigermatch.solvers import max_weight, pooled, sides, wishes
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +108,18 @@ def test_lists_from_the_sweep_are_audited_against_everyone(make, monkeypatch, pr
     assert found.details["lists"] == "best candidates"
     assert found.blocking_pairs == len(market.blocking(as_set(found)))
     assert found.stable == (rounds > 1)
+
+
+def test_two_sides_are_found_under_a_rule_of_many_classes(monkeypatch):
+    monkeypatch.setattr(sides, "_MOST_CLASSES", 4)
+    rows = pd.DataFrame({"id": range(24), "role": ["mentor", "mentee"] * 12, "q": [1, 2, 3] * 8})
+    rules = [
+        {"kind": "same", "attribute": "town"},
+        {"kind": "sides", "attribute": "role", "sides": ["mentor", "mentee"]},
+    ]
+    config = {"question": [{"column": "q", "type": "scale", "options": [1, 2, 3]}], "rule": rules}
+    cohort = tm.read_cohort(rows.assign(town=rows["id"] // 6), config=config)
+    assert tm.match(cohort, preferences="directional").solver == "da"
 
 
 def test_best_stable_is_no_lighter_than_either_side_proposing(make):

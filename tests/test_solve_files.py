@@ -113,9 +113,9 @@ def test_the_other_side_can_propose(solve, options):
 
 
 def test_odd_cycles_are_named(solve):
-    result = solve("name,first,second\nann,bo,cy\nbo,cy,ann\ncy,ann,bo\n")
+    result = solve("name,first,second\na,b,c\nb,c,a\nc,a,b\n")
     assert "No stable matching exists" in result.err
-    assert sorted(result.summary["odd_cycles"][0]) == ["ann", "bo", "cy"]
+    assert sorted(result.summary["odd_cycles"][0]) == ["a", "b", "c"]
     assert (result.summary["pairs"], result.summary["blocking_pairs"]) == (1, 1)
 
 
@@ -123,7 +123,7 @@ def test_odd_cycles_are_named(solve):
     "text",
     [
         "a,b,score\np,q,2.5\nq,r,3\nr,s,2.5\nr,q,3\np,s,\n",
-        "Mentor;Mentee;Weight\np;q;2,5\nq;r;3\nr;s;2,5\n",
+        "Mentor;Mentee;Weight\np;q;2,5\nq;r;3,000\nr;s;2,5\n",
     ],
 )
 def test_scored_pairs(solve, text):
@@ -173,8 +173,8 @@ def test_names_keep_their_types():
         ("id,choice 1\n", {}, "no rows"),
         ("a,b,score\np,p,1\n", {}, "row 2, column 'b': 'p' is paired with themselves"),
         ("a,b,score\np,q,1\nq,p,2\n", {}, "row 3, column 'score': this pair has another score"),
-        ("a,b,score\np,q,high\n", {}, "'high' is not a score"),
-        ('a,b,score\np,q,"1,250"\n', {}, "may be a decimal or thousands"),
+        ("a,b,score\np,q,high\n", {}, "'high' is not a clear score"),
+        ('a,b,score\np,q,"1,250"\n', {}, "with no comma"),
         ('{"a": [], "a": []}', {"name": "lists.json"}, "'a' has two entries"),
         ('{"a": [', {"name": "lists.json"}, "broken JSON"),
         ("[]", {"name": "lists.json"}, "expected each name with its list"),

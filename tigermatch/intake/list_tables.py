@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, listed
+from tigermatch.intake.layout import grid_of
 from tigermatch.intake.list_dicts import tiers_of
 from tigermatch.intake.listings import Listings, ranked
 from tigermatch.intake.names import Names, cell_error
@@ -71,8 +72,8 @@ def _rank(cell: str) -> int:
 
 def _headed_by(column: Column, names: Names) -> int:
     """The person in a header such as `Bo`, or `Rank them [Bo]` as a form's grid writes it."""
-    grid = re.search(r"\[([^\[\]]+)\]$", column.name)
-    return max(names.find(column.name), names.find(grid[1]) if grid else -1)
+    row = grid_of(column.name)[1]
+    return max(names.find(column.name), names.find(row) if row else -1)
 
 
 def _ranks_in(column: Column, names: Names) -> _Part:

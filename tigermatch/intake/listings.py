@@ -31,7 +31,7 @@ class Listings:
         if (entry := _first_fault(self.start, self.other, seen_by)) < 0:
             return self
         owner, other = np.searchsorted(self.start, entry, "right") - 1, self.other[entry]
-        one, two = (quoted(self.names.ids[person]) for person in (owner, other))
+        one, two = (quoted(self.names.ids[int(person)]) for person in (owner, other))
         if owner == other:
             raise blame(entry, f"{one} lists themselves. Remove that entry.")
         raise blame(entry, f"{one} lists {two} twice. Keep one of the two.")

@@ -11,17 +11,19 @@ from numpy.typing import NDArray
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake import roles
 from tigermatch.intake.ids import read_ids
+from tigermatch.intake.layout import name_key
 from tigermatch.intake.list_dicts import from_mapping, read_json
 from tigermatch.intake.list_tables import from_long, from_wide
 from tigermatch.intake.listings import Listings
 from tigermatch.intake.names import Names, names_in
 from tigermatch.intake.scored_pairs import from_scores
 from tigermatch.intake.table import Source, Table, read_table
+from tigermatch.people import Column
 
 _ID, _SIDE = ("id", "participantId", "name", "person"), ("side", "role")
 _CAPACITY, _CANDIDATE = ("capacity", "places"), ("candidate", "choice")
 _SCORE = ("score", "weight")
-_HEADERS = (*_ID, *_SIDE, *_CAPACITY, *_CANDIDATE, *_SCORE, "rank", "a", "b")
+_HEADERS = (*_ID, *_SIDE, *_CAPACITY, *_CANDIDATE, *_SCORE, "rank")  # a and b may be people
 
 
 class MarketInput(NamedTuple):
@@ -82,13 +84,19 @@ def _table(source: Source) -> Table:
     return table
 
 
+def _column(table: Table, *titles: str) -> Column | None:
+    """A column of its own, never one gathered from a grid such as `Rank [Bo]`."""
+    own = set(map(name_key, table.header))
+    return table.find(*(title for title in titles if name_key(title) in own))
+
+
 def _from_table(table: Table, roster: Table | None) -> tuple[str, Listings, Table | None]:
     """Also gives the table with the sides and capacities: a row for each person can hold them."""
-    owners, candidates = table.find(*_ID), table.find(*_CANDIDATE)
-    ranks, scores = table.find("rank"), table.find(*_SCORE)
+    owners, candidates = _column(table, *_ID), _column(table, *_CANDIDATE)
+    ranks, scores = _column(table, "rank"), _column(table, *_SCORE)
     known = roster and Names(read_ids(roster.need(*_ID, purpose="the names")))
     if candidates or scores:
-        misplaced = table.find(*_SIDE, *_CAPACITY)
+        misplaced = _column(table, *_SIDE, *_CAPACITY)
         if misplaced and not roster and (ranks or scores):
             raise InputError(
                 f"{table.source}: the column {quoted(misplaced.name)} needs one row for each "
@@ -97,13 +105,14 @@ def _from_table(table: Table, roster: Table | None) -> tuple[str, Listings, Tabl
     if owners and candidates and ranks:
         return table.source, from_long(known or names_in(owners), owners, ranks, candidates), roster
     if scores:
-        named = [table.find("a") or owners, table.find("b") or candidates]
+        named = [_column(table, "a") or owners, _column(table, "b") or candidates]
         ends = [c for c in table.columns.values() if c is not scores and (c.name or any(c.cells))]
         if len(ends := list(filter(None, named)) if all(named) else ends) == 2:
-            return table.source, from_scores(known or names_in(*ends), *ends, scores), roster
+            a, b = ends
+            return table.source, from_scores(known or names_in(a, b), a, b, scores), roster
     elif owners:
         own = Names(read_ids(owners))
-        about_them = (owners, table.find(*_SIDE), table.find(*_CAPACITY))
+        about_them = (owners, _column(table, *_SIDE), _column(table, *_CAPACITY))
         rest = [c for c in table.columns.values() if not any(c is other for other in about_them)]
         return table.source, from_wide(known or own, owners, rest), roster or table
     raise InputError(
@@ -117,9 +126,9 @@ def _read_roster(
 ) -> NDArray[np.bool_] | None:
     """Fills in the capacities. Gives the proposers, if a column of sides decides them."""
     people = names.in_column(roster.need(*_ID, purpose="the names"))
-    if places := roster.find(*_CAPACITY):
+    if places := _column(roster, *_CAPACITY):
         capacity[people] = places.values(roles.capacity_of, np.int32)
-    sides = roster.find(*_SIDE)
+    sides = _column(roster, *_SIDE)
     if not sides or (rows := roles.side_that_proposes(sides, proposers)) is None:
         return None
     proposing = np.zeros(len(capacity), bool)

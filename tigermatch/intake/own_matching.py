@@ -42,7 +42,7 @@ def read_matching(
 
 
 def _from_table(source: Source, names: Names) -> tuple[str, NDArray[np.int32]]:
-    table = read_table(source, ("a", "b"), everything=True)
+    table = read_table(source, everything=True)
     columns = list(filter(None, (table.find("a"), table.find("b"))))
     titled = len(columns) == 2
     if not titled:

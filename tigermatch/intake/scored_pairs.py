@@ -7,29 +7,28 @@ import numpy as np
 
 from tigermatch.errors import quoted
 from tigermatch.intake.listings import Listings, in_order
-from tigermatch.intake.names import Names, cell_error
-from tigermatch.intake.text import fold
+from tigermatch.intake.names import Names
+from tigermatch.intake.numbers import number
+from tigermatch.kernels.pair_codes import pair_codes
 from tigermatch.people import Column
 from tigermatch.runtime.progress import note
 
 _LARGEST = 1e15
-_MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_SURELY_A_DECIMAL = re.compile(r"[+-]?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
 
 
 def from_scores(names: Names, first: Column, second: Column, column: Column) -> Listings:
     """Everyone lists the people with whom they have a score, highest first."""
-    a, b, score = names.in_column(first), names.in_column(second), column.values(_score, float)
-    commas = [code for code, cell in enumerate(column.cells) if "," in cell]
-    if commas and all(_MAY_BE_THOUSANDS.fullmatch(column.cells[code]) for code in commas):
-        fault = "may be a decimal or thousands. Write it with a decimal point, or with no comma."
-        raise cell_error(column, commas[0], f"{quoted(column.cells[commas[0]])} {fault}")
+    a, b = names.in_column(first), names.in_column(second)
+    decimal_comma = any(map(_SURELY_A_DECIMAL.fullmatch, column.cells))
+    score = column.values(lambda cell: _score(cell, decimal_comma), float)
     rows = np.flatnonzero(~np.isnan(score))
     if len(rows) < len(score):
         note(f"{column.source}: {len(score) - len(rows):,} pairs have no score, and are ignored.")
     if len(alone := rows[a[rows] == b[rows]]):
         name = quoted(names.ids[a[alone[0]]])
         raise second.error(alone[0], f"{name} is paired with themselves. Remove the row.")
-    codes = np.minimum(a, b).astype(np.int64) * len(names.ids) + np.maximum(a, b)
+    codes = pair_codes(a, b)
     _, firsts, pair = np.unique(codes[rows], return_index=True, return_inverse=True)
     if (differs := score[rows] != score[rows[firsts[pair]]]).any():
         earlier = column.row_numbers[rows[firsts[pair[differs.argmax()]]]]
@@ -45,11 +44,17 @@ def from_scores(names: Names, first: Column, second: Column, column: Column) -> 
     return Listings(names, start, np.append(b, a)[order], rank.astype(np.float32), score)
 
 
-def _score(cell: str) -> float:
+def _score(cell: str, decimal_comma: bool) -> float:
+    """One cell such as `2,5` shows how to read every `1,250` in its column."""
     try:
-        score = float(fold(cell).replace(",", ".") or "nan")
+        score = float(cell.replace(",", ".") if decimal_comma else cell)
     except ValueError:
-        score = math.inf
+        try:
+            score = number(cell)
+        except ValueError:
+            score = math.inf
     if abs(score) > _LARGEST:
-        raise ValueError(f"is not a score. Use a plain number up to {_LARGEST:g}, such as 72.5.")
+        raise ValueError(
+            f"is not a clear score. Write a number up to {_LARGEST:g} with no comma, such as 72.5."
+        )
     return score

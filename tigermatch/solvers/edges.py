@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.order import ties
+from tigermatch.kernels.pair_codes import pair_codes
 
 
 class Edges(NamedTuple):
@@ -41,11 +42,6 @@ class Edges(NamedTuple):
     def slack(self, prices: NDArray[np.float64]) -> NDArray[np.float64]:
         """The reduced costs: by how much each pair's prices exceed its weight."""
         return prices[self.a] + prices[self.b] - self.weight
-
-
-def pair_codes(a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.int64]:
-    """A number for each pair, the same in either order."""
-    return np.minimum(a, b).astype(np.int64) << 32 | np.maximum(a, b)
 
 
 def components(people: int, edges: Edges) -> NDArray[np.int32]:

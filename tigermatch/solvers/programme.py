@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
-from tigermatch.solvers.edges import pair_codes
+from tigermatch.kernels.pair_codes import pair_codes
 from tigermatch.solvers.preferences import Entries, Preferences
 
 MOST_PAIRS = 300_000

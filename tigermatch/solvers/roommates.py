@@ -40,7 +40,8 @@ def stable_roommates(lists: Preferences, keys: NDArray[np.uint64]) -> Partition:
     settled = first[(first <= table.last) & ~search.in_odd_cycle]
     pairs, cycles = [settled[lists.mirror[settled] > settled]], []
     for cycle in _cycles(lists, search):
-        left_out = np.lexsort((keys[cycle], [_admirers(lists, table, p) for p in cycle]))[0]
+        admirers = np.array([_admirers(lists, table, person) for person in cycle])
+        left_out = np.lexsort((keys[cycle], admirers))[0]
         cycles.append(np.roll(cycle, -left_out))
         pairs.append(first[cycles[-1][1::2]])
     return Partition(np.concatenate(pairs), sorted(cycles, key=lambda cycle: keys[cycle[0]]))

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from tigermatch.solvers.edges import Edges, components
 from tigermatch.sweep.pool import Pool
 
-_MOST_CLASSES = 2048  # rules with more classes than this are taken to make one population
+_MOST_CLASSES = 2048
 
 
 def two_sides(pool: Pool, chosen: NDArray[np.bool_] | None = None) -> NDArray[np.bool_] | None:
@@ -14,12 +14,10 @@ def two_sides(pool: Pool, chosen: NDArray[np.bool_] | None = None) -> NDArray[np
 
     Unless they are `chosen`, the seed picks the proposers of each separate market.
     """
-    people = np.flatnonzero(pool.viable).astype(np.int32)
+    people, pool = np.flatnonzero(pool.viable).astype(np.int32), _coarse(pool)
     people = people[np.argsort(pool.keys[people])]
     classes = 2 * pool.classes[people] + (0 if chosen is None else chosen[people])
     _, first, of_person, sizes = np.unique(classes, True, True, True)
-    if len(first) > _MOST_CLASSES:
-        return None
     meet = pool.classes_meet(people[first], people[first])
     meet[np.diag_indices_from(meet)] &= sizes > 1
     one, other = np.nonzero(meet)
@@ -34,3 +32,15 @@ def two_sides(pool: Pool, chosen: NDArray[np.bool_] | None = None) -> NDArray[np
     proposing = np.zeros(len(pool), bool)
     proposing[people] = (labels[:count] < labels[count:])[place[of_person]]
     return proposing
+
+
+def _coarse(pool: Pool) -> Pool:
+    """Less the rules of the most classes, such as ages, until all classes can be compared."""
+    counted = [
+        (rule, len(np.unique(c))) for rule in pool.rules if (c := rule.classes()) is not None
+    ]
+    rules = [rule for rule, _ in sorted(counted, key=lambda rule_and_count: rule_and_count[1])]
+    while pool.classes.max() >= _MOST_CLASSES:
+        rules.pop()
+        pool = Pool(pool.scorer, rules, pool.keys, None)
+    return pool
