@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, listed
+from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.layout import grid_of
 from tigermatch.intake.list_dicts import tiers_of
 from tigermatch.intake.listings import Listings, ranked
@@ -43,6 +43,7 @@ def from_wide(names: Names, owners: Column, columns: list[Column]) -> Listings:
     columns = [column for column in columns if column.name or any(column.cells)]
     used = [column for column in columns if _headed_by(column, names) >= 0]
     if any(whole_number(column.name) is None for column in used):
+        used = [c for c in columns if _headed_by(c, names) >= 0 or _holds_ranks(c, len(columns))]
         parts = [_ranks_in(column, names) for column in used]
     else:
         used = _choice_columns(columns)
@@ -76,10 +77,22 @@ def _headed_by(column: Column, names: Names) -> int:
     return max(names.find(column.name), names.find(row) if row else -1)
 
 
+def _holds_ranks(column: Column, most: int) -> bool:
+    try:
+        return 0 <= max(map(_rank, column.cells)) <= most
+    except ValueError:
+        return False
+
+
 def _ranks_in(column: Column, names: Names) -> _Part:
+    if (person := _headed_by(column, names)) < 0:
+        raise InputError(
+            f"{column.source}: the column {quoted(column.name)} holds ranks, but its header is an "
+            "unknown name. Mend it, add this person, or remove the column."
+        )
     rank = column.values(_rank, np.int32)
     rows = np.flatnonzero(rank >= 0)
-    return rows, np.full(len(rows), _headed_by(column, names), np.int32), rank[rows]
+    return rows, np.full(len(rows), person, np.int32), rank[rows]
 
 
 def _choice_columns(columns: list[Column]) -> list[Column]:

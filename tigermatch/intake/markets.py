@@ -110,7 +110,7 @@ def _from_table(table: Table, roster: Table | None) -> tuple[str, Listings, Tabl
         if len(ends := list(filter(None, named)) if all(named) else ends) == 2:
             a, b = ends
             return table.source, from_scores(known or names_in(a, b), a, b, scores), roster
-    elif owners:
+    elif owners and not (candidates and len(owners.cells) < table.rows):
         own = Names(read_ids(owners))
         about_them = (owners, _column(table, *_SIDE), _column(table, *_CAPACITY))
         rest = [c for c in table.columns.values() if not any(c is other for other in about_them)]

@@ -14,6 +14,7 @@ from tigermatch.people import Column
 from tigermatch.runtime.progress import note
 
 _LARGEST = 1e15
+_MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 _SURELY_A_DECIMAL = re.compile(r"[+-]?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
 
 
@@ -53,8 +54,9 @@ def _score(cell: str, decimal_comma: bool) -> float:
             score = number(cell)
         except ValueError:
             score = math.inf
-    if abs(score) > _LARGEST:
+    if abs(score) > _LARGEST or (decimal_comma and _MAY_BE_THOUSANDS.fullmatch(cell)):
         raise ValueError(
-            f"is not a clear score. Write a number up to {_LARGEST:g} with no comma, such as 72.5."
+            f"is not a clear score. Write all of them as plain numbers up to {_LARGEST:g}, with no "
+            "comma, such as 1250.5."
         )
     return score
