@@ -67,7 +67,7 @@ class Cluster:
             self._client.submit(task, self._copy, key=(f"{key[0]}-{self._run}", *key[1:])): key
             for key, task in tasks.items()
         }
-        for future, result in as_completed(keys, with_results=True):
+        for future, result in as_completed(keys, self._client.loop, with_results=True):
             finished(keys.pop(future), result)
 
 
@@ -94,8 +94,6 @@ def local_cluster(workers: int) -> Iterator[Any]:
             security=Security.temporary(),
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
-            worker_dashboard_address="127.0.0.1:0",
-            dashboard=False,
             memory_limit=0,  # answers are never spilled to disk
             local_directory=stack.enter_context(tempfile.TemporaryDirectory()),
             silence_logs="ERROR",
