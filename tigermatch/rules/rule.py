@@ -14,6 +14,13 @@ class Rule(ABC):
     @abstractmethod
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]: ...
 
+    def stages(self) -> list["Rule"]:
+        """Ever stricter rules that end in this one, to say more closely why someone is alone."""
+        return [self]
+
+    def reasons(self, people: NDArray[np.int32]) -> list[str]:
+        return [self.reason] * len(people)
+
     def classes(self) -> NDArray[np.integer] | None:
         """A number for each person, if the rule treats all with the same number alike.
 

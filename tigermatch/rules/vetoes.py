@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from tigermatch.intake.answers import IS_MANDATORY, Answers
 from tigermatch.kernels.bits import lowest, pack, without_lowest
-from tigermatch.kernels.jit import hot, inline
+from tigermatch.kernels.jit import hot, inline, kernel
 from tigermatch.kernels.sheet import Sheet, grade
 from tigermatch.rules.rule import Rule
 
@@ -17,44 +17,85 @@ def passes(answers: Answers) -> NDArray[np.bool_]:
 
 
 class Vetoes(Rule):
-    reason = "a Mandatory answer, theirs or the other's, rules out every candidate"
+    reason = "the others' Mandatory answers rule them out"
 
     def __init__(self, answers: Answers) -> None:
-        self._sheet = answers.sheet
+        self._sheet, self._questions = answers.sheet, answers.questions
         self._passes = passes(answers).view(np.uint8)
         self.mandatory = pack(IS_MANDATORY[answers.sheet.level])
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
-        out = np.empty(len(a), np.bool_)
-        _unvetoed(self._sheet, self._passes, self.mandatory, a, b, out)
+        return (self.broken(a, b) < 0) & (self.broken(b, a) < 0)
+
+    def broken(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.int16]:
+        """The first question on which each of `b` breaks a veto of `a`'s, or -1."""
+        out = np.empty(len(a), np.int16)
+        _first_broken(self._sheet, self._passes, self.mandatory, a, b, out)
         return out
+
+    def strictest(self, people: NDArray[np.int32]) -> list[str]:
+        """For each person, the question on which their veto shuts out most of the cohort."""
+        sheet, shut_out = self._sheet, np.zeros((len(people), len(self._questions)), np.int64)
+        for q in range(len(self._questions)):
+            holders = np.flatnonzero(IS_MANDATORY[sheet.level[people, q]])
+            stances, held = np.unique(sheet.stance[people[holders], q], return_inverse=True)
+            shut_out[holders, q] = 1 + _refusals(sheet, self._passes, stances, q)[held]
+        return [self._questions[q].label for q in shut_out.argmax(axis=1)]
+
+    def stages(self) -> list[Rule]:
+        return [_OwnVetoes(self), self]
+
+
+class _OwnVetoes(Rule):
+    """Only the vetoes of `a`."""
+
+    reason = "their Mandatory answers rule out every candidate"
+
+    def __init__(self, vetoes: Vetoes) -> None:
+        self._vetoes = vetoes
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return self._vetoes.broken(a, b) < 0
+
+    def reasons(self, people: NDArray[np.int32]) -> list[str]:
+        strictest = self._vetoes.strictest(people)
+        return [f"{self.reason}, most of all that on {label}" for label in strictest]
 
 
 @inline
-def _accepts(
+def _broken(
     sheet: Sheet, passing: NDArray[np.uint8], mandatory: NDArray[np.uint64], i: int, j: int
-) -> bool:
+) -> int:
     for word in range(mandatory.shape[1]):
         questions = mandatory[i, word]
         while questions:
             q = 64 * word + lowest(questions)
             if not grade(sheet, passing, sheet.stance[i, q], j, q):
-                return False
+                return q
             questions = without_lowest(questions)
-    return True
+    return -1
 
 
 @hot
-def _unvetoed(
+def _first_broken(
     sheet: Sheet,
     passing: NDArray[np.uint8],
     mandatory: NDArray[np.uint64],
     a: NDArray[np.int32],
     b: NDArray[np.int32],
-    out: NDArray[np.bool_],
+    out: NDArray[np.int16],
 ) -> None:
     for k in range(len(a)):
-        i, j = a[k], b[k]
-        out[k] = _accepts(sheet, passing, mandatory, i, j) and _accepts(
-            sheet, passing, mandatory, j, i
-        )
+        out[k] = _broken(sheet, passing, mandatory, a[k], b[k])
+
+
+@kernel
+def _refusals(
+    sheet: Sheet, passing: NDArray[np.uint8], stances: NDArray[np.int32], q: int
+) -> NDArray[np.int64]:
+    """How many people's answers to a question each stance refuses."""
+    counts = np.zeros(len(stances), np.int64)
+    for k, stance in enumerate(stances):
+        for person in range(len(sheet.entry)):
+            counts[k] += not grade(sheet, passing, stance, person, q)
+    return counts

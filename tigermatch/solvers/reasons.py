@@ -8,6 +8,7 @@ from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Pool
 
 TAKEN = "every eligible candidate was matched with someone else"
+_LITTLE_IN_COMMON = "too few answers in common with anyone"
 _FIRST_LOOK = 2048  # most people find a candidate among this many, and need no full scan
 
 
@@ -25,11 +26,15 @@ def without_candidates(
         for reason, barred in rule.barred().items():
             explain(barred[people], reason)
     explain(np.isnan(pool.scorer.ceilings()[people]), "too few answers")
-    steps = ["too few answers in common with anyone", *(rule.reason for rule in pool.rules)]
-    for rules, reason in enumerate(steps):
+    # The rules come in one at a time, until one takes the last candidate away.
+    stages = [
+        [*pool.rules[:k], stage] for k, rule in enumerate(pool.rules) for stage in rule.stages()
+    ]
+    for rules in [[], *stages]:
         if (open_cases := np.flatnonzero(reasons == "")).size:
-            relaxed = Pool(pool.scorer, pool.rules[:rules], pool.keys, None)
-            reasons[open_cases[_meet_nobody(engine, relaxed, people[open_cases])]] = reason
+            relaxed = Pool(pool.scorer, rules, pool.keys, None)
+            if (alone := open_cases[_meet_nobody(engine, relaxed, people[open_cases])]).size:
+                reasons[alone] = rules[-1].reasons(people[alone]) if rules else _LITTLE_IN_COMMON
     explain(np.full(len(people), True), "no candidate scores above min_score")
     return reasons
 
