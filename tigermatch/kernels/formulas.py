@@ -21,6 +21,8 @@ from tigermatch.kernels.moments import (
 from tigermatch.kernels.vectors import LANES, aligned, maximum, transpose
 
 _SIDE = 256  # people along each side of the square that is scored at one time
+# Buffers lie an odd number of vectors apart, or they would compete for the same cache sets.
+_STRIP = (_SIDE + 3) * LANES
 _PAIRS_AT_A_TIME = 1 << 14
 
 
@@ -202,10 +204,10 @@ def score_block(
     formula, tables, overlap, distances, precision = model
     down, across = expand(tables, rows), expand(tables, cols)
     judges = Judges.of(distances, cols) if distances else None
-    sums = aligned((MOMENTS + 1, _SIDE * LANES), np.float32)
+    sums = aligned((MOMENTS + 1, _STRIP), np.float32)
     sums[:] = 0
-    values, terms = aligned((2, _SIDE * LANES), precision)
-    forward, total, largest = aligned((3, _SIDE // LANES, _SIDE * LANES), precision)
+    values, terms = aligned((2, _STRIP), precision)
+    forward, total, largest = aligned((3, _SIDE // LANES, _STRIP), precision)
     counts = aligned((LANES,), np.int32)
     scratch = _Scratch(sums[:-1], values, terms, sums[-1], forward, total, largest, counts)
     out = np.empty((len(down.people), len(across.people)), np.float32)

@@ -109,9 +109,10 @@ def sift_block(
         for start in range(i + 1 if diagonal else 0, len(cols.people), 64):
             stop = min(start + 64, len(cols.people))
             line, bars = scores[i, start:stop], cols.bars.score[start:stop]
-            near = False
+            near = np.int32(0)
             for k in range(len(line)):  # no branch, so that it runs on vectors
-                near |= line[k] >= (max(own, bars[k]) if both else min(own, bars[k]))
+                for_row, for_col = line[k] >= own, line[k] >= bars[k]
+                near = np.int32(near | (for_row & for_col) | ((for_row | for_col) & (not both)))
             if near:
                 for j in range(start, stop):
                     n = _keep(rows, cols, both, i, j, scores[i, j], out, n)

@@ -1,5 +1,6 @@
 """Cuts a sweep into blocks, one to a task, and orders them so that bars rise early."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -54,13 +55,12 @@ def plan(
         waves.setdefault(wave.bit_length(), []).append(block)
         met_down[i] += 1
         met_across[j] += not diagonal
-    joined: list[list[Block]] = []
-    for _, blocks in sorted(waves.items()):
-        if not joined or len(joined[-1]) >= threads:
-            joined.append([])
-        joined[-1] += blocks
+    # A wave ends on a whole number of tasks for each thread, so that none stands idle.
+    ordered = [block for _, blocks in sorted(waves.items()) for block in blocks]
+    ends = np.cumsum([len(blocks) for _, blocks in sorted(waves.items())], dtype=int)
     most = _TASKS_A_THREAD * threads
-    return [wave[start : start + most] for wave in joined for start in range(0, len(wave), most)]
+    cuts = sorted({*(-(-ends // threads) * threads), *range(0, len(ordered), most)})
+    return [ordered[start:end] for start, end in itertools.pairwise(cuts) if start < len(ordered)]
 
 
 def _side(people: int, parts: int) -> int:

@@ -55,7 +55,8 @@ def _side(pool: Pool, people: NDArray[np.int32], bars: Bars | None) -> Side:
 
 def _halves(part: slice, smallest: int) -> list[slice]:
     size = part.stop - part.start
-    middle = part.start + -(-size // (2 * LANES)) * LANES
+    unit = TILE if size > TILE else LANES  # full tiles make the most of their tables
+    middle = part.start + -(-size // (2 * unit)) * unit
     return [slice(part.start, middle), slice(middle, part.stop)] if size > smallest else [part]
 
 
