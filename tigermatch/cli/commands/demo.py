@@ -8,7 +8,11 @@ from tigermatch.cli.commands.synth import cohort
 
 @app.command()
 def demo(out: o.Out = Path("demo")) -> None:
-    """Make a synthetic cohort of 500 people and match it."""
+    """Make a synthetic cohort of 500 people, match it and write its report."""
+    from tigermatch.runtime.folder import RunFolder
+    from tigermatch.runtime.progress import say
+
     inputs = out / "cohort"
     cohort(inputs, people=500)
     match(inputs / "export.csv", out, config=inputs / "tigermatch.toml")
+    say(f"Open the report in a browser: {RunFolder(out, 'match', 'csv').file('report')}")

@@ -1,0 +1,22 @@
+"""`explain`."""
+
+from typing import Any
+
+from tigermatch.api.options import running, scored_pool
+from tigermatch.cohort import Cohort
+from tigermatch.errors import InputError, quoted
+from tigermatch.intake.names import Names
+from tigermatch.report.explanation import Explanation, explanation
+
+
+def explain(cohort: Cohort, a: str | int, b: str | int, **options: Any) -> Explanation:
+    """How two people, given by id, come by their score. For `options` see `match`."""
+    with running(cohort, options) as (engine, settings):
+        try:
+            one, other = map(Names(cohort.ids).person, (a, b))
+        except ValueError as fault:
+            raise InputError(f"explain: {fault}") from None
+        if one == other:
+            raise InputError(f"explain: {quoted(a)} and {quoted(b)} are one person. Name two.")
+        pool = scored_pool(engine, cohort, settings)
+        return explanation(cohort.ids, cohort.answers, settings, pool, one, other)

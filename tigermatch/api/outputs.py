@@ -1,0 +1,120 @@
+"""What is made of a finished matching: the mail-merge table and the report."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tigermatch import __version__
+from tigermatch.api.options import running, scored_pool
+from tigermatch.cohort import Cohort
+from tigermatch.config import Scoring
+from tigermatch.errors import InputError, quoted
+from tigermatch.intake.answers import column_names
+from tigermatch.intake.layout import name_key
+from tigermatch.people import Column
+from tigermatch.report.agreement import Agreement
+from tigermatch.report.mail import mail_rows
+from tigermatch.report.page import page
+from tigermatch.report.pairs import matched_pairs
+from tigermatch.results import Matching
+from tigermatch.rules.groups import SameSettings, SidesSettings
+from tigermatch.rules.seeks import SeeksSettings
+from tigermatch.runtime.engine import Engine
+from tigermatch.sweep.pool import Pool
+
+_LIMITS = {"wants", "min_column", "max_column"}  # where rules name the columns of people's wishes
+
+
+def mails(cohort: Cohort, matching: Matching, **options: Any) -> pd.DataFrame:
+    """The mail-merge table of a cohort whose config has `[mail]`. For `options` see `match`."""
+    with running(cohort, options) as (engine, settings):
+        table = run_mail(engine, cohort, cohort.pool(settings), settings, matching)
+    if table is None:
+        raise InputError('Mails need contact columns. Add [mail] with contact = ["Name", "Email"].')
+    return table
+
+
+def report_html(cohort: Cohort, matching: Matching, **options: Any) -> str:
+    """The report on a matching, as one HTML page. Give the `options` that `match` was given."""
+    with running(cohort, options) as (engine, settings):
+        pool = scored_pool(engine, cohort, settings)
+        scores = pool.scorer.pairs(*matched_pairs(cohort.ids, matching))
+        if not np.allclose(scores, matching.pairs["score"], atol=1e-5, equal_nan=True):
+            raise InputError(
+                f"The matching's scores are not those of the model {settings.model} under these "
+                "settings. Give the options that `match` was given."
+            )
+        return run_report(engine, cohort, pool, settings, matching)
+
+
+def run_mail(
+    engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching
+) -> pd.DataFrame | None:
+    """The mail-merge table, if the config asks for one."""
+    if not (mail := cohort.config.mail):
+        return None
+    with engine.stage("mail"):
+        columns = cohort.people.attributes
+        contact = {name: _shareable(cohort, columns[name]) for name in mail.contact}
+        opt_out = columns[mail.opt_out] if mail.opt_out else None
+        pairs = matched_pairs(cohort.ids, matching)
+        agreement = Agreement(cohort.answers, settings, pool)
+        return mail_rows(cohort.ids, contact, opt_out, pairs, agreement, cohort.answers.domains)
+
+
+def run_report(
+    engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching
+) -> str:
+    """The text of report.html, to be saved as UTF-8."""
+    with engine.stage("report"):
+        shown = _shown_settings(cohort, settings, matching)
+        return page(cohort.people, cohort.answers, pool, matching, _group_by(cohort), shown)
+
+
+def _shareable(cohort: Cohort, column: Column) -> Column:
+    private = column_names([*cohort.answers.questions, *cohort.config.question])
+    for rule in cohort.config.rule:
+        private += rule.model_dump(include=_LIMITS, exclude_none=True).values()
+    if name_key(column.name) in map(name_key, private):
+        raise InputError(
+            f"[mail] contact: the column {quoted(column.name)} holds answers, limits or "
+            "importance, which a partner must not see. Remove it from `contact`."
+        )
+    return column
+
+
+def _group_by(cohort: Cohort) -> Column | None:
+    if name := cohort.config.group_by:
+        return cohort.people.attributes[name]
+    for rule in cohort.config.rule:
+        if isinstance(rule, SeeksSettings | SidesSettings | SameSettings):
+            return rule.column(cohort.people, rule.attribute)
+    return None
+
+
+def _shown_settings(cohort: Cohort, settings: Scoring, matching: Matching) -> dict[str, str]:
+    """Settings are picked by name, since others hold ids, paths and people's own words."""
+    config, values = cohort.config, settings.spelt_out(cohort.answers)
+    shown = {"tigermatch": __version__, "model": settings.model, "solver": matching.solver}
+    shown |= {k: matching.details[k] for k in ("preferences", "status") if k in matching.details}
+    shown |= config.model_dump(include={"capacity", "trios", "repeat_after"}, exclude_defaults=True)
+    shown |= {name: values[name] for name in ("mandatory", "min_score", "min_overlap", "seed")}
+    for k, rule in enumerate(config.rule, 1):
+        limits = rule.model_dump(include={"gap", "least", "adult_age"}, exclude_none=True)
+        shown[f"rule {k}"] = f"{rule.kind}: {_words([*rule.columns, limits])}"
+    shown |= {name: values[name] for name in ("domains", "priority_boost")}
+    model = values["model"]
+    for table in ("baseline",) if model == "baseline" else ("pam", model):
+        shown |= {f"{table}.{name}": value for name, value in values.get(table, {}).items()}
+    return {name: _words(value) or "none" for name, value in shown.items()}
+
+
+def _words(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_words(item)}" for name, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(filter(None, map(_words, value)))
+    if isinstance(value, float):
+        return f"{value:g}"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

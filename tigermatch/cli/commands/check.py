@@ -1,0 +1,36 @@
+from tigermatch.cli import options as o
+from tigermatch.cli.app import app
+
+
+@app.command()
+def check(
+    source: o.Input,
+    out: o.Out,
+    config: o.Config = None,
+    questions: o.Questions = None,
+    model: o.Model = None,
+    seed: o.Seed = None,
+    workers: o.Workers = None,
+    threads: o.Threads = None,
+    table_format: o.Format = o.TableFormat.csv,
+) -> None:
+    """Before a round: count each person's candidates, and find their costliest Mandatory."""
+    from tigermatch.api.check import forecast, run_check
+    from tigermatch.cli.run import Run, working
+    from tigermatch.runtime.progress import say
+
+    run = Run(source, out, config, questions, model, seed, workers, threads, table_format)
+    with working(run, "check") as work:
+        table = work.tables["check"] = run_check(work.engine, work.cohort, work.pool)
+        trial = forecast(work.engine, work.cohort, work.pool, work.settings)
+        people, alone = len(table), table[table["candidates"] == 0]
+        work.summary.update(people=people, without_candidates=len(alone), **trial)
+    mendable = (alone["gain"] > 0).sum()
+    say(
+        f"Eligible candidates of the median person: {table['candidates'].median():,.0f}. "
+        f"With none: {len(alone):,} of {people:,}"
+        + (f", of whom {mendable:,} would have some with one Mandatory less." if mendable else ".")
+    )
+    shares = [f"{count:,} ({count / people:.0%})" for count in trial.values()]
+    otherwise = "".join(f', or {share} with mandatory = "weight"' for share in shares[1:])
+    say(f"Unmatched in a trial of the round: {shares[0]}{otherwise}. Results are in {run.out}")

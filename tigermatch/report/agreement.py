@@ -1,0 +1,52 @@
+"""What people are shown whatever the model: the baseline before its penalty, 100 when perfect."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.intake.answers import Answers
+from tigermatch.kernels.formulas import pair_parts
+from tigermatch.kernels.moments import Tables, pair_moments
+from tigermatch.models.baseline import Baseline
+from tigermatch.models.catalogue import ModelSettings
+from tigermatch.report.pairs import random_pairs
+from tigermatch.sweep.pool import Pool
+
+
+def regrouped(
+    tables: Tables, groups: NDArray[np.int64], weights: NDArray[np.generic] | None = None
+) -> Tables:
+    """A model's tables, summed over other groups of questions and perhaps with other weights."""
+    weights = tables.weights if weights is None else weights
+    return Tables.of(
+        tables.sheet, tables.grades, weights.astype(np.float32), groups, tables.moments
+    )
+
+
+class Agreement:
+    def __init__(self, answers: Answers, settings: ModelSettings, pool: Pool) -> None:
+        settings = settings.resolved()
+        self._scorer = Baseline(answers, settings, settings.baseline).changed(penalty=0.0)
+        tables = self._scorer.model.tables
+        self._domains = self._scorer.model._replace(tables=regrouped(tables, answers.domain_of))
+        self._counting = regrouped(tables, answers.domain_of, tables.weights > 0)
+        others, self.sampled = random_pairs(pool)
+        usual = self.of(*others)
+        self._usual = np.sort(usual[~np.isnan(usual)])
+
+    def of(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        """NaN where two people have too few answers in common."""
+        return self._scorer.pairs(a, b)
+
+    def percentile(self, agreement: NDArray[np.float32]) -> NDArray[np.float64]:
+        """The percentage of the cohort's pairs that agree no better."""
+        if not len(self._usual):
+            return np.full(len(agreement), np.nan)
+        no_better = np.searchsorted(self._usual, agreement, side="right")
+        return np.where(np.isnan(agreement), np.nan, 100 * no_better / len(self._usual))
+
+    def by_domain(
+        self, a: NDArray[np.int32], b: NDArray[np.int32]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
+        """[domain, pair]: the agreement, and the fewest questions on which a direction rests."""
+        counts = (pair_moments(self._counting, *pair)[:, 1] for pair in ((a, b), (b, a)))
+        return 100 * pair_parts(self._domains, a, b).term, np.minimum(*counts)

@@ -1,0 +1,101 @@
+"""The mail-merge table. It holds the only personal columns that any result does."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tigermatch.intake.text import fold, whole_number
+from tigermatch.people import Column
+from tigermatch.report.agreement import Agreement
+from tigermatch.report.pairs import Pairs
+from tigermatch.runtime.progress import note
+
+WITHHELD = "withheld"
+_FEWEST_QUESTIONS = 3  # to name a smaller domain would give an answer away
+_GOOD_AGREEMENT = 70
+_MOST_DOMAINS = 3
+_PAIRS_AT_A_TIME = 1 << 14
+_PLAIN_NO = ("", "no", "n", "false")
+
+
+def mail_rows(
+    ids: pd.Index,
+    contact: Mapping[str, Column],
+    opt_out: Column | None,
+    pairs: Pairs,
+    agreement: Agreement,
+    domains: list[str],
+) -> pd.DataFrame:
+    """One row for each matched person who has not opted out. Several partners share its cells."""
+    out = opt_out.values(_opts_out, bool) if opt_out else np.zeros(len(ids), bool)
+    recipient, partner = np.concatenate(pairs), np.concatenate(pairs[::-1])
+    figures = pd.concat([_figures(pairs, agreement, domains)] * 2, ignore_index=True)
+    own = _details("recipient", ids, contact, recipient)
+    theirs = _details("partner", ids, contact, partner)
+    theirs.loc[out[partner]] = WITHHELD
+    figures.loc[out[partner]] = pd.NA, pd.NA, ""
+    if left_out := len(np.unique(recipient[out[recipient]])):
+        note(
+            f"Matched people who opted out: {left_out:,}. They get no mail, and their partners' "
+            f"rows say '{WITHHELD}'. Introduce them yourself."
+        )
+    rows = pd.concat([own, theirs, figures], axis=1)[~out[recipient]]
+    rows = rows.sort_values("recipient", kind="stable", ignore_index=True)
+    return _one_row_each(rows, [*theirs.columns, *figures.columns])
+
+
+def _opts_out(cell: str) -> bool:
+    """Anything but a plain no: a mail that is held back can still be sent."""
+    return fold(cell) not in _PLAIN_NO and whole_number(cell) != 0
+
+
+def _details(
+    role: str, ids: pd.Index, contact: Mapping[str, Column], people: NDArray[np.int32]
+) -> pd.DataFrame:
+    cells = {
+        f"{role}_{name}": pd.Index(column.cells, dtype=str).take(column.codes[people])
+        for name, column in contact.items()
+    }
+    return pd.DataFrame({role: ids.take(people), **cells})
+
+
+def _figures(pairs: Pairs, agreement: Agreement, domains: list[str]) -> pd.DataFrame:
+    whole = agreement.of(*pairs)
+    parts = (np.array_split(side, 1 + len(whole) // _PAIRS_AT_A_TIME) for side in pairs)
+    named = [
+        text
+        for a, b in zip(*parts, strict=True)
+        for text in _best_domains(*agreement.by_domain(a, b), domains)
+    ]
+    return pd.DataFrame(
+        {
+            "agreement": pd.Series(whole.round()).astype("Int64"),
+            "percentile": pd.Series(np.floor(agreement.percentile(whole))).astype("Int64"),
+            "domains": pd.Series(named, dtype=str).where(~np.isnan(whole), ""),
+        }
+    )
+
+
+def _best_domains(
+    agreement: NDArray[np.float64], questions: NDArray[np.float32], names: list[str]
+) -> list[str]:
+    fit = (questions >= _FEWEST_QUESTIONS) & (agreement >= _GOOD_AGREEMENT)
+    best = np.argsort(-agreement * fit, axis=0, kind="stable")[:_MOST_DOMAINS]
+    places = np.where(np.take_along_axis(fit, best, axis=0), best, -1)
+    return [", ".join([names[d] for d in row if d >= 0]) for row in places.T.tolist()]
+
+
+def _one_row_each(rows: pd.DataFrame, joined: list[str]) -> pd.DataFrame:
+    first = ~rows["recipient"].duplicated().to_numpy()
+    if first.all():
+        return rows
+    table, starts = rows[first].reset_index(drop=True), np.flatnonzero(np.append(first, True))
+    for name in joined:
+        cells = pa.array(rows[name].astype("string").fillna("").tolist(), pa.string())
+        lists = pa.ListArray.from_arrays(starts, cells)
+        table[name] = pc.binary_join(lists, "; ").to_pandas()
+    return table
