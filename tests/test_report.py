@@ -87,6 +87,9 @@ def test_a_rule_or_reason_that_concerns_a_few_is_withheld():
     # 14 + 4 is the only way to make 18 from those bands.
     shown = reasons(pd.DataFrame({"reason": ["taken"] * 14 + ["gender is blank"] * 4}))
     assert [str(band) for _, band in shown] == ["10–19", "0–9"]
+    # There is a rarer reason, so of 11 it would have to be one.
+    shown = reasons(pd.DataFrame({"reason": ["taken"] * 10 + ["gender is blank"]}))
+    assert [str(band) for _, band in shown] == ["0–19", "0–19"]
 
 
 def test_every_small_count_has_a_rival_that_gives_the_same_bands():
@@ -101,6 +104,7 @@ def test_every_small_count_has_a_rival_that_gives_the_same_bands():
     everything, widths = np.array([counts for counts, _ in rounds]), Counter()
     for counts, width in rounds:
         rivals = everything[(everything // width == counts // width).all(axis=1)]
+        rivals = rivals[((rivals > 0) & (rivals < 5)).any(axis=1) | (width == 1)]
         assert np.ptp(rivals, axis=0)[(counts > 0) & (counts < 5)].all(), counts
         widths[width] += 1
     assert widths.most_common(1)[0][0] == 5

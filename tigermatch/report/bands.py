@@ -16,7 +16,7 @@ class Band(NamedTuple):
     high: int
 
     @classmethod
-    def around(cls, count: int, width: int) -> "Band":
+    def around(cls, count: int | np.integer, width: int) -> "Band":
         low = int(count) // width * width
         return cls(low, low + width - 1)
 
@@ -38,7 +38,7 @@ def safe_width(
     """
     shown = np.vstack([np.eye(len(cells), dtype=np.int8), subtotals.astype(np.int8)])
     counts = shown @ cells
-    small = (counts > 0) & (counts < FEWEST)
+    small = _is_small(counts)
     if not small.any():
         return 1
     width = FEWEST
@@ -46,10 +46,16 @@ def safe_width(
     while width <= counts.max():
         below = counts % width
         unseen = ((changes >= -below) & (changes < width - below)).all(axis=1)
-        if changes[unseen].any(axis=0)[small].all():
+        rivals = changes[unseen]
+        rivals = rivals[_is_small(counts + rivals).any(axis=1)]  # else there would be no bands
+        if rivals.any(axis=0)[small].all():
             break
         width *= 2
     return width
+
+
+def _is_small(counts: NDArray[np.integer]) -> NDArray[np.bool_]:
+    return (counts > 0) & (counts < FEWEST)
 
 
 def _changes(shown: NDArray[np.int8], totals: NDArray[np.bool_]) -> NDArray[np.int8]:
