@@ -99,7 +99,8 @@ def _shown_settings(cohort: Cohort, settings: Scoring, matching: Matching) -> di
     shown = {"tigermatch": __version__, "model": settings.model, "solver": matching.solver}
     shown |= {k: matching.details[k] for k in ("preferences", "status") if k in matching.details}
     shown |= config.model_dump(include={"capacity", "trios", "repeat_after"}, exclude_defaults=True)
-    shown |= {name: values[name] for name in ("mandatory", "min_score", "min_overlap", "seed")}
+    shown |= {name: values[name] for name in ("mandatory", "min_score", "seed")}
+    shown["min_overlap"] = values["min_overlap"] or "the default"
     for k, rule in enumerate(config.rule, 1):
         limits = rule.model_dump(include={"gap", "least", "adult_age"}, exclude_none=True)
         shown[f"rule {k}"] = f"{rule.kind}: {_words([*rule.columns, limits])}"

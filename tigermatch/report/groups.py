@@ -15,7 +15,7 @@ _MOST_NAMED = 8
 
 
 class Groups(NamedTuple):
-    """The groups large enough to name, largest first. One more number is for everyone else."""
+    """The groups large enough to name. One more number is for everyone else."""
 
     names: list[str]
     of: NDArray[np.int64]  # [person]
@@ -27,7 +27,7 @@ class Groups(NamedTuple):
         cells = pd.DataFrame({"key": column.parse(fold), "cell": column.cells, "people": people})
         common = cells.sort_values(["people", "cell"], ascending=[False, True]).groupby("key")
         found = common.agg({"cell": "first", "people": "sum"}).query(f"people >= {FEWEST}")
-        named = found.sort_values("people", ascending=False, kind="stable").head(_MOST_NAMED)
+        named = found.nlargest(_MOST_NAMED, "people").sort_index()  # an order by size would tell
         place = named.index.get_indexer(pd.Index(cells["key"])) % (len(named) + 1)
         return cls([name or "(blank)" for name in named["cell"]], place[column.codes])
 
