@@ -14,6 +14,7 @@ import tigermatch as tm
 from tigermatch.api.outputs import report_html
 from tigermatch.report import supply
 from tigermatch.report.groups import Groups, outcomes, reasons
+from tigermatch.report.histogram import histogram
 
 
 def words(html, section):
@@ -145,3 +146,36 @@ def test_a_matching_from_other_settings_is_refused(daters):
 def test_the_demo_ends_by_naming_its_report(tmp_path, cli):
     done = cli("demo", "--out", tmp_path)
     assert done.status == 0 and done.err.endswith(f"{tmp_path / 'report.html'}\n")
+
+
+def test_several_partners_and_a_pair_with_no_score():
+    mentors, mentees = np.arange(15) // 3, np.arange(5, 20)
+    rows, width = outcomes(
+        Groups(["mentee", "mentor"], (np.arange(22) < 5) * 1), (mentors, mentees)
+    )
+    assert width > 1 and rows[1].pairs[0].low <= 15 <= rows[1].pairs[0].high
+    assert rows[0].rate[0] <= 15 / 17 <= rows[0].rate[1] and rows[1].rate[1] == 1
+    plot = histogram(np.array([np.nan, 7, 7, 8, 9, 9]), np.arange(10.0))
+    assert (plot.matched_median, plot.beaten) == (8, 0.8)
+
+
+def test_results_hold_ids_alone_are_private_and_serve_as_history(tmp_path, cli):
+    ids = ["=1+1", "@kim", "007", "7"]
+    rows = pd.DataFrame({"id": ids, "Name": [f"Secret {k}" for k in "abcd"], "tea": "Oolong"})
+    rows.to_csv(export := tmp_path / "export.csv", index=False)
+    settings = (
+        'model = "pam"\n[mail]\ncontact = "Name"\n'
+        '[[question]]\ncolumn = "tea"\ntype = "single"\noptions = ["Oolong", "Mint"]\n'
+    )
+    config, first, second = tmp_path / "round.toml", tmp_path / "first", tmp_path / "second"
+    config.write_text(settings)
+    assert cli("match", export, "--config", config, "--out", first).status == 0
+    config.write_text('history = "first"\n' + settings)
+    assert cli("check", export, "--config", config, "--out", second).status == 0
+    table = pd.read_csv(second / "check.csv", dtype={"id": str})
+    assert set(table["id"]) == {"'=1+1", "'@kim", "007", "7"} and set(table["candidates"]) == {2}
+    for path in (first, second, *first.iterdir(), *second.iterdir()):
+        assert path.stat().st_mode & 0o077 == 0
+        if path.is_file():
+            assert ("Secret" in path.read_text("utf-8")) == (path.name == "mail.csv")
+            assert "Oolong" not in path.read_text("utf-8") or path.name == "summary.json"
