@@ -74,13 +74,14 @@ def test_under_one_score_the_stable_solvers_agree_with_greedy(make, shape):
     ],
 )
 @pytest.mark.parametrize(("market", "solver"), [("two sides", "da"), ("mixed", "roommates")])
-def test_auto_solves_the_lists_that_the_scores_make(make, market, solver, preferences, options):
+def test_scores_are_solved_as_the_lists_that_they_make(make, market, solver, preferences, options):
     cohort = make(90, market)
     proposers = list(cohort.ids[np.arange(90) % 5 < 2]) if solver == "da" else None
-    found = tm.match(cohort, preferences=preferences, proposers=proposers, **options)
+    asked = solver if preferences == "tiers" else "auto"
+    found = tm.match(cohort, solver=asked, preferences=preferences, proposers=proposers, **options)
     typed = written_out(cohort, preferences, **options).solve(proposers=proposers)
     assert (found.solver, found.details["lists"]) == (solver, "complete")
-    assert "market" in found.details["auto"]
+    assert ("auto" in found.details) == (asked == "auto")
     assert as_set(found) == as_set(typed)
     assert (found.blocking_pairs, found.odd_cycles) == (typed.blocking_pairs, typed.odd_cycles)
 
@@ -108,6 +109,25 @@ def test_lists_from_the_sweep_are_audited_against_everyone(make, monkeypatch, pr
     assert found.details["lists"] == "best candidates"
     assert found.blocking_pairs == len(market.blocking(as_set(found)))
     assert found.stable == (rounds > 1)
+
+
+def test_nothing_is_proven_of_all_pairs_from_short_lists(make, monkeypatch, caplog):
+    monkeypatch.setattr(pooled, "COMPLETE_UP_TO", 0)
+    found = tm.match(make(120, "two sides"), preferences="directional", solver="best-stable")
+    assert (found.details["status"], found.stable) == ("optimal within the lists", True)
+    assert "gap" not in found.details
+    assert "only each person's best candidates" in caplog.text
+
+
+def test_under_tiers_auto_is_stable_whatever_the_seed(make):
+    cohort, options = make(60), {"preferences": "tiers", "model": "kernel", "tau": 1}
+    seed = next(
+        s for s in range(50) if tm.match(cohort, solver="roommates", seed=s, **options).odd_cycles
+    )
+    for solver in ("auto", "best-stable"):
+        found = tm.match(cohort, solver=solver, seed=seed, time_limit=1e-6, **options)
+        assert (found.stable, found.details["pairs_from"]) == (True, "greedy")
+    assert found.details["gap"] > 0
 
 
 def test_two_sides_are_found_under_a_rule_of_many_classes(monkeypatch):

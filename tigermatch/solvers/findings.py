@@ -43,6 +43,7 @@ def announced(matching: Matching) -> Matching:
 def _caveats(matching: Matching) -> Iterator[str]:
     """What a user must know before taking the pairs for what was asked."""
     details, cycles = matching.details, matching.odd_cycles
+    short_lists = details.get("lists") == "best candidates"
     if count := details.get("one_sided_listings"):
         yield f"One-sided listings, which were ignored: {count:,}."
     if count := details.get("unacceptable_pairs"):
@@ -50,7 +51,7 @@ def _caveats(matching: Matching) -> Iterator[str]:
     if details.get("stable_matching_exists") is False:
         infeasible = ": the programme is infeasible" if "status" in details else ""
         yield f"No stable matching exists{infeasible}."
-    elif cycles and matching.solver == "roommates" and not matching.stable:
+    elif cycles and matching.solver == "roommates" and not matching.stable and not short_lists:
         yield "No stable matching was found. One may exist among the ties: try best-stable."
     if cycles:
         shown = "; ".join(map(listed, cycles[:_CYCLES_SHOWN]))
@@ -63,9 +64,11 @@ def _caveats(matching: Matching) -> Iterator[str]:
         else:
             yield f"{cause} before any stable matching was found."
     if other := details.get("pairs_from"):
-        yield f"The pairs are those of the solver {other}."
-    if details.get("lists") == "best candidates" and not matching.stable:
-        yield "The lists held only each person's best candidates, so some pairs still block."
+        cause = "" if status else "The seed's way of breaking ties left no stable matching. "
+        yield f"{cause}The pairs are those of the solver {other}."
+    if short_lists and (status or not matching.stable):
+        found = f"The result is: {status}." if status else "No stable matching was found on them."
+        yield f"The lists held only each person's best candidates. {found}"
 
 
 def verdict(matching: Matching) -> str:

@@ -39,6 +39,7 @@ class Market:
     keys: NDArray[np.uint64]
     proposing: NDArray[np.bool_] | None  # none for one population
     weigh: Callable[[Entries], NDArray[np.float64]]
+    surely_stable: Callable[[], Outcome] | None = None  # another way to a stable matching, if any
 
     @property
     def several_places(self) -> bool:
@@ -124,6 +125,8 @@ def _best_stable(market: Market, time_limit: float) -> Outcome:
     direct = fitting_solver(market.proposing is not None, market.several_places)[0]
     spare = solve_market(market, "greedy" if direct == "best-stable" else direct, time_limit)
     unstable = bool(spare.odd_cycles) or spare.solver == "greedy"
+    if unstable and market.surely_stable:
+        spare, unstable = market.surely_stable(), False
     if spare.details.get("stable_matching_exists") is False:
         solution = Solution("infeasible", None, -np.inf)
     else:
@@ -139,7 +142,7 @@ def _best_stable(market: Market, time_limit: float) -> Outcome:
         solution = heaviest(lists, pairs, weight - common, market.keys, time_limit, stable=True)
         solution = solution._replace(bound=solution.bound + common * len(spare.a))
     if solution.status == "infeasible":
-        return _standing_in(spare, "best-stable").noting(
+        return standing_in(spare, "best-stable").noting(
             status="infeasible", stable_matching_exists=False
         )
     return _best_found(market, "best-stable", solution, spare, rival=not unstable)
@@ -155,12 +158,12 @@ def _best_found(
 
     found = [] if solution.pairs is None else [market.outcome(solver, solution.pairs)]
     if solution.status != "optimal" and rival:
-        found.append(_standing_in(spare, solver))
+        found.append(standing_in(spare, solver))
     if not found:
-        return _standing_in(spare, solver).noting(status=solution.status)
+        return standing_in(spare, solver).noting(status=solution.status)
     best = max(found, key=weight_of)
     return best.noting(**_proof(solution.status, weight_of(best), solution.bound))
 
 
-def _standing_in(spare: Outcome, solver: str) -> Outcome:
+def standing_in(spare: Outcome, solver: str) -> Outcome:
     return replace(spare, solver=solver).noting(pairs_from=spare.solver)

@@ -3,6 +3,10 @@
 Solvers meet people only through the pool. To match a subset, give it a rule that bars the rest.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,7 +15,14 @@ from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.edges import Edges
 from tigermatch.solvers.graphs import PoolGraph
 from tigermatch.solvers.greedy import stable_matching
-from tigermatch.solvers.market import Market, Outcome, fitting_solver, heaviest_in, solve_market
+from tigermatch.solvers.market import (
+    Market,
+    Outcome,
+    fitting_solver,
+    heaviest_in,
+    solve_market,
+    standing_in,
+)
 from tigermatch.solvers.preferences import Entries, Preferences
 from tigermatch.solvers.request import Request
 from tigermatch.solvers.score_lists import complete_lists, complete_size, lists_of
@@ -22,7 +33,8 @@ from tigermatch.sweep.pool import Pool
 
 COMPLETE_UP_TO = 20_000  # people
 LIST_LENGTH = 25  # beyond that, each adds this many, and stands on the list of each in return
-_ROUNDS = 8
+_ROUNDS = 30
+_PROOFS = ("stable_matching_exists", "bound", "gap")
 
 
 def solve_pool(
@@ -50,26 +62,47 @@ def solve_pool(
     if solver == "auto":
         solver, details["auto"] = fitting_solver(proposing is not None, several_places=False)
 
+    # With each tier in the order of its scores there is always a stable matching: greedy's.
+    by_score = None if wishes.kind == "directional" else cache(partial(_greedy, engine, pool))
+
     def solve(lists: Preferences) -> Outcome:
-        market = Market(lists, pool.keys, proposing, lambda pairs: _weights(pool, lists, pairs))
-        return solve_market(market, solver, request.time_limit).noting(**details)
+        market = Market(lists, pool.keys, proposing, partial(_weights, pool, lists), by_score)
+        outcome = solve_market(market, solver, request.time_limit)
+        if by_score and outcome.odd_cycles and request.solver == "auto":
+            outcome = standing_in(by_score(), solver)
+        return outcome.noting(**details)
 
     if np.count_nonzero(pool.viable) <= COMPLETE_UP_TO:
         return solve(complete_lists(engine, wishes.views, wishes.tau)).noting(lists="complete")
 
-    # Lists miss some pairs that block. Those join the lists, and the solver runs again.
-    known = _listed(engine, pool)
-    if wishes.kind != "directional":
-        stable = _greedy(engine, pool)
+    return _on_growing_lists(engine, wishes, solve, by_score() if by_score else None)
+
+
+def _on_growing_lists(
+    engine: Engine, wishes: Wishes, solve: Callable[[Preferences], Outcome], stable: Outcome | None
+) -> Outcome:
+    """Short lists miss some pairs that block. Those join the lists, and the solver runs again."""
+    pool, everyone = wishes.pool, wishes.pool.everyone()
+    known, _ = _listed(engine, pool, everyone)
+    if stable:
         known = known.plus(Edges(stable.a, stable.b, np.zeros(len(stable.a))))
-    for _ in range(_ROUNDS):
-        lists = lists_of(wishes.views, known, wishes.tau, LIST_LENGTH)
-        outcome, before = solve(lists), known.size
-        have = wishes.have(engine, outcome.a, outcome.b)
-        known = known.plus(_listed(engine, wishes.blocking(have)))
+    had = np.full(len(pool), np.inf, np.float32)
+    for rounds in range(1, _ROUNDS + 1):
+        outcome = solve(lists_of(wishes.views, known, wishes.tau, LIST_LENGTH))
+        if rounds == _ROUNDS:
+            break
+        have = np.fmax(wishes.have(engine, outcome.a, outcome.b), -np.inf)
+        # A pair that blocks now and did not before holds someone who has become worse off.
+        blocking, cut_short = _listed(engine, wishes.blocking(have), everyone[have < had])
+        had, before, known = have.copy(), known.size, known.plus(blocking)
+        had[cut_short] = np.inf
         if known.size == before:
             break
-    return outcome.noting(lists="best candidates")
+    # What a solver proves of the lists need not hold of all pairs.
+    details = {k: v for k, v in outcome.details.items() if k not in _PROOFS}
+    if "status" in details:
+        details["status"] += " within the lists"
+    return replace(outcome, details=details).noting(lists="best candidates", rounds=rounds)
 
 
 def bytes_needed(wishes: Wishes, request: Request) -> int:
@@ -93,9 +126,12 @@ def _weights(pool: Pool, lists: Preferences, pairs: Entries) -> NDArray[np.float
     return pool.scorer.pairs(*lists.ends(pairs)).astype(float)
 
 
-def _listed(engine: Engine, pool: Pool) -> Edges:
-    """Each person's best pairs under a symmetric score."""
-    rows, candidates, _ = best_candidates(
-        engine, pool, pool.everyone(), None, LIST_LENGTH
-    ).entries()
-    return Edges(rows, candidates, np.zeros(len(rows))).plus()
+def _listed(
+    engine: Engine, pool: Pool, people: NDArray[np.int32]
+) -> tuple[Edges, NDArray[np.int32]]:
+    """These people's best pairs under a symmetric score, and those who may have more."""
+    others = None if len(people) == len(pool) else pool.everyone()
+    lists = best_candidates(engine, pool, people, others, LIST_LENGTH)
+    rows, candidates, _ = lists.entries()
+    pairs = Edges(people[rows], candidates, np.zeros(len(rows))).plus()
+    return pairs, people[lists.length == LIST_LENGTH]
