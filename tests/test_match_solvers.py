@@ -120,7 +120,7 @@ def test_nothing_is_proven_of_all_pairs_from_short_lists(make, monkeypatch, capl
 
 
 def test_under_tiers_auto_is_stable_whatever_the_seed(make):
-    cohort, options = make(60), {"preferences": "tiers", "model": "kernel", "tau": 1}
+    cohort, options = make(150, "groups"), {"preferences": "tiers", "model": "pam", "tau": 0.1}
     seed = next(
         s for s in range(50) if tm.match(cohort, solver="roommates", seed=s, **options).odd_cycles
     )

@@ -125,7 +125,7 @@ def _best_stable(market: Market, time_limit: float) -> Outcome:
     direct = fitting_solver(market.proposing is not None, market.several_places)[0]
     spare = solve_market(market, "greedy" if direct == "best-stable" else direct, time_limit)
     unstable = bool(spare.odd_cycles) or spare.solver == "greedy"
-    if unstable and market.surely_stable:
+    if market.surely_stable and has_ties(lists):
         spare, unstable = market.surely_stable(), False
     if spare.details.get("stable_matching_exists") is False:
         solution = Solution("infeasible", None, -np.inf)
