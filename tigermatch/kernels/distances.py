@@ -16,7 +16,8 @@ UNSHARED = np.float32(-1)  # the distance in a group with no question that both 
 
 
 class Distances(NamedTuple):
-    tables: Tables  # with distances as grades and a level and weight of 1 for an answer
+    tables: Tables  # distances as grades (0 on wide questions), and a weight of 1 for an answer
+    narrow: Tables  # the same without the steps of wide questions, which add nothing
     wide: NDArray[np.int64]  # [wide question, (question, group)]
 
 
@@ -52,17 +53,16 @@ def _add_jaccards(
     sheet: Sheet, q: int, i: int, cols: Judges, vector: int, at: int, sums: NDArray[np.float32]
 ) -> None:
     """As `_jaccard`, between row i and a vector of columns. The last two moments are scratch."""
-    total, count, shared, either = sums[0, at:], sums[1, at:], sums[2, :LANES], sums[3, :LANES]
+    total, shared, either = sums[0, at:], sums[2, :LANES], sums[3, :LANES]
     shared[:] = either[:] = ZERO
     for word in range(sheet.first_word[q], sheet.first_word[q + 1]):
         mine, theirs = sheet.chosen[i, word], cols.chosen[word, vector * LANES :]
         for lane in range(LANES):
             shared[lane] += _count(mine & theirs[lane])
             either[lane] += _count(mine | theirs[lane])
-    answered = cols.panel.terms[vector, 1, sheet.first_entry[q]]
+    answered = cols.panel.weights[vector, q]
     for lane in range(LANES):
         total[lane] += answered[lane] * (ONE - shared[lane] / either[lane])
-        count[lane] += answered[lane]
 
 
 @inline
@@ -86,8 +86,7 @@ def block_distances(
 ) -> None:
     """out[row × 64 + lane], between rows top:bottom and one vector of columns."""
     people, sheet = rows.people[top:bottom], distances.tables.sheet
-    terms = cols.panel.terms[vector]
-    block_moments(distances.tables, group, terms, people, rows.picks[top:bottom], sums)
+    block_moments(distances.narrow, group, cols.panel, vector, rows, top, bottom, sums)
     for w in range(len(distances.wide)):
         if distances.wide[w, 1] == group:
             for t, i in enumerate(people):
@@ -113,7 +112,6 @@ def _pair_distances(
         for k in range(len(a)):
             if sheet.level[a[k], q] and sheet.level[b[k], q]:
                 sums[group, 0, k] += _jaccard(sheet.chosen, a[k], b[k], first, end)
-                sums[group, 1, k] += ONE
     for group in range(len(sums)):
         _means(sums[group], out[group])
     return out

@@ -221,15 +221,15 @@ def _judge(
     formula: Formula,
     tables: Tables,
     group: int,
-    terms: NDArray[np.float32],
+    judges: Panel,
+    vector: int,
     judged: Panel,
     start: int,
     stop: int,
     scratch: _Scratch,
 ) -> None:
-    people, picks = judged.people[start:stop], judged.picks[start:stop]
-    block_moments(tables, group, terms, people, picks, scratch.sums)
-    one_way(formula, scratch.sums, scratch.values[: len(people) * LANES])
+    block_moments(tables, group, judges, vector, judged, start, stop, scratch.sums)
+    one_way(formula, scratch.sums, scratch.values[: (stop - start) * LANES])
 
 
 @hot
@@ -253,13 +253,12 @@ def _score_block(
             vectors, values = (right - left) // LANES, scratch.values
             for group in range(tables.groups):
                 for i in range(top, bottom, LANES):
-                    terms = rows.terms[i // LANES]
-                    _judge(formula, tables, group, terms, cols, left, right, scratch)
+                    _judge(formula, tables, group, rows, i // LANES, cols, left, right, scratch)
                     for v in range(vectors):
                         transpose(values, v * LANES * LANES, scratch.forward[v], (i - top) * LANES)
                 for v in range(vectors):
                     vector, sums, apart = left // LANES + v, scratch.sums, scratch.apart
-                    _judge(formula, tables, group, cols.terms[vector], rows, top, bottom, scratch)
+                    _judge(formula, tables, group, cols, vector, rows, top, bottom, scratch)
                     if distances is not None:
                         block_distances(
                             distances, group, judges, vector, rows, top, bottom, sums, apart

@@ -3,6 +3,9 @@
 With weight w and grade p on each question that both people answered, one direction of a pair
 has the moments Σwp, Σw, Σw²p(1 − p) and Σw². They are summed in the same order for a block as
 for listed pairs, so the two agree bit for bit.
+
+Σw and Σw² depend only on which questions the other answered. They are summed a *quad* of four
+questions at a time, so that a block needs one look-up for each quad, by its pattern of blanks.
 """
 
 from typing import Any, NamedTuple
@@ -15,6 +18,7 @@ from tigermatch.kernels.sheet import Sheet, add_lookups, grade, is_wide, offsets
 from tigermatch.kernels.vectors import LANES, aligned, load, padded, prefetch_row, splat, store
 
 MOMENTS = 4
+_QUAD, _PATTERNS = 4, 16
 
 
 class Tables(NamedTuple):
@@ -27,6 +31,9 @@ class Tables(NamedTuple):
     groups: int  # sums are kept apart for each group of questions
     moments: int  # how many of the four the model needs, two at least
     answered: NDArray[np.float32]  # [entry]: 0 for a blank, else 1
+    quads: NDArray[np.int64]  # [quad, place]: its questions, then -1
+    first_quad: NDArray[np.int64]  # [group + 1]
+    ends_quad: NDArray[np.bool_]  # [question]
 
     @classmethod
     def of(
@@ -36,13 +43,18 @@ class Tables(NamedTuple):
         weights: NDArray[np.float32],
         groups: NDArray[np.int64],
         moments: int,
-        left_out: NDArray[np.bool_] | bool = False,
     ) -> "Tables":
         """`groups` gives each question's group, or -1 to leave it out."""
         answered = np.ones(sheet.first_entry[-1], np.float32)
         answered[sheet.first_entry[:-1]] = 0
-        steps = plan_steps(sheet, np.where(left_out, -1, groups), grades.itemsize)
-        return cls(sheet, grades, weights, steps, int(groups.max()) + 1, moments, answered)
+        count = int(groups.max()) + 1
+        members = [np.flatnonzero(groups == group) for group in range(count)]
+        runs = [np.pad(m, (0, -len(m) % _QUAD), constant_values=-1) for m in members]
+        quads = np.concatenate(runs).reshape(-1, _QUAD)
+        first_quad = np.cumsum([0, *map(len, runs)]) // _QUAD
+        ends = np.isin(np.arange(len(groups)), quads.max(axis=1))
+        steps = plan_steps(sheet, groups, grades.itemsize)
+        return cls(sheet, grades, weights, steps, count, moments, answered, quads, first_quad, ends)
 
 
 class Panel(NamedTuple):
@@ -50,25 +62,36 @@ class Panel(NamedTuple):
 
     people: NDArray[np.int32]
     picks: NDArray[np.uint32]  # [person, question]
-    terms: NDArray[np.float32]  # [vector, moment, entry, lane]; wide questions hold p and w
+    patterns: NDArray[np.uint32]  # [person, quad]
+    weights: NDArray[np.float32]  # [vector, question, lane]
+    terms: NDArray[np.float32]  # [vector, moment 0 or 2, entry, lane]; wide questions hold p
+    totals: NDArray[np.float32]  # [vector, moment 1 or 3, quad × pattern, lane]
 
 
 @inline
-def _terms(w: Any, p: Any) -> tuple[Any, Any, Any, Any]:
+def _terms(w: Any, p: Any) -> tuple[Any, Any]:
     wp = w * p
-    return wp, w, wp * (w - wp), w * w
+    return wp, wp * (w - wp)
 
 
 def expand(tables: Tables, people: NDArray[np.int32]) -> Panel:
-    people = padded(people)
-    shape = (len(people) // LANES, tables.moments, tables.sheet.first_entry[-1], LANES)
-    panel = Panel(people, offsets(tables.sheet, people), aligned(shape, np.float32))
-    _fill(tables, panel)
+    people, sheet, quads = padded(people), tables.sheet, len(tables.quads)
+    vectors = len(people) // LANES
+    panel = Panel(
+        people,
+        offsets(sheet, people),
+        np.empty((len(people), quads), np.uint32),
+        aligned((vectors, len(tables.weights), LANES), np.float32),
+        aligned((vectors, (tables.moments + 1) // 2, sheet.first_entry[-1], LANES), np.float32),
+        aligned((vectors, tables.moments // 2, quads * _PATTERNS, LANES), np.float32),
+    )
+    _fill_terms(tables, panel)
+    _fill_totals(tables, panel)
     return panel
 
 
 @hot
-def _fill(tables: Tables, panel: Panel) -> None:
+def _fill_terms(tables: Tables, panel: Panel) -> None:
     sheet = tables.sheet
     for v, terms in enumerate(panel.terms):
         for q in range(sheet.entry.shape[1]):
@@ -76,48 +99,67 @@ def _fill(tables: Tables, panel: Panel) -> None:
             for lane in range(LANES):
                 person = panel.people[v * LANES + lane]
                 grades, out = tables.grades[sheet.stance[person, q] :], terms[0, :, lane]
-                terms[1, blank, lane] = tables.weights[q, sheet.level[person, q]]
+                panel.weights[v, q, lane] = tables.weights[q, sheet.level[person, q]]
                 for e in range(np.uint64(blank), np.uint64(end)):
-                    out[e] = grades[e]
-            if is_wide(sheet, q):
-                continue
-            weight = load(terms[1], blank * LANES)
-            for e in range(blank, end):
-                values = _terms(weight if e > blank else splat(terms, 0), load(terms, e * LANES))
-                for m in range(tables.moments):
-                    store(terms[m], e * LANES, values[m])
+                    out[e] = grades[e]  # a blank's grade is 0, and so are both its terms
+            for e in range(blank, blank if is_wide(sheet, q) else end):
+                wp, variance = _terms(load(panel.weights[v], q * LANES), load(terms, e * LANES))
+                store(terms[-1], e * LANES, variance)
+                store(terms[0], e * LANES, wp)
+
+
+@hot
+def _fill_totals(tables: Tables, panel: Panel) -> None:
+    for quad, questions in enumerate(tables.quads):
+        origin = quad * _PATTERNS * LANES
+        for k, person in enumerate(panel.people):
+            pattern = 0
+            for place, q in enumerate(questions):
+                pattern |= (q >= 0 and tables.answered[tables.sheet.entry[person, q]] > 0) << place
+            panel.patterns[k, quad] = origin + pattern * LANES
+        for v in range(len(panel.totals)):
+            for power, totals in enumerate(panel.totals[v]):
+                store(totals, origin, splat(totals, 0))
+                for place, q in enumerate(questions):
+                    w = load(panel.weights[v], max(q, 0) * LANES)
+                    for at in range(origin, origin + (LANES << place), LANES):
+                        store(totals, at + (LANES << place), load(totals, at) + (w * w if power else w))
 
 
 @hot
 def block_moments(
     tables: Tables,
     group: int,
-    terms: NDArray[np.float32],
-    people: NDArray[np.int32],
-    picks: NDArray[np.uint32],
+    judges: Panel,
+    vector: int,
+    judged: Panel,
+    start: int,
+    stop: int,
     sums: NDArray[np.float32],
 ) -> None:
-    """sums[moment, t × 64 + lane]: what the person in that lane of `terms` makes of people[t]."""
-    sheet, fresh = tables.sheet, True
+    """sums[moment, t × 64 + lane]: what each of a vector of judges makes of person start + t."""
+    sheet, terms, fresh = tables.sheet, judges.terms[vector], True
+    first, end = tables.first_quad[group], tables.first_quad[group + 1]
+    for m, totals in enumerate(judges.totals[vector]):
+        add_lookups(totals, judged.patterns[start:stop], first, end, fresh, sums[2 * m + 1])
     for s in range(len(tables.steps)):
         if tables.steps[s, 0] != group:
             continue
         first, end = tables.steps[s, 1], tables.steps[s, 2]
         if is_wide(sheet, first):
-            blank = sheet.first_entry[first]
-            for t, person in enumerate(people):
-                answered = sheet.entry[person, first] != blank
-                weight = load(terms[1], blank * LANES) if answered else splat(terms, 0)
-                values = _terms(weight, grade(sheet, terms[0], 0, person, first))
-                for m in range(tables.moments):
-                    before = splat(terms, 0) if fresh else load(sums[m], t * LANES)
-                    store(sums[m], t * LANES, before + values[m])
+            for t, person in enumerate(judged.people[start:stop]):
+                p = grade(sheet, terms[0], 0, person, first)
+                wp, variance = _terms(load(judges.weights[vector], first * LANES), p)
+                at = t * LANES
+                store(sums[0], at, wp if fresh else load(sums[0], at) + wp)
+                if len(terms) > 1:
+                    store(sums[2], at, variance if fresh else load(sums[2], at) + variance)
         else:
-            for m in range(tables.moments):
-                add_lookups(terms[m], picks, first, end, fresh, sums[m])
+            for m in range(len(terms)):
+                add_lookups(terms[m], judged.picks[start:stop], first, end, fresh, sums[2 * m])
         fresh = False
     if fresh:
-        sums[: tables.moments] = 0
+        sums[0] = 0
 
 
 def pair_moments(tables: Tables, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
@@ -139,7 +181,7 @@ def _pair_moments(
         prefetch_row(sheet.entry, b[soon])
         prefetch_row(sheet.chosen, b[soon])
         stance, level, entry = sheet.stance[a[k]], sheet.level[a[k]], sheet.entry[b[k]]
-        m0 = m1 = m2 = m3 = zero
+        m0 = m1 = m2 = m3 = quad1 = quad3 = zero
         for s in range(len(steps)):
             wide = is_wide(sheet, steps[s, 1])
             for q in range(np.uint64(steps[s, 1]), np.uint64(steps[s, 2])):
@@ -148,8 +190,10 @@ def _pair_moments(
                     p = grade(sheet, tables.grades, stance[q], b[k], steps[s, 1])
                 else:
                     p = tables.grades[np.uint64(stance[q] + entry[q])]
-                t0, t1, t2, t3 = _terms(w, p)
-                m0, m1, m2, m3 = m0 + t0, m1 + t1, m2 + t2, m3 + t3
+                wp, variance = _terms(w, p)
+                m0, quad1, m2, quad3 = m0 + wp, quad1 + w, m2 + variance, quad3 + w * w
+                if tables.ends_quad[q]:
+                    m1, m3, quad1, quad3 = m1 + quad1, m3 + quad3, zero, zero
             if s + 1 == len(steps) or steps[s + 1, 0] != steps[s, 0]:
                 out = sums[steps[s, 0]]
                 out[0, k], out[1, k], out[2, k], out[3, k] = m0, m1, m2, m3

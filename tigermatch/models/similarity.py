@@ -39,9 +39,10 @@ def distances_of(answers: Answers, groups: NDArray[np.int64]) -> Distances:
     sheet = sheet._replace(stance=stance, level=answers.answered().view(np.uint8))
     weights = np.tile(np.array([0, 1], np.float32), (len(widths), 1))
     grades = np.concatenate(squares).astype(np.float32)
-    tables = Tables.of(sheet, grades, weights, groups, 2, left_out=wide)
+    tables = Tables.of(sheet, grades, weights, groups, 2)
+    narrow = tables._replace(steps=tables.steps[~wide[tables.steps[:, 1]]])
     by_masks = np.flatnonzero(wide & (groups >= 0))
-    return Distances(tables, np.stack([by_masks, groups[by_masks]], axis=1))
+    return Distances(tables, narrow, np.stack([by_masks, groups[by_masks]], axis=1))
 
 
 def cohort_similarity(answers: Answers, q: int) -> tuple[float, int]:
