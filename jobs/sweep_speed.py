@@ -8,6 +8,8 @@ Prints a Markdown table. With no names it runs all but `million`.
 import argparse
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 from timing import faiss_search, run, synthetic
@@ -47,7 +49,9 @@ def main() -> None:
             small = synthetic(Path(scratch), 6000, shape, args.seed)
             cohort = synthetic(Path(scratch), people, shape, args.seed)
             queries = args.faiss_queries or (4096 if people > 200_000 else None)
-            peer = faiss_search(cohort, queries)
+            # In a process of its own, or the commands would inherit its peak memory.
+            with ProcessPoolExecutor(1, get_context("spawn")) as apart:
+                peer = apart.submit(faiss_search, cohort, queries).result()
             for command in commands:
                 run(small, *command)  # the kernels compile once, and are cached from then on
                 result = run(cohort, *command)

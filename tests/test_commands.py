@@ -14,6 +14,7 @@ from distributed import Client
 from surveys import SEEKS, pairs_of, read_synthetic, synthetic_rows
 
 import tigermatch as tm
+from tigermatch.intake.text import encoding_of
 from tigermatch.runtime import progress
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.schedulers import Cluster, local_cluster
@@ -184,9 +185,9 @@ def test_a_log_shows_the_time_left(capsys, monkeypatch):
 
 
 def test_help_does_not_load_the_engine():
-    code = "import sys, tigermatch.cli as c; sys.argv[1:] = ['--help']\ntry: c.main()\nfinally: print(*sys.modules)"
+    code = "import sys, tigermatch.cli as c\ntry: c.main()\nfinally: print(*sys.modules)"
     words = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True
+        [sys.executable, "-c", code, "--help"], capture_output=True, text=True
     ).stdout.split()
     assert "recommend" in words and not {"numba", "pandas", "dask"} & set(words)
 
@@ -208,7 +209,7 @@ def test_workers_give_the_same_results_as_threads(client, tmp_path, shape, model
     remote, local = (
         stable_matching(engine, pool) for engine in (Engine(Cluster(client), block=900), Engine())
     )
-    assert (remote[0] == local[0]).all()
+    assert set(map(frozenset, remote[0])) == set(map(frozenset, local[0]))
 
 
 def test_the_workers_option_gives_the_same_pairs(cli, tmp_path):
@@ -237,3 +238,21 @@ def test_our_cluster_refuses_strangers_and_serves_no_pages(client):
         for page in ("info/main/workers.html", "json/identity.json", "metrics", "health"):
             with pytest.raises(urllib.error.HTTPError, match="404"):
                 direct.open(f"http://{host}:{port}/{page}", timeout=5)
+
+
+def test_typed_lists_may_differ_in_length(cli, tmp_path):
+    (tmp_path / "lists.csv").write_text("id,first,second,third\na,b\nb,c,a\nc,d,b,a\nd,c\n")
+    assert cli("solve", tmp_path / "lists.csv", "--out", tmp_path).status == 0
+    assert pairs_of(read(tmp_path / "matches.csv")) == {frozenset("ab"), frozenset("cd")}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_the_papers_export_reads_alike_in_the_usual_encodings(triads, tmp_path, encoding):
+    text = (triads / "export.csv").read_text(encoding="utf-8").replace("0000010", "crème")
+    (tmp_path / "export.csv").write_text(text, encoding=encoding)
+    cohort = tm.read_cohort(tmp_path / "export.csv", triads / "questions.json")
+    assert tm.score_matrix(cohort).loc["crème", "0000009"] == pytest.approx(61.4023, abs=1e-4)
+
+
+def test_a_tiny_file_of_symbols_is_utf8():
+    assert encoding_of("a\n→\n".encode(), "tiny.csv") == "utf_8"

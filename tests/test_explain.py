@@ -56,7 +56,7 @@ def test_the_parts_are_the_models_own(model, survey):
 def test_merged_shows_its_cap_and_its_boost(tmp_path):
     domains = {"Social": 0, "Values": 20}
     cohort = read_synthetic(synthetic_rows(60), tmp_path, model="merged", domains=domains)
-    a, b, score = tm.match(cohort).pairs.iloc[0]
+    a, b, score = tm.match(cohort).pairs.iloc[0, :3]
     told = explain(cohort, a, b)
     (_, total), (_, capped), (boost, final) = told.steps
     terms = told.domains.set_index("domain")["term"]

@@ -116,11 +116,9 @@ def test_the_same_pairs_for_any_row_order_block_size_list_length_or_threads(tmp_
     ):
         cohort = read_synthetic(rows.sample(frac=1, random_state=order), tmp_path, rule=[SEEKS])
         engine = Engine(Threads(threads), block=block)
-        partner, _ = greedy.stable_matching(engine, cohort.pool(cohort.config), k=k)
-        found.append(
-            dict(zip(cohort.ids[partner >= 0], cohort.ids[partner[partner >= 0]], strict=True))
-        )
-    assert len(found[0]) > 700
+        pairs, _ = greedy.stable_matching(engine, cohort.pool(cohort.config), k=k)
+        found.append(set(map(frozenset, cohort.ids.to_numpy()[pairs])))
+    assert len(found[0]) > 350
     assert all(other == found[0] for other in found)
 
 

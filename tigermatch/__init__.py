@@ -4,7 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tigermatch.api.check import check as check
+    from tigermatch.api.explain import explain as explain
     from tigermatch.api.match import match as match
+    from tigermatch.api.outputs import mails as mails
+    from tigermatch.api.outputs import report_html as report_html
     from tigermatch.api.scores import recommend as recommend
     from tigermatch.api.scores import score_matrix as score_matrix
     from tigermatch.api.solve import solve as solve
@@ -22,13 +26,17 @@ _HOMES = {
     "Cohort": "cohort",
     "InputError": "errors",
     "Matching": "results",
+    "check": "api.check",
+    "explain": "api.explain",
+    "mails": "api.outputs",
     "match": "api.match",
     "pair_tensors": "api.tensors",
-    "tensors": "api.tensors",
     "read_cohort": "cohort",
     "recommend": "api.scores",
+    "report_html": "api.outputs",
     "score_matrix": "api.scores",
     "solve": "api.solve",
+    "tensors": "api.tensors",
 }
 __all__ = list(_HOMES)
 

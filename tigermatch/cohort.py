@@ -11,7 +11,7 @@ from tigermatch.errors import InputError
 from tigermatch.intake.answers import Answers, check_questions, column_names, read_answers
 from tigermatch.intake.ids import read_pairs
 from tigermatch.intake.questions import read_questions
-from tigermatch.intake.submissions import read_people
+from tigermatch.intake.submissions import USUAL_IDS, read_people
 from tigermatch.intake.table import Source, read_table
 from tigermatch.people import People
 from tigermatch.rounds.plan import Plan, read_plan
@@ -76,7 +76,8 @@ def read_cohort(
     # Where rows may have to be numbered, only a wholly empty one goes uncounted.
     table = read_table(source, expected, everything=not needs_id, encoding=settings.encoding)
     table, ids = read_people(table, settings, needs_id)
-    people = People(ids, {name: table.need(name, purpose="the config") for name in attributes})
+    columns = {name: table.need(name, purpose="the config") for name in attributes}
+    people = People(ids, columns, numbered=not needs_id and not table.find(*USUAL_IDS))
     answers = read_answers(table, asked)
     rules = [rule.bind(people) for rule in settings.rule]
     if settings.exclude:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from tigermatch.errors import InputError, quoted
@@ -40,9 +41,12 @@ class Scoring(ModelSettings):
     def spelt_out(self, answers: Answers) -> dict[str, Any]:
         """The settings with the value that each default takes for these answers."""
         settings = self.resolved()
+        weights = self.domain_weights(answers)
+        weights = self.kernel.weights(answers, self) if self.model == "kernel" else weights
         return settings.model_dump(mode="json") | {
-            "domains": dict(
-                zip(answers.domains, self.domain_weights(answers).tolist(), strict=True)
+            "domains": dict(zip(answers.domains, weights.tolist(), strict=True)),
+            "min_overlap": settings.least_overlap(
+                int(np.count_nonzero(weights[answers.domain_of]))
             ),
             "min_score": self.least_score(),
         }

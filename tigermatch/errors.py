@@ -1,11 +1,22 @@
 """The one way in which tigermatch refuses input."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 
 class InputError(ValueError):
     """A file or setting that the user must mend. The message says where, what and how."""
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Report a file that cannot be opened as bad input."""
+    try:
+        yield
+    except OSError as fault:
+        raise InputError(f"{path}: cannot read it ({fault.strerror or fault}).") from None
 
 
 def quoted(value: object) -> str:

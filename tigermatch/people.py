@@ -49,6 +49,7 @@ class People:
 
     ids: pd.Index
     attributes: Mapping[str, Column] = field(default_factory=dict)
+    numbered: bool = False  # whether the ids are only the numbers of the rows
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -22,6 +22,7 @@ class Matching:
     blocking_pairs: int
     checked: Literal["all pairs", "sample"]
     details: dict[str, Any] = field(default_factory=dict)
+    changes: pd.DataFrame | None = field(default=None, repr=False)  # after a repair
 
     @property
     def stable(self) -> bool:

@@ -40,6 +40,8 @@ def forecast(engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring) -> d
         trials["unmatched_without_vetoes"] = settings.changed({"mandatory": "weight"})
     request = Request.of(solver=cohort.config.solver)
     return {
-        name: len(run_match(engine, cohort, trial, request).unmatched)
+        name: len(
+            run_match(engine, cohort, scored_pool(engine, cohort, trial), trial, request).unmatched
+        )
         for name, trial in trials.items()
     }

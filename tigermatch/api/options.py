@@ -36,13 +36,6 @@ def running(cohort: Cohort, options: dict[str, Any]) -> Iterator[tuple[Engine, S
         yield engine, settings
 
 
-def prepare(cohort: Cohort, options: dict[str, Any]) -> tuple[dict[str, Any], Pool]:
-    if not isinstance(cohort, Cohort):
-        raise TypeError("Expected a Cohort. Make one with tigermatch.read_cohort(...).")
-    where = {name: options.pop(name) for name in _ENGINE_OPTIONS if name in options}
-    return where, cohort.pool(cohort.config.changed(options))
-
-
 def must_fit(size: int, what: str, mend: str) -> None:
     if size > (free := psutil.virtual_memory().available):
         raise InputError(

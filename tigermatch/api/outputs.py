@@ -100,7 +100,7 @@ def _shown_settings(cohort: Cohort, settings: Scoring, matching: Matching) -> di
     shown |= {k: matching.details[k] for k in ("preferences", "status") if k in matching.details}
     shown |= config.model_dump(include={"capacity", "trios", "repeat_after"}, exclude_defaults=True)
     shown |= {name: values[name] for name in ("mandatory", "min_score", "seed")}
-    shown["min_overlap"] = values["min_overlap"] or "the default"
+    shown["min_overlap"] = values["min_overlap"]
     for k, rule in enumerate(config.rule, 1):
         limits = rule.model_dump(include={"gap", "least", "adult_age"}, exclude_none=True)
         shown[f"rule {k}"] = f"{rule.kind}: {_words([*rule.columns, limits])}"

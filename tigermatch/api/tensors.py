@@ -23,7 +23,7 @@ _PAIRS_A_TASK = _SIDE**2
 
 @dataclass(frozen=True)
 class Tensors:
-    """Lazy Dask arrays by name, as in `tensors["bound"]`: [a, b, domain], then the direction if any.
+    """Lazy Dask arrays by name, as in `tensors["bound"]`: [a, b, domain], then any direction.
 
     The names are bound, radius, n_eff, mutual, distance and reliability.
     """

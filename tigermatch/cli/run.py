@@ -1,6 +1,5 @@
 """What every command on a cohort does around its own work: reading, and the run folder."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,7 +13,6 @@ from tigermatch import __version__
 from tigermatch.api.options import scored_pool
 from tigermatch.cohort import Cohort, read_cohort
 from tigermatch.config import Scoring
-from tigermatch.errors import InputError
 from tigermatch.intake.table import files_of
 from tigermatch.report.tables import write_table
 from tigermatch.runtime.engine import Engine, peak_memory_mb, start_engine
@@ -64,11 +62,7 @@ def working(run: Run, command: str, *other_inputs: Path | None) -> Iterator[Work
             inputs = [
                 part for path in (run.source, *named, *cohort.plan.files) for part in files_of(path)
             ]
-            if clash := folder.would_replace(inputs):
-                raise InputError(
-                    f"{clash} is an input, and would be overwritten. Use another --out."
-                )
-            input_hash = _hash(inputs)
+            input_hash = folder.take_inputs(inputs)
         yield work
         resolved = cohort.config.model_dump(mode="json") | settings.spelt_out(cohort.answers)
         summary = work.summary | {"model": settings.model, "version": __version__}
@@ -80,12 +74,3 @@ def working(run: Run, command: str, *other_inputs: Path | None) -> Iterator[Work
                 for name, write in work.files.items():
                     write(paths[name])
             summary["peak_memory_mb"] = peak_memory_mb()
-
-
-def _hash(paths: list[Path]) -> str:
-    """The SHA-256 of the files' own SHA-256 digests."""
-    whole = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            whole.update(hashlib.file_digest(file, "sha256").digest())
-    return whole.hexdigest()

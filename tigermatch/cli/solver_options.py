@@ -5,9 +5,6 @@ from typing import Annotated
 
 from typer import Option
 
-from tigermatch.errors import InputError
-from tigermatch.runtime.folder import RunFolder
-
 Solver = Annotated[
     str | None,
     Option(
@@ -20,8 +17,3 @@ TimeLimit = Annotated[
 Audit = Annotated[
     Path | None, Option(metavar="FILE", help="Audit this matching (columns a, b); run no solver.")
 ]
-
-
-def spare_inputs(folder: RunFolder, inputs: list[Path]) -> None:
-    if clash := folder.would_replace(inputs):
-        raise InputError(f"{clash} is an input, and would be overwritten. Use another --out.")

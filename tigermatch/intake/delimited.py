@@ -3,7 +3,7 @@
 import codecs
 import csv
 import io
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -13,9 +13,9 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from tigermatch.errors import InputError
+from tigermatch.errors import InputError, reading
 from tigermatch.intake.layout import HEAD_ROWS, find_layout
-from tigermatch.intake.text import encoding_of, reading
+from tigermatch.intake.text import encoding_of
 
 _HEAD_BYTES = 1 << 20  # the encoding, the separator and the header are read from this much
 _EDITED_BYTES = 32 << 20  # nobody edits a larger file by hand
@@ -24,9 +24,11 @@ _TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 class DelimitedFile:
-    def __init__(self, path: Path, expected: Collection[str], encoding: str | None) -> None:
+    def __init__(
+        self, path: Path, expected: Collection[str], encoding: str | None, short_rows: bool
+    ) -> None:
         self.name = str(path)
-        self._path = path
+        self._path, self._short_rows = path, short_rows
         with reading(path), path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
         if not (whole := len(head) < _HEAD_BYTES):  # end on a whole character
@@ -48,8 +50,11 @@ class DelimitedFile:
     def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]:
         if self._header_alone:  # Arrow fails on one with no line end
             return
+        source: Any = self._path
         if self._path.stat().st_size <= _EDITED_BYTES:
-            self._check_quotes()
+            rows = self._edited_rows()
+            source = self._padded(rows) if self._short_rows else source
+            deque(rows, maxlen=0)  # reads them all, for the check of quotation marks
         names = [str(k) for k in range(len(self.layout.header))]
         faults: list[str] = []
 
@@ -81,7 +86,7 @@ class DelimitedFile:
             include_columns=[names[k] for k in wanted], column_types=dict.fromkeys(names, _TEXT)
         )
         try:
-            with arrow_csv.open_csv(self._path, read, parse, convert) as reader:
+            with arrow_csv.open_csv(source, read, parse, convert) as reader:
                 yield from (batch.columns for batch in reader)
         except (pa.ArrowInvalid, UnicodeError):
             if faults:
@@ -92,20 +97,31 @@ class DelimitedFile:
                 "or name its `encoding` in the config."
             ) from None
 
-    def _check_quotes(self) -> None:
+    def _padded(self, rows: Iterator[list[str]]) -> io.BytesIO:
+        text, width = io.StringIO(), len(self.layout.header)
+        writer = csv.writer(text, delimiter=self._separator)
+        writer.writerows(row + [""] * (width - len(row)) for row in rows)
+        return io.BytesIO(text.getvalue().encode(self._encoding, errors="replace"))
+
+    def _edited_rows(self) -> Iterator[list[str]]:
         """Arrow would let an unclosed quotation mark swallow the rows after it, without a word."""
         with self._path.open(encoding=self._encoding, errors="replace", newline="") as file:
             rows = csv.reader(file, delimiter=self._separator, strict=True)
             while True:
                 line = rows.line_num + 1
                 try:
-                    if next(rows, None) is None:
-                        return
+                    yield next(rows)
+                except StopIteration:
+                    return
                 except csv.Error:
                     if rows.line_num > line:
                         raise InputError(
                             f"{self.name}: a quotation mark opens on line {line} and does not "
                             "close at the end of a cell. Remove it, or close it."
+                        ) from None
+                    if self._short_rows:  # the row cannot be padded, and must not be lost
+                        raise InputError(
+                            f"{self.name}: line {line} has a stray quotation mark. Remove it."
                         ) from None
 
 

@@ -33,6 +33,15 @@ def read_ids(column: Column) -> pd.Index:
 
 def read_pairs(source: Source, ids: pd.Index, encoding: str | None) -> NDArray[np.int32]:
     """[pair, 2]: the pairs in a table of two id columns. Those with an outsider are counted."""
+    return within_cohort(read_any_pairs(source, ids, encoding))
+
+
+def within_cohort(pairs: NDArray[np.int32]) -> NDArray[np.int32]:
+    return pairs[(pairs >= 0).all(axis=1)]
+
+
+def read_any_pairs(source: Source, ids: pd.Index, encoding: str | None) -> NDArray[np.int32]:
+    """As `read_pairs`, but an outsider is -1."""
     table = read_table(source, everything=True, encoding=encoding)
     named = ([table.find(name) for name in names] for names in _PAIR_HEADERS)
     columns = next((list(filter(None, pair)) for pair in named if all(pair)), None)
@@ -51,7 +60,7 @@ def read_pairs(source: Source, ids: pd.Index, encoding: str | None) -> NDArray[n
         share = f"{(~known).sum():,} of {len(pairs):,}"
         note(f"{table.source}: {share} pairs name an id not in the cohort.")
     header = find([column.name for column in columns])  # a file with no header loses no pair
-    return np.vstack([pairs[known], *[header] * bool((header >= 0).all())]).astype(np.int32)
+    return np.vstack([pairs, *[header] * bool((header >= 0).all())]).astype(np.int32)
 
 
 class _Finder:

@@ -78,7 +78,7 @@ def read_market(
 
 
 def _table(source: Source) -> Table:
-    table = read_table(source, _HEADERS, everything=True)
+    table = read_table(source, _HEADERS, everything=True, short_rows=True)
     if not table.rows:
         raise InputError(f"{table.source}: there are no rows under the header. Add the people.")
     return table

@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, listed, quoted, suggestion
+from tigermatch.errors import InputError, listed, quoted, reading, suggestion
 from tigermatch.intake.delimited import DelimitedFile
 from tigermatch.intake.layout import Layout, grid_of, name_key, plain
-from tigermatch.intake.text import fold, reading
+from tigermatch.intake.text import fold
 from tigermatch.intake.ticks import gather_ticks
 from tigermatch.intake.typed import Frame, ParquetFile, as_text
 from tigermatch.intake.workbook import Workbook
@@ -107,11 +107,15 @@ def read_table(
     expected: Collection[str] = (),
     *,
     everything: bool = False,
+    short_rows: bool = False,
     encoding: str | None = None,
 ) -> Table:
-    """Read the `expected` columns, or `everything`, as stripped text. Empty rows are dropped."""
+    """Read the `expected` columns, or `everything`, as stripped text. Empty rows are dropped.
+
+    With `short_rows`, a row of text may stop early. Otherwise that is taken for damage.
+    """
     keys = {name_key(name) for name in expected}
-    first, *others = _parts(source, keys, encoding)
+    first, *others = _parts(source, keys, encoding, short_rows)
     name = first.name if isinstance(source, pd.DataFrame) else str(source)
     header = [title.strip() for title in first.layout.header]
     for part in others:
@@ -149,7 +153,9 @@ def _names(header: list[str]) -> list[str]:
     return names
 
 
-def _parts(source: Source, expected: Collection[str], encoding: str | None) -> list[_Part]:
+def _parts(
+    source: Source, expected: Collection[str], encoding: str | None, short_rows: bool
+) -> list[_Part]:
     if isinstance(source, pd.DataFrame):
         return [Frame(source)]
     parts: list[_Part] = []
@@ -161,7 +167,7 @@ def _parts(source: Source, expected: Collection[str], encoding: str | None) -> l
         elif start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             parts.append(Workbook(path, expected))
         else:
-            parts.append(DelimitedFile(path, expected, encoding))
+            parts.append(DelimitedFile(path, expected, encoding, short_rows))
     return parts
 
 

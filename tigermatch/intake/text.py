@@ -3,8 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator
 
-from tigermatch.errors import InputError
+from tigermatch.errors import InputError, reading
 
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 _JOINS = re.compile(r"\s*[;,|\n]\s*")
@@ -74,21 +73,11 @@ def members(sets: Sequence[Sequence[int]], size: int) -> NDArray[np.bool_]:
 
 
 def encoding_of(content: bytes, source: object) -> str:
-    found = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
+    usual = ["utf_8", "utf_16", "cp1252"]
+    found = charset_normalizer.from_bytes(content, cp_isolation=usual).best()
     if found is None:
         raise InputError(f"{source}: this is not text in a usual encoding. Save it as UTF-8.")
     return found.encoding
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Report a file that cannot be opened as bad input."""
-    try:
-        yield
-    except OSError as fault:
-        raise InputError(f"{path}: cannot read it ({fault.strerror or fault}).") from None
 
 
 def read_text(path: Path) -> str:

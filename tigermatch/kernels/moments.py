@@ -123,7 +123,11 @@ def _fill_totals(tables: Tables, panel: Panel) -> None:
                 for place, q in enumerate(questions):
                     w = load(panel.weights[v], max(q, 0) * LANES)
                     for at in range(origin, origin + (LANES << place), LANES):
-                        store(totals, at + (LANES << place), load(totals, at) + (w * w if power else w))
+                        store(
+                            totals,
+                            at + (LANES << place),
+                            load(totals, at) + (w * w if power else w),
+                        )
 
 
 @hot

@@ -41,6 +41,10 @@ class KernelSettings(DomainKernel):
             for name in answers.domains
         ]
 
+    def weights(self, answers: Answers, weighting: Weighting) -> NDArray[np.float64]:
+        both = zip(self.for_each_domain(answers), weighting.domain_weights(answers), strict=True)
+        return np.array([usual if own.weight is None else own.weight for own, usual in both])
+
 
 @inline
 def _mixed(used: Any, exponent: Any, sharpness: Any, distance: Any) -> Any:
@@ -102,10 +106,7 @@ class Kernel(BoundedScorer):
         self, answers: Answers, weighting: Weighting, pam: PamSettings, settings: KernelSettings
     ) -> None:
         kernels = settings.for_each_domain(answers)
-        usual = weighting.domain_weights(answers)
-        weights = np.array(
-            [w if k.weight is None else k.weight for k, w in zip(kernels, usual, strict=True)]
-        )
+        weights = settings.weights(answers, weighting)
         groups = domain_groups(answers, weights)
         tables = pam.tables(answers, weighting, (groups >= 0).astype(float), groups)
         table = [_constants(k, w) for k, w in zip(kernels, weights, strict=True) if w > 0]

@@ -41,6 +41,9 @@ class Weighting(Settings):
         weights = _PAPER_DOMAINS | by_domain(self.domains, answers, "domains")
         return np.array([weights.get(domain_key(d), self.other_domains) for d in answers.domains])
 
+    def least_overlap(self, scored_questions: int) -> int:
+        return self.min_overlap or min(_USUAL_OVERLAP, math.ceil(scored_questions / 2))
+
     def weights(
         self, importances: Sequence[float], scales: NDArray[Any], boost: bool = True
     ) -> NDArray[np.float32]:
@@ -84,7 +87,7 @@ def domain_groups(answers: Answers, weights: NDArray[np.float64]) -> NDArray[np.
 
 def overlap_of(answers: Answers, weights: NDArray[np.float32], weighting: Weighting) -> Overlap:
     scored = weights.any(axis=1)
-    least = weighting.min_overlap or min(_USUAL_OVERLAP, math.ceil(scored.sum() / 2))
+    least = weighting.least_overlap(int(np.count_nonzero(scored)))
     weighed = np.stack([(w > 0).take(answers.sheet.level[:, q]) for q, w in enumerate(weights)], 1)
     answered = answers.answered() & scored
     return Overlap(pack(answered).T.copy(), pack(weighed & answered).T.copy(), least)

@@ -34,7 +34,8 @@ def distances_of(answers: Answers, groups: NDArray[np.int64]) -> Distances:
         for q, width in enumerate(widths)
     ]
     origin = np.cumsum([0, *map(len, squares)])[:-1] - first
-    stance = (sheet.entry - first.astype(np.int32)) * np.where(wide, 0, widths).astype(np.int32)
+    stance = sheet.entry.astype(np.int32) - first.astype(np.int32)
+    stance *= np.where(wide, 0, widths).astype(np.int32)
     stance += origin.astype(np.int32)
     sheet = sheet._replace(stance=stance, level=answers.answered().view(np.uint8))
     weights = np.tile(np.array([0, 1], np.float32), (len(widths), 1))
@@ -52,9 +53,8 @@ def cohort_similarity(answers: Answers, q: int) -> tuple[float, int]:
     answered = int(np.count_nonzero(codes))
     if wide_questions(sheet)[q]:
         chosen = sheet.chosen[codes > 0, sheet.first_word[q] : sheet.first_word[q + 1]]
-        distance = total_jaccard(
-            *map(np.ascontiguousarray, np.unique(chosen, return_counts=True, axis=0))
-        )
+        sets, holders = np.unique(chosen, return_counts=True, axis=0)
+        distance = total_jaccard(np.ascontiguousarray(sets), holders)
     else:
         between = _between_entries(answers, q)
         counts = np.bincount(codes, minlength=len(between)).astype(float)

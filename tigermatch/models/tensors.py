@@ -34,7 +34,7 @@ class Features:
         )
 
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-        """[pair, domain, feature]. A domain with no shared answer has reliability 0 and no distance."""
+        """[pair, domain, feature]. With no shared answer, reliability is 0 and distance NaN."""
         out = np.empty((len(a), len(self.domains), WIDTH), np.float32)
         _one_way(self._bound, pair_moments(self._tables, a, b), out[..., 0:6:2])
         _one_way(self._bound, pair_moments(self._tables, b, a), out[..., 1:6:2])

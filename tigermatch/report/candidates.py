@@ -8,19 +8,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.intake.answers import Answers
-from tigermatch.kernels.bits import lowest, without_lowest
-from tigermatch.kernels.jit import hot, inline
+from tigermatch.kernels.jit import hot
 from tigermatch.kernels.order import Bars, Side
-from tigermatch.kernels.sheet import Sheet, grade
+from tigermatch.kernels.sheet import Sheet
 from tigermatch.report.obstacles import vetoes_of
-from tigermatch.rules.vetoes import Vetoes, passes
+from tigermatch.rules.vetoes import SEVERAL, Vetoes, passes, sole_veto
 from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.reasons import without_candidates
 from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import Tally
-
-_SEVERAL = -1
 
 
 def candidates_table(engine: Engine, ids: pd.Index, answers: Answers, pool: Pool) -> pd.DataFrame:
@@ -92,24 +89,6 @@ class _Tally:
         return self._counts
 
 
-@inline
-def _sole_veto(
-    sheet: Sheet, passing: NDArray[np.uint8], mandatory: NDArray[np.uint64], i: int, j: int
-) -> int:
-    """0 if j breaks no veto of i's, and q + 1 if only that on question q."""
-    found = 0
-    for word in range(mandatory.shape[1]):
-        questions = mandatory[i, word]
-        while questions:
-            q = 64 * word + lowest(questions)
-            if not grade(sheet, passing, sheet.stance[i, q], j, q):
-                if found:
-                    return _SEVERAL
-                found = q + 1
-            questions = without_lowest(questions)
-    return found
-
-
 @hot
 def _count(
     sheet: Sheet,
@@ -122,6 +101,6 @@ def _count(
 ) -> None:
     for k in range(len(rows)):
         i, j = people[rows[k]], others[k]
-        column = _sole_veto(sheet, passing, mandatory, i, j)
-        if column != _SEVERAL and _sole_veto(sheet, passing, mandatory, j, i) == 0:
+        column = sole_veto(sheet, passing, mandatory, i, j)
+        if column != SEVERAL and sole_veto(sheet, passing, mandatory, j, i) == 0:
             counts[rows[k], column] += 1

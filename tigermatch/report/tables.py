@@ -18,14 +18,17 @@ _ROWS_AT_A_TIME = 1 << 20
 
 
 def pairs_table(
-    ids: pd.Index, a: NDArray[np.int32], b: NDArray[np.int32], scores: NDArray[np.floating]
+    ids: pd.Index,
+    a: NDArray[np.int32],
+    b: NDArray[np.int32],
+    scores: NDArray[np.floating],
+    **more: NDArray[np.floating],
 ) -> pd.DataFrame:
     """Best first, each pair with its lesser id first: no trace of the order of the rows."""
     one, other = ids.take(a), ids.take(b)
     swap = one > other
-    table = pd.DataFrame(
-        {"a": one.where(~swap, other), "b": other.where(~swap, one), "score": scores.astype(float)}
-    )
+    numbers = {name: values.astype(float) for name, values in {"score": scores, **more}.items()}
+    table = pd.DataFrame({"a": one.where(~swap, other), "b": other.where(~swap, one), **numbers})
     return table.sort_values(["score", "a", "b"], ascending=[False, True, True], ignore_index=True)
 
 

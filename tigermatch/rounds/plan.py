@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
-from tigermatch.intake.ids import read_pairs
+from tigermatch.intake.ids import read_any_pairs, within_cohort
 from tigermatch.intake.names import Names
 from tigermatch.intake.own_matching import read_matching
 from tigermatch.intake.roles import capacity_of
@@ -60,12 +60,13 @@ def read_plan(settings: RoundSettings, people: People, encoding: str | None) -> 
         raise InputError(f"withdrawn: {fault}") from None
 
     rounds = [pairs_file(path) for path in settings.history]
-    history = [read_pairs(path, people.ids, encoding) for path in rounds]
+    met = [read_any_pairs(path, people.ids, encoding) for path in rounds]
+    history = list(map(within_cohort, met))
     left_out = settings.sat_out or (_unmatched_beside(rounds[-1]) if rounds else None)
     if left_out:
         sat_out = np.isin(everyone, _sat_out(left_out, names, encoding))
     else:
-        sat_out = ~np.isin(everyone, history[-1] if history else everyone)
+        sat_out = ~np.isin(everyone, met[-1] if met else everyone)
     forced = (
         np.stack(read_matching(settings.forced, names, capacity), 1)
         if settings.forced

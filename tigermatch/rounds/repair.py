@@ -6,15 +6,24 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tigermatch.errors import InputError
 from tigermatch.intake.names import Names
-from tigermatch.intake.table import read_table
+from tigermatch.intake.table import Source, read_table
+from tigermatch.people import People
+from tigermatch.rounds.plan import pairs_file
 from tigermatch.rules.exclusions import Exclusions
 
 
 class Repair:
     """The earlier pairs, with -1 for someone who is no longer in the export."""
 
-    def __init__(self, source: Path | pd.DataFrame, ids: pd.Index) -> None:
+    def __init__(self, source: Source, people: People) -> None:
+        if people.numbered:
+            raise InputError(
+                "A repair needs an id column, since row numbers shift. Name one with `id`."
+            )
+        ids = people.ids
+        source = source if isinstance(source, pd.DataFrame) else pairs_file(Path(source))
         table, names = read_table(source, ("a", "b")), Names(ids)
         columns = [table.need(name, purpose="the pairs to repair") for name in "ab"]
         self._ids = ids

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator
 
 from tigermatch.settings import Settings
 
@@ -19,7 +19,7 @@ class MailSettings(Settings):
 
 class RoundSettings(Settings):
     solver: str = "auto"
-    capacity: Annotated[int, Field(ge=1, le=1000)] | str = 1  # or the column that holds it
+    capacity: int | str = 1  # or the column that holds it
     trios: bool = False
     forced: Path | None = None
     history: Annotated[tuple[Path, ...], _OneOrMore] = ()  # oldest first
@@ -28,6 +28,13 @@ class RoundSettings(Settings):
     withdrawn: tuple[str, ...] = ()
     group_by: str | None = None
     mail: MailSettings | None = None
+
+    @field_validator("capacity")
+    @classmethod
+    def _some_places(cls, capacity: int | str) -> int | str:
+        if isinstance(capacity, int) and not 1 <= capacity < 2**31:
+            raise ValueError(f"{capacity} is out of range. Give 1 or more, or a column's name.")
+        return capacity
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
+from tigermatch.intake.ids import within_cohort
 from tigermatch.rounds.plan import NO_PAIRS, History, Plan
 from tigermatch.rounds.repair import among
-from tigermatch.rounds.trios import third_wheels
+from tigermatch.rounds.trios import joined
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.participation import Absent, Involving
 from tigermatch.rules.rule import Rule
@@ -50,7 +51,7 @@ def run_round(
         pairs = steps.extend(lenient, pairs, steps.single(pairs))[0]
     counts["repeated_pairs"] = len(pairs) - before
     if plan.trios:
-        added = third_wheels(engine, pool, pairs)
+        added = joined(engine, pool, pairs)
         pairs, counts["trios"] = np.vstack([pairs, added]), len(added) // 2
     outcome = replace(
         outcome, a=pairs[:, 0].copy(), b=pairs[:, 1].copy(), had_candidates=had_candidates
@@ -87,7 +88,7 @@ class _Steps:
         return pairs
 
     def kept(self, earlier: Pairs, forced: Pairs) -> Pairs:
-        pairs = np.unique(np.sort(earlier[(earlier >= 0).all(axis=1)], axis=1), axis=0)
+        pairs = np.unique(np.sort(within_cohort(earlier), axis=1), axis=0)
         out = self._plan.withdrawn | (self._room(forced) == 0)
         return pairs[~out[pairs].any(axis=1) & ~self._excluded(pairs) & ~among(pairs, forced)]
 

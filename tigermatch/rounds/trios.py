@@ -1,6 +1,7 @@
 """Whoever is left over joins a pair."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.models.scorer import Scorer
@@ -12,7 +13,7 @@ from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Pool
 
 
-def third_wheels(engine: Engine, pool: Pool, pairs: NDArray[np.int32]) -> NDArray[np.int32]:
+def joined(engine: Engine, pool: Pool, pairs: NDArray[np.int32]) -> NDArray[np.int32]:
     """[pair, 2]: two new pairs for each single person who can join a pair.
 
     Both must be eligible, and the lesser of their scores decides which pair is joined.
@@ -35,6 +36,13 @@ def third_wheels(engine: Engine, pool: Pool, pairs: NDArray[np.int32]) -> NDArra
         added += [np.stack([guest, host], 1), np.stack([guest, partner[host]], 1)]
         single, hosts = np.setdiff1d(single[lists.length > 0], guest), np.setdiff1d(hosts, host)
     return np.vstack(added)
+
+
+def groups(a: NDArray[np.intp], b: NDArray[np.intp]) -> NDArray[np.intp]:
+    """For each pair, the number from 1 of the pair or trio that it belongs to."""
+    least = np.arange(np.append(a, b).max(initial=0) + 1)
+    np.minimum.at(least, np.append(a, b), np.append(b, a))
+    return pd.factorize(least[a])[0] + 1
 
 
 class _Lesser(Scorer):

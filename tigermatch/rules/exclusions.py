@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.kernels.pair_codes import pair_codes
 from tigermatch.rules.rule import Rule
 
 
@@ -10,12 +11,8 @@ class Exclusions(Rule):
     reason = "the exclusion file rules out every candidate"
 
     def __init__(self, pairs: NDArray[np.int32]) -> None:
-        self._codes = np.append(np.unique(_code(*pairs.T)), np.iinfo(np.int64).max)
+        self._codes = np.append(np.unique(pair_codes(*pairs.T)), np.iinfo(np.int64).max)
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
-        codes = _code(a, b)
+        codes = pair_codes(a, b)
         return self._codes[np.searchsorted(self._codes, codes)] != codes
-
-
-def _code(a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.int64]:
-    return np.minimum(a, b).astype(np.int64) << 32 | np.maximum(a, b)

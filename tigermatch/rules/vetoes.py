@@ -9,6 +9,8 @@ from tigermatch.kernels.jit import hot, inline, kernel
 from tigermatch.kernels.sheet import Sheet, grade
 from tigermatch.rules.rule import Rule
 
+SEVERAL = -1
+
 
 def passes(answers: Answers) -> NDArray[np.bool_]:
     """By stance and entry, whether an answer passes a veto. Skipping a question evades none."""
@@ -25,12 +27,12 @@ class Vetoes(Rule):
         self.mandatory = pack(IS_MANDATORY[answers.sheet.level])
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
-        return (self.broken(a, b) < 0) & (self.broken(b, a) < 0)
+        return self.accepts(a, b) & self.accepts(b, a)
 
-    def broken(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.int16]:
-        """The first question on which each of `b` breaks a veto of `a`'s, or -1."""
-        out = np.empty(len(a), np.int16)
-        _first_broken(self._sheet, self._passes, self.mandatory, a, b, out)
+    def accepts(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        """Whether each of `b` breaks no veto of `a`'s."""
+        out = np.empty(len(a), np.bool_)
+        _accepts(self._sheet, self._passes, self.mandatory, a, b, out)
         return out
 
     def strictest(self, people: NDArray[np.int32]) -> list[str]:
@@ -55,7 +57,7 @@ class _OwnVetoes(Rule):
         self._vetoes = vetoes
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
-        return self._vetoes.broken(a, b) < 0
+        return self._vetoes.accepts(a, b)
 
     def reasons(self, people: NDArray[np.int32]) -> list[str]:
         strictest = self._vetoes.strictest(people)
@@ -63,30 +65,34 @@ class _OwnVetoes(Rule):
 
 
 @inline
-def _broken(
+def sole_veto(
     sheet: Sheet, passing: NDArray[np.uint8], mandatory: NDArray[np.uint64], i: int, j: int
 ) -> int:
+    """0 if j breaks no veto of i's, q + 1 if only that on question q, and else SEVERAL."""
+    found = 0
     for word in range(mandatory.shape[1]):
         questions = mandatory[i, word]
         while questions:
             q = 64 * word + lowest(questions)
             if not grade(sheet, passing, sheet.stance[i, q], j, q):
-                return q
+                if found:
+                    return SEVERAL
+                found = q + 1
             questions = without_lowest(questions)
-    return -1
+    return found
 
 
 @hot
-def _first_broken(
+def _accepts(
     sheet: Sheet,
     passing: NDArray[np.uint8],
     mandatory: NDArray[np.uint64],
     a: NDArray[np.int32],
     b: NDArray[np.int32],
-    out: NDArray[np.int16],
+    out: NDArray[np.bool_],
 ) -> None:
     for k in range(len(a)):
-        out[k] = _broken(sheet, passing, mandatory, a[k], b[k])
+        out[k] = sole_veto(sheet, passing, mandatory, a[k], b[k]) == 0
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The run folder. It owns every file name, and changes only when a run has succeeded."""
 
+import hashlib
 import json
 import shutil
 import tempfile
@@ -8,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from tigermatch.errors import InputError
+from tigermatch.errors import InputError, reading
 
 FORMAT = 1
 SUMMARY = "summary.json"
@@ -50,10 +51,17 @@ class RunFolder:
     def file(self, name: str) -> Path:
         return self.path / self._names[name]
 
-    def would_replace(self, paths: list[Path]) -> Path | None:
-        """The first of these files that the run would replace."""
-        doomed = {(self.path / name).resolve() for name in self._replaced}
-        return next((path for path in paths if path.resolve() in doomed), None)
+    def take_inputs(self, paths: list[Path]) -> str:
+        """Refuse to replace any of a run's inputs. Gives the SHA-256 of their SHA-256 digests."""
+        doomed, whole = {(self.path / name).resolve() for name in self._replaced}, hashlib.sha256()
+        for path in paths:
+            if path.resolve() in doomed:
+                raise InputError(
+                    f"{path} is an input, and would be overwritten. Use another --out."
+                )
+            with reading(path), path.open("rb") as file:
+                whole.update(hashlib.file_digest(file, "sha256").digest())
+        return whole.hexdigest()
 
     @contextmanager
     def writing(self, summary: dict[str, Any]) -> Iterator[dict[str, Path]]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot
+from tigermatch.rules.exclusions import Exclusions
 from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.preferences import Preferences
 from tigermatch.solvers.wishes import Wishes
@@ -44,9 +45,12 @@ def blocking_pairs_in_pool(
 ) -> tuple[int, Literal["all pairs", "sample"]]:
     """Against everyone, whatever lists the solver was given."""
     have = wishes.have(engine, a, b)
-    if wishes.kind != "directional":
-        return count_blocking_pairs(engine, wishes.pool, have)
-    return count_blocking_pairs(engine, wishes.blocking(have), np.full(len(have), np.nan))
+    pool = wishes.pool
+    if wishes.kind == "directional":
+        pool, have = wishes.blocking(have), np.full(len(have), np.nan)
+    if wishes.capacity.max() > 1:  # partners may prefer each other to their other partners
+        pool = pool.with_rules([*pool.rules, Exclusions(np.stack([a, b], axis=1))])
+    return count_blocking_pairs(engine, pool, have)
 
 
 def blocking_pairs_in_lists(lists: Preferences, a: NDArray[np.int32], b: NDArray[np.int32]) -> int:

@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from tigermatch.kernels.heaps import Lists
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.vectors import LANES
+from tigermatch.rules.exclusions import Exclusions
 from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.tiles import TILE
 
-FREE, NOBODY = -1, -2  # in place of a partner: not settled yet, and no candidate left
-_RUN_OUT = -3
+_NOBODY, _RUN_OUT = -1, -2  # in place of a candidate: there is none, and the list does not say
 LIST_LENGTH = 24
 _FEWEST_SCANNED = 256  # people who get new lists at one time
 
@@ -35,30 +35,34 @@ class _Queues(NamedTuple):
 
 
 def stable_matching(
-    engine: Engine, pool: Pool, people: NDArray[np.int32] | None = None, k: int = LIST_LENGTH
+    engine: Engine, pool: Pool, capacity: NDArray[np.int32] | None = None, k: int = LIST_LENGTH
 ) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
-    """Each person's partner (negative for none), and whether they had any eligible candidate."""
-    n, free = len(pool), pool.everyone() if people is None else people
-    partner = np.full(n, NOBODY, np.int32)
-    partner[free] = FREE
+    """The pairs, as [pair, 2], and whether each person had any eligible candidate.
+
+    A person is free until they have as many partners as their `capacity`, by default one.
+    """
+    n, free, pairs = len(pool), pool.everyone(), np.empty((0, 2), np.int32)
+    room = np.ones(n, np.int32) if capacity is None else capacity.copy()
     start, end = np.zeros((2, n), np.int64)
     queues = _Queues(np.empty(0, np.int32), start, end, np.ones(n, bool))
     appeal = None
 
     def renew(rows: NDArray[np.int32], cols: NDArray[np.int32] | None, length: int = k) -> None:
         nonlocal queues
-        lists = best_candidates(engine, pool, rows, cols, length, likely=2 * length * (length > k))
+        both_free = pairs[(room[pairs] > 0).all(axis=1)]
+        unmet = pool.with_rules([*pool.rules, Exclusions(both_free)]) if len(both_free) else pool
+        lists = best_candidates(engine, unmet, rows, cols, length, likely=2 * length * (length > k))
         queues = _renewed(queues, lists, free, k)
         queues.complete[rows] = lists.length < length
 
     renew(free, None)
     eligible = queues.end > queues.start
     while True:
-        before, wanted = len(free), np.zeros(n)
-        blocker = _settle(queues, partner, free, np.empty(before, np.int32), np.zeros(n, bool))
-        free = free[partner[free] == FREE]
+        new = np.empty((len(queues.candidates) // 2, 2), np.int32)
+        made, blocker = _settle(queues, room, free, np.empty_like(free), np.zeros(n, bool), new)
+        pairs, before, free = np.vstack([pairs, new[:made]]), len(free), free[room[free] > 0]
         if not len(free):
-            return partner, eligible
+            return pairs, eligible
         run_out = free[queues.start[free] == queues.end[free]]
         # Where everyone wants the same few, new lists for all would settle only those few. So no
         # more rows are scanned than people were just settled: the most wanted, with lists long
@@ -69,13 +73,12 @@ def stable_matching(
         elif allowance >= len(run_out):
             renew(run_out, free)
         else:
-            appeal = _appeal(pool, free) if appeal is None else appeal
+            appeal, wanted = _appeal(pool, free) if appeal is None else appeal, np.zeros(n)
             _count_wanted(queues, free, wanted)
             wanted[blocker] = np.inf
             rows = run_out[np.lexsort((-appeal[run_out], -wanted[run_out]))[:allowance]]
-            renew(
-                rows, free[np.argsort(-appeal[free])], max(k, 2 * _FEWEST_SCANNED**2 // allowance)
-            )
+            length = max(k, 2 * _FEWEST_SCANNED**2 // allowance)
+            renew(rows, free[np.argsort(-appeal[free])], length)
 
 
 def _appeal(pool: Pool, people: NDArray[np.int32]) -> NDArray[np.float64]:
@@ -130,50 +133,53 @@ def _put(
 
 
 @inline
-def _best_free(queues: _Queues, partner: NDArray[np.int32], person: int) -> int:
+def _best_free(queues: _Queues, room: NDArray[np.int32], person: int) -> int:
     while queues.start[person] < queues.end[person]:
         candidate = queues.candidates[queues.start[person]]
-        if partner[candidate] == FREE:
+        if room[candidate]:
             return candidate
         queues.start[person] += 1
-    return NOBODY if queues.complete[person] else _RUN_OUT
+    return _NOBODY if queues.complete[person] else _RUN_OUT
 
 
 @hot
 def _settle(
     queues: _Queues,
-    partner: NDArray[np.int32],
+    room: NDArray[np.int32],
     free: NDArray[np.int32],
     stack: NDArray[np.int32],
     stuck: NDArray[np.bool_],
-) -> int:
-    """Follow best-free-candidate links and match those who point at each other.
+    pairs: NDArray[np.int32],
+) -> tuple[int, int]:
+    """Follow best-free-candidate links and pair those who point at each other.
 
     The pairs along a chain only get better, so it never returns to an earlier person. It is stuck
-    when it reaches a list that has run out. Gives the owner of the first such list.
+    when it reaches a list that has run out. Gives the number of pairs and the first such list.
     """
-    blocker = NOBODY
-    for start in free:
-        if partner[start] != FREE or stuck[start]:
-            continue
-        stack[0], depth = start, 1
-        while depth:
+    made, blocker = 0, _NOBODY
+    for first in free:
+        depth = 0
+        while depth or (room[first] and not stuck[first]):
+            stack[0], depth = first, max(depth, 1)
             person = stack[depth - 1]
-            best = _best_free(queues, partner, person)
-            if best == NOBODY:
-                partner[person] = NOBODY
+            best = _best_free(queues, room, person)
+            if best == _NOBODY:
+                room[person] = 0
                 depth -= 1
             elif best == _RUN_OUT or stuck[best]:
-                blocker = person if blocker == NOBODY else blocker
+                blocker = person if blocker == _NOBODY else blocker
                 for link in stack[:depth]:
                     stuck[link] = True
                 depth = 0
             elif depth > 1 and best == stack[depth - 2]:
-                partner[person], partner[best] = best, person
-                depth -= 2
+                pairs[made, 0], pairs[made, 1] = person, best
+                for partner in pairs[made]:
+                    room[partner] -= 1
+                    queues.start[partner] += 1
+                made, depth = made + 1, depth - 2
             else:
                 stack[depth] = best
                 depth += 1
     for person in free:  # a stuck person's candidate may have been taken since
-        _best_free(queues, partner, person)
-    return blocker
+        _best_free(queues, room, person)
+    return made, blocker

@@ -40,8 +40,8 @@ _PROOFS = ("stable_matching_exists", "bound", "gap")
 def solve_pool(
     engine: Engine, wishes: Wishes, request: Request, proposers: NDArray[np.bool_] | None = None
 ) -> Outcome:
-    pool, solver = wishes.pool, request.solver
-    if solver == "max-weight":
+    pool, solver, several_places = wishes.pool, request.solver, bool(wishes.capacity.max() > 1)
+    if solver == "max-weight" and not several_places:
         return heaviest_in(PoolGraph(engine, pool))
     if _is_greedy(request):
         if wishes.kind != "mutual":
@@ -49,7 +49,7 @@ def solve_pool(
                 f"The solver greedy needs mutual preferences, and these are {request.preferences}. "
                 "Use auto, da or roommates."
             )
-        outcome = _greedy(engine, pool)
+        outcome = _greedy(engine, wishes)
         why = "one mutual score has one stable matching"
         return outcome.noting(auto=why) if solver == "auto" else outcome
     proposing = two_sides(pool, proposers)
@@ -60,12 +60,13 @@ def solve_pool(
         )
     details = {}
     if solver == "auto":
-        solver, details["auto"] = fitting_solver(proposing is not None, several_places=False)
+        solver, details["auto"] = fitting_solver(proposing is not None, several_places)
 
     # With each tier in the order of its scores there is always a stable matching: greedy's.
-    by_score = None if wishes.kind == "directional" else cache(partial(_greedy, engine, pool))
+    by_score = None if wishes.kind == "directional" else cache(partial(_greedy, engine, wishes))
 
     def solve(lists: Preferences) -> Outcome:
+        lists = lists._replace(capacity=wishes.capacity)
         market = Market(lists, pool.keys, proposing, partial(_weights, pool, lists), by_score)
         outcome = solve_market(market, solver, request.time_limit)
         if by_score and outcome.odd_cycles and request.solver == "auto":
@@ -107,7 +108,7 @@ def _on_growing_lists(
 
 def bytes_needed(wishes: Wishes, request: Request) -> int:
     """For complete lists, where the solver will make them."""
-    swept = request.solver == "max-weight" or _is_greedy(request)
+    swept = (request.solver == "max-weight" and wishes.capacity.max() <= 1) or _is_greedy(request)
     few = np.count_nonzero(wishes.pool.viable) <= COMPLETE_UP_TO
     return complete_size(wishes.pool) if few and not swept else 0
 
@@ -116,10 +117,10 @@ def _is_greedy(request: Request) -> bool:
     return request.solver == "greedy" or (request.solver, request.preferences) == ("auto", "mutual")
 
 
-def _greedy(engine: Engine, pool: Pool) -> Outcome:
-    partner, eligible = stable_matching(engine, pool)
-    a = np.flatnonzero(partner > pool.everyone()).astype(np.int32)
-    return Outcome("greedy", a, partner[a], had_candidates=eligible)
+def _greedy(engine: Engine, wishes: Wishes) -> Outcome:
+    pairs, eligible = stable_matching(engine, wishes.pool, wishes.capacity)
+    a, b = pairs.T.copy()
+    return Outcome("greedy", a, b, had_candidates=eligible)
 
 
 def _weights(pool: Pool, lists: Preferences, pairs: Entries) -> NDArray[np.float64]:

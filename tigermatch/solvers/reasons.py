@@ -33,13 +33,13 @@ def without_candidates(
     for rules in [[], *stages]:
         if (open_cases := np.flatnonzero(reasons == "")).size:
             relaxed = Pool(pool.scorer, rules, pool.keys, None)
-            if (alone := open_cases[_meet_nobody(engine, relaxed, people[open_cases])]).size:
+            if (alone := open_cases[meet_nobody(engine, relaxed, people[open_cases])]).size:
                 reasons[alone] = rules[-1].reasons(people[alone]) if rules else _LITTLE_IN_COMMON
     explain(np.full(len(people), True), "no candidate scores above min_score")
     return reasons
 
 
-def _meet_nobody(engine: Engine, pool: Pool, people: NDArray[np.int32]) -> NDArray[np.bool_]:
+def meet_nobody(engine: Engine, pool: Pool, people: NDArray[np.int32]) -> NDArray[np.bool_]:
     alone = np.ones(len(people), bool)
     for others in np.split(np.argsort(pool.keys).astype(np.int32), [_FIRST_LOOK]):
         if alone.any() and len(others):

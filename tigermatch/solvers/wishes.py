@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.intake.listings import in_order
 from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.derived import DerivedScorer, rescored
 from tigermatch.solvers.score_lists import tier_heads
@@ -23,6 +24,7 @@ class Wishes:
     pool: Pool
     kind: str
     width: float  # of a tier, in radii
+    capacity: NDArray[np.int32]
 
     @property
     def tau(self) -> float | None:
@@ -45,12 +47,18 @@ class Wishes:
     def have(
         self, engine: Engine, a: NDArray[np.int32], b: NDArray[np.int32]
     ) -> NDArray[np.float32]:
-        """The view that a rival must exceed; NaN with no partner, or one who is not eligible."""
+        """The view that a rival must exceed: that of the last eligible partner who has a place.
+
+        It is NaN for someone with a place free.
+        """
         eligible, have = self.eligible(a, b), np.full(len(self.pool), np.nan, np.float32)
         owner, other = np.append(a[eligible], b[eligible]), np.append(b[eligible], a[eligible])
-        have[owner] = self.views.scorer.pairs(owner, other)
+        views = self.views.scorer.pairs(owner, other)
+        start, order = in_order(len(have), owner, -views)
+        full = np.flatnonzero((np.diff(start) >= self.capacity) & (self.capacity > 0))
+        have[full] = views[order[start[full] + self.capacity[full] - 1]]
         if self.tau is not None and self.pool.scorer.has_radius:
-            self._raise_to_tier(engine, owner, have)
+            self._raise_to_tier(engine, full.astype(np.int32), have)
         return have
 
     def blocking(self, have: NDArray[np.float32]) -> Pool:

@@ -32,7 +32,7 @@ def fold_block(
     col_tally = row_tally if cols is rows else tally(pool, cols) if mutual else None
     finder = _Finder(pool, rows, cols, both)
     whole = slice(0, len(rows.people)), slice(0, len(cols.people))
-    cold = not both and np.mean(rows.bars.score <= pool.lowest_bars(1).score) >= 0.5
+    cold = not both and float(np.mean(rows.bars.score <= pool.lowest_bars(1).score)) >= 0.5
     for down, across in _tiles(*whole, cols is rows, cold, mutual):
         row, col, score = finder.hits(down, across)
         row, col = row + down.start, col + across.start

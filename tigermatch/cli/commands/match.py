@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -23,6 +24,10 @@ def match(
     ] = None,
     time_limit: s.TimeLimit = None,
     audit: s.Audit = None,
+    repair: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Keep every pair of this earlier run that can stay."),
+    ] = None,
     seed: o.Seed = None,
     workers: o.Workers = None,
     threads: o.Threads = None,
@@ -30,18 +35,24 @@ def match(
 ) -> None:
     """Match a cohort, and audit the result."""
     from tigermatch.api.match import run_match
+    from tigermatch.api.outputs import run_mail, run_report
     from tigermatch.cli.run import Run, working
-    from tigermatch.runtime.folder import RunFolder
+    from tigermatch.rounds.plan import pairs_file
     from tigermatch.runtime.progress import say
     from tigermatch.solvers.findings import verdict
     from tigermatch.solvers.request import Request
 
-    request = Request.of(solver=solver, preferences=preferences, time_limit=time_limit)
-    if audit:
-        s.spare_inputs(RunFolder(out, "match", table_format), [audit])
     run = Run(source, out, config, questions, model, seed, workers, threads, table_format)
-    with working(run, "match") as work:
-        matching = run_match(work.engine, work.cohort, work.settings, request, proposers, audit)
-        work.tables.update(matches=matching.pairs, unmatched=matching.unmatched)
+    repair = repair and pairs_file(repair)
+    with working(run, "match", audit, repair) as work:
+        solver = solver or work.cohort.config.solver
+        request = Request.of(solver=solver, preferences=preferences, time_limit=time_limit)
+        scored = work.engine, work.cohort, work.pool, work.settings
+        matching = run_match(*scored, request, proposers, audit, repair)
         work.summary.update(matching.summary())
+        work.tables.update(matches=matching.pairs, unmatched=matching.unmatched)
+        optional = {"changes": matching.changes, "mail": run_mail(*scored, matching)}
+        work.tables.update({name: table for name, table in optional.items() if table is not None})
+        page = run_report(*scored, matching)
+        work.files["report"] = lambda path: path.write_text(page, encoding="utf-8")
     say(f"{verdict(matching)} Results are in {run.out}")

@@ -35,7 +35,6 @@ def solve(
 ) -> None:
     """Match people by their own preference lists, or by scored pairs."""
     from tigermatch.api.solve import run_solve
-    from tigermatch.cli.run import _hash
     from tigermatch.intake.markets import read_market
     from tigermatch.intake.table import files_of
     from tigermatch.report.tables import write_table
@@ -48,7 +47,7 @@ def solve(
     request = Request.of(solver=solver, time_limit=time_limit)
     folder, engine = RunFolder(out, "solve", table_format), Engine()
     inputs = [file for path in (source, people, audit) if path for file in files_of(path)]
-    s.spare_inputs(folder, inputs)
+    input_hash = folder.take_inputs(inputs)
     with engine.stage("read"):
         given = read_market(source, people, proposers)
     matching = run_solve(
@@ -57,7 +56,7 @@ def solve(
     settings = request.model_dump(exclude={"preferences"}) | {"seed": seed}
     settings |= {"proposers": proposers, "receivers_propose": receivers_propose}
     summary = matching.summary() | {"model": None, "version": __version__}
-    summary |= {"input_hash": _hash(inputs), "settings": settings, "seconds": engine.seconds}
+    summary |= {"input_hash": input_hash, "settings": settings, "seconds": engine.seconds}
     with folder.writing(summary) as paths:
         write_table(matching.pairs, paths["matches"])
         write_table(matching.unmatched, paths["unmatched"])
