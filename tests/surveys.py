@@ -36,6 +36,7 @@ def surveys(draw, most_people=9):
     questions = [
         {"type": kind, "size": size, "domain": rng.choice(domains)} for kind, size in kinds
     ]
+    questions[0]["domain"] = "Values"  # which settings may name
     blanks, unanswered = (
         draw(st.sampled_from([0, 0.1, 0.4])),
         draw(st.sampled_from([None, "Social"])),

@@ -17,6 +17,7 @@ import tigermatch as tm
 from tigermatch.intake.text import encoding_of
 from tigermatch.runtime import progress
 from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.folder import RunFolder
 from tigermatch.runtime.schedulers import Cluster, local_cluster
 from tigermatch.solvers.greedy import stable_matching
 from tigermatch.synth import cohort as synth
@@ -256,3 +257,18 @@ def test_the_papers_export_reads_alike_in_the_usual_encodings(triads, tmp_path, 
 
 def test_a_tiny_file_of_symbols_is_utf8():
     assert encoding_of("a\n→\n".encode(), "tiny.csv") == "utf_8"
+
+
+def test_commands_that_overlap_in_one_folder_keep_each_others_record(cli, inputs, tmp_path):
+    slow = RunFolder(tmp_path, "recommend", "csv")
+    cli("match", *inputs, "--out", tmp_path)
+    with slow.writing({}) as paths:
+        paths["recommendations"].write_text("id\n")
+    assert cli("match", *inputs, "--out", tmp_path).status == 0
+
+
+def test_synth_spares_an_edited_config(cli, tmp_path):
+    again = "synth", "cohort", "-n", 5, "--out", tmp_path
+    assert cli(*again).status == cli(*again).status == 0
+    (tmp_path / "tigermatch.toml").write_text("seed = 1")
+    assert cli(*again).status == 2 and (tmp_path / "tigermatch.toml").read_text() == "seed = 1"

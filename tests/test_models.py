@@ -179,6 +179,10 @@ def test_the_polynomials_are_as_good_as_single_precision():
         ({"model": "kernel", "kernel": {"domains": {"Plns": {}}}}, "no question has the domain"),
         ({"model": "kernel", "kernel": {"domains": {"Plans": {"sigma": -1}}}}, "sigma is '-1'"),
         ({"baseline": {"importance": [0, 0, 0, 0, 0]}}, "Every question weighs 0"),
+        ({"pam": {"importance": [1, 1, 3, 6, 10]}}, "Irrelevant, must be 0"),
+        ({"kernel": {"domains": {"Plans": {"sigma": 0}}}}, "sigma is '0'"),
+        ({"other_domains": 1e-30}, "too small"),
+        ({"threads": "2"}, "threads is '2'"),
         ({"penalty": 3}, "unknown setting 'penalty'"),
     ],
 )

@@ -235,10 +235,91 @@ def test_a_veto_is_named_by_its_question_or_as_the_others():
         ({"trios": True, "capacity": 2}, "capacity is 1"),
         ({"capacity": "gender"}, "is not a capacity"),
         ({"capacity": 0}, "capacity"),
-        ({"withdrawn": ["p99"]}, "unknown name"),
+        ({"withdrawn": ["p99"]}, "not in the export"),
         ({"history": ["."]}, "holds no matches"),
     ],
 )
 def test_a_round_that_makes_no_sense_is_refused(tmp_path, settings, message):
     with pytest.raises(tm.InputError, match=message):
         read_synthetic(synthetic_rows(10), tmp_path, rule=[SEEKS], **settings)
+
+
+def test_a_history_is_read_whatever_the_encoding_of_the_export(weeks, tmp_path):
+    rows = synthetic_rows(6).assign(participantId=[f"žofie{k}" for k in range(6)])
+    first = weeks("week", rows).matches
+    cohort = read_synthetic(rows, tmp_path, encoding="cp1250", history=tmp_path / "week", **OPEN)
+    assert not pairs_of(tm.match(cohort).pairs) & pairs_of(first)
+
+
+def test_a_repair_ends_the_pairs_that_a_rule_or_a_capacity_now_forbids(tmp_path):
+    rows, rule = synthetic_rows(12).assign(age=20), [{"kind": "minors", "attribute": "age"}]
+    before = tm.match(read_synthetic(rows, tmp_path, rule=rule, capacity=3, **OPEN)).pairs
+    rows = rows.assign(age=[16] + [20] * 11)
+    after = tm.match(read_synthetic(rows, tmp_path, rule=rule, **OPEN), repair=before)
+    assert rows["participantId"].iloc[0] in reasons(after) and max(partners(after).values()) == 1
+    ended = after.changes.query("change == 'ended'")
+    assert pairs_of(ended) == pairs_of(before) - pairs_of(after.pairs)
+
+
+def test_a_repair_keeps_a_trio_whole_or_moves_whoever_is_blocked(tmp_path):
+    rows, settings = synthetic_rows(7), {"trios": True, **OPEN}
+    before = tm.match(read_synthetic(rows, tmp_path, **settings)).pairs
+    assert tm.match(read_synthetic(rows, tmp_path, **settings), repair=before).changes.empty
+    for blocked in pairs_of(before[before.duplicated("group", keep=False)]):
+        exclude = pairs_file(tmp_path / "blocked.csv", [blocked])
+        after = tm.match(read_synthetic(rows, tmp_path, exclude=exclude, **settings), repair=before)
+        groups = [{*pairs["a"], *pairs["b"]} for _, pairs in after.pairs.groupby("group")]
+        assert sorted(map(len, groups)) == [2, 2, 3] and not any(blocked <= g for g in groups)
+
+
+def test_a_repair_refuses_ids_that_lost_their_zeros(tmp_path):
+    cohort = read_synthetic(synthetic_rows(2).assign(participantId=["007", "008"]), tmp_path)
+    with pytest.raises(tm.InputError, match="Write it exactly"):
+        tm.match(cohort, repair=pd.DataFrame({"a": ["7"], "b": ["8"]}))
+
+
+def test_a_solver_claims_nothing_of_the_pairs_that_it_did_not_choose(tmp_path):
+    forced = pairs_file(tmp_path / "forced.csv", [("p01", "p02")])
+    details = tm.match(
+        read_synthetic(synthetic_rows(10), tmp_path, forced=forced), solver="max-weight"
+    ).details
+    assert details["status"] == "optimal for the places left" and "bound" not in details
+
+
+def test_someone_with_no_candidate_does_not_make_others_go_first(tmp_path):
+    rows = synthetic_rows(21)
+    names, plain = list(rows["participantId"]), {"sat_out": tmp_path / "out.csv", **OPEN}
+    exclude = pairs_file(tmp_path / "blocked.csv", [(names[0], name) for name in names[1:]])
+    plain["sat_out"].write_text("\n".join(["id", *names[:8]]))
+    matching = tm.match(
+        read_synthetic(rows, tmp_path, exclude=exclude, **plain), solver="roommates"
+    )
+    assert matching.stable and "first_pairs" not in matching.details
+
+
+def test_maximum_weight_counts_from_a_min_score_below_zero(tmp_path):
+    cohort = read_synthetic(
+        synthetic_rows(6), tmp_path, model="pam", pam={"scale_logit": -1}, **OPEN
+    )
+    scores = tm.score_matrix(cohort).to_numpy()
+    best = max(scores[order[:3], order[3:]].sum() for order in itertools.permutations(range(6)))
+    assert len(tm.match(cohort, solver="max-weight").pairs) < 3
+    matching = tm.match(cohort, solver="max-weight", min_score=-30)
+    assert len(matching.pairs) == 3 and matching.total_weight == pytest.approx(best, abs=1e-4)
+
+
+def test_mails_never_ignore_an_opt_out_and_after_a_repair_go_only_to_those_affected(tmp_path):
+    rows = synthetic_rows(10).assign(**{"Name": "someone", "Do not contact me": ""})
+    with pytest.raises(tm.InputError, match="looks like an opt-out"):
+        read_synthetic(rows, tmp_path, mail={"contact": "Name"})
+    settings = {"mail": {"contact": "Name", "opt_out": "Do not contact me"}, **OPEN}
+    before = tm.match(read_synthetic(rows[:8], tmp_path, **settings)).pairs
+    cohort = read_synthetic(rows, tmp_path, **settings)
+    mails = tm.mails(cohort, tm.match(cohort, repair=before))
+    assert set(mails["recipient"]) == set(rows["participantId"][8:])
+
+
+def test_typed_cells_stay_out_of_the_summary(weeks, tmp_path):
+    rule = '[[rule]]\nkind = "minors"\nattribute = "age"\nskip = ["old enough"]'
+    assert weeks("week", synthetic_rows(4).assign(age=["old enough", 20, 30, 40]), rule).status == 0
+    assert "old enough" not in (tmp_path / "week" / "summary.json").read_text()

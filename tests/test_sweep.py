@@ -161,3 +161,12 @@ def test_the_audit_counts_the_blocking_pairs_of_a_poor_matching(tmp_path, monkey
     assert blocking.sum() > 100
     checked = "sample" if sample else "all pairs"
     assert audit.count_blocking_pairs(Engine(block=400), pool, have) == (blocking.sum(), checked)
+
+
+def test_a_real_survey_equals_brute_force_through_the_screens(public_data, cli, tmp_path):
+    survey, config = public_data / "young_people_survey.csv", tmp_path / "config.toml"
+    assert cli("init", survey, "--out", config).status == 0
+    cohort = tm.read_cohort(survey, config=config)
+    matching = tm.match(cohort, model="baseline")
+    assert pairs_of(matching.pairs) == greedy_pairs(cohort, model="baseline")
+    assert matching.stable and len(matching.pairs) > 490

@@ -104,4 +104,6 @@ def read_config(source: ConfigSource) -> Config:
 def _beside(config: Path, value: Any) -> Any:
     if isinstance(value, list):
         return [_beside(config, item) for item in value]
-    return config.parent / Path(value).expanduser() if isinstance(value, str) else value
+    if value == "":
+        raise InputError(f"{config}: a path is empty. Name the file, or remove the setting.")
+    return config.parent / os.path.expanduser(value) if isinstance(value, str) else value  # noqa: PTH111

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tigermatch.api.options import must_fit, running, scored_pool
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
+from tigermatch.errors import InputError
 from tigermatch.intake.names import Names
 from tigermatch.intake.own_matching import OwnMatching, read_matching
 from tigermatch.intake.roles import cohort_proposers
@@ -19,7 +20,7 @@ from tigermatch.report.tables import pairs_table, reasons_table
 from tigermatch.results import Matching
 from tigermatch.rounds.repair import Repair
 from tigermatch.rounds.steps import run_round
-from tigermatch.rounds.trios import groups
+from tigermatch.rounds.trios import groups, only_pairs_and_trios
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import note
 from tigermatch.solvers.audit import blocking_pairs_in_pool
@@ -73,7 +74,7 @@ def run_match(
     if wishes.kind == "tiers" and not pool.scorer.has_radius:
         note(f"The model {settings.model} has no radius, so only equal scores share a tier.")
     chosen = None if proposers is None else cohort_proposers(proposers, cohort.people)
-    earlier = None if repair is None else Repair(repair, cohort.people)
+    earlier = None if repair is None else Repair(repair, cohort.people, plan)
 
     def solve(part: Pool, room: NDArray[np.int32]) -> Outcome:
         return solve_pool(engine, replace(wishes, pool=part, capacity=room), request, chosen)
@@ -84,6 +85,10 @@ def run_match(
             outcome = run_round(engine, pool, plan, solve, earlier.pairs if earlier else None)
         else:
             a, b = read_matching(audit, Names(cohort.ids), plan.capacity * (1 + plan.trios))
+            if plan.trios and not only_pairs_and_trios(a, b):
+                raise InputError(
+                    "Someone's two partners are not a pair themselves. Complete the trio."
+                )
             ineligible = int(np.count_nonzero(~wishes.eligible(a, b)))
             outcome = Outcome(GIVEN, a, b, {"unacceptable_pairs": ineligible})
     outcome = outcome.noting(preferences=request.preferences, pairs_scored=engine.pairs_swept)

@@ -31,7 +31,7 @@ def running(cohort: Cohort, options: dict[str, Any]) -> Iterator[tuple[Engine, S
     if not isinstance(cohort, Cohort):
         raise TypeError("Expected a Cohort. Make one with tigermatch.read_cohort(...).")
     where = {name: options.pop(name) for name in _ENGINE_OPTIONS if name in options}
-    settings = cohort.config.changed(options)
+    settings = cohort.scoring(options)
     with start_engine(**where) as engine:
         yield engine, settings
 

@@ -51,7 +51,7 @@ def report_html(cohort: Cohort, matching: Matching, **options: Any) -> str:
 def run_mail(
     engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching
 ) -> pd.DataFrame | None:
-    """The mail-merge table, if the config asks for one."""
+    """The mail-merge table, if the config asks for one. After a repair, only for those affected."""
     if not (mail := cohort.config.mail):
         return None
     with engine.stage("mail"):
@@ -60,7 +60,11 @@ def run_mail(
         opt_out = columns[mail.opt_out] if mail.opt_out else None
         pairs = matched_pairs(cohort.ids, matching)
         agreement = Agreement(cohort.answers, settings, pool)
-        return mail_rows(cohort.ids, contact, opt_out, pairs, agreement, cohort.answers.domains)
+        rows = mail_rows(cohort.ids, contact, opt_out, pairs, agreement, cohort.answers.domains)
+    if matching.changes is None:
+        return rows
+    changed = rows["recipient"].isin(matching.changes[["a", "b"]].to_numpy().ravel())
+    return rows[changed].reset_index(drop=True)
 
 
 def run_report(

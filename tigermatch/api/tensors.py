@@ -46,7 +46,7 @@ def tensors(cohort: Cohort, **settings: Any) -> Tensors:
     import dask
     import dask.array as da
 
-    features = dask.delayed(_features(cohort, cohort.config.changed(settings)), traverse=False)
+    features = dask.delayed(_features(cohort, cohort.scoring(settings)), traverse=False)
     # Dask holds an entry for every block, so the blocks of a large cohort are larger.
     people = da.arange(len(cohort), chunks=max(_SIDE, len(cohort) // 1000), dtype=np.int32)
     extra = {"d": len(cohort.answers.domains), "f": WIDTH}

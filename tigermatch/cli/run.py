@@ -13,6 +13,7 @@ from tigermatch import __version__
 from tigermatch.api.options import scored_pool
 from tigermatch.cohort import Cohort, read_cohort
 from tigermatch.config import Scoring
+from tigermatch.errors import InputError
 from tigermatch.intake.table import files_of
 from tigermatch.report.tables import write_table
 from tigermatch.runtime.engine import Engine, peak_memory_mb, start_engine
@@ -52,11 +53,13 @@ class Work:
 @contextmanager
 def working(run: Run, command: str, *other_inputs: Path | None) -> Iterator[Work]:
     """Read the cohort, let the command fill in its tables and summary, and write them."""
+    if run.source.resolve() == run.out.resolve():
+        raise InputError(f"{run.out} is the input. Choose another --out.")
     folder = RunFolder(run.out, command, run.table_format)
     with start_engine(workers=run.workers, threads=run.threads, progress=True) as engine:
         with engine.stage("read"):
             cohort = read_cohort(run.source, run.questions, run.config)
-            settings = cohort.config.changed({"model": run.model, "seed": run.seed})
+            settings = cohort.scoring({"model": run.model, "seed": run.seed})
             work = Work(engine, cohort, settings)
             named = filter(None, (cohort.config.questions, cohort.config.exclude, *other_inputs))
             inputs = [
@@ -64,7 +67,11 @@ def working(run: Run, command: str, *other_inputs: Path | None) -> Iterator[Work
             ]
             input_hash = folder.take_inputs(inputs)
         yield work
-        resolved = cohort.config.model_dump(mode="json") | settings.spelt_out(cohort.answers)
+        quoting = {"__all__": {"skip"}}  # these list cells as people typed them
+        resolved = cohort.config.model_dump(
+            mode="json", exclude={"question": quoting, "rule": quoting}
+        )
+        resolved |= settings.spelt_out(cohort.answers)
         summary = work.summary | {"model": settings.model, "version": __version__}
         summary |= {"input_hash": input_hash, "settings": resolved, "seconds": engine.seconds}
         with folder.writing(summary) as paths:

@@ -46,7 +46,7 @@ def read_any_pairs(source: Source, ids: pd.Index, encoding: str | None) -> NDArr
     named = ([table.find(name) for name in names] for names in _PAIR_HEADERS)
     columns = next((list(filter(None, pair)) for pair in named if all(pair)), None)
     columns = columns or [c for c in table.columns.values() if c.name or any(c.cells)]
-    find = _Finder(ids)
+    find = IdFinder(ids)
     if len(columns) > 2:
         columns = [column for column in columns if (find(column.cells) >= 0).any()] or columns[:2]
     if len(columns) != 2:
@@ -63,7 +63,7 @@ def read_any_pairs(source: Source, ids: pd.Index, encoding: str | None) -> NDArr
     return np.vstack([pairs, *[header] * bool((header >= 0).all())]).astype(np.int32)
 
 
-class _Finder:
+class IdFinder:
     """Finds ids as typed: exactly, else without a spreadsheet's guard, else in another case."""
 
     def __init__(self, ids: pd.Index) -> None:

@@ -16,14 +16,14 @@ OwnMatching = Source | Mapping[Any, Any] | Iterable[Any]
 
 
 def read_matching(
-    source: OwnMatching, names: Names, capacity: NDArray[np.int32]
+    source: OwnMatching, names: Names, capacity: NDArray[np.int32], encoding: str | None = None
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """From a table of two names a row, from pairs, or from a mapping to each one's partners.
 
     A pair may be given in both orders, and a row with one name is a person left single.
     """
     if isinstance(source, str | os.PathLike | pd.DataFrame):
-        place, pairs = _from_table(source, names)
+        place, pairs = _from_table(source, names, encoding)
     else:
         place, pairs = "the matching", _from_python(source, names)
     pairs = np.unique(np.sort(pairs[(pairs >= 0).all(axis=1)], axis=1), axis=0).astype(np.int32)
@@ -41,8 +41,10 @@ def read_matching(
     return a, b
 
 
-def _from_table(source: Source, names: Names) -> tuple[str, NDArray[np.int32]]:
-    table = read_table(source, everything=True)
+def _from_table(
+    source: Source, names: Names, encoding: str | None
+) -> tuple[str, NDArray[np.int32]]:
+    table = read_table(source, everything=True, encoding=encoding)
     columns = list(filter(None, (table.find("a"), table.find("b"))))
     titled = len(columns) == 2
     if not titled:

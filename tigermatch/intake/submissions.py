@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from tigermatch.errors import InputError, quoted
 from tigermatch.intake.ids import id_keys, read_ids
 from tigermatch.intake.table import Table
-from tigermatch.intake.text import Names, fold
+from tigermatch.intake.text import fold
 from tigermatch.intake.times import readings
 from tigermatch.people import Column
 from tigermatch.runtime.progress import note
-from tigermatch.settings import Settings
+from tigermatch.settings import Settings, Titles
 
 USUAL_IDS = ("participantId", "id")
 USUAL_TIMES = (
@@ -32,7 +32,7 @@ class Identity(Settings):
 
     id: str | None = None
     email: str | None = None
-    name: Names = ()
+    name: Titles = ()
     timestamp: str | None = None
     day_first: bool | None = None
     keep_unfinished: bool = False

@@ -6,20 +6,17 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import charset_normalizer
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BeforeValidator
 
 from tigermatch.errors import InputError, reading
 
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
+OPT_OUT = r"opt.?out|unsubscribe|do not (contact|e-?mail)"  # in the header of such a column
 _JOINS = re.compile(r"\s*[;,|\n]\s*")
-
-# A setting that takes one name or a list of them.
-Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
 def fold(text: str) -> str:

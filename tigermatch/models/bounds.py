@@ -62,7 +62,7 @@ class PamSettings(Settings):
     def constants(self) -> Bound:
         surprise = math.log(2) - math.log(self.delta)
         root, linear = {
-            "normal": (-NormalDist().inv_cdf(self.delta), 0),
+            "normal": (max(-NormalDist().inv_cdf(self.delta), 0), 0),
             "hoeffding": (math.sqrt(-math.log(self.delta) / 2), 0),
             "bernstein": (math.sqrt(2 * surprise), 3 * surprise),
         }[self.bound]

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.intake.answers import Answers
@@ -26,7 +26,16 @@ _PAPER_DOMAINS = {
 }
 _USUAL_OVERLAP = 20
 
-Importances = tuple[Weight, Weight, Weight, Weight, Weight]
+
+def _irrelevant_is_zero(weights: tuple[float, ...]) -> tuple[float, ...]:
+    if weights[0]:  # a blank has the level of Irrelevant
+        raise ValueError("the first weight, that of Irrelevant, must be 0.")
+    return weights
+
+
+Importances = Annotated[
+    tuple[Weight, Weight, Weight, Weight, Weight], AfterValidator(_irrelevant_is_zero)
+]
 
 
 class Weighting(Settings):
@@ -59,7 +68,7 @@ class Weighting(Settings):
 
 def by_domain(values: dict[str, Any], answers: Answers, setting: str) -> dict[str, Any]:
     """A setting's values by the keys of their domains, which must exist."""
-    known = {*map(domain_key, answers.domains), *_PAPER_DOMAINS}
+    known = set(map(domain_key, answers.domains))
     for name in values:
         if domain_key(name) not in known:
             hint = suggestion(name, answers.domains)

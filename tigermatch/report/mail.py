@@ -83,7 +83,7 @@ def _figures(pairs: Pairs, agreement: Agreement, domains: list[str]) -> pd.DataF
 def _best_domains(
     agreement: NDArray[np.float64], questions: NDArray[np.float32], names: list[str]
 ) -> list[str]:
-    fit = (questions >= _FEWEST_QUESTIONS) & (agreement >= _GOOD_AGREEMENT)
+    fit = (questions >= _FEWEST_QUESTIONS) & (agreement >= _GOOD_AGREEMENT) & (len(names) > 1)
     best = np.argsort(-agreement * fit, axis=0, kind="stable")[:_MOST_DOMAINS]
     places = np.where(np.take_along_axis(fit, best, axis=0), best, -1)
     return [", ".join([names[d] for d in row if d >= 0]) for row in places.T.tolist()]

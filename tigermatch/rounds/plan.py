@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError
+from tigermatch.errors import InputError, quoted
 from tigermatch.intake.ids import read_any_pairs, within_cohort
 from tigermatch.intake.names import Names
 from tigermatch.intake.own_matching import read_matching
@@ -17,7 +17,7 @@ from tigermatch.rounds.settings import RoundSettings
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.participation import Absent
 from tigermatch.rules.rule import Rule
-from tigermatch.runtime.folder import earlier_table
+from tigermatch.runtime.folder import OUTPUTS, SUMMARY, earlier_table
 
 WITHDREW = "withdrew"
 NO_PAIRS = np.empty((0, 2), np.int32)
@@ -54,21 +54,24 @@ def read_plan(settings: RoundSettings, people: People, encoding: str | None) -> 
         raise InputError(
             "`trios` is for rounds in which everyone's capacity is 1. Remove one of the two."
         )
-    try:
-        withdrawn = np.isin(everyone, [names.person(name) for name in settings.withdrawn])
-    except ValueError as fault:
-        raise InputError(f"withdrawn: {fault}") from None
+    for name in settings.withdrawn:
+        if names.find(name) < 0:
+            raise InputError(
+                f"withdrawn: {quoted(name)} is not in the export. Mend the spelling or, if their "
+                "row was deleted, take them off this list."
+            )
+    withdrawn = np.isin(everyone, [names.find(name) for name in settings.withdrawn])
 
     rounds = [pairs_file(path) for path in settings.history]
-    met = [read_any_pairs(path, people.ids, encoding) for path in rounds]
+    met = [read_any_pairs(path, people.ids, _encoding(path, encoding)) for path in rounds]
     history = list(map(within_cohort, met))
     left_out = settings.sat_out or (_unmatched_beside(rounds[-1]) if rounds else None)
     if left_out:
-        sat_out = np.isin(everyone, _sat_out(left_out, names, encoding))
+        sat_out = np.isin(everyone, _sat_out(left_out, names, _encoding(left_out, encoding)))
     else:
         sat_out = ~np.isin(everyone, met[-1] if met else everyone)
     forced = (
-        np.stack(read_matching(settings.forced, names, capacity), 1)
+        np.stack(read_matching(settings.forced, names, capacity, encoding), 1)
         if settings.forced
         else NO_PAIRS
     )
@@ -83,6 +86,12 @@ def pairs_file(path: Path) -> Path:
     if found := earlier_table(path, "matches") if path.is_dir() else path:
         return found
     raise InputError(f"{path}: this folder holds no matches. Name the --out of an earlier match.")
+
+
+def _encoding(path: Path, configured: str | None) -> str | None:
+    """The config's encoding is that of the user's own files, not of a run folder's."""
+    ours = path.stem in OUTPUTS["match"] and path.with_name(SUMMARY).exists()
+    return None if ours else configured
 
 
 def _unmatched_beside(matches: Path) -> Path | None:

@@ -7,37 +7,41 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
-from tigermatch.intake.names import Names
+from tigermatch.intake.ids import IdFinder
 from tigermatch.intake.table import Source, read_table
 from tigermatch.people import People
-from tigermatch.rounds.plan import pairs_file
+from tigermatch.rounds.plan import Plan, pairs_file
 from tigermatch.rules.exclusions import Exclusions
 
 
 class Repair:
     """The earlier pairs, with -1 for someone who is no longer in the export."""
 
-    def __init__(self, source: Source, people: People) -> None:
+    def __init__(self, source: Source, people: People, plan: Plan) -> None:
         if people.numbered:
             raise InputError(
                 "A repair needs an id column, since row numbers shift. Name one with `id`."
             )
         ids = people.ids
         source = source if isinstance(source, pd.DataFrame) else pairs_file(Path(source))
-        table, names = read_table(source, ("a", "b")), Names(ids)
+        if isinstance(source, Path) and source.resolve() in map(Path.resolve, plan.files):
+            raise InputError(
+                f"{source} is in the history. Take it out while you repair that round."
+            )
+        table, find = read_table(source, ("a", "b")), IdFinder(ids)
         columns = [table.need(name, purpose="the pairs to repair") for name in "ab"]
         self._ids = ids
         self._written = np.stack([column.values(str, object) for column in columns], axis=1)
-        self.pairs = np.stack([column.values(names.find, np.int32) for column in columns], axis=1)
+        self.pairs = np.stack(list(map(find.in_column, columns)), axis=1).astype(np.int32)
 
     def changes(self, now: NDArray[np.int32], gone: NDArray[np.bool_]) -> pd.DataFrame:
         """change, a, b, reason: the pairs that ended, and those that are new."""
         ended, new = ~among(self.pairs, now), ~among(now, self.pairs)
-        withdrew = ((self.pairs < 0) | gone[self.pairs]).any(axis=1)
+        withdrew = ((self.pairs < 0) | gone[self.pairs]).sum(axis=1) > 0
         ids = self._ids.to_numpy(object)
         before = np.where(self.pairs < 0, self._written, ids[self.pairs])
         rows = [
-            ("ended", *pair, "one of them withdrew" if left else "the config no longer allows it")
+            ("ended", *pair, "one of them withdrew" if left else "no longer allowed")
             for pair, left in zip(before[ended], withdrew[ended], strict=True)
         ]
         rows += sorted(("new", *sorted(pair), "") for pair in ids[now[new]])

@@ -3,17 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import Field, field_validator
 
-from tigermatch.settings import Settings
+from tigermatch.settings import OneOrMore, Settings, Titles
 
 PATHS = ("history", "forced", "sat_out")  # each is a path or a list of paths
 
-_OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)
-
 
 class MailSettings(Settings):
-    contact: Annotated[tuple[str, ...], _OneOrMore] = Field(min_length=1)
+    contact: Titles = Field(min_length=1)
     opt_out: str | None = None
 
 
@@ -22,10 +20,10 @@ class RoundSettings(Settings):
     capacity: int | str = 1  # or the column that holds it
     trios: bool = False
     forced: Path | None = None
-    history: Annotated[tuple[Path, ...], _OneOrMore] = ()  # oldest first
+    history: Annotated[tuple[Path, ...], OneOrMore] = ()  # oldest first
     repeat_after: int | None = Field(None, ge=1)  # rounds
     sat_out: Path | None = None
-    withdrawn: tuple[str, ...] = ()
+    withdrawn: Titles = ()
     group_by: str | None = None
     mail: MailSettings | None = None
 
@@ -41,4 +39,4 @@ class RoundSettings(Settings):
         """The columns of the export that these settings read."""
         mail = (*self.mail.contact, self.mail.opt_out) if self.mail else ()
         names = (self.capacity, self.group_by, *mail)
-        return tuple(name for name in names if isinstance(name, str))
+        return tuple(name for name in names if name and isinstance(name, str))

@@ -1,7 +1,6 @@
 """The steps of a round: fixed pairs, those who sat out, everyone, repeats and trios."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +9,19 @@ from tigermatch.errors import InputError
 from tigermatch.intake.ids import within_cohort
 from tigermatch.rounds.plan import NO_PAIRS, History, Plan
 from tigermatch.rounds.repair import among
-from tigermatch.rounds.trios import joined
+from tigermatch.rounds.trios import in_trios, joined
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.participation import Absent, Involving
 from tigermatch.rules.rule import Rule
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import note
+from tigermatch.solvers.edges import Edges, greedy_pairs
+from tigermatch.solvers.greedy import stable_matching
 from tigermatch.solvers.market import Outcome
+from tigermatch.solvers.reasons import meet_nobody
 from tigermatch.sweep.pool import Pool
+
+_PROOFS = ("bound", "stable_matching_exists")
 
 Solve = Callable[[Pool, NDArray[np.int32]], Outcome]  # a pool, and everyone's free places
 Pairs = NDArray[np.int32]  # [pair, 2]
@@ -27,41 +31,48 @@ def run_round(
     engine: Engine, pool: Pool, plan: Plan, solve: Solve, earlier: Pairs | None
 ) -> Outcome:
     """Match a pool under a plan, keeping what can be kept of the `earlier` pairs of a repair."""
-    steps = _Steps(pool, plan, solve)
+    steps = _Steps(engine, pool, plan, solve)
     fixed = steps.forced()
     counts = {"forced_pairs": len(fixed)}
     if earlier is not None:
         kept = steps.kept(earlier, fixed)
         fixed, counts["kept_pairs"] = np.vstack([fixed, kept]), len(kept)
-    pairs, outcome = steps.extend(pool, fixed)
-    had_candidates = None if len(fixed) else outcome.had_candidates
+    pairs, outcome = steps.solved(fixed)
 
     # Going first costs others their stable partners, so it is used no more than it must be.
-    due = plan.sat_out & pool.viable & (True if had_candidates is None else had_candidates)
+    due = plan.sat_out & pool.viable & steps.single(fixed)
+    if len(again := pool.everyone()[due & steps.single(pairs)]):
+        due[again[meet_nobody(engine, steps.beside(pool, fixed), again)]] = False
     for first in (due & steps.single(pairs), due):
         if (due & steps.single(pairs)).any():
-            head = steps.extend(pool, fixed, first & steps.single(fixed))[0]
-            pairs, outcome = steps.extend(pool, head)
+            head = steps.served(pool, fixed, first)
+            pairs, outcome = steps.solved(head)
             counts["first_pairs"] = len(head) - len(fixed)
 
     before = len(pairs)
     if plan.repeat_after and len(plan.history) > plan.repeat_after:
         recent = History(np.vstack(plan.history[-plan.repeat_after :]))
         lenient = pool.with_rules([recent if isinstance(r, History) else r for r in pool.rules])
-        pairs = steps.extend(lenient, pairs, steps.single(pairs))[0]
+        pairs = steps.served(lenient, pairs, steps.single(pairs))
     counts["repeated_pairs"] = len(pairs) - before
     if plan.trios:
         added = joined(engine, pool, pairs)
         pairs, counts["trios"] = np.vstack([pairs, added]), len(added) // 2
-    outcome = replace(
-        outcome, a=pairs[:, 0].copy(), b=pairs[:, 1].copy(), had_candidates=had_candidates
-    )
-    return outcome.noting(**{name: count for name, count in counts.items() if count})
+    if not any(counts.values()):
+        return outcome
+    # What the solver proved holds only of the places that the other steps left to it.
+    details = {k: v for k, v in outcome.details.items() if k not in _PROOFS}
+    if "status" in details:
+        details["status"] += " for the places left"
+    details |= {name: count for name, count in counts.items() if count}
+    single, (a, b) = steps.single(pairs), pairs.T.copy()
+    cycles = [cycle for cycle in outcome.odd_cycles if single[cycle[0]]]
+    return Outcome(outcome.solver, a, b, details, cycles)
 
 
 class _Steps:
-    def __init__(self, pool: Pool, plan: Plan, solve: Solve) -> None:
-        self._pool, self._plan, self._solve = pool, plan, solve
+    def __init__(self, engine: Engine, pool: Pool, plan: Plan, solve: Solve) -> None:
+        self._engine, self._pool, self._plan, self._solve = engine, pool, plan, solve
 
     def single(self, pairs: Pairs) -> NDArray[np.bool_]:
         return np.bincount(pairs.ravel(), minlength=len(self._pool)) == 0
@@ -70,16 +81,14 @@ class _Steps:
         taken = np.bincount(pairs.ravel(), minlength=len(self._pool))
         return np.maximum(self._plan.capacity - taken, 0).astype(np.int32)
 
-    def _excluded(self, pairs: Pairs) -> NDArray[np.bool_]:
-        """By the exclusion file, which nothing overrides."""
-        rules = [rule for rule in self._pool.rules if type(rule) is Exclusions]
-        return ~self._pool.with_rules(rules).allows(*pairs.T.copy())
+    def _allowed(self, pairs: Pairs, counts: Callable[[Rule], bool]) -> NDArray[np.bool_]:
+        return self._pool.with_rules([*filter(counts, self._pool.rules)]).allows(*pairs.T.copy())
 
     def forced(self) -> Pairs:
         pairs = self._plan.forced[~self._plan.withdrawn[self._plan.forced].any(axis=1)]
         if not len(pairs):
             return NO_PAIRS
-        if self._excluded(pairs).any():
+        if not self._allowed(pairs, lambda rule: type(rule) is Exclusions).all():
             raise InputError(
                 "A forced pair is also in the exclusion file. Remove it from one of the two."
             )
@@ -88,20 +97,30 @@ class _Steps:
         return pairs
 
     def kept(self, earlier: Pairs, forced: Pairs) -> Pairs:
+        """The earlier pairs that are still allowed: whole trios, then the best that have room."""
         pairs = np.unique(np.sort(within_cohort(earlier), axis=1), axis=0)
-        out = self._plan.withdrawn | (self._room(forced) == 0)
-        return pairs[~out[pairs].any(axis=1) & ~self._excluded(pairs) & ~among(pairs, forced)]
+        pairs = pairs[self._allowed(pairs, lambda rule: not isinstance(rule, History))]
+        pairs = pairs[~among(pairs, forced)]
+        whole = in_trios(np.vstack([pairs, forced]))[: len(pairs)] & self._plan.trios
+        a, b = pairs[~whole].T.copy()
+        edges = Edges(a, b, np.nan_to_num(self._pool.scorer.pairs(a, b)).astype(float))
+        best = greedy_pairs(edges, self._room(np.vstack([pairs[whole], forced])), self._pool.keys)
+        return np.vstack([pairs[whole], pairs[~whole][best]])
 
-    def extend(
-        self, pool: Pool, pairs: Pairs, only: NDArray[np.bool_] | None = None
-    ) -> tuple[Pairs, Outcome]:
-        """Fill the places that `pairs` leave. Given `only`, find one partner for each of those."""
-        room = self._room(pairs)
-        rules: list[Rule] = [Absent(room == 0), Exclusions(pairs)] if len(pairs) else []
-        if only is not None:
-            rules.append(Involving(only))
-            room[only] = room[only].clip(max=1)
-        outcome = self._solve(pool.with_rules([*pool.rules, *rules]) if rules else pool, room)
-        return np.vstack([pairs, np.stack([outcome.a, outcome.b], axis=1)]).astype(
-            np.int32
-        ), outcome
+    def beside(self, pool: Pool, pairs: Pairs) -> Pool:
+        """The pairs that are still possible once these are made."""
+        rules = [*pool.rules, Absent(self._room(pairs) == 0), Exclusions(pairs)]
+        return pool.with_rules(rules) if len(pairs) else pool
+
+    def solved(self, pairs: Pairs) -> tuple[Pairs, Outcome]:
+        """`pairs`, and the solver's for the places that they leave."""
+        outcome = self._solve(self.beside(self._pool, pairs), self._room(pairs))
+        new = np.stack([outcome.a, outcome.b], axis=1)
+        return np.vstack([pairs, new]).astype(np.int32), outcome
+
+    def served(self, pool: Pool, pairs: Pairs, chosen: NDArray[np.bool_]) -> Pairs:
+        """`pairs`, and one partner for each of the chosen, from the best score down."""
+        rest, room = self.beside(pool, pairs), self._room(pairs)
+        room[chosen] = room[chosen].clip(max=1)
+        theirs = rest.with_rules([*rest.rules, Involving(chosen)])
+        return np.vstack([pairs, stable_matching(self._engine, theirs, room)[0]])

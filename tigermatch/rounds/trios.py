@@ -19,7 +19,7 @@ def joined(engine: Engine, pool: Pool, pairs: NDArray[np.int32]) -> NDArray[np.i
     Both must be eligible, and the lesser of their scores decides which pair is joined.
     """
     partners = np.bincount(pairs.ravel(), minlength=len(pool))
-    a, b = pairs[(partners[pairs] == 1).all(axis=1)].T
+    a, b = pairs[(partners[pairs] == 1).all(axis=1) & pool.allows(*pairs.T.copy())].T
     partner = pool.everyone()
     partner[a], partner[b] = b, a
     hosts = np.where(pool.keys[a] < pool.keys[b], a, b)  # each pair goes by one of its two
@@ -36,6 +36,21 @@ def joined(engine: Engine, pool: Pool, pairs: NDArray[np.int32]) -> NDArray[np.i
         added += [np.stack([guest, host], 1), np.stack([guest, partner[host]], 1)]
         single, hosts = np.setdiff1d(single[lists.length > 0], guest), np.setdiff1d(hosts, host)
     return np.vstack(added)
+
+
+def in_trios(pairs: NDArray[np.int32]) -> NDArray[np.bool_]:
+    """Which pairs belong to three people who have each other and nobody else."""
+    a, b = pairs.T
+    partners, total = np.bincount(pairs.ravel()), np.bincount(pairs.ravel(), pairs[:, ::-1].ravel())
+    third = (total[a] - b).astype(int)
+    closed = (partners[pairs] == 2).all(axis=1) & (third == total[b] - a)
+    closed[closed] = partners[third[closed]] == 2
+    return closed
+
+
+def only_pairs_and_trios(a: NDArray[np.int32], b: NDArray[np.int32]) -> bool:
+    pairs = np.stack([a, b], axis=1)
+    return bool((np.bincount(pairs.ravel())[pairs[~in_trios(pairs)]] == 1).all())
 
 
 def groups(a: NDArray[np.intp], b: NDArray[np.intp]) -> NDArray[np.intp]:

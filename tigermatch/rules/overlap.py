@@ -10,16 +10,17 @@ from pydantic import Field
 from tigermatch.errors import listed, quoted
 from tigermatch.intake.options import split_cells, tally
 from tigermatch.intake.questions import MOST_OPTIONS
-from tigermatch.intake.text import Names, fold, members, selection
+from tigermatch.intake.text import fold, members, selection
 from tigermatch.kernels.bits import pack
 from tigermatch.people import Column, People
 from tigermatch.rules.attributes import AttributeRule, RuleSettings, few_classes
 from tigermatch.rules.rule import Rule
+from tigermatch.settings import Titles
 
 
 class OverlapSettings(RuleSettings):
     kind: Literal["overlap"]
-    attribute: Names = Field(min_length=1)  # several columns are the rows of a grid
+    attribute: Titles = Field(min_length=1)  # several columns are the rows of a grid
     options: tuple[str, ...] = ()
     least: int = Field(1, ge=1)
 

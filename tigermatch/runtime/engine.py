@@ -54,8 +54,8 @@ def start_engine(
     if sum(choice is not None for choice in (client, workers, threads)) > 1:
         raise InputError("Choose one of threads, workers and a Dask client.")
     for name, count in (("workers", workers), ("threads", threads)):
-        if count is not None and not 1 <= count <= _MOST_WORKERS:
-            raise InputError(f"{name} is {count}. Give a number from 1 to {_MOST_WORKERS}.")
+        if count is not None and count not in range(1, _MOST_WORKERS + 1):
+            raise InputError(f"{name} is {count!r}. Give a number from 1 to {_MOST_WORKERS}.")
     if workers:
         with local_cluster(workers) as own:
             yield Engine(Cluster(own), progress)

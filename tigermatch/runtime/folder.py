@@ -39,14 +39,13 @@ class RunFolder:
         self._names = {
             name: f"{name}.{_FIXED_ENDINGS.get(name, table_format)}" for name in OUTPUTS[command]
         }
-        self._earlier = self._read_runs()
-        ours = self._earlier.get(command, {}).get("files", [])
-        for name in self._names.values():
-            if (path / name).exists() and name not in ours:
-                raise self._not_ours(name)
-        self._replaced = [name for name in ours if Path(name).stem in self._names]
         with self._reported():
+            ours = self._read_runs().get(command, {}).get("files", [])
+            for name in self._names.values():
+                if (path / name).exists() and name not in ours:
+                    raise self._not_ours(name)
             tempfile.TemporaryFile(dir=next(p for p in (path, *path.parents) if p.exists())).close()
+        self._replaced = [name for name in ours if Path(name).stem in self._names]
 
     def file(self, name: str) -> Path:
         return self.path / self._names[name]
@@ -78,7 +77,8 @@ class RunFolder:
     def _publish(self, staging: Path, summary: dict[str, Any]) -> None:
         files = sorted(path.name for path in staging.iterdir())
         record = {"format": FORMAT, "command": self._command, **summary, "files": files}
-        if others := {name: run for name, run in self._earlier.items() if name != self._command}:
+        earlier = self._read_runs()  # another command may have finished meanwhile
+        if others := {name: run for name, run in earlier.items() if name != self._command}:
             record["other_commands"] = others
         (staging / SUMMARY).write_text(json.dumps(record, indent=2) + "\n")
         for path in staging.rglob("*"):

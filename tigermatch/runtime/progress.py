@@ -41,14 +41,17 @@ def progress_bar(label: str, total: int, shown: bool) -> Iterator[Advance]:
 
 
 class _Lines:
+    """The time left goes by the pace since the last line, because a sweep speeds up."""
+
     def __init__(self, label: str, total: int) -> None:
         self._label, self._total, self._done = label, total, 0
-        self._start = self._last = monotonic()
+        self._last_time, self._last_done = monotonic(), 0
 
     def advance(self, done: int) -> None:
         self._done += done
         now = monotonic()
-        if now - self._last >= _SECONDS_BETWEEN_LINES:
-            self._last, share = now, self._done / self._total
-            left = timedelta(seconds=round((now - self._start) * (1 / share - 1)))
-            say(f"{self._label}: {share:.0%}, {left} left")
+        if now - self._last_time >= _SECONDS_BETWEEN_LINES and self._done > self._last_done:
+            pace = (now - self._last_time) / (self._done - self._last_done)
+            left = timedelta(seconds=round(pace * (self._total - self._done)))
+            say(f"{self._label}: {self._done / self._total:.0%}, {left} left")
+            self._last_time, self._last_done = now, self._done

@@ -57,8 +57,9 @@ def _caveats(matching: Matching) -> Iterator[str]:
         shown = "; ".join(map(listed, cycles[:_CYCLES_SHOWN]))
         more = f"; and {len(cycles) - _CYCLES_SHOWN:,} more" if len(cycles) > _CYCLES_SHOWN else ""
         yield f"Odd cycles: {shown}{more}. The first of each is left out; the rest are stable."
-    if (status := details.get("status")) in ("near-optimal", "time limit"):
-        cause = "The time limit ran out" if status == "time limit" else "Not proven optimal"
+    status = details.get("status", "")
+    if status.startswith(("near-optimal", "time limit")) and not short_lists:
+        cause = "The time limit ran out" if status.startswith("time") else "Not proven optimal"
         if "gap" in details:
             yield f"{cause}: the result is within {details['gap']:.4%} of the best possible."
         else:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
+from tigermatch.models.scorer import Scorer
 from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.edges import Edges
 from tigermatch.solvers.graphs import PoolGraph
@@ -40,6 +41,12 @@ _PROOFS = ("stable_matching_exists", "bound", "gap")
 def solve_pool(
     engine: Engine, wishes: Wishes, request: Request, proposers: NDArray[np.bool_] | None = None
 ) -> Outcome:
+    if request.solver == "max-weight" and -np.inf < (least := wishes.pool.min_score) < 0:
+        raised = Pool(_Raised(wishes.pool.scorer, -least), wishes.pool.rules, wishes.pool.keys, 0)
+        outcome = solve_pool(
+            engine, Wishes(raised, "mutual", 0, wishes.capacity), request, proposers
+        )
+        return outcome.noting(weight_offset=-least)
     pool, solver, several_places = wishes.pool, request.solver, bool(wishes.capacity.max() > 1)
     if solver == "max-weight" and not several_places:
         return heaviest_in(PoolGraph(engine, pool))
@@ -77,6 +84,22 @@ def solve_pool(
         return solve(complete_lists(engine, wishes.views, wishes.tau)).noting(lists="complete")
 
     return _on_growing_lists(engine, wishes, solve, by_score() if by_score else None)
+
+
+class _Raised(Scorer):
+    """Scores counted from a `min_score` below zero, so that every eligible pair adds weight."""
+
+    def __init__(self, scorer: Scorer, offset: float) -> None:
+        self._scorer, self._offset = scorer, np.float32(offset)
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._scorer.block(rows, cols) + self._offset
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._scorer.pairs(a, b) + self._offset
+
+    def ceilings(self) -> NDArray[np.float64]:
+        return self._scorer.ceilings() + self._offset
 
 
 def _on_growing_lists(

@@ -8,15 +8,16 @@ from tigermatch.kernels.jit import hot
 from tigermatch.kernels.order import Bars, Hits, Side, sift_block, sift_pairs, ties
 from tigermatch.models.scorer import Scorer
 from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.progress import note
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Known, Pool
 
-TAU = 0.05
 _FIRST_LENGTH = 96  # lists this long hold the top tiers of most people
+_FEW_PEOPLE = 3000
 _ENTRIES_AT_A_TIME = 1 << 22
 
 
-def tiers(pool: Pool, lists: Lists, tau: float = TAU, most: int | None = None) -> NDArray[np.int32]:
+def tiers(pool: Pool, lists: Lists, tau: float, most: int | None = None) -> NDArray[np.int32]:
     """[row, place]: the tier from 1 of each entry of sorted lists, and 0 past a list's end.
 
     A candidate joins a tier if their score is within `tau` times the sum of the two radii of its
@@ -74,6 +75,8 @@ def with_mutual_boost(engine: Engine, pool: Pool, factor: float, top: int, tau: 
     length = _FIRST_LENGTH
     lists = best_candidates(engine, pool, everyone, None, length)
     unfinished = set_bars(lists, length)
+    if 2 * len(unfinished) > len(pool) > _FEW_PEOPLE:
+        note(f"{len(unfinished):,} people have very long top tiers. `mutual_boost = 1` is quicker.")
     while len(unfinished):
         length *= 8
         parts = np.array_split(unfinished, 1 + len(unfinished) * length // _ENTRIES_AT_A_TIME)
@@ -84,7 +87,8 @@ def with_mutual_boost(engine: Engine, pool: Pool, factor: float, top: int, tau: 
     boosted = Pool(scorer, pool.rules, pool.keys, pool.min_score)
     # Nobody off a list can now score more than its last entry, times the factor if that is
     # within the owner's top tiers. The entries above that spare the next sweep.
-    complete, last = lists.length < _FIRST_LENGTH, lists.score[:, -1].copy()
+    complete = lists.length < _FIRST_LENGTH
+    last = np.where(complete, np.float32(0), lists.score[:, -1])
     unseen = np.where(last >= bars.score, last * scorer.factor, last)
     rows, candidates, scores = lists.entries()
     places = lists.ranks() - 1

@@ -24,6 +24,7 @@ def cohort(
     """Write a synthetic export with its questions, couples and config."""
     import pandas as pd
 
+    from tigermatch.errors import InputError
     from tigermatch.report.tables import write_table
     from tigermatch.runtime.folder import RunFolder
     from tigermatch.runtime.progress import progress_bar, say
@@ -33,6 +34,12 @@ def cohort(
     values = {"people": people, "shape": shape, "blanks": blanks, "couples": couples, "seed": seed}
     recipe = Recipe.parse(values, "synth cohort")
     folder = RunFolder(out, "synth", table_format)
+    texts = {"tigermatch": CONFIG, "questions": json.dumps(questionnaire(), indent=1) + "\n"}
+    for name, text in texts.items():
+        if (
+            file := folder.file(name)
+        ).exists() and file.read_bytes().split() != text.encode().split():
+            raise InputError(f"{file} was edited, and would be overwritten. Choose another --out.")
     summary = {"people": recipe.people, "version": __version__, "settings": recipe.model_dump()}
     with folder.writing(summary) as paths, progress_bar("synth", recipe.parts, True) as advance:
         planted, path = [], paths["export"]
@@ -45,6 +52,6 @@ def cohort(
             planted.append(pairs)
             advance(1)
         write_table(pd.concat(planted), paths["couples"])
-        paths["questions"].write_text(json.dumps(questionnaire(), indent=1) + "\n")
-        paths["tigermatch"].write_text(CONFIG)
+        for name, text in texts.items():
+            paths[name].write_text(text)
     say(f"Wrote {recipe.people:,} synthetic people to {folder.file('export')}")

@@ -110,7 +110,10 @@ def _identity(findings: list[Finding], rows: int) -> Iterator[Section]:
     names = [f.name for f in with_role(findings, Role.NAME) if f.cells.total() * 2 > rows]
     names = [name for name in names if not re.search("preferred|nick", fold(name))] or names
     if key:
-        yield Section("Results name people by this column, and hold no other.", {"id": key.name})
+        comment = "Results name people by this column, and hold no other."
+        if key.role is Role.RESPONSE_ID:
+            comment += " It names a response, so keep the same form for a history."
+        yield Section(comment, {"id": key.name})
     else:
         comment = "There is no id, so people are numbered from 1 in the order of the rows."
         yield Section(comment, {"id": names[0]} if len(names) == 1 else {}, active=False)
@@ -127,7 +130,9 @@ def _identity(findings: list[Finding], rows: int) -> Iterator[Section]:
 def _round(findings: list[Finding], purpose: str | None, rows: int) -> Iterator[Section]:
     if purpose == "roommates":
         comment = "The best total, so that no pair is left with a poor score for stability's sake."
-        yield Section(comment, {"solver": "max-weight"}, active=rows <= _MOST_FOR_MAX_WEIGHT)
+        comment += " With min_score below every score, any pair counts for more than none."
+        settings = {"solver": "max-weight", "min_score": -30}
+        yield Section(comment, settings, active=rows <= _MOST_FOR_MAX_WEIGHT)
     if capacity := with_role(findings, Role.CAPACITY):
         yield Section("How many matches each person takes.", {"capacity": capacity[0].name})
     elif purpose == "mentoring":

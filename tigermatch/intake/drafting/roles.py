@@ -9,7 +9,7 @@ from enum import StrEnum
 from tigermatch.intake.genders import EVERYONE, OWN_GENDER, genders
 from tigermatch.intake.numbers import band
 from tigermatch.intake.submissions import USUAL_TIMES
-from tigermatch.intake.text import fold, selection, whole_number
+from tigermatch.intake.text import OPT_OUT, fold, selection, whole_number
 
 
 class Role(StrEnum):
@@ -100,7 +100,7 @@ def role_of(name: str, cells: Cells) -> Role | None:
         rf"^{_ASKS}((first|last|full|given|family|preferred|first and last) ?|sur|nick)?name\W*$"
     ):
         return Role.NAME
-    if says(r"opt.?out|unsubscribe|do not (contact|e-?mail)"):
+    if says(OPT_OUT):
         return Role.OPT_OUT
     if says(r"\bconsent\b|privacy (policy|notice)|terms and conditions|code of conduct"):
         return Role.CONSENT
