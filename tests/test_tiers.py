@@ -28,7 +28,7 @@ def test_tiers_equal_the_plain_loop(tmp_path, model):
 
 @pytest.mark.parametrize(("shape", "first_length"), [("typical", 96), ("typical", 6), ("alike", 6)])
 def test_pairs_in_each_others_top_two_tiers_are_boosted(tmp_path, monkeypatch, shape, first_length):
-    monkeypatch.setattr(tiers, "_FIRST_LENGTH", first_length)
+    monkeypatch.setattr(tiers, "_SHORTEST", first_length)
     cohort = read_synthetic(synthetic_rows(300, shape), tmp_path, model="merged", rule=[SEEKS])
     listed = tm.recommend(cohort, 300, **UNBOOSTED)
     top = listed[np.array(plain_tiers(listed, 0.05)) <= 2]

@@ -1,22 +1,27 @@
 """`recommend` and `score_matrix`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tigermatch.api.options import must_fit, running, scored_pool
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
+from tigermatch.kernels.heaps import Lists
 from tigermatch.report.tables import lists_table, reasons_table
 from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.reasons import without_candidates
 from tigermatch.solvers.tiers import tiers
 from tigermatch.sweep.driver import all_scores, best_candidates
+from tigermatch.sweep.pool import Pool
 
 _BYTES_A_RECOMMENDATION = 100
+_RADII_A_TASK = 1 << 17
 
 
 def recommend(cohort: Cohort, k: int = 10, *, tiers: bool = False, **options: Any) -> pd.DataFrame:
@@ -52,9 +57,16 @@ def run_recommend(
         lists = best_candidates(engine, pool, pool.everyone(), None, k)
         table = lists_table(cohort.ids, lists)
         if pool.scorer.has_radius:
-            table["radius"] = pool.scorer.radii(*lists.entries()[:2]).astype(float)
+            parts = np.array_split(pool.everyone(), 1 + len(table) // _RADII_A_TASK)
+            radii = engine.in_order(pool, (partial(_radii, lists.of(part)) for part in parts))
+            table["radius"] = np.concatenate([*radii], dtype=float)
         if with_tiers:
             tier = tiers(pool, lists, settings.tau)
             table["tier"] = tier[tier > 0]
     alone = lists.owner[lists.length == 0]
     return table, lambda: reasons_table(cohort.ids, alone, without_candidates(engine, pool, alone))
+
+
+def _radii(lists: Lists, pool: Pool) -> NDArray[np.float32]:
+    rows, candidates, _ = lists.entries()
+    return pool.scorer.radii(lists.owner[rows], candidates)

@@ -1,8 +1,10 @@
 """Single-precision exp and log as polynomials, which vectorise where library calls do not."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numba.extending import intrinsic
 
 from tigermatch.kernels.jit import inline
 
@@ -14,13 +16,19 @@ _ROOT_HALF_BITS = np.float32(math.sqrt(0.5)).view(np.int32)
 _LEAST_POWER = np.float32(-100)  # keeps products clear of the slow subnormal numbers
 
 
+@intrinsic
+def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a × b + c with one rounding, which is the same on every processor."""
+    return a(a, a, a), lambda context, builder, _, args: builder.fma(*args)
+
+
 @inline
 def exp(x: np.float32) -> np.float32:
     """For x ≤ 0. The result never falls below 2⁻¹⁰⁰."""
     power = max(x * _LOG2_E, _LEAST_POWER)
     whole, value = np.rint(power), ZERO
     for coefficient in _EXP_SERIES:
-        value = value * (power - whole) + coefficient
+        value = _fma(value, power - whole, coefficient)
     return value * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
 
 
@@ -32,5 +40,5 @@ def log(x: np.float32) -> np.float32:
     near_one = np.int32(bits - (power << 23)).view(np.float32)
     t, value = (near_one - ONE) / (near_one + ONE), ZERO
     for coefficient in _ATANH_SERIES:
-        value = value * (t * t) + coefficient
+        value = _fma(value, t * t, coefficient)
     return value * t + np.float32(np.int32(power)) * _LN2

@@ -23,6 +23,9 @@ class Lists(NamedTuple):
         length = np.zeros(len(owner), np.int32)
         return cls(owner, np.empty(shape, np.int32), np.empty(shape, np.float32), length)
 
+    def of(self, rows: NDArray[np.integer]) -> "Lists":
+        return Lists(self.owner[rows], self.candidate[rows], self.score[rows], self.length[rows])
+
     def entries(self) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]:
         """The row, candidate and score of every entry, row by row."""
         filled = np.arange(self.score.shape[1]) < self.length[:, None]

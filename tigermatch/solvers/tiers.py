@@ -1,5 +1,8 @@
 """Tiers of candidates who are too close to tell apart, and the mutual boost (Alam, 4.5.3)."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,7 +15,10 @@ from tigermatch.runtime.progress import note
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Known, Pool
 
-_FIRST_LENGTH = 96  # lists this long hold the top tiers of most people
+# Top tiers lengthen with the cohort: at 100,000 synthetic people, 256 entries hold those of 97%.
+_SHORTEST, _LONGEST, _PEOPLE_AN_ENTRY = 96, 256, 384
+_MOST_ENTRIES = 1 << 26
+_ROWS_A_TASK = 2048
 _FEW_PEOPLE = 3000
 _ENTRIES_AT_A_TIME = 1 << 22
 
@@ -64,15 +70,17 @@ def with_mutual_boost(engine: Engine, pool: Pool, factor: float, top: int, tau: 
 
     def set_bars(lists: Lists, length: int) -> NDArray[np.int32]:
         """Gives the people whose top tiers may go on past the end of their list."""
-        tier = tiers(pool, lists, tau, top)
-        inside = ((tier > 0) & (tier <= top)).sum(axis=1)
+        parts = np.array_split(np.arange(len(lists.owner)), 1 + len(lists.owner) // _ROWS_A_TASK)
+        tasks = (partial(_inside, lists.of(part), tau, top) for part in parts)
+        inside = np.concatenate([*engine.in_order(pool, tasks)])
         closed = np.flatnonzero(inside < lists.length)
         owner, last = lists.owner[closed], inside[closed] - 1
         bars.score[owner] = lists.score[closed, last]
         bars.tie[owner] = ties(pool.keys[owner], pool.keys[lists.candidate[closed, last]])
         return lists.owner[inside == length]
 
-    length = _FIRST_LENGTH
+    first = min(len(pool) // _PEOPLE_AN_ENTRY, _LONGEST, _MOST_ENTRIES // len(pool))
+    length = first = max(first, _SHORTEST)
     lists = best_candidates(engine, pool, everyone, None, length)
     unfinished = set_bars(lists, length)
     if 2 * len(unfinished) > len(pool) > _FEW_PEOPLE:
@@ -87,16 +95,33 @@ def with_mutual_boost(engine: Engine, pool: Pool, factor: float, top: int, tau: 
     boosted = Pool(scorer, pool.rules, pool.keys, pool.min_score)
     # Nobody off a list can now score more than its last entry, times the factor if that is
     # within the owner's top tiers. The entries above that spare the next sweep.
-    complete = lists.length < _FIRST_LENGTH
+    complete = lists.length < first
     last = np.where(complete, np.float32(0), lists.score[:, -1])
     unseen = np.where(last >= bars.score, last * scorer.factor, last)
-    rows, candidates, scores = lists.entries()
-    places = lists.ranks() - 1
-    lists.score[rows, places] = scores = scorer.boost(rows, candidates, scores)
-    sort_best_first(lists, pool.keys)
-    sure = np.bincount(rows[complete[rows] | (scores > unseen[rows])], minlength=len(pool))
-    boosted.known = Known(lists._replace(length=sure.astype(np.int32)), complete)
+    unseen[complete] = -np.inf
+    parts = np.array_split(everyone, 1 + len(pool) // _ROWS_A_TASK)
+    tasks = (partial(_boosted_start, lists.of(part), unseen[part]) for part in parts)
+    known = Lists(*map(np.concatenate, zip(*engine.in_order(boosted, tasks), strict=True)))
+    boosted.known = Known(known, complete & (known.length == lists.length))
     return boosted
+
+
+def _inside(lists: Lists, tau: float, top: int, pool: Pool) -> NDArray[np.int64]:
+    """How many entries of each list are in its `top` tiers."""
+    tier = tiers(pool, lists, tau, top)
+    return ((tier > 0) & (tier <= top)).sum(axis=1)
+
+
+def _boosted_start(lists: Lists, unseen: NDArray[np.float32], pool: Any) -> Lists:
+    """The start of these lists under the boost, as far as it is above what is `unseen`."""
+    rows, candidates, scores = lists.entries()
+    scores = pool.scorer.boost(lists.owner[rows], candidates, scores)
+    lists = lists._replace(candidate=lists.candidate.copy(), score=lists.score.copy())
+    lists.score[rows, lists.ranks() - 1] = scores
+    sort_best_first(lists, pool.keys)
+    sure = np.bincount(rows[scores > unseen[rows]], minlength=len(unseen)).clip(max=_SHORTEST)
+    kept = lists.candidate[:, :_SHORTEST].copy(), lists.score[:, :_SHORTEST].copy()
+    return Lists(lists.owner, *kept, sure.astype(np.int32))
 
 
 class _Boosted(Scorer):
