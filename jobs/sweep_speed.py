@@ -1,6 +1,6 @@
 """Whole tigermatch commands beside faiss IndexFlatIP, on the same cores in one run.
 
-    python jobs/sweep_speed.py [recommend] [match] [models] [million]
+    python jobs/sweep_speed.py [recommend] [match] [models | pam | kernel | merged] [million]
 
 Prints a Markdown table. With no names it runs all but `million`.
 """
@@ -28,6 +28,8 @@ def cases(name: str) -> Iterator[tuple[int, str, list[tuple]]]:
         )
     elif name == "models":
         yield 100_000, "typical", [("recommend", "-k", 10, "--model", model) for model in MODELS]
+    elif name in MODELS:
+        yield 100_000, "typical", [("recommend", "-k", 10, "--model", name)]
     elif name == "million":
         yield 1_000_000, "typical", [("match",)]
     else:
