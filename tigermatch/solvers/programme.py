@@ -44,7 +44,7 @@ def heaviest(
     problem = pulp.LpProblem("matching", pulp.LpMinimize)
     chosen = [problem.add_variable(f"x{k:07}", 0, 1, "Integer") for k in range(len(pairs))]
     scale = 2.0 ** min(0, np.frexp(np.abs(weight).max())[1] - 7)  # HiGHS's tolerances are absolute
-    problem += pulp.LpAffineExpression(zip(chosen, (-weight / scale).tolist(), strict=True))
+    problem += pulp.lpDot(chosen, (-weight / scale).tolist())
     totals = _running_totals(problem, lists, pairs, chosen, number, by_merit=stable)
     if stable:
         for pair, both in zip(chosen, totals, strict=True):
