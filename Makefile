@@ -7,7 +7,7 @@ demo: $(BIN)/tigermatch
 	$(BIN)/tigermatch demo
 
 test: .venv/dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .

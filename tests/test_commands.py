@@ -16,9 +16,10 @@ from surveys import SEEKS, pairs_of, read_synthetic, synthetic_rows
 import tigermatch as tm
 from tigermatch.intake.text import encoding_of
 from tigermatch.runtime import progress
+from tigermatch.runtime.clusters import local_cluster
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.folder import RunFolder
-from tigermatch.runtime.schedulers import Cluster, local_cluster
+from tigermatch.runtime.schedulers import Cluster
 from tigermatch.solvers.greedy import stable_matching
 from tigermatch.synth import cohort as synth
 
@@ -111,7 +112,7 @@ def test_a_full_disk_is_an_error_that_loses_nothing(cli, inputs, tmp_path, monke
         path.write_text("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("tigermatch.cli.run.write_table", write_half)
+    monkeypatch.setattr("tigermatch.cli.recording.write_table", write_half)
     result = cli("match", *inputs, "--seed", 1, "--out", tmp_path)
     assert result.status == 2 and "No space left" in result.err
     assert contents(tmp_path) == before

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from tigermatch.api.tensors import pair_tensors as pair_tensors
     from tigermatch.api.tensors import tensors as tensors
     from tigermatch.cohort import Cohort as Cohort
-    from tigermatch.cohort import read_cohort as read_cohort
     from tigermatch.errors import InputError as InputError
+    from tigermatch.readers import read_cohort as read_cohort
     from tigermatch.results import Matching as Matching
 
 __version__ = "0.1.0"
@@ -31,7 +31,7 @@ _HOMES = {
     "mails": "api.outputs",
     "match": "api.match",
     "pair_tensors": "api.tensors",
-    "read_cohort": "cohort",
+    "read_cohort": "readers",
     "recommend": "api.scores",
     "report_html": "api.outputs",
     "score_matrix": "api.scores",

@@ -1,25 +1,17 @@
-"""A cohort: people, their answers and their rules, read and checked."""
+"""A cohort: people, the evidence about them and their rules, read and checked."""
 
-import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from tigermatch.config import Config, ConfigSource, Scoring, read_config
-from tigermatch.errors import InputError, quoted
-from tigermatch.intake.answers import Answers, check_questions, column_names, read_answers
-from tigermatch.intake.ids import read_pairs
-from tigermatch.intake.questions import read_questions
-from tigermatch.intake.submissions import USUAL_IDS, read_people
-from tigermatch.intake.table import Source, Table, read_table
-from tigermatch.intake.text import OPT_OUT, fold
+from tigermatch.config import Config, Scoring
+from tigermatch.errors import InputError
+from tigermatch.evidence import Evidence
+from tigermatch.intake.answers import Answers
 from tigermatch.people import People
-from tigermatch.rounds.plan import Plan, read_plan
-from tigermatch.rules.exclusions import Exclusions
+from tigermatch.rounds.plan import Plan
 from tigermatch.rules.rule import Rule
 from tigermatch.rules.vetoes import Vetoes
 from tigermatch.sweep.pool import Pool
@@ -28,7 +20,7 @@ from tigermatch.sweep.pool import Pool
 @dataclass(frozen=True, repr=False)
 class Cohort:
     people: People
-    answers: Answers
+    evidence: Evidence
     rules: tuple[Rule, ...]
     config: Config
     plan: Plan
@@ -37,78 +29,30 @@ class Cohort:
         return len(self.people)
 
     def __repr__(self) -> str:
-        return f"Cohort({len(self):,} people, {len(self.answers.questions)} questions)"
+        if isinstance(self.evidence, Answers):
+            return f"Cohort({len(self):,} people, {len(self.evidence.questions)} questions)"
+        return f"Cohort({len(self):,} people, {self.evidence.kind})"
 
     @property
     def ids(self) -> pd.Index:
         return self.people.ids
 
+    @property
+    def answers(self) -> Answers:
+        if not isinstance(self.evidence, Answers):
+            raise InputError(f"This needs a questionnaire, but the input has {self.evidence.kind}.")
+        return self.evidence
+
     def scoring(self, changes: Mapping[str, Any]) -> Scoring:
-        """The config's scoring settings with `changes`, checked against the cohort's domains."""
+        """The config's scoring settings with `changes`, checked against the evidence."""
         settings = self.config.changed(changes)
-        settings.kernel.weights(self.answers, settings)
+        settings.check(self.evidence)
         return settings
 
     def pool(self, settings: Scoring) -> Pool:
-        scorer, rules = settings.scorer(self.answers), list(self.rules)
-        if settings.mandatory == "veto" and (vetoes := Vetoes(self.answers)).mandatory.any():
-            rules.append(vetoes)
+        scorer, rules = settings.scorer(self.evidence), list(self.rules)
+        if settings.mandatory == "veto" and isinstance(self.evidence, Answers):
+            vetoes = Vetoes(self.evidence)
+            rules += [vetoes] if vetoes.mandatory.any() else []
         rules += self.plan.rules()
         return Pool(scorer, rules, self.people.keys(settings.seed), settings.least_score())
-
-
-def read_cohort(
-    source: Source,
-    questions: str | os.PathLike[str] | None = None,
-    config: ConfigSource = None,
-) -> Cohort:
-    """Read a questionnaire export: CSV, a workbook, Parquet, a folder of parts, or a DataFrame.
-
-    `questions` is a questions.json. `config` is a TOML file or the same settings as a mapping;
-    it may name the questions instead. Bad input raises `InputError`.
-    """
-    settings = read_config(config)
-    if questions is not None:
-        settings = settings.model_copy(update={"questions": Path(questions), "question": ()})
-    if not settings.questions and not settings.question:
-        raise InputError(
-            "Which columns are questions? Give --questions FILE, or a --config with `questions` "
-            "or [[question]] tables."
-        )
-    asked = read_questions(settings.questions) if settings.questions else settings.question
-    check_questions(asked, settings.questions or "the config")
-
-    # Row numbers change with the export, so no other file may name people by them.
-    naming = (
-        settings.exclude,
-        settings.history,
-        settings.forced,
-        settings.sat_out,
-        settings.withdrawn,
-    )
-    needs_id = bool(settings.id or settings.questions or any(naming))
-    attributes = [*settings.columns, *(name for rule in settings.rule for name in rule.columns)]
-    expected = [*settings.identity_columns, *attributes, *column_names(asked)]
-    # Where rows may have to be numbered, only a wholly empty one goes uncounted.
-    table = read_table(source, expected, everything=not needs_id, encoding=settings.encoding)
-    if settings.mail and settings.mail.opt_out is None:
-        _refuse_ignored_opt_out(table)
-    table, ids = read_people(table, settings, needs_id)
-    columns = {name: table.need(name, purpose="the config") for name in attributes}
-    people = People(ids, columns, numbered=not needs_id and not table.find(*USUAL_IDS))
-    answers = read_answers(table, asked)
-    rules = [rule.bind(people) for rule in settings.rule]
-    if settings.exclude:
-        rules.append(Exclusions(read_pairs(settings.exclude, ids, settings.encoding)))
-    return Cohort(
-        people, answers, tuple(rules), settings, read_plan(settings, people, settings.encoding)
-    )
-
-
-def _refuse_ignored_opt_out(table: Table) -> None:
-    for title in table.header:
-        if re.search(OPT_OUT, fold(title)):
-            raise InputError(
-                f"{table.source}: the column {quoted(title)} looks like an opt-out, which the "
-                'mails would ignore. Name it as `opt_out` under [mail], or write opt_out = "".'
-            )

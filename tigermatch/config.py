@@ -11,16 +11,20 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from tigermatch.errors import InputError, quoted
+from tigermatch.evidence import Evidence
 from tigermatch.intake.answers import Answers
 from tigermatch.intake.questions import Question
+from tigermatch.intake.rank_settings import RankListSettings
 from tigermatch.intake.submissions import Identity
 from tigermatch.intake.text import read_text
+from tigermatch.market.settings import BalanceSettings
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.rounds.settings import PATHS, RoundSettings
 from tigermatch.rules.catalogue import AnyRule
+from tigermatch.sweep.prune_settings import PruneSettings
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
-_PATHS = ("questions", "exclude", *PATHS)
+_PATHS = ("questions", "people", "exclude", *PATHS)
 
 
 class Scoring(ModelSettings):
@@ -29,6 +33,13 @@ class Scoring(ModelSettings):
     seed: int = Field(0, ge=0, lt=2**63)
     mandatory: Literal["veto", "weight"] = "veto"
     min_score: float | None = Field(None, ge=-1e30, le=1e30)
+    prune: PruneSettings = Field(default_factory=PruneSettings)
+    balance: BalanceSettings = Field(default_factory=BalanceSettings)
+
+    @field_validator("prune", "balance", mode="before")
+    @classmethod
+    def _switch(cls, value: Any) -> Any:
+        return {"on": value} if isinstance(value, bool) else value
 
     def changed(self, changes: Mapping[str, Any]) -> "Scoring":
         """With the `changes` that are not None. A table of settings is changed key by key."""
@@ -38,9 +49,11 @@ class Scoring(ModelSettings):
     def least_score(self) -> float | None:
         return self.model_class().min_score if self.min_score is None else self.min_score
 
-    def spelt_out(self, answers: Answers) -> dict[str, Any]:
+    def spelt_out(self, answers: Evidence) -> dict[str, Any]:
         """The settings with the value that each default takes for these answers."""
         settings = self.resolved()
+        if not isinstance(answers, Answers):
+            return settings.model_dump(mode="json") | {"min_score": self.least_score()}
         weights = self.domain_weights(answers)
         weights = self.kernel.weights(answers, self) if self.model == "kernel" else weights
         return settings.model_dump(mode="json") | {
@@ -52,11 +65,12 @@ class Scoring(ModelSettings):
         }
 
 
-class Config(Scoring, RoundSettings, Identity):
+class Config(Scoring, RoundSettings, Identity, RankListSettings):
     format: Literal[1] = 1
     encoding: str | None = None
     questions: Path | None = None
     question: tuple[Question, ...] = ()
+    people: Path | None = None
     exclude: Path | None = None
     rule: tuple[AnyRule, ...] = ()
 
@@ -79,6 +93,8 @@ class Config(Scoring, RoundSettings, Identity):
 def _merged(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(values)
     for name, new in changes.items():
+        if isinstance(new, bool) and isinstance(merged.get(name), Mapping):
+            new = {"on": new}
         if isinstance(new, Mapping) and isinstance(merged.get(name), Mapping):
             merged[name] = _merged(merged[name], new)
         elif new is not None:

@@ -9,11 +9,9 @@ import psutil
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
-from tigermatch.runtime.engine import Engine, start_engine
+from tigermatch.runtime.engine import ENGINE_OPTIONS, Engine, start_engine
 from tigermatch.solvers.tiers import with_mutual_boost
 from tigermatch.sweep.pool import Pool
-
-_ENGINE_OPTIONS = ("client", "workers", "threads", "progress")
 
 
 def scored_pool(engine: Engine, cohort: Cohort, settings: Scoring) -> Pool:
@@ -30,7 +28,7 @@ def running(cohort: Cohort, options: dict[str, Any]) -> Iterator[tuple[Engine, S
     """Split a public function's options into where to run and how to score."""
     if not isinstance(cohort, Cohort):
         raise TypeError("Expected a Cohort. Make one with tigermatch.read_cohort(...).")
-    where = {name: options.pop(name) for name in _ENGINE_OPTIONS if name in options}
+    where = {name: options.pop(name) for name in ENGINE_OPTIONS if name in options}
     settings = cohort.scoring(options)
     with start_engine(**where) as engine:
         yield engine, settings

@@ -10,7 +10,7 @@ from tigermatch.api.options import running, scored_pool
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError, quoted
-from tigermatch.intake.answers import column_names
+from tigermatch.intake.answers import Answers, column_names
 from tigermatch.intake.layout import name_key
 from tigermatch.people import Column
 from tigermatch.report.agreement import Agreement
@@ -73,7 +73,7 @@ def run_report(
     """The text of report.html, to be saved as UTF-8."""
     with engine.stage("report"):
         shown = _shown_settings(cohort, settings, matching)
-        return page(cohort.people, cohort.answers, pool, matching, _group_by(cohort), shown)
+        return page(cohort.people, cohort.evidence, pool, matching, _group_by(cohort), shown)
 
 
 def _shareable(cohort: Cohort, column: Column) -> Column:
@@ -99,18 +99,19 @@ def _group_by(cohort: Cohort) -> Column | None:
 
 def _shown_settings(cohort: Cohort, settings: Scoring, matching: Matching) -> dict[str, str]:
     """Settings are picked by name, since others hold ids, paths and people's own words."""
-    config, values = cohort.config, settings.spelt_out(cohort.answers)
+    config, values = cohort.config, settings.spelt_out(cohort.evidence)
     shown = {"tigermatch": __version__, "model": settings.model, "solver": matching.solver}
     shown |= {k: matching.details[k] for k in ("preferences", "status") if k in matching.details}
     shown |= config.model_dump(include={"capacity", "trios", "repeat_after"}, exclude_defaults=True)
-    shown |= {name: values[name] for name in ("mandatory", "min_score", "seed")}
-    shown["min_overlap"] = values["min_overlap"]
+    asked = isinstance(cohort.evidence, Answers)
+    general = ("mandatory", "min_score", "seed", "min_overlap") if asked else ("min_score", "seed")
+    shown |= {name: values[name] for name in general}
     for k, rule in enumerate(config.rule, 1):
         limits = rule.model_dump(include={"gap", "least", "adult_age"}, exclude_none=True)
         shown[f"rule {k}"] = f"{rule.kind}: {_words([*rule.columns, limits])}"
-    shown |= {name: values[name] for name in ("domains", "priority_boost")}
+    shown |= {name: values[name] for name in ("domains", "priority_boost") if asked}
     model = values["model"]
-    for table in ("baseline",) if model == "baseline" else ("pam", model):
+    for table in (model,) if model == "baseline" or not asked else ("pam", model):
         shown |= {f"{table}.{name}": value for name, value in values.get(table, {}).items()}
     return {name: _words(value) or "none" for name, value in shown.items()}
 

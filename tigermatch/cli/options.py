@@ -1,10 +1,19 @@
 """The arguments that commands share."""
 
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
+
+from tigermatch.cli.app import app
+
+F = TypeVar("F", bound=Callable[..., None])
 
 
 class TableFormat(StrEnum):
@@ -13,15 +22,80 @@ class TableFormat(StrEnum):
 
 
 Input = Annotated[
-    Path, Argument(metavar="INPUT", help="The export: CSV, xlsx, Parquet or a folder of parts.")
+    Path, Argument(metavar="INPUT", help="An export, rank lists, or the folder of `factorize`.")
 ]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")]
 Questions = Annotated[Path | None, Option(metavar="FILE", help="The questions.json of the export.")]
+People = Annotated[
+    Path | None, Option(metavar="FILE", help="Who is active, with the columns that rules need.")
+]
 Model = Annotated[
-    str | None, Option(metavar="NAME", help="How to score pairs (default: baseline).")
+    str | None, Option(metavar="NAME", help="How to score pairs: a model, or a model file.")
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="Decides among equal scores (default: 0).")]
+Prune = Annotated[
+    bool, Option("--prune", help="Score only the likely pairs, and measure what that misses.")
+]
 Workers = Annotated[int | None, Option(metavar="N", help="Run on a local cluster of N processes.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Run on N threads (default: all cores).")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 Format = Annotated[TableFormat, Option("--format", help="The format of the tables written.")]
+
+
+@dataclass(frozen=True)
+class Where:
+    """Where a command runs. It never changes a result."""
+
+    workers: Workers = None
+    threads: Threads = None
+    scheduler: Scheduler = None
+
+
+@dataclass(frozen=True)
+class Run:
+    """The arguments of a command that works on a cohort."""
+
+    source: Input
+    out: Out
+    config: Config = None
+    questions: Questions = None
+    people: People = None
+    model: Model = None
+    seed: Seed = None
+    prune: Prune = False
+    table_format: Format = TableFormat.csv
+    where: Where = Where()
+
+
+def command(group: Typer = app, without: tuple[str, ...] = ()) -> Callable[[F], F]:
+    """Register a command. A `Run` or `Where` parameter stands for its fields, less `without`."""
+
+    def spread(taker: Any) -> Iterator[inspect.Parameter]:
+        for name, parameter in inspect.signature(taker).parameters.items():
+            if dataclasses.is_dataclass(parameter.annotation):
+                yield from spread(parameter.annotation)
+            elif name not in without or not dataclasses.is_dataclass(taker):
+                yield parameter.replace(kind=parameter.KEYWORD_ONLY)
+
+    def call(taker: Any, values: dict[str, Any]) -> Any:
+        arguments = {}
+        for name, parameter in inspect.signature(taker).parameters.items():
+            if dataclasses.is_dataclass(parameter.annotation):
+                arguments[name] = call(parameter.annotation, values)
+            elif name not in without or not dataclasses.is_dataclass(taker):
+                arguments[name] = values[name]
+        return taker(**arguments)
+
+    def register(function: F) -> F:
+        @functools.wraps(function)
+        def flat(**values: Any) -> None:
+            call(function, values)
+
+        parameters = list(spread(function))
+        flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        group.command()(flat)
+        return function
+
+    return register

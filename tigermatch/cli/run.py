@@ -1,49 +1,26 @@
-"""What every command on a cohort does around its own work: reading, and the run folder."""
+"""What every command on a cohort does before its own work: reading it, and its settings."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from tigermatch import __version__
 from tigermatch.api.options import scored_pool
-from tigermatch.cohort import Cohort, read_cohort
+from tigermatch.cli.options import Run
+from tigermatch.cli.recording import Record, recording
+from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
-from tigermatch.intake.table import files_of
-from tigermatch.report.tables import write_table
-from tigermatch.runtime.engine import Engine, peak_memory_mb, start_engine
-from tigermatch.runtime.folder import RunFolder
+from tigermatch.readers import read_cohort
 from tigermatch.sweep.pool import Pool
 
 
-@dataclass(frozen=True)
-class Run:
-    """The arguments of a command that works on a cohort."""
-
-    source: Path
-    out: Path
-    config: Path | None = None
-    questions: Path | None = None
-    model: str | None = None
-    seed: int | None = None
-    workers: int | None = None
-    threads: int | None = None
-    table_format: str = "csv"
-
-
-@dataclass(frozen=True)
-class Work:
-    engine: Engine
+@dataclass(frozen=True, kw_only=True)
+class Work(Record):
     cohort: Cohort
     settings: Scoring
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    files: dict[str, Callable[[Path], object]] = field(default_factory=dict)  # what writes each
-    summary: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def pool(self) -> Pool:
@@ -51,33 +28,25 @@ class Work:
 
 
 @contextmanager
-def working(run: Run, command: str, *other_inputs: Path | None) -> Iterator[Work]:
-    """Read the cohort, let the command fill in its tables and summary, and write them."""
+def working(run: Run, command: str, *other_inputs: Path | None, **changes: Any) -> Iterator[Work]:
+    """A `recording` with the cohort read. `changes` are the command's own to the settings."""
     if run.source.resolve() == run.out.resolve():
         raise InputError(f"{run.out} is the input. Choose another --out.")
-    folder = RunFolder(run.out, command, run.table_format)
-    with start_engine(workers=run.workers, threads=run.threads, progress=True) as engine:
-        with engine.stage("read"):
-            cohort = read_cohort(run.source, run.questions, run.config)
-            settings = cohort.scoring({"model": run.model, "seed": run.seed})
-            work = Work(engine, cohort, settings)
-            named = filter(None, (cohort.config.questions, cohort.config.exclude, *other_inputs))
-            inputs = [
-                part for path in (run.source, *named, *cohort.plan.files) for part in files_of(path)
-            ]
-            input_hash = folder.take_inputs(inputs)
-        yield work
-        quoting = {"__all__": {"skip"}}  # these list cells as people typed them
-        resolved = cohort.config.model_dump(
-            mode="json", exclude={"question": quoting, "rule": quoting}
-        )
-        resolved |= settings.spelt_out(cohort.answers)
-        summary = work.summary | {"model": settings.model, "version": __version__}
-        summary |= {"input_hash": input_hash, "settings": resolved, "seconds": engine.seconds}
-        with folder.writing(summary) as paths:
-            with engine.stage("write"):
-                for name, table in work.tables.items():
-                    write_table(table, paths[name])
-                for name, write in work.files.items():
-                    write(paths[name])
-            summary["peak_memory_mb"] = peak_memory_mb()
+    with recording(run.out, command, run.table_format, run.where) as record:
+        with record.engine.stage("read"):
+            cohort = read_cohort(
+                run.source, run.questions, run.config, people=run.people, model=run.model
+            )
+            changes = {"model": run.model, "seed": run.seed, "prune": run.prune or None} | changes
+            config, settings = cohort.config, cohort.scoring(changes)
+            quoting = {"__all__": {"skip"}}  # these list cells as people typed them
+            resolved = config.model_dump(
+                mode="json", exclude={"question": quoting, "rule": quoting}
+            )
+            named = config.questions, config.people, config.exclude, *other_inputs
+            record.depends_on(
+                [run.source, *named, *cohort.plan.files],
+                resolved | settings.spelt_out(cohort.evidence),
+            )
+        record.summary["model"] = settings.model
+        yield Work(**vars(record), cohort=cohort, settings=settings)

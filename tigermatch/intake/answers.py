@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, quoted
+from tigermatch.evidence import Evidence
 from tigermatch.intake import cells
 from tigermatch.intake.layout import name_key
 from tigermatch.intake.questions import (
@@ -57,8 +58,11 @@ class Stances(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Answers:
+class Answers(Evidence):
     """Everyone's answers to the scored questions, which stand by domain, the wide ones last."""
+
+    kind = "answers"
+    default_model = "baseline"
 
     questions: list[Question]
     domains: list[str]

@@ -1,5 +1,7 @@
 """The three ways in which tigermatch compiles a function."""
 
+import re
+import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -17,17 +19,37 @@ BARE: dict[str, Any] = {**OPTIONS, "_nrt": False}
 INLINED: dict[str, Any] = {**BARE, "forceinline": True}
 
 
+_ROOT = Path(__file__).parents[2]
+_IMPORTS = re.compile(rb"^from (tigermatch\.[\w.]+) import (\w+)", re.MULTILINE)
+_FORMULAS = _ROOT / "tigermatch" / "kernels" / "formulas.py"
+
+
 @cache
-def _package_stamp() -> tuple[float, int]:
-    stats = [path.stat() for path in Path(__file__).parents[1].rglob("*.py")]
-    return max(s.st_mtime for s in stats), sum(s.st_size for s in stats)
+def _read(path: Path) -> tuple[int, list[Path]]:
+    """A checksum of a module, and the modules of ours whose code its kernels may hold."""
+    text = path.read_bytes()
+    names = [(module.decode(), name.decode()) for module, name in _IMPORTS.findall(text)]
+    stems = [_ROOT.joinpath(*module.split("."), *end) for module, n in names for end in ([], [n])]
+    used = [file for stem in stems if (file := stem.with_suffix(".py")).is_file()]
+    if path == _FORMULAS:  # its kernels are compiled around each model's own formula
+        models = (_ROOT / "tigermatch" / "models").glob("*.py")
+        used += [model for model in models if b"def one_way" in model.read_bytes()]
+    return zlib.crc32(text), used
+
+
+@cache
+def _stamp(path: Path) -> tuple[int, ...]:
+    reached = [path]
+    for module in reached:
+        reached += [used for used in dict.fromkeys(_read(module)[1]) if used not in reached]
+    return tuple(sorted(_read(module)[0] for module in reached))
 
 
 def _cached(function: F, options: dict[str, Any]) -> F:
     compiled = numba.njit(cache=True, **options)(function)
     # Numba watches only the file that defines a kernel, so it would go on running the old
     # code of a formula or helper that changed in another file.
-    compiled._cache._cache_file._source_stamp = _package_stamp()
+    compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))
     return cast(F, compiled)
 
 

@@ -1,11 +1,12 @@
 """What the sweep needs from a model that is bound to its evidence."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.evidence import Evidence
 from tigermatch.kernels.order import Hits, Side
 
 
@@ -28,6 +29,8 @@ class Scorer(ABC):
     directional, in either order.
     """
 
+    evidence: ClassVar[type[Evidence]]  # what a model of the catalogue scores
+    min_score: float | None = 0.0  # unless the settings give one
     has_radius = False
 
     @abstractmethod
@@ -48,6 +51,19 @@ class Scorer(ABC):
     def directional(self) -> "Scorer":
         """The scorer of what the row, or `a`, makes of the other."""
         return self
+
+    def chances(self) -> "Scorer | None":
+        """If the model has chances of a like, the scorer of their mean, (p_xy + p_yx) / 2."""
+        return None
+
+    def embedding(
+        self, people: NDArray[np.int32]
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """[person, dimension] as one who asks and as a candidate, for pruning.
+
+        The higher the dot product of one's first with another's second, the likelier a high score.
+        """
+        raise NotImplementedError
 
     def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         """How much each pair's score gives away to uncertainty."""

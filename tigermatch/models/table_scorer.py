@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.intake.answers import Answers
 from tigermatch.kernels.distances import Distances
 from tigermatch.kernels.formulas import Model, Overlap, score_block, score_pairs
 from tigermatch.kernels.moments import Tables
@@ -14,7 +15,7 @@ from tigermatch.models.scorer import Scorer
 
 
 class TableScorer(Scorer):
-    min_score: float | None = 0.0  # unless the settings give one
+    evidence = Answers
     precision: type[np.floating] = np.float32  # in which the formula works
 
     def __init__(

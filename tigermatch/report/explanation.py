@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -67,7 +68,7 @@ def explanation(
     ids: pd.Index, answers: Answers, settings: ModelSettings, pool: Pool, a: int, b: int
 ) -> Explanation:
     pair = np.array([a], np.int32), np.array([b], np.int32)
-    scorer, resolved = settings.scorer(answers), settings.resolved()
+    scorer, resolved = cast(TableScorer, settings.scorer(answers)), settings.resolved()
     parts, score = pair_parts(scorer.model, *pair), float(pool.scorer.pairs(*pair)[0])
     questions = _questions(answers, scorer.model, vetoes_of(pool), pair)
     domains = _domains(questions)

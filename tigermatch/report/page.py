@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from tigermatch.evidence import Evidence
 from tigermatch.intake.answers import Answers
 from tigermatch.people import Column, People
 from tigermatch.report.bands import FEWEST
@@ -15,7 +16,7 @@ from tigermatch.sweep.pool import Pool
 
 def page(
     people: People,
-    answers: Answers,
+    evidence: Evidence,
     pool: Pool,
     matching: Matching,
     group_by: Column | None,
@@ -53,7 +54,7 @@ def page(
         groups=by_group,
         steps=supply.steps,
         reasons=reasons(matching.unmatched),
-        vetoes=supply.vetoing_questions(answers),
+        vetoes=supply.vetoing_questions(evidence) if isinstance(evidence, Answers) else [],
         settings=settings,
     )
 

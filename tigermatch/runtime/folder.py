@@ -13,16 +13,26 @@ from tigermatch.errors import InputError, reading
 
 FORMAT = 1
 SUMMARY = "summary.json"
-# The files of each command, without their endings.
+# The files of each command. One with no ending is a table, in the format asked for.
 OUTPUTS = {
-    "match": ("matches", "unmatched", "changes", "mail", "report"),
+    "match": ("matches", "unmatched", "changes", "mail.csv", "report.html"),
     "check": ("check",),
     "tensors": ("tensors",),
-    "recommend": ("recommendations", "no_candidates"),
+    "recommend": ("recommendations", "no_candidates", "equilibrium.npz", "singles"),
     "solve": ("matches", "unmatched"),
-    "synth": ("export", "couples", "questions", "tigermatch"),
+    "synth": ("export", "couples", "questions.json", "tigermatch.toml"),
+    "synth likes": ("likes", "people", "factors.npz"),
+    "synth ranks": ("lists", "tigermatch.toml"),
+    "train": ("model.toml",),
+    "evaluate": (
+        *("metrics", "comparisons", "matchings", "ablations", "contributions", "failures"),
+        *("calibration", "evaluation.html"),
+    ),
+    "factorize": ("factors.npz", "held_out"),
+    "simulate": ("expected_matches", "simulation.png"),
+    "ranks query": ("neighbours",),
+    "grid": ("grid",),
 }
-_FIXED_ENDINGS = {"mail": "csv", "report": "html", "questions": "json", "tigermatch": "toml"}
 
 
 def earlier_table(folder: Path, name: str) -> Path | None:
@@ -37,7 +47,8 @@ class RunFolder:
     def __init__(self, path: Path, command: str, table_format: str) -> None:
         self.path, self._command = path, command
         self._names = {
-            name: f"{name}.{_FIXED_ENDINGS.get(name, table_format)}" for name in OUTPUTS[command]
+            Path(name).stem: name if "." in name else f"{name}.{table_format}"
+            for name in OUTPUTS[command]
         }
         with self._reported():
             ours = self._read_runs().get(command, {}).get("files", [])

@@ -1,9 +1,7 @@
 """Runs a batch of tasks on Dask: on threads, or on a distributed cluster."""
 
-import tempfile
 import uuid
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any, Protocol
 
@@ -69,34 +67,3 @@ class Cluster:
         }
         for future, result in as_completed(keys, self._client.loop, with_results=True):
             finished(keys.pop(future), result)
-
-
-@contextmanager
-def local_cluster(workers: int) -> Iterator[Any]:
-    """A client of one-thread worker processes that nobody else on the machine can use or read.
-
-    Whoever reaches a Dask port runs code as its owner, so the ports are on loopback behind TLS
-    with throwaway keys, and the plain HTTP servers have no pages.
-    """
-    import dask
-    from distributed import Client, LocalCluster, Security
-
-    closed: dict[str, Any] = {
-        f"distributed.{server}.http.routes": [] for server in ("scheduler", "worker")
-    }
-    with ExitStack() as stack:
-        stack.enter_context(dask.config.set(closed))
-        cluster = LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            protocol="tls://",
-            security=Security.temporary(),
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=0,  # answers are never spilled to disk
-            local_directory=stack.enter_context(tempfile.TemporaryDirectory()),
-            silence_logs="ERROR",
-        )
-        stack.enter_context(cluster)
-        yield stack.enter_context(Client(cluster, set_as_default=False))

@@ -1,25 +1,15 @@
 from tigermatch.cli import options as o
-from tigermatch.cli.app import app
 
 
-@app.command()
+@o.command(without=("prune",))
 def check(
-    source: o.Input,
-    out: o.Out,
-    config: o.Config = None,
-    questions: o.Questions = None,
-    model: o.Model = None,
-    seed: o.Seed = None,
-    workers: o.Workers = None,
-    threads: o.Threads = None,
-    table_format: o.Format = o.TableFormat.csv,
+    run: o.Run,
 ) -> None:
     """Before a round: count each person's candidates, and find their costliest Mandatory."""
     from tigermatch.api.check import forecast, run_check
-    from tigermatch.cli.run import Run, working
+    from tigermatch.cli.run import working
     from tigermatch.runtime.progress import say
 
-    run = Run(source, out, config, questions, model, seed, workers, threads, table_format)
     with working(run, "check") as work:
         table = work.tables["check"] = run_check(work.engine, work.cohort, work.pool)
         trial = forecast(work.engine, work.cohort, work.pool, work.settings)

@@ -35,11 +35,11 @@ def init(
     import shlex
     import tomllib
 
-    from tigermatch.cohort import read_cohort
     from tigermatch.config import Config
     from tigermatch.intake.drafting.draft import draft_config
     from tigermatch.intake.drafting.writing import printable
     from tigermatch.intake.table import read_table
+    from tigermatch.readers import read_cohort
     from tigermatch.runtime.progress import say
 
     if encoding:

@@ -5,16 +5,11 @@ from typer import Option
 
 from tigermatch.cli import options as o
 from tigermatch.cli import solver_options as s
-from tigermatch.cli.app import app
 
 
-@app.command()
+@o.command()
 def match(
-    source: o.Input,
-    out: o.Out,
-    config: o.Config = None,
-    questions: o.Questions = None,
-    model: o.Model = None,
+    run: o.Run,
     solver: s.Solver = None,
     preferences: Annotated[
         str | None, Option(metavar="KIND", help="mutual (default), directional or tiers.")
@@ -28,21 +23,16 @@ def match(
         Path | None,
         Option(metavar="DIR", help="Keep every pair of this earlier run that can stay."),
     ] = None,
-    seed: o.Seed = None,
-    workers: o.Workers = None,
-    threads: o.Threads = None,
-    table_format: o.Format = o.TableFormat.csv,
 ) -> None:
     """Match a cohort, and audit the result."""
     from tigermatch.api.match import run_match
     from tigermatch.api.outputs import run_mail, run_report
-    from tigermatch.cli.run import Run, working
+    from tigermatch.cli.run import working
     from tigermatch.rounds.plan import pairs_file
     from tigermatch.runtime.progress import say
     from tigermatch.solvers.findings import verdict
     from tigermatch.solvers.request import Request
 
-    run = Run(source, out, config, questions, model, seed, workers, threads, table_format)
     repair = repair and pairs_file(repair)
     with working(run, "match", audit, repair) as work:
         solver = solver or work.cohort.config.solver

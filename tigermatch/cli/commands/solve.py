@@ -3,7 +3,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from tigermatch import __version__
 from tigermatch.cli import options as o
 from tigermatch.cli import solver_options as s
 from tigermatch.cli.app import app
@@ -35,30 +34,21 @@ def solve(
 ) -> None:
     """Match people by their own preference lists, or by scored pairs."""
     from tigermatch.api.solve import run_solve
+    from tigermatch.cli.recording import recording
     from tigermatch.intake.markets import read_market
-    from tigermatch.intake.table import files_of
-    from tigermatch.report.tables import write_table
-    from tigermatch.runtime.engine import Engine, peak_memory_mb
-    from tigermatch.runtime.folder import RunFolder
     from tigermatch.runtime.progress import say
     from tigermatch.solvers.findings import verdict
     from tigermatch.solvers.request import Request
 
     request = Request.of(solver=solver, time_limit=time_limit)
-    folder, engine = RunFolder(out, "solve", table_format), Engine()
-    inputs = [file for path in (source, people, audit) if path for file in files_of(path)]
-    input_hash = folder.take_inputs(inputs)
-    with engine.stage("read"):
-        given = read_market(source, people, proposers)
-    matching = run_solve(
-        engine, given.swapped() if receivers_propose else given, request, seed, audit
-    )
-    settings = request.model_dump(exclude={"preferences"}) | {"seed": seed}
-    settings |= {"proposers": proposers, "receivers_propose": receivers_propose}
-    summary = matching.summary() | {"model": None, "version": __version__}
-    summary |= {"input_hash": input_hash, "settings": settings, "seconds": engine.seconds}
-    with folder.writing(summary) as paths:
-        write_table(matching.pairs, paths["matches"])
-        write_table(matching.unmatched, paths["unmatched"])
-        summary["peak_memory_mb"] = peak_memory_mb()
+    with recording(out, "solve", table_format, o.Where()) as record:
+        settings = request.model_dump(exclude={"preferences"}) | {"seed": seed}
+        settings |= {"proposers": proposers, "receivers_propose": receivers_propose}
+        with record.engine.stage("read"):
+            record.depends_on([source, people, audit], settings)
+            given = read_market(source, people, proposers)
+        given = given.swapped() if receivers_propose else given
+        matching = run_solve(record.engine, given, request, seed, audit)
+        record.summary.update(matching.summary(), model=None)
+        record.tables.update(matches=matching.pairs, unmatched=matching.unmatched)
     say(f"{verdict(matching)} Results are in {out}")

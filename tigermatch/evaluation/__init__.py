@@ -1,0 +1,1 @@
+"""How well models find known couples: metrics and protocols."""

@@ -1,0 +1,1 @@
+"""Trainers: from known couples to a model file."""

@@ -1,0 +1,1 @@
+"""Likes, their factors, and the equilibrium that spreads attention."""

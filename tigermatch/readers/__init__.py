@@ -1,0 +1,42 @@
+"""From a user's files to a cohort: one reader for each kind of evidence."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from tigermatch.cohort import Cohort
+from tigermatch.config import ConfigSource, read_config
+from tigermatch.intake.table import Source
+from tigermatch.readers.factors import holds_factors, read_factors
+from tigermatch.readers.questionnaire import read_questionnaire
+from tigermatch.readers.rank_lists import holds_rank_lists, read_rank_lists
+
+
+def read_cohort(
+    source: Source,
+    questions: str | os.PathLike[str] | None = None,
+    config: ConfigSource = None,
+    *,
+    people: str | os.PathLike[str] | None = None,
+    model: str | None = None,
+) -> Cohort:
+    """Read a questionnaire export, rank lists, or the factors of a log of likes.
+
+    A table is CSV, a workbook, Parquet, a folder of parts, or a DataFrame. `questions` is a
+    questions.json. `config` is a TOML file or the same settings as a mapping; it may name the
+    questions instead. `people` is a table of attributes for the rules, where the evidence has
+    none. `model="kendall"` says that a table holds rank lists. Bad input raises `InputError`.
+    """
+    given: dict[str, Any] = {}
+    if questions is not None:
+        given |= {"questions": Path(questions), "question": ()}
+    if people is not None:
+        given["people"] = Path(people)
+    if model in ("factors", "kendall"):
+        given["model"] = model
+    settings = read_config(config).model_copy(update=given)
+    if holds_factors(source, settings):
+        return read_factors(source, settings)
+    if holds_rank_lists(source, settings):
+        return read_rank_lists(source, settings)
+    return read_questionnaire(source, settings)

@@ -1,0 +1,1 @@
+"""Running a command on Slurm: site profiles, batch scripts and allocations."""
