@@ -183,7 +183,7 @@ def test_a_log_shows_the_time_left(capsys, monkeypatch):
     with progress.progress_bar("match", 8, True) as advance:
         advance(1)
         advance(1)
-    assert capsys.readouterr().err == "match: 25%, 0:02:00 left\n"
+    assert capsys.readouterr().err == "match: 25%, 0:03:00 left\n"
 
 
 def test_help_does_not_load_the_engine():

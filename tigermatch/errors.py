@@ -19,6 +19,18 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: cannot read it ({fault.strerror or fault}).") from None
 
 
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Report a full or closed disk as something that the user can mend."""
+    try:
+        yield
+    except OSError as fault:
+        raise InputError(
+            f"{folder}: cannot write there ({fault.strerror or fault}). Nothing is lost: mend that "
+            "and run the same command again."
+        ) from None
+
+
 def quoted(value: object) -> str:
     """A user's value as it may stand in a message: short, on one line, with no control codes."""
     text = str(value)

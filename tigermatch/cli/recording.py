@@ -1,7 +1,8 @@
 """What every command does around its own work: the engine and the run folder."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,10 @@ from tigermatch import __version__
 from tigermatch.cli.options import Where
 from tigermatch.intake.table import files_of
 from tigermatch.report.tables import write_table
-from tigermatch.runtime.engine import Engine, peak_memory_mb, start_engine
+from tigermatch.runtime.engine import Engine, peak_memory_mb, rehearsing, start_engine
+from tigermatch.runtime.fingerprints import code_fingerprint, fingerprint
 from tigermatch.runtime.folder import RunFolder
+from tigermatch.runtime.status import reporting
 
 
 @dataclass(frozen=True)
@@ -30,19 +33,30 @@ class Record:
         """Name every file and setting that decides the result, before the work starts."""
         files = [file for path in inputs if path for file in files_of(path)]
         self.summary.update(input_hash=self.folder.take_inputs(files), settings=settings)
+        if not rehearsing():
+            name = fingerprint([code_fingerprint(), json.dumps(self.summary, default=str)])
+            self.engine.keep_in(self.folder.scratch.blocks(self.folder.command) / name)
 
 
 @contextmanager
 def recording(out: Path, command: str, table_format: str, where: Where) -> Iterator[Record]:
     """Let a command fill in its tables, files and summary, and then write them all or none."""
     folder = RunFolder(out, command, table_format)
-    with start_engine(**asdict(where), progress=True) as engine:
+    with ExitStack() as stack:
+        status = None
+        if not rehearsing():
+            stack.enter_context(folder.scratch.held())
+            status = stack.enter_context(reporting(folder.scratch, command))
+        started = start_engine(**asdict(where), progress=True, parcels=folder.scratch.parcels)
+        engine = stack.enter_context(started)
+        engine.status = status
         record = Record(engine, folder)
         yield record
         summary = record.summary | engine.findings
         summary |= {"version": __version__, "seconds": engine.seconds}
-        with folder.writing(summary) as paths:
+        with ExitStack() as writing:
             with engine.stage("write"):
+                paths = writing.enter_context(folder.writing(summary))
                 for name, table in record.tables.items():
                     write_table(table, paths[name])
                 for name, write in record.files.items():

@@ -4,19 +4,25 @@ import itertools
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from tigermatch.errors import InputError
 from tigermatch.runtime.clusters import joined_cluster, local_cluster
+from tigermatch.runtime.fingerprints import Unnamed, fingerprint
+from tigermatch.runtime.journal import Journal
 from tigermatch.runtime.schedulers import Cluster, Inline, Key, Scheduler, Threads
+from tigermatch.runtime.status import StatusFile
 
 T = TypeVar("T")
 _MOST_WORKERS = 1024
 ENGINE_OPTIONS = ("client", "scheduler", "workers", "threads", "progress")
 _rehearsing = ContextVar("rehearsing", default=False)
+_running: ContextVar["Engine | None"] = ContextVar("running", default=None)
 
 
 class _InputsRead(Exception):
@@ -34,8 +40,12 @@ def rehearsal() -> Iterator[None]:
         _rehearsing.reset(token)
 
 
+def rehearsing() -> bool:
+    return _rehearsing.get()
+
+
 @dataclass
-class Engine:
+class Engine(Unnamed):
     scheduler: Scheduler = field(default_factory=Threads)
     progress: bool = False
     block: int | None = None  # people along the side of a task; by default sized to the work
@@ -44,12 +54,15 @@ class Engine:
     sweeps: int = 0
     pairs_swept: int = 0
     findings: dict[str, Any] = field(default_factory=dict)  # what a step adds to the summary
+    status: StatusFile | None = None
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
-        if _rehearsing.get() and name != "read":
+        if rehearsing() and name != "read":
             raise _InputsRead
         self.stage_name, start = name, time.perf_counter()
+        if self.status:
+            self.status.stage(name)
         yield
         self.seconds[name] = round(self.seconds.get(name, 0) + time.perf_counter() - start, 3)
 
@@ -58,7 +71,31 @@ class Engine:
 
         The step must change nothing but what it returns.
         """
-        return step()
+        if not isinstance(self.scheduler, Journal):
+            return step()
+        result, sweeps, pairs, findings = self.scheduler.step(partial(self._apart, step))
+        self.sweeps, self.pairs_swept = self.sweeps + sweeps, self.pairs_swept + pairs
+        self.findings.update(findings)
+        return result
+
+    def _apart(self, step: Callable[[], T]) -> tuple[T, int, int, dict[str, Any]]:
+        """A step's result with what it adds to the measurements, which are left as they were."""
+        sweeps, pairs, known = self.sweeps, self.pairs_swept, fingerprint(self.findings)
+        result = step()
+        findings = dict(self.findings) if fingerprint(self.findings) != known else {}
+        added = self.sweeps - sweeps, self.pairs_swept - pairs
+        self.sweeps, self.pairs_swept = sweeps, pairs
+        return result, *added, findings
+
+    def keep_in(self, folder: Path) -> None:
+        """From here on, keep finished work in `folder`, and use what it already holds."""
+        counted = self.status.block_done if self.status else lambda: None
+        self.scheduler = Journal(self.scheduler, folder, counted)
+
+    def for_files(self, path: Path) -> "Engine":
+        """An engine for tasks that read or write at `path`, and so cannot be kept."""
+        scheduler = self.scheduler.inner if isinstance(self.scheduler, Journal) else self.scheduler
+        return Engine(scheduler if scheduler.sees(path) else Threads(), self.progress)
 
     def in_order(self, shared: Any, tasks: Iterable[Callable[[Any], T]]) -> Iterator[T]:
         """Call each task on `shared`. Only a few results are held at a time."""
@@ -79,18 +116,29 @@ def start_engine(
     workers: int | None = None,
     threads: int | None = None,
     progress: bool = False,
+    parcels: Path | None = None,
 ) -> Iterator[Engine]:
-    """An engine on the caller's Dask client, on new worker processes, or on threads."""
+    """An engine on a Dask cluster that exists, on new worker processes, or on threads.
+
+    A cluster's workers read what they share from the folder `parcels`, if there is one.
+    """
     if sum(choice is not None for choice in (client, scheduler, workers, threads)) > 1:
         raise InputError("Choose one of threads, workers, a scheduler and a Dask client.")
     for name, count in (("workers", workers), ("threads", threads)):
         if count is not None and count not in range(1, _MOST_WORKERS + 1):
             raise InputError(f"{name} is {count!r}. Give a number from 1 to {_MOST_WORKERS}.")
-    if workers or scheduler:
-        with local_cluster(workers) if workers else joined_cluster(str(scheduler)) as own:
-            yield Engine(Cluster(own), progress)
-    else:
-        yield Engine(Threads(threads) if client is None else Cluster(client), progress)
+    with ExitStack() as stack:
+        if (workers or scheduler) and not rehearsing():
+            cluster = local_cluster(workers) if workers else joined_cluster(str(scheduler))
+            client = stack.enter_context(cluster)
+        engine = Engine(Threads(threads) if client is None else Cluster(client, parcels), progress)
+        stack.callback(_running.reset, _running.set(engine))
+        yield engine
+
+
+def running_engine() -> Engine:
+    """The engine of the run under way, for the readers of files; outside a run, threads."""
+    return _running.get() or Engine()
 
 
 def peak_memory_mb() -> int:

@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from tigermatch.errors import InputError, reading
+from tigermatch.errors import InputError, reading, writing_to
+from tigermatch.runtime.scratch import Scratch
 
 FORMAT = 1
 SUMMARY = "summary.json"
@@ -41,16 +42,27 @@ def earlier_table(folder: Path, name: str) -> Path | None:
     return next(filter(Path.exists, paths), None)
 
 
+def finished_runs(folder: Path) -> dict[str, Any]:
+    """The summary of each command whose files are in a folder."""
+    with suppress(ValueError, KeyError, TypeError, OSError):
+        latest = json.loads((folder / SUMMARY).read_bytes())
+        command, _ = latest["command"], latest["files"]
+        if latest["format"] <= FORMAT:
+            return {**latest.pop("other_commands", {}), command: latest}
+    return {}
+
+
 class RunFolder:
     """Refuses, before any work, a folder in which the command would replace a user's own file."""
 
     def __init__(self, path: Path, command: str, table_format: str) -> None:
-        self.path, self._command = path, command
+        self.path, self.command = path, command
         self._names = {
             Path(name).stem: name if "." in name else f"{name}.{table_format}"
             for name in OUTPUTS[command]
         }
-        with self._reported():
+        self.scratch = Scratch(path)
+        with writing_to(path):
             ours = self._read_runs().get(command, {}).get("files", [])
             for name in self._names.values():
                 if (path / name).exists() and name not in ours:
@@ -76,54 +88,64 @@ class RunFolder:
     @contextmanager
     def writing(self, summary: dict[str, Any]) -> Iterator[dict[str, Path]]:
         """Give a path for each output. They replace the earlier ones once all are written."""
-        with self._reported():
-            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not any(self.path.iterdir()):  # a folder that holds other things keeps its mode
-                with suppress(PermissionError):
-                    self.path.chmod(0o700)
-            with tempfile.TemporaryDirectory(dir=self.path, prefix=".writing-") as staging:
-                yield {name: Path(staging, file) for name, file in self._names.items()}
-                self._publish(Path(staging), summary)
+        staging = self.scratch.staging
+        with self.scratch.held(), writing_to(self.path):
+            self._publish()  # a run that was killed as it moved its files had finished them
+            staging.mkdir()
+            try:
+                yield {name: staging / file for name, file in self._names.items()}
+                self._seal(summary)
+            except BaseException:
+                shutil.rmtree(staging)
+                raise
+            self._publish()
+            shutil.rmtree(self.scratch.blocks(self.command), ignore_errors=True)
 
-    def _publish(self, staging: Path, summary: dict[str, Any]) -> None:
+    def _seal(self, summary: dict[str, Any]) -> None:
+        """Staged files count as finished once their summary stands beside them."""
+        staging = self.scratch.staging
         files = sorted(path.name for path in staging.iterdir())
-        record = {"format": FORMAT, "command": self._command, **summary, "files": files}
+        record = {"format": FORMAT, "command": self.command, **summary, "files": files}
         earlier = self._read_runs()  # another command may have finished meanwhile
-        if others := {name: run for name, run in earlier.items() if name != self._command}:
-            record["other_commands"] = others
-        (staging / SUMMARY).write_text(json.dumps(record, indent=2) + "\n")
+        ours = earlier.pop(self.command, {}).get("files", [])
+        for name in files:
+            if (self.path / name).exists() and name not in ours:
+                raise self._not_ours(name)
+        if earlier:
+            record["other_commands"] = earlier
+        unsealed = staging / "summary.partial"
+        unsealed.write_text(json.dumps(record, indent=2) + "\n")
         for path in staging.rglob("*"):
             path.chmod(0o700 if path.is_dir() else 0o600)
-        for name in self._replaced:
-            old = self.path / name
-            if old.is_dir():
-                shutil.rmtree(old)
-            elif name not in files or (staging / name).is_dir():
-                old.unlink(missing_ok=True)
-        for name in (*files, SUMMARY):
-            (staging / name).replace(self.path / name)
+        unsealed.replace(staging / SUMMARY)
+
+    def _publish(self) -> None:
+        staging = self.scratch.staging
+        if (staging / SUMMARY).exists():
+            record = json.loads((staging / SUMMARY).read_bytes())
+            command, files = record["command"], record["files"]
+            stems = {Path(name).stem for name in OUTPUTS[command]}
+            for name in finished_runs(self.path).get(command, {}).get("files", []):
+                old, new = self.path / Path(name).name, staging / name
+                if Path(name).stem not in stems or (name in files and not new.exists()):
+                    continue
+                if old.is_dir():
+                    shutil.rmtree(old)
+                elif not new.is_file():
+                    old.unlink(missing_ok=True)
+            for name in (*files, SUMMARY):
+                if (staging / name).exists():
+                    (staging / name).replace(self.path / name)
+        shutil.rmtree(staging, ignore_errors=True)
 
     def _read_runs(self) -> dict[str, Any]:
-        """The summary of each command whose files are in the folder."""
-        if not (self.path / SUMMARY).exists():
-            return {}
-        with suppress(ValueError, KeyError, TypeError, OSError):
-            latest = json.loads((self.path / SUMMARY).read_bytes())
-            command, _ = latest["command"], latest["files"]
-            if latest["format"] <= FORMAT:
-                return {**latest.pop("other_commands", {}), command: latest}
-        raise self._not_ours(SUMMARY)
+        runs = finished_runs(self.path)
+        if not runs and (self.path / SUMMARY).exists():
+            raise self._not_ours(SUMMARY)
+        return runs | finished_runs(self.scratch.staging)
 
     def _not_ours(self, name: str) -> InputError:
         return InputError(
-            f"{self.path / name} is not from an earlier `{self._command}` of this tigermatch, and "
+            f"{self.path / name} is not from an earlier `{self.command}` of this tigermatch, and "
             "would be overwritten. Move it, or choose another --out."
         )
-
-    @contextmanager
-    def _reported(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as fault:
-            reason = fault.strerror or fault
-            raise InputError(f"{self.path}: cannot write there ({reason}).") from None

@@ -2,8 +2,10 @@
 
 import logging
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from time import monotonic
 
@@ -11,6 +13,8 @@ _LOG = logging.getLogger("tigermatch")
 _SECONDS_BETWEEN_LINES = 30
 
 Advance = Callable[[int], None]
+Watcher = Callable[[float, float], None]
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
 def note(message: str) -> None:
@@ -24,34 +28,57 @@ def say(message: str) -> None:
 
 
 @contextmanager
+def watched(watcher: Watcher) -> Iterator[None]:
+    """Tell `watcher` the share done and the seconds left of whatever has a progress bar."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+@contextmanager
 def progress_bar(label: str, total: int, shown: bool) -> Iterator[Advance]:
     """A bar with the time left on a terminal; in a log, a line now and then."""
-    if not shown:
-        yield lambda _: None
-    elif sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import Progress
+    on_terminal = shown and sys.stderr.isatty()
+    pace = _Pace(label if shown and not on_terminal else None, total)
+    if not on_terminal:
+        yield pace.advance
+        return
+    from rich.console import Console
+    from rich.progress import Progress
 
-        console = Console(stderr=True)
-        with Progress(console=console, transient=True, speed_estimate_period=600) as bar:
-            task = bar.add_task(label, total=total)
-            yield lambda done: bar.advance(task, done)
-    else:
-        yield _Lines(label, total).advance
+    with Progress(console=Console(stderr=True), transient=True, speed_estimate_period=600) as bar:
+        task = bar.add_task(label, total=total)
+
+        def advance(done: int) -> None:
+            bar.advance(task, done)
+            pace.advance(done)
+
+        yield advance
 
 
-class _Lines:
-    """The time left goes by the pace since the last line, because a sweep speeds up."""
+class _Pace:
+    """The time left goes by the latest pace, because a sweep speeds up and a resumed one slows."""
 
-    def __init__(self, label: str, total: int) -> None:
+    def __init__(self, label: str | None, total: int) -> None:
         self._label, self._total, self._done = label, total, 0
-        self._last_time, self._last_done = monotonic(), 0
+        self._last_line = monotonic()
+        self._marks = deque([(self._last_line, 0)])
 
     def advance(self, done: int) -> None:
         self._done += done
         now = monotonic()
-        if now - self._last_time >= _SECONDS_BETWEEN_LINES and self._done > self._last_done:
-            pace = (now - self._last_time) / (self._done - self._last_done)
-            left = timedelta(seconds=round(pace * (self._total - self._done)))
-            say(f"{self._label}: {self._done / self._total:.0%}, {left} left")
-            self._last_time, self._last_done = now, self._done
+        while len(self._marks) > 1 and now - self._marks[1][0] >= _SECONDS_BETWEEN_LINES:
+            self._marks.popleft()
+        then, before = self._marks[0]
+        self._marks.append((now, self._done))
+        if self._done == before:
+            return
+        left = (now - then) / (self._done - before) * (self._total - self._done)
+        share = self._done / max(1, self._total)
+        if watcher := _watcher.get():
+            watcher(share, left)
+        if self._label is not None and now - self._last_line >= _SECONDS_BETWEEN_LINES:
+            say(f"{self._label}: {share:.0%}, {timedelta(seconds=round(left))} left")
+            self._last_line = now

@@ -1,9 +1,16 @@
 """Runs a batch of tasks on Dask: on threads, or on a distributed cluster."""
 
+import os
 import uuid
 from collections.abc import Callable, Hashable, Mapping
-from functools import partial
+from concurrent.futures import CancelledError
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Protocol
+
+from tigermatch.errors import InputError
+from tigermatch.runtime.parcels import Parcel, Parcels
+from tigermatch.runtime.progress import note
 
 Key = tuple[Hashable, ...]
 Tasks = Mapping[Key, Callable[[Any], Any]]
@@ -14,6 +21,9 @@ class Scheduler(Protocol):
     @property
     def threads(self) -> int: ...
 
+    def sees(self, path: Path) -> bool:
+        """Whether tasks find this file or folder where the driver does."""
+
     def run(self, shared: Any, tasks: Tasks, finished: Finished) -> None:
         """Call every task on `shared`, and `finished` in this thread as each result comes."""
 
@@ -21,12 +31,15 @@ class Scheduler(Protocol):
 class Inline:
     threads = 1
 
+    def sees(self, path: Path) -> bool:
+        return True
+
     def run(self, shared: Any, tasks: Tasks, finished: Finished) -> None:
         for key, task in tasks.items():
             finished(key, task(shared))
 
 
-class Threads:
+class Threads(Inline):
     """Dask's threaded scheduler: no socket and no start-up cost. The kernels release the GIL."""
 
     def __init__(self, threads: int | None = None) -> None:
@@ -43,27 +56,74 @@ class Threads:
 
 
 class Cluster:
-    """A distributed cluster. What the tasks share goes to each worker once."""
+    """A distributed cluster. Tasks get the path of what they share, if the workers see `parcels`.
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
+    Otherwise each worker is sent it once, and holds it in memory.
+    """
+
+    def __init__(self, client: Any, parcels: Path | None = None) -> None:
+        self._client, self._folder = client, parcels
         self._shared: Any = None
         self._copy: Any = None
+        self._batches = 0
         self._run = uuid.uuid4().hex  # others may be sweeping other people on this cluster
 
     @property
     def threads(self) -> int:
         return max(1, sum(self._client.nthreads().values()))
 
-    def run(self, shared: Any, tasks: Tasks, finished: Finished) -> None:
-        from distributed import as_completed
+    def sees(self, path: Path) -> bool:
+        self._client.wait_for_workers(1)
+        seen = self._client.run(os.path.exists, str(path.absolute()), on_error="ignore")
+        return all(seen.values())
 
-        if shared is not self._shared:
-            (self._copy,) = self._client.scatter([shared], broadcast=True, hash=False)
-            self._shared = shared
+    @cached_property
+    def _parcels(self) -> Parcels | None:
+        if self._folder is None:
+            return None
+        if self.sees(self._folder):
+            return Parcels(self._folder)
+        note(f"The workers do not see {self._folder}, so each holds the cohort in memory.")
+        return None
+
+    def run(self, shared: Any, tasks: Tasks, finished: Finished) -> None:
+        from distributed import KilledWorker, as_completed
+
+        if shared is not self._shared or self._copy is None:
+            self._shared, self._copy = shared, self._sent(shared)
+        self._batches += 1
         keys = {
-            self._client.submit(task, self._copy, key=(f"{key[0]}-{self._run}", *key[1:])): key
+            self._client.submit(
+                _call, task, self._copy, key=(f"{key[0]}-{self._run}", self._batches, *key[1:])
+            ): key
             for key, task in tasks.items()
         }
-        for future, result in as_completed(keys, self._client.loop, with_results=True):
-            finished(keys.pop(future), result)
+        try:
+            for future, result in as_completed(keys, self._client.loop, with_results=True):
+                if isinstance(result, CancelledError):
+                    raise result
+                finished(keys.pop(future), result)
+        except KilledWorker:
+            raise InputError(
+                "One worker after another died on the same block, perhaps for want of memory. "
+                "Give each more, and run the same command again."
+            ) from None
+        except CancelledError:
+            raise InputError("The cluster was lost. Run the same command again.") from None
+
+    def _sent(self, shared: Any) -> Any:
+        if self._parcels:
+            return self._parcels.send(shared)
+        return self._client.scatter([_Held(shared)], broadcast=True, hash=False)[0]
+
+
+class _Held:
+    def __init__(self, shared: Any) -> None:
+        self._shared = shared
+
+    def call(self, task: Callable[[Any], Any]) -> Any:
+        return task(self._shared)
+
+
+def _call(task: Callable[[Any], Any], shared: Parcel | _Held) -> Any:
+    return shared.call(task)

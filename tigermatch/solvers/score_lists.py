@@ -4,7 +4,6 @@ With a `tau`, a candidate's merit is the score of the first member of their tier
 """
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +11,6 @@ from numpy.typing import NDArray
 from tigermatch.intake.listings import in_order
 from tigermatch.kernels.heaps import Lists
 from tigermatch.runtime.engine import Engine
-from tigermatch.runtime.schedulers import Inline, Key
 from tigermatch.solvers.edges import Edges
 from tigermatch.solvers.preferences import Preferences, break_ties, linked
 from tigermatch.solvers.tiers import tiers
@@ -29,15 +27,9 @@ def complete_lists(engine: Engine, pool: Pool, tau: float | None) -> Preferences
     """Everyone's eligible candidates, by what the pool's rows make of its columns."""
     people = pool.everyone()
     parts = np.array_split(people, 1 + len(people) ** 2 // _SCORES_A_TASK)
-    engine.sweeps += 1
     engine.pairs_swept += len(people) ** 2
-    tasks: dict[Key, Any] = {
-        ("lists", engine.sweeps, k, 0): partial(_sorted_rows, rows, tau)
-        for k, rows in enumerate(parts)
-    }
-    done: dict[Any, _Rows] = {}
-    (engine.scheduler if len(parts) > 1 else Inline()).run(pool, tasks, done.__setitem__)
-    lengths, other, merit = map(np.concatenate, zip(*map(done.pop, tasks), strict=True))
+    done = engine.in_order(pool, (partial(_sorted_rows, rows, tau) for rows in parts))
+    lengths, other, merit = map(np.concatenate, zip(*done, strict=True))
     return linked(np.append(0, lengths.cumsum()), other, merit, pool.keys)
 
 
