@@ -80,6 +80,10 @@ class IdFinder:
                 found = np.where(found < 0, other, found)
         return found
 
+    def one_each(self, others: pd.Index) -> NDArray[np.intp]:
+        """The place of each of some distinct ids. Only a mail address may differ in case."""
+        return id_keys(self._ids).get_indexer(id_keys(others))
+
     def in_column(self, column: Column) -> NDArray[np.intp]:
         found = self(column.cells)
         if (found < 0).any():

@@ -1,15 +1,52 @@
 """The model `factors`: a fusion of the two chances of a like."""
 
-from tigermatch.evidence import Evidence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from tigermatch.intake.factors import Factors, Link
+from tigermatch.kernels.fusion import FUSIONS, Fusion, fused_block, fused_pairs
 from tigermatch.models.scorer import Scorer
 from tigermatch.settings import Settings
 
+FusionName = Literal[
+    "product", "harmonic", "arithmetic", "geometric", "weighted", "uninorm", "inverse-rank"
+]
+
 
 class FactorSettings(Settings):
-    pass
+    fusion: FusionName = "product"
+    link: Link | None = None  # by default that of the factors
+    exact_ranks: int = Field(500, ge=1, le=100_000)  # for `inverse-rank`
+    leave_out: Literal["answered", "passed", "nobody"] = "answered"
+    sides: Literal["auto", "factors", "rules"] = "auto"
 
 
 class Factored(Scorer):
-    """Made as `Factored(evidence, settings)`."""
+    """With `inverse-rank` it is the product until `market.rank_product` has swept for ranks."""
 
-    evidence = Evidence
+    evidence = Factors
+
+    def __init__(self, factors: Factors, settings: FactorSettings, fusion: str = "") -> None:
+        self._factors, self._settings = factors, settings
+        name = fusion or settings.fusion
+        kind = FUSIONS.index("product" if name == "inverse-rank" else name)
+        logistic = (settings.link or factors.link) == "logistic"
+        self._fusion = Fusion(factors.taste, factors.appeal, factors.weight, logistic, kind)
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        return fused_block(self._fusion, rows, cols)
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return fused_pairs(self._fusion, a, b)
+
+    def ceilings(self) -> NDArray[np.float64]:
+        return np.ones(len(self._factors.ids))
+
+    def directional(self) -> Scorer:
+        return Factored(self._factors, self._settings, "one-way")
+
+    def chances(self) -> Scorer:
+        return Factored(self._factors, self._settings, "arithmetic")

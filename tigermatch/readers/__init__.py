@@ -4,8 +4,11 @@ import os
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from tigermatch.cohort import Cohort
 from tigermatch.config import ConfigSource, read_config
+from tigermatch.intake.factors import Factors
 from tigermatch.intake.table import Source
 from tigermatch.readers.factors import holds_factors, read_factors
 from tigermatch.readers.questionnaire import read_questionnaire
@@ -13,11 +16,11 @@ from tigermatch.readers.rank_lists import holds_rank_lists, read_rank_lists
 
 
 def read_cohort(
-    source: Source,
+    source: Source | Factors,
     questions: str | os.PathLike[str] | None = None,
     config: ConfigSource = None,
     *,
-    people: str | os.PathLike[str] | None = None,
+    people: Source | None = None,
     model: str | None = None,
 ) -> Cohort:
     """Read a questionnaire export, rank lists, or the factors of a log of likes.
@@ -31,11 +34,11 @@ def read_cohort(
     if questions is not None:
         given |= {"questions": Path(questions), "question": ()}
     if people is not None:
-        given["people"] = Path(people)
+        given["people"] = people if isinstance(people, pd.DataFrame) else Path(people)
     if model in ("factors", "kendall"):
         given["model"] = model
     settings = read_config(config).model_copy(update=given)
-    if holds_factors(source, settings):
+    if isinstance(source, Factors) or holds_factors(source, settings):
         return read_factors(source, settings)
     if holds_rank_lists(source, settings):
         return read_rank_lists(source, settings)

@@ -1,13 +1,128 @@
 """Reads a cohort of factors."""
 
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
+from tigermatch.errors import InputError, listed, quoted
+from tigermatch.intake.factors import FILE, Factors, load_factors
+from tigermatch.intake.ids import IdFinder
+from tigermatch.intake.own_factors import read_factor_table
 from tigermatch.intake.table import Source
+from tigermatch.people import People
+from tigermatch.readers.assembly import assemble
+from tigermatch.readers.members import read_members, side_rules
+from tigermatch.rules.likes import AcrossSides, Answered, Passed
+from tigermatch.rules.participation import Absent
+from tigermatch.rules.rule import Rule
+from tigermatch.runtime.progress import note
+
+_SAMPLE = 4096
+
+
+def factors_file(source: Source | Factors) -> Path | None:
+    """The .npz file that an input names, itself or by its folder."""
+    if isinstance(source, pd.DataFrame | Factors):
+        return None
+    path = Path(source)
+    return path if path.suffix == ".npz" else path / FILE if (path / FILE).is_file() else None
 
 
 def holds_factors(source: Source, settings: Config) -> bool:
-    return settings.model == "factors"
+    return settings.model == "factors" or bool(factors_file(source))
 
 
-def read_factors(source: Source, settings: Config) -> Cohort:
-    raise NotImplementedError
+def bare_factors(source: Source | Factors, settings: Config) -> Factors:
+    if isinstance(source, Factors):
+        return source
+    if path := factors_file(source):
+        return load_factors(path)
+    return read_factor_table(source, settings.id, settings.encoding)
+
+
+def read_factors(source: Source | Factors, settings: Config) -> Cohort:
+    if settings.questions or settings.question:
+        raise InputError("The input has factors, so the questions would be ignored. Remove them.")
+    factors, rules = bare_factors(source, settings), list[Rule]()
+    people, new = People(factors.ids), np.zeros(len(factors.ids), bool)
+    if settings.people is not None:
+        people, inactive, settings = read_members(settings)
+        found = _found(people, factors)
+        new = found < 0
+        factors = factors if people.ids.equals(factors.ids) else factors.of(people.ids, found)
+        rules += [Absent(inactive, "they are not active")] if inactive.any() else []
+    cohort = assemble(people, factors, settings, rules)
+    dividing = side_rules(cohort)
+    choice = settings.factors.sides
+    rules = []
+    if factors.sides.divide and (choice == "factors" or (choice == "auto" and not dividing)):
+        rules.append(AcrossSides(factors.sides))
+        _note_markets(factors)
+    if new.any():
+        _give_priors(factors, new, dividing)
+    _note_clipping(factors, settings)
+    return replace(cohort, rules=(*cohort.rules, *rules, *_answered(factors, settings)))
+
+
+def _found(people: People, factors: Factors) -> NDArray[np.intp]:
+    """Each person's place among the factors, or -1."""
+    found = IdFinder(factors.ids).one_each(people.ids)
+    if (found < 0).all():
+        raise InputError(
+            f"Nobody in the table of people has factors: its ids are {listed(people.ids[:3])}, "
+            f"and theirs {listed(factors.ids[:3])}. Name the right column in the setting `id`."
+        )
+    if new := np.count_nonzero(found < 0):
+        note(
+            f"{new:,} of {len(people):,} people, such as {quoted(people.ids[int(found.argmin())])}, "
+            "have no factors, and get the mean of those like them."
+        )
+    if gone := len(factors.ids) - (len(people) - new):
+        note(f"{gone:,} people with factors are not in the table of people, and take no part.")
+    return found
+
+
+def _give_priors(factors: Factors, new: NDArray[np.bool_], dividing: list[Rule]) -> None:
+    """A newcomer is the mean of those whom the rules on sides treat alike, or else of everyone."""
+    kinds = [classes for rule in dividing if (classes := rule.classes()) is not None]
+    group = np.unique(np.stack([np.zeros(len(new)), *kinds], 1), axis=0, return_inverse=True)[1]
+    for kind in np.unique(group[new]):
+        own = group == kind
+        alike = own & ~new if (own & ~new).any() else ~new
+        for values in (factors.taste, factors.appeal, factors.weight[:, None]):
+            values[own & new] = values.mean(axis=0, dtype=float, where=alike[:, None])
+
+
+def _answered(factors: Factors, settings: Config) -> list[Rule]:
+    decisions, leave_out, rules = factors.decisions, settings.factors.leave_out, list[Rule]()
+    if leave_out != "nobody" and not decisions.liked.all():
+        rules.append(Passed(decisions))
+    if leave_out == "answered" and decisions.liked.any():
+        rules.append(Answered(decisions))
+    return rules
+
+
+def _note_markets(factors: Factors) -> None:
+    if (markets := len(np.unique(factors.sides.market.clip(0)))) > 1:
+        note(
+            f"The log falls into {markets:,} groups with no like or pass between them, and does "
+            "not tell which of their sides belong together, so each keeps to itself. To join "
+            "them, give --people with a `side` column or a rule on sides."
+        )
+
+
+def _note_clipping(factors: Factors, settings: Config) -> None:
+    if (settings.factors.link or factors.link) == "logistic":
+        return
+    a, b = np.random.default_rng(0).integers(len(factors.ids), size=(2, _SAMPLE))
+    dots = np.vecdot(factors.taste[a], factors.appeal[b])[factors.sides.meet(a, b)]
+    if len(dots) and (share := np.mean(dots > 1)) > 0.01:
+        note(
+            f"In {share:.0%} of sampled pairs taste · appeal is above 1 and is cut to 1, so the "
+            'best candidates tie. Scale the factors, or set link = "logistic" under [factors].'
+        )

@@ -3,16 +3,54 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.pair_codes import pair_codes
+from tigermatch.kernels.jit import hot
+from tigermatch.kernels.positions import positions
 from tigermatch.rules.rule import Rule
+
+
+class PairSet:
+    """Ordered pairs, as a sorted run of others for each person: a look-up stays in one run."""
+
+    def __init__(self, a: NDArray[np.integer], b: NDArray[np.integer]) -> None:
+        codes = np.sort(a.astype(np.int64) << 32 | b)
+        codes = codes[np.diff(codes, prepend=-1) > 0]
+        self._others = codes.astype(np.int32)
+        self._starts = np.append(0, np.bincount(codes >> 32).cumsum())
+
+    def holds(self, a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.bool_]:
+        out = np.empty(len(a), np.bool_)
+        _holds(self._starts, self._others, positions(a), positions(b), out)
+        return out
+
+    def pairs(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        counts = np.diff(self._starts)
+        return np.arange(len(counts), dtype=np.int32).repeat(counts), self._others
 
 
 class Exclusions(Rule):
     reason = "the exclusion file rules out every candidate"
 
     def __init__(self, pairs: NDArray[np.int32]) -> None:
-        self._codes = np.append(np.unique(pair_codes(*pairs.T)), np.iinfo(np.int64).max)
+        self.barred_pairs = PairSet(pairs.ravel(), pairs[:, ::-1].ravel())  # in both orders
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
-        codes = pair_codes(a, b)
-        return self._codes[np.searchsorted(self._codes, codes)] != codes
+        return ~self.barred_pairs.holds(a, b)
+
+
+@hot
+def _holds(
+    starts: NDArray[np.int64],
+    others: NDArray[np.int32],
+    a: NDArray[np.int32],
+    b: NDArray[np.int32],
+    out: NDArray[np.bool_],
+) -> None:
+    for k in range(len(a)):
+        out[k] = False
+        if 0 <= a[k] < len(starts) - 1 and (size := starts[a[k] + 1] - starts[a[k]]):
+            at = starts[a[k]]
+            while size > 1:
+                half = size >> 1
+                at += half * (others[at + half] <= b[k])
+                size -= half
+            out[k] = others[at] == b[k]

@@ -10,9 +10,14 @@ class Rule(ABC):
     """A symmetric test of pairs."""
 
     reason: str  # for someone whose last candidates this rule took away
+    one_way = False  # if so, `allows` says only whether `b` may stand on the list of `a`
 
     @abstractmethod
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]: ...
+
+    def for_lists(self) -> "Rule":
+        """The rule as it holds for recommendations. Only this may be `one_way`."""
+        return self
 
     def stages(self) -> list["Rule"]:
         """Ever stricter rules that end in this one, to say more closely why someone is alone."""

@@ -1,0 +1,104 @@
+"""Factors that a user fitted elsewhere: arrays, DataFrames or a table."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.errors import InputError, listed, quoted
+from tigermatch.intake.factors import Factors, Link, checked_factors
+from tigermatch.intake.ids import read_ids
+from tigermatch.intake.numbers import number
+from tigermatch.intake.table import Source, read_table
+from tigermatch.intake.text import fold
+from tigermatch.people import Column
+
+_FACTOR = re.compile(r"(taste|appeal)[ _]?(\d+)")
+
+
+def own_factors(
+    taste: Any, appeal: Any, ids: Any = None, *, sides: Any = None, link: Link = "linear"
+) -> Factors:
+    """Factors for `read_cohort`: x likes y with the chance `link(taste[x] @ appeal[y])`.
+
+    `taste` and `appeal` are [person, factor]: arrays in the order of `ids` (by default numbers
+    from 0), or DataFrames indexed by id. With a model for each direction, give each as a tuple
+    (one side's, the other side's); or name each person's side in `sides`.
+    """
+    if isinstance(taste, tuple) or isinstance(appeal, tuple):
+        if any(not isinstance(part, tuple) or len(part) != 2 for part in (taste, appeal)):
+            raise InputError("own_factors: give both taste and appeal as (one side, the other).")
+        if (counts := list(map(len, taste))) != list(map(len, appeal)):
+            raise InputError(
+                f"own_factors: taste has {counts[0]:,} and {counts[1]:,} rows, but appeal "
+                f"{len(appeal[0]):,} and {len(appeal[1]):,}. Give the sides in the same order."
+            )
+        taste, appeal, sides = _stacked(taste), _stacked(appeal), np.repeat([1, 2], counts)
+    if isinstance(taste, pd.DataFrame) and ids is None:
+        ids = taste.index
+        appeal, sides = _in_order(appeal, ids, "appeal"), _in_order(sides, ids, "sides")
+    arrays = {"taste": taste, "appeal": appeal, "link": link}
+    arrays["ids"] = np.arange(len(taste)) if ids is None else pd.Index(ids)
+    if sides is not None:
+        arrays["side"] = _two_sides(pd.Series(sides).fillna("").astype(str), "own_factors: sides")
+    return checked_factors(arrays, "own_factors")
+
+
+def _stacked(parts: tuple[Any, ...]) -> Any:
+    arrays = [np.asarray(part) for part in parts]
+    if any(array.ndim != 2 for array in arrays) or arrays[0].shape[1] != arrays[1].shape[1]:
+        raise InputError(
+            f"own_factors: the two sides have the shapes {arrays[0].shape} and {arrays[1].shape}. "
+            "Give [person, factor], and pad the smaller model with zeros."
+        )
+    if all(isinstance(part, pd.DataFrame) for part in parts):
+        return pd.DataFrame(np.vstack(arrays), parts[0].index.append(parts[1].index), copy=False)
+    return np.vstack(arrays)
+
+
+def _in_order(values: Any, ids: pd.Index, name: str) -> Any:
+    if not isinstance(values, pd.DataFrame | pd.Series) or values.index.equals(ids):
+        return values
+    if len(odd := ids.symmetric_difference(values.index)) or values.index.has_duplicates:
+        odd = odd if len(odd) else values.index[values.index.duplicated()]
+        raise InputError(f"own_factors: taste and {name} do not both hold {listed(odd, 3)} once.")
+    return values.loc[ids]
+
+
+def _two_sides(labels: pd.Series, place: str) -> NDArray[np.intp]:
+    codes, found = pd.factorize(labels)
+    sides, side = np.unique([fold(label) for label in found], return_inverse=True)
+    if len(sides) != 2 or "" in sides:
+        raise InputError(f"{place} holds {listed(sides)}. Put everyone on one of two sides.")
+    return 1 + side[codes]
+
+
+def read_factor_table(source: Source, id_column: str | None, encoding: str | None) -> Factors:
+    """A row for each person: `id`, `taste_1`…, `appeal_1`… and perhaps `side`."""
+    expected = (id_column or "id", "side", "taste_1", "appeal_1")
+    table = read_table(source, expected, everything=True, encoding=encoding)
+    found: dict[str, dict[int, Column]] = {"taste": {}, "appeal": {}}
+    for column in table.columns.values():
+        if (name := _FACTOR.fullmatch(fold(column.name))) and table.find(column.name):
+            found[name[1]][int(name[2])] = column
+    if not found["taste"] or found["taste"].keys() != found["appeal"].keys():
+        raise InputError(
+            f"{table.source}: factors need the columns taste_1, taste_2… and as many appeal_1…, "
+            f"but it has {listed(table.header, 6)}. A log of likes goes through `factorize` first."
+        )
+    arrays: dict[str, Any] = {"ids": read_ids(table.need(expected[0], purpose="the ids"))}
+    for part, columns in found.items():
+        arrays[part] = np.stack([_numbers(columns[k]) for k in sorted(columns)], axis=1)
+    if side := table.find("side"):
+        place = f"{table.source}: the column {quoted(side.name)}"
+        arrays["side"] = _two_sides(pd.Series(side.cells).take(side.codes), place)
+    return checked_factors(arrays, table.source)
+
+
+def _numbers(column: Column) -> NDArray[np.float64]:
+    try:  # a factor never has a thousands mark, so a comma is a decimal one
+        return np.array([float(cell.replace(",", ".")) for cell in column.cells])[column.codes]
+    except ValueError:
+        return column.values(number, float)

@@ -1,0 +1,54 @@
+"""The table of people that goes with a log of likes: attributes, sides and who is active."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.cohort import Cohort
+from tigermatch.config import Config
+from tigermatch.errors import InputError, listed, quoted
+from tigermatch.intake.likes import yes_or_no
+from tigermatch.intake.text import fold
+from tigermatch.people import Column, People
+from tigermatch.readers.assembly import attribute_names, read_roster
+from tigermatch.rules.groups import SidesSettings
+from tigermatch.rules.rule import Rule
+
+
+def read_members(settings: Config) -> tuple[People, NDArray[np.bool_], Config]:
+    """The people, who of them is not `active`, and the config with their `side` and `capacity`."""
+    assert settings.people is not None
+    table, people = read_roster(settings.people, settings, True, ("side", "active", "capacity"))
+    attributes, read = dict(people.attributes), set(map(fold, attribute_names(settings)))
+    if (side := table.find("side")) and "side" not in read:
+        attributes["side"] = side
+        settings = settings.model_copy(update={"rule": (*settings.rule, _rule_on(side))})
+    if (capacity := table.find("capacity")) and "capacity" not in settings.model_fields_set:
+        attributes["capacity"] = capacity
+        settings = settings.model_copy(update={"capacity": "capacity"})
+    active = table.find("active")
+    inactive = ~active.values(yes_or_no, bool) if active else np.zeros(len(people), bool)
+    return replace(people, attributes=attributes), inactive, settings
+
+
+def _rule_on(column: Column) -> SidesSettings:
+    if len(sides := sorted(set(map(fold, column.cells)) - {""})) != 2:
+        raise InputError(
+            f"{column.source}: the column {quoted(column.name)} holds {listed(sides)}. Use two "
+            "sides, or remove it and write a `seeks` rule."
+        )
+    return SidesSettings.parse(
+        {"kind": "sides", "attribute": "side", "sides": sides}, column.source
+    )
+
+
+def side_rules(cohort: Cohort) -> list[Rule]:
+    """The config's rules that say who is on which side."""
+    dividing = []
+    for settings, rule in zip(cohort.config.rule, cohort.rules, strict=False):
+        classes = rule.classes()
+        two = settings.kind == "different" and classes is not None and classes.max() == 2
+        if two or settings.kind in ("seeks", "sides"):
+            dividing.append(rule)
+    return dividing

@@ -1,0 +1,56 @@
+"""The rules that come with a log of likes: its sides, and who has answered whom."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.intake.factors import NO_MARKET, Decisions, Sides
+from tigermatch.rules.exclusions import Exclusions, PairSet
+from tigermatch.rules.rule import Rule
+
+
+class AcrossSides(Rule):
+    reason = "nobody on the other side of their market takes part"
+
+    def __init__(self, sides: Sides) -> None:
+        self._sides = sides
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return self._sides.meet(a, b)
+
+    def classes(self) -> NDArray[np.integer]:
+        return 3 * (self._sides.market.astype(np.int64) - NO_MARKET) + self._sides.side
+
+    def barred(self) -> dict[str, NDArray[np.bool_]]:
+        return {"their side is unknown": self._sides.market == NO_MARKET}
+
+
+class Passed(Exclusions):
+    reason = "a pass, one way or the other, rules out every candidate"
+
+    def __init__(self, decisions: Decisions) -> None:
+        super().__init__(np.stack(decisions.of(~decisions.liked)[:2], axis=1))
+
+
+class Answered(Exclusions):
+    """A pair that liked each other has met. A like with no answer leaves only its sender's list."""
+
+    reason = "they have answered every candidate who is left"
+
+    def __init__(self, decisions: Decisions) -> None:
+        sender, receiver, _ = decisions.of(decisions.liked)
+        self._likes = PairSet(sender, receiver)
+        super().__init__(np.stack([sender, receiver], axis=1)[self._likes.holds(receiver, sender)])
+
+    def for_lists(self) -> Rule:
+        return _NotYetLiked(self._likes)
+
+
+class _NotYetLiked(Rule):
+    reason = Answered.reason
+    one_way = True
+
+    def __init__(self, likes: PairSet) -> None:
+        self._likes = likes
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return ~self._likes.holds(a, b)

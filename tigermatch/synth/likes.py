@@ -1,0 +1,105 @@
+"""A synthetic market of likes: everyone's true factors, and a log drawn from them."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import Field
+
+from tigermatch.intake.factors import MOST_FACTORS, Factors, Sides
+from tigermatch.settings import Settings
+
+_COMMUNITIES = 40
+_COMMUNITY_SHARE = 0.5  # of the variance of a trait
+_HOMOPHILY = 0.6  # the correlation of what people seek with what they are
+_SPREAD = 1.3  # the standard deviation that traits add to a logit
+_KEENNESS = 0.8  # likewise, of how readily a person likes
+_BASE_LOGITS = np.array([-1.0, -0.6, -1.6], np.float32)  # by side
+_REPLIES = 0.6  # the share of likes that get an answer
+_AT_A_TIME = 1 << 16
+_START, _SECONDS = np.datetime64("2025-01-01T00:00:00"), 30 * 86_400
+
+
+class LikesRecipe(Settings):
+    """Traits cluster in communities and fade like 1/√k, and some people are liked by all."""
+
+    people: int = Field(1000, ge=2, lt=2**30)
+    others: int | None = Field(None, ge=0, lt=2**30)  # the second side; 0 for one population
+    factors: int = Field(16, ge=3, le=MOST_FACTORS)  # two of them hold keenness and popularity
+    decisions: float = Field(40, ge=0, le=10_000)  # that a person starts, on average
+    popularity: float = Field(1, ge=0, le=5)  # the standard deviation that it adds to a logit
+    seed: int = Field(0, ge=0)
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        return self.people, self.people if self.others is None else self.others
+
+    def true_factors(self) -> Factors:
+        random, (first, second) = np.random.default_rng([self.seed, 0]), self.counts
+        side = np.repeat(np.int8([1, 2] if second else [0, 0]), self.counts)  # type: ignore[arg-type]
+        taste, appeal = np.ones((2, first + second, self.factors), np.float32)
+        shares = 1 / np.arange(1, self.factors - 1)
+        scale = (_SPREAD**2 * shares / shares.sum()).astype(np.float32) ** 0.25
+        centres = random.standard_normal((_COMMUNITIES, len(scale)), np.float32)
+        for start in range(0, len(side), _AT_A_TIME):
+            part = slice(start, start + _AT_A_TIME)
+            own, sought = random.standard_normal((2, len(side[part]), self.factors - 1), np.float32)
+            community = centres[random.integers(_COMMUNITIES, size=len(own))]
+            traits = _mixed(community, own[:, 1:], _COMMUNITY_SHARE**0.5)
+            appeal[part, 2:] = scale * traits
+            taste[part, 2:] = scale * _mixed(traits, sought[:, 1:], _HOMOPHILY)
+            taste[part, 0] = _BASE_LOGITS[side[part]] + _KEENNESS * sought[:, 0]
+            appeal[part, 1] = self.popularity * own[:, 0]
+        numbers = pd.Index(np.append(np.arange(first), np.arange(second)) + 1).astype(str)
+        ids = (pd.Index(["p", "x", "y"]).take(side) + numbers).rename("id")
+        weight = np.ones(len(side), np.float32)
+        return Factors(ids, taste, appeal, "logistic", Sides.one_market(side), weight)
+
+    def log(self, factors: Factors) -> pd.DataFrame:
+        """from, to, outcome, time. Activity is skewed, and people see the likelier of two."""
+        random, (first, second) = np.random.default_rng([self.seed, 1]), self.counts
+        activity = random.lognormal(-0.32, 0.8, first + second)  # its mean is 1
+        a = np.arange(first + second).repeat(random.poisson(self.decisions * activity))
+        across = (a < first) & (second > 0)
+        one, other = random.integers(first * across, first + second * across, (2, len(a)))
+        b = np.where(_chances(factors, a, one) > _chances(factors, a, other), one, other)
+        fresh = ~pd.Index(np.minimum(a, b) << 32 | np.maximum(a, b)).duplicated() & (a != b)
+        a, b = a[fresh], b[fresh]
+        liked = random.random(len(a)) < _chances(factors, a, b)
+        second_of = random.integers(_SECONDS, size=len(a))
+        answered = liked & (random.random(len(a)) < _REPLIES)
+        back = b[answered], a[answered]
+        liked = np.append(liked, random.random(len(back[0])) < _chances(factors, *back))
+        second_of = np.append(
+            second_of, second_of[answered] + random.integers(1, 86_400, len(back[0]))
+        )
+        order = second_of.argsort(kind="stable")
+        columns = {
+            "from": factors.ids.take(np.append(a, back[0])[order]),
+            "to": factors.ids.take(np.append(b, back[1])[order]),
+            "outcome": pd.Index(["pass", "like"]).take(liked[order].astype(np.int8)),
+            "time": np.datetime_as_string(_START + second_of[order]),
+        }
+        return pd.DataFrame(columns)
+
+
+def people_table(factors: Factors) -> pd.DataFrame:
+    table = pd.DataFrame({"id": factors.ids})
+    if factors.sides.divide:
+        table["side"] = pd.Index(["", "x", "y"]).take(factors.sides.side)
+    return table
+
+
+def _mixed(
+    shared: NDArray[np.float32], own: NDArray[np.float32], correlation: float
+) -> NDArray[np.float32]:
+    return correlation * shared + (1 - correlation**2) ** 0.5 * own
+
+
+def _chances(
+    factors: Factors, a: NDArray[np.integer], b: NDArray[np.integer]
+) -> NDArray[np.float64]:
+    logits = np.empty(len(a))
+    for start in range(0, len(a), _AT_A_TIME):
+        part = slice(start, start + _AT_A_TIME)
+        logits[part] = np.vecdot(factors.taste[a[part]], factors.appeal[b[part]])
+    return 1 / (1 + np.exp(-logits))
