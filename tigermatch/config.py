@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -11,14 +10,17 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from tigermatch.errors import InputError, quoted
+from tigermatch.evaluation.settings import EvaluateSettings
 from tigermatch.evidence import Evidence
 from tigermatch.intake.answers import Answers
 from tigermatch.intake.questions import Question
 from tigermatch.intake.rank_settings import RankListSettings
 from tigermatch.intake.submissions import Identity
-from tigermatch.intake.text import read_text
+from tigermatch.intake.toml import read_toml
+from tigermatch.learning.settings import TrainSettings
 from tigermatch.market.settings import BalanceSettings
 from tigermatch.models.catalogue import ModelSettings
+from tigermatch.models.trained import TrainedModel, names_file, read_model
 from tigermatch.rounds.settings import PATHS, RoundSettings
 from tigermatch.rules.catalogue import AnyRule
 from tigermatch.sweep.prune_settings import PruneSettings
@@ -42,8 +44,20 @@ class Scoring(ModelSettings):
         return {"on": value} if isinstance(value, bool) else value
 
     def changed(self, changes: Mapping[str, Any]) -> "Scoring":
-        """With the `changes` that are not None. A table of settings is changed key by key."""
+        """With the `changes` that are not None. A table of settings is changed key by key.
+
+        The settings of a model file replace these, and `changes` apply on top of them.
+        """
         values = self.model_dump(include=set(Scoring.model_fields))
+        model: Any = changes.get("model")
+        if model is None:
+            model = self.model
+        else:
+            values["trained"] = None
+        model = read_model(model) if names_file(model) else model
+        if isinstance(model, TrainedModel):
+            ModelSettings.parse(model.settings, model.source)
+            values, changes = values | model.settings, {**changes, "model": None}
         return Scoring.parse(_merged(values, changes), "settings")
 
     def least_score(self) -> float | None:
@@ -52,11 +66,11 @@ class Scoring(ModelSettings):
     def spelt_out(self, answers: Evidence) -> dict[str, Any]:
         """The settings with the value that each default takes for these answers."""
         settings = self.resolved()
+        values = settings.model_dump(mode="json", exclude={"trained": {"fingerprints"}})
         if not isinstance(answers, Answers):
-            return settings.model_dump(mode="json") | {"min_score": self.least_score()}
-        weights = self.domain_weights(answers)
-        weights = self.kernel.weights(answers, self) if self.model == "kernel" else weights
-        return settings.model_dump(mode="json") | {
+            return values | {"min_score": self.least_score()}
+        weights = self.weights_in_use(answers)
+        return values | {
             "domains": dict(zip(answers.domains, weights.tolist(), strict=True)),
             "min_overlap": settings.least_overlap(
                 int(np.count_nonzero(weights[answers.domain_of]))
@@ -73,6 +87,8 @@ class Config(Scoring, RoundSettings, Identity, RankListSettings):
     people: Path | None = None
     exclude: Path | None = None
     rule: tuple[AnyRule, ...] = ()
+    train: TrainSettings = Field(default_factory=TrainSettings)
+    evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)
 
     @field_validator("encoding")
     @classmethod
@@ -107,10 +123,9 @@ def read_config(source: ConfigSource) -> Config:
     if source is None or isinstance(source, Mapping):
         return Config.parse(source or {}, "config")
     path = Path(source)
-    try:
-        values = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as fault:
-        raise InputError(f"{path}: broken TOML: {fault}.") from None
+    values = read_toml(path)
+    if names_file(values.get("model")):
+        values["model"] = _beside(path, values["model"])
     for name in _PATHS:
         if name in values:
             values[name] = _beside(path, values[name])

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from tigermatch.errors import InputError, quoted, suggestion
@@ -14,17 +16,29 @@ from tigermatch.models.kendall import Kendall, KendallSettings
 from tigermatch.models.kernel import Kernel, KernelSettings
 from tigermatch.models.merged import Merged, MergedSettings
 from tigermatch.models.pam import Pam
+from tigermatch.models.per_domain import PerDomain
 from tigermatch.models.questionnaire import Weighting
 from tigermatch.models.scorer import Scorer
+from tigermatch.models.soft_gated import SoftGated, SoftGatedSettings
+from tigermatch.models.trained import Trained, names_file
+from tigermatch.runtime.progress import note
 
 # Each model's scorer, and the tables of settings that it takes.
 _MODELS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "baseline": (Baseline, ("baseline",)),
     "pam": (Pam, ("pam",)),
     "kernel": (Kernel, ("pam", "kernel")),
+    "soft-gated": (SoftGated, ("pam", "soft_gated")),
     "merged": (Merged, ("pam", "merged")),
     "factors": (Factored, ("factors",)),
     "kendall": (Kendall, ("kendall",)),
+}
+# Each learner, and the model whose settings it learns.
+LEARNERS = {
+    "learned-baseline": "baseline",
+    "learned-pam": "pam",
+    "soft-gated": "soft-gated",
+    "evolutionary": "kernel",
 }
 
 
@@ -33,18 +47,23 @@ class ModelSettings(Weighting):
     baseline: BaselineSettings = Field(default_factory=BaselineSettings)
     pam: PamSettings = Field(default_factory=PamSettings)
     kernel: KernelSettings = Field(default_factory=KernelSettings)
+    soft_gated: SoftGatedSettings = Field(default_factory=SoftGatedSettings)
     merged: MergedSettings = Field(default_factory=MergedSettings)
     factors: FactorSettings = Field(default_factory=FactorSettings)
     kendall: KendallSettings = Field(default_factory=KendallSettings)
     tau: float = Field(0.05, ge=0, le=1e6)  # the width of a tier, in radii
+    trained: Trained | None = None  # how the settings of a model file were learned
 
-    @field_validator("model")
+    @field_validator("model", mode="before")
     @classmethod
-    def _exists(cls, name: str) -> str:
-        if name not in _MODELS and name not in VARIANTS:
-            raise ValueError(
-                f"unknown model {quoted(name)}. {suggestion(name, [*_MODELS, *VARIANTS])}"
-            )
+    def _exists(cls, name: Any) -> Any:
+        if names_file(name):
+            return str(name)
+        if isinstance(name, str) and name in LEARNERS and name not in _MODELS:
+            raise ValueError(f"{name} is a learner. Run `train`, and give its model file.")
+        if isinstance(name, str) and name not in _MODELS and name not in VARIANTS:
+            hint = suggestion(name, [*_MODELS, *VARIANTS, *LEARNERS])
+            raise ValueError(f"unknown model {quoted(name)}. {hint}")
         return name
 
     def resolved(self) -> "ModelSettings":
@@ -67,10 +86,39 @@ class ModelSettings(Weighting):
                 f"Choose {evidence.default_model}."
             )
         if isinstance(evidence, Answers):
-            self.kernel.weights(evidence, self)
+            if self.trained:
+                self.trained.check(evidence)
+            for table in (self.kernel, self.soft_gated):
+                table.weights(evidence, self)
+
+    def tables(self) -> tuple[str, ...]:
+        """The names of the tables of settings that the model takes."""
+        return _MODELS[self.resolved().model][1]
+
+    def per_domain(self) -> PerDomain | None:
+        """The model's own settings for each domain, if it has any."""
+        last = getattr(self, self.tables()[-1])
+        return last if isinstance(last, PerDomain) else None
+
+    def weights_in_use(self, answers: Answers) -> NDArray[np.float64]:
+        own = self.per_domain()
+        return own.weights(answers, self) if own else self.domain_weights(answers)
+
+    def with_weights(self, answers: Answers, weights: NDArray[np.float64]) -> "ModelSettings":
+        """These settings with other weights for the model's domains."""
+        named = dict(zip(answers.domains, weights.tolist(), strict=True))
+        if not (own := self.per_domain()):
+            return self.model_copy(update={"domains": named})
+        domains = {
+            name: one.model_dump() | {"weight": named[name]}
+            for name, one in zip(named, own.for_each_domain(answers), strict=True)
+        }
+        return self.model_copy(update={own.table: own.model_copy(update={"domains": domains})})
 
     def scorer(self, evidence: Evidence) -> Scorer:
         settings = self.resolved()
         scorer, tables = _MODELS[settings.model]
+        if scorer is SoftGated and self.soft_gated.model_dump() == SoftGatedSettings().model_dump():
+            note("soft-gated is untrained: every gate stands half open. Run `train` to set them.")
         weighting = [settings] if isinstance(evidence, Answers) else []
         return scorer(evidence, *weighting, *(getattr(settings, name) for name in tables))

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from tigermatch.intake.answers import Answers
-from tigermatch.intake.questions import domain_key
 from tigermatch.kernels.elementary import HALF, ZERO, exp, log
 from tigermatch.kernels.jit import inline
 from tigermatch.models.bounds import Bound, PamSettings, lower_bound
-from tigermatch.models.questionnaire import Weighting, by_domain, domain_groups, overlap_of
+from tigermatch.models.per_domain import PerDomain
+from tigermatch.models.questionnaire import Weighting, domain_groups, overlap_of
 from tigermatch.models.similarity import distances_of
 from tigermatch.models.table_scorer import BoundedScorer
 from tigermatch.settings import Settings, Weight
@@ -28,22 +28,9 @@ class DomainKernel(Settings):
     weight: Weight | None = None  # by default the domain's weight
 
 
-class KernelSettings(DomainKernel):
-    """The defaults for all domains, and what differs in some."""
-
-    domains: dict[str, dict[str, Any]] = Field(default_factory=dict)
-
-    def for_each_domain(self, answers: Answers) -> list[DomainKernel]:
-        shared = self.model_dump(exclude={"domains"})
-        own = by_domain(self.domains, answers, "kernel.domains")
-        return [
-            DomainKernel.parse(shared | own.get(domain_key(name), {}), f"[kernel.domains] {name}")
-            for name in answers.domains
-        ]
-
-    def weights(self, answers: Answers, weighting: Weighting) -> NDArray[np.float64]:
-        both = zip(self.for_each_domain(answers), weighting.domain_weights(answers), strict=True)
-        return np.array([usual if own.weight is None else own.weight for own, usual in both])
+class KernelSettings(PerDomain, DomainKernel):
+    table = "kernel"
+    one = DomainKernel
 
 
 @inline

@@ -1,0 +1,15 @@
+"""TOML files."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from tigermatch.errors import InputError
+from tigermatch.intake.text import read_text
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as fault:
+        raise InputError(f"{path}: broken TOML: {fault}.") from None
