@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, quoted
 from tigermatch.evidence import Evidence
 from tigermatch.intake import cells
+from tigermatch.intake.encoding import UNGIVEN, Coding, Lookup, Wishes, count_wishes, encode
 from tigermatch.intake.layout import name_key
 from tigermatch.intake.questions import (
     IMPORTANCES,
@@ -35,7 +35,6 @@ PRIORITY = len(IMPORTANCES)
 IS_MANDATORY = np.arange(2 * PRIORITY) % PRIORITY == MANDATORY_LEVEL
 _MOST_NARROW_OPTIONS = 6  # up to here, each combination of a multi-select's options is an entry
 _MOST_ENTRIES = 20_000
-_UNGIVEN = 255
 
 
 class Stances(NamedTuple):
@@ -125,35 +124,61 @@ def read_answers(table: Table, questions: Sequence[Question]) -> Answers:
     keys = sorted(names)
     scored.sort(key=lambda question: (_is_wide(question), domain_key(question.domain)))
     domain_of = np.array([keys.index(domain_key(question.domain)) for question in scored])
-    boosts = _priorities(table, questions, keys) * np.uint8(PRIORITY)
-
+    boosts = _priorities(table, questions, keys)
     first_entry = np.cumsum([0, *map(_entries, scored)])
     first_word = np.cumsum([0, *(-(-q.size // 64) * _is_wide(q) for q in scored)])
-    shape = (len(scored), table.rows)
-    entry, stance, level = (np.empty(shape, kind) for kind in (np.uint16, np.int32, np.uint8))
-    chosen = np.empty((table.rows, first_word[-1]), np.uint64)
-    stances, first_grade = [], 0
-    for q, question in enumerate(scored):
-        own = _own_column(table, question)
-        answers = _chosen(question, own)
-        shown, theirs = _judged(table, question, questions) if question.about else (own, answers)
-        options = members(theirs, question.size)
-        if _is_narrow(question):
-            codes = options @ (1 << np.arange(question.size))
-        else:
-            codes = (options.argmax(axis=1) + 1) * options.any(axis=1)
-        entry[q] = (first_entry[q] + codes).take(shown.codes)
-        if _is_wide(question):
-            chosen[:, first_word[q] : first_word[q + 1]] = pack(options)[shown.codes]
-        held, distinct = _stances(table, question, own, answers)
+
+    read = [_read_cells(table, question, questions) for question in scored]
+    counted = count_wishes([meant.wishes for meant in read], table.rows)
+    codings, stances, first_grade = [], [], 0
+    for q, (meant, (wishes, holders)) in enumerate(zip(read, counted, strict=True)):
+        question = scored[q]
+        held, distinct = _stances(question, meant, wishes, holders)
         stances.append(distinct)
-        stance[q] = first_grade - first_entry[q] + held * _entries(question)
+        stance = first_grade - first_entry[q] + held * _entries(question)
         first_grade += len(distinct.centre) * _entries(question)
         if first_grade >= 2**31:
-            raise own.error(0, "too many distinct sets of options. Ask about fewer options.")
-        level[q] = (_levels(table, question) + boosts[domain_of[q]]) * (held > 0)
-    sheet = Sheet(entry.T.copy(), stance.T.copy(), level.T.copy(), chosen, first_entry, first_word)
+            fault = "too many distinct sets of options. Ask about fewer options."
+            raise _own_column(table, question).error(0, fault)
+        entry, words = _shown(question, meant.options, first_entry[q])
+        coding = entry, words, meant.wishes, wishes, stance, held > 0
+        usual = IMPORTANCES.index(question.importance)
+        codings.append(Coding(*coding, usual, meant.levels, boosts[domain_of[q]]))
+    sheet = encode(codings, table.rows, first_entry, first_word)
     return Answers(scored, [names[key] for key in keys], domain_of, stances, sheet)
+
+
+class _Meanings(NamedTuple):
+    """What each distinct cell of one question's columns says."""
+
+    answers: list[tuple[int, ...]]
+    limits: list[cells.Limits]
+    wishes: Wishes
+    options: Lookup  # [cell, option], of the column that others judge
+    levels: list[Lookup]
+
+
+def _read_cells(table: Table, question: Question, questions: Sequence[Question]) -> _Meanings:
+    own = _own_column(table, question)
+    answers = _chosen(question, own)
+    shown, theirs = _judged(table, question, questions) if question.about else (own, answers)
+    column = _other_column(table, question.accept_column, question.names("ACC"))
+    read = partial(cells.limits, question, not column or cells.numbers_mean_steps(question, column))
+    limits = column.parse(read) if column else [read("")]
+    wishes = Wishes(own.codes, column.codes if column else None, len(limits))
+    options = Lookup(shown.codes, members(theirs, question.size))
+    return _Meanings(answers, limits, wishes, options, _levels(table, question))
+
+
+def _shown(question: Question, options: Lookup, first_entry: int) -> tuple[Lookup, Lookup | None]:
+    """The entry of each answer and, if the question is wide, its options as bits."""
+    codes, chosen = options
+    if _is_narrow(question):
+        entries = chosen @ (1 << np.arange(question.size))
+    else:
+        entries = (chosen.argmax(axis=1) + 1) * chosen.any(axis=1)
+    words = Lookup(codes, pack(chosen)) if _is_wide(question) else None
+    return Lookup(codes, (first_entry + entries).astype(np.uint16)), words
 
 
 def _is_narrow(question: Question) -> bool:
@@ -209,43 +234,39 @@ def _other_column(table: Table, named: str | None, names: list[str]) -> Column |
 
 
 def _stances(
-    table: Table, question: Question, own: Column, answers: list[tuple[int, ...]]
+    question: Question, meant: _Meanings, wishes: NDArray[np.int64], counts: NDArray[np.int64]
 ) -> tuple[NDArray[np.int64], Stances]:
-    """Each person's stance, worked out once for each distinct answer and acceptability."""
-    column = _other_column(table, question.accept_column, question.names("ACC"))
-    read = partial(cells.limits, question, not column or cells.numbers_mean_steps(question, column))
-    limits = column.parse(read) if column else [read("")]
-    codes = own.codes.astype(np.int64) * len(limits) + (column.codes if column else 0)
-    held, combinations = pd.factorize(codes)
+    """The stance of each distinct wish, and the distinct stances."""
     numbers: dict[tuple[tuple[int, ...], int], int] = {((), 0): 0}  # 0 is for those left blank
-    renumber = []
-    for answer, limit in (divmod(int(code), len(limits)) for code in combinations):
-        places, tolerance = limits[limit]
-        centre = answers[answer] and (places or cells.own_centre(question, answers[answer]))
-        renumber.append(numbers.setdefault((centre, tolerance if centre else 0), len(numbers)))
-    held = np.array(renumber).take(held)
-    holders = np.bincount(held, minlength=len(numbers))
+    held = np.empty_like(wishes)
+    for k, (cell, limit) in enumerate(divmod(wish, len(meant.limits)) for wish in wishes.tolist()):
+        answer, (places, tolerance) = meant.answers[cell], meant.limits[limit]
+        centre = answer and (places or cells.own_centre(question, answer))
+        held[k] = numbers.setdefault((centre, tolerance if centre else 0), len(numbers))
+    holders = np.bincount(held, counts, minlength=len(numbers)).astype(np.int64)
     holders[0] = 0
     centres = members([places for places, _ in numbers], question.size)
     tolerances = np.minimum([tolerance for _, tolerance in numbers], cells.ANY_ANSWER)
     return held, Stances(centres, tolerances.astype(np.int16), holders)
 
 
-def _levels(table: Table, question: Question) -> NDArray[np.uint8]:
-    levels = np.full(table.rows, IMPORTANCES.index(question.importance), np.uint8)
+def _levels(table: Table, question: Question) -> list[Lookup]:
+    def read(cell: str) -> int:
+        return importance_level(cell) if cell else UNGIVEN
+
     number = _other_column(table, question.importance_column, question.names("IMP"))
-    for column in filter(None, (table.find(*question.names("IMP_LABEL")), number)):
-        given = column.values(lambda cell: importance_level(cell) if cell else _UNGIVEN, np.uint8)
-        levels = np.where(given == _UNGIVEN, levels, given)
-    return levels
+    columns = filter(None, (table.find(*question.names("IMP_LABEL")), number))
+    return [Lookup(column.codes, np.array(column.parse(read), np.uint8)) for column in columns]
 
 
-def _priorities(table: Table, questions: Sequence[Question], keys: list[str]) -> NDArray[np.bool_]:
-    """[domain, person]: whether the person named the domain as a priority."""
-    named = np.zeros((len(keys), table.rows), bool)
+def _priorities(table: Table, questions: Sequence[Question], keys: list[str]) -> list[list[Lookup]]:
+    """For each domain, what naming it as a priority adds to a level."""
+    boosts: list[list[Lookup]] = [[] for _ in keys]
     for question in questions:
         if question.type == "priority":
             column = _own_column(table, question)
             sets = column.parse(partial(cells.priorities, question))
-            named |= np.array([[key in found for found in sets] for key in keys])[:, column.codes]
-    return named
+            for key, lookups in zip(keys, boosts, strict=True):
+                added = np.array([PRIORITY * (key in found) for found in sets], np.uint8)
+                lookups.append(Lookup(column.codes, added))
+    return boosts

@@ -28,7 +28,7 @@ class DelimitedFile:
         self, path: Path, expected: Collection[str], encoding: str | None, short_rows: bool
     ) -> None:
         self.name = str(path)
-        self._path, self._short_rows = path, short_rows
+        self._path, self._short_rows = path.absolute(), short_rows
         with reading(path), path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
         if not (whole := len(head) < _HEAD_BYTES):  # end on a whole character

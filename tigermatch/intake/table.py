@@ -2,9 +2,9 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol
 
@@ -22,6 +22,8 @@ from tigermatch.intake.ticks import gather_ticks
 from tigermatch.intake.typed import Frame, ParquetFile, as_text
 from tigermatch.intake.workbook import Workbook
 from tigermatch.people import Column
+from tigermatch.runtime.engine import Engine, running_engine
+from tigermatch.runtime.schedulers import Inline
 
 Source = str | os.PathLike[str] | pd.DataFrame
 
@@ -127,10 +129,12 @@ def read_table(
         if everything or not keys.isdisjoint({key, name_key(header[k]), grid_of(key)[0]})
     ]
     chunks: list[list[_Chunk]] = [[] for _ in wanted]
-    for part in (first, *others) if wanted else ():
-        for batch in part.batches(wanted):
-            for column, values in zip(chunks, batch, strict=True):
-                column.append(_encode(values))
+    pieces = [piece for part in (first, *others) if wanted for piece in _pieces(part)]
+    engine = running_engine().for_files(Path(name)) if len(pieces) > 1 else Engine(Inline())
+    for batches in engine.in_order(wanted, (partial(_read_piece, piece) for piece in pieces)):
+        for batch in batches:
+            for column, chunk in zip(chunks, batch, strict=True):
+                column.append(chunk)
     encoded = [_join(chunks.pop(0)) for _ in wanted]
     filled = np.zeros(len(encoded[0][1]) if encoded else 0, bool)
     for cells, codes in encoded:
@@ -182,6 +186,15 @@ def files_of(path: Path) -> list[Path]:
 
 
 _Chunk = tuple[pa.Array, NDArray[np.integer]]  # distinct cells, and the one that each row holds
+
+
+def _pieces(part: _Part) -> Sequence[_Part]:
+    """What one task reads. Text cannot be cut blindly, since a cell may hold a line break."""
+    return part.pieces() if isinstance(part, ParquetFile) else [part]
+
+
+def _read_piece(piece: _Part, wanted: list[int]) -> list[list[_Chunk]]:
+    return [list(map(_encode, batch)) for batch in piece.batches(wanted)]
 
 
 def _narrow(codes: NDArray[np.integer], cells: int) -> NDArray[np.integer]:

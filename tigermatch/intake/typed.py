@@ -1,10 +1,11 @@
 """Tables whose cells have types, Parquet files and DataFrames, read as the text of a CSV."""
 
+import copy
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,18 +14,31 @@ import pyarrow as pa
 from tigermatch.errors import InputError
 from tigermatch.intake.layout import Layout
 
+_ROWS_A_PIECE = 100_000
+
 
 class ParquetFile:
     def __init__(self, path: Path) -> None:
-        self.name = str(path)
+        self.name, self._path = str(path), path.absolute()
         with self._open() as file:
             self.layout = Layout(file.schema_arrow.names, 0, 0)
             self._flat = [f.name for f in file.schema_arrow if not pa.types.is_nested(f.type)]
+            self._groups = range(file.num_row_groups)
+            rows = 1 + file.metadata.num_rows
+            self._groups_a_piece = 1 + _ROWS_A_PIECE * len(self._groups) // rows
+
+    def pieces(self) -> list[Self]:
+        """The file as runs of row groups, each of which can be read alone."""
+        pieces = []
+        for start in self._groups[:: self._groups_a_piece]:
+            pieces.append(copy.copy(self))
+            pieces[-1]._groups = self._groups[start : start + self._groups_a_piece]
+        return pieces
 
     def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]:
         names = [self.layout.header[k] for k in wanted]
         with self._open(read_dictionary=self._flat) as file:
-            for group in range(file.num_row_groups):
+            for group in self._groups:
                 for batch in file.read_row_group(group, names).select(names).to_batches():
                     yield batch.columns
 
@@ -33,7 +47,7 @@ class ParquetFile:
         from pyarrow import parquet
 
         try:
-            with parquet.ParquetFile(self.name, **options) as file:
+            with parquet.ParquetFile(self._path, **options) as file:
                 yield file
         except (pa.ArrowException, OSError, KeyError) as fault:
             raise InputError(f"{self.name}: cannot read this Parquet file ({fault}).") from None

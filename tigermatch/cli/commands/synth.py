@@ -1,17 +1,23 @@
 import json
-from typing import Annotated
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
-from tigermatch import __version__
 from tigermatch.cli import options as o
 from tigermatch.cli.app import app
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tigermatch.synth.cohort import Recipe
 
 synth = Typer(no_args_is_help=True, help="Make synthetic inputs.")
 app.add_typer(synth, name="synth")
 
 
-@synth.command()
+@o.command(synth)
 def cohort(
     out: o.Out,
     people: Annotated[int, Option("--people", "-n", metavar="N", help="How many people.")] = 1000,
@@ -20,38 +26,53 @@ def cohort(
     couples: Annotated[float, Option(help="The share of people in planted couples.")] = 0.2,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same cohort.")] = 0,
     table_format: o.Format = o.TableFormat.csv,
+    where: o.Where = o.Where(),
 ) -> None:
     """Write a synthetic export with its questions, couples and config."""
     import pandas as pd
 
+    from tigermatch.cli.recording import recording
     from tigermatch.errors import InputError
     from tigermatch.report.tables import write_table
-    from tigermatch.runtime.folder import RunFolder
     from tigermatch.runtime.progress import progress_bar, say
     from tigermatch.synth.cohort import CONFIG, Recipe
     from tigermatch.synth.questionnaire import questionnaire
 
     values = {"people": people, "shape": shape, "blanks": blanks, "couples": couples, "seed": seed}
     recipe = Recipe.parse(values, "synth cohort")
-    folder = RunFolder(out, "synth", table_format)
     texts = {"tigermatch": CONFIG, "questions": json.dumps(questionnaire(), indent=1) + "\n"}
-    for name, text in texts.items():
-        if (
-            file := folder.file(name)
-        ).exists() and file.read_bytes().split() != text.encode().split():
-            raise InputError(f"{file} was edited, and would be overwritten. Choose another --out.")
-    summary = {"people": recipe.people, "version": __version__, "settings": recipe.model_dump()}
-    with folder.writing(summary) as paths, progress_bar("synth", recipe.parts, True) as advance:
-        planted, path = [], paths["export"]
-        for number in range(recipe.parts):
-            if recipe.parts > 1:
-                paths["export"].mkdir(exist_ok=True)
-                path = paths["export"] / f"part-{number:05}.{table_format}"
-            rows, pairs = recipe.part(number)
-            write_table(rows, path)
-            planted.append(pairs)
-            advance(1)
-        write_table(pd.concat(planted), paths["couples"])
+    planted: list[pd.DataFrame] = []
+
+    def write_export(path: Path) -> None:
+        paths = [path]
+        if recipe.parts > 1:
+            path.mkdir()
+            paths = [path / f"part-{number:05}.{table_format}" for number in range(recipe.parts)]
+        tasks = (partial(_write_part, number, part) for number, part in enumerate(paths))
+        with progress_bar("synth", recipe.parts, True) as advance:
+            for pairs in record.engine.for_files(path.parent).in_order(recipe, tasks):
+                planted.append(pairs)
+                advance(1)
+
+    with recording(out, "synth", table_format, where) as record:
+        record.summary.update(people=recipe.people, settings=recipe.model_dump())
+        record.files.update(
+            export=write_export, couples=lambda path: write_table(pd.concat(planted), path)
+        )
         for name, text in texts.items():
-            paths[name].write_text(text)
-    say(f"Wrote {recipe.people:,} synthetic people to {folder.file('export')}")
+            file = record.folder.file(name)
+            if file.exists() and file.read_bytes().split() != text.encode().split():
+                raise InputError(
+                    f"{file} was edited, and would be overwritten. Choose another --out."
+                )
+            record.files[name] = partial(Path.write_text, data=text)
+    say(f"Wrote {recipe.people:,} synthetic people to {record.folder.file('export')}")
+
+
+def _write_part(number: int, path: Path, recipe: "Recipe") -> "pd.DataFrame":
+    """Write one part where it is made, and give its couples."""
+    from tigermatch.report.tables import write_table
+
+    rows, couples = recipe.part(number)
+    write_table(rows, path)
+    return couples
