@@ -110,8 +110,9 @@ def _shown_settings(cohort: Cohort, settings: Scoring, matching: Matching) -> di
         limits = rule.model_dump(include={"gap", "least", "adult_age"}, exclude_none=True)
         shown[f"rule {k}"] = f"{rule.kind}: {_words([*rule.columns, limits])}"
     shown |= {name: values[name] for name in ("domains", "priority_boost") if asked}
-    model = values["model"]
-    for table in (model,) if model == "baseline" or not asked else ("pam", model):
+    if settings.trained:
+        shown["trained"] = f"{settings.trained.learner}, on {settings.trained.couples:,} couples"
+    for table in settings.tables():
         shown |= {f"{table}.{name}": value for name, value in values.get(table, {}).items()}
     return {name: _words(value) or "none" for name, value in shown.items()}
 

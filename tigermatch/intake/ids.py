@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, listed, quoted
-from tigermatch.intake.table import Source, read_table
+from tigermatch.intake.table import Source, Table, read_table
 from tigermatch.intake.text import fold, whole_number
 from tigermatch.people import Column
 from tigermatch.runtime.progress import note
@@ -43,17 +43,8 @@ def within_cohort(pairs: NDArray[np.int32]) -> NDArray[np.int32]:
 def read_any_pairs(source: Source, ids: pd.Index, encoding: str | None) -> NDArray[np.int32]:
     """As `read_pairs`, but an outsider is -1."""
     table = read_table(source, everything=True, encoding=encoding)
-    named = ([table.find(name) for name in names] for names in _PAIR_HEADERS)
-    columns = next((list(filter(None, pair)) for pair in named if all(pair)), None)
-    columns = columns or [c for c in table.columns.values() if c.name or any(c.cells)]
     find = IdFinder(ids)
-    if len(columns) > 2:
-        columns = [column for column in columns if (find(column.cells) >= 0).any()] or columns[:2]
-    if len(columns) != 2:
-        raise InputError(
-            f"{table.source}: expected two columns of ids, but its header is "
-            f"{listed(table.header)}. Name the two columns a and b."
-        )
+    columns = pair_columns(table, find)
     pairs = np.stack([find.in_column(column) for column in columns], axis=1)
     known = (pairs >= 0).all(axis=1)
     if not known.all():
@@ -61,6 +52,21 @@ def read_any_pairs(source: Source, ids: pd.Index, encoding: str | None) -> NDArr
         note(f"{table.source}: {share} pairs name an id not in the cohort.")
     header = find([column.name for column in columns])  # a file with no header loses no pair
     return np.vstack([pairs, *[header] * bool((header >= 0).all())]).astype(np.int32)
+
+
+def pair_columns(table: Table, find: "IdFinder") -> list[Column]:
+    """The two columns that hold the ids of pairs."""
+    named = ([table.find(name) for name in names] for names in _PAIR_HEADERS)
+    columns = next((list(filter(None, pair)) for pair in named if all(pair)), None)
+    columns = columns or [c for c in table.columns.values() if c.name or any(c.cells)]
+    if len(columns) > 2:
+        columns = [column for column in columns if (find(column.cells) >= 0).any()] or columns[:2]
+    if len(columns) != 2:
+        raise InputError(
+            f"{table.source}: expected two columns of ids, but its header is "
+            f"{listed(table.header)}. Name the two columns a and b."
+        )
+    return columns
 
 
 class IdFinder:

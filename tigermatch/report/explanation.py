@@ -20,7 +20,7 @@ from tigermatch.report.plain import aligned, number, printable
 from tigermatch.rules.vetoes import Vetoes
 from tigermatch.sweep.pool import Pool
 
-_BY_DOMAIN = ("kernel", "merged")  # the models that make a term of each domain
+_BY_DOMAIN = ("kernel", "soft-gated", "merged")  # the models that make a term of each domain
 
 
 @dataclass(frozen=True, repr=False)
@@ -132,9 +132,11 @@ def _terms(answers: Answers, settings: ModelSettings, model: Model, parts: Parts
     domains = answers.domain_of[model.tables.steps[first, 1]]
     table = pd.DataFrame({"domain": [answers.domains[d] for d in domains]})
     table["a_bound"], table["b_bound"] = parts.forward[groups, 0], parts.backward[groups, 0]
-    if settings.model == "kernel":
-        kernels, distances = settings.kernel.for_each_domain(answers), parts.distance[groups, 0]
+    if model.distances:
+        distances = parts.distance[groups, 0]
         table["distance"] = np.where(distances >= 0, distances, np.nan)
+    if settings.model == "kernel":
+        kernels = settings.kernel.for_each_domain(answers)
         table["mode"] = [kernels[d].mode for d in domains]
     table["weight"] = [np.ravel(model.formula.constants(group))[0] for group in groups]
     table["term"] = parts.term[groups, 0]
@@ -155,7 +157,7 @@ def _steps(
         yield from _both_ways("satisfaction", means)
         yield from _both_ways("lower bound", parts)
         yield "the sum of the two bounds' log-odds", plain
-    elif settings.model == "kernel":
+    elif settings.per_domain():
         yield "the sum of the terms: weight × geometric mean of bounds × kernel of distance", plain
     else:
         yield "the sum of the terms: weight × geometric mean of bounds", total

@@ -1,6 +1,7 @@
 """report.html: one offline file of aggregates. No id reaches the template."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from tigermatch.evidence import Evidence
 from tigermatch.intake.answers import Answers
@@ -22,8 +23,6 @@ def page(
     group_by: Column | None,
     settings: Mapping[str, str],
 ) -> str:
-    import jinja2
-
     pairs = matched_pairs(people.ids, matching)
     others, sampled = random_pairs(pool)
     supply = Supply(pool)
@@ -31,15 +30,7 @@ def page(
     if group_by and len((groups := Groups.by(group_by)).shown) > 1:
         rows, width = outcomes(groups, pairs)
         by_group = {"rows": rows, "width": width, "demand": supply.by_group(groups, width)}
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("tigermatch.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(number="{:,}".format, percent=_percent)
-    return environment.get_template("report.html").render(
+    return template("report.html").render(
         fewest=FEWEST,
         people=matching.people,
         pairs=len(matching.pairs),
@@ -57,6 +48,20 @@ def page(
         vetoes=supply.vetoing_questions(evidence) if isinstance(evidence, Answers) else [],
         settings=settings,
     )
+
+
+def template(name: str) -> Any:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tigermatch.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number="{:,}".format, percent=_percent)
+    return environment.get_template(name)
 
 
 def _percent(share: float) -> str:
