@@ -52,7 +52,7 @@ def run_recommend(
         raise InputError("Tiers need a model with a radius. Choose pam, kernel or merged.")
     size = _BYTES_A_RECOMMENDATION * len(cohort) * min(k, len(cohort))
     must_fit(size, f"{k:,} candidates each for {len(cohort):,} people", "Ask for fewer.")
-    pool = scored_pool(engine, cohort, settings)
+    pool = scored_pool(engine, cohort, settings).for_lists()
     with engine.stage("recommend"):
         lists = best_candidates(engine, pool, pool.everyone(), None, k)
         table = lists_table(cohort.ids, lists)

@@ -14,6 +14,7 @@ from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
 from tigermatch.readers import read_cohort
+from tigermatch.readers.factors import factors_file
 from tigermatch.sweep.pool import Pool
 
 
@@ -45,7 +46,7 @@ def working(run: Run, command: str, *other_inputs: Path | None, **changes: Any) 
             )
             named = config.questions, config.people, config.exclude, *other_inputs
             record.depends_on(
-                [run.source, *named, *cohort.plan.files],
+                [factors_file(run.source) or run.source, *named, *cohort.plan.files],
                 resolved | settings.spelt_out(cohort.evidence),
             )
         record.summary["model"] = settings.model

@@ -1,5 +1,6 @@
 """Everything that decides a pair: its score, its eligibility and its place among equals."""
 
+import copy
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -52,6 +53,12 @@ class Pool:
     def with_rules(self, rules: Sequence[Rule]) -> "Pool":
         return Pool(self.scorer, rules, self.keys, self.min_score)
 
+    def for_lists(self) -> "Pool":
+        """For recommendations, where a rule may take a pair off one of its two lists alone."""
+        pool, rules = copy.copy(self), tuple(rule.for_lists() for rule in self.rules)
+        pool.rules, pool.known = rules, None
+        return self if rules == self.rules else pool
+
     def directional(self) -> "Pool":
         """The same eligible pairs, scored as the row sees the column. Sweep it with `cols`."""
         return Pool(Directional(self.scorer, self.min_score), self.rules, self.keys, None)
@@ -63,7 +70,7 @@ class Pool:
         return Bars.above(np.full(size, self.min_score))
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
-        return _allowed(self.rules, a, b)
+        return _allowed([rule for rule in self.rules if not rule.one_way], a, b)
 
     def classes_meet(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         """[a, b]: whether the rules that go by class allow the pair."""

@@ -52,7 +52,7 @@ class BestK:
 
     def tally(self) -> Callable[[Pool, Side], Tally]:
         k = self._k
-        return lambda pool, side: _BestTally(pool.keys, side, k)
+        return lambda pool, side: _BestTally(pool, side, k)
 
     def merge(self, people: NDArray[np.int32], result: Any) -> None:
         rows, candidates, scores = result
@@ -65,12 +65,16 @@ class BestK:
 
 
 class _BestTally:
-    def __init__(self, keys: NDArray[np.uint64], side: Side, k: int) -> None:
-        self._keys, self._bars, self._lists = keys, side.bars, Lists.empty(side.people, k)
+    def __init__(self, pool: Pool, side: Side, k: int) -> None:
+        self._keys, self._bars, self._lists = pool.keys, side.bars, Lists.empty(side.people, k)
+        self._one_way = [rule for rule in pool.rules if rule.one_way]
 
     def fold(
         self, rows: NDArray[np.int32], others: NDArray[np.int32], scores: NDArray[np.float32]
     ) -> None:
+        for rule in self._one_way:
+            shown = rule.allows(self._lists.owner[rows], others)
+            rows, others, scores = rows[shown], others[shown], scores[shown]
         offer(self._lists, self._bars, self._keys, rows, others, scores)
 
     def result(self) -> Any:
