@@ -58,7 +58,7 @@ class Scoring(ModelSettings):
         if isinstance(model, TrainedModel):
             ModelSettings.parse(model.settings, model.source)
             values, changes = values | model.settings, {**changes, "model": None}
-        return Scoring.parse(_merged(values, changes), "settings")
+        return Scoring.parse(merged_values(values, changes), "settings")
 
     def least_score(self) -> float | None:
         return self.model_class().min_score if self.min_score is None else self.min_score
@@ -106,13 +106,13 @@ class Config(Scoring, RoundSettings, Identity, RankListSettings):
         return self
 
 
-def _merged(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def merged_values(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(values)
     for name, new in changes.items():
         if isinstance(new, bool) and isinstance(merged.get(name), Mapping):
             new = {"on": new}
         if isinstance(new, Mapping) and isinstance(merged.get(name), Mapping):
-            merged[name] = _merged(merged[name], new)
+            merged[name] = merged_values(merged[name], new)
         elif new is not None:
             merged[name] = new
     return merged
@@ -122,14 +122,18 @@ def read_config(source: ConfigSource) -> Config:
     """Read a TOML file, whose paths are relative to it, or the same settings as a mapping."""
     if source is None or isinstance(source, Mapping):
         return Config.parse(source or {}, "config")
-    path = Path(source)
+    return Config.parse(config_values(Path(source)), str(Path(source)))
+
+
+def config_values(path: Path) -> dict[str, Any]:
+    """What a config file says, unchecked, with its paths made independent of where it lies."""
     values = read_toml(path)
     if names_file(values.get("model")):
         values["model"] = _beside(path, values["model"])
     for name in _PATHS:
         if name in values:
             values[name] = _beside(path, values[name])
-    return Config.parse(values, str(path))
+    return values
 
 
 def _beside(config: Path, value: Any) -> Any:
