@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tigermatch.api.check import check as check
     from tigermatch.api.explain import explain as explain
+    from tigermatch.api.factorize import factorize as factorize
     from tigermatch.api.match import match as match
     from tigermatch.api.outputs import mails as mails
     from tigermatch.api.outputs import report_html as report_html
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from tigermatch.api.tensors import tensors as tensors
     from tigermatch.cohort import Cohort as Cohort
     from tigermatch.errors import InputError as InputError
+    from tigermatch.intake.factors import Factors as Factors
+    from tigermatch.intake.own_factors import own_factors as own_factors
     from tigermatch.readers import read_cohort as read_cohort
     from tigermatch.results import Matching as Matching
 
@@ -24,12 +27,15 @@ __version__ = "0.1.0"
 # Loaded on first use, so that `tigermatch --help` need not wait for pandas and Numba.
 _HOMES = {
     "Cohort": "cohort",
+    "Factors": "intake.factors",
     "InputError": "errors",
     "Matching": "results",
     "check": "api.check",
     "explain": "api.explain",
+    "factorize": "api.factorize",
     "mails": "api.outputs",
     "match": "api.match",
+    "own_factors": "intake.own_factors",
     "pair_tensors": "api.tensors",
     "read_cohort": "readers",
     "recommend": "api.scores",
