@@ -100,6 +100,14 @@ class Factors(Evidence):
             ids, *vectors, self.link, sides, self.weight[found], decisions.renumbered(place)
         )
 
+    def give_priors(self, new: NDArray[np.bool_], group: NDArray[np.integer]) -> None:
+        """Make each `new` person the mean of the others in their group, or else of all others."""
+        for kind in np.unique(group[new]):
+            own = group == kind
+            alike = own & ~new if (own & ~new).any() else ~new
+            for values in (self.taste, self.appeal, self.weight[:, None]):
+                values[own & new] = values.mean(axis=0, dtype=float, where=alike[:, None])
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that `read_cohort` and the commands take, readable by its owner alone."""
         arrays: dict[str, Any] = {

@@ -7,12 +7,20 @@ from typing import Any
 import pandas as pd
 
 from tigermatch.cohort import Cohort
-from tigermatch.config import ConfigSource, read_config
+from tigermatch.config import Config, ConfigSource, read_config
 from tigermatch.intake.factors import Factors
 from tigermatch.intake.table import Source
 from tigermatch.readers.factors import holds_factors, read_factors
 from tigermatch.readers.questionnaire import read_questionnaire
 from tigermatch.readers.rank_lists import holds_rank_lists, read_rank_lists
+
+
+def settings_of(config: ConfigSource, people: Source | None) -> Config:
+    """A config, with `people` in place of its own. Only here may that setting be a DataFrame."""
+    if people is None:
+        return read_config(config)
+    table = people if isinstance(people, pd.DataFrame) else Path(people)
+    return read_config(config).model_copy(update={"people": table})
 
 
 def read_cohort(
@@ -28,16 +36,15 @@ def read_cohort(
     A table is CSV, a workbook, Parquet, a folder of parts, or a DataFrame. `questions` is a
     questions.json. `config` is a TOML file or the same settings as a mapping; it may name the
     questions instead. `people` is a table of attributes for the rules, where the evidence has
-    none. `model="kendall"` says that a table holds rank lists. Bad input raises `InputError`.
+    none. `model="kendall"` says that a table holds rank lists. Factors are a file, a table, or
+    what `factorize` or `own_factors` gives. Bad input raises `InputError`.
     """
     given: dict[str, Any] = {}
     if questions is not None:
         given |= {"questions": Path(questions), "question": ()}
-    if people is not None:
-        given["people"] = people if isinstance(people, pd.DataFrame) else Path(people)
     if model in ("factors", "kendall"):
         given["model"] = model
-    settings = read_config(config).model_copy(update=given)
+    settings = settings_of(config, people).model_copy(update=given)
     if isinstance(source, Factors) or holds_factors(source, settings):
         return read_factors(source, settings)
     if holds_rank_lists(source, settings):

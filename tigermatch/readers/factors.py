@@ -16,7 +16,7 @@ from tigermatch.intake.own_factors import read_factor_table
 from tigermatch.intake.table import Source
 from tigermatch.people import People
 from tigermatch.readers.assembly import assemble
-from tigermatch.readers.members import read_members, side_rules
+from tigermatch.readers.members import joint_classes, read_members, side_rules
 from tigermatch.rules.likes import AcrossSides, Answered, Passed
 from tigermatch.rules.participation import Absent
 from tigermatch.rules.rule import Rule
@@ -57,14 +57,14 @@ def read_factors(source: Source | Factors, settings: Config) -> Cohort:
         factors = factors if people.ids.equals(factors.ids) else factors.of(people.ids, found)
         rules += [Absent(inactive, "they are not active")] if inactive.any() else []
     cohort = assemble(people, factors, settings, rules)
-    dividing = side_rules(cohort)
+    dividing = side_rules(settings, cohort.rules)
     choice = settings.factors.sides
     rules = []
     if factors.sides.divide and (choice == "factors" or (choice == "auto" and not dividing)):
         rules.append(AcrossSides(factors.sides))
         _note_markets(factors)
     if new.any():
-        _give_priors(factors, new, dividing)
+        factors.give_priors(new, joint_classes(dividing, len(people)))
     _note_clipping(factors, settings)
     return replace(cohort, rules=(*cohort.rules, *rules, *_answered(factors, settings)))
 
@@ -78,24 +78,14 @@ def _found(people: People, factors: Factors) -> NDArray[np.intp]:
             f"and theirs {listed(factors.ids[:3])}. Name the right column in the setting `id`."
         )
     if new := np.count_nonzero(found < 0):
+        example = quoted(people.ids[int(found.argmin())])
         note(
-            f"{new:,} of {len(people):,} people, such as {quoted(people.ids[int(found.argmin())])}, "
+            f"{new:,} of {len(people):,} people, such as {example}, "
             "have no factors, and get the mean of those like them."
         )
     if gone := len(factors.ids) - (len(people) - new):
         note(f"{gone:,} people with factors are not in the table of people, and take no part.")
     return found
-
-
-def _give_priors(factors: Factors, new: NDArray[np.bool_], dividing: list[Rule]) -> None:
-    """A newcomer is the mean of those whom the rules on sides treat alike, or else of everyone."""
-    kinds = [classes for rule in dividing if (classes := rule.classes()) is not None]
-    group = np.unique(np.stack([np.zeros(len(new)), *kinds], 1), axis=0, return_inverse=True)[1]
-    for kind in np.unique(group[new]):
-        own = group == kind
-        alike = own & ~new if (own & ~new).any() else ~new
-        for values in (factors.taste, factors.appeal, factors.weight[:, None]):
-            values[own & new] = values.mean(axis=0, dtype=float, where=alike[:, None])
 
 
 def _answered(factors: Factors, settings: Config) -> list[Rule]:

@@ -1,0 +1,73 @@
+"""One direction of a log as implicit ALS (Hu, Koren and Volinsky, 2008) beside two biases."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from scipy import sparse
+
+from tigermatch.intake.factors import MOST_FACTORS, Decisions
+from tigermatch.market.calibration import Floats, biases
+from tigermatch.settings import Settings
+
+_AT_A_TIME = 1 << 16
+_SHRINKAGE = 0.7
+
+
+class AlsSettings(Settings):
+    factors: int = Field(16, ge=3, le=MOST_FACTORS)  # a direction; two of them hold the biases
+    iterations: int = Field(10, ge=1, le=1000)
+    confidence: float = Field(40, ge=1, le=10_000)  # in a decision, against 1 in silence
+    regularization: float | None = Field(None, ge=1e-3, le=1e9)
+    one_population: bool = False
+    seed: int = Field(0, ge=0, lt=2**63)
+
+
+class Fit(NamedTuple):
+    """Of senders and receivers, each numbered among themselves."""
+
+    taste: NDArray[np.float32]
+    appeal: NDArray[np.float32]
+    base: float
+    keenness: Floats
+    popularity: Floats
+
+    def features(self, sender: NDArray[np.int32], receiver: NDArray[np.int32]) -> Floats:
+        """[pair, 4]: the constant 1, popularity, keenness and the ALS score."""
+        scores = np.empty(len(sender))
+        for start in range(0, len(sender), _AT_A_TIME):
+            part = slice(start, start + _AT_A_TIME)
+            scores[part] = np.vecdot(self.taste[sender[part]], self.appeal[receiver[part]])
+        terms = np.ones(len(sender)), self.popularity[receiver], self.keenness[sender], scores
+        return np.stack(terms, axis=1)
+
+    def vectors(self, coefficients: Floats) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """Taste and appeal whose dot product is `features @ coefficients`."""
+        constant, popular, keen, alike = coefficients.tolist()
+        taste, appeal = (np.pad(part, ((0, 0), (2, 0)), constant_values=1) for part in self[:2])
+        taste[:, 2:] *= alike**0.5
+        appeal[:, 2:] *= alike**0.5
+        taste[:, 0], appeal[:, 1] = constant + keen * self.keenness, popular * self.popularity
+        return taste, appeal
+
+
+def fit(
+    decisions: Decisions, real: NDArray[np.bool_], shape: tuple[int, int], settings: AlsSettings
+) -> Fit:
+    """The passes that are not `real` stand for silence, which ALS already counts."""
+    from implicit.cpu.als import AlternatingLeastSquares
+
+    sender, receiver, liked = decisions.of(real)
+    confidence = np.where(liked, settings.confidence, -settings.confidence).astype(np.float32)
+    # ALS drops what lies under its regularisation, and the singular values of noise grow like this.
+    noise = max(1, 2 * len(liked) / (len(np.unique(sender)) + len(np.unique(receiver)) or 1)) ** 0.5
+    model = AlternatingLeastSquares(
+        settings.factors - 2,
+        settings.regularization or _SHRINKAGE * settings.confidence * noise,
+        iterations=settings.iterations,
+        num_threads=1,
+        random_state=settings.seed,
+    )
+    model.fit(sparse.csr_matrix((confidence, (sender, receiver)), shape), show_progress=False)
+    return Fit(model.user_factors, model.item_factors, *biases(decisions, *shape))
