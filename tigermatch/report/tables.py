@@ -81,7 +81,9 @@ def _join(*parts: pa.Array | str, between: str = "") -> pa.Array:
 def _csv_cells(values: pa.Array) -> pa.Array:
     """Cells as text that stays text in a spreadsheet, in quotes only where they must be."""
     if pa.types.is_floating(values.type):
-        return pc.round(values, 6).cast(pa.large_string()).fill_null("")
+        small = pc.less(pc.abs(values), 1e-3)  # such as a pair's chance in a large market
+        values = pc.if_else(small, pc.round(values, 12), pc.round(values, 6))
+        return values.cast(pa.large_string()).fill_null("")
     if pa.types.is_integer(values.type):
         return values.cast(pa.large_string()).fill_null("")
     encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tigermatch.intake.text import fold
 from tigermatch.people import Column, People
-from tigermatch.rules.rule import Rule
+from tigermatch.rules.rule import Rule, strike_unless
 from tigermatch.settings import Settings
 
 _FEW_CLASSES = 256
@@ -49,6 +49,11 @@ class AttributeRule(Rule):
     ) -> None:
         self.reason = f"the {settings.kind} rule on {settings.columns[0]} rules out everyone"
         self._classes, self._barred = classes, barred
+
+    def strike(
+        self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
+    ) -> None:
+        strike_unless(self.allows(rows[:, None], cols[None, :]), scores)
 
     def classes(self) -> NDArray[np.integer] | None:
         return self._classes

@@ -22,6 +22,17 @@ class PairSet:
         _holds(self._starts, self._others, positions(a), positions(b), out)
         return out
 
+    def among(
+        self, rows: NDArray[np.int32], cols: NDArray[np.int32]
+    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The row and column of each pair that lies in a block."""
+        start, end = (self._starts.take(rows + k, mode="clip") for k in (0, 1))
+        sizes = end - start
+        others = self._others[np.arange(sizes.sum()) + (end - sizes.cumsum()).repeat(sizes)]
+        here, order = np.isin(others, cols, kind="table"), np.argsort(cols)
+        places = order[np.searchsorted(cols, others[here], sorter=order)]
+        return np.arange(len(rows)).repeat(sizes)[here], places
+
     def pairs(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         counts = np.diff(self._starts)
         return np.arange(len(counts), dtype=np.int32).repeat(counts), self._others
@@ -36,6 +47,11 @@ class Exclusions(Rule):
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         return ~self.barred_pairs.holds(a, b)
 
+    def strike(
+        self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
+    ) -> None:
+        scores[self.barred_pairs.among(rows, cols)] = np.nan
+
 
 @hot
 def _holds(
@@ -47,8 +63,8 @@ def _holds(
 ) -> None:
     for k in range(len(a)):
         out[k] = False
-        if 0 <= a[k] < len(starts) - 1 and (size := starts[a[k] + 1] - starts[a[k]]):
-            at = starts[a[k]]
+        if 0 <= a[k] < len(starts) - 1 and starts[a[k] + 1] > starts[a[k]]:
+            at, size = starts[a[k]], starts[a[k] + 1] - starts[a[k]]
             while size > 1:
                 half = size >> 1
                 at += half * (others[at + half] <= b[k])

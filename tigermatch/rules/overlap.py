@@ -43,7 +43,7 @@ class Overlap(AttributeRule):
         super().__init__(settings, few_classes(self._chosen), barred)
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
-        return np.bitwise_count(self._chosen[a] & self._chosen[b]).sum(axis=1) >= self._least
+        return np.bitwise_count(self._chosen[a] & self._chosen[b]).sum(axis=-1) >= self._least
 
 
 def _chosen(column: Column, settings: OverlapSettings) -> NDArray[np.uint64]:

@@ -17,6 +17,12 @@ class Absent(Rule):
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         return ~(self._absent[a] | self._absent[b])
 
+    def strike(
+        self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
+    ) -> None:
+        scores[np.flatnonzero(self._absent[rows])] = np.nan
+        scores[:, np.flatnonzero(self._absent[cols])] = np.nan
+
     def barred(self) -> dict[str, NDArray[np.bool_]]:
         return {self._why: self._absent}
 

@@ -36,3 +36,16 @@ class Rule(ABC):
     def barred(self) -> dict[str, NDArray[np.bool_]]:
         """People who can meet nobody because of their own entry, by the reason."""
         return {}
+
+    def strike(
+        self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
+    ) -> None:
+        """Set to NaN the forbidden pairs of a scorer's block."""
+        allowed = self.allows(rows.repeat(len(cols)), np.tile(cols, len(rows)))
+        strike_unless(allowed.reshape(len(rows), len(cols)), scores)
+
+
+def strike_unless(allowed: NDArray[np.bool_], scores: NDArray[np.float32]) -> None:
+    # A product has no branch to mispredict, as a masked assignment has.
+    with np.errstate(invalid="ignore"):
+        scores[: len(allowed), : allowed.shape[1]] *= np.divide(allowed, allowed, dtype=np.float32)

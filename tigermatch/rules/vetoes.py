@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from tigermatch.intake.answers import IS_MANDATORY, Answers
 from tigermatch.kernels.bits import lowest, pack, without_lowest
 from tigermatch.kernels.jit import hot, inline, kernel
-from tigermatch.kernels.sheet import Sheet, grade
-from tigermatch.rules.rule import Rule
+from tigermatch.kernels.sheet import Sheet, grade, is_wide
+from tigermatch.rules.rule import Rule, strike_unless
 
 SEVERAL = -1
 
@@ -33,6 +33,19 @@ class Vetoes(Rule):
         """Whether each of `b` breaks no veto of `a`'s."""
         out = np.empty(len(a), np.bool_)
         _accepts(self._sheet, self._passes, self.mandatory, a, b, out)
+        return out
+
+    def strike(
+        self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
+    ) -> None:
+        strike_unless(~(self._broken(rows, cols) | self._broken(cols, rows).T), scores)
+
+    def _broken(self, holders: NDArray[np.int32], judged: NDArray[np.int32]) -> NDArray[np.bool_]:
+        """[holder, judged]: whether the one's veto refuses the other."""
+        sheet, out = self._sheet, np.zeros((len(holders), len(judged)), bool)
+        vetoes = np.column_stack(np.nonzero(IS_MANDATORY[sheet.level[holders]]))
+        entries = sheet.entry[judged].T.copy()
+        _mark_broken(sheet, self._passes, holders, vetoes, judged, entries, out)
         return out
 
     def strictest(self, people: NDArray[np.int32]) -> list[str]:
@@ -93,6 +106,28 @@ def _accepts(
 ) -> None:
     for k in range(len(a)):
         out[k] = sole_veto(sheet, passing, mandatory, a[k], b[k]) == 0
+
+
+@hot
+def _mark_broken(
+    sheet: Sheet,
+    passing: NDArray[np.uint8],
+    holders: NDArray[np.int32],
+    vetoes: NDArray[np.intp],
+    judged: NDArray[np.int32],
+    entries: NDArray[np.uint16],
+    out: NDArray[np.bool_],
+) -> None:
+    """Each of `vetoes` is a place among `holders` and a question. `entries` are by question."""
+    for veto in range(len(vetoes)):
+        place, q = vetoes[veto, 0], vetoes[veto, 1]
+        line, stance, answers = out[place], sheet.stance[holders[place], q], entries[q]
+        if is_wide(sheet, q):
+            for k in range(len(line)):
+                line[k] |= not grade(sheet, passing, stance, judged[k], q)
+        else:
+            for k in range(len(line)):
+                line[k] |= not passing[np.uint64(stance + answers[k])]
 
 
 @kernel
