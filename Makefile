@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-slurm lint bench
 
 demo: $(BIN)/tigermatch
 	$(BIN)/tigermatch demo
 
 test: .venv/dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Needs root, and the packages that .ci/run installs.
+test-slurm: .venv/dev
+	cluster/one-machine-slurm $(BIN)/pytest tests/test_on_slurm.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -1,9 +1,27 @@
 """Starts a Dask cluster, or joins one."""
 
+import json
+import pkgutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
+
+from tigermatch.errors import InputError, quoted, reading
+from tigermatch.runtime.progress import note
+
+# Dask always starts plain HTTP servers. These keep them on loopback, with no pages.
+NO_PAGES: dict[str, Any] = {
+    f"distributed.{server}.http.routes": [] for server in ("scheduler", "worker")
+}
+HTTP_ADDRESS = "127.0.0.1:0"
+_VERSION = "tigermatch:__version__"
+
+
+def pool_sizes(threads: int) -> dict[str, str]:
+    """The environment that caps the thread pools of BLAS, OpenMP, Arrow and Numba."""
+    return {f"{pool}_NUM_THREADS": str(threads) for pool in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
 
 
 @contextmanager
@@ -16,18 +34,16 @@ def local_cluster(workers: int) -> Iterator[Any]:
     import dask
     from distributed import Client, LocalCluster, Security
 
-    closed: dict[str, Any] = {
-        f"distributed.{server}.http.routes": [] for server in ("scheduler", "worker")
-    }
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(closed))
+        stack.enter_context(dask.config.set(NO_PAGES))
         cluster = LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
+            env=pool_sizes(1),
             host="127.0.0.1",
             protocol="tls://",
             security=Security.temporary(),
-            dashboard_address="127.0.0.1:0",
+            dashboard_address=HTTP_ADDRESS,
             scheduler_kwargs={"dashboard": False},
             memory_limit=0,  # answers are never spilled to disk
             local_directory=stack.enter_context(tempfile.TemporaryDirectory()),
@@ -38,9 +54,47 @@ def local_cluster(workers: int) -> Iterator[Any]:
 
 
 @contextmanager
-def joined_cluster(address: str) -> Iterator[Any]:
-    """A client of a cluster that is already running."""
+def joined_cluster(scheduler: str) -> Iterator[Any]:
+    """A client of a running cluster, by address or scheduler file. Dask's config gives the keys."""
     from distributed import Client
 
-    with Client(address, set_as_default=False) as client:
+    address = _address_in(Path(scheduler)) if _is_file(scheduler) else scheduler
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as fault:
+        raise InputError(
+            f"Cannot join the Dask scheduler at {quoted(address)} ({str(fault).rstrip('.')}). "
+            "Check that it is running. For tls://, give the keys under distributed.comm.tls in "
+            "Dask's config."
+        ) from None
+    with client:
+        _check_workers(client)
         yield client
+
+
+def _is_file(scheduler: str) -> bool:
+    return ":" not in scheduler or Path(scheduler).is_file()
+
+
+def _address_in(file: Path) -> str:
+    """Dask's own reader would wait for a missing file for ever."""
+    with reading(file):
+        content = file.read_bytes()
+    try:
+        return str(json.loads(content)["address"])
+    except (ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{file} is not a Dask scheduler file. Give one, or an address such as tls://HOST:8786."
+        ) from None
+
+
+def _check_workers(client: Any) -> None:
+    ours = pkgutil.resolve_name(_VERSION)
+    versions = client.run(pkgutil.resolve_name, _VERSION, on_error="return")
+    if not versions:
+        note("The cluster has no worker yet. Its tasks will wait for one.")
+    for worker, version in versions.items():
+        # Any other fault is that of a worker which is leaving.
+        if isinstance(version, str | ImportError) and version != ours:
+            has = f"tigermatch {version}" if isinstance(version, str) else "no tigermatch"
+            raise InputError(f"The worker {worker} has {has}. Install {ours} on every one.")

@@ -10,7 +10,7 @@ from tigermatch.cli import options as o
 def status(
     folder: Annotated[Path, Argument(metavar="DIR", help="The --out of a run.")],
 ) -> None:
-    """Show a run's stage, blocks done, time left and last error."""
+    """Show a run's stage, blocks done, time left and last error, and its Slurm job."""
     import time
     from datetime import timedelta
 
@@ -18,8 +18,11 @@ def status(
     from tigermatch.runtime.folder import finished_runs
     from tigermatch.runtime.scratch import Scratch
     from tigermatch.runtime.status import Status
+    from tigermatch.slurm.folder import JobFolder
+    from tigermatch.slurm.standing import job_error, job_lines
 
-    scratch, lines = Scratch(folder), []
+    scratch, job = Scratch(folder), JobFolder.of(folder)
+    lines = job_lines(job)
     if run := Status.read(scratch.status):
         running, age = scratch.in_use(), time.time() - run.updated
         state = f"running on {run.host}" if running else "stopped; the same command carries on"
@@ -30,7 +33,7 @@ def status(
         if running and run.seconds_left is not None:
             lines += [f"time left in it: {timedelta(seconds=round(run.seconds_left))}"]
         lines += [f"last news: {timedelta(seconds=round(max(age, 0)))} ago"]
-        lines += [f"last error: {run.error or 'none'}"]
+        lines += [f"last error: {run.error or job_error(job) or 'none'}"]
     else:
         for command, summary in finished_runs(folder).items():
             seconds = timedelta(seconds=round(sum(summary.get("seconds", {}).values())))

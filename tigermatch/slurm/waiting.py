@@ -1,0 +1,73 @@
+"""Waits for jobs by polling the queue, which is quicker than `sbatch --wait`."""
+
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from time import monotonic, sleep
+
+from tigermatch.errors import InputError
+from tigermatch.runtime.scratch import Scratch
+from tigermatch.slurm import queue
+from tigermatch.slurm.folder import JobFolder
+
+_SECONDS_OF_SILENCE = 300  # from Slurm, before we give up on it
+_SECONDS_TO_END = 90
+
+
+def _polls(jobs: list[str]) -> Iterator[set[str]]:
+    """The states of the jobs for as long as any is in the queue, ever less often."""
+    start = answered = monotonic()
+    while True:
+        try:
+            live = queue.live_jobs()
+        except InputError:
+            if monotonic() - answered > _SECONDS_OF_SILENCE or answered == start:
+                raise
+        else:
+            answered = monotonic()
+            if not (states := {state for job in jobs for state in live.get(job, ())}):
+                return
+            yield states
+        sleep(min(30, 0.5 + (monotonic() - start) / 30))
+
+
+@contextmanager
+def claimed(out: Path) -> Iterator[None]:
+    """Hold a run folder that no job and no run is using, and forget its earlier jobs."""
+    folder = JobFolder.of(out)
+    _make_way(folder)
+    with Scratch(out).held():
+        _make_way(folder)  # another `submit` may have come between
+        folder.forget()
+        yield
+
+
+def _make_way(folder: JobFolder) -> None:
+    """A job that is just ending may end."""
+    jobs, start = folder.jobs(), monotonic()
+    for states in _polls(jobs) if jobs and shutil.which("squeue") else ():
+        if states != {"COMPLETING"} or monotonic() - start > _SECONDS_TO_END:
+            raise InputError(
+                f"Job {jobs[0]} still has this --out. Wait for it, choose another --out, or run: "
+                f"scancel {' '.join(jobs)}"
+            )
+
+
+def follow(folder: JobFolder, logged: str) -> None:
+    """Until the folder's jobs have left the queue, copy the log of one to standard error."""
+    shown = Counter[Path]()
+
+    def show() -> None:
+        for log in folder.logs(logged):
+            with log.open("rb") as file:
+                file.seek(shown[log])
+                new = file.read()
+            shown[log] += len(new)
+            print(new.decode(errors="replace"), end="", file=sys.stderr, flush=True)
+
+    for _ in _polls(folder.jobs()):
+        show()
+    show()
