@@ -1,9 +1,11 @@
-"""What a solver returns."""
+"""What a solver returns, and the equilibrium of a dense market."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
@@ -52,3 +54,23 @@ class Matching:
             "solver": self.solver,
             **self.details,
         }
+
+
+@dataclass(frozen=True)
+class Equilibrium:
+    """The Choo-Siow equilibrium of dense utilities: μ[x, y] = K[x, y]·u[x]·v[y].
+
+    `residual` is the greatest |marginal / capacity − 1| of these very arrays. `single_x` and
+    `single_y` are the chances that a place stays empty. `transfers[x, y]` is what x pays y, and
+    NaN for a pair that cannot form.
+    """
+
+    mu: NDArray[np.float64] = field(repr=False)
+    u: NDArray[np.float64] = field(repr=False)
+    v: NDArray[np.float64] = field(repr=False)
+    single_x: NDArray[np.float64] = field(repr=False)
+    single_y: NDArray[np.float64] = field(repr=False)
+    transfers: NDArray[np.float64] = field(repr=False)
+    converged: bool
+    residual: float
+    sweeps: int

@@ -4,18 +4,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import psutil
+from numpy.typing import NDArray
 
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
+from tigermatch.kernels.heaps import Lists
 from tigermatch.runtime.engine import ENGINE_OPTIONS, Engine, start_engine
+from tigermatch.runtime.progress import note
 from tigermatch.solvers.tiers import with_mutual_boost
+from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Pool
 
 
 def scored_pool(engine: Engine, cohort: Cohort, settings: Scoring) -> Pool:
     """A cohort under its final scores. For `merged` that takes a sweep."""
+    if settings.balance.on:
+        note("`balance` applies to `recommend` alone. These are the model's own scores.")
     pool, merged = cohort.pool(settings), settings.merged
     if settings.model != "merged" or merged.mutual_boost == 1:
         return pool
@@ -23,13 +30,29 @@ def scored_pool(engine: Engine, cohort: Cohort, settings: Scoring) -> Pool:
         return with_mutual_boost(engine, pool, merged.mutual_boost, merged.top_tiers, settings.tau)
 
 
+def lists_of(
+    engine: Engine, pool: Pool, settings: Scoring, chosen: NDArray[np.int32] | None, k: int
+) -> Lists:
+    """The best `k` candidates of the `chosen`, or of everyone."""
+    if chosen is not None:
+        return best_candidates(engine, pool, chosen, pool.everyone(), k)
+    return best_candidates(engine, pool, pool.everyone(), None, k)
+
+
 @contextmanager
-def running(cohort: Cohort, options: dict[str, Any]) -> Iterator[tuple[Engine, Scoring]]:
+def running(
+    cohort: Cohort, options: dict[str, Any], balances: bool = False
+) -> Iterator[tuple[Engine, Scoring]]:
     """Split a public function's options into where to run and how to score."""
     if not isinstance(cohort, Cohort):
         raise TypeError("Expected a Cohort. Make one with tigermatch.read_cohort(...).")
     where = {name: options.pop(name) for name in ENGINE_OPTIONS if name in options}
     settings = cohort.scoring(options)
+    if options.get("balance") and settings.balance.on and not balances:
+        raise InputError(
+            "`balance` is for `recommend`. A matching already gives nobody more than their "
+            "capacity. Leave it out."
+        )
     with start_engine(**where) as engine:
         yield engine, settings
 

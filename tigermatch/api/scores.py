@@ -2,36 +2,65 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.api.options import must_fit, running, scored_pool
+from tigermatch.api.balance import Cleared, Earlier, cleared, read_earlier, served
+from tigermatch.api.options import lists_of, must_fit, running, scored_pool
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
+from tigermatch.intake.chosen import Chosen, read_chosen
+from tigermatch.kernels.exponentials import MOST_LOG
 from tigermatch.kernels.heaps import Lists
+from tigermatch.market.balance import balanced_pool, leanings
+from tigermatch.market.exposure import exposure
+from tigermatch.market.saved import CohortEquilibrium
+from tigermatch.models.scorer import Scorer
 from tigermatch.report.tables import lists_table, reasons_table
 from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.reasons import without_candidates
 from tigermatch.solvers.tiers import tiers
-from tigermatch.sweep.driver import all_scores, best_candidates
+from tigermatch.sweep.driver import all_scores
 from tigermatch.sweep.pool import Pool
 
 _BYTES_A_RECOMMENDATION = 100
-_RADII_A_TASK = 1 << 17
+_ENTRIES_A_TASK = 1 << 17
+
+OfPairs = Callable[[Scorer, NDArray[np.int32], NDArray[np.int32]], NDArray[np.float32]]
 
 
-def recommend(cohort: Cohort, k: int = 10, *, tiers: bool = False, **options: Any) -> pd.DataFrame:
+class Recommended(NamedTuple):
+    table: pd.DataFrame
+    reasons: Callable[[], pd.DataFrame]  # finds out why some people have no candidate
+    people: int  # for whom lists were wanted
+    equilibrium: CohortEquilibrium | None  # if one was worked out
+
+
+def recommend(
+    cohort: Cohort,
+    k: int = 10,
+    *,
+    tiers: bool = False,
+    only: Chosen | None = None,
+    equilibrium: Earlier = None,
+    **options: Any,
+) -> pd.DataFrame:
     """Each person's best `k` eligible candidates: id, rank, candidate, score.
 
-    A model with a radius adds that column and, if asked for `tiers`, a tier from 1.
-    For `options` see `match`.
+    A model with a radius adds that column and, if asked for `tiers`, a tier from 1. `only` names
+    those who get a list. With `balance=True`, or a table such as `{"on": True, "beta": 0.5}`, the
+    score is the equilibrium's μ. An earlier `equilibrium`, or its file, serves the lists of `only`
+    as it stands, and otherwise starts the new one. The frame's `attrs` hold what was measured on
+    the way. For `options` see `match`.
     """
-    with running(cohort, options) as (engine, settings):
-        return run_recommend(engine, cohort, settings, k, tiers)[0]
+    with running(cohort, options, balances=True) as (engine, settings):
+        table = run_recommend(engine, cohort, settings, k, tiers, only, equilibrium).table
+    table.attrs.update(engine.findings)
+    return table
 
 
 def score_matrix(cohort: Cohort, **options: Any) -> pd.DataFrame:
@@ -43,30 +72,90 @@ def score_matrix(cohort: Cohort, **options: Any) -> pd.DataFrame:
 
 
 def run_recommend(
-    engine: Engine, cohort: Cohort, settings: Scoring, k: int, with_tiers: bool
-) -> tuple[pd.DataFrame, Callable[[], pd.DataFrame]]:
-    """The recommendations, and a way to find out why some people have none."""
-    if not isinstance(k, int | np.integer) or k < 1:
-        raise InputError(f"k is {k}. Ask for a whole number of candidates, 1 at least.")
-    if with_tiers and not settings.model_class().has_radius:
-        raise InputError("Tiers need a model with a radius. Choose pam, kernel or merged.")
-    size = _BYTES_A_RECOMMENDATION * len(cohort) * min(k, len(cohort))
-    must_fit(size, f"{k:,} candidates each for {len(cohort):,} people", "Ask for fewer.")
-    pool = scored_pool(engine, cohort, settings).for_lists()
+    engine: Engine,
+    cohort: Cohort,
+    settings: Scoring,
+    k: int,
+    with_tiers: bool,
+    only: Chosen | None = None,
+    earlier: Earlier = None,
+) -> Recommended:
+    balance, config = settings.balance.on or earlier is not None, cohort.config
+    chosen = None if only is None else read_chosen(only, cohort.ids, config.id, config.encoding)
+    people = len(cohort if chosen is None else chosen)
+    _check(settings, k, with_tiers, balance, people, len(cohort))
+    saved = read_earlier(earlier, cohort, settings, serving=chosen is not None)
+    pool, market = scored_pool(engine, cohort, settings.changed({"balance": False})), None
+    if balance:
+        with engine.stage("equilibrium"):
+            if saved and chosen is not None:
+                market = served(engine, cohort, pool, settings, saved, chosen)
+            else:
+                market = cleared(engine, cohort, pool, settings, saved)
+    pool = pool.for_lists()
+    if market and chosen is None:
+        with engine.stage("exposure"):
+            before = lists_of(engine, pool, settings, None, k)
     with engine.stage("recommend"):
-        lists = best_candidates(engine, pool, pool.everyone(), None, k)
+        ranked = balanced_pool(market.problem, market.log_u).for_lists() if market else pool
+        lists = lists_of(engine, ranked, settings, chosen, k)
         table = lists_table(cohort.ids, lists)
+        if market:
+            _add_market(table, pool, lists, market)
+        if market and chosen is None:
+            engine.findings["exposure"] = exposure(cohort.ids, before, lists)
         if pool.scorer.has_radius:
-            parts = np.array_split(pool.everyone(), 1 + len(table) // _RADII_A_TASK)
-            radii = engine.in_order(pool, (partial(_radii, lists.of(part)) for part in parts))
-            table["radius"] = np.concatenate([*radii], dtype=float)
+            table["radius"] = _by_entry(engine, pool, lists, _radii)
         if with_tiers:
             tier = tiers(pool, lists, settings.tau)
             table["tier"] = tier[tier > 0]
     alone = lists.owner[lists.length == 0]
-    return table, lambda: reasons_table(cohort.ids, alone, without_candidates(engine, pool, alone))
+    return Recommended(
+        table,
+        lambda: reasons_table(cohort.ids, alone, without_candidates(engine, pool, alone)),
+        people,
+        market.record if market and market.record is not saved else None,
+    )
 
 
-def _radii(lists: Lists, pool: Pool) -> NDArray[np.float32]:
+def _check(
+    settings: Scoring, k: int, with_tiers: bool, balance: bool, people: int, candidates: int
+) -> None:
+    if not isinstance(k, int | np.integer) or k < 1:
+        raise InputError(f"k is {k}. Ask for a whole number of candidates, 1 at least.")
+    if with_tiers and not settings.model_class().has_radius:
+        raise InputError("Tiers need a model with a radius. Choose pam, kernel or merged.")
+    if with_tiers and balance:
+        raise InputError("Tiers go by the model's scores, not by balanced ones. Choose one.")
+    size = _BYTES_A_RECOMMENDATION * people * min(k, candidates)
+    must_fit(size, f"{k:,} candidates each for {people:,} people", "Ask for fewer.")
+
+
+def _add_market(table: pd.DataFrame, pool: Pool, lists: Lists, market: Cleared) -> None:
+    """Turn log μ into μ, and add the model's own score and what the owner pays the candidate."""
+    engine, (rows, candidates, _) = market.problem.engine, lists.entries()
+    table["score"] = np.exp(table["score"].clip(upper=MOST_LOG))
+    table["model_score"] = _by_entry(engine, pool, lists, _scores)
+    prices = market.record.beta * market.log_u
+    table["transfer"] = (
+        _by_entry(engine, pool, lists, leanings) + prices[lists.owner[rows]] - prices[candidates]
+    )
+
+
+def _by_entry(engine: Engine, pool: Pool, lists: Lists, measure: OfPairs) -> NDArray[np.float64]:
+    parts = np.array_split(np.arange(len(lists.owner)), 1 + lists.length.sum() // _ENTRIES_A_TASK)
+    tasks = (partial(_measured, measure, lists.of(part)) for part in parts)
+    return np.concatenate([*engine.in_order(pool, tasks)], dtype=float)
+
+
+def _measured(measure: OfPairs, lists: Lists, pool: Pool) -> NDArray[np.float32]:
     rows, candidates, _ = lists.entries()
-    return pool.scorer.radii(lists.owner[rows], candidates)
+    return measure(pool.scorer, lists.owner[rows], candidates)
+
+
+def _scores(scorer: Scorer, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+    return scorer.pairs(a, b)
+
+
+def _radii(scorer: Scorer, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+    return scorer.radii(a, b)

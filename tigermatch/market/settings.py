@@ -1,7 +1,20 @@
 """The settings of `--balance`."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from tigermatch.settings import Settings
+
+Beta = Annotated[float, Field(ge=1e-6, le=1e6)]
 
 
 class BalanceSettings(Settings):
     on: bool = False
+    beta: Beta = 1.0  # the temperature
+    tolerance: float = Field(1e-6, ge=1e-12, lt=1)  # of the residual
+    max_sweeps: int = Field(1000, ge=1)
+    # Under `--prune`:
+    max_error: float = Field(0.01, gt=0, lt=1)  # of the marginals, at the 99th percentile
+    sample: int = Field(2048, ge=16)  # people from each side, to begin with
+    heavy: int = Field(32, ge=0, le=1024)  # terms for each person that are not left to the sample

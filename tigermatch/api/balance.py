@@ -1,0 +1,142 @@
+"""A cohort's equilibrium: solved, estimated under `prune`, or taken from an earlier run."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.api.options import lists_of
+from tigermatch.cohort import Cohort
+from tigermatch.config import Scoring
+from tigermatch.errors import InputError
+from tigermatch.intake.factors import Factors
+from tigermatch.market.balance import CHANCES, standardised, surplus_pool
+from tigermatch.market.ipfp import Floats
+from tigermatch.market.problem import Problem, Utility, taking_part
+from tigermatch.market.sampled import checked_people, estimate, high_error
+from tigermatch.market.saved import CohortEquilibrium, load_equilibrium
+from tigermatch.market.sums import PairSpace
+from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.progress import note
+from tigermatch.solvers.sides import side_labels
+from tigermatch.sweep.pool import Pool
+
+Earlier = CohortEquilibrium | str | os.PathLike[str] | None
+
+
+class Cleared(NamedTuple):
+    problem: Problem
+    log_u: Floats
+    record: CohortEquilibrium
+
+
+def read_earlier(
+    given: Earlier, cohort: Cohort, settings: Scoring, serving: bool
+) -> CohortEquilibrium | None:
+    """A saved equilibrium, if it can serve this cohort's lists or start its run."""
+    if given is None:
+        return None
+    saved = given if isinstance(given, CohortEquilibrium) else load_equilibrium(Path(given))
+    if (saved.model, saved.beta) != (settings.model, settings.balance.beta):
+        fault = f"is of the model {saved.model} at beta {saved.beta:g}"
+    elif np.isnan(saved.potentials(cohort.ids)).all():
+        fault = "has nobody of this cohort"
+    else:
+        return saved
+    if serving:
+        raise InputError(f"The saved equilibrium {fault}. Give the input and settings of its run.")
+    note(f"The saved equilibrium {fault}, so this run starts afresh.")
+    return None
+
+
+def cleared(
+    engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring, start: CohortEquilibrium | None
+) -> Cleared:
+    """The equilibrium of everyone. What is known of its accuracy goes into the findings."""
+    problem, found = _problem(engine, cohort, pool, settings), dict[str, Any]()
+    sampled = settings.prune.on and estimate(
+        problem, lambda pool, k: lists_of(engine, pool, settings, None, k)
+    )
+    if sampled:
+        solution, found = sampled.solution, sampled._asdict()
+        del found["solution"]
+    else:
+        solution = problem.clear(start.potentials(cohort.ids) if start else None)
+    log_u, residual, sweeps = solution
+    converged = bool(sampled) or residual <= settings.balance.tolerance
+    if not converged:
+        warn_unconverged(residual, sweeps)
+    record = CohortEquilibrium(
+        cohort.ids[people := np.sort(problem.people)],
+        log_u[people],
+        np.exp(np.minimum(2 * log_u[people] - np.log(problem.capacity[people]), 0)),
+        settings.model,
+        settings.balance.beta,
+        *problem.utility[:2],
+        not sampled,
+        converged,
+        residual,
+        sweeps,
+    )
+    engine.findings["equilibrium"] = _accuracy(record) | found
+    return Cleared(problem, log_u, record)
+
+
+def served(
+    engine: Engine,
+    cohort: Cohort,
+    pool: Pool,
+    settings: Scoring,
+    saved: CohortEquilibrium,
+    chosen: NDArray[np.int32],
+) -> Cleared:
+    """A saved equilibrium as it stands, checked on the chosen people against today's market."""
+    utility = Utility(saved.centre, saved.unit, saved.centre)
+    problem = _problem(engine, cohort, pool, settings, utility)
+    known = saved.potentials(cohort.ids)
+    log_u = problem.completed(known)
+    people = checked_people(problem.people[np.isin(problem.people, chosen)])
+    errors = problem.marginal_errors(people, log_u)
+    # The error that a sampled equilibrium was allowed is no sign of change.
+    allowed = max(settings.balance.max_error, 0 if saved.exact else 2 * saved.residual)
+    if not (holds := (error := high_error(errors)) <= allowed):
+        note(
+            f"The saved equilibrium misses the chosen people's capacities by up to {error:.1%}. "
+            "Run `recommend --balance` for everyone to renew it."
+        )
+    engine.findings["equilibrium"] = _accuracy(saved) | {
+        "converged": saved.converged and holds,
+        "residual": float(errors.max(initial=0)),
+        "sweeps": 0,
+        "marginal_error": error,
+        "newcomers": int(np.isnan(known[problem.people]).sum()),
+    }
+    return Cleared(problem, log_u, saved)
+
+
+def warn_unconverged(residual: float, sweeps: int) -> None:
+    note(
+        f"The equilibrium has not converged: its residual is {residual:.2g} after {sweeps:,} "
+        "sweeps. Raise max_sweeps or beta."
+    )
+
+
+def _accuracy(record: CohortEquilibrium) -> dict[str, Any]:
+    names = "beta", "exact", "converged", "residual", "sweeps"
+    return {name: getattr(record, name) for name in names}
+
+
+def _problem(
+    engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring, utility: Utility | None = None
+) -> Problem:
+    evidence, capacity = cohort.evidence, cohort.plan.capacity.astype(float)
+    link = isinstance(evidence, Factors) and (settings.factors.link or evidence.link)
+    market = surplus_pool(pool, pool.min_score < 0 or (link == "logistic" and not pool.min_score))
+    if utility is None and pool.scorer.chances() is None:
+        people = taking_part(market, capacity)
+        ends = (checked_people(people), people) if settings.prune.on else (people,)
+        utility = standardised(PairSpace(engine, market, *ends))
+    labels = side_labels(market)
+    return Problem(engine, market, utility or CHANCES, capacity, labels, settings.balance)

@@ -1,0 +1,60 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tigermatch.cli import options as o
+
+
+@o.command()
+def simulate(
+    out: o.Out,
+    source: Annotated[
+        Path | None, Argument(metavar="[INPUT]", help="Factors. By default a synthetic market.")
+    ] = None,
+    repliers: Annotated[
+        int | None, Option("--repliers", "-n", metavar="N", help="Who reply (default: 200).")
+    ] = None,
+    applicants: Annotated[
+        int | None, Option(metavar="N", help="Who apply (default: 1.5 for each replier).")
+    ] = None,
+    crowding: Annotated[
+        list[float] | None,
+        Option(metavar="SHARE", help="How far tastes agree, 0 to 1 (default: 0.5). Repeatable."),
+    ] = None,
+    markets: Annotated[
+        int | None, Option(metavar="N", help="Average over this many markets (default: 10).")
+    ] = None,
+    beta: Annotated[float, Option(metavar="B", help="The equilibrium's temperature.")] = 1.0,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same markets.")] = 0,
+    config: o.Config = None,
+    people: o.People = None,
+    table_format: o.Format = o.TableFormat.csv,
+    where: o.Where = o.Where(),
+) -> None:
+    """Work out the expected matches under each ranking, and plot them."""
+    from tigermatch.api.simulate import Simulation, run_simulate
+    from tigermatch.cli.recording import recording
+    from tigermatch.errors import InputError
+    from tigermatch.readers import read_cohort
+    from tigermatch.readers.factors import factors_file
+    from tigermatch.report.simulation import plot_simulation
+    from tigermatch.runtime.progress import say
+
+    if not source and (config or people):
+        raise InputError("--config and --people go with factors. Name them as INPUT.")
+    sizes = {"repliers": repliers, "applicants": applicants, "markets": markets}
+    values = sizes | {"crowding": crowding or None, "beta": beta, "seed": seed}
+    plan = Simulation.parse({name: v for name, v in values.items() if v is not None}, "simulate")
+    with recording(out, "simulate", table_format, where) as record:
+        with record.engine.stage("read"):
+            cohort, inputs = None, []
+            if source:
+                cohort = read_cohort(source, config=config, people=people, model="factors")
+                named = config, cohort.config.people, cohort.config.exclude, *cohort.plan.files
+                inputs = [factors_file(source) or source, *named]
+            record.depends_on(inputs, plan.model_dump(mode="json"))
+        table = record.tables["expected_matches"] = run_simulate(record.engine, cohort, plan)
+        record.files["simulation"] = lambda path: plot_simulation(table, path)
+    print(table.dropna(axis=1, how="all").to_string(index=False, float_format="{:.3f}".format))
+    say(f"Results are in {out}")

@@ -1,0 +1,129 @@
+"""Sums over a whole tile of scores: the terms of the equilibrium, and the scores' moments.
+
+A term is in double precision and is formed from its logarithm, so that it stays finite at any
+temperature. Every sum has a fixed order.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.elementary import _fma as fma
+from tigermatch.kernels.jit import hot, inline
+
+LEAST_LOG, MOST_LOG = -680.0, 600.0  # of a term: clear of subnormal numbers, and safe to add up
+_LOG2_E = 1 / math.log(2)
+_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in range(12))
+_ROUNDER = 1.5 * 2**52 + 1023  # a number plus this has its nearest whole power of 2 in its low bits
+
+
+class Margin(NamedTuple):
+    """The rows or the columns of a tile."""
+
+    offset: NDArray[np.float64]  # what each person adds to the logarithm of their terms
+    heavy: NDArray[np.float64]  # a term that reaches this for either person is listed
+    mass: NDArray[np.float64]  # the sum of each person's terms
+
+    def of(self, part: slice) -> "Margin":
+        return Margin(self.offset[part], self.heavy[part], self.mass[part])
+
+
+class Terms(NamedTuple):
+    a: NDArray[np.int32]
+    b: NDArray[np.int32]
+    mu: NDArray[np.float64]
+
+    @classmethod
+    def room(cls, size: int) -> "Terms":
+        return cls(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size))
+
+
+@inline
+def _exp(x: float) -> float:
+    x = x if x > LEAST_LOG else LEAST_LOG
+    power = (x if x < MOST_LOG else MOST_LOG) * _LOG2_E
+    rounded = power + _ROUNDER
+    rest, even, odd = power - (rounded - _ROUNDER), _SERIES[10], _SERIES[11]
+    for k in range(8, -1, -2):  # two short chains keep the processor busier than a long one
+        even, odd = fma(even, rest * rest, _SERIES[k]), fma(odd, rest * rest, _SERIES[k + 1])
+    value = fma(odd, rest, even)
+    return value * np.int64(np.float64(rounded).view(np.int64) << 52).view(np.float64)
+
+
+@inline
+def _folded(line: NDArray[np.float64]) -> float:
+    """The sum of a line, which is used up. Halves add on vectors, as a running total cannot."""
+    size = len(line)
+    while size > 1:
+        half = size // 2
+        upper = line[size - half : size]
+        for k in range(half):
+            line[k] += upper[k]
+        size -= half
+    return line[0]
+
+
+@hot
+def add_terms(
+    scores: NDArray[np.floating],
+    floor: float,
+    scale: float,
+    rows: Margin,
+    cols: Margin,
+    line: NDArray[np.float64],
+    heavy: Terms,
+) -> int:
+    """Add exp(scale × score + both offsets) to both masses, for each score above `floor`.
+
+    Gives the number of terms in `heavy`. Those for which it has no room are only summed.
+    """
+    listed, offsets, bars, masses = 0, cols.offset, cols.heavy, cols.mass
+    for i in range(len(rows.offset)):
+        own, bar, row, found = rows.offset[i], rows.heavy[i], scores[i], 0
+        for j in range(len(line)):
+            term = _exp(fma(np.float64(row[j]), scale, own + offsets[j]))
+            line[j] = term if row[j] > floor else 0.0
+        for j in range(len(line)):
+            masses[j] += line[j]
+            found += (line[j] >= bar) | (line[j] >= bars[j])
+        if found and listed + found <= len(heavy.mu):
+            for j in range(len(line)):
+                if (line[j] >= bar) | (line[j] >= bars[j]):
+                    heavy.a[listed], heavy.b[listed], heavy.mu[listed] = i, j, line[j]
+                    listed += 1
+        rows.mass[i] += _folded(line)
+    return listed
+
+
+@hot
+def add_moments(
+    scores: NDArray[np.float32], height: int, floor: float, out: NDArray[np.float64]
+) -> None:
+    """[4, column]: the count, sum, sum of squares and greatest of the scores above `floor`."""
+    counts, sums, squares, greatest = out[0], out[1], out[2], out[3]
+    for i in range(height):
+        row = scores[i]
+        for j in range(len(counts)):
+            counted = row[j] > floor
+            score = np.float64(row[j]) if counted else 0.0
+            counts[j] += counted
+            sums[j] += score
+            squares[j] += score * score
+            greatest[j] = max(greatest[j], score if counted else -np.inf)
+
+
+@hot
+def to_log_terms(
+    scores: NDArray[np.float32],
+    floor: float,
+    scale: float,
+    down: NDArray[np.float64],
+    across: NDArray[np.float64],
+) -> None:
+    """Replace each score by the logarithm of its term, or by NaN if it is not above `floor`."""
+    for i in range(len(down)):
+        own, row = down[i], scores[i]
+        for j in range(len(across)):
+            row[j] = row[j] * scale + (own + across[j]) if row[j] > floor else np.nan

@@ -1,0 +1,86 @@
+"""Any model's pool as a market, and the scorer that ranks by the market's equilibrium."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.exponentials import to_log_terms
+from tigermatch.market.ipfp import Floats
+from tigermatch.market.problem import Problem, Utility
+from tigermatch.market.sums import PairSpace, floor_of
+from tigermatch.models.scorer import Scorer
+from tigermatch.rules.rule import Rule, strike_unless
+from tigermatch.sweep.pool import Pool
+
+CHANCES = Utility(0.0, 1.0, 1.0)
+
+
+def surplus_pool(pool: Pool, all_above: bool) -> Pool:
+    """The same eligible pairs, under the mean of their two chances if the model has chances.
+
+    If scores are known to be `all_above` the pool's `min_score`, they need not be worked out.
+    """
+    if (chances := pool.scorer.chances()) is None:
+        return Pool(pool.scorer, pool.rules, pool.keys, pool.min_score)
+    bar = [] if all_above else [_ScoresAbove(pool)]
+    return Pool(chances, [*pool.rules, *bar], pool.keys, None)
+
+
+def standardised(space: PairSpace) -> Utility:
+    mean, spread, greatest = space.moments()
+    return Utility(mean, spread or 1.0, greatest)
+
+
+def balanced_pool(problem: Problem, log_u: Floats) -> Pool:
+    pool = problem.pool
+    return Pool(Balanced(pool, problem.scale, problem.offsets(log_u)), pool.rules, pool.keys, None)
+
+
+class Balanced(Scorer):
+    """log μ, which keeps its order where μ itself would round to 0.
+
+    It has no screens: the offsets vary as much as the scores do, so a bar says little about either.
+    """
+
+    min_score = None
+
+    def __init__(self, pool: Pool, scale: float, offsets: Floats) -> None:
+        self._inner, self._floor = pool.scorer, floor_of(pool)
+        self._scale, self._offsets = scale, offsets
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        scores = self._inner.block(rows, cols)
+        to_log_terms(scores, self._floor, self._scale, self._offsets[rows], self._offsets[cols])
+        return scores
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        scores = self._inner.pairs(a, b).astype(float)
+        logs = scores * self._scale + (self._offsets[a] + self._offsets[b])
+        return np.where(scores > self._floor, logs, np.nan).astype(np.float32)
+
+    def ceilings(self) -> NDArray[np.float64]:
+        return np.where(np.isnan(self._offsets), np.nan, np.inf)
+
+
+class _ScoresAbove(Rule):
+    reason = "no candidate scores above min_score"
+
+    def __init__(self, pool: Pool) -> None:
+        self._scorer, self._floor = pool.scorer, floor_of(pool)
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return self._scorer.pairs(a, b) > self._floor
+
+    def strike(
+        self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
+    ) -> None:
+        strike_unless(self._scorer.block(rows, cols) > self._floor, scores)
+
+
+def leanings(scorer: Scorer, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+    """(p_ab − p_ba) / 2. The transfer p_ab − β·ln(μ / u_a²) is this plus β·ln(u_a / u_b).
+
+    A model with no chances gives both people the same utility.
+    """
+    if (chances := scorer.chances()) is None:
+        return np.zeros(len(a), np.float32)
+    return scorer.directional().pairs(a, b) - chances.pairs(a, b)

@@ -1,0 +1,187 @@
+"""Drives IPFP to the equilibrium in few sweeps, at any temperature.
+
+The equilibrium is the minimum of the convex dual ½Σu² + ½Σ mass − Σc·log u, whose gradient is
+each person's marginal less their capacity. IPFP updates come near it. From there the steps are
+L-BFGS, started from the Hessian that a sweep reveals: its heavy terms, and a flat rest.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.exponentials import Terms
+from tigermatch.market.ipfp import Floats, Sides, cleared, damped, levelled
+from tigermatch.market.sums import Sums
+
+Sweep = Callable[[float, Floats], Sums]  # from the share of 1/β that is in force, and log u
+_MILD, _COOLING = 16, 3  # a log K up to this needs no annealing; the ratio of two temperatures
+_ROUGH = 0.03  # the residual at which to cool further
+_NEAR = 0.5  # the residual from which the dual is close to quadratic
+_MEMORY = 10
+_MOST_CG_STEPS, _CG_TOLERANCE = 200, 1e-3
+
+
+class Solution(NamedTuple):
+    log_u: Floats
+    residual: float  # the greatest |marginal / capacity − 1| at these very potentials
+    sweeps: int
+
+
+def solve(
+    sweep: Sweep,
+    capacity: Floats,
+    labels: NDArray[np.integer],
+    greatest: float,
+    tolerance: float,
+    max_sweeps: int,
+    start: Floats | None = None,
+) -> Solution:
+    """For people of positive `capacity`, with their side `labels` and the `greatest` log K.
+
+    With no `start`, a peaked kernel is approached through higher temperatures.
+    """
+    alone = np.log(capacity) / 2
+    stages = math.ceil(math.log(max(greatest / _MILD, 1), _COOLING)) if start is None else 0
+    shares = _COOLING ** -np.linspace(stages, 0, min(stages + 1, max_sweeps))
+    shares[-1] = 1
+    if start is None:
+        start = alone - (np.log1p(capacity.sum()) + max(greatest, 0) * shares[0] / 2) / 2
+    first = sweep(shares[0], start)
+    # Someone with no eligible pair stays single, and would spoil the totals of their side.
+    met, log_u = np.flatnonzero(first.mass), start.copy()
+    log_u[first.mass == 0] = alone[first.mass == 0]
+    if not len(met):
+        return Solution(log_u, 0.0, 1)
+    place, waiting, sweeps = np.cumsum(first.mass > 0, dtype=np.int32) - 1, [first], 0
+
+    def among_met(share: float, potentials: Floats) -> Sums:
+        log_u[met] = potentials
+        mass, (a, b, mu) = waiting.pop() if waiting else sweep(share, log_u)
+        return Sums(mass[met], Terms(place[a], place[b], mu))
+
+    dual = _Dual(among_met, capacity[met], Sides.from_labels(labels[:, met]))
+    for stage, share in enumerate(shares.tolist()):
+        if later := len(shares) - 1 - stage:
+            point, used = dual.minimise(share, log_u[met], _ROUGH, max_sweeps - sweeps - later)
+            log_u[met] = alone[met] + (point.log_u - alone[met]) * shares[stage + 1] / share
+        else:
+            point, used = dual.minimise(share, log_u[met], tolerance, max_sweeps - sweeps)
+            log_u[met] = point.log_u
+        sweeps += used
+    return Solution(log_u, point.residual, sweeps)
+
+
+class _Point(NamedTuple):
+    log_u: Floats
+    sums: Sums
+    gradient: Floats
+    residual: float
+    value: float
+    rounding: float  # of the value
+
+
+class _Dual:
+    def __init__(self, sweep: Sweep, capacity: Floats, sides: Sides) -> None:
+        self._sweep, self._capacity, self._sides = sweep, capacity, sides
+
+    def minimise(
+        self, share: float, log_u: Floats, tolerance: float, budget: int
+    ) -> tuple[_Point, int]:
+        """The best point found, and the number of sweeps taken."""
+        best, used, reach = self._at(share, log_u), 1, 2.0
+        history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
+        while best.residual > tolerance and used < budget:
+            if best.residual > _NEAR or used == 1:
+                flat = not len(best.sums.heavy.mu)
+                step = cleared(best.log_u, best.sums.mass, self._capacity, self._sides, flat)
+                step -= best.log_u
+            else:
+                step = self._quasi_newton(best, history)
+                if (longest := float(np.abs(step).max())) > reach:
+                    step, reach = step * (reach / longest), 1.5 * reach
+            new, used = self._at(share, best.log_u + step), used + 1
+            if not new.value <= best.value + best.rounding and used < budget:
+                new, used = self._at(share, self._retreat(best, step, new.value)), used + 1
+                reach = max(reach / 2, 0.5)
+            if not new.value <= best.value + best.rounding:
+                if used == budget:
+                    break
+                safe = damped(best.log_u, best.sums.mass, self._capacity)
+                new, used = self._at(share, safe), used + 1
+            change = new.log_u - best.log_u, new.gradient - best.gradient
+            if best.residual <= _NEAR and _dot(*change) > 0:
+                history.append(change)
+            best = new
+        return best, used
+
+    def _at(self, share: float, log_u: Floats) -> _Point:
+        sums, capacity = self._sweep(share, log_u), self._capacity
+        log_u = levelled(log_u, capacity, self._sides)
+        marginal = np.exp(2 * log_u.clip(max=300)) + sums.mass
+        value = marginal.sum() / 2 - _dot(capacity, log_u)
+        rounding = 1e-14 * (marginal.sum() + _dot(capacity, np.abs(log_u)))
+        residual = float(np.abs(marginal / capacity - 1).max())
+        return _Point(log_u, sums, marginal - capacity, residual, value, rounding)
+
+    def _retreat(self, best: _Point, step: Floats, value: float) -> Floats:
+        """After a step that went too far, the low point of a parabola along it."""
+        slope = _dot(best.gradient, step)
+        if not slope < 0:
+            return damped(best.log_u, best.sums.mass, self._capacity)
+        return best.log_u + step * max(-slope / (2 * (value - best.value - slope)), 0.1)
+
+    def _quasi_newton(self, point: _Point, history: deque[tuple[Floats, Floats]]) -> Floats:
+        """The two-loop recursion of L-BFGS."""
+        rest, weights = point.gradient.copy(), []
+        for moved, changed in reversed(history):
+            weights.append(_dot(moved, rest) / _dot(moved, changed))
+            rest -= weights[-1] * changed
+        step = self._newton(point, rest)
+        for (moved, changed), weight in zip(history, reversed(weights), strict=True):
+            step += moved * (weight - _dot(changed, step) / _dot(moved, changed))
+        return -step
+
+    def _newton(self, point: _Point, gradient: Floats) -> Floats:
+        """Divide by the Hessian, with μ as its heavy terms plus the product of the rest."""
+        (mass, (a, b, mu)), sides, size = point.sums, self._sides, len(gradient)
+
+        def heavy(x: Floats) -> Floats:
+            return np.bincount(a, mu * x[b], size) + np.bincount(b, mu * x[a], size) + 0.0
+
+        light = np.maximum(mass - heavy(np.ones(size)), 0)
+        flow = sides.total(light)
+        flow = np.maximum(np.maximum(flow, flow[sides.opposite]), 1e-300)
+        # The last term keeps the step finite where a cluster of people hardly meets the others.
+        diagonal = 2 * np.exp(2 * point.log_u) + mass + point.residual * self._capacity / 100
+
+        def hessian(x: Floats) -> Floats:
+            return diagonal * x + heavy(x) + light * sides.facing(sides.total(light * x) / flow)
+
+        return _conjugate_gradients(hessian, diagonal, gradient)
+
+
+def _conjugate_gradients(
+    times: Callable[[Floats], Floats], diagonal: Floats, target: Floats
+) -> Floats:
+    """SciPy's would sum through BLAS, whose last bits depend on its number of threads."""
+    x, rest = np.zeros(len(target)), target.copy()
+    direction = rest / diagonal
+    left = at_first = _dot(rest, direction)
+    for _ in range(_MOST_CG_STEPS):
+        if left <= _CG_TOLERANCE**2 * at_first:
+            break
+        pushed = times(direction)
+        length = left / _dot(direction, pushed)
+        x += length * direction
+        rest -= length * pushed
+        before, left = left, _dot(rest, rest / diagonal)
+        direction = rest / diagonal + left / before * direction
+    return x
+
+
+def _dot(x: Floats, y: Floats) -> float:
+    return float((x * y).sum())

@@ -1,0 +1,47 @@
+"""How unevenly a set of lists spreads attention."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.kernels.heaps import Lists
+
+
+def gini(amounts: NDArray[Any]) -> float:
+    """0 if all have the same, and close to 1 if one has everything."""
+    if not (total := amounts.sum()):
+        return 0.0
+    places = 2 * np.arange(len(amounts)) + 1 - len(amounts)
+    return float((np.sort(amounts) * places).sum() / (len(amounts) * total))
+
+
+def exposure(ids: pd.Index, before: Lists, after: Lists) -> dict[str, dict[str, Any]]:
+    """Of everyone's lists, over the people who have a list or stand on one."""
+    counts = [np.bincount(lists.entries()[1], minlength=len(ids)) for lists in (before, after)]
+    present = (before.length + after.length + sum(counts)) > 0
+    return {
+        when: _concentration(ids[present], shown[present])
+        for when, shown in zip(("before", "after"), counts, strict=True)
+    }
+
+
+def _concentration(ids: pd.Index, shown: NDArray[np.intp]) -> dict[str, Any]:
+    most = int(shown.max(initial=0))
+    return {
+        "gini": gini(shown),
+        "most_shown": min(ids[shown == most], default=None),
+        "most_shown_lists": most,
+        "never_shown": float((shown == 0).sum() / max(len(shown), 1)),
+    }
+
+
+def in_words(report: dict[str, dict[str, Any]]) -> str:
+    before, after = report["before"], report["after"]
+    return (
+        f"Balancing took the Gini of exposure from {before['gini']:.2f} to {after['gini']:.2f}, "
+        f"the most-shown person from {before['most_shown_lists']:,} lists to "
+        f"{after['most_shown_lists']:,}, and those never shown from {before['never_shown']:.1%} "
+        f"to {after['never_shown']:.1%}."
+    )

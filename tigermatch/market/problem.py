@@ -1,0 +1,125 @@
+"""A market to clear: who may meet, the kernel K of each pair, and capacities."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.exponentials import LEAST_LOG, MOST_LOG, Terms
+from tigermatch.market.descent import Solution, solve
+from tigermatch.market.ipfp import Floats, response
+from tigermatch.market.settings import BalanceSettings
+from tigermatch.market.sums import PairSpace, Sums
+from tigermatch.runtime.engine import Engine
+from tigermatch.sweep.pool import Pool
+
+_MARGIN = 40  # a sum whose log is this close to the bounds of a term may have been cut off
+
+
+class Utility(NamedTuple):
+    """log K = (score − centre) / (unit × β)."""
+
+    centre: float
+    unit: float
+    greatest: float  # score
+
+
+def taking_part(pool: Pool, capacity: Floats) -> NDArray[np.int32]:
+    """In an order that owes nothing to the rows of a file."""
+    people = np.flatnonzero(pool.viable & (capacity > 0)).astype(np.int32)
+    return people[np.argsort(pool.keys[people])]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Vectors go by person. Whoever is not among `people` has a log u of NaN."""
+
+    engine: Engine
+    pool: Pool
+    utility: Utility
+    capacity: Floats
+    labels: NDArray[np.integer]  # [2, person]: their own side, and the one that they meet
+    settings: BalanceSettings
+
+    @cached_property
+    def people(self) -> NDArray[np.int32]:
+        return taking_part(self.pool, self.capacity)
+
+    @property
+    def scale(self) -> float:
+        return 1 / (self.utility.unit * self.settings.beta)
+
+    @property
+    def greatest(self) -> float:
+        """The greatest log K."""
+        return self.scale * (self.utility.greatest - self.utility.centre)
+
+    def offsets(self, log_u: Floats, share: float = 1) -> Floats:
+        """log μ = scale × score + both people's offsets."""
+        return log_u - share * self.scale * self.utility.centre / 2
+
+    def clear(self, start: Floats | None = None, space: PairSpace | None = None) -> Solution:
+        """The exact equilibrium. A `start` may be NaN for newcomers."""
+        if start is not None:
+            start = self.completed(start)
+        return self.clear_among(self.people, np.ones(len(self.people)), start, space)
+
+    def clear_among(
+        self,
+        people: NDArray[np.int32],
+        weights: Floats,
+        start: Floats | None = None,
+        space: PairSpace | None = None,
+    ) -> Solution:
+        """The equilibrium of these people alone, if each stands for `weights` of their like.
+
+        That is again a market of this kind, in √weight × u.
+        """
+        space = space or PairSpace(self.engine, self.pool, people)
+        lift, capacity = np.log(weights) / 2, weights * self.capacity[people]
+        place = np.zeros(len(self.pool), np.int32)
+        place[people] = np.arange(len(people))
+
+        def sweep(share: float, log_u: Floats) -> Sums:
+            offsets = self.offsets(log_u + lift, share)
+            mass, (a, b, mu) = space.sums(share * self.scale, offsets[place], capacity[place])
+            return Sums(mass[people], Terms(place[a], place[b], mu))
+
+        log_u = np.full(len(self.pool), np.nan)
+        if not len(people):
+            return Solution(log_u, 0.0, 0)
+        limits = self.settings.tolerance, self.settings.max_sweeps
+        start = None if start is None else start[people] + lift
+        solution = solve(sweep, capacity, self.labels[:, people], self.greatest, *limits, start)
+        log_u[people] = solution.log_u - lift
+        return solution._replace(log_u=log_u)
+
+    def log_demand(self, rows: NDArray[np.int32], cols: NDArray[np.int32], log_v: Floats) -> Floats:
+        """For each of `rows`, log Σ K·v over `cols`; −∞ if they meet none of them."""
+        logs, shift = np.full(len(rows), -np.inf), np.zeros(len(self.pool))
+        left = np.arange(len(rows) if len(cols) else 0)
+        # A row whose sum leaves the range of double precision goes again, scaled towards 1.
+        while len(left):
+            space = PairSpace(self.engine, self.pool, rows[left], cols)
+            mass = space.row_sums(self.scale, self.offsets(shift), self.offsets(log_v))[rows[left]]
+            left, found = left[mass > 0], np.log(mass[mass > 0])
+            logs[left] = found - shift[rows[left]]
+            shift[rows[left]] -= found
+            left = left[(found < LEAST_LOG + _MARGIN) | (found > MOST_LOG - _MARGIN)]
+        return logs
+
+    def completed(self, log_u: Floats) -> Floats:
+        """With each newcomer's response to those whose potentials are known."""
+        given, log_u = log_u[self.people], np.full(len(log_u), np.nan)
+        log_u[self.people], known = given, ~np.isnan(given)
+        new = self.people[~known]
+        log_u[new] = response(self.log_demand(new, self.people[known], log_u), self.capacity[new])
+        return log_u
+
+    def marginal_errors(self, people: NDArray[np.int32], log_u: Floats) -> Floats:
+        """|marginal / capacity − 1| of these people, summed exactly over everyone."""
+        log_mass = log_u[people] + self.log_demand(people, self.people, log_u)
+        marginal = np.exp(np.logaddexp(2 * log_u[people], log_mass).clip(max=MOST_LOG))
+        return np.abs(marginal / self.capacity[people] - 1)

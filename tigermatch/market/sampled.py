@@ -1,0 +1,145 @@
+"""The equilibrium of millions, from a sample and the heavy terms, with its error measured.
+
+A stratified sample, each standing for many, is a small market that can be cleared exactly.
+Everyone then responds once to that sample. Where a person's few best candidates hold a share of
+their mass that a sample would miss, those are found by the pruned search and summed exactly.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.exponentials import MOST_LOG
+from tigermatch.kernels.heaps import Lists
+from tigermatch.market.balance import balanced_pool
+from tigermatch.market.descent import Solution
+from tigermatch.market.ipfp import Floats, response
+from tigermatch.market.problem import Problem
+from tigermatch.sweep.driver import best_candidates
+from tigermatch.sweep.pool import Pool
+
+CHECKED = 1024  # people whose marginals are summed exactly
+_LOOKED_AT = 128  # of those, the people whose heavy terms decide whether to find everyone's
+_HEAVY_ROUNDS = 30
+
+Search = Callable[[Pool, int], Lists]  # everyone's best so many, approximately
+
+
+class Estimate(NamedTuple):
+    """Its residual is the greatest error among the people checked; its sweeps are of samples."""
+
+    solution: Solution
+    marginal_error: float  # at the 99th percentile
+    sample: int
+    heavy: int  # terms for each person
+
+
+def checked_people(people: NDArray[np.int32]) -> NDArray[np.int32]:
+    """A uniform sample, since people stand in the order of their seeded keys."""
+    return people[-CHECKED:]
+
+
+def high_error(errors: Floats) -> float:
+    return float(np.quantile(errors, 0.99, method="higher")) if len(errors) else 0.0
+
+
+def estimate(problem: Problem, search: Search) -> Estimate | None:
+    """The first estimate that passes `max_error`; none if that takes most of the market."""
+    settings, people, size = problem.settings, problem.people, problem.settings.sample
+    checked, heavy, sweeps = checked_people(people), None, 0
+    while 2 * len((drawn := _sample(problem, size))[0]) < len(people):
+        log_v, demand = _demand_of_sample(problem, *drawn)
+        log_u, sweeps = _responses(problem, demand), sweeps + 1
+        if heavy is None:
+            errors = problem.marginal_errors(checked, log_u)
+            if high_error(errors) > settings.max_error and _peaked(problem, checked, log_u):
+                heavy = _Heavy(problem, log_u, search)
+        if heavy is not None:
+            log_u = heavy.refined(demand, log_v, log_u)
+            errors = problem.marginal_errors(checked, log_u)
+        if (error := high_error(errors)) <= settings.max_error:
+            solution = Solution(log_u, float(errors.max()), sweeps)
+            return Estimate(solution, error, len(drawn[0]), settings.heavy if heavy else 0)
+        # The error falls as the root of the sample, so skip the doublings that could not pass.
+        size <<= min(max(1, math.ceil(2 * math.log2(error / settings.max_error))), 3)
+    return None
+
+
+def _demand_of_sample(
+    problem: Problem, sample: NDArray[np.int32], weights: Floats
+) -> tuple[Floats, Floats]:
+    """The logs of the sample's weighted v in its own market, and of everyone's Σ K·v over it."""
+    log_v, demand = problem.clear_among(sample, weights).log_u, np.full(len(problem.pool), np.nan)
+    log_v[sample] += np.log(weights)
+    demand[problem.people] = problem.log_demand(problem.people, sample, log_v)
+    return log_v, demand
+
+
+def _responses(problem: Problem, log_demand: Floats) -> Floats:
+    log_u, people = np.full(len(log_demand), np.nan), problem.people
+    log_u[people] = response(log_demand[people], problem.capacity[people])
+    return log_u
+
+
+def _sample(problem: Problem, size: int) -> tuple[NDArray[np.int32], Floats]:
+    """About `size` people from each side, and how many each stands for.
+
+    Each class of the rules is a stratum that keeps its total capacity. A small class gets more
+    than its share, since it may be all that some people can meet.
+    """
+    people, classes = problem.people, problem.pool.classes
+    people = people[np.lexsort((problem.capacity[people], classes[people]))]
+    _, first, sizes = np.unique(classes[people], return_index=True, return_counts=True)
+    side = problem.labels[0, people[first]]
+    share = np.maximum(sizes / np.bincount(side, sizes)[side], 1 / np.bincount(side)[side])
+    taken = np.minimum(np.ceil(size * share).astype(int), sizes)
+    stratum = np.arange(len(sizes)).repeat(taken)
+    place = np.arange(len(stratum)) - (taken.cumsum() - taken)[stratum]
+    sample = people[first[stratum] + (2 * place + 1) * sizes[stratum] // (2 * taken[stratum])]
+    if not len(sample):
+        return sample, np.empty(0)
+    places = np.add.reduceat(problem.capacity[people], first)
+    return sample, (places / np.bincount(stratum, problem.capacity[sample]))[stratum]
+
+
+def _peaked(problem: Problem, checked: NDArray[np.int32], log_u: Floats) -> bool:
+    """Whether heavy terms hold more of some people's capacity than the error allowed."""
+    if not (k := problem.settings.heavy):
+        return False
+    pool, few = balanced_pool(problem, log_u), checked[:_LOOKED_AT]
+    rows, _, logs = best_candidates(problem.engine, pool, few, problem.people, k).entries()
+    held = np.bincount(rows, np.exp(logs.astype(float).clip(max=MOST_LOG)), len(few))
+    return high_error(held / problem.capacity[few]) > problem.settings.max_error
+
+
+class _Heavy:
+    """Each person's largest terms of μ, as they stood at the potentials `log_u`."""
+
+    def __init__(self, problem: Problem, log_u: Floats, search: Search) -> None:
+        from scipy.sparse import csr_array
+
+        lists = search(balanced_pool(problem, log_u), problem.settings.heavy)
+        _, candidates, logs = lists.entries()
+        mu, starts = _exp(logs.astype(float)), np.append(0, lists.length.cumsum())
+        self._mu = csr_array((mu, candidates, starts), shape=(len(log_u), len(log_u)))
+        self._problem, self._base = problem, log_u
+
+    def refined(self, log_demand: Floats, log_v: Floats, log_u: Floats) -> Floats:
+        """Damped IPFP on the heavy terms, beside what the sample `log_v` says of the others."""
+        rest = np.maximum(_exp(log_demand + self._base) - self._mass(log_v), 0)
+        for _ in range(_HEAVY_ROUNDS):
+            with np.errstate(divide="ignore"):
+                demand = np.log(rest + self._mass(log_u)) - self._base
+            log_u = (log_u + _responses(self._problem, demand)) / 2
+        return log_u
+
+    def _mass(self, log_v: Floats) -> Floats:
+        return self._mu @ _exp(log_v - self._base)
+
+
+def _exp(logs: Floats) -> Floats:
+    """0 for the absent, and small enough that the product of two is finite."""
+    return np.nan_to_num(np.exp(logs.clip(max=MOST_LOG / 2)))

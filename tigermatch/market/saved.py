@@ -1,0 +1,75 @@
+"""A cohort's equilibrium as one number a person, and its file."""
+
+import os
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tigermatch.errors import InputError
+from tigermatch.intake.archives import load_arrays, save_arrays, utf8
+from tigermatch.intake.ids import id_keys
+from tigermatch.market.ipfp import Floats
+
+FORMAT = 1
+FILE = "equilibrium.npz"
+_MEND = f"Name the {FILE} of `recommend --balance`, or its folder."
+
+
+@dataclass(frozen=True, eq=False)
+class CohortEquilibrium:
+    """μ(x, y) = exp((score − centre) / (unit × beta) + log_u[x] + log_u[y]).
+
+    `single` is the chance that a place of each person stays empty. If not `exact`, the
+    `residual` is the greatest among a sample of people.
+    """
+
+    ids: pd.Index = field(repr=False)
+    log_u: NDArray[np.float64] = field(repr=False)
+    single: NDArray[np.float64] = field(repr=False)
+    model: str
+    beta: float
+    centre: float = field(repr=False)
+    unit: float = field(repr=False)
+    exact: bool
+    converged: bool
+    residual: float
+    sweeps: int
+
+    @property
+    def singles(self) -> pd.DataFrame:
+        return pd.DataFrame({"id": self.ids, "single": self.single})
+
+    def potentials(self, ids: pd.Index) -> Floats:
+        """The log u of these people; NaN for a newcomer."""
+        return np.append(self.log_u, np.nan)[id_keys(self.ids).get_indexer(id_keys(ids))]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        save_arrays(path, FORMAT, vars(self) | {"ids": utf8(self.ids)})
+
+
+def equilibrium_file(path: Path) -> Path:
+    return path / FILE if path.is_dir() else path
+
+
+def load_equilibrium(path: Path) -> CohortEquilibrium:
+    arrays = load_arrays(path := equilibrium_file(path), FORMAT, _MEND)
+    try:
+        values: dict[str, Any] = {
+            part.name: part.type(arrays[part.name].item())
+            for part in fields(CohortEquilibrium)
+            if isinstance(part.type, type) and part.type is not pd.Index
+        }
+        ids = pd.Index(pd.array(pa.array(arrays["ids"]).cast(pa.string()), dtype=str), name="id")
+        log_u, single = (arrays[name].astype(float) for name in ("log_u", "single"))
+        numbers = np.append(log_u, [values["centre"], *map(values.get, ("beta", "unit"))])
+        sound = np.isfinite(numbers).all() and (numbers[-2:] > 0).all() and id_keys(ids).is_unique
+        if sound and log_u.shape == single.shape == ids.shape:
+            return CohortEquilibrium(ids, log_u, single, **values)
+    except (KeyError, ValueError, TypeError, NotImplementedError):
+        pass
+    raise InputError(f"{path}: this is not a saved equilibrium. {_MEND}")
