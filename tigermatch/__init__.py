@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tigermatch.api.check import check as check
+    from tigermatch.api.equilibrium import equilibrium as equilibrium
     from tigermatch.api.explain import explain as explain
     from tigermatch.api.factorize import factorize as factorize
     from tigermatch.api.match import match as match
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from tigermatch.api.outputs import report_html as report_html
     from tigermatch.api.scores import recommend as recommend
     from tigermatch.api.scores import score_matrix as score_matrix
+    from tigermatch.api.simulate import simulate as simulate
     from tigermatch.api.solve import solve as solve
     from tigermatch.api.tensors import pair_tensors as pair_tensors
     from tigermatch.api.tensors import tensors as tensors
@@ -31,6 +33,7 @@ _HOMES = {
     "InputError": "errors",
     "Matching": "results",
     "check": "api.check",
+    "equilibrium": "api.equilibrium",
     "explain": "api.explain",
     "factorize": "api.factorize",
     "mails": "api.outputs",
@@ -41,6 +44,7 @@ _HOMES = {
     "recommend": "api.scores",
     "report_html": "api.outputs",
     "score_matrix": "api.scores",
+    "simulate": "api.simulate",
     "solve": "api.solve",
     "tensors": "api.tensors",
 }
