@@ -50,7 +50,7 @@ class Scoring(ModelSettings):
         """
         values = self.model_dump(include=set(Scoring.model_fields))
         model: Any = changes.get("model")
-        if model is None:
+        if model is None or model == self.model:
             model = self.model
         else:
             values["trained"] = None

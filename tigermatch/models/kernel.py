@@ -27,6 +27,16 @@ class DomainKernel(Settings):
     beta: _Exponent = 1.0  # of the kernel
     weight: Weight | None = None  # by default the domain's weight
 
+    def curve(self) -> tuple[float, float, float]:
+        """The centre and sharpness of its bell, and the sharpness of a second one at 0, if any."""
+        similarity, complementarity = 1 / self.sigma**2, 0.5 / self.sigma**2
+        return {
+            "similarity": (0, similarity, 0),
+            "complementarity": (self.mu, complementarity, 0),
+            "mixed": (self.mu, complementarity, similarity),
+            "irrelevant": (0, 0, 0),
+        }[self.mode]
+
 
 class KernelSettings(PerDomain, DomainKernel):
     table = "kernel"
@@ -52,7 +62,7 @@ def _power(used: Any, mutual: Any, alpha: Any) -> Any:
 
 class KernelFormula(NamedTuple):
     bound: Bound
-    table: NDArray[np.float32]  # [group, constant], as `_constants` lays them out
+    table: NDArray[np.float32]  # [group, constant]
     # None where no domain needs it. Numba then compiles the loop without that arithmetic.
     any_mixed: bool | None
     any_alpha: bool | None
@@ -77,17 +87,6 @@ class KernelFormula(NamedTuple):
         return total
 
 
-def _constants(kernel: DomainKernel, weight: float) -> tuple[float, ...]:
-    similarity, complementarity = 1 / kernel.sigma**2, 0.5 / kernel.sigma**2
-    shape = {
-        "similarity": (0, similarity, 0),
-        "complementarity": (kernel.mu, complementarity, 0),
-        "mixed": (kernel.mu, complementarity, similarity),
-        "irrelevant": (0, 0, 0),
-    }[kernel.mode]
-    return weight, kernel.alpha, kernel.beta, *shape
-
-
 class Kernel(BoundedScorer):
     def __init__(
         self, answers: Answers, weighting: Weighting, pam: PamSettings, settings: KernelSettings
@@ -96,7 +95,9 @@ class Kernel(BoundedScorer):
         weights = settings.weights(answers, weighting)
         groups = domain_groups(answers, weights)
         tables = pam.tables(answers, weighting, (groups >= 0).astype(float), groups)
-        table = [_constants(k, w) for k, w in zip(kernels, weights, strict=True) if w > 0]
+        table = [
+            (w, k.alpha, k.beta, *k.curve()) for k, w in zip(kernels, weights, strict=True) if w
+        ]
         needs = any(k.mode == "mixed" for k in kernels), any(k.alpha != 1 for k in kernels)
         formula = KernelFormula(
             pam.constants(), np.array(table, np.float32), needs[0] or None, needs[1] or None

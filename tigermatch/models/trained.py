@@ -77,11 +77,13 @@ def names_file(model: object) -> bool:
     )
 
 
+def model_path(source: str | os.PathLike[str]) -> Path:
+    """A model file, given as itself or as the folder in which `train` wrote it."""
+    return Path(source, "model.toml") if Path(source).is_dir() else Path(source)
+
+
 def read_model(source: str | os.PathLike[str]) -> TrainedModel:
-    """From a model file, or from the folder in which `train` wrote one."""
-    path = Path(source)
-    path = path / "model.toml" if path.is_dir() else path
-    settings = read_toml(path)
+    settings = read_toml(path := model_path(source))
     version = settings.pop("format", None)
     if version is not None and version != FORMAT:
         raise InputError(

@@ -1,0 +1,71 @@
+"""What learning and evaluation cost.
+
+    python jobs/learning_speed.py [search] [evaluate] [--people N]
+
+`search` sets the paper's search (80 by 120) on 500 couples beside scorings of that cohort from
+scratch by `kernel`, on one thread each. `evaluate` times whole commands on a large cohort.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from timing import synthetic, tigermatch
+
+import tigermatch as tm
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def search(folder: Path, seed: int) -> None:
+    tigermatch("synth", "cohort", "-n", 1000, "--couples", 1, "--seed", seed, "--out", folder)
+    cohort = tm.read_cohort(folder / "export.csv", folder / "questions.json")  # with no rule
+    score = partial(tm.score_matrix, cohort, model="kernel", threads=1)
+    train = partial(tm.train, cohort, folder / "couples.csv", threads=1)
+    score(), train("evolutionary", generations=1), train(iterations=1)  # compile and import
+    scoring = min(seconds(score) for _ in range(20))
+    print(
+        f"| Step | Seconds | Scorings |\n|---|---|---|\n| One scoring, at best | {scoring:.4f} | 1 |"
+    )
+    for learner in ("evolutionary", "soft-gated", "learned-baseline", "learned-pam"):
+        spent = seconds(partial(train, learner))
+        print(f"| {learner} | {spent:.2f} | {spent / scoring:.0f} |", flush=True)
+
+
+def evaluate(folder: Path, people: int, seed: int) -> None:
+    cohort = synthetic(folder, people, "typical", seed)
+    inputs = [cohort / "export.parquet", "--config", cohort / "tigermatch.toml"]
+    inputs += ["--couples", cohort / "couples.parquet", "--out", cohort / "results"]
+    print("| Model | People | Couples ranked | Seconds | MB |\n" + "|---" * 5 + "|")
+    for model in ("baseline", "soft-gated"):
+        wall = tigermatch("evaluate", *inputs, "--model", model)
+        summary = json.loads((cohort / "results" / "summary.json").read_text())
+        cells = people, summary["couples_ranked"], round(wall), summary["peak_memory_mb"]
+        print(f"| {model} | " + " | ".join(f"{cell:,}" for cell in cells) + " |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=["search"])
+    parser.add_argument("--people", type=int, default=1_000_000)
+    parser.add_argument("--seed", type=int, default=2027)
+    args = parser.parse_args()
+    if unknown := set(args.names) - {"search", "evaluate"}:
+        parser.error(f"there is no benchmark named {unknown.pop()}")
+    with tempfile.TemporaryDirectory() as scratch:
+        if "search" in args.names:
+            search(Path(scratch, "search"), args.seed)
+        if "evaluate" in args.names:
+            evaluate(Path(scratch), args.people, args.seed)
+
+
+if __name__ == "__main__":
+    main()

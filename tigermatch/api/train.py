@@ -1,0 +1,101 @@
+"""`train`."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.api.options import running
+from tigermatch.cohort import Cohort
+from tigermatch.config import Config, Scoring
+from tigermatch.errors import InputError, quoted, suggestion
+from tigermatch.evaluation.candidates import Candidates
+from tigermatch.intake.couples import CouplesSource, read_couples
+from tigermatch.learning.examples import Lesson
+from tigermatch.learning.learners import FEWEST_COUPLES, fingerprints, learn
+from tigermatch.models.catalogue import LEARNERS
+from tigermatch.models.trained import TrainedModel
+from tigermatch.rounds.plan import NO_PAIRS
+from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.progress import note
+from tigermatch.settings import Settings
+
+S = TypeVar("S", bound=Settings)
+
+
+def train(
+    cohort: Cohort, couples: CouplesSource, model: str | None = None, **options: Any
+) -> TrainedModel:
+    """Learn a model from known couples: a table of two id columns, or pairs of ids.
+
+    `model` is soft-gated (the default), evolutionary, learned-baseline or learned-pam. `options`
+    are those of `match` and the settings of `[train]`.
+    """
+    learner, own = learner_named(model), taken(options, "train")
+    with running(cohort, options | {"model": LEARNERS[learner]}) as (engine, settings):
+        return run_train(engine, cohort, learner, lesson_of(cohort, settings, couples, own))
+
+
+def learner_named(name: str | None) -> str:
+    """A learner, by its own name or by that of the model whose settings it learns."""
+    learner = {model: learner for learner, model in LEARNERS.items()}.get(
+        name or "soft-gated", name
+    )
+    if learner not in LEARNERS:
+        raise InputError(f"{quoted(name)} is not a learner. {suggestion(str(name), LEARNERS)}")
+    return learner
+
+
+def taken(options: dict[str, Any], table: str) -> dict[str, Any]:
+    """Take out of `options` the settings of one of the config's tables."""
+    names = Config.model_fields[table].annotation.model_fields  # type: ignore[union-attr]
+    return {name: options.pop(name) for name in names if name in options}
+
+
+def amended(table: S, changes: dict[str, Any]) -> S:
+    given = {name: value for name, value in changes.items() if value is not None}
+    return table.parse(table.model_dump() | given, "settings")
+
+
+def first_round(cohort: Cohort) -> Cohort:
+    """With no history and no forced pairs: the known couples may well be among those."""
+    return replace(cohort, plan=replace(cohort.plan, history=[], forced=NO_PAIRS))
+
+
+def allowed_couples(
+    cohort: Cohort, source: CouplesSource, seed: int
+) -> tuple[Candidates, NDArray[np.int32], int]:
+    """The couples whom the rules allow, in a seeded order, and how many others there were."""
+    rules = *cohort.rules, *first_round(cohort).plan.rules()
+    candidates = Candidates(rules, cohort.people.keys(seed))
+    couples = read_couples(source, cohort.people, cohort.config.encoding)
+    allowed = candidates.meet(*couples.T.copy())
+    if barred := int(np.count_nonzero(~allowed)):
+        note(f"{barred:,} of {len(couples):,} couples are left out: the rules keep them apart.")
+    return candidates, candidates.in_order(couples[allowed]), barred
+
+
+def lesson_of(
+    cohort: Cohort, settings: Scoring, source: CouplesSource, changes: dict[str, Any]
+) -> Lesson:
+    options = amended(cohort.config.train, changes)
+    candidates, couples, _ = allowed_couples(cohort, source, settings.seed)
+    if len(couples) < FEWEST_COUPLES:
+        raise InputError(
+            f"Too few couples to train on: there are {len(couples)}, and a learner with its "
+            f"validation fold needs {FEWEST_COUPLES}. Give more."
+        )
+    if len(couples) > options.most_couples:
+        note(f"Training on a sample of {options.most_couples:,} couples, as `most_couples` says.")
+    sample = couples[: options.most_couples]
+    return Lesson(cohort.answers, settings, candidates, sample, options, settings.seed)
+
+
+def run_train(engine: Engine, cohort: Cohort, learner: str, lesson: Lesson) -> TrainedModel:
+    with engine.stage("train"):
+        values = learn(engine, learner, lesson)
+    if values["trained"]["fit"].get("converged") is False:
+        note("The fit stopped before it converged. More `iterations` under [train] may help.")
+    values["trained"]["fingerprints"] = sorted(fingerprints(cohort.ids, lesson.couples))
+    return TrainedModel(values)

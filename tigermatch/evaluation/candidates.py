@@ -1,0 +1,108 @@
+"""Among whom a partner is sought: all whom the rules allow, whatever their score or vetoes."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.models.scorer import Scorer
+from tigermatch.rules.exclusions import Exclusions
+from tigermatch.rules.participation import Absent
+from tigermatch.rules.rule import Rule
+from tigermatch.runtime.engine import Engine
+from tigermatch.sweep.pool import Pool
+
+NOBODY = -1
+_PAIRS_AT_A_TIME = 1 << 21
+_PAIRS_A_TASK = 1 << 25
+_ROUNDS = 12  # of drawing, each with twice the tries of the last
+
+
+class Constant(Scorer):
+    """The scorer that knows nothing."""
+
+    def __init__(self, people: int) -> None:
+        self._people = people
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        return np.ones((len(rows), len(cols)), np.float32)
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return np.ones(len(a), np.float32)
+
+    def ceilings(self) -> NDArray[np.float64]:
+        return np.ones(self._people)
+
+
+class Candidates(Pool):
+    """A pool with no model yet."""
+
+    def __init__(self, rules: Sequence[Rule], keys: NDArray[np.uint64]) -> None:
+        super().__init__(Constant(len(keys)), rules, keys, None)
+
+    def scored_by(self, scorer: Scorer) -> Pool:
+        return Pool(scorer, self.rules, self.keys, None)
+
+    def meet(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return self.allows(a, b) & self.viable[a] & self.viable[b]
+
+    def shuffled(self, people: NDArray[np.int32]) -> NDArray[np.int32]:
+        """In a seeded order that owes nothing to the order of the rows."""
+        return people[np.argsort(self.keys[people])]
+
+    def in_order(self, couples: NDArray[np.int32]) -> NDArray[np.int32]:
+        """The same for couples, so that any run of them is a random sample."""
+        couples = np.take_along_axis(couples, self.keys[couples].argsort(axis=1), axis=1)
+        return couples[np.argsort(self.keys[couples].sum(axis=1))]
+
+    def counts(self, engine: Engine, people: NDArray[np.int32]) -> NDArray[np.int64]:
+        """How many candidates each of these viable people has."""
+        if listed := [rule for rule in self.rules if isinstance(rule, Exclusions)]:
+            others = Candidates([rule for rule in self.rules if rule not in listed], self.keys)
+            pairs = np.hstack([np.stack(rule.barred_pairs.pairs()) for rule in listed])
+            a, b = np.unique(pairs[:, np.isin(pairs[0], people)], axis=1).copy()
+            lost = np.bincount(a[others.meet(a, b) & (a != b)], None, len(self))
+            return others.counts(engine, people) - lost[people]
+        everyone = self.everyone()[self.viable]
+        by_class = all(isinstance(r, Absent) or r.classes() is not None for r in self.rules)
+        classes = self.classes if by_class else self.everyone()
+        _, first, sizes = np.unique(classes[everyone], return_index=True, return_counts=True)
+        _, asked, same = np.unique(classes[people], return_index=True, return_inverse=True)
+        parts = np.array_split(people[asked], 1 + len(asked) * len(first) // _PAIRS_A_TASK)
+        tasks = (partial(_count, part) for part in parts)
+        counts = np.concatenate([*engine.in_order((self, everyone[first], sizes), tasks)])
+        return counts[same] - self.allows(people, people)
+
+    def non_partners(
+        self,
+        couples: NDArray[np.int32],
+        among: NDArray[np.int32],
+        count: int,
+        rng: np.random.Generator,
+    ) -> NDArray[np.int32]:
+        """[couple, partner, draw]: uniform draws, with replacement, from their other candidates.
+
+        Where someone has next to none `among` these people, draws are left at NOBODY.
+        """
+        among = self.shuffled(among)
+        own, partner = couples.ravel().repeat(count), couples[:, ::-1].ravel().repeat(count)
+        drawn, waiting = np.full(len(own), NOBODY, np.int32), np.arange(len(own))
+        for doublings in range(_ROUNDS):
+            if not len(waiting):
+                break
+            slots = waiting.repeat(np.clip(_PAIRS_AT_A_TIME // len(waiting), 1, 1 << doublings))
+            tries = among[rng.integers(len(among), size=len(slots))]
+            good = self.meet(own[slots], tries) & (tries != own[slots]) & (tries != partner[slots])
+            filled, first = np.unique(slots[good], return_index=True)
+            drawn[filled] = tries[good][first]
+            waiting = waiting[drawn[waiting] == NOBODY]
+        return drawn.reshape(len(couples), 2, count)
+
+
+def _count(
+    people: NDArray[np.int32], shared: tuple[Candidates, NDArray[np.int32], NDArray[np.int64]]
+) -> NDArray[np.int64]:
+    candidates, others, sizes = shared
+    allowed = (candidates.allows(np.full_like(others, person), others) for person in people)
+    return np.array([sizes @ row for row in allowed], np.int64)

@@ -1,0 +1,133 @@
+"""Where a model ranks each person's partner: counted in a sweep, with no list kept."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.evaluation.candidates import NOBODY, Candidates
+from tigermatch.kernels.jit import hot
+from tigermatch.kernels.order import Bars, Side
+from tigermatch.models.scorer import Scorer
+from tigermatch.runtime.engine import Engine
+from tigermatch.sweep.driver import sweep
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.reducers import Tally
+
+
+class Standing(NamedTuple):
+    """What a model makes of couples. The first axis is the couple, and the second the partner."""
+
+    above: NDArray[np.int64]  # candidates who score more than one's partner
+    level: NDArray[np.int64]  # other candidates who score the same
+    score: NDArray[np.float32]  # [couple]; -inf for a pair with no score, as in the next
+    sampled: NDArray[np.float32]  # [couple, partner, draw]: with non-partners; NaN if none drawn
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The couples on which every model is judged, and the same non-partners for all."""
+
+    candidates: Candidates
+    couples: NDArray[np.int32]  # [couple, partner]
+    counts: NDArray[np.int64]  # [couple, partner]: their candidates, the partner among them
+    non_partners: NDArray[np.int32]  # [couple, partner, draw]
+
+    @classmethod
+    def of(
+        cls,
+        engine: Engine,
+        candidates: Candidates,
+        couples: NDArray[np.int32],
+        draws: int,
+        seed: int,
+    ) -> "Trial":
+        counts = candidates.counts(engine, couples.ravel()).reshape(-1, 2)
+        rng = np.random.default_rng([seed, 1])
+        drawn = candidates.non_partners(couples, candidates.everyone(), draws, rng)
+        return cls(candidates, couples, counts, drawn)
+
+    def part(self, which: slice) -> "Trial":
+        return Trial(
+            self.candidates, self.couples[which], self.counts[which], self.non_partners[which]
+        )
+
+    def ends(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        return self.couples[:, 0].copy(), self.couples[:, 1].copy()
+
+    def other_pairs(self, most: int | None = None) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """Each partner beside each of their first non-partners."""
+        drawn = self.non_partners[..., :most]
+        return np.broadcast_to(self.couples[..., None], drawn.shape)[drawn >= 0], drawn[drawn >= 0]
+
+    def chance(self) -> Standing:
+        sampled = np.where(self.non_partners == NOBODY, np.nan, 1).astype(np.float32)
+        ones = np.ones(len(self.couples), np.float32)
+        return Standing(np.zeros_like(self.counts), self.counts - 1, ones, sampled)
+
+    def standing(self, engine: Engine, scorer: Scorer) -> Standing:
+        pool, score = self.candidates.scored_by(scorer), _last_if_none(scorer.pairs(*self.ends()))
+
+        def counted() -> NDArray[np.int64]:
+            reducer = _PartnerRanks(len(pool), self.couples, score)
+            sweep(engine, pool, self.couples.ravel(), pool.everyone(), reducer)
+            return reducer.counts[:, self.couples]
+
+        above, reaching = engine.kept(counted)
+        # Pairs with no score are never swept. They tie for last.
+        level = np.where(score[:, None] == -np.inf, self.counts, reaching) - above - 1
+        sampled = np.full(self.non_partners.shape, np.nan, np.float32)
+        sampled[self.non_partners != NOBODY] = _last_if_none(scorer.pairs(*self.other_pairs()))
+        return Standing(above, level, score, sampled)
+
+
+def _last_if_none(scores: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.where(np.isnan(scores), np.float32(-np.inf), scores)
+
+
+class _PartnerRanks:
+    """For each person, the candidates above their partner's score, and those who reach it."""
+
+    both = False
+
+    def __init__(self, people: int, couples: NDArray[np.int32], score: NDArray[np.float32]) -> None:
+        self._bars = Bars(np.zeros(people, np.float32), np.zeros(people, np.uint64))
+        self._bars.score[couples] = score[:, None]
+        self.counts = np.zeros((2, people), np.int64)
+
+    def bars(self, people: NDArray[np.int32]) -> Bars:
+        return self._bars.of(people)
+
+    def tally(self) -> Callable[[Pool, Side], Tally]:
+        return _RankTally
+
+    def merge(self, people: NDArray[np.int32], result: NDArray[np.int64]) -> None:
+        self.counts[:, people] += result
+
+
+class _RankTally:
+    def __init__(self, pool: Pool, side: Side) -> None:
+        self._bars = side.bars.score
+        self._counts = np.zeros((2, len(side.people)), np.int64)
+
+    def fold(
+        self, rows: NDArray[np.int32], others: NDArray[np.int32], scores: NDArray[np.float32]
+    ) -> None:
+        _count(rows, scores, self._bars, self._counts)
+
+    def result(self) -> NDArray[np.int64]:
+        return self._counts
+
+
+@hot
+def _count(
+    rows: NDArray[np.int32],
+    scores: NDArray[np.float32],
+    bars: NDArray[np.float32],
+    counts: NDArray[np.int64],
+) -> None:
+    for k, row in enumerate(rows):
+        counts[0, row] += scores[k] > bars[row]
+        counts[1, row] += 1

@@ -1,0 +1,76 @@
+"""Known couples: the truth from which models learn, and by which they are judged."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.errors import InputError, quoted
+from tigermatch.intake.ids import IdFinder, pair_columns
+from tigermatch.intake.table import Source, read_table
+from tigermatch.people import Column, People
+from tigermatch.runtime.progress import note
+
+CouplesSource = Source | Mapping[Any, Any] | Iterable[Any]
+
+
+def read_couples(source: CouplesSource, people: People, encoding: str | None) -> NDArray[np.int32]:
+    """[couple, 2], from a table of two id columns, from pairs of ids or from a mapping."""
+    if people.numbered:
+        raise InputError(
+            "Couples name people by id, but the export has no id column. Add one, and name it as "
+            "`id` in the config."
+        )
+    if not isinstance(source, str | os.PathLike | pd.DataFrame):
+        source = _frame(source)
+    find = IdFinder(people.ids)
+    columns = pair_columns(read_table(source, everything=True, encoding=encoding), find)
+    if not isinstance(source, pd.DataFrame) and (find([c.name for c in columns]) >= 0).any():
+        columns = [_with_header(column) for column in columns]
+    couples = np.stack([_people(column, find) for column in columns], axis=1)
+    if (alone := couples[:, 0] == couples[:, 1]).any():
+        name = quoted(people.ids[couples[alone.argmax(), 0]])
+        raise columns[1].error(int(alone.argmax()), f"{name} is their own partner. Mend the row.")
+    rows = np.sort(np.unique(np.sort(couples, axis=1), axis=0, return_index=True)[1])
+    if repeats := len(couples) - len(rows):
+        note(f"{columns[0].source}: {repeats:,} rows repeat a couple, which counts once.")
+    _one_couple_each(couples[rows].ravel(), rows, columns, people.ids)
+    return couples[rows].astype(np.int32)
+
+
+def _frame(source: Any) -> pd.DataFrame:
+    pairs = list(source.items() if isinstance(source, Mapping) else source)
+    for pair in pairs:
+        if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+            raise InputError(f"the couples: {quoted(pair)} is not a pair. Give two ids.")
+    return pd.DataFrame([[str(name) for name in pair] for pair in pairs], columns=["a", "b"])
+
+
+def _with_header(column: Column) -> Column:
+    """In a file with no header, the first row is a couple too."""
+    codes = np.append(len(column.cells), column.codes)
+    numbers = np.append(column.row_numbers[:1].min(initial=2) - 1, column.row_numbers)
+    return Column(column.source, column.name, [*column.cells, column.name], codes, numbers)
+
+
+def _people(column: Column, find: IdFinder) -> NDArray[np.intp]:
+    people = find.in_column(column)
+    if (people < 0).any():
+        row = int(np.argmax(people < 0))
+        cell = column.cells[column.codes[row]]
+        fault = f"{quoted(cell)} is an unknown id" if cell else "the id is blank"
+        raise column.error(row, f"{fault}. Give an id of the cohort, or remove the couple.")
+    return people
+
+
+def _one_couple_each(
+    people: NDArray[np.intp], rows: NDArray[np.intp], columns: list[Column], ids: pd.Index
+) -> None:
+    if (again := pd.Index(people).duplicated()).any():
+        place = int(again.argmax())
+        first = columns[0].row_numbers[rows[np.argmax(people == people[place]) // 2]]
+        fault = f"{quoted(ids[people[place]])} is in two couples, here and in row {first}."
+        raise columns[place % 2].error(int(rows[place // 2]), f"{fault} Keep one of them.")

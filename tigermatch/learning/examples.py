@@ -1,0 +1,154 @@
+"""The pairs from which a learner learns. Features are built for these alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.errors import InputError
+from tigermatch.evaluation.candidates import NOBODY, Candidates
+from tigermatch.intake.answers import Answers
+from tigermatch.learning.settings import TrainSettings
+from tigermatch.models.catalogue import ModelSettings
+from tigermatch.models.table_scorer import TableScorer
+from tigermatch.models.tensors import FEATURES, Features
+
+LEAST_WEIGHT = 1e-4  # a dropped domain keeps this, so that it still counts in a pair's overlap
+IRRELEVANT_SHARE = 0.02
+_PAIRS_AT_A_TIME = 1 << 16
+
+
+class Examples(NamedTuple):
+    """A run of pairs for each partner of each couple: the couple, then their non-partners."""
+
+    a: NDArray[np.int32]
+    b: NDArray[np.int32]
+    start: NDArray[np.int64]  # [2 × couple + partner + 1]
+
+    @property
+    def couples(self) -> int:
+        return len(self.start) // 2
+
+    def triples(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The places of the couple's pair, and of the pair that it should beat."""
+        couple = self.start[:-1].repeat(np.diff(self.start))
+        other = np.flatnonzero(couple != np.arange(len(couple)))
+        return couple[other], other
+
+
+class Learned(NamedTuple):
+    settings: ModelSettings
+    modes: dict[str, str]
+    fit: dict[str, Any]  # what was chosen, and how it went
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """All that a learner is given. Nobody outside these couples is a positive or a negative."""
+
+    answers: Answers
+    settings: ModelSettings  # where the learner starts
+    candidates: Candidates
+    couples: NDArray[np.int32]
+    options: TrainSettings
+    seed: int
+
+    @cached_property
+    def scorer(self) -> TableScorer:
+        # Soft-gated and kernel score the same pairs, and only the first has anything to note.
+        kernel = self.settings.model_copy(update={"model": "kernel"})
+        settings = kernel.with_weights(self.answers, self.weights)
+        scorer = (settings if self.settings.per_domain() else self.settings).scorer(self.answers)
+        assert isinstance(scorer, TableScorer)
+        return scorer
+
+    @cached_property
+    def weights(self) -> NDArray[np.float64]:
+        return self.settings.weights_in_use(self.answers)
+
+    @cached_property
+    def domains(self) -> NDArray[np.intp]:
+        """Those that are learned. A domain that the config gives no weight stays unscored."""
+        return np.flatnonzero(self.weights)
+
+    @cached_property
+    def _features(self) -> Features:
+        return Features(self.answers, self.settings, self.settings.pam)
+
+    @property
+    def names(self) -> list[str]:
+        return [self.answers.domains[d] for d in self.domains]
+
+    def split(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """The couples to fit, and the validation fold."""
+        fitted, validation = np.split(self.couples, [len(self.couples) - len(self.couples) // 4])
+        return fitted, validation
+
+    def sampled(self, couples: NDArray[np.int32], among: NDArray[np.int32], count: int) -> Examples:
+        """With `count` non-partners each, drawn from the couples `among`."""
+        rng = np.random.default_rng([self.seed, 4])
+        drawn = self.candidates.non_partners(couples, among.ravel(), count, rng)
+        return self._examples(couples, drawn)
+
+    def complete(self, couples: NDArray[np.int32], among: NDArray[np.int32]) -> Examples:
+        """With every non-partner in the couples `among`, in a random order."""
+        own, rng = couples.ravel(), np.random.default_rng([self.seed, 5])
+        others = rng.permuted(np.tile(among.ravel(), (len(own), 1)), axis=1)
+        allowed = self.candidates.meet(own.repeat(among.size), others.ravel())
+        allowed = allowed.reshape(others.shape) & (others != own[:, None])
+        allowed &= others != couples[:, ::-1].reshape(-1, 1)
+        return self._examples(couples, np.where(allowed, others, np.int32(NOBODY)))
+
+    def _examples(self, couples: NDArray[np.int32], others: NDArray[np.int32]) -> Examples:
+        """Pairs with too few answers in common have no score, whatever is learned, so they go."""
+        b = np.hstack([couples[:, ::-1].reshape(-1, 1), others.reshape(couples.size, -1)])
+        a, kept = np.broadcast_to(couples.reshape(-1, 1), b.shape), b != NOBODY
+        kept[kept] = self.overlaps(a[kept], b[kept]) >= self.scorer.model.overlap.least
+        kept &= kept[:, :1]
+        lengths = kept.sum(axis=1)
+        if lengths.max() < 2:
+            raise InputError(
+                "There is nothing to learn from: no couple has a score and a non-partner in "
+                "another couple. Give more couples, looser rules or a lower min_overlap."
+            )
+        return Examples(a[kept], b[kept], np.append(0, lengths[lengths > 0].cumsum()))
+
+    def overlaps(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.int32]:
+        overlap, shared = self.scorer.model.overlap, np.zeros(len(a), np.int32)
+        for answered, weighed in zip(overlap.answered, overlap.weighed, strict=True):
+            shared += np.bitwise_count(answered[a] & answered[b] & (weighed[a] | weighed[b]))
+        return shared
+
+    def tensors(self, examples: Examples) -> NDArray[np.float32]:
+        """[(mutual, reliability, distance), domain, pair], all 0 with no shared answer."""
+        wanted = [FEATURES[name] for name in ("mutual", "reliability", "distance")]
+        out = np.empty((3, len(self.domains), len(examples.a)), np.float32)
+        for start in range(0, len(examples.a), _PAIRS_AT_A_TIME):
+            part = slice(start, start + _PAIRS_AT_A_TIME)
+            features = self._features.pairs(examples.a[part], examples.b[part]).T
+            for tensor, place in zip(out, wanted, strict=True):
+                tensor[:, part] = np.fmax(features[place][self.domains], 0)
+        out[0] *= out[1]
+        return out
+
+    def scaled(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Learned weights with the total of the config's, so that scores keep their scale."""
+        total = min(self.weights.sum(), 10_000)
+        return (total * weights / (weights.sum() or 1)).round(4).clip(LEAST_WEIGHT)
+
+    def with_domains(self, domains: list[dict[str, Any]]) -> ModelSettings:
+        """The settings with these tables for the learned domains."""
+        own = self.settings.per_domain()
+        assert own
+        tables = {name: {"weight": 0.0} for name in self.answers.domains}
+        tables |= dict(zip(self.names, domains, strict=True))
+        return self.settings.model_copy(update={own.table: type(own)(domains=tables)})
+
+
+def simplest(merits: NDArray[np.float64], errors: float = 1) -> int:
+    """The first row of [choice, couple] within some standard errors of the best row."""
+    losses = merits[merits.mean(axis=1).argmax()] - merits
+    margins = errors * losses.std(axis=1) / np.sqrt(max(1, merits.shape[1] - 1))
+    return int(np.argmax(losses.mean(axis=1) <= margins))

@@ -1,0 +1,116 @@
+"""Trains the soft-gated model (Alam, 4.4.3)."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tigermatch.learning.bpr import Backward, Ranker, Vector, tuned
+from tigermatch.learning.examples import IRRELEVANT_SHARE, Examples, Learned, Lesson
+from tigermatch.runtime.engine import Engine
+
+_L1 = (0.4, 0.15, 0.05)  # over the root of the couples, as the noise in a gradient goes
+_NARROW = 0.15  # a sigma below the paper's least is penalised
+# With a mu near 0, the complementarity kernel would be a second similarity kernel.
+_BOUNDS = {"weight": (0, 1000), "a": (-10, 10), "b": (-10, 10), "mu": (0.5, 1), "sigma": (0.02, 2)}
+_UNITS = np.array([[1], [1], [1], [0.1], [0.1]])  # so that all parameters move at a like pace
+_STEPS = 4096  # to which a distance is rounded
+
+
+class Choice(NamedTuple):
+    acceptability: bool
+    l1: float
+
+
+class Gates(Ranker):
+    """Distances take few values. So kernels are worked out once for each distinct distance of a
+    domain, and the scores are one sparse product with them.
+    """
+
+    def __init__(self, lesson: Lesson, examples: Examples) -> None:
+        from scipy.sparse import csr_array
+
+        super().__init__(lesson, examples)
+        mutual, shared, distance = lesson.tensors(examples).transpose(0, 2, 1)
+        pairs, self.domains = distance.shape
+        steps = np.rint(distance * _STEPS).astype(np.int64) * self.domains + np.arange(self.domains)
+        codes, distinct = pd.factorize(steps.ravel())
+        self._domain, self._distance = distinct % self.domains, distinct // self.domains / _STEPS
+        layout = codes.astype(np.int32), np.arange(pairs + 1, dtype=np.int32) * self.domains
+        self._factors = [csr_array((f.ravel().astype(float), *layout)) for f in (shared, mutual)]
+        first = examples.start[:-1]
+        self._couples = distance[first], shared[first]
+        couples, others = (
+            distance[rows].sum(axis=0) / shared[rows].sum(axis=0).clip(1)
+            for rows in (first, self.other)
+        )
+        self._further = couples > others
+
+    def named(self, parameters: Vector) -> Vector:
+        """[(weight, a, b, mu, sigma), domain]."""
+        return parameters.reshape(5, -1) * _UNITS
+
+    def start(self) -> tuple[Vector, list[tuple[float, float]]]:
+        """The loss is not convex, so each gate starts on the side to which the couples lean."""
+        start = np.array([[1], [0], [0], [0.75], [0.35]]).repeat(self.domains, axis=1)
+        start[1] = np.where(self._further, 2, -2)
+        bounds = (np.array([*_BOUNDS.values()]) / _UNITS).repeat(self.domains, axis=0)
+        return (start / _UNITS).ravel(), bounds.tolist()
+
+    def scores(self, parameters: Vector, choice: Choice) -> tuple[Vector, Backward]:
+        weight, a, b, mu, sigma = self.named(parameters)[:, self._domain]
+        distance, factors = self._distance, self._factors[choice.acceptability]
+        gate, near, off = _gate(a, b, distance), distance / sigma, (distance - mu) / sigma
+        alike, apart = np.exp(-near * near), np.exp(-off * off / 2)
+        kernel = gate * apart + (1 - gate) * alike
+
+        def backward(by_score: Vector) -> Vector:
+            by_term, by_a = by_score @ factors, weight * (apart - alike) * gate * (1 - gate)
+            by_mu = weight * gate * apart * off / sigma
+            by_sigma = by_mu * off + 2 * weight * (1 - gate) * alike * near * near / sigma
+            slopes = kernel, by_a, by_a * distance, by_mu, by_sigma
+            sums = [np.bincount(self._domain, by_term * slope, self.domains) for slope in slopes]
+            return (np.array(sums) * _UNITS).ravel()
+
+        return factors @ (weight * kernel), backward
+
+    def penalty(self, parameters: Vector, choice: Choice) -> tuple[float, Vector]:
+        weight, a, b, _, sigma = self.named(parameters)
+        a, b, narrow = a.clip(0), b.clip(0), (1 - sigma / _NARROW).clip(0)
+        exclusivity = self.options.exclusivity / self.domains
+        narrowness = self.options.narrowness / self.domains
+        value = (choice.l1 * weight + exclusivity * a * b + narrowness * narrow**2).sum()
+        slopes = np.zeros((5, self.domains))
+        slopes[0], slopes[4] = choice.l1, -2 * narrowness * narrow / _NARROW
+        slopes[1:3] = exclusivity * b * (a > 0), exclusivity * a * (b > 0)
+        return value, (slopes * _UNITS).ravel()
+
+    def modes(self, parameters: Vector) -> list[str]:
+        """From each domain's share of the weight, and its mean gate over the couples."""
+        (weight, a, b, _, _), (distance, shared) = self.named(parameters), self._couples
+        gate = (_gate(a, b, distance) * shared).sum(axis=0) / shared.sum(axis=0).clip(1)
+        slight = (weight < IRRELEVANT_SHARE * weight.sum()) | (weight == 0)
+        labels = ["irrelevant", "similarity", "complementarity"]
+        return np.select([slight, gate < 1 / 3, gate > 2 / 3], labels, "mixed").tolist()
+
+
+def _gate(a: Vector, b: Vector, distance: Vector) -> Vector:
+    return 1 / (1 + np.exp(-a - b * distance))
+
+
+def learn_gates(engine: Engine, lesson: Lesson) -> Learned:
+    options, noise = lesson.options, 1 / math.sqrt(len(lesson.couples))
+    factors = (True, False) if options.acceptability is None else (options.acceptability,)
+    penalties = [l1 * noise for l1 in _L1] if options.l1 is None else [options.l1]
+    choices = [Choice(*choice) for choice in itertools.product(factors, penalties)]
+    gates, parameters, fit = tuned(engine, lesson, Gates, choices)
+    values = gates.named(parameters)
+    values[0] = lesson.scaled(values[0])
+    domains = [
+        dict(zip(_BOUNDS, column, strict=True), acceptability=fit["acceptability"])
+        for column in values.round(4).T.tolist()
+    ]
+    modes = dict(zip(lesson.names, gates.modes(parameters), strict=True))
+    return Learned(lesson.with_domains(domains), modes, fit)

@@ -1,0 +1,38 @@
+"""From a lesson to a trained model."""
+
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.intake.ids import id_keys
+from tigermatch.learning.evolution import learn_configuration
+from tigermatch.learning.examples import Lesson
+from tigermatch.learning.gates import learn_gates
+from tigermatch.learning.weights import learn_weights
+from tigermatch.models.questionnaire import Weighting
+from tigermatch.runtime.engine import Engine
+
+FEWEST_COUPLES = 8
+_LEARNERS = {"soft-gated": learn_gates, "evolutionary": learn_configuration}
+
+
+def learn(engine: Engine, learner: str, lesson: Lesson) -> dict[str, Any]:
+    """The content of a model file: every setting that decides the model's scores."""
+    settings, modes, fit = _LEARNERS.get(learner, learn_weights)(engine, lesson)
+    wanted = {"model", *Weighting.model_fields, *settings.tables()}
+    values = settings.model_dump(mode="json", include=wanted, exclude_none=True)
+    if own := settings.per_domain():
+        values[own.table] = {"domains": values[own.table]["domains"]}
+    record = {"learner": learner, "couples": len(lesson.couples), "seed": lesson.seed}
+    fit = {name: float(f"{v:.6g}") if isinstance(v, float) else v for name, v in fit.items()}
+    record |= {"domains": lesson.answers.domains, "modes": modes, "fit": fit}
+    return values | {"trained": record}
+
+
+def fingerprints(ids: pd.Index, couples: NDArray[np.int32]) -> list[str]:
+    """A short hash of each couple's two ids, the same in any cohort and under any seed."""
+    names = zip(*(id_keys(ids.take(side)) for side in couples.T), strict=True)
+    return [blake2b("\0".join(sorted(pair)).encode(), digest_size=6).hexdigest() for pair in names]
