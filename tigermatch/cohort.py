@@ -55,4 +55,5 @@ class Cohort:
             vetoes = Vetoes(self.evidence)
             rules += [vetoes] if vetoes.mandatory.any() else []
         rules += self.plan.rules()
-        return Pool(scorer, rules, self.people.keys(settings.seed), settings.least_score())
+        keys = self.people.keys(settings.seed)
+        return Pool(scorer, rules, keys, settings.least_score(), settings.prune)

@@ -23,14 +23,15 @@ from tigermatch.rounds.steps import run_round
 from tigermatch.rounds.trios import groups, only_pairs_and_trios
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import note
-from tigermatch.solvers.audit import blocking_pairs_in_pool
+from tigermatch.solvers.audit import blocking_pairs_in_pool, estimate_after_pruning
 from tigermatch.solvers.findings import GIVEN, announced, left_over, named_details
 from tigermatch.solvers.market import Outcome
-from tigermatch.solvers.pooled import bytes_needed, solve_pool
+from tigermatch.solvers.pooled import bytes_needed, prunable, solve_pool
 from tigermatch.solvers.reasons import meet_nobody, without_candidates
 from tigermatch.solvers.request import Request
 from tigermatch.solvers.wishes import Wishes
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.recall import is_approximate
 
 
 def match(
@@ -50,7 +51,8 @@ def match(
     Given pairs to `audit`, no solver runs. Given the run folder or pairs of a round to `repair`,
     every pair that can stay does. `options` say where to run (`threads`, `workers`, a
     Dask `client`, `progress`) and change the config's scoring settings (`model`, `seed`,
-    `min_score` and so on).
+    `min_score` and so on). With `prune=True` the matching is approximate, and its `details` say
+    how far.
     """
     with running(cohort, options) as (engine, settings):
         solver = solver or cohort.config.solver
@@ -70,7 +72,7 @@ def run_match(
     repair: Source | None = None,
 ) -> Matching:
     plan = cohort.plan
-    wishes = Wishes(pool, request.preferences, settings.tau, plan.capacity)
+    wishes = Wishes(pool.exact(), request.preferences, settings.tau, plan.capacity)
     if wishes.kind == "tiers" and not pool.scorer.has_radius:
         note(f"The model {settings.model} has no radius, so only equal scores share a tier.")
     chosen = None if proposers is None else cohort_proposers(proposers, cohort.people)
@@ -82,6 +84,7 @@ def run_match(
     with engine.stage("match"):
         if audit is None:
             must_fit(bytes_needed(wishes, request), "Complete lists", "Use the solver greedy.")
+            pool = prunable(engine, pool, request)
             outcome = run_round(engine, pool, plan, solve, earlier.pairs if earlier else None)
         else:
             a, b = read_matching(audit, Names(cohort.ids), plan.capacity * (1 + plan.trios))
@@ -115,4 +118,8 @@ def _audited(engine: Engine, cohort: Cohort, wishes: Wishes, outcome: Outcome) -
     if cohort.plan.trios:
         pairs["group"] = groups(*(ids.get_indexer(pd.Index(pairs[end])) for end in "ab"))
     unmatched, details = reasons_table(ids, single, reasons), named_details(outcome, ids)
+    if "prune" in engine.findings:
+        details["prune"] = engine.findings["prune"]
+    if is_approximate(engine):
+        details["blocking_pairs_estimate"] = estimate_after_pruning(blocking, len(pool))
     return Matching(pairs, unmatched, len(pool), outcome.solver, blocking, checked, details)

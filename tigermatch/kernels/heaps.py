@@ -26,6 +26,18 @@ class Lists(NamedTuple):
     def of(self, rows: NDArray[np.integer]) -> "Lists":
         return Lists(self.owner[rows], self.candidate[rows], self.score[rows], self.length[rows])
 
+    def first(self, k: int) -> "Lists":
+        """A copy of the first `k` places."""
+        kept = self.candidate[:, :k].copy(), self.score[:, :k].copy()
+        return Lists(self.owner, *kept, self.length.clip(max=k))
+
+    def holds(self, rows: NDArray[np.integer], people: NDArray[np.int32]) -> NDArray[np.bool_]:
+        """Whether each of `people` is on the list of the row beside them."""
+        held, lengths = np.zeros(len(rows), bool), self.length[rows]
+        for place, candidates in enumerate(self.candidate.T):
+            held |= (candidates[rows] == people) & (place < lengths)
+        return held
+
     def entries(self) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]:
         """The row, candidate and score of every entry, row by row."""
         filled = np.arange(self.score.shape[1]) < self.length[:, None]

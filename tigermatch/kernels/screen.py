@@ -4,6 +4,9 @@ Each person loses a share of their whole weight on each answer that they do not 
 rounded down, so what is kept never understates their satisfaction, and no pair that could reach
 its bar is dropped. In 8 bits the whole is 255 and one instruction serves 32 or 64 people; in
 16 bits it serves half as many, and tells close scores apart.
+
+Once bars are high, only small losses matter. A screen with a *zoom* counts them in finer units,
+and all losses from 1 / zoom of the whole upwards look alike to it.
 """
 
 from typing import Any, NamedTuple
@@ -21,6 +24,7 @@ from tigermatch.kernels.vectors import (
     maximum,
     mean_rounded_up,
     minimum,
+    prefetch_row,
     product_reaches,
     splat,
     store,
@@ -33,8 +37,10 @@ SIDE = 512  # people along each side of the square that is screened at one time
 class Losses(NamedTuple):
     weights: NDArray[np.float32]  # [question, level]
     vetoes: NDArray[np.bool_]  # [level]
-    missed: NDArray[np.bool_]  # by stance and entry: whether the weight is lost
-    refused: NDArray[np.bool_]  # likewise, whether a veto would be broken
+    missed: NDArray[Any]  # by stance and entry: the whole where the weight is lost, else 0
+    refused: NDArray[Any]  # likewise where a veto would be broken; both end in a spare vector
+    blank: NDArray[np.int64]  # [question]: what the other's blank costs someone who answered
+    zoom: int
 
 
 class Panel(NamedTuple):
@@ -42,27 +48,50 @@ class Panel(NamedTuple):
 
     people: NDArray[np.int32]
     picks: NDArray[np.uint32]  # [person, question]
-    losses: NDArray[Any]  # [vector, entry, lane]
+    losses: NDArray[Any]  # [vector, entry, lane], with entries in whole vectors too
+
+
+@inline
+def _own_losses(sheet: Sheet, losses: Losses, person: int, line: NDArray[Any]) -> None:
+    """line[entry]. Each question's last vector spills over, and the next one overwrites that."""
+    questions, whole = sheet.entry.shape[1], np.iinfo(line.dtype).max
+    levels, total = sheet.level[person], 0.0
+    for q in range(questions):
+        total += losses.weights[q, levels[q]]
+    # With no zoom the shares add up to less than the whole, so only a veto leaves nothing.
+    unit = (whole - 0.1) * losses.zoom / total if total > 0 else 0.0
+    for q in range(questions):
+        vetoes, first, stance = (
+            losses.vetoes[levels[q]],
+            sheet.first_entry[q],
+            sheet.stance[person, q],
+        )
+        share = whole if vetoes else min(int(losses.weights[q, levels[q]] * unit), whole)
+        lost = losses.refused if vetoes else losses.missed
+        for e in range(first, sheet.first_entry[q + 1], LANES):
+            store(line, e, minimum(load(lost, stance + e), splat(line, share)))
+        blank = losses.blank[q] * (sheet.entry[person, q] != first)
+        line[first] = max(min(lost[stance + first], share), blank)
+        if is_wide(sheet, q):  # these hold what is kept, so that the best option is the greatest
+            for e in range(first, sheet.first_entry[q + 1]):
+                line[e] ^= whole
 
 
 @hot
-def fill(sheet: Sheet, losses: Losses, panel: Panel) -> None:
-    """Work out `panel.losses`. Wide questions hold what is kept, so that the best is greatest."""
-    questions, whole = sheet.entry.shape[1], np.iinfo(panel.losses.dtype).max
-    for k, person in enumerate(panel.people):
-        levels, out = sheet.level[person], panel.losses[k // LANES, :, k % LANES]
-        total = 0.0
-        for q in range(questions):
-            total += losses.weights[q, levels[q]]
-        # The shares add up to less than the whole, so only a veto leaves nothing.
-        unit = (whole - 0.1) / total if total > 0 else 0.0
-        for q in range(questions):
-            vetoes = losses.vetoes[levels[q]]
-            share = whole if vetoes else int(losses.weights[q, levels[q]] * unit)
-            lost = (losses.refused if vetoes else losses.missed)[sheet.stance[person, q] :]
-            flip = whole if is_wide(sheet, q) else 0
-            for e in range(np.uint64(sheet.first_entry[q]), np.uint64(sheet.first_entry[q + 1])):
-                out[e] = (share & -np.int64(lost[e])) ^ flip
+def fill(
+    sheet: Sheet, losses: Losses, panel: Panel, lines: NDArray[Any], square: NDArray[Any]
+) -> None:
+    """Work out `panel.losses`, with a line for each lane and a square as scratch."""
+    for v, table in enumerate(panel.losses):
+        for lane in range(LANES):
+            soon = panel.people[min(v * LANES + lane + 4, len(panel.people) - 1)]
+            prefetch_row(sheet.stance, soon)
+            prefetch_row(sheet.level, soon)
+            _own_losses(sheet, losses, panel.people[v * LANES + lane], lines[lane])
+        for e in range(0, len(table), LANES):
+            for lane in range(LANES):
+                store(square, lane * LANES, load(lines[lane], e))
+            transpose(square, 0, table, e * LANES)
 
 
 @inline

@@ -1,6 +1,7 @@
 """The baseline model: weighted hard acceptability (Alam, section 4.2)."""
 
 import math
+import operator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ from tigermatch.rules.vetoes import passes
 from tigermatch.settings import Settings, Weight
 
 _MARGIN = 0.01  # of a score: far above its rounding, so the screen drops nothing that could tie
+_ZOOMS = (8, 4, 2)
+_WASTE = 1e-3  # the share of pairs that a zoom may let through for people whose bars are low
 
 # The paper's ablation presets, by name.
 VARIANTS = {
@@ -74,40 +77,55 @@ class Baseline(TableScorer):
         )
         self.missed = ~answers.by_entry((s.accepted() for s in answers.stances), lambda _: True)
         self.refused = ~passes(answers)
+        self.counts = self.answered().astype(np.int32)
 
-    def least_penalties(self) -> NDArray[np.float64]:
-        return self.settings.penalty / np.sqrt(np.maximum(self.answered(), 1))
+    def least_penalties(self, answered: NDArray[np.integer]) -> NDArray[np.float64]:
+        return self.settings.penalty / np.sqrt(np.maximum(answered, 1, dtype=float))
 
     def ceilings(self) -> NDArray[np.float64]:
         indifferent = 0 if self.settings.mean == "geometric" else 50
         best = np.where(self.model.overlap.weighed.any(axis=0), 100, indifferent)
-        return np.minimum(np.maximum(best - self.least_penalties(), 0), super().ceilings())
+        best = np.maximum(best - self.least_penalties(self.counts), 0)
+        return np.minimum(best, super().ceilings())
 
     def screens(self, vetoes: bool) -> list[Screen]:
-        losses = screen.Losses(
-            self.model.tables.weights, IS_MANDATORY & vetoes, self.missed, self.refused
-        )
-        return [BaselineScreen(self, losses, bits) for bits in (8, 16)]
+        return [_Zooming(self, vetoes), BaselineScreen(self, vetoes, 16)]
 
 
 class BaselineScreen:
     """Satisfaction is at most 1 less the share of a person's whole weight that is lost.
 
     Blanks only lower it from there, since they shrink the weight of which the loss is a share.
+    Under a zoom the arithmetic mean bounds the geometric, so that losses simply add up. Each
+    blank can then count as a loss too: the least by which it raises the pair's penalty.
     """
 
-    def __init__(self, baseline: Baseline, losses: screen.Losses, bits: int) -> None:
-        self._sheet, self._losses = baseline.model.tables.sheet, losses
+    def __init__(self, baseline: Baseline, vetoes: bool, bits: int, zoom: int = 1) -> None:
+        self._sheet, weights = baseline.model.tables.sheet, baseline.model.tables.weights
         self._unit, self._square = np.dtype(f"uint{bits}"), np.dtype(f"uint{2 * bits}")
-        self._steps = plan_steps(self._sheet, np.zeros(len(losses.weights), np.int64), bits // 8)
-        self._penalties = baseline.least_penalties()
-        self._geometric = baseline.settings.mean == "geometric"
+        self._whole, self.zoom = np.iinfo(self._unit).max, zoom
+        self._steps = plan_steps(self._sheet, np.zeros(len(weights), np.int64), bits // 8)
+        self._geometric = baseline.settings.mean == "geometric" and zoom == 1
+        self._answered, scored = baseline.counts, weights.any(axis=1)
+        point = 2 * self._whole * zoom / 100  # the loss that lowers a score by 1
+        rise = baseline.settings.penalty / (2 * scored.sum() ** 1.5)
+        blank = 0 if zoom == 1 else min(int(rise * point), self._whole)
+        counts = np.arange(scored.sum() + 1)  # of answers; one's own blanks must not count twice
+        self._penalties = baseline.least_penalties(counts) - counts[::-1] * blank / point
+        missed, refused = (
+            np.pad(lost, (0, LANES)) * self._unit.type(self._whole)
+            for lost in (baseline.missed, baseline.refused)
+        )
+        self._losses = screen.Losses(
+            weights, IS_MANDATORY & vetoes, missed, refused, blank * scored, zoom
+        )
 
     def panel(self, people: NDArray[np.int32]) -> screen.Panel:
-        people = padded(people)
-        losses = aligned((len(people) // LANES, self._sheet.first_entry[-1], LANES), self._unit)
+        people, entries = padded(people), -(-self._sheet.first_entry[-1] // LANES) * LANES
+        losses = aligned((len(people) // LANES, entries, LANES), self._unit)
         panel = screen.Panel(people, offsets(self._sheet, people), losses)
-        screen.fill(self._sheet, self._losses, panel)
+        scratch = (aligned((LANES, width), self._unit) for width in (entries + LANES, LANES))
+        screen.fill(self._sheet, self._losses, panel, *scratch)
         return panel
 
     def survivors(
@@ -135,8 +153,48 @@ class BaselineScreen:
             out,
         )
 
+    def allowance(self, side: Side) -> NDArray[np.float64]:
+        """The greatest mean share lost that could clear each bar."""
+        penalties = self._penalties[self._answered[side.people]]
+        return np.where(side.bars.score > 0, 1 - (side.bars.score + penalties - _MARGIN) / 100, 1)
+
     def _bars(self, side: Side) -> NDArray[Any]:
-        """The square of the least mean share kept that could clear each bar."""
-        mean = (side.bars.score + self._penalties[side.people] - _MARGIN) / 100
-        squares = (mean.clip(0, 2) * np.iinfo(self._unit).max) ** 2 * (side.bars.score > 0)
-        return padded(np.ceil(squares).clip(1, np.iinfo(self._square).max).astype(self._square))
+        """The square of the least mean kept that could clear each bar."""
+        kept = (1 - self.zoom * self.allowance(side)).clip(0, 2) * self._whole
+        squares = np.ceil(kept**2).clip(int(self.zoom == 1), np.iinfo(self._square).max)
+        return padded(squares.astype(self._square))
+
+
+class _Zooming:
+    """The 8-bit screen with the greatest zoom that a tile's bars allow."""
+
+    def __init__(self, baseline: Baseline, vetoes: bool) -> None:
+        self._plain = BaselineScreen(baseline, vetoes, 8)
+        self._zoomed = [BaselineScreen(baseline, vetoes, 8, zoom) for zoom in _ZOOMS]
+
+    def panel(self, people: NDArray[np.int32]) -> dict[int, screen.Panel]:
+        """By zoom, filled as they are needed."""
+        return {}
+
+    def survivors(
+        self, rows: Side, cols: Side, row_panel: Any, col_panel: Any, both: bool, out: Hits
+    ) -> int:
+        allowances = self._plain.allowance(rows), self._plain.allowance(cols)
+        join = operator.mul if both else operator.add
+        fitting = (
+            zoomed
+            for zoomed in self._zoomed
+            if join(*(_waste(allowance, zoomed.zoom) for allowance in allowances)) <= _WASTE
+        )
+        chosen = next(fitting, self._plain)
+        for side, panels in ((rows, row_panel), (cols, col_panel)):
+            if chosen.zoom not in panels:
+                panels[chosen.zoom] = chosen.panel(side.people)
+        panels = row_panel[chosen.zoom], col_panel[chosen.zoom]
+        return chosen.survivors(rows, cols, *panels, both, out)
+
+
+def _waste(allowance: NDArray[np.float64], zoom: int) -> float:
+    """Roughly the share of pairs that pass just because a zoom understates large losses."""
+    spare = (2 * allowance - 1 / zoom).clip(0, 1 / 3)  # for one direction, if the other is large
+    return float(np.where(allowance * zoom < 1, (3 * spare) ** 2, 1).mean())

@@ -56,15 +56,6 @@ class Scorer(ABC):
         """If the model has chances of a like, the scorer of their mean, (p_xy + p_yx) / 2."""
         return None
 
-    def embedding(
-        self, people: NDArray[np.int32]
-    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """[person, dimension] as one who asks and as a candidate, for pruning.
-
-        The higher the dot product of one's first with another's second, the likelier a high score.
-        """
-        raise NotImplementedError
-
     def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         """How much each pair's score gives away to uncertainty."""
         return np.zeros(len(a), np.float32)

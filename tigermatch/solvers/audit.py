@@ -4,6 +4,7 @@ A pair blocks when each of its people has a free place or strictly prefers the o
 With ties that is weak stability.
 """
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -16,10 +17,12 @@ from tigermatch.solvers.preferences import Preferences
 from tigermatch.solvers.wishes import Wishes
 from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.recall import is_approximate
 from tigermatch.sweep.reducers import CountAbove
 
 ALL_PAIRS_UP_TO = 200_000
 SAMPLE = 20_000
+PRUNED_SAMPLE = 2048  # a pruned matching has blocking pairs, so a small sample tells how many
 
 
 def count_blocking_pairs(
@@ -27,17 +30,27 @@ def count_blocking_pairs(
 ) -> tuple[int, Literal["all pairs", "sample"]]:
     """The eligible pairs whose score is above what both people `have` (NaN when single).
 
-    In a large cohort, only the pairs that hold one of a random sample of people are checked.
+    In a large cohort, or after pruning, only the pairs that hold one of a random sample of people
+    are checked.
     """
-    everyone = len(pool) <= ALL_PAIRS_UP_TO
-    people = np.argsort(pool.keys).astype(np.int32)
-    sample, others = np.split(people, [len(pool) if everyone else SAMPLE])
+    people, size = np.argsort(pool.keys).astype(np.int32), SAMPLE
+    if is_approximate(engine):
+        people, size = people[::-1].copy(), PRUNED_SAMPLE  # pruning learnt from the first
+    elif len(pool) <= ALL_PAIRS_UP_TO:
+        size = len(pool)
+    sample, others = np.split(people, [size])
     within, across = CountAbove(pool, have), CountAbove(pool, have)
     sweep(engine, pool, sample, None, within)
     if len(others):
         sweep(engine, pool, sample, others, across)
     count = int(within.counts.sum() // 2 + across.counts.sum())
-    return count, "all pairs" if everyone else "sample"
+    return count, "sample" if len(others) else "all pairs"
+
+
+def estimate_after_pruning(found: int, people: int) -> int:
+    """The blocking pairs among everyone, from those `found` in the sample."""
+    pairs, unchecked = math.comb(people, 2), math.comb(max(people - PRUNED_SAMPLE, 0), 2)
+    return round(found * pairs / (pairs - unchecked))
 
 
 def blocking_pairs_in_pool(

@@ -44,6 +44,11 @@ def _caveats(matching: Matching) -> Iterator[str]:
     """What a user must know before taking the pairs for what was asked."""
     details, cycles = matching.details, matching.odd_cycles
     short_lists = details.get("lists") == "best candidates"
+    if (count := details.get("blocking_pairs_estimate")) is not None:
+        yield (
+            f"The matching is approximate, since it was pruned. By the audit's sample it has about "
+            f"{count:,} blocking pairs in all."
+        )
     if count := details.get("one_sided_listings"):
         yield f"One-sided listings, which were ignored: {count:,}."
     if count := details.get("unacceptable_pairs"):

@@ -4,6 +4,9 @@ With one order of pairs there is one stable matching: take pairs from the best d
 people who are each other's best free candidate are such a pair, whatever else happens. The first
 free person on a best-K list is its owner's best free candidate, so lists settle pairs until they
 run out, and the sweep then makes new ones among those who are left.
+
+Pruned lists give the stable matching of the pairs that were scored. They agree with one another
+only when one sweep made them all, so a pruned matching renews all of its lists at a time.
 """
 
 from typing import NamedTuple
@@ -18,11 +21,15 @@ from tigermatch.rules.exclusions import Exclusions
 from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.pruning import pruned_candidates
+from tigermatch.sweep.recall import stay_exact
 from tigermatch.sweep.tiles import TILE
 
 _NOBODY, _RUN_OUT = -1, -2  # in place of a candidate: there is none, and the list does not say
 LIST_LENGTH = 24
 _FEWEST_SCANNED = 256  # people who get new lists at one time
+_RECALL_DEPTH = 10  # the target of pruning is for this many of each list, which settle most pairs
+_STALLED = 1 / 8  # of the free places: a pruned sweep that fills fewer is the last
 
 
 class _Queues(NamedTuple):
@@ -48,10 +55,12 @@ def stable_matching(
     appeal = None
 
     def renew(rows: NDArray[np.int32], cols: NDArray[np.int32] | None, length: int = k) -> None:
-        nonlocal queues
+        nonlocal queues, pool
         both_free = pairs[(room[pairs] > 0).all(axis=1)]
         unmet = pool.with_rules([*pool.rules, Exclusions(both_free)]) if len(both_free) else pool
-        lists = best_candidates(engine, unmet, rows, cols, length, likely=2 * length * (length > k))
+        if not (lists := pruned_candidates(engine, unmet, rows, cols, length, _RECALL_DEPTH)):
+            pool, likely = pool.exact(), 2 * length * (length > k)
+            lists = best_candidates(engine, unmet.exact(), rows, cols, length, likely)
         queues = _renewed(queues, lists, free, k)
         queues.complete[rows] = lists.length < length
 
@@ -68,7 +77,12 @@ def stable_matching(
         # more rows are scanned than people were just settled: the most wanted, with lists long
         # enough to hold one another. With the `blocker` among them, O(N) scans always suffice.
         allowance = max(_FEWEST_SCANNED, before - len(free))
-        if 2 * min(allowance, len(run_out)) >= len(free):
+        if pool.prune:
+            if 2 * made < _STALLED * (2 * made + room.sum()):
+                stay_exact(engine, f"the {len(free):,} people still free want the same few")
+                pool = pool.exact()
+            renew(free, None)
+        elif 2 * min(allowance, len(run_out)) >= len(free):
             renew(free, None)
         elif allowance >= len(run_out):
             renew(run_out, free)

@@ -31,11 +31,26 @@ from tigermatch.solvers.sides import two_sides
 from tigermatch.solvers.wishes import Wishes
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.pruning import large_enough
+from tigermatch.sweep.recall import stay_exact
 
 COMPLETE_UP_TO = 20_000  # people
 LIST_LENGTH = 25  # beyond that, each adds this many, and stands on the list of each in return
 _ROUNDS = 30
 _PROOFS = ("stable_matching_exists", "bound", "gap")
+
+
+def prunable(engine: Engine, pool: Pool, request: Request) -> Pool:
+    """The pool, without its pruning where the request needs every pair or the pool is small."""
+    if not pool.prune:
+        return pool
+    if request.preferences != "mutual":
+        stay_exact(engine, f"with the preferences {request.preferences}, any pair may block")
+    elif request.solver in ("max-weight", "best-stable"):
+        stay_exact(engine, f"the solver {request.solver} needs every pair for its optimum")
+    elif large_enough(engine, pool, pool.everyone()):
+        return pool
+    return pool.exact()
 
 
 def solve_pool(
@@ -68,6 +83,9 @@ def solve_pool(
     details = {}
     if solver == "auto":
         solver, details["auto"] = fitting_solver(proposing is not None, several_places)
+
+    if pool.prune and wishes.kind == "mutual" and solver in ("da", "roommates"):
+        return _greedy(engine, wishes).noting(auto=f"it gives the pairs of {solver} and can prune")
 
     # With each tier in the order of its scores there is always a stable matching: greedy's.
     by_score = None if wishes.kind == "directional" else cache(partial(_greedy, engine, wishes))

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.runtime.engine import Engine
-from tigermatch.sweep.driver import best_candidates
+from tigermatch.sweep.driver import exact_candidates
 from tigermatch.sweep.pool import Pool
 
 TAKEN = "every eligible candidate was matched with someone else"
@@ -43,5 +43,5 @@ def meet_nobody(engine: Engine, pool: Pool, people: NDArray[np.int32]) -> NDArra
     alone = np.ones(len(people), bool)
     for others in np.split(np.argsort(pool.keys).astype(np.int32), [_FIRST_LOOK]):
         if alone.any() and len(others):
-            alone[alone] = best_candidates(engine, pool, people[alone], others, 1).length == 0
+            alone[alone] = exact_candidates(engine, pool, people[alone], others, 1).length == 0
     return alone

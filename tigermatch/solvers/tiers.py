@@ -92,7 +92,7 @@ def with_mutual_boost(engine: Engine, pool: Pool, factor: float, top: int, tau: 
         unfinished = np.concatenate([set_bars(part, length) for part in longer])
 
     scorer = _Boosted(pool, bars, factor)
-    boosted = Pool(scorer, pool.rules, pool.keys, pool.min_score)
+    boosted = pool.with_scorer(scorer, pool.min_score)
     # Nobody off a list can now score more than its last entry, times the factor if that is
     # within the owner's top tiers. The entries above that spare the next sweep.
     complete = lists.length < first

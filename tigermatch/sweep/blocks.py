@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tigermatch.sweep.pool import Pool
 
-_SMALLEST, _LARGEST = 2048, 32768  # people along the side of a block
+_SMALLEST, LARGEST = 2048, 32768  # people along the side of a block
 _FEWEST_ALONE = 512  # a class of fewer people shares its blocks with others
 _MOST_CLASS_PAIRS = 1 << 18  # beyond this, asking whether a block can be skipped costs too much
 _TASKS_A_THREAD = 16  # in one wave at most, which bounds the results that the driver holds
@@ -63,8 +63,13 @@ def plan(
     return [ordered[start:end] for start, end in itertools.pairwise(cuts) if start < len(ordered)]
 
 
+def pairs_to_sweep(pool: Pool, rows: NDArray[np.int32], cols: NDArray[np.int32] | None) -> int:
+    """Those of an exact sweep, which skips the classes that cannot meet."""
+    return sum(block.pairs for wave in plan(pool, rows, cols, 1, None) for block in wave)
+
+
 def _side(people: int, parts: int) -> int:
-    return min(max(math.ceil(people / parts), _SMALLEST), _LARGEST)
+    return min(max(math.ceil(people / parts), _SMALLEST), LARGEST)
 
 
 def _cut(pool: Pool, people: NDArray[np.int32], side: int) -> list[NDArray[np.int32]]:

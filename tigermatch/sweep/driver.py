@@ -1,6 +1,7 @@
 """`sweep`, and the reductions that users ask for directly."""
 
 import itertools
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from tigermatch.kernels.heaps import Lists
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import progress_bar
 from tigermatch.runtime.schedulers import Inline, Key
-from tigermatch.sweep.blocks import plan
+from tigermatch.sweep.blocks import Block, plan
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import BestK, Reducer
 from tigermatch.sweep.tiles import TILE, fold_block
@@ -31,22 +32,33 @@ def sweep(
 
     With no `cols` the pairs are those among the rows, and each is scored once for both people.
     """
-    mutual = cols is None
     waves = plan(pool, rows, cols, engine.scheduler.threads, engine.block)
+    total = sum(block.pairs for wave in waves for block in wave)
+    fold_waves(engine, pool, waves, total, reducer, cols is None)
+
+
+def fold_waves(
+    engine: Engine,
+    pool: Pool,
+    waves: Iterable[list[Block]],
+    total: int,
+    reducer: Reducer,
+    mutual: bool,
+) -> None:
+    """Fold blocks of about `total` pairs, for their rows and if `mutual` for their columns too."""
     engine.sweeps += 1
-    blocks = {("sweep", engine.sweeps, *block.number): block for wave in waves for block in wave}
-    total = sum(block.pairs for block in blocks.values())
-    engine.pairs_swept += total
+    number, blocks = engine.sweeps, dict[Key, Block]()
     scheduler = Inline() if total <= _INLINE_PAIRS and not engine.block else engine.scheduler
     with progress_bar(
         engine.stage_name, total, engine.progress and total >= _SHOWN_PAIRS
     ) as advance:
 
         def finished(key: Any, results: tuple[Any, Any]) -> None:
-            block = blocks[key]
+            block = blocks.pop(key)
             for people, result in zip((block.rows, block.cols), results, strict=True):
                 if people is not None and result is not None:
                     reducer.merge(people, result)
+            engine.pairs_swept += block.pairs
             advance(block.pairs)
 
         for wave in waves:
@@ -54,8 +66,9 @@ def sweep(
             for block in wave:
                 theirs = block.cols if mutual or reducer.both else None
                 bars = reducer.bars(block.rows), None if theirs is None else reducer.bars(theirs)
-                task = partial(fold_block, block, bars, reducer.tally(), reducer.both, mutual)
-                tasks["sweep", engine.sweeps, *block.number] = task
+                key = "sweep", number, *block.number
+                tasks[key] = partial(fold_block, block, bars, reducer.tally(), reducer.both, mutual)
+                blocks[key] = block
             scheduler.run(pool, tasks, finished)
 
 
@@ -70,22 +83,45 @@ def best_candidates(
     """For each of `rows`, the best `k` eligible people among `cols` (or the rows), best first.
 
     If the first `likely` columns probably hold most of the best, saying so saves time.
+    A pruned pool may miss some, but a list shorter than `k` always holds all that there are.
     """
     k = max(1, min(k, len(rows if cols is None else cols)))
     if pool.known and cols is None and np.array_equal(rows, pool.known.lists.owner):
-        (_, candidates, scores, lengths), complete = pool.known
-        short = rows[(lengths < k) & ~complete]
-        if k <= scores.shape[1] and 2 * len(short) < len(rows):
-            lists = Lists(rows, candidates[:, :k].copy(), scores[:, :k].copy(), lengths.clip(max=k))
+        short = rows[(pool.known.lists.length < k) & ~pool.known.complete]
+        if k <= pool.known.lists.score.shape[1] and 2 * len(short) < len(rows):
+            lists = pool.known.lists.first(k)
             for known, new in zip(
                 lists, best_candidates(engine, pool, short, rows, k), strict=True
             ):
                 known[short] = new
             return lists
-    reducer = BestK(pool, rows, k)
-    for part in np.split(cols, [likely]) if cols is not None and likely else [cols]:
-        sweep(engine, pool, rows, part, reducer)
-    return reducer.lists()
+    if pool.prune:
+        from tigermatch.sweep.pruning import pruned_candidates  # it builds on this module
+
+        if pruned := pruned_candidates(engine, pool, rows, cols, k):
+            return pruned
+    return exact_candidates(engine, pool, rows, cols, k, likely)
+
+
+def exact_candidates(
+    engine: Engine,
+    pool: Pool,
+    rows: NDArray[np.int32],
+    cols: NDArray[np.int32] | None,
+    k: int,
+    likely: int = 0,
+) -> Lists:
+    """As `best_candidates`, from a sweep of every pair."""
+
+    def swept() -> Lists:
+        reducer = BestK(pool, rows, k)
+        for part in np.split(cols, [likely]) if cols is not None and likely else [cols]:
+            sweep(engine, pool, rows, part, reducer)
+        return reducer.lists()
+
+    # Keeping a step means a fingerprint of the whole pool, which a short one does not repay.
+    long = len(rows) * len(rows if cols is None else cols) >= _SHOWN_PAIRS
+    return engine.kept(swept) if long else swept()
 
 
 def all_scores(engine: Engine, pool: Pool) -> NDArray[np.float64]:

@@ -13,6 +13,7 @@ from tigermatch.models.directional import Directional
 from tigermatch.models.scorer import Scorer
 from tigermatch.rules.rule import Rule
 from tigermatch.rules.vetoes import Vetoes
+from tigermatch.sweep.prune_settings import PruneSettings
 
 
 class Known(NamedTuple):
@@ -23,7 +24,10 @@ class Known(NamedTuple):
 
 
 class Pool:
-    """A pair is eligible when every rule allows it and it scores above `min_score`."""
+    """A pair is eligible when every rule allows it and it scores above `min_score`.
+
+    With `prune`, the best candidates are looked for among the likely pairs alone.
+    """
 
     def __init__(
         self,
@@ -31,7 +35,9 @@ class Pool:
         rules: Sequence[Rule],
         keys: NDArray[np.uint64],
         min_score: float | None,
+        prune: PruneSettings | None = None,
     ) -> None:
+        self.prune = prune if prune and prune.on else None
         self.scorer, self.rules, self.keys = scorer, tuple(rules), keys
         self.min_score = -np.inf if min_score is None else min_score
         self.screens = scorer.screens(vetoes=any(isinstance(rule, Vetoes) for rule in rules))
@@ -51,7 +57,18 @@ class Pool:
         return len(self.keys)
 
     def with_rules(self, rules: Sequence[Rule]) -> "Pool":
-        return Pool(self.scorer, rules, self.keys, self.min_score)
+        return Pool(self.scorer, rules, self.keys, self.min_score, self.prune)
+
+    def with_scorer(self, scorer: Scorer, min_score: float | None) -> "Pool":
+        return Pool(scorer, self.rules, self.keys, min_score, self.prune)
+
+    def exact(self) -> "Pool":
+        """The same pool without pruning."""
+        if not self.prune:
+            return self
+        pool = copy.copy(self)
+        pool.prune = pool.known = None
+        return pool
 
     def for_lists(self) -> "Pool":
         """For recommendations, where a rule may take a pair off one of its two lists alone."""
@@ -61,7 +78,7 @@ class Pool:
 
     def directional(self) -> "Pool":
         """The same eligible pairs, scored as the row sees the column. Sweep it with `cols`."""
-        return Pool(Directional(self.scorer, self.min_score), self.rules, self.keys, None)
+        return self.with_scorer(Directional(self.scorer, self.min_score), None)
 
     def everyone(self) -> NDArray[np.int32]:
         return np.arange(len(self), dtype=np.int32)

@@ -1,0 +1,146 @@
+"""Pruned lists and matchings, against exact ones."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from surveys import SEEKS, pairs_of, read_synthetic, synthetic_rows
+
+import tigermatch as tm
+from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.schedulers import Threads
+from tigermatch.solvers.audit import count_blocking_pairs
+from tigermatch.sweep.driver import best_candidates
+
+PEOPLE = 5000
+PRUNE = {"on": True, "recall": 0.7, "min_people": 1000}
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    return read_synthetic(synthetic_rows(PEOPLE), tmp_path_factory.mktemp("open"))
+
+
+def found(exact, pruned):
+    """For each entry of the exact lists, whether the pruned ones hold it with the same score."""
+    columns = ["id", "candidate", "score"]
+    return exact.merge(pruned[columns], "left", columns, indicator=True)["_merge"] == "both"
+
+
+def lists(cohort, k, **changes):
+    """The recommendations and what the run found out about its pruning."""
+    pool, engine = cohort.pool(cohort.scoring(changes)).for_lists(), Engine()
+    best = best_candidates(engine, pool, pool.everyone(), None, k)
+    rows, candidates, scores = best.entries()
+    table = pd.DataFrame({"id": rows, "candidate": candidates, "score": scores})
+    assert not table.duplicated(["id", "candidate"]).any()
+    return table, engine.findings.get("prune")
+
+
+def assert_honest(report, recall, target=PRUNE["recall"]):
+    assert report["approximate"]
+    assert target <= recall < 1
+    assert abs(report["recall"] - recall) < 4 * report["standard_error"]
+
+
+@pytest.mark.parametrize("model", ["baseline", "pam"])
+def test_the_target_is_met_and_the_reported_recall_is_the_true_one(cohort, model):
+    exact, _ = lists(cohort, 5, model=model)
+    pruned, report = lists(cohort, 5, model=model, prune=PRUNE)
+    assert_honest(report, found(exact, pruned).mean())
+    assert report["share_of_pairs"] < 0.6
+
+
+def test_a_higher_target_scores_more_pairs(cohort):
+    low, high = (lists(cohort, 5, prune=PRUNE | {"recall": r})[1] for r in (0.4, 0.85))
+    assert 0.4 <= low["recall"] < 0.85 <= high["recall"]
+    assert low["share_of_pairs"] < high["share_of_pairs"]
+
+
+def test_one_way_scores_of_some_rows_against_other_columns(cohort):
+    pool = cohort.pool(cohort.scoring({"prune": PRUNE, "model": "pam"})).directional()
+    rows, cols, engine = pool.everyone()[:3000], pool.everyone()[1000:], Engine()
+    pruned, exact = (best_candidates(engine, p, rows, cols, 5) for p in (pool, pool.exact()))
+    assert_honest(engine.findings["prune"], pruned.holds(*exact.entries()[:2]).mean())
+    assert np.isin(pruned.entries()[1], cols).all()
+
+
+def test_nobody_is_starved_by_the_rules(tmp_path):
+    rows = synthetic_rows(PEOPLE).assign(age=np.random.default_rng(0).normal(30, 4, PEOPLE))
+    rows = rows.astype({"gender": str, "seeking": str})
+    rows.loc[rows.index[:12], ["gender", "seeking", "age"]] = "nonbinary", "nonbinary", 60
+    within = {"kind": "within", "attribute": "age", "gap": 8}
+    cohort = read_synthetic(rows, tmp_path, rule=[SEEKS, within])
+    exact, _ = lists(cohort, 5)
+    pruned, report = lists(cohort, 5, prune=PRUNE | {"recall": 0.6})
+    hit, lengths = found(exact, pruned), exact.groupby("id").size()
+    assert_honest(report, hit.mean(), 0.6)
+    pd.testing.assert_series_equal(pruned.groupby("id").size(), lengths)
+    assert (lengths < 5).any() and hit[exact["id"].map(lengths) < 5].all()
+    pool = cohort.pool(cohort.config)
+    assert pool.allows(*(pruned[end].to_numpy(np.int32, True) for end in ("id", "candidate"))).all()
+    assert hit.groupby(pool.classes[exact["id"]]).mean().min() > 0.55
+
+
+def test_the_same_lists_for_any_row_order_or_threads(tmp_path):
+    results = []
+    for order, threads in enumerate((1, 3)):
+        rows = synthetic_rows(PEOPLE).sample(frac=1, random_state=order)
+        cohort, engine = read_synthetic(rows, tmp_path, rule=[SEEKS]), Engine(Threads(threads))
+        pool = cohort.pool(cohort.scoring({"prune": PRUNE}))
+        owner, other, _ = best_candidates(engine, pool, pool.everyone(), None, 4).entries()
+        assert engine.findings["prune"]["approximate"]
+        results.append(({*zip(cohort.ids[owner], cohort.ids[other], strict=True)}, engine.findings))
+    assert results[0] == results[1]
+
+
+def test_a_pruned_matching_says_so_and_estimates_its_blocking_pairs(cohort, caplog):
+    exact, pruned = tm.match(cohort), tm.match(cohort, prune=PRUNE)
+    assert "approximate" in caplog.text and pruned.details["prune"]["approximate"]
+    assert pruned.checked == "sample" and not pruned.stable
+    assert pruned.total_weight > 0.99 * exact.total_weight
+    assert len(pruned.unmatched) <= len(exact.unmatched) + 10
+    have = pruned.pairs.melt("score").set_index("value")["score"].reindex(cohort.ids).to_numpy()
+    count, _ = count_blocking_pairs(Engine(), cohort.pool(cohort.config), have)
+    assert pruned.details["blocking_pairs_estimate"] == pytest.approx(count, rel=0.15)
+    same = tm.match(cohort, solver="roommates", prune=PRUNE)
+    assert pairs_of(same.pairs) == pairs_of(pruned.pairs)
+
+
+def test_a_pruned_matching_keeps_to_capacities_and_rules(tmp_path):
+    cohort = read_synthetic(synthetic_rows(PEOPLE), tmp_path, rule=[SEEKS], capacity=3)
+    matching = tm.match(cohort, prune=PRUNE)
+    a, b = (cohort.ids.get_indexer(matching.pairs[end]).astype(np.int32) for end in "ab")
+    assert matching.details["prune"]["approximate"]
+    assert len(pairs_of(matching.pairs)) == len(a) > 1.4 * PEOPLE
+    assert np.bincount(np.append(a, b)).max() == 3
+    assert cohort.pool(cohort.config).allows(a, b).all()
+
+
+@pytest.mark.parametrize(
+    ("shape", "people", "changes", "why"),
+    [
+        ("typical", 300, {}, "only from 1,000 people"),
+        ("typical", 300, {"solver": "max-weight"}, "every pair for its optimum"),
+        ("typical", 300, {"preferences": "directional"}, "any pair may block"),
+        ("typical", 1400, {"min_score": 84}, "few pairs are eligible"),
+        ("alike", 1400, {}, "100% of the pairs"),
+    ],
+)
+def test_where_pruning_cannot_pay_the_result_is_exact(tmp_path, shape, people, changes, why):
+    cohort = read_synthetic(synthetic_rows(people, shape), tmp_path)
+    exact, pruned = tm.match(cohort, **changes), tm.match(cohort, prune=PRUNE, **changes)
+    pd.testing.assert_frame_equal(pruned.pairs, exact.pairs)
+    assert not pruned.details["prune"]["approximate"] and pruned.checked == "all pairs"
+    assert why in pruned.details["prune"]["exact_because"][0]
+
+
+def test_the_command_reports_its_recall(cli, tmp_path):
+    made, out = tmp_path / "cohort", tmp_path / "out"
+    cli("synth", "cohort", "-n", 4000, "--format", "parquet", "--out", made)
+    config = made / "tigermatch.toml"
+    config.write_text(config.read_text() + "[prune]\nrecall = 0.6\nmin_people = 1000\n")
+    run = cli("recommend", made / "export.parquet", "--config", config, "--prune", "--out", out)
+    report = json.loads((out / "summary.json").read_text())["prune"]
+    assert report["approximate"] and f"Recall@10 is {report['recall']:.3f}" in run.err

@@ -1,0 +1,123 @@
+"""Places people in a space of a few dimensions, by their scores with a few hundred landmarks.
+
+The axes are those of a canonical correlation analysis of the best pairs within a sample: along
+each, a person's place says most about the places of their best candidates. Since it needs only
+scores, it serves every model.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.models.scorer import Scorer
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.tiles import TILE
+
+STEP = np.float32(1 / 20)  # a place is kept in 8 bits, in steps of this many standard deviations
+_LANDMARKS, _COMPONENTS, _AXES = 512, 192, 48
+_PEOPLE_A_COMPONENT = 16  # in the sample, or the analysis would learn its noise
+_MOST_CORRELATION = 0.95
+_LOW = 0.001  # lower scores than this quantile, and missing ones, count as it does
+
+People = NDArray[np.int32]
+Matrix = NDArray[np.floating]
+
+
+class Lens(NamedTuple):
+    """Gives the places of those who ask for candidates, or of the candidates."""
+
+    landmarks: People
+    asking: bool
+    limits: tuple[float, float]
+    axes: NDArray[np.float32]  # [landmark, axis]
+    origin: NDArray[np.float32]  # [axis]
+
+    def places(self, scorer: Scorer, people: People) -> NDArray[np.int8]:
+        """[person, axis], in steps."""
+        places = np.empty((len(people), len(self.origin)), np.int8)
+        for start in range(0, len(people), TILE):
+            scores = _profiles(scorer, people[start : start + TILE], self.landmarks, self.asking)
+            exact = _limited(scores, self.limits) @ self.axes - self.origin
+            places[start : start + TILE] = np.rint(exact / STEP).clip(-127, 127)
+        return places
+
+
+class Space(NamedTuple):
+    """On the last axis lies how sought after a candidate is, whoever asks."""
+
+    rows: Lens
+    cols: Lens
+    correlations: NDArray[np.float32]  # [axis], between the two people of a good pair
+    importance: NDArray[np.float32]  # [axis]: how fast the log-odds of a good pair change along it
+
+
+def fit_space(
+    rows: People, cols: People | None, best: tuple[People, People], pool: Pool
+) -> Space:
+    """From a sample in random order, and its `best` pairs as positions in it."""
+    a, b = best
+    lens, down = _whitened(pool.scorer, rows, rows if cols is None else cols, True)
+    other, across = (lens, down) if cols is None else _whitened(pool.scorer, cols, rows, False)
+    pull = across[b].mean(axis=0)
+    if cols is None:
+        a, b = np.append(a, b), np.append(b, a)
+    (x, x_mean, x_white), (y, y_mean, y_white) = _ends(down[a]), _ends(across[b])
+    shared = x_white @ (x.T @ y / len(x)) @ y_white
+    if cols is None:
+        correlations, left = np.linalg.eigh(shared)
+        right = left.T
+    else:
+        left, correlations, right = np.linalg.svd(shared, full_matrices=False)
+    kept = np.argsort(-abs(correlations), kind="stable")[: _AXES - 1]
+    correlations = correlations[kept].clip(-_MOST_CORRELATION, _MOST_CORRELATION)
+    strength = max(float(np.linalg.norm(pull)), 1e-6)
+    sought = pull / strength
+    unused = sought if cols is None else np.zeros(len(x_mean))
+    return Space(
+        _turned(lens, np.column_stack([x_white @ left[:, kept], unused]), x_mean),
+        _turned(other, np.column_stack([y_white @ right[kept].T, sought]), y_mean),
+        np.append(correlations, 0).astype(np.float32),
+        np.append(abs(correlations) / np.sqrt(1 - correlations**2), strength).astype(np.float32),
+    )
+
+
+def _profiles(scorer: Scorer, people: People, landmarks: People, asking: bool) -> Matrix:
+    scores = scorer.block(people, landmarks) if asking else scorer.block(landmarks, people).T
+    return scores[: len(people), : len(landmarks)]
+
+
+def _limited(scores: Matrix, limits: tuple[float, float]) -> Matrix:
+    """On a scale from 0 to 1."""
+    low, high = limits
+    return (np.fmin(np.fmax(scores, low), high) - low) / (high - low or 1)
+
+
+def _whitened(scorer: Scorer, people: People, others: People, asking: bool) -> tuple[Lens, Matrix]:
+    """A lens onto the principal components of the profiles, and these people through it."""
+    landmarks = others[-min(_LANDMARKS, len(others) // 2) :]
+    parts = np.split(people, range(TILE, len(people), TILE))
+    scores = np.vstack([_profiles(scorer, part, landmarks, asking) for part in parts])
+    known = scores[:TILE][np.isfinite(scores[:TILE])]
+    low, high = np.quantile(known, [_LOW, 1]).tolist() if len(known) else (0.0, 0.0)
+    scores = _limited(scores, (low, high))
+    mean = scores.mean(axis=0)
+    scores -= mean
+    variances, axes = np.linalg.eigh((scores.T @ scores / len(scores)).astype(float))
+    count = max(1, min(_COMPONENTS, len(people) // _PEOPLE_A_COMPONENT))
+    rounding = 1e-6 * variances[-1] + 1e-12
+    axes = (axes[:, -count:] / np.sqrt(abs(variances[-count:]) + rounding)).astype(np.float32)
+    return Lens(landmarks, asking, (low, high), axes, mean @ axes), scores @ axes
+
+
+def _ends(places: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+    """One end of each pair less their mean, that mean, and the matrix that whitens them."""
+    mean = places.mean(axis=0)
+    places -= mean
+    variances, axes = np.linalg.eigh((places.T @ places / len(places)).astype(float))
+    return places, mean, axes / np.sqrt(abs(variances) + 0.05) @ axes.T
+
+
+def _turned(lens: Lens, turn: Matrix, mean: Matrix) -> Lens:
+    axes, origin = lens.axes @ turn, (lens.origin + mean) @ turn
+    return lens._replace(axes=axes.astype(np.float32), origin=origin.astype(np.float32))

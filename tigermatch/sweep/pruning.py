@@ -1,0 +1,122 @@
+"""Best candidates from the likely pairs alone: a pilot, the sweep, a rescue and a measurement."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from tigermatch.kernels.heaps import Lists
+from tigermatch.runtime.engine import Engine
+from tigermatch.sweep.atlas import Atlas, draw_atlas, positions, sample_size
+from tigermatch.sweep.blocks import pairs_to_sweep
+from tigermatch.sweep.driver import exact_candidates, fold_waves
+from tigermatch.sweep.landmarks import People
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.recall import Recall, record, share_found, stay_exact
+from tigermatch.sweep.reducers import BestK
+from tigermatch.sweep.visits import Visits
+
+_FEWEST_SAMPLED, _MOST_SAMPLED, _ONE_IN = 256, 2048, 128  # for the pilot, and again to measure
+_MARGIN = 3  # standard errors, so that chance in the two samples seldom misses the target
+_WORTH = 0.6  # of the exact sweep's pairs; a pruned pair costs more than one of those
+_RESCUE = 0.05  # of a pruned sweep's pairs, spent on exact lists for those with the poorest
+
+
+class Pilot(NamedTuple):
+    """What exact lists for a sample say of an atlas."""
+
+    atlas: Atlas
+    lists: Lists
+    promise: NDArray[np.floating]  # for each entry, that of the visit which would find it
+    scarce: float  # the share of people with so few candidates that their lists may come short
+
+    @classmethod
+    def fly(cls, engine: Engine, pool: Pool, atlas: Atlas, people: People, k: int) -> "Pilot":
+        others = atlas.rows if atlas.cols is None else atlas.cols
+        lists = exact_candidates(engine, pool, people, others, 2 * k)
+        scarce = float(np.mean(lists.length < 2 * k))
+        lists = lists.first(k)
+        rows, candidates, _ = lists.entries()
+        pairs = positions(people, atlas.rows)[rows], positions(candidates, others)
+        return cls(atlas, lists, atlas.promise_of_pairs(*pairs), scarce)
+
+    def least_promise(self, recall: float) -> float:
+        """How unpromising the visits must get to reach this recall."""
+        ordered = np.sort(self.promise)
+
+        def needed(share: float) -> float:
+            return float(ordered[int(max(1 - share, 0) * (len(ordered) - 1))])
+
+        _, error = share_found(self.lists, self.promise >= needed(recall))
+        return needed(recall + _MARGIN * error)
+
+
+def pruned_candidates(
+    engine: Engine, pool: Pool, rows: People, cols: People | None, k: int, depth: int | None = None
+) -> Lists | None:
+    """As `best_candidates`; None where the pool is exact or pruning would not pay.
+
+    Recall is that of the first `depth` entries, by default all. A short list is still complete.
+    Among one set of people, whoever is on a list has its owner on theirs, or `k` better ones.
+    """
+    if not pool.prune or not large_enough(engine, pool, rows, rows if cols is None else cols):
+        return None
+    depth, target = min(depth or k, k), pool.prune.recall
+    with threadpool_limits(1, "blas"):
+        lists, recall = engine.kept(lambda: _pruned(engine, pool, rows, cols, k, depth, target))
+    record(engine, recall)
+    return lists
+
+
+def large_enough(engine: Engine, pool: Pool, *sides: People) -> bool:
+    """Whether a pruned pool's sweep could repay its samples. If a run's first cannot, say so."""
+    fewest = pool.prune.min_people if pool.prune else len(pool) + 1
+    enough = all(np.count_nonzero(pool.viable[side]) >= fewest for side in sides)
+    if not enough and "prune" not in engine.findings:
+        stay_exact(engine, f"it pays only from {fewest:,} people")
+    return enough
+
+
+def shuffled(pool: Pool, people: People) -> People:
+    """The viable ones, in an order that depends on the seed and their ids alone."""
+    people = people[pool.viable[people]]
+    return people[np.argsort(pool.keys[people])]
+
+
+def samples(people: People) -> list[People]:
+    """Two samples, apart from each other and from that of the atlas."""
+    size = min(max(len(people) // _ONE_IN, _FEWEST_SAMPLED), _MOST_SAMPLED)
+    return np.split(people[sample_size(people) :][: 2 * size], 2)
+
+
+def _pruned(
+    engine: Engine, pool: Pool, rows: People, cols: People | None, k: int, depth: int, target: float
+) -> tuple[Lists | None, Recall]:
+    down, across = shuffled(pool, rows), None if cols is None else shuffled(pool, cols)
+    others, before = down if across is None else across, engine.pairs_swept
+    trial, check = samples(down)
+    atlas = draw_atlas(engine, pool, down, across)
+    pilot = atlas and Pilot.fly(engine, pool, atlas, trial, depth)
+    if pilot is None or not len(pilot.promise):
+        return None, Recall(len(down), depth, target, declined="few pairs are eligible")
+    visits = Visits(pilot.atlas, pilot.least_promise(target))
+    every = pairs_to_sweep(pool, rows, cols)
+    needed = visits.pairs / max(every, 1) + pilot.scarce * (2 if cols is None else 1)
+    if needed > _WORTH:
+        why = f"a recall of {target:g} would take about {min(needed, 1):.0%} of the pairs"
+        return None, Recall(len(down), depth, target, declined=why)
+
+    reducer = BestK(pool, rows, k)
+    fold_waves(engine, pool, visits.waves(engine), visits.pairs, reducer, cols is None)
+    poorest = int(_RESCUE * visits.pairs / len(others))
+    bars = reducer.bars(down).score
+    needy = down[np.argsort(bars, kind="stable")[: max(poorest, reducer.short(down))]]
+    reducer.replace(exact_candidates(engine, pool, needy, others, k), mutual=cols is None)
+    lists = reducer.lists()
+
+    truth = exact_candidates(engine, pool, check, others, depth)
+    owner, candidates, _ = truth.entries()
+    found, error = share_found(truth, lists.holds(positions(check, rows)[owner], candidates))
+    share = (engine.pairs_swept - before) / every
+    return lists, Recall(len(down), depth, target, found, error, len(check), share, len(needy))

@@ -1,0 +1,64 @@
+"""What pruning found and what it missed, for the summary and in words."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.heaps import Lists
+from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.progress import note
+
+
+class Recall(NamedTuple):
+    """The account of one sweep that was to be pruned."""
+
+    people: int
+    k: int
+    target: float
+    recall: float = 1.0  # the share of the sample's true best `k` that is on their lists
+    standard_error: float = 0.0
+    sample: int = 0
+    share_of_pairs: float = 1.0  # of those that an exact sweep scores, with all samples counted
+    rescued: int = 0  # people who got exact lists, since theirs were short or the poorest
+    declined: str = ""  # why the sweep was exact after all
+
+
+def share_found(truth: Lists, found: NDArray[np.bool_]) -> tuple[float, float]:
+    """The share of entries found, and its standard error with each person as one draw."""
+    if not len(found):
+        return 1.0, 0.0
+    share, hits = found.mean(), np.bincount(truth.entries()[0], found, len(truth.owner))
+    return float(share), float(np.linalg.norm(hits - share * truth.length) / len(found))
+
+
+def record(engine: Engine, recall: Recall) -> None:
+    """Add a sweep to the findings. The figures of the first pruned one stand for the run."""
+    if recall.declined:
+        return stay_exact(engine, f"among {recall.people:,} people, {recall.declined}")
+    note(
+        f"Pruned the sweep of {recall.people:,} people to {recall.share_of_pairs:.1%} of its "
+        f"pairs. Recall@{recall.k} is {recall.recall:.3f} ± {2 * recall.standard_error:.3f} on an "
+        f"exact sample of {recall.sample:,} (target {recall.target:g})."
+    )
+    figures = {name: round(v, 5) for name, v in recall._asdict().items() if not isinstance(v, str)}
+    known = _findings(engine)
+    head = {} if known["approximate"] else {"approximate": True, **figures}
+    engine.findings["prune"] = known | head | {"sweeps": [*known.get("sweeps", []), figures]}
+    return None
+
+
+def stay_exact(engine: Engine, why: str) -> None:
+    """Say that a step scores every pair although pruning was asked for."""
+    known = _findings(engine)
+    if why not in (reasons := known.get("exact_because", [])):
+        note(f"Scoring every pair instead of pruning: {why}.")
+        engine.findings["prune"] = known | {"exact_because": [*reasons, why]}
+
+
+def is_approximate(engine: Engine) -> bool:
+    return _findings(engine)["approximate"]
+
+
+def _findings(engine: Engine) -> dict[str, Any]:
+    return engine.findings.get("prune", {"approximate": False})
