@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tigermatch.api.check import check as check
     from tigermatch.api.equilibrium import equilibrium as equilibrium
+    from tigermatch.api.evaluate import evaluate as evaluate
     from tigermatch.api.explain import explain as explain
     from tigermatch.api.factorize import factorize as factorize
     from tigermatch.api.match import match as match
@@ -17,11 +18,13 @@ if TYPE_CHECKING:
     from tigermatch.api.solve import solve as solve
     from tigermatch.api.tensors import pair_tensors as pair_tensors
     from tigermatch.api.tensors import tensors as tensors
+    from tigermatch.api.train import train as train
     from tigermatch.cohort import Cohort as Cohort
     from tigermatch.errors import InputError as InputError
     from tigermatch.intake.factors import Factors as Factors
     from tigermatch.intake.own_factors import own_factors as own_factors
     from tigermatch.readers import read_cohort as read_cohort
+    from tigermatch.report.evaluation import evaluation_html as evaluation_html
     from tigermatch.results import Matching as Matching
 
 __version__ = "0.1.0"
@@ -34,6 +37,8 @@ _HOMES = {
     "Matching": "results",
     "check": "api.check",
     "equilibrium": "api.equilibrium",
+    "evaluate": "api.evaluate",
+    "evaluation_html": "report.evaluation",
     "explain": "api.explain",
     "factorize": "api.factorize",
     "mails": "api.outputs",
@@ -47,6 +52,7 @@ _HOMES = {
     "simulate": "api.simulate",
     "solve": "api.solve",
     "tensors": "api.tensors",
+    "train": "api.train",
 }
 __all__ = list(_HOMES)
 
