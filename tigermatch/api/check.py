@@ -27,7 +27,7 @@ def check(cohort: Cohort, **options: Any) -> pd.DataFrame:
 
 def run_check(engine: Engine, cohort: Cohort, pool: Pool) -> pd.DataFrame:
     with engine.stage("check"):
-        return candidates_table(engine, cohort.ids, cohort.answers, pool)
+        return candidates_table(engine, cohort.ids, cohort.evidence, pool)
 
 
 def forecast(engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring) -> dict[str, int]:

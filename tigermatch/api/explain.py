@@ -5,7 +5,9 @@ from typing import Any
 from tigermatch.api.options import running, scored_pool
 from tigermatch.cohort import Cohort
 from tigermatch.errors import InputError, quoted
+from tigermatch.intake.answers import Answers
 from tigermatch.intake.names import Names
+from tigermatch.report.brief_explanation import brief_explanation
 from tigermatch.report.explanation import Explanation, explanation
 
 
@@ -19,4 +21,6 @@ def explain(cohort: Cohort, a: str | int, b: str | int, **options: Any) -> Expla
         if one == other:
             raise InputError(f"explain: {quoted(a)} and {quoted(b)} are one person. Name two.")
         pool = scored_pool(engine, cohort, settings)
-        return explanation(cohort.ids, cohort.answers, settings, pool, one, other)
+        if isinstance(cohort.evidence, Answers):
+            return explanation(cohort.ids, cohort.evidence, settings, pool, one, other)
+        return brief_explanation(cohort.ids, cohort.evidence, settings, pool, one, other)

@@ -15,8 +15,9 @@ from tigermatch.intake.ids import IdFinder
 from tigermatch.intake.likes import LogColumns, read_log
 from tigermatch.intake.table import Source
 from tigermatch.market.als import AlsSettings
-from tigermatch.market.factorisation import fit_factors
+from tigermatch.market.factorisation import fit_factors, fit_weights
 from tigermatch.market.log_sides import complete_sides, infer_sides
+from tigermatch.models.factors import Factored, FactorSettings
 from tigermatch.readers import settings_of
 from tigermatch.readers.factors import bare_factors
 from tigermatch.readers.members import read_members, side_rules, two_classes
@@ -76,11 +77,8 @@ def read_inputs(
         return likes, None
     given = bare_factors(own, config)
     found = _places(likes.ids, given.ids, "the factors", "are left out, with their decisions")
-    side = (
-        likes.side
-        if likes.side is None
-        else np.append(likes.side, 0)[IdFinder(likes.ids).one_each(given.ids)]
-    )
+    if (side := likes.side) is not None:
+        side = np.append(side, 0)[IdFinder(likes.ids).one_each(given.ids)]
     return Likes(given.ids, likes.decisions.renumbered(found), side, likes.mixed), given
 
 
@@ -88,9 +86,10 @@ def _with_members(likes: Likes, config: Config) -> Likes:
     """With the newcomers among the people, everyone's id as they spell it, and their sides."""
     people, _, config = read_members(config)
     found = _places(likes.ids, people.ids, "the table of people", "still inform the fit")
-    ids = people.ids.append(likes.ids[found < 0]).sort_values()
-    found[found < 0] = len(people) + np.arange(np.count_nonzero(found < 0))
-    place = ids.get_indexer(people.ids.append(likes.ids[found >= len(people)]))
+    everyone = people.ids.append(likes.ids[found < 0])
+    found[found < 0] = np.arange(len(people), len(everyone))
+    ids = everyone.sort_values()
+    place = ids.get_indexer(everyone)
     decisions = likes.decisions.renumbered(place[found])
     dividing = side_rules(config, [rule.bind(people) for rule in config.rule])
     if (known := two_classes(dividing, len(people))) is None:
@@ -119,7 +118,7 @@ def run_factorize(engine: Engine, likes: Likes, given: Factors | None, als: AlsS
         sides = given.sides if given and given.sides.divide else _sides(likes, als)
         engine.findings.update(_described(sides, decisions))
     if given:
-        return replace(given, sides=sides, decisions=decisions)
+        return _joined(given, sides, decisions)
     with engine.stage("factorize"):
         # Whoever may meet their own side needs a taste and an appeal of the same model.
         single = likes.mixed or ((sides.side == 0) & (sides.market != NO_MARKET)).any()
@@ -129,6 +128,16 @@ def run_factorize(engine: Engine, likes: Likes, given: Factors | None, als: AlsS
         factors.give_priors(new, sides.side)
         engine.findings.update(models=1 if single else 2, without_history=int(new.sum()))
     return replace(factors, sides=sides)
+
+
+def _joined(own: Factors, sides: Sides, decisions: Decisions) -> Factors:
+    """With the log, and with weights fitted to it unless they came with some."""
+    weight, (a, b, _) = own.weight, decisions
+    if (weight == 1).all():
+        one_way = Factored(own, FactorSettings()).directional()
+        chances = np.array([one_way.pairs(a, b), one_way.pairs(b, a)], float)
+        weight = fit_weights(decisions, chances, sides.side)
+    return replace(own, sides=sides, decisions=decisions, weight=weight, held_out=None)
 
 
 def _sides(likes: Likes, als: AlsSettings) -> Sides:

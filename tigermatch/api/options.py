@@ -12,6 +12,7 @@ from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
 from tigermatch.kernels.heaps import Lists
+from tigermatch.market.rank_product import marked_ranks, with_rank_product
 from tigermatch.runtime.engine import ENGINE_OPTIONS, Engine, start_engine
 from tigermatch.runtime.progress import note
 from tigermatch.solvers.tiers import with_mutual_boost
@@ -24,6 +25,12 @@ def scored_pool(engine: Engine, cohort: Cohort, settings: Scoring) -> Pool:
     if settings.balance.on:
         note("`balance` applies to `recommend` alone. These are the model's own scores.")
     pool, merged = cohort.pool(settings), settings.merged
+    if settings.model == "factors" and settings.factors.fusion == "inverse-rank":
+        exact = settings.factors.exact_ranks
+        size = 4 * len(pool) * len(marked_ranks(len(pool), exact))
+        must_fit(size, "Everyone's ranks", "Lower exact_ranks, or choose another fusion.")
+        with engine.stage("ranks"):
+            return with_rank_product(engine, pool, exact)
     if settings.model != "merged" or merged.mutual_boost == 1:
         return pool
     with engine.stage("tiers"):

@@ -14,9 +14,10 @@ from tigermatch.intake.answers import Answers, column_names
 from tigermatch.intake.layout import name_key
 from tigermatch.people import Column
 from tigermatch.report.agreement import Agreement
-from tigermatch.report.mail import mail_rows
+from tigermatch.report.mail import agreement_figures, mail_rows, rounded_down
 from tigermatch.report.page import page
 from tigermatch.report.pairs import matched_pairs
+from tigermatch.report.standing import score_percentiles
 from tigermatch.results import Matching
 from tigermatch.rules.groups import SameSettings, SidesSettings
 from tigermatch.rules.seeks import SeeksSettings
@@ -29,7 +30,9 @@ _LIMITS = {"wants", "min_column", "max_column"}  # where rules name the columns 
 def mails(cohort: Cohort, matching: Matching, **options: Any) -> pd.DataFrame:
     """The mail-merge table of a cohort whose config has `[mail]`. For `options` see `match`."""
     with running(cohort, options) as (engine, settings):
-        table = run_mail(engine, cohort, cohort.pool(settings), settings, matching)
+        asked = isinstance(cohort.evidence, Answers)  # then the mails show no score of the model
+        pool = cohort.pool(settings) if asked else scored_pool(engine, cohort, settings)
+        table = run_mail(engine, cohort, pool, settings, matching)
     if table is None:
         raise InputError('Mails need contact columns. Add [mail] with contact = ["Name", "Email"].')
     return table
@@ -59,8 +62,13 @@ def run_mail(
         contact = {name: _shareable(cohort, columns[name]) for name in mail.contact}
         opt_out = columns[mail.opt_out] if mail.opt_out else None
         pairs = matched_pairs(cohort.ids, matching)
-        agreement = Agreement(cohort.answers, settings, pool)
-        rows = mail_rows(cohort.ids, contact, opt_out, pairs, agreement, cohort.answers.domains)
+        if isinstance(evidence := cohort.evidence, Answers):
+            agreement = Agreement(evidence, settings, pool)
+            figures = agreement_figures(pairs, agreement, evidence.domains)
+        else:
+            standing, _ = score_percentiles(evidence, pool, pairs)
+            figures = pd.DataFrame({"percentile": rounded_down(standing)})
+        rows = mail_rows(cohort.ids, contact, opt_out, pairs, figures)
     if matching.changes is None:
         return rows
     changed = rows["recipient"].isin(matching.changes[["a", "b"]].to_numpy().ravel())
@@ -77,7 +85,8 @@ def run_report(
 
 
 def _shareable(cohort: Cohort, column: Column) -> Column:
-    private = column_names([*cohort.answers.questions, *cohort.config.question])
+    asked = cohort.evidence.questions if isinstance(cohort.evidence, Answers) else ()
+    private = column_names([*asked, *cohort.config.question])
     for rule in cohort.config.rule:
         private += rule.model_dump(include=_LIMITS, exclude_none=True).values()
     if name_key(column.name) in map(name_key, private):

@@ -1,8 +1,6 @@
 """Factors: the evidence that a log of likes leaves, and its file."""
 
 import os
-import tempfile
-import zipfile
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
@@ -12,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, listed, quoted, reading
+from tigermatch.errors import InputError, listed, quoted
 from tigermatch.evidence import Evidence
+from tigermatch.intake.archives import load_arrays, save_arrays, utf8
 from tigermatch.intake.ids import id_keys
 
 FORMAT = 1
@@ -111,32 +110,17 @@ class Factors(Evidence):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that `read_cohort` and the commands take, readable by its owner alone."""
         arrays: dict[str, Any] = {
-            "format": FORMAT,
-            "ids": np.array(pa.array(self.ids).cast(pa.large_binary()).to_pylist(), "S"),
+            "ids": utf8(self.ids),
             **{name: getattr(self, name) for name in ("taste", "appeal", "link", "weight")},
             **self.sides._asdict(),
             **self.decisions._asdict(),
         }
-        with tempfile.TemporaryDirectory(dir=Path(path).parent, prefix=".writing-") as staging:
-            np.savez(whole := Path(staging, FILE), **arrays)
-            whole.chmod(0o600)
-            whole.replace(path)
+        save_arrays(path, FORMAT, arrays)
 
 
 def load_factors(path: Path) -> Factors:
     """Read the file of `factorize`, or a user's own with `ids`, `taste` and `appeal`."""
-    try:
-        with reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            arrays = dict(archive)
-    except (ValueError, EOFError, zipfile.BadZipFile) as fault:
-        if isinstance(fault, InputError):
-            raise
-        raise InputError(
-            f"{path}: this is not a whole .npz file of plain arrays. Write it again; "
-            "save ids with dtype=str."
-        ) from None
-    if (version := np.asarray(arrays.pop("format", FORMAT)).tolist()) != FORMAT:
-        raise InputError(f"{path} has format {quoted(version)}, not {FORMAT}. Update tigermatch.")
+    arrays = load_arrays(path, FORMAT, "Write it again; save ids with dtype=str.")
     return checked_factors(arrays, str(path))
 
 
@@ -167,6 +151,10 @@ def checked_factors(arrays: dict[str, Any], source: str) -> Factors:
     people, answers = len(ids), np.size(arrays.get("sender", ()))
     side = column("side", people, np.int8, 0, 2, 0)
     sides = Sides(side, column("market", people, np.int32, NO_MARKET, people, 0))
+    sided = np.isin(sides.market, sides.market[side > 0]) & (sides.market != NO_MARKET)
+    if (lost := sided & (side == 0)).any():
+        name = quoted(ids[lost.argmax()])
+        raise InputError(f"{source}: {name} has side 0, and others have sides. Give 1 or 2.")
     weight = column("weight", people, np.float32, 1e-6, 1e6, 1)
     ends = (column(name, answers, np.int32, 0, people - 1, -1) for name in ("sender", "receiver"))
     decisions = Decisions(next(ends), next(ends), column("liked", answers, bool, 0, 1, 1))

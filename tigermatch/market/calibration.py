@@ -85,7 +85,7 @@ def fusion_weights(
 def forecast_quality(chances: Floats, liked: NDArray[np.bool_]) -> dict[str, float]:
     """AUC, log loss and Brier score, with the mean chance beside the share that it foretells."""
     likes, passes = chances[liked], np.sort(chances[~liked])
-    beaten = sum(np.searchsorted(passes, likes, end).sum() for end in ("left", "right")) / 2  # type: ignore[call-overload]
+    beaten = sum(np.searchsorted(passes, likes, end).sum() for end in ("left", "right")) / 2
     return {
         "auc": beaten / (len(likes) * len(passes)),
         "log_loss": -np.log(np.where(liked, chances, 1 - chances).clip(1e-9)).mean(),

@@ -5,7 +5,7 @@ pairs that it has not seen; that calibration is then given to the fit on the who
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,11 @@ class _Log(NamedTuple):
         return self.side == side, self.side == (3 - side) % 3
 
 
+class Trial(NamedTuple):
+    coefficients: Floats
+    chances: Floats  # [model, pair]: of the held-out decisions, and then of their reverses
+
+
 def fit_factors(
     engine: Engine,
     ids: pd.Index,
@@ -49,27 +54,17 @@ def fit_factors(
     log = _prepared(ids, decisions, side, directions, settings.seed)
     tasks = [partial(task, s, settings) for task in (_whole, _trial) for s in directions]
     taste, appeal = np.zeros((2, len(ids), settings.factors), np.float32)
-    held = log.fold < _HELD
-    tested, fold = log.decisions.of(held), log.fold[held]
-    chances = {name: np.empty((2, len(fold))) for name in _MODELS}  # as decided, and the reverse
+    tested = log.decisions.of(log.fold < _HELD)
+    chances = np.empty((len(_MODELS), 2, len(tested.liked)))  # as decided, and in reverse
     with threadpool_limits(1):
-        results = list(engine.in_order(log, tasks))
-        for s, whole, (base, features) in zip(
-            directions, results, results[len(directions) :], strict=False
-        ):
-            asked = np.stack([side[tested.sender] == s, side[tested.receiver] == s])
-            own, liked = features[: asked[0].sum()], tested.liked[asked[0]]
-            prior = np.array([base, 1, 1, 0])
-            for name, used in _MODELS.items():
-                folds = np.stack([fold, fold])[asked]
-                chances[name][asked] = _crossed(features[:, :used], folds, liked, prior[:used])
-            senders, receivers = log.ends(s)
-            taste[senders], appeal[receivers] = whole.vectors(platt(own, liked, prior))
-        weight = _weights(tested, chances["factors"], side)
-    quality = _quality(chances, tested.liked)
-    return Factors(
-        ids, taste, appeal, "logistic", Sides.one_market(side), weight, decisions, quality
-    )
+        results: list[Any] = list(engine.in_order(log, tasks))
+        for k, s in enumerate(directions):
+            trial, (senders, receivers) = results[len(directions) + k], log.ends(s)
+            taste[senders], appeal[receivers] = results[k].vectors(trial.coefficients)
+            chances[:, senders[np.stack(tested[:2])]] = trial.chances
+        weight = fit_weights(tested, chances[-1], side)
+    sides, quality = Sides.one_market(side), _quality(chances[:, 0], tested.liked)
+    return Factors(ids, taste, appeal, "logistic", sides, weight, decisions, quality)
 
 
 def _prepared(
@@ -88,8 +83,8 @@ def _prepared(
             parts.append(_strangers(own, np.flatnonzero(side == (3 - s) % 3), random))
     if len(parts) > 1:
         note(
-            f"A direction of the log has no pass, so {_STRANGERS} strangers are drawn as passes for "
-            "each like. Its chances order people, but their level is assumed."
+            f"A direction of the log has no pass, so {_STRANGERS} strangers are drawn as passes "
+            "for each like. Its chances order people, but their level is assumed."
         )
     every = Decisions(*map(np.concatenate, zip(*parts, strict=True)))
     keys = People(ids).keys(seed)
@@ -125,13 +120,17 @@ def _whole(side: int, settings: AlsSettings, log: _Log) -> Fit:
     return _fitted(side, settings, log, np.ones_like(log.real))
 
 
-def _trial(side: int, settings: AlsSettings, log: _Log) -> tuple[float, Floats]:
-    """The base, and the features of the held-out decisions and then of their reverses."""
-    trial = _fitted(side, settings, log, log.fold >= _HELD)
-    a, b, _ = log.decisions.of(log.fold < _HELD)
+def _trial(side: int, settings: AlsSettings, log: _Log) -> Trial:
+    trial, held = _fitted(side, settings, log, log.fold >= _HELD), log.fold < _HELD
+    a, b, liked = log.decisions.of(held)
     sender, receiver = np.append(a, b), np.append(b, a)
     own = log.side[sender] == side
-    return trial.base, trial.features(*_numbered(log, side, sender[own], receiver[own]))
+    features = trial.features(*_numbered(log, side, sender[own], receiver[own]))
+    liked, fold = liked[own[: len(a)]], np.tile(log.fold[held], 2)[own]
+    prior = np.array([trial.base, 1, 1, 0])
+    with threadpool_limits(1):
+        chances = [_crossed(features[:, :n], fold, liked, prior[:n]) for n in _MODELS.values()]
+        return Trial(platt(features[: len(liked)], liked, prior), np.array(chances))
 
 
 def _crossed(
@@ -146,8 +145,8 @@ def _crossed(
     return chances
 
 
-def _weights(tested: Decisions, chances: Floats, side: NDArray[np.int8]) -> NDArray[np.float32]:
-    """From the pairs that are settled: by two likes, or by a pass."""
+def fit_weights(tested: Decisions, chances: Floats, side: NDArray[np.int8]) -> NDArray[np.float32]:
+    """From the pairs settled by two likes or by a pass. `chances` are as decided and in reverse."""
     _, first, pair = np.unique(pair_codes(*tested[:2]), True, True)
     likes, passes = np.bincount(pair, tested.liked), np.bincount(pair, ~tested.liked)
     settled = (likes == 2) | (passes > 0)
@@ -155,10 +154,10 @@ def _weights(tested: Decisions, chances: Floats, side: NDArray[np.int8]) -> NDAr
     return fusion_weights(pairs, chances[0, first[settled]], chances[1, first[settled]], side)
 
 
-def _quality(chances: dict[str, Floats], liked: NDArray[np.bool_]) -> pd.DataFrame | None:
+def _quality(chances: Floats, liked: NDArray[np.bool_]) -> pd.DataFrame | None:
     if liked.all() or not liked.any():
         return None
     return pd.DataFrame(
         {"model": name, "decisions": len(liked), **forecast_quality(forward, liked)}
-        for name, (forward, _) in chances.items()
+        for name, forward in zip(_MODELS, chances, strict=True)
     )

@@ -26,7 +26,7 @@ def infer_sides(decisions: Decisions, people: int) -> Sides:
     sign, degree = np.sign(other - one).astype(np.float32), np.diff(links.indptr)
     cycles = np.bincount(market, degree / 2 - 1) + 1
     members = np.split(market.argsort(kind="stable"), np.bincount(market).cumsum()[:-1])
-    for part in np.unique(market[sign == 0]):
+    for part in np.unique(market[sign == 0]).tolist():
         if cycles[part] * _MOST_WITHIN >= 1:
             own = members[part]
             sign[own] = _nearly_two_sides(links[own][:, own] if count > 1 else links, cycles[part])
@@ -34,7 +34,7 @@ def infer_sides(decisions: Decisions, people: int) -> Sides:
         return Sides.one_market(np.zeros(people, np.int8))
     numbers = np.full(people, NO_MARKET, np.int32)
     numbers[degree > 0] = np.unique(market[degree > 0], return_inverse=True)[1]
-    return Sides(_sides(sign), numbers)
+    return Sides(_sides(sign * (degree > 0)), numbers)
 
 
 def complete_sides(decisions: Decisions, known: NDArray[np.integer]) -> Sides:

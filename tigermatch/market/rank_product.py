@@ -66,7 +66,7 @@ def marked_ranks(people: int, exact: int) -> NDArray[np.int32]:
 
 
 def with_rank_product(engine: Engine, pool: Pool, exact: int) -> Pool:
-    """The pool under the inverse rank product. A rank counts the candidates whom the rules allow."""
+    """The pool under the inverse rank product. A rank counts those whom the rules allow."""
     marks = marked_ranks(len(pool), exact)
     order = np.argsort(pool.classes, kind="stable").astype(np.int32)
     parts = np.array_split(order, 1 + len(order) // _PEOPLE_A_TASK)

@@ -84,7 +84,7 @@ def _found(people: People, factors: Factors) -> NDArray[np.intp]:
             "have no factors, and get the mean of those like them."
         )
     if gone := len(factors.ids) - (len(people) - new):
-        note(f"{gone:,} people with factors are not in the table of people, and take no part.")
+        note(f"People with factors who are not in the table of people take no part: {gone:,}.")
     return found
 
 

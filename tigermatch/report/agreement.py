@@ -9,6 +9,7 @@ from tigermatch.kernels.moments import Tables, pair_moments
 from tigermatch.models.baseline import Baseline
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.report.pairs import random_pairs
+from tigermatch.report.standing import percentiles
 from tigermatch.sweep.pool import Pool
 
 
@@ -30,8 +31,7 @@ class Agreement:
         self._domains = self._scorer.model._replace(tables=regrouped(tables, answers.domain_of))
         self._counting = regrouped(tables, answers.domain_of, tables.weights > 0)
         others, self.sampled = random_pairs(pool)
-        usual = self.of(*others)
-        self._usual = np.sort(usual[~np.isnan(usual)])
+        self._usual = self.of(*others)
 
     def of(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         """NaN where two people have too few answers in common."""
@@ -39,10 +39,7 @@ class Agreement:
 
     def percentile(self, agreement: NDArray[np.float32]) -> NDArray[np.float64]:
         """The percentage of the cohort's pairs that agree no better."""
-        if not len(self._usual):
-            return np.full(len(agreement), np.nan)
-        no_better = np.searchsorted(self._usual, agreement, side="right")
-        return np.where(np.isnan(agreement), np.nan, 100 * no_better / len(self._usual))
+        return percentiles(self._usual, agreement)
 
     def by_domain(
         self, a: NDArray[np.int32], b: NDArray[np.int32]

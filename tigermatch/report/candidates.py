@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tigermatch.evidence import Evidence
 from tigermatch.intake.answers import Answers
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.order import Bars, Side
@@ -17,32 +18,39 @@ from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.reasons import without_candidates
 from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.reducers import Tally
+from tigermatch.sweep.reducers import CountAbove, Tally
 
 
-def candidates_table(engine: Engine, ids: pd.Index, answers: Answers, pool: Pool) -> pd.DataFrame:
+def candidates_table(engine: Engine, ids: pd.Index, evidence: Evidence, pool: Pool) -> pd.DataFrame:
     """id, candidates, mandatory, gain, reason; those with the fewest candidates first.
 
-    `gain` is the candidates whom the person's own veto on `mandatory` alone rules out.
+    `gain` is the candidates whom the person's own veto on `mandatory` alone rules out. Only a
+    questionnaire has those two columns.
     """
+    if isinstance(evidence, Answers):
+        counts = _with_vetoes(engine, evidence, pool)
+    else:
+        reducer = CountAbove(pool, np.full(len(pool), -np.inf))
+        sweep(engine, pool, pool.everyone(), None, reducer)
+        counts = {"candidates": reducer.counts}
+    alone, reasons = pool.everyone()[counts["candidates"] == 0], np.full(len(pool), "", object)
+    reasons[alone] = without_candidates(engine, pool, alone)
+    table = pd.DataFrame({"id": ids, **counts, "reason": pd.Index(reasons, dtype=str)})
+    return table.sort_values(["candidates", "id"], ignore_index=True)
+
+
+def _with_vetoes(engine: Engine, answers: Answers, pool: Pool) -> dict[str, Any]:
     relaxed = _Unvetoed(pool, answers)
     reducer = _CountByVeto(relaxed)
     sweep(engine, relaxed, pool.everyone(), None, reducer)
     candidates = reducer.counts[:, 0].copy()
     reducer.counts[:, 0] = 0  # so that the blank label wins where no veto costs anything
     labels = pd.Index(["", *(question.label for question in answers.questions)], dtype=str)
-    alone, reasons = pool.everyone()[candidates == 0], np.full(len(pool), "", object)
-    reasons[alone] = without_candidates(engine, pool, alone)
-    table = pd.DataFrame(
-        {
-            "id": ids,
-            "candidates": candidates.astype(np.int64),
-            "mandatory": labels.take(reducer.counts.argmax(axis=1)),
-            "gain": reducer.counts.max(axis=1).astype(np.int64),
-            "reason": pd.Index(reasons, dtype=str),
-        }
-    )
-    return table.sort_values(["candidates", "id"], ignore_index=True)
+    return {
+        "candidates": candidates.astype(np.int64),
+        "mandatory": labels.take(reducer.counts.argmax(axis=1)),
+        "gain": reducer.counts.max(axis=1).astype(np.int64),
+    }
 
 
 class _Unvetoed(Pool):

@@ -28,6 +28,8 @@ class Explanation:
     """Columns that start with `a_` are what A makes of B. Print it to read it.
 
     A weight is a share of all the weight that the person puts on the questions that both answered.
+    With no questionnaire there is no agreement, the tables are empty, and the percentile is that
+    of the score.
     """
 
     a: str
@@ -47,20 +49,25 @@ class Explanation:
         return not self.obstacles
 
     def __repr__(self) -> str:
-        among = f"a sample of {RANDOM_PAIRS:,} pairs" if self.sampled else "all pairs"
-        agreement = f"{self.agreement:.1f} of 100, at percentile {self.percentile:.1f} of {among}"
+        asked = not self.questions.empty
+        size = f"{RANDOM_PAIRS:,} " if asked else ""
+        among = f"a sample of {size}pairs" if self.sampled else "all pairs"
+        standing = "none" if np.isnan(self.percentile) else f"{self.percentile:.1f} of {among}"
+        agreement = f"{self.agreement:.1f} of 100, at percentile {standing}"
+        agreement = "none" if np.isnan(self.agreement) else agreement
         steps = pd.DataFrame(self.steps, columns=["step", "value"])
         lines = [
             f"A: {self.a}",
             f"B: {self.b}",
             f"Score under {self.model}: {'none' if np.isnan(self.score) else number(self.score)}",
-            f"Agreement: {'none' if np.isnan(self.agreement) else agreement}",
+            f"Agreement: {agreement}" if asked else f"Percentile: {standing}",
             f"Eligible: {'yes' if self.eligible else 'no, because of'}",
             *(f"  - {obstacle}" for obstacle in self.obstacles),
             *("", "How the score is made", *aligned(steps)[1:]),
-            *("", "By domain (A's figures are what A makes of B)", *aligned(self.domains)),
-            *("", "By question", *aligned(self.questions)),
         ]
+        if asked:
+            lines += ["", "By domain (A's figures are what A makes of B)", *aligned(self.domains)]
+            lines += ["", "By question", *aligned(self.questions)]
         return "\n".join(map(printable, lines))
 
 
@@ -84,7 +91,7 @@ def explanation(
         float(agreed[0]),
         float(agreement.percentile(agreed)[0]),
         agreement.sampled,
-        [*_obstacles(pool, pair, questions), *_shortfall(pool, scorer.model, parts, score)],
+        [*obstacles(pool, pair, questions), *_shortfall(pool, scorer.model, parts, score)],
         list(_steps(resolved, scorer, pair, parts, score)),
         domains,
         questions,
@@ -172,7 +179,7 @@ def _both_ways(name: str, parts: Parts) -> Iterator[tuple[str, float]]:
     yield f"B's {name}", float(parts.backward[0, 0])
 
 
-def _obstacles(pool: Pool, pair: Pairs, questions: pd.DataFrame) -> Iterator[str]:
+def obstacles(pool: Pool, pair: Pairs, questions: pd.DataFrame) -> Iterator[str]:
     for rule in pool.rules:
         barred = [
             f"{name}: {reasons[0]}"
@@ -190,5 +197,9 @@ def _shortfall(pool: Pool, model: Model, parts: Parts, score: float) -> Iterator
     if np.isnan(score):
         needed = model.overlap.least
         yield f"too few answers in common: {parts.overlap[0]}, where min_overlap is {needed}"
-    elif not np.float32(score) > np.float32(pool.min_score):
+    yield from too_low(pool, score)
+
+
+def too_low(pool: Pool, score: float) -> Iterator[str]:
+    if np.float32(score) <= np.float32(pool.min_score):
         yield f"a score that is not above min_score, which is {pool.min_score:g}"

@@ -27,17 +27,16 @@ def mail_rows(
     contact: Mapping[str, Column],
     opt_out: Column | None,
     pairs: Pairs,
-    agreement: Agreement,
-    domains: list[str],
+    figures: pd.DataFrame,
 ) -> pd.DataFrame:
     """One row for each matched person who has not opted out. Several partners share its cells."""
     out = opt_out.values(_opts_out, bool) if opt_out else np.zeros(len(ids), bool)
     recipient, partner = np.concatenate(pairs), np.concatenate(pairs[::-1])
-    figures = pd.concat([_figures(pairs, agreement, domains)] * 2, ignore_index=True)
+    figures = pd.concat([figures] * 2, ignore_index=True)
     own = _details("recipient", ids, contact, recipient)
     theirs = _details("partner", ids, contact, partner)
     theirs.loc[out[partner]] = WITHHELD
-    figures.loc[out[partner]] = pd.NA, pd.NA, ""
+    figures.loc[out[partner]] = ["" if name == "domains" else pd.NA for name in figures]
     if left_out := len(np.unique(recipient[out[recipient]])):
         note(
             f"Matched people who opted out: {left_out:,}. They get no mail, and their partners' "
@@ -63,7 +62,7 @@ def _details(
     return pd.DataFrame({role: ids.take(people), **cells})
 
 
-def _figures(pairs: Pairs, agreement: Agreement, domains: list[str]) -> pd.DataFrame:
+def agreement_figures(pairs: Pairs, agreement: Agreement, domains: list[str]) -> pd.DataFrame:
     whole = agreement.of(*pairs)
     parts = (np.array_split(side, 1 + len(whole) // _PAIRS_AT_A_TIME) for side in pairs)
     named = [
@@ -74,10 +73,14 @@ def _figures(pairs: Pairs, agreement: Agreement, domains: list[str]) -> pd.DataF
     return pd.DataFrame(
         {
             "agreement": pd.Series(whole.round()).astype("Int64"),
-            "percentile": pd.Series(np.floor(agreement.percentile(whole))).astype("Int64"),
+            "percentile": rounded_down(agreement.percentile(whole)),
             "domains": pd.Series(named, dtype=str).where(~np.isnan(whole), ""),
         }
     )
+
+
+def rounded_down(percentiles: NDArray[np.float64]) -> pd.Series:
+    return pd.Series(np.floor(percentiles)).astype("Int64")
 
 
 def _best_domains(

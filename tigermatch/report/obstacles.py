@@ -7,12 +7,20 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.bits import pack
 from tigermatch.rounds.plan import History
+from tigermatch.rules.likes import AcrossSides, Answered, Passed
 from tigermatch.rules.participation import Absent
 from tigermatch.rules.rule import Rule
 from tigermatch.rules.vetoes import Vetoes
 from tigermatch.sweep.pool import Pool
 
-_NAMES = {Vetoes: "Mandatory answers", History: "earlier rounds", Absent: "being out of the round"}
+_NAMES = {
+    Vetoes: "Mandatory answers",
+    History: "earlier rounds",
+    Absent: "being out of the round",
+    AcrossSides: "the sides of the market",
+    Passed: "a pass",
+    Answered: "having liked each other already",
+}
 
 
 def rule_name(rule: Rule) -> str:

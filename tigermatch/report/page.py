@@ -9,7 +9,8 @@ from tigermatch.people import Column, People
 from tigermatch.report.bands import FEWEST
 from tigermatch.report.groups import Groups, outcomes, reasons
 from tigermatch.report.histogram import histogram
-from tigermatch.report.pairs import matched_pairs, random_pairs
+from tigermatch.report.pairs import matched_pairs
+from tigermatch.report.standing import two_sided, usual_pairs
 from tigermatch.report.supply import Supply
 from tigermatch.results import Matching
 from tigermatch.sweep.pool import Pool
@@ -24,7 +25,7 @@ def page(
     settings: Mapping[str, str],
 ) -> str:
     pairs = matched_pairs(people.ids, matching)
-    others, sampled = random_pairs(pool)
+    others, sampled = usual_pairs(evidence, pool)
     supply = Supply(pool)
     by_group = {}
     if group_by and len((groups := Groups.by(group_by)).shown) > 1:
@@ -45,7 +46,8 @@ def page(
         groups=by_group,
         steps=supply.steps,
         reasons=reasons(matching.unmatched),
-        vetoes=supply.vetoing_questions(evidence) if isinstance(evidence, Answers) else [],
+        vetoes=supply.vetoing_questions(evidence) if isinstance(evidence, Answers) else None,
+        across_sides=two_sided(evidence),
         settings=settings,
     )
 

@@ -15,7 +15,7 @@ def check(
         trial = forecast(work.engine, work.cohort, work.pool, work.settings)
         people, alone = len(table), table[table["candidates"] == 0]
         work.summary.update(people=people, without_candidates=len(alone), **trial)
-    mendable = (alone["gain"] > 0).sum()
+    mendable = (alone["gain"] > 0).sum() if "gain" in alone else 0
     say(
         f"Eligible candidates of the median person: {table['candidates'].median():,.0f}. "
         f"With none: {len(alone):,} of {people:,}"

@@ -14,6 +14,7 @@ def explain(
     b: Annotated[str, Argument(metavar="B", help="The other's id.")],
     config: o.Config = None,
     questions: o.Questions = None,
+    people: o.People = None,
     model: o.Model = None,
     seed: o.Seed = None,
     where: o.Where = o.Where(),
@@ -22,7 +23,7 @@ def explain(
     from tigermatch.api.explain import explain
     from tigermatch.readers import read_cohort
 
-    cohort = read_cohort(source, questions, config)
+    cohort = read_cohort(source, questions, config, people=people, model=model)
     text = str(explain(cohort, a, b, model=model, seed=seed, progress=True, **asdict(where)))
     encoding = sys.stdout.encoding or "utf-8"  # a redirected output may lack some characters
     print(text.encode(encoding, "backslashreplace").decode(encoding))

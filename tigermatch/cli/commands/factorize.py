@@ -59,7 +59,8 @@ def factorize(
             record.tables["held_out"] = result.held_out
     sides = "sides of {:,} and {:,}".format(*found["sides"]) if found["sides"] else "one population"
     say(
-        f"Likes: {found['likes']:,}. Passes: {found['passes']:,}. People: {len(result.ids):,}, in {sides}."
+        f"Likes: {found['likes']:,}. Passes: {found['passes']:,}. "
+        f"People: {len(result.ids):,}, in {sides}."
     )
     if result.held_out is not None:
         aucs = ", ".join(f"{row.model} {row.auc:.3f}" for row in result.held_out.itertuples())

@@ -1,0 +1,94 @@
+"""Held-out decisions of real speed dates, beside a popularity baseline.
+
+    python jobs/speed_dating.py FOLDER
+
+FOLDER holds Fisman and Iyengar's data as decisions.csv (iid, pid, dec) and people.csv (iid,
+gender). Each fifth of the dates is hidden in turn, in both directions, from `factorize`.
+"""
+
+import argparse
+import logging
+import tempfile
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+from timing import tigermatch
+
+import tigermatch as tm
+from tigermatch.market.calibration import forecast_quality
+from tigermatch.models.factors import FusionName
+
+FOLDS = 5
+CONFIG = 'id = "iid"\n[[rule]]\nkind = "sides"\nattribute = "gender"\nsides = ["0", "1"]\n'
+
+
+def forecasts(seen: pd.DataFrame, hidden: pd.DataFrame, people: Path, config: Path) -> pd.DataFrame:
+    """The hidden decisions with each model's chance, and each fusion's score of their pair."""
+    factors = tm.factorize(seen[["iid", "pid", "dec"]], people, config)
+    cohort = tm.read_cohort(factors)
+    a, b = (cohort.ids.get_indexer(hidden[end]) for end in ("iid", "pid"))
+    # Popularity is the share of yeses that a person got, with two average decisions added.
+    got = seen.groupby("pid")["dec"].agg(["sum", "size"]).reindex(cohort.ids, fill_value=0)
+    popularity = ((got["sum"] + 2 * seen["dec"].mean()) / (got["size"] + 2)).to_numpy()
+    columns = {
+        "popularity": popularity[b],
+        "factors": 1 / (1 + np.exp(-np.vecdot(factors.taste[a], factors.appeal[b]))),
+        "both popularities": popularity[a] * popularity[b],
+    }
+    for fusion in get_args(FusionName):
+        columns[fusion] = tm.score_matrix(cohort, factors={"fusion": fusion}).to_numpy()[a, b]
+    return hidden.assign(**columns)
+
+
+def quality(rows: pd.DataFrame, model: str, outcome: str) -> dict[str, float]:
+    return forecast_quality(rows[model].to_numpy(float), rows[outcome].to_numpy(bool))
+
+
+def report(scored: pd.DataFrame) -> None:
+    """One chooser's AUC compares decisions of one fold, since each fold has its own fit."""
+    mixed = [rows for _, rows in scored.groupby(["iid", "fold"]) if rows["dec"].nunique() == 2]
+    print(f"\n{len(scored):,} held-out decisions")
+    for model in ("popularity", "factors"):
+        own = np.mean([quality(rows, model, "dec")["auc"] for rows in mixed])
+        figures = quality(scored, model, "dec") | {"auc_within_a_chooser": own}
+        print(f"  {model:<12}", *(f"{name} {value:.3f} " for name, value in figures.items()))
+    dates = scored[scored["iid"] < scored["pid"]]
+    print(f"\nAUC for a yes from both, over {len(dates):,} held-out dates")
+    for model in ("both popularities", *get_args(FusionName)):
+        print(f"  {model:<18} {quality(dates, model, 'match')['auc']:.3f}")
+
+
+def commands(data: Path, config: Path, scratch: Path) -> None:
+    gender = pd.read_csv(data / "people.csv", dtype=str).set_index("iid")["gender"]
+    (keep := scratch / "keep.toml").write_text('[factors]\nleave_out = "nobody"\n')
+    known = ["--people", data / "people.csv", "--config", config]
+    runs = {"sides from people.csv": (known, known), "sides inferred": ([], ["--config", keep])}
+    for name, (fitting, using) in runs.items():
+        seconds = tigermatch("factorize", data / "decisions.csv", *fitting, "--out", scratch / "f")
+        for command in ("recommend", "match"):
+            seconds += tigermatch(command, scratch / "f", *using, "--out", scratch / "r")
+        lists = pd.read_csv(scratch / "r" / "recommendations.csv", dtype=str)
+        same = lists["id"].map(gender) == lists["candidate"].map(gender)
+        print(f"{name}: {same.sum()} of {len(lists):,} within a gender; {seconds:.1f} s in all")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    data = parser.parse_args().data
+    logging.getLogger("tigermatch").setLevel(logging.ERROR)
+    log = pd.read_csv(data / "decisions.csv", dtype={"iid": str, "pid": str})
+    date = log.groupby([log[["iid", "pid"]].min(axis=1), log[["iid", "pid"]].max(axis=1)]).ngroup()
+    log["fold"] = np.random.default_rng(0).permutation(date.max() + 1)[date] % FOLDS
+    log["match"] = log.groupby(date)["dec"].transform("min")
+    with tempfile.TemporaryDirectory() as scratch:
+        (config := Path(scratch, "dating.toml")).write_text(CONFIG)
+        splits = ((log[log["fold"] != k], log[log["fold"] == k]) for k in range(FOLDS))
+        report(pd.concat(forecasts(*split, data / "people.csv", config) for split in splits))
+        commands(data, config, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
