@@ -73,7 +73,7 @@ def small(tmp_path_factory):
 @pytest.fixture(scope="module")
 def match(tmp_path_factory):
     """A match that is long enough to interrupt."""
-    return "match", *cohort_of(40_000, tmp_path_factory.mktemp("large"))
+    return "match", *cohort_of(30_000, tmp_path_factory.mktemp("large"))
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,183 @@
+"""How time grows with people, and falls with workers and with pruning.
+
+    python jobs/scaling.py [people] [workers] [pruning] --out runs/scaling
+    python jobs/scaling.py --cluster cluster/PROFILE.toml --workers 1 4 16 64 --size 1000000
+
+Writes scaling.csv and scaling.png, and prints the table. With its defaults it takes about five
+minutes on two cores. With --cluster each measurement is a Slurm job, so --out must be shared.
+"""
+
+import argparse
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+import psutil
+from dask.system import CPU_COUNT
+from matplotlib.figure import Figure
+from timing import synthetic, tigermatch
+
+TESTS = ("people", "workers", "pruning")
+WARM_UP_PEOPLE = 6000
+
+
+class Bench:
+    def __init__(self, args: argparse.Namespace, scratch: Path) -> None:
+        self.args, self.out = args, scratch / "results"
+        self.cohort = cache(lambda people: synthetic(scratch, people, "typical", args.seed))
+        self._warm: set[tuple] = set()
+
+    def measure(self, people: int, command: tuple, workers: int | None = None) -> dict:
+        """With no number of `workers`: on every core, or on all that the profile asks for."""
+        if command not in self._warm:  # the kernels compile once, and are cached from then on
+            self._warm.add(command)
+            tigermatch(*self._words(min(people, WARM_UP_PEOPLE), command))
+        words = self._placed(self._words(people, command), workers)
+        with ThreadPoolExecutor(1) as apart:
+            running, worker_bytes = apart.submit(tigermatch, *words), 0
+            while not wait([running], timeout=0.5).done:
+                worker_bytes = max(worker_bytes, largest_worker())
+        wall, summary = running.result(), json.loads((self.out / "summary.json").read_text())
+        here = not self.args.cluster  # or the wall time would count the wait in the queue
+        return {
+            "command": " ".join(map(str, command)),
+            "people": people,
+            "workers": workers,
+            "seconds": sum(summary["seconds"].values()),
+            "wall": wall if here else None,
+            "driver_mb": summary["peak_memory_mb"],
+            "worker_mb": worker_bytes >> 20 if here and workers else None,
+        }
+
+    def recommended(self) -> pd.DataFrame:
+        return pd.read_parquet(self.out / "recommendations.parquet", columns=["id", "candidate"])
+
+    def _words(self, people: int, command: tuple) -> list:
+        cohort = self.cohort(people)
+        shutil.rmtree(self.out, ignore_errors=True)
+        export = next(cohort.glob("export*"))
+        inputs = export, "--questions", cohort / "questions.json"
+        return [*command, *inputs, "--format", "parquet", "--out", self.out]
+
+    def _placed(self, words: list, workers: int | None) -> list:
+        if not self.args.cluster:
+            return [*words, "--workers", workers] if workers else words
+        layout = f"ntasks={workers}", "cpus-per-task=1", "nodes=false", "ntasks-per-node=false"
+        changes = [f"--sbatch={change}" for change in layout if workers]
+        submit = "submit", "--cluster", self.args.cluster, "--wait", "--no-check"
+        return [*submit, *changes, "--", *words]
+
+
+def largest_worker() -> int:
+    """The resident bytes of the largest process that the running command has started."""
+    sizes = [0]
+    with suppress(psutil.Error):
+        for command in psutil.Process().children():
+            sizes += [child.memory_info().rss for child in command.children(recursive=True)]
+    return max(sizes)
+
+
+def over_people(bench: Bench) -> Iterator[dict]:
+    for people in bench.args.people:
+        yield bench.measure(people, ("match",))
+
+
+def over_workers(bench: Bench) -> Iterator[dict]:
+    """Speed-up and efficiency are against the fewest workers that were asked for."""
+    first = None
+    for workers in sorted(bench.args.workers):
+        row = bench.measure(bench.args.size, ("recommend",), workers)
+        first = first or row
+        speed_up = first["seconds"] / row["seconds"]
+        yield row | {
+            "speed_up": speed_up,
+            "efficiency": speed_up * first["workers"] / workers,
+            "wall_speed_up": row["wall"] and first["wall"] / row["wall"],
+        }
+
+
+def over_pruning(bench: Bench) -> Iterator[dict]:
+    """Recall is the share of everyone's exact best ten that the pruned run also lists."""
+    for people in bench.args.pruned:
+        yield (exact := bench.measure(people, ("recommend",)))
+        best = bench.recommended()
+        pruned = bench.measure(people, ("recommend", "--prune"))
+        recall = len(best.merge(bench.recommended())) / len(best)
+        yield pruned | {"speed_up": exact["seconds"] / pruned["seconds"], "recall": recall}
+
+
+def plot(table: pd.DataFrame, path: Path) -> None:
+    tests = table.groupby("test", sort=False)
+    figure = Figure(figsize=(4.5 * len(tests), 4), layout="constrained")
+    for axes, (test, rows) in zip(
+        figure.subplots(1, len(tests), squeeze=False)[0], tests, strict=True
+    ):
+        x, y = ("workers", "speed_up") if test == "workers" else ("people", "seconds")
+        for command, line in rows.groupby("command"):
+            axes.loglog(line[x], line[y], marker="o", label=command)
+        if test == "workers":
+            axes.loglog(rows[x], rows[x] / rows[x].min(), ":", color="grey", label="ideal")
+        for _, row in rows.dropna(subset="recall").iterrows() if "recall" in rows else ():
+            axes.annotate(f" recall {row['recall']:.2f}", (row[x], row[y]), va="top")
+        axes.set(title=f"Over {test}", xlabel=x, ylabel=y.replace("_", "-"))
+        axes.set_xticks(rows[x], [f"{count:,.0f}" for count in rows[x]])
+        axes.set_xticks([], minor=True)
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("{x:g}")
+        axes.legend()
+    figure.savefig(path, dpi=120)
+
+
+def markdown(table: pd.DataFrame) -> str:
+    def cell(value: object) -> str:
+        if isinstance(value, str):
+            return value
+        return "" if pd.isna(value) else f"{value:,.2f}".removesuffix(".00")
+
+    rows = [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]
+    return "\n".join("| " + " | ".join(map(cell, row)) + " |" for row in rows)
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    doubling = sorted({*(1 << power for power in range(CPU_COUNT.bit_length())), CPU_COUNT})
+    counts = {"type": int, "nargs": "+", "metavar": "N"}
+    parser.add_argument("tests", nargs="*", default=TESTS)
+    parser.add_argument("--out", type=Path, default=Path("runs/scaling"))
+    parser.add_argument("--cluster", type=Path, help="a profile without [elastic]")
+    parser.add_argument("--people", default=[25_000, 50_000, 100_000], help="to match", **counts)
+    parser.add_argument("--workers", default=doubling, help="of one thread each", **counts)
+    parser.add_argument("--size", type=int, default=200_000, help="people, in the test of workers")
+    parser.add_argument("--pruned", default=[100_000, 200_000], help="people, to prune", **counts)
+    parser.add_argument("--seed", type=int, default=2027)
+    args = parser.parse_args()
+    if not set(args.tests) <= set(TESTS):
+        parser.error(f"the tests are {', '.join(TESTS)}")
+    return args
+
+
+def main() -> None:
+    args, rows = arguments(), []
+    args.out.mkdir(parents=True, exist_ok=True)
+    tests = dict(zip(TESTS, (over_people, over_workers, over_pruning), strict=True))
+    with tempfile.TemporaryDirectory(dir=args.out) as scratch:
+        bench = Bench(args, Path(scratch))
+        for test in args.tests:
+            for row in tests[test](bench):
+                rows.append({"test": test, **row})
+                table = pd.DataFrame(rows).dropna(axis="columns", how="all")
+                table.to_csv(args.out / "scaling.csv", index=False)  # a long test may be cut short
+    plot(table, args.out / "scaling.png")
+    print(markdown(table))
+
+
+if __name__ == "__main__":
+    main()
