@@ -26,6 +26,7 @@ class Fusion(NamedTuple):
     weight: NDArray[np.float32]
     logistic: bool
     kind: int  # a place in FUSIONS
+    mean_above: float = np.nan  # if set, a score above it gives way to the mean, any other to NaN
 
 
 def fused_block(
@@ -103,6 +104,10 @@ def _fuse(
     else:
         for j in every:
             out[j] = _uninorm(p[j], q[j])
+    floor = np.float32(fusion.mean_above)
+    if not np.isnan(floor):
+        for j in every:
+            out[j] = HALF * (p[j] + q[j]) if out[j] > floor else np.float32(np.nan)
 
 
 @hot

@@ -50,3 +50,9 @@ class Factored(Scorer):
 
     def chances(self) -> Scorer:
         return Factored(self._factors, self._settings, "arithmetic")
+
+    def chances_above(self, min_score: float) -> Scorer:
+        """`chances` of the pairs that score above `min_score`, and NaN for others, in one pass."""
+        scorer = Factored(self._factors, self._settings)
+        scorer._fusion = self._fusion._replace(mean_above=float(min_score))
+        return scorer
