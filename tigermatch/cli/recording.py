@@ -13,7 +13,13 @@ from tigermatch import __version__
 from tigermatch.cli.options import Where
 from tigermatch.intake.table import files_of
 from tigermatch.report.tables import write_table
-from tigermatch.runtime.engine import Engine, peak_memory_mb, rehearsing, start_engine
+from tigermatch.runtime.engine import (
+    Engine,
+    peak_memory_mb,
+    rehearsing,
+    start_engine,
+    tell_rehearsal,
+)
 from tigermatch.runtime.fingerprints import code_fingerprint, fingerprint
 from tigermatch.runtime.folder import RunFolder
 from tigermatch.runtime.status import reporting
@@ -33,6 +39,7 @@ class Record:
         """Name every file and setting that decides the result, before the work starts."""
         files = [file for path in inputs if path for file in files_of(path)]
         self.summary.update(input_hash=self.folder.take_inputs(files), settings=settings)
+        tell_rehearsal(self.summary)
         if not rehearsing():
             name = fingerprint([code_fingerprint(), json.dumps(self.summary, default=str)])
             self.engine.keep_in(self.folder.scratch.blocks(self.folder.command) / name)

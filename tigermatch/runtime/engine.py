@@ -21,7 +21,7 @@ from tigermatch.runtime.status import StatusFile
 T = TypeVar("T")
 _MOST_WORKERS = 1024
 ENGINE_OPTIONS = ("client", "scheduler", "workers", "threads", "progress")
-_rehearsing = ContextVar("rehearsing", default=False)
+_rehearsal: ContextVar[dict[str, Any] | None] = ContextVar("rehearsal", default=None)
 _running: ContextVar["Engine | None"] = ContextVar("running", default=None)
 
 
@@ -30,18 +30,27 @@ class _InputsRead(Exception):
 
 
 @contextmanager
-def rehearsal() -> Iterator[None]:
-    """Stop a command once it has read and checked its inputs: at its first stage but `read`."""
-    token = _rehearsing.set(True)
+def rehearsal() -> Iterator[dict[str, Any]]:
+    """Stop a command once it has read and checked its inputs: at its first stage but `read`.
+
+    Gives what the command's summary would say of its inputs and settings.
+    """
+    facts: dict[str, Any] = {}
+    token = _rehearsal.set(facts)
     try:
         with suppress(_InputsRead):
-            yield
+            yield facts
     finally:
-        _rehearsing.reset(token)
+        _rehearsal.reset(token)
 
 
 def rehearsing() -> bool:
-    return _rehearsing.get()
+    return _rehearsal.get() is not None
+
+
+def tell_rehearsal(summary: dict[str, Any]) -> None:
+    if (facts := _rehearsal.get()) is not None:
+        facts.update(summary)
 
 
 @dataclass
