@@ -32,7 +32,7 @@ class Limits(NamedTuple):
 
 def chosen(question: Question, cell: str) -> tuple[int, ...]:
     """The places of the options in an own answer; none if it is blank."""
-    if not cell or fold(cell) in question.skipped:
+    if not cell or (question.skip and fold(cell) in question.skipped):
         return ()
     if question.rank_of:
         ranking = [question.place(item) for item in selection(cell, question.places)]
@@ -139,8 +139,8 @@ def own_centre(question: Question, answer: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _items(question: Question, cell: str) -> list[str]:
-    known = (*question.places, *question.skipped)
-    return [item for item in selection(cell, known) if item not in question.skipped]
+    items = selection(cell, question.known)
+    return [item for item in items if item not in question.skipped] if question.skip else items
 
 
 def _places(question: Question, items: list[Any]) -> tuple[int, ...]:

@@ -116,12 +116,17 @@ class Question(Settings):
         """Each option's place from 0, by its folded text."""
         return {fold(option): k for k, option in enumerate(self.options) if option.strip()}
 
+    @cached_property
+    def known(self) -> tuple[str, ...]:
+        """The folded texts that a cell may list."""
+        return *self.places, *sorted(self.skipped)
+
     def place(self, answer: str) -> int:
         """The place from 0 of an answer given by its text or its number."""
-        text, number = fold(answer), whole_number(answer)
-        for name in (text, str(number)) if number is not None else (text,):
-            if name in self.places:
-                return self.places[name]
+        if (place := self.places.get(fold(answer))) is not None:
+            return place
+        if (number := whole_number(answer)) is not None and str(number) in self.places:
+            return self.places[str(number)]
         if number is not None and self.numbered and 0 <= number - self.min < self.size:
             return number - self.min
         choices = [f"{self.min} to {self.min + self.size - 1}"] * self.numbered

@@ -19,6 +19,7 @@ OPT_OUT = r"opt.?out|unsubscribe|do not (contact|e-?mail)"  # in the header of s
 _JOINS = re.compile(r"\s*[;,|\n]\s*")
 
 
+@lru_cache(maxsize=4096)  # the cells of a multi-select are many, but their pieces few
 def fold(text: str) -> str:
     """The form in which names and options are compared: case, spacing and typography aside."""
     return " ".join(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).casefold().split())
@@ -42,23 +43,28 @@ def selection(cell: str, known: Collection[str]) -> list[str]:
 
     An option in `known` stays whole even if it holds a comma.
     """
-    if not cell or fold(cell) in known:
-        return [fold(cell)] if cell else []
+    if not cell or (whole := fold(cell)) in known:
+        return [whole] if cell else []
     if cell.startswith("[") and not any(option.startswith("[") for option in known):
         return [fold(str(item)) for item in parse_json(cell) if item not in (None, "")]
     pieces = [fold(piece) for piece in _JOINS.split(cell) if piece]
-    by_pieces = _by_pieces(tuple(known))
-    longest, items = max(map(len, by_pieces), default=1), []
+    if not (by_pieces := _in_pieces(tuple(known))):
+        return pieces
+    longest, items = max(map(len, by_pieces)), []
+    pieces.reverse()
     while pieces:
-        size = next((n for n in range(longest, 1, -1) if tuple(pieces[:n]) in by_pieces), 1)
-        items.append(by_pieces.get(tuple(pieces[:size]), pieces[0]))
-        del pieces[:size]
+        ahead = tuple(pieces[: -longest - 1 : -1])
+        size = next((n for n in range(len(ahead), 1, -1) if ahead[:n] in by_pieces), 1)
+        items.append(by_pieces.get(ahead[:size], ahead[0]))
+        del pieces[-size:]
     return items
 
 
 @lru_cache(maxsize=8)
-def _by_pieces(options: tuple[str, ...]) -> dict[tuple[str, ...], str]:
-    return {tuple(filter(None, _JOINS.split(option))): option for option in options}
+def _in_pieces(options: tuple[str, ...]) -> dict[tuple[str, ...], str]:
+    """The options that hold a separator, by their pieces."""
+    split = filter(_JOINS.search, options)
+    return {tuple(filter(None, _JOINS.split(option))): option for option in split}
 
 
 def members(sets: Sequence[Sequence[int]], size: int) -> NDArray[np.bool_]:
