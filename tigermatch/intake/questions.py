@@ -59,7 +59,7 @@ def _importance(value: Any) -> int:
 class Question(Settings):
     """One `[[question]]` table. The three columns hold the answer, its limits and its weight."""
 
-    column: str
+    column: str = Field(min_length=1)
     type: Literal["scale", "single", "multi", "priority"] = "scale"
     domain: str = "General"
     options: tuple[str, ...] = Field((), max_length=MOST_OPTIONS)
