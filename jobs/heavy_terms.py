@@ -1,0 +1,93 @@
+"""Ways to find each person's heavy terms of μ: LSH, IVF and HNSW beside the pruned sweep.
+
+    python jobs/heavy_terms.py [--people 50000] [--beta 0.1]
+
+Prints a Markdown table of processor seconds on one thread. A faiss index holds one side; its
+times are scaled from a sample of queries to both sides, and its candidates are scored exactly.
+"""
+
+import argparse
+import time
+
+import faiss
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import tigermatch as tm
+from tigermatch.api.balance import cleared
+from tigermatch.market.balance import balanced_pool
+from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.schedulers import Inline
+from tigermatch.sweep.driver import best_candidates
+from tigermatch.synth.likes import LikesRecipe
+
+HEAVY, FETCHED, QUERIES = 32, 256, 500
+
+
+def embedded(factors, pool, log_u, x, y) -> tuple[np.ndarray, np.ndarray]:
+    """Unit vectors whose product rises with the best linear fit of log μ to the factors."""
+    taste, appeal = factors.taste, factors.appeal
+    asking, asked = np.hstack([taste[x], appeal[x]]), np.hstack([appeal[y], taste[y]])
+    log_k = pool.scorer.block(x, y[:QUERIES]) - log_u[x, None] - log_u[y[:QUERIES]]
+    slope = np.polyfit((asking @ asked[:QUERIES].T).ravel(), log_k.ravel(), 1)[0]
+    asked = np.column_stack([asked, log_u[y] / slope])
+    asked -= asked.mean(axis=0)
+    norms = (asked**2).sum(axis=1)
+    asked = np.column_stack([asked, np.sqrt(norms.max() - norms)]).astype(np.float32)
+    asking = np.column_stack([asking, np.ones(len(x)), np.zeros(len(x))]).astype(np.float32)
+    return tuple(v / np.linalg.norm(v, axis=1, keepdims=True) for v in (asking, asked))
+
+
+def indexes(width: int, people: int):
+    yield "LSH, 1,024 bits", faiss.IndexLSH(width, 1024, True, True)
+    cells = int(people**0.5)
+    ivf = faiss.index_factory(width, f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
+    ivf.nprobe = cells // 8
+    yield f"IVF, {ivf.nprobe} of {cells} cells", ivf
+    hnsw = faiss.IndexHNSWFlat(width, 32, faiss.METRIC_INNER_PRODUCT)
+    hnsw.hnsw.efSearch = FETCHED
+    yield "HNSW, 32 links", hnsw
+    yield "Flat: the most that these vectors allow", faiss.IndexFlatIP(width)
+
+
+def recall(truth: np.ndarray, found: np.ndarray) -> float:
+    return float((truth[:, :, None] == found[:, None, :]).any(axis=2).mean())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--people", type=int, default=50_000, help="on each side")
+    parser.add_argument("--beta", type=float, default=0.1)
+    args = parser.parse_args()
+    factors = LikesRecipe(people=args.people, factors=64, seed=2027).true_factors()
+    cohort, engine = tm.read_cohort(factors), Engine(Inline())
+    rough = {
+        "beta": args.beta,
+        "max_error": 0.9,
+        "heavy": 0,
+    }  # the start from which they are sought
+    settings = cohort.scoring({"prune": True, "balance": rough})
+    problem, log_u, _ = cleared(engine, cohort, cohort.pool(settings), settings, None)
+    pool = balanced_pool(problem, log_u)
+    x, y = pool.everyone()[:QUERIES], pool.everyone()[args.people :]
+    truth = best_candidates(engine, pool.exact(), x, y, HEAVY).candidate
+    asking, asked = embedded(factors, pool, log_u, x, y)
+
+    print(f"| Search | Recall of the best {HEAVY} | Seconds |\n|---|---|---|")
+    for name, index in indexes(asked.shape[1], args.people):
+        start = time.process_time()
+        index.train(asked)
+        index.add(asked)
+        built = time.process_time()
+        found = y[index.search(asking, FETCHED)[1]]
+        pool.scorer.pairs(x.repeat(FETCHED), found.ravel())
+        seconds = 2 * (built - start + (time.process_time() - built) * args.people / QUERIES)
+        print(f"| {name} | {recall(truth, found):.2f} | {seconds:.0f} |", flush=True)
+    start = time.process_time()
+    found = best_candidates(engine, pool, pool.everyone(), None, HEAVY).candidate[x]
+    print(f"| The pruned sweep | {recall(truth, found):.2f} | {time.process_time() - start:.0f} |")
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
