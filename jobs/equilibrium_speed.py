@@ -109,7 +109,7 @@ def lazy_sinkhorn(seed: int) -> None:
 
 def exact_sweep_seconds(source: Path, people: int) -> float:
     cohort = tm.read_cohort(source)
-    pool = surplus_pool(cohort.pool(cohort.config), all_above=True)
+    pool = surplus_pool(cohort.pool(cohort.config))
     rows, cols = pool.everyone()[: min(SLICE, people)], pool.everyone()[people:]
     offsets, space = (
         np.full(len(pool), -np.log(len(pool)) / 2),

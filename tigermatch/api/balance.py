@@ -11,7 +11,6 @@ from tigermatch.api.options import lists_of
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
-from tigermatch.intake.factors import Factors
 from tigermatch.market.balance import CHANCES, standardised, surplus_pool
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem, Utility, taking_part
@@ -131,9 +130,7 @@ def _accuracy(record: CohortEquilibrium) -> dict[str, Any]:
 def _problem(
     engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring, utility: Utility | None = None
 ) -> Problem:
-    evidence, capacity = cohort.evidence, cohort.plan.capacity.astype(float)
-    link = isinstance(evidence, Factors) and (settings.factors.link or evidence.link)
-    market = surplus_pool(pool, pool.min_score < 0 or (link == "logistic" and not pool.min_score))
+    market, capacity = surplus_pool(pool), cohort.plan.capacity.astype(float)
     if utility is None and pool.scorer.chances() is None:
         people = taking_part(market, capacity)
         ends = (checked_people(people), people) if settings.prune.on else (people,)

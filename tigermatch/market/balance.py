@@ -7,6 +7,7 @@ from tigermatch.kernels.exponentials import to_log_terms
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem, Utility
 from tigermatch.market.sums import PairSpace, floor_of
+from tigermatch.models.factors import Factored
 from tigermatch.models.scorer import Scorer
 from tigermatch.rules.rule import Rule, strike_unless
 from tigermatch.sweep.pool import Pool
@@ -14,15 +15,13 @@ from tigermatch.sweep.pool import Pool
 CHANCES = Utility(0.0, 1.0, 1.0)
 
 
-def surplus_pool(pool: Pool, all_above: bool) -> Pool:
-    """The same eligible pairs, under the mean of their two chances if the model has chances.
-
-    If scores are known to be `all_above` the pool's `min_score`, they need not be worked out.
-    """
+def surplus_pool(pool: Pool) -> Pool:
+    """The same eligible pairs, under the mean of their two chances if the model has chances."""
     if (chances := pool.scorer.chances()) is None:
         return Pool(pool.scorer, pool.rules, pool.keys, pool.min_score)
-    bar = [] if all_above else [_ScoresAbove(pool)]
-    return Pool(chances, [*pool.rules, *bar], pool.keys, None)
+    if isinstance(pool.scorer, Factored):
+        return Pool(pool.scorer.chances_above(pool.min_score), pool.rules, pool.keys, None)
+    return Pool(chances, [*pool.rules, _ScoresAbove(pool)], pool.keys, None)
 
 
 def standardised(space: PairSpace) -> Utility:
