@@ -88,6 +88,12 @@ def test_factors_are_ranked_by_the_mean_of_their_chances(factors, least):
     assert_ranked_by(tm.recommend(cohort, 4, balance=True, min_score=least), cohort, dense, 4)
 
 
+def test_any_fusion_of_the_same_chances_has_the_same_equilibrium(factors):
+    cohort = tm.read_cohort(factors)
+    ranks = tm.equilibrium(cohort, factors={"fusion": "inverse-rank"})
+    np.testing.assert_allclose(ranks.log_u, tm.equilibrium(cohort).log_u, atol=1e-6)
+
+
 def test_an_unanswered_like_leaves_only_its_senders_list(factors):
     answers = Decisions(np.int32([0, 1]), np.int32([120, 121]), np.array([True, False]))
     cohort = tm.read_cohort(replace(factors, decisions=answers))
@@ -190,7 +196,8 @@ def test_the_sampled_equilibrium_measures_its_own_error(beta, allowed, heavy):
     cohort = tm.read_cohort(factors)
     balance = {"on": True, "beta": beta, "sample": 64, "max_error": allowed, "heavy": 16}
     engine = Engine()
-    settings = cohort.scoring({"balance": balance, "prune": True})
+    prune = {"on": True, "min_people": 1000}
+    settings = cohort.scoring({"balance": balance, "prune": prune})
     e = run_recommend(engine, cohort, settings, 1, False).equilibrium
     found, p = engine.findings["equilibrium"], chances(factors)
     assert not e.exact and found["sample"] > 128 and bool(found["heavy"]) == heavy
@@ -198,4 +205,4 @@ def test_the_sampled_equilibrium_measures_its_own_error(beta, allowed, heavy):
     errors = np.abs(np.append(mu.sum(axis=1), mu.sum(axis=0)) + np.exp(2 * e.log_u) - 1)
     assert found["marginal_error"] <= allowed
     assert np.quantile(errors, 0.99) == pytest.approx(found["marginal_error"], rel=0.25)
-    assert tm.equilibrium(cohort, prune=True, balance={"sample": 64, "max_error": 1e-5}).exact
+    assert tm.equilibrium(cohort, prune=prune, balance={"sample": 64, "max_error": 1e-5}).exact

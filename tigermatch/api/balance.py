@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.api.options import lists_of
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
 from tigermatch.market.balance import CHANCES, standardised, surplus_pool
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem, Utility, taking_part
-from tigermatch.market.sampled import checked_people, estimate, high_error
+from tigermatch.market.sampled import checked_people, estimate, high_error, worth_sampling
 from tigermatch.market.saved import CohortEquilibrium, load_equilibrium
 from tigermatch.market.sums import PairSpace
 from tigermatch.runtime.engine import Engine
@@ -55,9 +54,7 @@ def cleared(
 ) -> Cleared:
     """The equilibrium of everyone. What is known of its accuracy goes into the findings."""
     problem, found = _problem(engine, cohort, pool, settings), dict[str, Any]()
-    sampled = settings.prune.on and estimate(
-        problem, lambda pool, k: lists_of(engine, pool, settings, None, k)
-    )
+    sampled = estimate(problem) if worth_sampling(pool) else None
     if sampled:
         solution, found = sampled.solution, sampled._asdict()
         del found["solution"]
@@ -133,7 +130,7 @@ def _problem(
     market, capacity = surplus_pool(pool), cohort.plan.capacity.astype(float)
     if utility is None and pool.scorer.chances() is None:
         people = taking_part(market, capacity)
-        ends = (checked_people(people), people) if settings.prune.on else (people,)
+        ends = (checked_people(people), people) if worth_sampling(pool) else (people,)
         utility = standardised(PairSpace(engine, market, *ends))
     labels = side_labels(market)
     return Problem(engine, market, utility or CHANCES, capacity, labels, settings.balance)

@@ -4,19 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import psutil
-from numpy.typing import NDArray
 
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
-from tigermatch.kernels.heaps import Lists
 from tigermatch.market.rank_product import marked_ranks, with_rank_product
 from tigermatch.runtime.engine import ENGINE_OPTIONS, Engine, start_engine
 from tigermatch.runtime.progress import note
 from tigermatch.solvers.tiers import with_mutual_boost
-from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Pool
 
 
@@ -35,15 +31,6 @@ def scored_pool(engine: Engine, cohort: Cohort, settings: Scoring) -> Pool:
         return pool
     with engine.stage("tiers"):
         return with_mutual_boost(engine, pool, merged.mutual_boost, merged.top_tiers, settings.tau)
-
-
-def lists_of(
-    engine: Engine, pool: Pool, settings: Scoring, chosen: NDArray[np.int32] | None, k: int
-) -> Lists:
-    """The best `k` candidates of the `chosen`, or of everyone."""
-    if chosen is not None:
-        return best_candidates(engine, pool, chosen, pool.everyone(), k)
-    return best_candidates(engine, pool, pool.everyone(), None, k)
 
 
 @contextmanager

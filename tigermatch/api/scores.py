@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.api.balance import Cleared, Earlier, cleared, read_earlier, served
-from tigermatch.api.options import lists_of, must_fit, running, scored_pool
+from tigermatch.api.options import must_fit, running, scored_pool
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
@@ -24,7 +24,7 @@ from tigermatch.report.tables import lists_table, reasons_table
 from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.reasons import without_candidates
 from tigermatch.solvers.tiers import tiers
-from tigermatch.sweep.driver import all_scores
+from tigermatch.sweep.driver import all_scores, best_candidates
 from tigermatch.sweep.pool import Pool
 
 _BYTES_A_RECOMMENDATION = 100
@@ -93,22 +93,22 @@ def run_recommend(
             else:
                 market = cleared(engine, cohort, pool, settings, saved)
     pool = pool.for_lists()
-    if market and chosen is None:
-        with engine.stage("exposure"):
-            before = lists_of(engine, pool, settings, None, k)
+    ends = (pool.everyone(), None) if chosen is None else (chosen, pool.everyone())
     with engine.stage("recommend"):
         ranked = balanced_pool(market.problem, market.log_u).for_lists() if market else pool
-        lists = lists_of(engine, ranked, settings, chosen, k)
+        lists = best_candidates(engine, ranked, *ends, k)
         table = lists_table(cohort.ids, lists)
         if market:
             _add_market(table, pool, lists, market)
-        if market and chosen is None:
-            engine.findings["exposure"] = exposure(cohort.ids, before, lists)
         if pool.scorer.has_radius:
             table["radius"] = _by_entry(engine, pool, lists, _radii)
         if with_tiers:
             tier = tiers(pool, lists, settings.tau)
             table["tier"] = tier[tier > 0]
+    if market and chosen is None:
+        with engine.stage("exposure"):
+            before = best_candidates(engine, pool, *ends, k)
+            engine.findings["exposure"] = exposure(cohort.ids, before, lists)
     alone = lists.owner[lists.length == 0]
     return Recommended(
         table,

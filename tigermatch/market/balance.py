@@ -18,10 +18,10 @@ CHANCES = Utility(0.0, 1.0, 1.0)
 def surplus_pool(pool: Pool) -> Pool:
     """The same eligible pairs, under the mean of their two chances if the model has chances."""
     if (chances := pool.scorer.chances()) is None:
-        return Pool(pool.scorer, pool.rules, pool.keys, pool.min_score)
+        return pool.with_rules(pool.rules)  # without the lists that it may know
     if isinstance(pool.scorer, Factored):
-        return Pool(pool.scorer.chances_above(pool.min_score), pool.rules, pool.keys, None)
-    return Pool(chances, [*pool.rules, _ScoresAbove(pool)], pool.keys, None)
+        return pool.with_scorer(pool.scorer.chances_above(pool.min_score), None)
+    return Pool(chances, [*pool.rules, _ScoresAbove(pool)], pool.keys, None, pool.prune)
 
 
 def standardised(space: PairSpace) -> Utility:
@@ -31,7 +31,7 @@ def standardised(space: PairSpace) -> Utility:
 
 def balanced_pool(problem: Problem, log_u: Floats) -> Pool:
     pool = problem.pool
-    return Pool(Balanced(pool, problem.scale, problem.offsets(log_u)), pool.rules, pool.keys, None)
+    return pool.with_scorer(Balanced(pool, problem.scale, problem.offsets(log_u)), None)
 
 
 class Balanced(Scorer):

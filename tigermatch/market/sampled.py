@@ -6,26 +6,22 @@ their mass that a sample would miss, those are found by the pruned search and su
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.exponentials import MOST_LOG
-from tigermatch.kernels.heaps import Lists
 from tigermatch.market.balance import balanced_pool
 from tigermatch.market.descent import Solution
 from tigermatch.market.ipfp import Floats, response
 from tigermatch.market.problem import Problem
-from tigermatch.sweep.driver import best_candidates
+from tigermatch.sweep.driver import best_candidates, exact_candidates
 from tigermatch.sweep.pool import Pool
 
 CHECKED = 1024  # people whose marginals are summed exactly
 _LOOKED_AT = 128  # of those, the people whose heavy terms decide whether to find everyone's
 _HEAVY_ROUNDS = 30
-
-Search = Callable[[Pool, int], Lists]  # everyone's best so many, approximately
 
 
 class Estimate(NamedTuple):
@@ -35,6 +31,11 @@ class Estimate(NamedTuple):
     marginal_error: float  # at the 99th percentile
     sample: int
     heavy: int  # terms for each person
+    heavy_recall: float | None
+
+
+def worth_sampling(pool: Pool) -> bool:
+    return bool(pool.prune and np.count_nonzero(pool.viable) >= pool.prune.min_people)
 
 
 def checked_people(people: NDArray[np.int32]) -> NDArray[np.int32]:
@@ -46,7 +47,7 @@ def high_error(errors: Floats) -> float:
     return float(np.quantile(errors, 0.99, method="higher")) if len(errors) else 0.0
 
 
-def estimate(problem: Problem, search: Search) -> Estimate | None:
+def estimate(problem: Problem) -> Estimate | None:
     """The first estimate that passes `max_error`; none if that takes most of the market."""
     settings, people, size = problem.settings, problem.people, problem.settings.sample
     checked, heavy, sweeps = checked_people(people), None, 0
@@ -56,13 +57,14 @@ def estimate(problem: Problem, search: Search) -> Estimate | None:
         if heavy is None:
             errors = problem.marginal_errors(checked, log_u)
             if high_error(errors) > settings.max_error and _peaked(problem, checked, log_u):
-                heavy = _Heavy(problem, log_u, search)
+                heavy = _Heavy(problem, log_u)
         if heavy is not None:
             log_u = heavy.refined(demand, log_v, log_u)
             errors = problem.marginal_errors(checked, log_u)
         if (error := high_error(errors)) <= settings.max_error:
             solution = Solution(log_u, float(errors.max()), sweeps)
-            return Estimate(solution, error, len(drawn[0]), settings.heavy if heavy else 0)
+            terms = (settings.heavy, heavy.recall) if heavy else (0, None)
+            return Estimate(solution, error, len(drawn[0]), *terms)
         # The error falls as the root of the sample, so skip the doublings that could not pass.
         size <<= min(max(1, math.ceil(2 * math.log2(error / settings.max_error))), 3)
     return None
@@ -110,7 +112,7 @@ def _peaked(problem: Problem, checked: NDArray[np.int32], log_u: Floats) -> bool
     if not (k := problem.settings.heavy):
         return False
     pool, few = balanced_pool(problem, log_u), checked[:_LOOKED_AT]
-    rows, _, logs = best_candidates(problem.engine, pool, few, problem.people, k).entries()
+    rows, _, logs = exact_candidates(problem.engine, pool, few, problem.people, k).entries()
     held = np.bincount(rows, np.exp(logs.astype(float).clip(max=MOST_LOG)), len(few))
     return high_error(held / problem.capacity[few]) > problem.settings.max_error
 
@@ -118,10 +120,13 @@ def _peaked(problem: Problem, checked: NDArray[np.int32], log_u: Floats) -> bool
 class _Heavy:
     """Each person's largest terms of μ, as they stood at the potentials `log_u`."""
 
-    def __init__(self, problem: Problem, log_u: Floats, search: Search) -> None:
+    def __init__(self, problem: Problem, log_u: Floats) -> None:
         from scipy.sparse import csr_array
 
-        lists = search(balanced_pool(problem, log_u), problem.settings.heavy)
+        engine, pool = problem.engine, balanced_pool(problem, log_u)
+        lists = best_candidates(engine, pool, pool.everyone(), None, problem.settings.heavy)
+        # The recall that stands for the run is that of the lists which people get.
+        self.recall = engine.findings.pop("prune", {}).get("recall", 1.0)
         _, candidates, logs = lists.entries()
         mu, starts = _exp(logs.astype(float)), np.append(0, lists.length.cumsum())
         self._mu = csr_array((mu, candidates, starts), shape=(len(log_u), len(log_u)))
