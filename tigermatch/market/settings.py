@@ -16,5 +16,5 @@ class BalanceSettings(Settings):
     max_sweeps: int = Field(1000, ge=1)
     # Under `--prune`:
     max_error: float = Field(0.01, gt=0, lt=1)  # of the marginals, at the 99th percentile
-    sample: int = Field(2048, ge=16)  # people from each side, to begin with
+    sample: int = Field(4096, ge=16)  # people from each side, to begin with
     heavy: int = Field(32, ge=0, le=1024)  # terms for each person that are not left to the sample
