@@ -1,6 +1,6 @@
 """`recommend` and `score_matrix`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -52,11 +52,13 @@ def recommend(
     """Each person's best `k` eligible candidates: id, rank, candidate, score.
 
     A model with a radius adds that column and, if asked for `tiers`, a tier from 1. `only` names
-    those who get a list. With `balance=True`, or a table such as `{"on": True, "beta": 0.5}`, the
+    those who get a list. With `balance=True`, or its settings, such as `{"beta": 0.5}`, the
     score is the equilibrium's μ. An earlier `equilibrium`, or its file, serves the lists of `only`
     as it stands, and otherwise starts the new one. The frame's `attrs` hold what was measured on
     the way. For `options` see `match`.
     """
+    if isinstance(options.get("balance"), Mapping):
+        options["balance"] = {"on": True, **options["balance"]}
     with running(cohort, options, balances=True) as (engine, settings):
         table = run_recommend(engine, cohort, settings, k, tiers, only, equilibrium).table
     table.attrs.update(engine.findings)
