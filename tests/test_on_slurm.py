@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -72,8 +73,8 @@ def small(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def match(tmp_path_factory):
-    """A match that is long enough to interrupt."""
-    return "match", *cohort_of(30_000, tmp_path_factory.mktemp("large"))
+    """A match that is long enough to interrupt, with blocks slow enough to be kept."""
+    return "match", *cohort_of(14_000, tmp_path_factory.mktemp("large")), "--model", "kernel"
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +123,7 @@ class Job:
     def results(self):
         self.ended()
         assert self.folder.state() == "done", self.log()
+        assert re.search("Tasks given to the workers: [1-9]", self.log())
         return results(self.out)
 
 
@@ -131,6 +133,9 @@ def test_a_submitted_match_equals_the_local_one_and_admits_no_stranger(cli, matc
     job = Job(cli, tmp_path / "it's 100%j $(here)", *match, profile=profile)
     job.under_way()
     with job.client() as client:
+        batch = psutil.Process(client.run_on_scheduler(os.getpid))
+        (driver,) = (child for child in batch.children() if "match" in child.cmdline())
+        driver.suspend()  # or the job might end before we have looked
         nodes = client.run(os.getenv, "SLURMD_NODENAME")
         assert sorted(nodes.values()) == ["n1", "n2"]
         assert set(client.run(os.getenv, "NUMBA_NUM_THREADS").values()) == {"1"}
@@ -167,6 +172,7 @@ def test_a_submitted_match_equals_the_local_one_and_admits_no_stranger(cli, matc
     ):
         tls.recv(1)
     assert f"Slurm job {job.id}: running" in cli("status", job.out).out
+    driver.resume()
     assert job.results() == local
     assert (tmp_path / f"scratch-{job.id}").is_dir()
     assert f"Slurm job {job.id}: done" in cli("status", job.out).out
@@ -208,7 +214,7 @@ def test_the_wall_time_warning_requeues_the_job(cli, match, local, tmp_path):
 
 def test_elastic_workers_start_with_those_that_came_and_are_replaced(cli, match, local, tmp_path):
     whole_node = {"jobs": 2, "sbatch": {"mem": "8000M"}}  # the command has a part of the other one
-    profile = profile_with(tmp_path, elastic=whole_node, gather=0, patience=60)
+    profile = profile_with(tmp_path, elastic=whole_node, gather=0, patience=40)
     job = Job(cli, tmp_path / "run", *match, profile=profile)
     job.under_way()
     run("scancel", "--name=tigermatch-worker")
@@ -243,9 +249,10 @@ def test_a_command_without_workers_runs_too(cli, triads, tmp_path, monkeypatch):
     assert f"Comment={comment}" in run("scontrol", "show", "job", done.out.strip())
 
 
-def test_a_grid_comes_back_as_one_table(cli, small, tmp_path):
+def test_a_grid_comes_back_as_one_table(cli, triads, tmp_path):
     grid = "--vary", "solver=greedy,roommates", "--vary", "preferences=mutual,directional"
-    command = "--", "match", *small, "--threads", 1
+    command = "--", "match", triads / "export.csv", "--questions", triads / "questions.json"
+    command += "--threads", 1
     queued = cli("submit", "--cluster", PROFILE, *grid, *command, "--out", tmp_path / "array")
     assert queued.status == 0, queued.err
     assert cli("grid", *grid, *command, "--out", tmp_path / "here").status == 1
@@ -261,3 +268,22 @@ def test_the_cells_of_an_array_get_workers_of_their_own(cli, small, tmp_path):
     assert done.status == 0 and done.err.count("Starting with 1 of 1 workers") == 2
     for k in (1, 2):
         assert json.loads(Path(tmp_path, "cells", str(k), "summary.json").read_text())["k"] == k
+
+
+@pytest.mark.parametrize("name", ["tensors", "evaluate", "balance"])
+def test_other_commands_equal_their_local_runs(cli, small, tmp_path, name):
+    couples = small[0].with_name("couples.parquet")
+    made = tmp_path / "made"
+    recipes = {"tensors": ("cohort", "-n", 520), "balance": ("likes", "-n", 1600, "--decisions", 0)}
+    if name in recipes:
+        cli("synth", *recipes[name], "--out", made)
+    command = {
+        "tensors": ["tensors", made / "export.csv", "--questions", made / "questions.json"],
+        "evaluate": [
+            *("evaluate", *small, "--couples", couples),
+            *("--model", "baseline", "--solver", "greedy", "--no-analyses"),
+        ],
+        "balance": ["recommend", made, "--balance"],
+    }[name]
+    assert cli(*command, "--out", tmp_path / "here").status == 0
+    assert Job(cli, tmp_path / "there", *command).results() == results(tmp_path / "here")

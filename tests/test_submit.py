@@ -186,6 +186,22 @@ def test_failed_and_unfinished_cells_show_as_such(cli, match, tmp_path):
     assert "2 done, 1 failed, 1 unfinished" in cli("status", tmp_path / "run").out
 
 
+def test_a_grid_carries_on_but_never_from_other_inputs(cli, dry_run, triads, tmp_path):
+    export = shutil.copy(triads / "export.csv", tmp_path / "export.csv")
+    match = "match", export, "--questions", triads / "questions.json", "--out", tmp_path / "run"
+    varied = "--vary", "seed=1..2", "--vary", "mandatory=veto,weight"
+    assert cli("grid", *varied, "--", *match).err.count("Cell ") == 4
+    (tmp_path / "run" / "cells" / "2" / "matches.csv").unlink()
+    (JobFolder.of(tmp_path / "run").path / "outcome-4.json").unlink()
+    assert "--array=2,4" in directives(dry_run(match, *varied).out)
+    again = cli("grid", *varied, "--", *match)
+    assert again.status == 0 and again.err.count("Cell ") == 2
+    assert cli("submit", "--cluster", SHARED, *varied, "--", *match).status == 0
+    assert "--array=1-4" in directives(dry_run([*match, "--solver", "roommates"], *varied).out)
+    export.write_text(export.read_text().replace("0000007", "seven"))
+    assert "--array=1-4" in directives(dry_run(match, *varied).out)
+
+
 @pytest.mark.parametrize(
     ("varied", "words"),
     [

@@ -1,6 +1,7 @@
 """A command line that another command is to run: parsed, checked and varied."""
 
 import hashlib
+import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -60,13 +61,17 @@ class Invocation:
     def run(self) -> None:
         self._command.invoke(self._context)
 
-    def check(self) -> None:
-        """Read the inputs and settings as the run will, but do no work and write nothing."""
+    def check(self) -> dict[str, Any]:
+        """Read the inputs and settings as the run will, but do no work and write nothing.
+
+        Gives what its summary would say of them.
+        """
         if self.out:
-            with rehearsal():
+            with rehearsal() as facts:
                 self.run()
-            return
+            return json.loads(json.dumps(facts))
         for name in ("source", "config", "questions"):  # it has no stages at which to stop
             if given := self.values.get(name):
                 with reading(Path(given)):
                     Path(given).stat()
+        return {}

@@ -29,8 +29,10 @@ class Submission:
     def __init__(self, profile: Profile, invocation: Invocation, grid: Grid | None) -> None:
         self.profile, self.grid, self._home = profile, grid, invocation.home
         self.folder = JobFolder.of(self._home)
-        commands = [grid.words(n, self.folder) for n in grid.cells] if grid else [invocation.words]
-        self._parallel = Invocation(commands[0]).parallel
+        commands = {1: invocation.words}
+        if grid:
+            commands = {number: grid.words(number, self.folder) for number in grid.to_run}
+        self._parallel = Invocation(commands[min(commands)]).parallel
         if not self._parallel:
             note("This command takes no workers from the job, so the job asks for one node.")
         self.script = job_script(profile, self.folder.path, commands, self._parallel, bool(grid))

@@ -71,7 +71,9 @@ class Job:
             self._gather(workers)
             command = with_options(command, "--scheduler", workers.cluster.scheduler_address)
             watch = partial(self._watch, workers)
-            return self._end(self._drive(command, workers.dask_environment, watch))
+            outcome = self._drive(command, workers.dask_environment, watch)
+            say(f"Tasks given to the workers: {workers.cluster.scheduler.n_tasks:,}.")
+            return self._end(outcome)
 
     def _gather(self, workers: "Workers") -> None:
         """Wait for a first worker, and then a little for the rest, who may also join later."""
@@ -117,6 +119,8 @@ class Job:
             while driver.poll() is None:
                 watch()
                 self._pause()
+            if driver.returncode:
+                self._pause()  # Slurm's signal may have reached the command first
         except (_Signalled, InputError):
             if driver.poll() != 0:
                 raise

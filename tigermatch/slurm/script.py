@@ -2,15 +2,17 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tigermatch.errors import InputError, quoted
 from tigermatch.slurm.profile import ONE_NODE, ONE_TASK, Options, Profile, flags
 
+Commands = Mapping[int, Sequence[str]]  # by their number in an array
+
 
 def job_script(
-    profile: Profile, folder: Path, commands: Sequence[Sequence[str]], parallel: bool, array: bool
+    profile: Profile, folder: Path, commands: Commands, parallel: bool, array: bool
 ) -> str:
     """The script of one command, or of an array with a task for each."""
     directives = _defaults(folder, "%A_%a" if array else "%j")
@@ -18,7 +20,9 @@ def job_script(
         directives |= {"requeue": True, "signal": f"B:USR1@{profile.warning_seconds()}"}
     if array:
         at_once = f"%{profile.at_once}" if profile.at_once else ""
-        directives["array"] = f"1-{len(commands)}{at_once}"
+        whole = max(commands) == len(commands)
+        tasks = f"1-{len(commands)}" if whole else ",".join(map(str, commands))
+        directives["array"] = tasks + at_once
     directives |= profile.sbatch
     if not parallel or profile.elastic:
         directives |= ONE_TASK if parallel else ONE_NODE
@@ -71,11 +75,11 @@ def _defaults(folder: Path, job: str) -> Options:
     return {"job-name": "tigermatch", "output": log, "open-mode": "append"}
 
 
-def _choice(commands: Sequence[Sequence[str]], array: bool) -> list[str]:
-    lines = [shlex.join(["set", "--", *command]) for command in commands]
+def _choice(commands: Commands, array: bool) -> list[str]:
+    lines = {number: shlex.join(["set", "--", *words]) for number, words in commands.items()}
     if not array:
-        return lines
-    cases = (f"  {number}) {line} ;;" for number, line in enumerate(lines, 1))
+        return list(lines.values())
+    cases = (f"  {number}) {line} ;;" for number, line in lines.items())
     return ['case "$SLURM_ARRAY_TASK_ID" in', *cases, "esac"]
 
 

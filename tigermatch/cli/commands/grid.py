@@ -1,9 +1,12 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from tigermatch.cli.app import app
+
+if TYPE_CHECKING:
+    from tigermatch.cli.grid import Grid
 
 Command = Annotated[
     list[str], Argument(metavar="-- COMMAND ...", help="A tigermatch command with its options.")
@@ -17,11 +20,16 @@ def grid(command: Command, vary: Annotated[list[str], VARY], check: Check = True
     """Run a command under every combination of some settings, and tabulate the results."""
     from tigermatch.cli.grid import Grid
     from tigermatch.cli.invocation import Invocation
-    from tigermatch.slurm.waiting import claimed
 
     cells = Grid(Invocation(command), vary)
     if check:
         cells.check()
+    run_here(cells)
+
+
+def run_here(cells: "Grid") -> None:
+    from tigermatch.slurm.waiting import claimed
+
     with claimed(cells.out):
         cells.start()
         cells.run_here()

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from tigermatch.cli.app import app
-from tigermatch.cli.commands.grid import VARY, Check, Command
+from tigermatch.cli.commands.grid import VARY, Check, Command, run_here
 
 
 @app.command()
@@ -26,9 +26,14 @@ def submit(
     from tigermatch.cli.submission import Submission, read_profile
 
     profile, invocation = read_profile(cluster, sbatch or []), Invocation(command)
-    submission = Submission(profile, invocation, Grid(invocation, vary) if vary else None)
+    grid = Grid(invocation, vary) if vary else None
     if check:
-        (submission.grid or invocation).check()
+        (grid or invocation).check()
+    if grid and not grid.to_run:
+        if not dry_run:
+            run_here(grid)
+        return
+    submission = Submission(profile, invocation, grid)
     if dry_run:
         print(submission.script, end="")
         return
