@@ -23,7 +23,7 @@ from tigermatch.evaluation.subset import Subset
 from tigermatch.intake.answers import Answers
 from tigermatch.intake.couples import CouplesSource
 from tigermatch.learning.examples import Lesson
-from tigermatch.learning.learners import learn
+from tigermatch.learning.learners import learn, one_blas_thread
 from tigermatch.models.trained import TrainedModel
 from tigermatch.people import People
 from tigermatch.report.pairs import matched_pairs
@@ -60,8 +60,10 @@ def evaluate(
 
 
 def run_evaluate(engine: Engine, protocol: Protocol) -> Evaluation:
-    with engine.stage("train"):
-        trained = _cross_validated(engine, protocol)
+    trained: dict[str, list[Scoring]] = {}
+    if any(contender.learner for contender in protocol.contenders):
+        with engine.stage("train"), one_blas_thread():
+            trained = _cross_validated(engine, protocol)
     with engine.stage("ranks"):
         study = _Study(engine, protocol)
     for contender in protocol.contenders:

@@ -13,7 +13,7 @@ from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.evaluation.candidates import Candidates
 from tigermatch.intake.couples import CouplesSource, read_couples
 from tigermatch.learning.examples import Lesson
-from tigermatch.learning.learners import FEWEST_COUPLES, fingerprints, learn
+from tigermatch.learning.learners import FEWEST_COUPLES, fingerprints, learn, one_blas_thread
 from tigermatch.models.catalogue import LEARNERS
 from tigermatch.models.trained import TrainedModel
 from tigermatch.rounds.plan import NO_PAIRS
@@ -93,7 +93,7 @@ def lesson_of(
 
 
 def run_train(engine: Engine, cohort: Cohort, learner: str, lesson: Lesson) -> TrainedModel:
-    with engine.stage("train"):
+    with engine.stage("train"), one_blas_thread():
         values = learn(engine, learner, lesson)
     if values["trained"]["fit"].get("converged") is False:
         note("The fit stopped before it converged. More `iterations` under [train] may help.")

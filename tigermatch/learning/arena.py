@@ -16,7 +16,7 @@ from tigermatch.runtime.engine import Engine
 
 # The paper's grids. Its similarity kernel has no mu, so that grid changes nothing.
 _SIGMAS, _MUS = (0.15, 0.25, 0.35), (0.5, 0.75, 1.0)
-SHAPES = [
+SHAPES: list[dict[str, Any]] = [
     {"mode": "irrelevant"},
     *({"mode": "similarity", "sigma": sigma} for sigma in _SIGMAS),
     *(

@@ -26,7 +26,7 @@ def learn_configuration(engine: Engine, lesson: Lesson) -> Learned:
     merits = judge.results(engine, champions).objective(lesson.options.top)
     best = _pruned(engine, [arena, judge], champions.of([len(merits) - 1 - merits[::-1].argmax()]))
     best = _shaped(engine, lesson, [arena, judge], best)
-    shapes, alphas, weights = best.of(0)
+    shapes, alphas, weights = best.shape[0], best.alpha[0], best.weight[0].astype(float)
     slight = (weights < IRRELEVANT_SHARE * weights.sum()) | (weights == 0)
     shapes, weights = np.where(slight, 0, shapes), lesson.scaled(np.where(slight, 0.0, weights))
     domains = [

@@ -1,5 +1,6 @@
 """From a lesson to a trained model."""
 
+from contextlib import AbstractContextManager
 from hashlib import blake2b
 from typing import Any
 
@@ -30,6 +31,14 @@ def learn(engine: Engine, learner: str, lesson: Lesson) -> dict[str, Any]:
     fit = {name: float(f"{v:.6g}") if isinstance(v, float) else v for name, v in fit.items()}
     record |= {"domains": lesson.answers.domains, "modes": modes, "fit": fit}
     return values | {"trained": record}
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """For the driver, around any learning: idle BLAS threads would spin through each fit."""
+    import scipy.optimize  # noqa: F401  # its BLAS must be loaded before it can be limited
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1)
 
 
 def fingerprints(ids: pd.Index, couples: NDArray[np.int32]) -> list[str]:
