@@ -63,7 +63,7 @@ def protocol_of(
     cohort: Cohort, source: CouplesSource, models: Models, changes: dict[str, Any]
 ) -> Protocol:
     """`changes` are to `[evaluate]`, `[train]` and the scoring settings."""
-    changes, cohort = dict(changes), first_round(cohort)
+    changes, cohort = changes | {"prune": False, "balance": False}, first_round(cohort)
     options = amended(cohort.config.evaluate, taken(changes, "evaluate"))
     training = amended(cohort.config.train, taken(changes, "train"))
     seed = cohort.config.changed({"seed": changes.get("seed"), "model": "baseline"}).seed
