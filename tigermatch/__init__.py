@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tigermatch.api.match import match as match
     from tigermatch.api.outputs import mails as mails
     from tigermatch.api.outputs import report_html as report_html
+    from tigermatch.api.ranks import RankIndex as RankIndex
     from tigermatch.api.scores import recommend as recommend
     from tigermatch.api.scores import score_matrix as score_matrix
     from tigermatch.api.simulate import simulate as simulate
@@ -35,6 +36,7 @@ _HOMES = {
     "Factors": "intake.factors",
     "InputError": "errors",
     "Matching": "results",
+    "RankIndex": "api.ranks",
     "check": "api.check",
     "equilibrium": "api.equilibrium",
     "evaluate": "api.evaluate",

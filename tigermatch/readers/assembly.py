@@ -29,13 +29,19 @@ def needs_ids(settings: Config) -> bool:
 
 
 def read_roster(
-    source: Source, settings: Config, needs_id: bool, columns: Iterable[str] = ()
+    source: Source,
+    settings: Config,
+    needs_id: bool,
+    columns: Iterable[str] = (),
+    short_rows: bool = False,
 ) -> tuple[Table, People]:
     """A table of people with one row each, holding these `columns` and those of the config."""
     attributes = attribute_names(settings)
     expected = [*settings.identity_columns, *attributes, *columns]
     # Where rows may have to be numbered, only a wholly empty one goes uncounted.
-    table = read_table(source, expected, everything=not needs_id, encoding=settings.encoding)
+    table = read_table(
+        source, expected, everything=not needs_id, short_rows=short_rows, encoding=settings.encoding
+    )
     if settings.mail and settings.mail.opt_out is None:
         _refuse_ignored_opt_out(table)
     table, ids = read_people(table, settings, needs_id)

@@ -47,28 +47,27 @@ def lists_table(ids: pd.Index, lists: Lists) -> pd.DataFrame:
 
 
 def write_parts(frames: Iterator[pd.DataFrame], path: Path) -> None:
-    """Write one Parquet file from frames with the same columns, of which there is at least one."""
-    from pyarrow import parquet
-
+    """Write Parquet or CSV, as the path ends, from one or more frames with the same columns."""
     tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
     first = next(tables)
-    with parquet.ParquetWriter(path, first.schema) as writer:
-        for table in itertools.chain([first], tables):
-            writer.write_table(table)
+    if path.suffix == ".parquet":
+        from pyarrow import parquet
+
+        with parquet.ParquetWriter(path, first.schema) as writer:
+            for table in itertools.chain([first], tables):
+                writer.write_table(table)
+        return
+    with path.open("wb") as file:
+        header = _csv_cells(pa.array(first.column_names)).to_pylist()
+        file.write((",".join(header) + "\n").encode())
+        batches = (table.to_batches(_ROWS_AT_A_TIME) for table in itertools.chain([first], tables))
+        for batch in filter(len, itertools.chain.from_iterable(batches)):
+            lines = _join(_join(*map(_csv_cells, batch.columns), between=","), "\n")
+            file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
-    """Write Parquet or CSV, as the path ends."""
-    if path.suffix == ".parquet":
-        write_parts(iter([frame]), path)
-        return
-    table = pa.Table.from_pandas(frame, preserve_index=False)
-    with path.open("wb") as file:
-        header = _csv_cells(pa.array(table.column_names)).to_pylist()
-        file.write((",".join(header) + "\n").encode())
-        for batch in table.to_batches(_ROWS_AT_A_TIME):
-            lines = _join(_join(*map(_csv_cells, batch.columns), between=","), "\n")
-            file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+    write_parts(iter([frame]), path)
 
 
 def _join(*parts: pa.Array | str, between: str = "") -> pa.Array:

@@ -31,6 +31,7 @@ OUTPUTS = {
     ),
     "factorize": ("factors.npz", "held_out"),
     "simulate": ("expected_matches", "simulation.png"),
+    "ranks build": ("index.npz",),
     "ranks query": ("neighbours",),
     "grid": ("grid",),
 }
