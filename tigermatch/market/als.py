@@ -13,6 +13,7 @@ from tigermatch.settings import Settings
 
 _AT_A_TIME = 1 << 16
 _SHRINKAGE = 0.7
+_NOTHING_LEFT = 1e-20
 
 
 class AlsSettings(Settings):
@@ -70,4 +71,18 @@ def fit(
         random_state=settings.seed,
     )
     model.fit(sparse.csr_matrix((confidence, (sender, receiver)), shape), show_progress=False)
-    return Fit(model.user_factors, model.item_factors, *biases(decisions, *shape))
+    return Fit(*_standardised(model.user_factors, model.item_factors), *biases(decisions, *shape))
+
+
+def _standardised(
+    taste: NDArray[np.float32], appeal: NDArray[np.float32]
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Scaled so that the mean square of all scores is 1, with taste as long as appeal.
+
+    More data is shrunk less, so raw scores would outgrow a calibration that was fitted on a part.
+    """
+    own, theirs = (part.T.astype(float) @ part / len(part) for part in (taste, appeal))
+    if (square := float((own * theirs).sum())) < _NOTHING_LEFT:
+        return np.zeros_like(taste), np.zeros_like(appeal)
+    balance = float(theirs.trace() / own.trace()) ** 0.25
+    return taste * (square**-0.25 * balance), appeal * (square**-0.25 / balance)
