@@ -12,6 +12,7 @@ from scipy.stats import rankdata
 import tigermatch as tm
 from tigermatch.api.scores import run_recommend
 from tigermatch.intake.factors import Decisions
+from tigermatch.kernels.order import Bars, Hits, Side
 from tigermatch.market.rank_product import with_rank_product
 from tigermatch.models.factors import Factored, FactorSettings
 from tigermatch.rules.exclusions import PairSet
@@ -228,3 +229,30 @@ def test_an_explanation_leads_to_the_score(fusion):
     p, q, *between, score = (value for _, value in steps)
     made = 1 / np.prod(between) if fusion != "weighted" else between[0] * (p - q) + q
     assert score == pytest.approx(made, rel=1e-5)
+
+
+@pytest.mark.parametrize("link", ["logistic", "linear"])
+@pytest.mark.parametrize("fusion", ["product", "harmonic", "geometric"])
+@pytest.mark.parametrize("stretch", [0.3, 1, 40])
+def test_the_screen_keeps_every_pair_that_reaches_a_bar(fusion, link, stretch):
+    factors = market(91, 533, 33)
+    scorer = Factored(
+        replace(factors, taste=factors.taste * stretch), FactorSettings(fusion=fusion, link=link)
+    )
+    people = np.split(np.arange(624, dtype=np.int32), [91])
+    scores, (screen,) = scorer.block(*people), scorer.screens(False)
+    bars = np.sort(scores)[:, -3].copy(), np.sort(scores, axis=0)[-1].copy()
+    bars[0][:3] = np.inf, -np.inf, 1e-20
+    sides = [Side(p, None, Bars(bar, None)) for p, bar in zip(people, bars, strict=True)]
+    panels, reached = (
+        list(map(screen.panel, people)),
+        (scores >= bars[0][:, None], scores >= bars[1]),
+    )
+    for both, wanted in ((True, np.all(reached, axis=0)), (False, np.any(reached, axis=0))):
+        hits, kept = Hits.room(scores.size + 512), np.zeros(scores.shape, bool)
+        count = screen.survivors(*sides, *panels, both, hits)
+        kept[hits.row[:count], hits.col[:count]] = True
+        assert kept.sum() == count
+        assert kept[wanted].all()
+    assert screen.survivors(*sides, *panels, False, Hits.room(600)) == -1
+    assert count < 0.15 * scores.size or (link, stretch) != ("logistic", 1)

@@ -59,10 +59,10 @@ class Sides(NamedTuple):
     def divide(self) -> bool:
         return bool(self.side.any() or (self.market > 0).any())
 
-    def meet(self, a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.bool_]:
-        side, market = self.side[a], self.market[a]
-        across = (side != self.side[b]) | (side == 0)
-        return across & (market == self.market[b]) & (market != NO_MARKET)
+    def classes(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Each person's class, and the one class that they meet."""
+        first = 3 * (self.market.astype(np.int64) - NO_MARKET)
+        return first + self.side, np.where(first > 0, first + (3 - self.side) % 3, -1)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -71,7 +71,8 @@ def fit(
         random_state=settings.seed,
     )
     model.fit(sparse.csr_matrix((confidence, (sender, receiver)), shape), show_progress=False)
-    return Fit(*_standardised(model.user_factors, model.item_factors), *biases(decisions, *shape))
+    taste, appeal = _standardised(model.user_factors, model.item_factors)
+    return Fit(taste, appeal, *biases(decisions, *shape))
 
 
 def _standardised(

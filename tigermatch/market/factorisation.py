@@ -1,7 +1,8 @@
 """From a log of likes to calibrated factors, with a model for each direction.
 
 Each is fitted twice. A trial without a fifth of the pairs shows what its scores are worth on
-pairs that it has not seen; that calibration is then given to the fit on the whole log.
+pairs that it has not seen; that calibration is then given to the fit on the whole log. A small
+log gets a trial for every fifth.
 """
 
 from functools import partial
@@ -21,7 +22,8 @@ from tigermatch.people import People
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import note
 
-_FOLDS, _HELD = 10, 2
+_FOLDS = 10  # a trial holds out two, so that each can be judged as calibrated on the other
+_SMALL_LOG = 50_000  # decisions
 _STRANGERS = 4  # drawn for each like, where a direction has no pass
 _MODELS = {"popularity": 2, "popularity and keenness": 3, "factors": 4}  # features that each uses
 
@@ -31,6 +33,11 @@ class _Log(NamedTuple):
     real: NDArray[np.bool_]  # false for a drawn stranger
     fold: NDArray[np.uint8]  # the same for both directions of a pair
     side: NDArray[np.int8]  # 1 and 2, or 0 for everyone
+
+    @property
+    def held(self) -> NDArray[np.bool_]:
+        """The decisions that some trial holds out."""
+        return self.fold < (_FOLDS if len(self.fold) <= _SMALL_LOG else 2)
 
     def ends(self, side: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Who sends, and who receives, in the direction that starts from a side."""
@@ -54,7 +61,7 @@ def fit_factors(
     log = _prepared(ids, decisions, side, directions, settings.seed)
     tasks = [partial(task, s, settings) for task in (_whole, _trial) for s in directions]
     taste, appeal = np.zeros((2, len(ids), settings.factors), np.float32)
-    tested = log.decisions.of(log.fold < _HELD)
+    tested = log.decisions.of(log.held)
     chances = np.empty((len(_MODELS), 2, len(tested.liked)))  # as decided, and in reverse
     with threadpool_limits(1):
         results: list[Any] = list(engine.in_order(log, tasks))
@@ -121,27 +128,28 @@ def _whole(side: int, settings: AlsSettings, log: _Log) -> Fit:
 
 
 def _trial(side: int, settings: AlsSettings, log: _Log) -> Trial:
-    trial, held = _fitted(side, settings, log, log.fold >= _HELD), log.fold < _HELD
-    a, b, liked = log.decisions.of(held)
-    sender, receiver = np.append(a, b), np.append(b, a)
-    own = log.side[sender] == side
-    features = trial.features(*_numbered(log, side, sender[own], receiver[own]))
-    liked, fold = liked[own[: len(a)]], np.tile(log.fold[held], 2)[own]
-    prior = np.array([trial.base, 1, 1, 0])
+    a, b, liked = log.decisions.of(log.held)
+    own = log.side[np.append(a, b)] == side
+    sender, receiver = _numbered(log, side, np.append(a, b)[own], np.append(b, a)[own])
+    liked, (fifth, half) = liked[own[: len(a)]], divmod(np.tile(log.fold[log.held], 2)[own], 2)
+    features, prior = np.empty((len(sender), 4)), np.array([0.0, 1, 1, 0])
+    for k in np.unique(fifth):
+        trial, hidden = _fitted(side, settings, log, log.fold // 2 != k), fifth == k
+        features[hidden], prior[0] = trial.features(sender[hidden], receiver[hidden]), trial.base
     with threadpool_limits(1):
-        chances = [_crossed(features[:, :n], fold, liked, prior[:n]) for n in _MODELS.values()]
+        chances = [_crossed(features[:, :n], half, liked, prior[:n]) for n in _MODELS.values()]
         return Trial(platt(features[: len(liked)], liked, prior), np.array(chances))
 
 
 def _crossed(
-    features: Floats, fold: NDArray[np.uint8], liked: NDArray[np.bool_], prior: Floats
+    features: Floats, half: NDArray[np.uint8], liked: NDArray[np.bool_], prior: Floats
 ) -> Floats:
-    """Each fold's chances as calibrated on the other. The first rows have the outcomes `liked`."""
-    chances = np.empty(len(fold))
-    for k in range(_HELD):
-        others = fold[: len(liked)] != k
+    """Each half's chances as calibrated on the other. The first rows have the outcomes `liked`."""
+    chances = np.empty(len(half))
+    for k in range(2):
+        others = half[: len(liked)] != k
         coefficients = platt(features[: len(liked)][others], liked[others], prior)
-        chances[fold == k] = expit(features[fold == k] @ coefficients)
+        chances[half == k] = expit(features[half == k] @ coefficients)
     return chances
 
 

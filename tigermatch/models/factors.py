@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from tigermatch.intake.factors import Factors, Link
+from tigermatch.kernels.dot_screen import LEAST_CHANCES, DotScreen
 from tigermatch.kernels.fusion import FUSIONS, Fusion, fused_block, fused_pairs
-from tigermatch.models.scorer import Scorer
+from tigermatch.models.scorer import Scorer, Screen
 from tigermatch.settings import Settings
 
 FusionName = Literal[
@@ -44,6 +45,9 @@ class Factored(Scorer):
 
     def ceilings(self) -> NDArray[np.float64]:
         return np.ones(len(self._factors.ids))
+
+    def screens(self, vetoes: bool) -> list[Screen]:
+        return [DotScreen(self._fusion)] if FUSIONS[self._fusion.kind] in LEAST_CHANCES else []
 
     def directional(self) -> Scorer:
         return Factored(self._factors, self._settings, "one-way")

@@ -109,8 +109,8 @@ def _note_markets(factors: Factors) -> None:
 def _note_clipping(factors: Factors, settings: Config) -> None:
     if (settings.factors.link or factors.link) == "logistic":
         return
-    a, b = np.random.default_rng(0).integers(len(factors.ids), size=(2, _SAMPLE))
-    dots = np.vecdot(factors.taste[a], factors.appeal[b])[factors.sides.meet(a, b)]
+    a, b = np.random.default_rng(0).integers(len(factors.ids), size=(2, _SAMPLE), dtype=np.int32)
+    dots = np.vecdot(factors.taste[a], factors.appeal[b])[AcrossSides(factors.sides).allows(a, b)]
     if len(dots) and (share := np.mean(dots > 1)) > 0.01:
         note(
             f"In {share:.0%} of sampled pairs taste · appeal is above 1 and is cut to 1, so the "

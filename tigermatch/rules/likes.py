@@ -12,16 +12,17 @@ class AcrossSides(Rule):
     reason = "nobody on the other side of their market takes part"
 
     def __init__(self, sides: Sides) -> None:
-        self._sides = sides
+        self._unknown = sides.market == NO_MARKET
+        self._own, self._sought = sides.classes()
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
-        return self._sides.meet(a, b)
+        return self._sought.take(a) == self._own.take(b)
 
     def classes(self) -> NDArray[np.integer]:
-        return 3 * (self._sides.market.astype(np.int64) - NO_MARKET) + self._sides.side
+        return self._own
 
     def barred(self) -> dict[str, NDArray[np.bool_]]:
-        return {"their side is unknown": self._sides.market == NO_MARKET}
+        return {"their side is unknown": self._unknown}
 
 
 class Passed(Exclusions):

@@ -52,9 +52,7 @@ class Space(NamedTuple):
     importance: NDArray[np.float32]  # [axis]: how fast the log-odds of a good pair change along it
 
 
-def fit_space(
-    rows: People, cols: People | None, best: tuple[People, People], pool: Pool
-) -> Space:
+def fit_space(rows: People, cols: People | None, best: tuple[People, People], pool: Pool) -> Space:
     """From a sample in random order, and its `best` pairs as positions in it."""
     a, b = best
     lens, down = _whitened(pool.scorer, rows, rows if cols is None else cols, True)
