@@ -39,6 +39,8 @@ def test_the_latest_word_counts_and_odd_rows_are_counted(tmp_path, caplog):
     assert read(tmp_path, "x,y\nK@x.org,b\nk@x.org,b\n", sender="x", receiver="y") == {
         "K@x.orgb": 1
     }
+    assert len(read(tmp_path, "from,to\nZoé,b\nzoe\u0301,b\n")) == 2
+    assert "2 ids differ from another in case or typography" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -135,13 +137,18 @@ def test_people_join_separate_markets_and_bring_newcomers(caplog):
     assert len(tm.recommend(tm.read_cohort(factors), 99).query("id == 'ynew'")) == 60
 
 
-def test_a_seeks_rule_may_cross_the_sides_of_the_log():
+def test_a_seeks_rule_may_cross_the_sides_of_the_log(caplog):
     truth, log = made(people=30, decisions=8)
     people = pd.DataFrame({"id": truth.ids, "gender": ["man"] * 30 + ["woman"] * 30})
     people["seeking"] = ["man"] * 2 + ["woman"] * 28 + ["man"] * 30
     config = {"rule": [{"kind": "seeks", "attribute": "gender", "wants": "seeking"}]}
     cohort = tm.read_cohort(tm.factorize(log, people, config), config=config, people=people)
     assert tm.recommend(cohort).query("id == 'x1'")["candidate"].tolist() == ["x2"]
+    assert "neither direction" not in caplog.text
+    tm.read_cohort(
+        tm.factorize(log), config=config | {"factors": {"sides": "rules"}}, people=people
+    )
+    assert "neither direction" in caplog.text
 
 
 def test_own_factors_take_the_answered_pairs_of_a_log(caplog):

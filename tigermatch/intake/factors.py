@@ -82,6 +82,7 @@ class Factors(Evidence):
     sides: Sides
     weight: NDArray[np.float32]  # of each person's own chance in the weighted mean
     decisions: Decisions = field(default_factory=Decisions.none)
+    one_model: bool = False  # for both sides, so that a pair within one has a meaningful score
     held_out: pd.DataFrame | None = None  # how well `factorize` foretold; not saved
 
     def __repr__(self) -> str:
@@ -95,9 +96,8 @@ class Factors(Evidence):
         side[found < 0], market[found < 0] = 0, NO_MARKET if self.sides.divide else 0
         vectors, decisions = (self.taste[found], self.appeal[found]), self.decisions
         sides = Sides(side, market)
-        return Factors(
-            ids, *vectors, self.link, sides, self.weight[found], decisions.renumbered(place)
-        )
+        rest = self.weight[found], decisions.renumbered(place), self.one_model
+        return Factors(ids, *vectors, self.link, sides, *rest)
 
     def give_priors(self, new: NDArray[np.bool_], group: NDArray[np.integer]) -> None:
         """Make each `new` person the mean of the others in their group, or else of all others."""
@@ -112,6 +112,7 @@ class Factors(Evidence):
         arrays: dict[str, Any] = {
             "ids": utf8(self.ids),
             **{name: getattr(self, name) for name in ("taste", "appeal", "link", "weight")},
+            "one_model": [self.one_model],
             **self.sides._asdict(),
             **self.decisions._asdict(),
         }
@@ -158,7 +159,8 @@ def checked_factors(arrays: dict[str, Any], source: str) -> Factors:
     weight = column("weight", people, np.float32, 1e-6, 1e6, 1)
     ends = (column(name, answers, np.int32, 0, people - 1, -1) for name in ("sender", "receiver"))
     decisions = Decisions(next(ends), next(ends), column("liked", answers, bool, 0, 1, 1))
-    return Factors(ids, taste, appeal, link, sides, weight, decisions)  # type: ignore[arg-type]
+    one_model = bool(column("one_model", 1, bool, 0, 1, 0)[0])
+    return Factors(ids, taste, appeal, link, sides, weight, decisions, one_model)  # type: ignore[arg-type]
 
 
 def _ids(given: Any, source: str) -> pd.Index:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.factors import Decisions
 from tigermatch.intake.ids import id_keys
-from tigermatch.intake.names import cell_error
+from tigermatch.intake.names import cell_error, folded
 from tigermatch.intake.table import Source, Table, read_table
 from tigermatch.intake.text import fold, whole_number
 from tigermatch.intake.times import readings
@@ -128,10 +128,10 @@ def _people(
     cells = pd.Index([*senders.cells, *receivers.cells], dtype=str)
     spellings = cells.unique().sort_values()
     ids = spellings[~id_keys(spellings).duplicated()].rename("id")
-    if (alike := ids.str.casefold().duplicated(keep=False)).any():
+    if (alike := folded(ids).duplicated(keep=False)).any():
         note(
-            f"{senders.source}: {alike.sum():,} ids differ from another in case alone, such as "
-            f"{listed(sorted(ids[alike], key=str.casefold)[:2])}. They count as different people."
+            f"{senders.source}: {alike.sum():,} ids differ from another in case or typography alone, such as "
+            f"{listed(sorted(ids[alike], key=fold)[:2])}. They count as different people."
         )
     person = id_keys(ids).get_indexer(id_keys(cells)).astype(np.int32)
     return ids, person[senders.codes], person[len(senders.cells) :][receivers.codes]

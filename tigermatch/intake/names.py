@@ -14,6 +14,14 @@ from tigermatch.people import Column
 _MOST_COMPARED = 20_000  # beyond this many names, looking for a near miss is too slow
 
 
+def folded(names: pd.Index) -> pd.Index:
+    """`fold` of each. Most names need only lower case, which is far quicker."""
+    keys = pd.Series(names.astype(str)).str.lower()
+    odd = keys.str.contains("[^!-~]").to_numpy(bool)
+    keys[odd] = [fold(str(name)) for name in names[odd]]
+    return pd.Index(keys)
+
+
 class Names:
     """Finds a name exactly, else in another case or without a spreadsheet's guard."""
 

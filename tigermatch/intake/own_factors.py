@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.factors import Factors, Link, checked_factors
 from tigermatch.intake.ids import read_ids
-from tigermatch.intake.numbers import number
 from tigermatch.intake.table import Source, read_table
 from tigermatch.intake.text import fold
 from tigermatch.people import Column
@@ -79,6 +78,8 @@ def read_factor_table(source: Source, id_column: str | None, encoding: str | Non
     """A row for each person: `id`, `taste_1`…, `appeal_1`… and perhaps `side`."""
     expected = (id_column or "id", "side", "taste_1", "appeal_1")
     table = read_table(source, expected, everything=True, encoding=encoding)
+    if not table.rows:
+        raise InputError(f"{table.source}: there are no rows under the header. Add the people.")
     found: dict[str, dict[int, Column]] = {"taste": {}, "appeal": {}}
     for column in table.columns.values():
         if (name := _FACTOR.fullmatch(fold(column.name))) and table.find(column.name):
@@ -90,15 +91,18 @@ def read_factor_table(source: Source, id_column: str | None, encoding: str | Non
         )
     arrays: dict[str, Any] = {"ids": read_ids(table.need(expected[0], purpose="the ids"))}
     for part, columns in found.items():
-        arrays[part] = np.stack([_numbers(columns[k]) for k in sorted(columns)], axis=1)
+        arrays[part] = np.stack(
+            [columns[k].values(_number, float) for k in sorted(columns)], axis=1
+        )
     if side := table.find("side"):
         place = f"{table.source}: the column {quoted(side.name)}"
         arrays["side"] = _two_sides(pd.Series(side.cells).take(side.codes), place)
     return checked_factors(arrays, table.source)
 
 
-def _numbers(column: Column) -> NDArray[np.float64]:
-    try:  # a factor never has a thousands mark, so a comma is a decimal one
-        return np.array([float(cell.replace(",", ".")) for cell in column.cells])[column.codes]
+def _number(cell: str) -> float:
+    """A factor never has a thousands mark, so a comma is a decimal one."""
+    try:
+        return float(cell.replace(",", ".").replace("−", "-"))
     except ValueError:
-        return column.values(number, float)
+        raise ValueError("is not a number. Mend it, or drop the row.") from None

@@ -71,7 +71,9 @@ def fit_factors(
             chances[:, senders[np.stack(tested[:2])]] = trial.chances
         weight = fit_weights(tested, chances[-1], side)
     sides, quality = Sides.one_market(side), _quality(chances[:, 0], tested.liked)
-    return Factors(ids, taste, appeal, "logistic", sides, weight, decisions, quality)
+    return Factors(
+        ids, taste, appeal, "logistic", sides, weight, decisions, not side.any(), quality
+    )
 
 
 def _prepared(

@@ -63,6 +63,8 @@ def read_factors(source: Source | Factors, settings: Config) -> Cohort:
     if factors.sides.divide and (choice == "factors" or (choice == "auto" and not dividing)):
         rules.append(AcrossSides(factors.sides))
         _note_markets(factors)
+    elif not factors.one_model:
+        _note_crossing(factors, dividing)
     if new.any():
         factors.give_priors(new, joint_classes(dividing, len(people)))
     _note_clipping(factors, settings)
@@ -106,10 +108,24 @@ def _note_markets(factors: Factors) -> None:
         )
 
 
+def _sampled_pairs(factors: Factors) -> NDArray[np.int32]:
+    return np.random.default_rng(0).integers(len(factors.ids), size=(2, _SAMPLE), dtype=np.int32)
+
+
+def _note_crossing(factors: Factors, dividing: list[Rule]) -> None:
+    (a, b), side = _sampled_pairs(factors), factors.sides.side
+    within = (side[a] == side[b]) & (side[a] > 0) & (a != b)
+    if np.all([within, *(rule.allows(a, b) for rule in dividing)], axis=0).any():
+        note(
+            "The rules allow pairs within one side of the factors, which neither direction's model "
+            "was fitted for. Run `factorize` with the same people and rules, or --one-population."
+        )
+
+
 def _note_clipping(factors: Factors, settings: Config) -> None:
     if (settings.factors.link or factors.link) == "logistic":
         return
-    a, b = np.random.default_rng(0).integers(len(factors.ids), size=(2, _SAMPLE), dtype=np.int32)
+    a, b = _sampled_pairs(factors)
     dots = np.vecdot(factors.taste[a], factors.appeal[b])[AcrossSides(factors.sides).allows(a, b)]
     if len(dots) and (share := np.mean(dots > 1)) > 0.01:
         note(

@@ -10,7 +10,9 @@ from tigermatch.sweep.pool import Pool
 
 
 def two_sided(evidence: Evidence) -> bool:
-    return isinstance(evidence, Factors) and set(np.unique(evidence.sides.side)) >= {1, 2}
+    if not isinstance(evidence, Factors) or evidence.one_model:
+        return False
+    return set(np.unique(evidence.sides.side)) >= {1, 2}
 
 
 def usual_pairs(evidence: Evidence, pool: Pool) -> tuple[Pairs, bool]:
