@@ -24,7 +24,7 @@ from matplotlib.figure import Figure
 from timing import synthetic, tigermatch
 
 TESTS = ("people", "workers", "pruning")
-WARM_UP_PEOPLE = 6000
+WARM_UP_PEOPLE, FEWEST_TO_PRUNE = 6000, 50_000
 
 
 class Bench:
@@ -37,7 +37,8 @@ class Bench:
         """With no number of `workers`: on every core, or on all that the profile asks for."""
         if command not in self._warm:  # the kernels compile once, and are cached from then on
             self._warm.add(command)
-            tigermatch(*self._words(min(people, WARM_UP_PEOPLE), command))
+            few = FEWEST_TO_PRUNE if "--prune" in command else WARM_UP_PEOPLE
+            tigermatch(*self._words(min(people, few), command))
         words = self._placed(self._words(people, command), workers)
         with ThreadPoolExecutor(1) as apart:
             running, worker_bytes = apart.submit(tigermatch, *words), 0

@@ -11,17 +11,27 @@ from typing import Any
 from tigermatch.errors import InputError, quoted, reading
 from tigermatch.runtime.progress import note
 
-# Dask always starts plain HTTP servers. These keep them on loopback, with no pages.
-NO_PAGES: dict[str, Any] = {
-    f"distributed.{server}.http.routes": [] for server in ("scheduler", "worker")
-}
 HTTP_ADDRESS = "127.0.0.1:0"
+_NANNY = "distributed.nanny.pre-spawn-environ"
 _VERSION = "tigermatch:__version__"
 
 
 def pool_sizes(threads: int) -> dict[str, str]:
     """The environment that caps the thread pools of BLAS, OpenMP, Arrow and Numba."""
     return {f"{pool}_NUM_THREADS": str(threads) for pool in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
+
+
+def cluster_config() -> dict[str, Any]:
+    """Dask's settings for every cluster that we start."""
+    import dask
+
+    return {
+        # Dask always starts plain HTTP servers. They stay on loopback, with no pages.
+        "distributed.scheduler.http.routes": [],
+        "distributed.worker.http.routes": [],
+        # Dask's eager trimming has every tile's arrays mapped anew, for a fifth of the time.
+        _NANNY: dask.config.get(_NANNY) | {"MALLOC_TRIM_THRESHOLD_": None},
+    }
 
 
 @contextmanager
@@ -35,7 +45,7 @@ def local_cluster(workers: int) -> Iterator[Any]:
     from distributed import Client, LocalCluster, Security
 
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(NO_PAGES))
+        stack.enter_context(dask.config.set(cluster_config()))
         cluster = LocalCluster(
             n_workers=workers,
             threads_per_worker=1,

@@ -1,5 +1,6 @@
 """A job's Dask scheduler and its workers: tasks of the allocation, or jobs of their own."""
 
+import logging
 import os
 import re
 import shlex
@@ -13,7 +14,7 @@ from typing import Any
 import dask
 
 from tigermatch.errors import InputError
-from tigermatch.runtime.clusters import HTTP_ADDRESS, NO_PAGES, pool_sizes
+from tigermatch.runtime.clusters import HTTP_ADDRESS, cluster_config, pool_sizes
 from tigermatch.runtime.progress import say
 from tigermatch.slurm import queue
 from tigermatch.slurm.folder import JobFolder
@@ -59,6 +60,7 @@ class Workers:
 
     def close(self) -> None:
         # The results are written by now, and Dask can fail to close over workers that were killed.
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
         with suppress(Exception):
             retire = self.cluster.scheduler.retire_workers
             everyone = list(self.cluster.scheduler.workers)
@@ -174,7 +176,7 @@ def _by_node(counts: str) -> list[int]:
 
 
 def dask_config(certificate: Path, key: Path) -> dict[str, Any]:
-    config = NO_PAGES | {
+    config = cluster_config() | {
         "distributed.comm.require-encryption": True,
         "distributed.comm.tls.ca-file": str(certificate),
         "distributed.scheduler.allowed-failures": 10,  # a wall time is not the task's fault
