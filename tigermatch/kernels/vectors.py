@@ -36,16 +36,16 @@ def padded(values: NDArray[Any]) -> NDArray[Any]:
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         lane = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane, LANES))
+        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, lanes: int) -> Any:
@@ -58,14 +58,19 @@ def _shuffle(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(order)), order))
 
 
-@intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    """The 64 elements from flat position `offset`."""
+def _loader(lanes: int) -> Any:
+    @intrinsic
+    def load(_: Any, array: Any, offset: Any) -> Any:
+        def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            return builder.load(_address(context, builder, array, args[0], args[1], lanes), align=1)
 
-    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, args[0], args[1], LANES), align=1)
+        return Vector(array.dtype, lanes)(array, types.intp), build
 
-    return Vector(array.dtype)(array, types.intp), build
+    return load
+
+
+load = _loader(LANES)  # load(array, offset): the 64 elements from that flat position
+load_half = _loader(LANES // 2)
 
 
 @intrinsic
@@ -77,15 +82,16 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def splat(_: Any, array: Any, value: Any) -> Any:
-    """`value` in every lane, with the element type of `array`."""
+def splat(_: Any, like: Any, value: Any) -> Any:
+    """`value` in every lane, with the element type of an array or the type of a vector."""
+    vector = like if isinstance(like, Vector) else Vector(like.dtype)
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        empty = ir.Constant(context.get_value_type(signature.return_type), None)
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        empty = ir.Constant(context.get_value_type(vector), None)
         first = builder.insert_element(empty, args[1], _I32(0))
-        return _shuffle(builder, first, empty, [0] * LANES)
+        return _shuffle(builder, first, empty, [0] * vector.lanes)
 
-    return Vector(array.dtype)(array, array.dtype), build
+    return vector(like, like.dtype), build
 
 
 def _lanewise(on_integers: Callable[..., Any], on_floats: Callable[..., Any] | None = None) -> Any:
@@ -97,12 +103,18 @@ def _lanewise(on_integers: Callable[..., Any], on_floats: Callable[..., Any] | N
     return apply
 
 
-def _saturating_add(builder: Any, a: Any, b: Any) -> Any:
-    kind = ir.FunctionType(a.type, [a.type, a.type])
-    add = cgutils.get_or_insert_function(
-        builder.module, kind, f"llvm.uadd.sat.v{LANES}{a.type.element}"
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    kind = vectors[0].type
+    function = cgutils.get_or_insert_function(
+        builder.module,
+        ir.FunctionType(kind, [kind] * len(vectors)),
+        f"llvm.{name}.v{kind.count}{kind.element}",
     )
-    return builder.call(add, [a, b])
+    return builder.call(function, vectors)
+
+
+def _saturating_add(builder: Any, a: Any, b: Any) -> Any:
+    return _call(builder, "uadd.sat", a, b)
 
 
 def _rounded_mean(builder: Any, a: Any, b: Any) -> Any:
@@ -119,10 +131,37 @@ def _overload(function: Callable[..., Any], apply: Any) -> None:
 
 
 mean_rounded_up = _lanewise(_rounded_mean)
+excess = _lanewise(lambda builder, a, b: _call(builder, "usub.sat", a, b))  # max(a − b, 0)
 minimum = _lanewise(lambda ir, a, b: ir.select(ir.icmp_unsigned("<", a, b), a, b))
 _overload(operator.add, _lanewise(_saturating_add, ir.IRBuilder.fadd))
 _overload(operator.sub, _lanewise(ir.IRBuilder.sub, ir.IRBuilder.fsub))
 _overload(operator.mul, _lanewise(ir.IRBuilder.mul, ir.IRBuilder.fmul))
+_overload(operator.and_, _lanewise(ir.IRBuilder.and_))
+_overload(operator.xor, _lanewise(ir.IRBuilder.xor))
+
+
+@intrinsic
+def ones(_: Any, a: Any) -> Any:
+    """How many bits are set in each lane."""
+    return a(a), lambda context, builder, _, args: _call(builder, "ctpop", args[0])
+
+
+@intrinsic
+def widened(_: Any, a: Any) -> Any:
+    """Lanes of 8 bits as lanes of 16."""
+    wide = Vector(types.uint16, a.lanes)
+    return wide(a), lambda c, builder, _, args: builder.zext(args[0], c.get_value_type(wide))
+
+
+@intrinsic
+def at_most(_: Any, a: Any, b: Any) -> Any:
+    """A word whose bit k says that a[k] ≤ b[k]."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.icmp_unsigned("<=", *args), ir.IntType(a.lanes))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.uint64(a, a), build
 
 
 @intrinsic

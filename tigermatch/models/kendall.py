@@ -1,15 +1,92 @@
-"""The model `kendall`: how alike two people rank."""
+"""The model `kendall`: how alike two people rank, as 100 × (1 − distance)."""
 
-from tigermatch.evidence import Evidence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.intake.rank_lists import RankLists
+from tigermatch.kernels.hamming import STRETCH, Codes, differing, differing_in_panel, panels_of
+from tigermatch.kernels.jit import hot, inline
+from tigermatch.kernels.vectors import LANES, padded, splat, store
+from tigermatch.models.rank_codes import Coder, count_bits
+from tigermatch.models.rank_codes import KendallSettings as KendallSettings
 from tigermatch.models.scorer import Scorer
-from tigermatch.settings import Settings
 
 
-class KendallSettings(Settings):
-    pass
+class _Coded(NamedTuple):
+    """A pair's distance is d / (share[a] + share[b] + slope × d), where d bits differ.
+
+    For lists that is d over all the bits, and for sets d over the size of their union.
+    """
+
+    codes: Codes
+    share: NDArray[np.float32]  # NaN for someone who listed nothing: blanks are not agreement
+    slope: np.float32
 
 
 class Kendall(Scorer):
-    """Made as `Kendall(evidence, settings)`."""
+    evidence = RankLists
 
-    evidence = Evidence
+    def __init__(self, lists: RankLists, settings: KendallSettings) -> None:
+        coder, blank = Coder(lists.rankings, settings), lists.blank()
+        places = coder.cut(lists.places)
+        tied = coder.has_ties(places[~blank])
+        codes, self._bits = coder.codes(places, tied), coder.bits(tied)
+        share = np.where(blank, np.nan, (count_bits(codes) if coder.sets else self._bits) / 2)
+        self._coded = _Coded(codes, share.astype(np.float32), np.float32(coder.sets / 2))
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        codes, share, slope = self._coded
+        cols = padded(cols)
+        panels = panels_of(codes, cols, self._bits)
+        everything = np.full(panels.shape[1], 255, np.uint8)
+        out, counts = np.empty((len(rows), len(cols)), np.float32), np.empty(len(cols), np.uint16)
+        own = codes[rows].view(np.uint8)
+        _block(own, everything, panels, share[rows], share[cols], slope, counts, out)
+        return out
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        out = np.empty(len(a), np.float32)
+        _pairs(self._coded, np.array(a, np.int32), np.array(b, np.int32), out)
+        return out
+
+    def ceilings(self) -> NDArray[np.float64]:
+        return np.where(np.isnan(self._coded.share), np.nan, 100.0)
+
+
+@inline
+def _score(count: int, shares: np.float32, slope: np.float32) -> np.float32:
+    whole = shares + slope * np.float32(count)
+    return np.float32(100) * (whole - np.float32(count)) / whole
+
+
+@hot
+def _block(
+    codes: NDArray[np.uint8],
+    mask: NDArray[np.uint8],
+    panels: NDArray[np.uint8],
+    row_share: NDArray[np.float32],
+    col_share: NDArray[np.float32],
+    slope: np.float32,
+    counts: NDArray[np.uint16],
+    out: NDArray[np.float32],
+) -> None:
+    for row in range(len(codes)):
+        for panel in range(len(panels)):
+            count = splat(counts, 0)
+            for start in range(0, panels.shape[1], STRETCH):
+                count = count + differing_in_panel(panels, panel, codes[row], mask, start)
+            store(counts, panel * LANES, count)
+        scores, share = out[row], row_share[row]
+        for col in range(len(counts)):
+            scores[col] = _score(counts[col], share + col_share[col], slope)
+
+
+@hot
+def _pairs(
+    coded: _Coded, a: NDArray[np.int32], b: NDArray[np.int32], out: NDArray[np.float32]
+) -> None:
+    for k in range(len(a)):
+        count = differing(coded.codes, a[k], coded.codes, b[k])
+        out[k] = _score(count, coded.share[a[k]] + coded.share[b[k]], coded.slope)

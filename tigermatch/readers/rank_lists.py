@@ -1,13 +1,149 @@
 """Reads a cohort of rank lists."""
 
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
-from tigermatch.intake.table import Source
+from tigermatch.errors import InputError, listed, quoted
+from tigermatch.intake.ids import IdFinder
+from tigermatch.intake.preflib import SUFFIXES, read_preflib
+from tigermatch.intake.rank_layouts import find_ranking
+from tigermatch.intake.rank_lists import LEFT_OUT, ItemFinder, Ranking, RankLists
+from tigermatch.intake.rank_settings import RankingColumns
+from tigermatch.intake.rank_tables import read_ranking
+from tigermatch.intake.submissions import USUAL_IDS
+from tigermatch.intake.table import Source, Table, read_table
+from tigermatch.intake.text import fold
+from tigermatch.people import People
+from tigermatch.readers.assembly import assemble, attribute_names, needs_ids, read_roster
+from tigermatch.runtime.progress import note
+
+_OTHER_IDS = re.compile(r"(respondent|response|voter|person|user|member)[ _]?(id)?|name|e-?mail")
 
 
 def holds_rank_lists(source: Source, settings: Config) -> bool:
-    return settings.model == "kendall"
+    """Unless told so, only a table with no questions named and a ranking that has no ties."""
+    if settings.model == "kendall" or is_preflib(source):
+        return not (settings.questions or settings.question) or bool(settings.ranking)
+    if settings.questions or settings.question:
+        return False
+    if settings.ranking:
+        return True
+    try:
+        table, found = _survey(source, settings)
+        lists = read_ranking(table.take(np.arange(table.rows) < 200), found.ranking[0], quiet=True)
+    except InputError:
+        return False
+    ordered = np.sort(lists[1][lists[1].min(axis=1) != LEFT_OUT], axis=1)
+    return bool(ordered.size) and (ordered[:, 1:] != ordered[:, :-1]).all(axis=1).mean() > 0.8
 
 
 def read_rank_lists(source: Source, settings: Config) -> Cohort:
-    raise NotImplementedError
+    apart = settings.people is not None  # then the rules read that table's columns
+    own = Config.parse(layout_of(settings), "config") if apart else settings
+    people, lists, found = read_lists(source, own)
+    settings = settings.model_copy(update={"ranking": found.ranking, "id": found.id})
+    if settings.people is not None:
+        people, lists = _of_members(people, lists, settings)
+    return assemble(people, lists, settings)
+
+
+def read_lists(
+    source: Source, settings: Config, known: tuple[Ranking, ...] = ()
+) -> tuple[People, RankLists, Config]:
+    """People, their lists, and the settings with the layout that was found.
+
+    `known` are the rankings of an index that the lists must fit.
+    """
+    if is_preflib(source):
+        lists = read_preflib(Path(str(source)))
+        ids = pd.RangeIndex(1, len(lists.places) + 1, name="id").astype(str)
+        return (
+            People(ids, numbered=True),
+            fitted(lists, known, str(source)) if known else lists,
+            settings,
+        )
+    if inferred := not settings.ranking:
+        settings = _survey(source, settings)[1]
+    titles = [title for ranking in settings.ranking for title in ranking.titles]
+    table, people = read_roster(source, settings, needs_ids(settings), titles, short_rows=True)
+    if known and len(known) != len(settings.ranking):
+        raise InputError(
+            f"{table.source}: the index has the rankings {listed(r.name for r in known)}. "
+            "Give a --config with a [[ranking]] table for each, in that order."
+        )
+    items = [ranking.items for ranking in known] or [()] * len(settings.ranking)
+    parts = [read_ranking(table, *pair) for pair in zip(settings.ranking, items, strict=True)]
+    if inferred and not known:
+        note(f"{table.source}: the ranking is read from {_columns(settings.ranking[0])}.")
+    return people, RankLists.of(parts, table.source), settings
+
+
+def layout_of(settings: Config) -> dict[str, Any]:
+    """The settings that say how to read a table of lists."""
+    names = {"id", "timestamp", "day_first", "keep_unfinished", "encoding", "ranking"}
+    return settings.model_dump(include=names, exclude_none=True)
+
+
+def is_preflib(source: Source) -> bool:
+    return not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() in SUFFIXES
+
+
+def _survey(source: Source, settings: Config) -> tuple[Table, Config]:
+    """The whole table, and the settings with its one ranking and its ids."""
+    expected = settings.identity_columns
+    table = read_table(
+        source, expected, everything=True, short_rows=True, encoding=settings.encoding
+    )
+    if not table.rows:
+        raise InputError(f"{table.source}: there are no rows under the header. Export it again.")
+    if (
+        not settings.id
+        and not table.find(*USUAL_IDS)
+        and _OTHER_IDS.fullmatch(fold(table.names[0]))
+    ):
+        settings = settings.model_copy(update={"id": table.names[0]})
+    ranking = find_ranking(table, [*settings.identity_columns, *attribute_names(settings)])
+    return table, settings.model_copy(update={"ranking": (ranking,)})
+
+
+def _columns(ranking: RankingColumns) -> str:
+    if ranking.column or ranking.name:
+        return quoted(ranking.column or ranking.name)
+    return f"the columns {listed(ranking.columns)}"
+
+
+def fitted(lists: RankLists, known: tuple[Ranking, ...], source: str) -> RankLists:
+    """The lists, with their items in the order of an index."""
+    if lists.rankings == known:
+        return lists
+    if len(known) > 1 or len(lists.rankings) > 1:
+        raise InputError(f"{source}: its rankings are not those of the index. Give a table.")
+    finder = ItemFinder(known[0].items, source)
+    places = np.full((len(lists.places), len(finder.items)), LEFT_OUT, np.uint8)
+    for k, item in enumerate(lists.rankings[0].items):
+        try:
+            places[:, finder(item)] = lists.places[:, k]
+        except ValueError as fault:
+            raise InputError(f"{source}: {quoted(item)} {fault}") from None
+    return RankLists(known, places)
+
+
+def _of_members(listers: People, lists: RankLists, settings: Config) -> tuple[People, RankLists]:
+    """Those in the table of people take part, with their lists if they have any."""
+    assert settings.people is not None
+    table, people = read_roster(settings.people, settings, True)
+    rows = IdFinder(listers.ids)(people.ids.tolist())
+    if not (found := int((rows >= 0).sum())):
+        raise InputError(f"{table.source}: none of its ids has a rank list. Use the same ids.")
+    if found < len(listers):
+        note(f"{table.source} lacks {len(listers) - found:,} of those with a list. They sit out.")
+    places = lists.places[rows]
+    places[rows < 0] = LEFT_OUT
+    return people, replace(lists, places=places)

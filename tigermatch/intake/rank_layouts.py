@@ -1,0 +1,155 @@
+"""Works out which columns hold a ranking, and whether their cells are places or items."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from tigermatch.errors import InputError, listed
+from tigermatch.intake.layout import QUALTRICS_OWN, grid_of
+from tigermatch.intake.rank_cells import SAMPLE, separator
+from tigermatch.intake.rank_lists import MOST_ITEMS
+from tigermatch.intake.rank_settings import RankingColumns
+from tigermatch.intake.table import Table
+from tigermatch.intake.text import fold, whole_number
+from tigermatch.people import Column
+
+Cells = Literal["places", "items"]
+UNRANKED = ("", "n/a", "na", "-", "none", "not ranked", "unranked")
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
+_NUMBER = re.compile(rf"(\d+)(?:st|nd|rd|th)?|\b({'|'.join(_ORDINALS)})\b")
+_PLACE_CELL = re.compile(
+    r"(?:#|(?:rank|choice|place) ?)?@(?:\.| (?:choice|place|preference))?(?: ?\(.*\)| [-=] \D.*)?"
+)
+_PLACE_TITLE = re.compile(r"choice|place|position|pick|\d(st|nd|rd|th)\b|" + "|".join(_ORDINALS))
+_MOSTLY = 0.8
+
+
+def numbered(text: str) -> tuple[str, int] | None:
+    """The folded text with `@` for its last number or ordinal, and that number."""
+    found = list(_NUMBER.finditer(text := fold(text)[:500]))
+    if not found:
+        return None
+    last = found[-1]
+    number = int(last[1]) if last[1] else _ORDINALS.index(last[2]) + 1
+    return f"{text[: last.start()]}@{text[last.end() :]}", number
+
+
+def place_in(cell: str) -> int | None:
+    """The number in `2`, `2nd choice` or `1 (best)`."""
+    if (number := whole_number(cell)) is not None:
+        return number
+    found = numbered(cell)
+    return found[1] if found and _PLACE_CELL.fullmatch(found[0]) else None
+
+
+def label(title: str) -> str:
+    """The row of a grid's column; any other column's whole title."""
+    return grid_of(title)[1] or title
+
+
+def place_numbers(titles: Sequence[str]) -> list[int] | None:
+    """The numbers of titles that differ in nothing else, such as `1st choice` and `2nd choice`."""
+    found = [pair for title in titles if (pair := numbered(title))]
+    alike = len(found) == len(titles) and len({stem for stem, _ in found}) == 1
+    return [number for _, number in found] if alike else None
+
+
+def cells_of(titles: Sequence[str], columns: Sequence[Column], items: Collection[str]) -> Cells:
+    """`items` are folded, and empty if they are not known."""
+    labels = [fold(label(title)) for title in titles]
+    if _share(columns, 10**9) < 0.5:
+        return "items"
+    if not place_numbers(labels):
+        return "places"
+    if all(name in items and not name.isdigit() for name in labels):
+        return "places"
+    if _PLACE_TITLE.search(labels[0]):
+        return "items"
+    raise InputError(
+        f"{columns[0].source}: the columns {listed(titles, 3)} hold numbers, which could be the "
+        "place of each item or the item in each place. Name them as `columns` of a [[ranking]] "
+        'table in the config, with cells = "places" or cells = "items".'
+    )
+
+
+def find_ranking(table: Table, taken: Collection[str]) -> RankingColumns:
+    """The one ranking among the columns that are not `taken` for something else."""
+    skipped = set(map(fold, taken))
+    free = {
+        table.names[k]: column
+        for k, column in table.columns.items()
+        if table.names[k]
+        and fold(table.names[k]) not in skipped
+        and not (table.qualtrics and QUALTRICS_OWN.fullmatch(fold(column.name)))
+    }
+    families: dict[str, list[str]] = defaultdict(list)
+    for title in free:
+        question, stem = grid_of(title)[0], numbered(title)
+        families[f"[{question}]" if question else stem[0] if stem else ""].append(title)
+    found = [t for key, t in families.items() if key and _is_ranking(t, [free[x] for x in t])]
+    loose = [t for t in free if not grid_of(t)[0] and not any(t in family for family in found)]
+    found += [[title] for title in loose if _holds_lists(free[title])]
+    # Columns named after their items have nothing in common but what they hold.
+    numeric = [t for t in loose if _share([free[t]], len(loose)) >= _MOSTLY]
+    if sum(any(free[t].cells) for t in numeric) > 1 and not found:
+        found = [numeric]
+    if len(found) > 1:
+        found = [t for t in found if len(t) > 1 or _is_shuffled(free[t[0]])] or found
+    if len(found) != 1:
+        seen = f"{listed(titles[0] for titles in found)} each start a" if found else "there is no"
+        raise InputError(
+            f"{table.source}: {seen} plain ranking. Name its `column` or `columns` in a "
+            "[[ranking]] table of the config, one table for each ranking."
+        )
+    (titles,) = found
+    if len(titles) == 1:
+        return RankingColumns(column=titles[0])
+    return RankingColumns(name=grid_of(titles[0])[0] or None, columns=tuple(titles))
+
+
+def _share(columns: Sequence[Column], most: int) -> float:
+    """Of the filled cells in the first rows, those that are a place. All, if none is filled."""
+    cells = [c for column in columns for c in _head(column) if fold(c) not in UNRANKED]
+    good = {cell for cell in set(cells) if (p := place_in(cell)) is not None and 0 <= p <= most}
+    return sum(cell in good for cell in cells) / len(cells) if cells else 1.0
+
+
+def _head(column: Column) -> list[str]:
+    return [column.cells[code] for code in column.codes[:200].tolist()]
+
+
+def _is_ranking(titles: list[str], columns: list[Column]) -> bool:
+    """Ratings repeat within a row, and ticks do not vary down a column."""
+    rows = [[cell for cell in row if cell] for row in zip(*map(_head, columns), strict=True)]
+    rows = [row for row in rows if len(row) > 1]
+    if not rows or np.mean([len(set(row)) / len(row) for row in rows]) < _MOSTLY:
+        return False
+    if _share(columns, len(columns)) >= _MOSTLY:
+        return True
+    in_order = place_numbers([label(title) for title in titles]) is not None
+    return in_order and all(len(column.cells) <= 2 * MOST_ITEMS for column in columns)
+
+
+def _pieces(column: Column) -> list[list[str]]:
+    cells = [cell for cell in column.cells[:SAMPLE] if cell]
+    marks = re.compile(rf"[{re.escape(separator(cells))}=\[\]{{}}]")
+    return [list(filter(None, map(fold, marks.split(cell)))) for cell in cells]
+
+
+def _holds_lists(column: Column) -> bool:
+    """Most cells have several pieces, and the pieces recur, as those of free text do not."""
+    lists = _pieces(column)
+    if 2 * sum(len(pieces) > 1 for pieces in lists) < max(len(lists), 1):
+        return False
+    distinct = {piece for pieces in lists for piece in pieces}
+    return len(lists) < 10 or 3 * len(distinct) <= 2 * sum(map(len, lists))
+
+
+def _is_shuffled(column: Column) -> bool:
+    """Some two pieces stand in both orders. In a multi-select, or in `$24,999`, none do."""
+    neighbours = {pair for pieces in _pieces(column) for pair in pairwise(pieces)}
+    return any(a != b and (b, a) in neighbours for a, b in neighbours)

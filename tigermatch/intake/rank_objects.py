@@ -1,0 +1,95 @@
+"""Rank lists as Python holds them: arrays of item numbers, lists of names, and sets."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tigermatch.errors import InputError, listed, quoted
+from tigermatch.intake.rank_lists import ItemFinder, Places, Ranking, RankLists, Repeated, placed
+from tigermatch.intake.rank_orders import TIES, Blame, nested_orders, resolve
+
+Items = Any  # their number, their names, or either by the name of the ranking
+
+
+def read_objects(lists: Any, items: Items, sets: bool, source: str) -> RankLists:
+    """Each person has one list, or a mapping of several by name."""
+    lists = _checked(lists, source)
+    if not isinstance(lists[0], Mapping):
+        return RankLists.of([_read(lists, "ranking", items, sets, source)], source)
+    by_name: Mapping[Any, Items] = items if isinstance(items, Mapping) else {}
+    names = dict.fromkeys(name for one in _mappings(lists, source) for name in one)
+    parts = [
+        _read([one.get(name, ()) for one in lists], str(name), by_name.get(name), sets, source)
+        for name in names
+    ]
+    return RankLists.of(parts, source)
+
+
+def fit_objects(
+    lists: Any, rankings: Sequence[tuple[str, ItemFinder]], source: str, first_row: int = 0
+) -> Places:
+    """The places of lists whose items are known."""
+    if not len(lists):
+        return np.empty((0, sum(len(finder.items) for _, finder in rankings)), np.uint8)
+    lists, names = _checked(lists, source), [name for name, _ in rankings]
+    if len(rankings) == 1:
+        return _places(lists, rankings[0][1], source, first_row)
+    if strange := {name for one in _mappings(lists, source) for name in one} - set(names):
+        raise InputError(f"{source}: no ranking {listed(strange)}. There are {listed(names)}.")
+    return np.hstack(
+        [_places([one.get(n, ()) for one in lists], finder, source) for n, finder in rankings]
+    )
+
+
+def _mappings(lists: Any, source: str) -> Any:
+    if not all(isinstance(one, Mapping) for one in lists):
+        raise InputError(f"{source}: with several rankings, give each person a dict of lists.")
+    return lists
+
+
+def _checked(lists: Any, source: str) -> Any:
+    if not len(lists := lists if isinstance(lists, np.ndarray) else list(lists)):
+        raise InputError(f"{source}: there are no lists. Give one at least.")
+    for row, one in enumerate(lists[:1] if _is_numbers(lists) else lists):
+        if not isinstance(one, (*TIES, range, Mapping)):
+            raise InputError(f"{source}, row {row}: {quoted(one)} is not a list of items.")
+    return lists
+
+
+def _is_numbers(lists: Any) -> bool:
+    return isinstance(lists, np.ndarray) and lists.ndim == 2 and lists.dtype.kind in "iu"
+
+
+def _read(lists: Any, name: str, items: Items, sets: bool, source: str) -> tuple[Ranking, Places]:
+    if items is None and _is_numbers(lists):
+        items = int(lists.max(initial=0)) + 1 if sets else lists.shape[1]
+    if items is None:
+        finder = ItemFinder.among(nested_orders(lists, source).names, source)
+    else:
+        finder = ItemFinder(range(items) if isinstance(items, int | np.integer) else items, source)
+    return Ranking(name, finder.items), _places(lists, finder, source)
+
+
+def _places(lists: Any, finder: ItemFinder, source: str, first_row: int = 0) -> Places:
+    def blame(row: int, fault: str) -> InputError:
+        return InputError(f"{source}, row {first_row + row}: {fault}")
+
+    if _is_numbers(lists) and finder.by_position:
+        return _from_numbers(lists, finder, blame)
+    return resolve([nested_orders(lists, source)], finder, blame)
+
+
+def _from_numbers(lists: Any, finder: ItemFinder, blame: Blame) -> Places:
+    size = len(finder.items)
+    if lists.size and (lists.min() < -1 or lists.max() >= size):
+        row, col = np.argwhere((lists < -1) | (lists >= size))[0]
+        raise blame(
+            row,
+            f"{lists[row, col]} is an unknown item. Number the items from 0 to {size - 1} with -1 "
+            "for a gap, or give the index its `items`.",
+        )
+    try:
+        return placed(lists, size)
+    except Repeated as twice:
+        raise blame(twice.row, twice.fault(finder.items)) from None

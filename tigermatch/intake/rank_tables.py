@@ -1,0 +1,125 @@
+"""Reads a ranking from a table: a column an item, a column a place, or one ordered cell."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from tigermatch.errors import InputError, quoted
+from tigermatch.intake.layout import grid_of, name_key
+from tigermatch.intake.rank_cells import split_column
+from tigermatch.intake.rank_layouts import UNRANKED, cells_of, label, place_in, place_numbers
+from tigermatch.intake.rank_lists import LEFT_OUT, ItemFinder, Places, Ranking, Repeated, placed
+from tigermatch.intake.rank_orders import resolve
+from tigermatch.intake.rank_settings import RankingColumns
+from tigermatch.intake.table import Table
+from tigermatch.intake.text import fold
+from tigermatch.people import Column
+from tigermatch.runtime.progress import note
+
+_Read = tuple[ItemFinder, Places]
+
+
+def read_ranking(
+    table: Table, where: RankingColumns, items: Sequence[str] = (), quiet: bool = False
+) -> tuple[Ranking, Places]:
+    """`items` are those of an index that the lists must fit."""
+    known = ItemFinder(items or where.items, table.source) if items or where.items else None
+    titles = list(where.columns) or _grid(table, str(where.column))
+    columns = [table.need(title, purpose="a ranking") for title in titles]
+    if len(titles) == 1:
+        finder, places = _from_cells(columns[0], known)
+    elif where.column and not where.cells and _are_ticks(columns):
+        known = known or ItemFinder([label(title) for title in titles], table.source)
+        finder, places = _from_cells(table.need(where.column, purpose="a ranking"), known)
+        places[places != LEFT_OUT] = 0
+    elif (where.cells or cells_of(titles, columns, known.numbers if known else ())) == "places":
+        finder, places = _from_item_columns(titles, columns, known)
+    else:
+        finder, places = _from_place_columns(titles, columns, known)
+    if not known and not quiet:
+        _flag_strays(columns[0], places)
+    if where.chosen:
+        chosen = _from_cells(table.need(where.chosen, purpose="the setting `chosen`"), finder)[1]
+        places[chosen == LEFT_OUT] = LEFT_OUT
+        places[(chosen != LEFT_OUT) & (places == LEFT_OUT)] = LEFT_OUT - 1
+    return Ranking(where.name or where.column or "ranking", finder.items), places
+
+
+def _grid(table: Table, title: str) -> list[str]:
+    """The columns of a grid with this question, or else the title itself."""
+    rows = [name for name in table.names if name_key(grid_of(name)[0]) == name_key(title)]
+    return rows or [title]
+
+
+def _are_ticks(columns: list[Column]) -> bool:
+    marks = [set(map(fold, column.cells)) - {"", "0", "false", "no"} for column in columns]
+    every = set().union(*marks)
+    return max(map(len, marks)) == 1 and (
+        len(every) == 1
+        or all(m <= {fold(label(c.name))} for m, c in zip(marks, columns, strict=True))
+    )
+
+
+def _from_cells(column: Column, known: ItemFinder | None) -> _Read:
+    parts = split_column(column, known)
+    finder = known or ItemFinder.among({n for part in parts for n in part.names}, column.source)
+
+    def blame(cell: int, fault: str) -> InputError:
+        return column.error(int(np.argmax(column.codes == cell)), fault)
+
+    return finder, resolve(parts, finder, blame).take(column.codes, axis=0)
+
+
+def _from_item_columns(titles: list[str], columns: list[Column], known: ItemFinder | None) -> _Read:
+    source = columns[0].source
+    own = ItemFinder([label(title) for title in titles], source)
+    finder = known or own
+    places = np.full((len(columns[0].codes), len(finder.items)), LEFT_OUT, np.uint8)
+    for item, column in zip(own.items, columns, strict=True):
+        try:
+            number = finder(item)
+        except ValueError as fault:
+            raise InputError(f"{source}: the column {quoted(item)} {fault}") from None
+        places[:, number] = column.values(partial(_place, most=len(finder.items)), np.uint8)
+    # Places may count from 0, but a 0 that stands for "not ranked" must not come first.
+    if not places.all():
+        zeros = (places == 0).sum(axis=1)
+        if ((zeros == 0) & (places.min(axis=1) != LEFT_OUT)).any() or zeros.mean() > 1.2:
+            row = int(zeros.argmax())
+            column = next(c for c in columns if place_in(c.cells[c.codes[row]]) == 0)
+            raise column.error(row, "'0' is not a place. Leave an unranked item blank.")
+    return finder, places
+
+
+def _place(cell: str, most: int) -> int:
+    if fold(cell) in UNRANKED:
+        return LEFT_OUT
+    if (place := place_in(cell)) is None or not 0 <= place <= most:
+        raise ValueError(f"is not a place. Give a number from 1 to {most}, or leave it blank.")
+    return place
+
+
+def _from_place_columns(
+    titles: list[str], columns: list[Column], known: ItemFinder | None
+) -> _Read:
+    if numbers := place_numbers([label(title) for title in titles]):
+        columns = [columns[k] for k in np.argsort(numbers, kind="stable")]
+    finder = known or ItemFinder.among({c for col in columns for c in col.cells}, columns[0].source)
+    orders = np.stack([column.values(finder, np.int16) for column in columns], axis=1)
+    try:
+        return finder, placed(orders, len(finder.items))
+    except Repeated as twice:
+        later = np.flatnonzero(orders[twice.row] == twice.item)[1]
+        raise columns[later].error(twice.row, twice.fault(finder.items)) from None
+
+
+def _flag_strays(column: Column, places: Places) -> None:
+    """Where the items are not given, a misspelt one becomes an item of its own."""
+    holders = np.array([np.count_nonzero(item != LEFT_OUT) for item in places.T])
+    if (holders == 1).any() and np.median(holders) > max(5, len(places) / 2):
+        row = column.row_numbers[np.argmax(places[:, np.argmax(holders == 1)] != LEFT_OUT)]
+        note(
+            f"{column.source}: row {row} ranks an item that nobody else does. Check its spelling, "
+            "or list the `items` under [[ranking]]."
+        )
