@@ -1,1 +1,1 @@
-"""The index of rank lists."""
+"""Exact search among rank lists: the Cascading Metric Tree, and a scan."""

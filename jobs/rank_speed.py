@@ -1,0 +1,126 @@
+"""`RankIndex` beside faiss IndexBinaryFlat, on the same threads in one run.
+
+    python jobs/rank_speed.py ITEMS [--people N] [--clusters N] [--queries N]
+
+Prints Markdown tables. Our times are whole calls, from lists to a sorted DataFrame. Those of faiss
+are `range_search` alone, on ready-made codes of the width at which it is fastest.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from dask.system import CPU_COUNT
+
+import tigermatch as tm
+from tigermatch.runtime.engine import peak_memory_mb
+from tigermatch.synth.ranks import RanksRecipe
+
+RADII = (0.05, 0.10, 0.17)
+COUNTED, SINGLES = 100, 20  # queries
+# Guo and Uhlmann's raw data for 2.5 million uniform lists: github.com/weathon/datinng-app-pub
+PAPER = {
+    10: (370, 3_599, 28_022),
+    15: (834, 11_918, 91_169),
+    20: (1_668, 30_521, 258_406),
+    30: (3_253, 89_215, 726_579),
+}
+
+
+def milliseconds(search: Callable, batches: list, repeats: int = 2) -> float:
+    """For one query, in the quickest of a few runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        for batch in batches:
+            search(batch)
+        times.append(time.perf_counter() - start)
+    return 1000 * min(times) / sum(map(len, batches))
+
+
+def pair_bits(orders: np.ndarray) -> np.ndarray:
+    first, second = np.triu_indices(orders.shape[1], 1)
+    parts = np.array_split(orders, 1 + len(orders) // 4096)
+    places = (part.argsort(axis=1, kind="stable").astype(np.uint8).T.copy() for part in parts)
+    return np.vstack([np.packbits((p[first] < p[second]).T.copy(), axis=1) for p in places])
+
+
+def fastest_faiss(orders: np.ndarray, rows: np.ndarray) -> tuple:
+    """The index and the codes of the queries. faiss has special code for some widths."""
+    import faiss
+
+    faiss.omp_set_num_threads(CPU_COUNT)
+    codes, tried = pair_bits(orders), []
+    size = codes.shape[1]
+    for width in {-(-size // 8) * 8, 1 << (size - 1).bit_length()}:
+        index, padded = faiss.IndexBinaryFlat(8 * width), np.pad(codes, ((0, 0), (0, width - size)))
+        index.add(padded)
+        took = milliseconds(partial(index.range_search, thresh=1), [padded[rows[:SINGLES]]])
+        tried.append((took, index, padded[rows]))
+    return min(tried, key=lambda trial: trial[0])[1:]
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells) + " |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("items", type=int)
+    parser.add_argument("--people", type=int, default=2_500_000)
+    parser.add_argument("--clusters", type=int, default=0)
+    parser.add_argument("--queries", type=int, default=400, help="in a batch")
+    parser.add_argument("--seed", type=int, default=2027)
+    args = parser.parse_args()
+    recipe = RanksRecipe(
+        people=args.people, items=args.items, clusters=args.clusters, seed=args.seed
+    )
+    orders = recipe.orders()
+    rows = np.random.default_rng(args.seed).choice(args.people, args.queries)
+    asked, start = orders[rows], time.perf_counter()
+    index = tm.RankIndex(orders)
+    built = time.perf_counter() - start
+    calls = [index.within(asked[:COUNTED], r, method="tree").attrs["distance_calls"] for r in RADII]
+    found = [len(index.within(asked, r)) for r in RADII]
+    print(f"Built in {built:.1f} s. Peak before faiss: {peak_memory_mb()} MB. {CPU_COUNT} threads.")
+    peer, codes = fastest_faiss(orders, rows)
+    paper = PAPER.get(args.items) if (args.people, args.clusters) == (2_500_000, 0) else None
+    row(
+        "Items",
+        "r",
+        "Calls",
+        "Paper",
+        "Batch ms",
+        "faiss",
+        "Ratio",
+        "Single ms",
+        "faiss",
+        "Ratio",
+        "`auto` ÷ best, batch",
+        "single",
+    )
+    row(*["---"] * 12)
+    for k, radius in enumerate(RADII):
+        swaps = int(radius * args.items * (args.items - 1) / 2 + 1e-9)
+        ours, theirs = (
+            partial(index.within, radius=radius),
+            partial(peer.range_search, thresh=swaps + 1),
+        )
+        assert theirs(codes)[0][-1] == found[k], "the two disagree"
+        cells = [f"{calls[k] / min(COUNTED, len(asked)):,.0f}", f"{paper[k]:,}" if paper else ""]
+        for own, coded in (([asked], [codes]), (asked[:SINGLES, None], codes[:SINGLES, None])):
+            mine, peers = milliseconds(ours, own), milliseconds(theirs, coded)
+            cells += [f"{mine:.3f}", peers, peers / mine]
+        for some in ([asked[: 2 * SINGLES]], asked[:SINGLES, None]):
+            tree = milliseconds(partial(ours, method="tree"), some, 1)
+            auto, scan = (milliseconds(partial(ours, method=m), some, 5) for m in ("auto", "scan"))
+            if tree < 3 * scan:  # a slow tree is not worth timing again
+                tree = milliseconds(partial(ours, method="tree"), some, 5)
+            cells.append(auto / min(tree, scan))
+        row(args.items, radius, *cells)
+
+
+if __name__ == "__main__":
+    main()

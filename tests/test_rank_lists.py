@@ -1,0 +1,218 @@
+"""Rank lists from files: their layouts, the model `kendall`, and the commands."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from rank_reference import jaccard, kendall, random_list
+
+import tigermatch as tm
+from tigermatch.config import read_config
+
+# Ann and Bob are one swap apart, and Cy lists only tea.
+SCORES = [[100, 200 / 3, 250 / 3], [200 / 3, 100, 50], [250 / 3, 50, 100]]
+LAYOUTS = {
+    "items": "id,Tea,Coffee,Juice\nann,1,2,3\nbob,2,1,3\ncy,1,,\n",
+    "items, tied": "id;Juice;Tea;Coffee\nann;3;1;2\nbob;3;2;1\ncy;2;1;2\n",
+    "items from 0": "id,Tea,Coffee,Juice\nann,0,1,2\nbob,1,0,2\ncy,0,N/A,N/A\n",
+    "grid": "id,Age,Q [Tea],Q [Coffee],Q [Juice]\n"
+    "ann,20,1st,2nd,3rd\nbob,21,2nd,1st,3rd\ncy,22,1st,,\n",
+    "places": "id,2nd choice,1st choice,3rd choice\n"
+    "ann,coffee,Tea,Juice\nbob,Tea,Coffee,Juice\ncy,,Tea\n",
+    "places of numbers": "id,Choice 1,Choice 2,Choice 3\nann,7,8,9\nbob,8,7,9\ncy,7,,\n",
+    "forms": "ID,Name,Rank them\nann,A,Tea;Coffee;Juice;\nbob,B,Coffee;Tea;Juice;\ncy,C,Tea;\n",
+    "arrows": "voter,order\nann,Tea > Coffee > Juice\nbob,Coffee>Tea>Juice\n"
+    "cy,Tea > Coffee = Juice\n",
+    "commas": 'id,order\nann,"Tea, no sugar, Coffee, Juice"\nbob,"Coffee, Tea, no sugar, Juice"\n'
+    'cy,"Tea, no sugar"\n',
+    "braces": 'id,order\nann,"1,2,3"\nbob,"2,1,3"\ncy,"1,{2,3}"\n',
+    "json": 'id,order\nann,"[1,2,3]"\nbob,"[2,1,3]"\ncy,"[1,[2,3]]"\n',
+}
+PREFLIB = "# NUMBER VOTERS: 3\n" + "".join(f"# ALTERNATIVE NAME {k}: x{k}\n" for k in (1, 2, 3))
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, name="lists.csv"):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return write
+
+
+def scores(source, **options):
+    matrix = tm.score_matrix(tm.read_cohort(source, model="kendall", **options)).to_numpy().copy()
+    np.fill_diagonal(matrix, 100)
+    return matrix
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_layout_needs_no_config(file, layout):
+    assert scores(file(LAYOUTS[layout])) == pytest.approx(np.array(SCORES))
+
+
+def test_preflib(file):
+    path = file(PREFLIB + "1: 1,2,3\n1: 2, 1, 3\n1: 1,{2,3}\n", "a.toi")
+    assert scores(path) == pytest.approx(np.array(SCORES))
+    assert len(tm.read_cohort(file(PREFLIB + "3: 1\n", "a.soi"))) == 3
+    for orders, message in [("2: 1\n", "count 2"), ("3: 1,4\n", "line 5: '4' is an unknown")]:
+        with pytest.raises(tm.InputError, match=message):
+            tm.read_cohort(file(PREFLIB + orders, "a.soi"))
+
+
+def test_only_plain_orders_are_taken_for_rank_lists_unasked(file):
+    assert tm.read_cohort(file("id,A,B,C\nx,1,2,3\ny,2,1,3\n")).config.model == "kendall"
+    with pytest.raises(tm.InputError, match="Which columns are questions"):
+        tm.read_cohort(file("id,A,B,C\nx,1,1,3\ny,2,2,2\n"))
+
+
+def test_numbers_that_could_be_places_or_items(file):
+    path = file("id,q1,q2,q3\na,2,3,1\nb,1,3,2\n")
+    with pytest.raises(tm.InputError, match="place of each item or the item in each place"):
+        scores(path)
+    for cells, expected in (("places", 200 / 3), ("items", 0)):
+        ranking = {"columns": ["q1", "q2", "q3"], "cells": cells}
+        assert scores(path, config={"ranking": [ranking]})[0, 1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "id,order\na,X;Y;Z\nb,X;Y;x\n",
+            "row 3, column 'order': the item 'X' is in the list twice",
+        ),
+        ("id,Pick 1,Pick 2\na,X,Y\nb,Y,X\nc,Y,X\nd,Y,Y\n", "row 5, column 'Pick 2': the item 'Y'"),
+        ("id,X,Y\na,1,2\nb,2,1\nc,1,2\nd,2,1\ne,1,2\nf,1,22\n", "row 7, column 'Y': '22' is not"),
+        ("id,X,Y,Z\na,1,2,3\nb,1,0,0\n", "row 3, column 'Y': '0' is not a place"),
+        ("id,one,two\na,X;Y,P;Q\nb,Y;X,Q;P\n", "'one', 'two' each start a"),
+        ("id,city\na,Rome\nb,Oslo\n", "there is no plain ranking"),
+        ("id,order\na," + ";".join(map(str, range(300))), "limit is 250"),
+    ],
+)
+def test_bad_tables(file, text, message):
+    with pytest.raises(tm.InputError, match=message):
+        scores(file(text))
+
+
+def test_a_misspelt_item(file, caplog):
+    path = file("id,order\n" + "".join(f"{k},X;Y;Z\n" for k in range(9)) + "9,X;Y;Zed\n")
+    scores(path)
+    assert "row 11 ranks an item that nobody else does" in caplog.text
+    with pytest.raises(tm.InputError, match="row 11, column 'order': 'Zed' is an unknown item"):
+        scores(path, config={"ranking": [{"column": "order", "items": list("XYZ")}]})
+
+
+def test_choose_then_rank_and_plain_sets(file):
+    path = file(
+        "id,Seen [A],Seen [B],Seen [C],Seen [D],order\n"
+        "x,A,B,,,A;B;C;D\ny,A,B,,,A;B;D;C\nz,A,,C,,C;A\n"
+    )
+    assert scores(path, config={"ranking": [{"column": "order", "chosen": "Seen"}]})[0, 1] == 100
+    sets = {"ranking": [{"column": "Seen"}], "kendall": {"distance": "jaccard"}}
+    assert scores(path, config=sets)[0] == pytest.approx([100, 100, 100 / 3])
+
+
+@pytest.mark.parametrize(("measure", "tied"), [(kendall, False), (kendall, True), (jaccard, True)])
+def test_the_model_is_100_times_one_less_the_distance(measure, tied):
+    rng = np.random.default_rng(1)
+    lists = [random_list(rng, 14, tied) for _ in range(70)]
+    table = pd.DataFrame({"id": range(70), "order": list(map(json.dumps, lists))})
+    config = {"ranking": [{"column": "order"}], "kendall": {"distance": measure.__name__}}
+    found = scores(table, config=config)
+    expected = [[100 * float(1 - measure(a, b, 14)) for b in lists] for a in lists[:10]]
+    assert found[:10] == pytest.approx(np.array(expected))
+    best = tm.recommend(cohort := tm.read_cohort(table, config=config), k=1)
+    assert (best.score == found[best.id.astype(int), best.candidate.astype(int)]).all()
+    a, b = rng.integers(70, size=(2, 500), dtype=np.int32)
+    assert (cohort.scoring({}).scorer(cohort.evidence).pairs(a, b) == found[a, b]).all()
+
+
+def test_rules_read_a_table_of_people(file):
+    people = pd.DataFrame({"id": ["cy", "bob", "ann", "dee"], "site": ["x", "y", "y", "x"]})
+    rule = {"rule": [{"kind": "same", "attribute": "site"}]}
+    cohort = tm.read_cohort(file(LAYOUTS["items"]), config=rule, people=people, model="kendall")
+    matching = tm.match(cohort)
+    assert matching.pairs[["a", "b"]].to_numpy().tolist() == [["ann", "bob"]]
+    assert sorted(matching.unmatched.id) == ["cy", "dee"]
+
+
+def test_the_example_config_runs_a_round(cli, tmp_path):
+    config, rng = Path(__file__).parents[1] / "configs" / "rankings.toml", np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"Email": [f"{k}@example.org" for k in range(40)], "Campus": ["N", "S"] * 20}
+    )
+    for ranking in read_config(config).ranking:
+        table[ranking.column] = [";".join(rng.permutation(ranking.items)) for _ in range(40)]
+    table.to_csv(tmp_path / "export.csv", index=False)
+    done = cli("match", tmp_path / "export.csv", "--config", config, "--out", tmp_path / "out")
+    assert done.status == 0, done.err
+    pairs, campus = pd.read_csv(tmp_path / "out" / "matches.csv"), table.set_index("Email").Campus
+    assert len(pairs) == 20 and campus[pairs.a].tolist() == campus[pairs.b].tolist()
+
+
+def test_build_query_and_update(cli, file, tmp_path):
+    index, out = tmp_path / "index", tmp_path / "out"
+
+    def ask(*options):
+        done = cli("ranks", "query", index, "--out", out, *options)
+        assert done.status == 0, done.err
+        return (out / "neighbours.csv").read_text().split()[1:]
+
+    assert cli("ranks", "build", file(LAYOUTS["items"]), "--out", index).status == 0
+    assert ask("--id", "ann", "-r", 0.2) == ["ann,cy,0.166667"]
+    assert ask("--list", "coffee > tea", "-k", 1) == ["1,bob,0"]
+    assert ask("--all", "--inner", 0.4, "-r", 1) == ["bob,cy,0.5", "cy,bob,0.5"]
+    assert ask("--id", "ann", "-r", 0) == []
+    changes = file("id,order\nbob,Tea;Coffee;Juice\ndee,Juice;Coffee\n", "changes.csv")
+    assert cli("ranks", "update", index, changes, "--remove", "cy").status == 0
+    assert ask("--queries", changes, "-r", 0) == ["bob,ann,0", "bob,bob,0", "dee,dee,0"]
+    leaving = file("id\nann\ndee\n", "leaving.csv")
+    assert cli("ranks", "update", index, "--remove-all", leaving, "--compact").status == 0
+    assert tm.RankIndex.load(index).ids.tolist() == ["bob"]
+    refused = cli("ranks", "update", index, file("id,order\nbob,Tea;Milk\n"))
+    assert refused.status == 2 and "row 2, column 'order': 'Milk' is an unknown" in refused.err
+
+
+def test_workers_give_what_threads_give(cli, tmp_path):
+    made, index = tmp_path / "made", tmp_path / "index"
+    assert cli("synth", "ranks", "-n", 600, "--clusters", 3, "--out", made).status == 0
+    config = "--config", made / "tigermatch.toml"
+    assert (
+        cli(
+            "ranks", "build", made / "lists.csv", *config, "--shard-size", 250, "--out", index
+        ).status
+        == 0
+    )
+    asking = "--all", "-k", 3, "--format", "parquet", "--workers", 1
+    assert cli("ranks", "query", index, *asking, "--out", tmp_path / "out").status == 0
+    whole = tm.RankIndex(made / "lists.csv")
+    found = pd.read_parquet(tmp_path / "out" / "neighbours.parquet")
+    pd.testing.assert_frame_equal(found, whole.nearest(ids=whole.ids, k=3))
+
+
+@pytest.mark.parametrize(
+    ("name", "people", "ranked"),
+    [
+        ("preflib/preflib_cities.soi", 392, 392),
+        ("preflib/preflib_shirt.soc", 30, 30),
+        ("preflib/preflib_skaters.toc", 9, 9),
+        ("exports/surveymonkey_starwars.csv", 1186, 836),
+    ],
+)
+def test_public_data_runs_end_to_end(cli, public_data, tmp_path, name, people, ranked):
+    assert cli("match", public_data / name, "--out", tmp_path).status == 0
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert (summary["people"], summary["pairs"], summary["blocking_pairs"]) == (
+        people,
+        ranked // 2,
+        0,
+    )
+    assert cli("ranks", "build", public_data / name, "--out", tmp_path).status == 0
+    assert cli("ranks", "query", tmp_path, "--all", "-k", 1, "--out", tmp_path).status == 0
+    nearest = pd.read_csv(tmp_path / "neighbours.csv")
+    best = tm.recommend(tm.read_cohort(public_data / name), k=1)
+    assert len(nearest) == ranked
+    assert np.allclose(100 * (1 - nearest.distance), best.score, atol=1e-3)

@@ -1,0 +1,203 @@
+"""What a user may give a rank-list index: lists in any form, ids, and what to look for."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tigermatch.cohort import Cohort
+from tigermatch.config import Config, ConfigSource, read_config
+from tigermatch.errors import InputError, quoted, suggestion
+from tigermatch.intake.ids import id_keys
+from tigermatch.intake.layout import grid_of, name_key
+from tigermatch.intake.rank_cells import typed_list
+from tigermatch.intake.rank_lists import ItemFinder, Places, RankLists
+from tigermatch.intake.rank_objects import Items, fit_objects, read_objects
+from tigermatch.intake.rank_orders import TIES
+from tigermatch.intake.submissions import USUAL_IDS
+from tigermatch.intake.table import Source, read_table
+from tigermatch.models.rank_codes import Coder, KendallSettings
+from tigermatch.ranks.catalogue import Catalogue
+from tigermatch.ranks.shard import Queries, Wanted
+from tigermatch.readers.rank_lists import fitted, is_preflib, layout_of, read_lists
+from tigermatch.runtime.progress import note
+
+METHODS = ("auto", "tree", "scan")
+_TABLES = (str, os.PathLike, pd.DataFrame)
+_ROUNDING = 1e-12  # 0.2 of 45 pairs is 9 swaps, whatever the last digit of the float
+
+
+class Given(NamedTuple):
+    ids: pd.Index
+    places: Places
+    named: bool  # whether the ids are more than the numbers of the rows
+
+
+class Form:
+    """What the lists of an index look like. `layout` says how its table was read."""
+
+    def __init__(self, coder: Coder, layout: dict[str, Any]) -> None:
+        self.coder, self.layout = coder, layout
+
+    @cached_property
+    def _finders(self) -> list[tuple[str, ItemFinder]]:
+        return [(name, ItemFinder(items, "items")) for name, items in self.coder.rankings]
+
+    def read(self, lists: Any, source: str, config: ConfigSource = None) -> Given:
+        """Further lists. One list alone need not be wrapped in another."""
+        rankings = self.coder.rankings
+        if isinstance(lists, Cohort):
+            ids, places, named = lists.ids, fitted(_evidence(lists), rankings, source).places, True
+        elif isinstance(lists, _TABLES):
+            settings = self._settings_for(lists) if config is None else read_config(config)
+            people, found, _ = read_lists(lists, settings, rankings)
+            ids, places, named = people.ids, found.places, not people.numbered
+        else:
+            ids, lists, named = _labelled([lists] if _is_one_list(lists) else lists, source)
+            places = fit_objects(lists, self._finders, source)
+        return Given(ids, self.coder.cut(places), named)
+
+    def typed(self, texts: list[str]) -> Given:
+        """Lists as a command line gives them, numbered from 1. `//` parts several rankings."""
+        count, parts = len(self.coder.rankings), []
+        cells = [text.split("//") if count > 1 else [text] for text in texts]
+        if any(len(row) != count for row in cells):
+            raise InputError(f"--list: the index has {count} rankings. Part their lists with //.")
+        for k, (name, finder) in enumerate(self._finders):
+            lists = [typed_list(row[k].strip(), finder) for row in cells]
+            parts.append(fit_objects(lists, [(name, finder)], "--list", first_row=1))
+        return Given(pd.RangeIndex(1, len(texts) + 1), self.coder.cut(np.hstack(parts)), False)
+
+    def _settings_for(self, source: Any) -> Config:
+        """Those of the index's own table, as far as this one has the same columns."""
+        own = Config.parse(self.layout, "the index")
+        if is_preflib(source) or not own.ranking:
+            return own
+        titles = [title for ranking in own.ranking for title in ranking.titles]
+        expected = [*titles, *own.identity_columns]
+        table = read_table(source, expected, short_rows=True, encoding=own.encoding)
+        held = {name_key(t) for name in table.names for t in (name, grid_of(name)[0])}
+        uses = {"ranking": titles, "id": [own.id or ""], "timestamp": [own.timestamp or ""]}
+        lacking = {key for key, names in uses.items() if not held >= set(map(name_key, names))}
+        return Config.parse({k: v for k, v in self.layout.items() if k not in lacking}, "the index")
+
+
+def read_first(
+    lists: Any, items: Items, config: ConfigSource, changes: dict[str, Any]
+) -> tuple[Form, Given]:
+    """The lists that make an index. `changes` are to the settings under [kendall]."""
+    settings = lists.config if isinstance(lists, Cohort) and not config else read_config(config)
+    changes = {name: value for name, value in changes.items() if value is not None}
+    kendall = KendallSettings.parse(settings.kendall.model_dump() | changes, "settings")
+    if isinstance(lists, (Cohort, *_TABLES)):
+        if items is not None:
+            raise InputError("For a table, name the `items` under [[ranking]] in the config.")
+        if isinstance(lists, Cohort):
+            ids, found = lists.ids, _evidence(lists)
+        else:
+            people, found, settings = read_lists(lists, Config.parse(layout_of(settings), "config"))
+            ids = people.ids
+        places, named = found.places, True
+        if (blank := found.blank()).any():
+            note(f"{blank.sum():,} of {len(blank):,} people listed nothing, and are left out.")
+            ids, places = ids[~blank], places[~blank]
+    else:
+        ids, lists, named = _labelled(lists, "lists")
+        found = read_objects(lists, items, kendall.distance == "jaccard", "lists")
+        places = found.places
+    coder = Coder(found.rankings, kendall)
+    return Form(coder, layout_of(settings)), Given(ids, coder.cut(places), named)
+
+
+def _evidence(cohort: Cohort) -> RankLists:
+    if not isinstance(cohort.evidence, RankLists):
+        raise InputError(f"This needs rank lists, but the cohort has {cohort.evidence.kind}.")
+    return cohort.evidence
+
+
+def _is_one_list(lists: Any) -> bool:
+    if isinstance(lists, np.ndarray):
+        return lists.ndim == 1 and lists.dtype != object
+    if isinstance(lists, list | tuple | range):
+        return any(not isinstance(item, (*TIES, range, Mapping)) for item in lists)
+    return isinstance(lists, set | frozenset)
+
+
+def _labelled(lists: Any, source: str) -> tuple[pd.Index, Any, bool]:
+    if isinstance(lists, Mapping | pd.Series):
+        return distinct_ids(lists.keys()), [one for _, one in lists.items()], True
+    if not isinstance(lists, Iterable):
+        raise InputError(f"{source} is {quoted(lists)}. Give lists of items, best first.")
+    lists = lists if isinstance(lists, np.ndarray) else list(lists)
+    return pd.RangeIndex(len(lists)), lists, False
+
+
+def as_ids(ids: Any) -> pd.Index:
+    """Whole numbers stay numbers, and anything else is text."""
+    many = isinstance(ids, Iterable) and not isinstance(ids, str)
+    found = pd.Index(
+        ids if isinstance(ids, pd.Index | np.ndarray) else list(ids) if many else [ids]
+    )
+    return found.astype(np.int64 if pd.api.types.is_integer_dtype(found) else str)
+
+
+def distinct_ids(ids: Any) -> pd.Index:
+    if (found := as_ids(ids)).has_duplicates:
+        raise InputError(f"The id {quoted(found[found.duplicated()][0])} is given twice. Keep one.")
+    return found
+
+
+def own_ids(catalogue: Catalogue, ids: Any) -> pd.Index:
+    """The ids as the index spells them. The case of a mail address means nothing."""
+    ids = as_ids(ids)
+    if not catalogue.parts:
+        return ids
+    if pd.api.types.is_integer_dtype(catalogue.parts[0].ids):
+        with suppress(ValueError, OverflowError):
+            return ids.astype(np.int64)
+        strange = next((name for name in ids if not name.isdigit()), ids[0])
+        raise InputError(f"The ids of this index are numbers, and {quoted(strange)} is not one.")
+    ids = ids.astype(str)
+    if (ids.str.contains("@", regex=False) & (catalogue.look_up(ids)[0] < 0)).any():
+        held = catalogue.active_ids()
+        held = held[~id_keys(held).duplicated()]
+        found = id_keys(held).get_indexer(id_keys(ids))
+        ids = ids.where(found < 0, held.take(found)) if len(held) else ids
+    return ids
+
+
+def ids_in(source: Source, form: Form) -> list[str]:
+    names = [*filter(None, [form.layout.get("id")]), *USUAL_IDS]
+    return read_table(source, names).need(*names, purpose="the ids to remove").cells
+
+
+def held_lists(catalogue: Catalogue, ids: Any) -> tuple[pd.Index, Queries]:
+    ids = own_ids(catalogue, ids)
+    entries, places = catalogue.look_up(ids)
+    if (entries < 0).any():
+        raise InputError(
+            f"The index has no list with the id {quoted(ids[int(entries.argmin())])}. Check its "
+            "spelling, or add the list with an update."
+        )
+    return ids, Queries(places, entries)
+
+
+def wanted(catalogue: Catalogue, radius: Any, inner: Any, k: Any, method: str) -> Wanted:
+    if method not in METHODS:
+        raise InputError(f"Unknown method {quoted(method)}. {suggestion(str(method), METHODS)}")
+    for name, value in (("radius", radius), ("inner radius", 0 if inner is None else inner)):
+        if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+            raise InputError(f"The {name} is {value!r}. Give a distance from 0 to 1.")
+    if inner is not None and inner > radius:
+        raise InputError(f"The inner radius {inner} is beyond the radius {radius}. Swap the two.")
+    if k is not None and (not isinstance(k, Integral) or int(k) < 1):
+        raise InputError(f"k is {k!r}. Ask for a whole number of neighbours, 1 at least.")
+    slack = 1e-7 if isinstance(radius, np.float32) else _ROUNDING
+    low = catalogue.distances.searchsorted(float(inner or 0) - slack)
+    high = catalogue.distances.searchsorted(float(radius) + slack, "right") - 1
+    return Wanted(int(low), int(high), int(min(k or 0, catalogue.firsts[-1] + 1)))

@@ -1,0 +1,211 @@
+"""`RankIndex`: exact search among rank lists."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from tigermatch.api import rank_inputs as inputs
+from tigermatch.api.options import must_fit
+from tigermatch.api.rank_inputs import Form, Given
+from tigermatch.config import ConfigSource
+from tigermatch.errors import InputError, reading
+from tigermatch.intake.rank_lists import LEFT_OUT
+from tigermatch.intake.rank_objects import Items
+from tigermatch.ranks.batches import Batch, run_queries
+from tigermatch.ranks.catalogue import SHARD_SIZE, Catalogue
+from tigermatch.ranks.search import unpack
+from tigermatch.ranks.shard import Queries, Wanted
+from tigermatch.ranks.storage import index_file, load_index, locked, save_index
+from tigermatch.runtime.engine import Engine, start_engine
+
+_BYTES_A_HIT = 40
+_FEW_HITS = 1 << 22
+
+
+class RankIndex:
+    """Finds the lists near a list, by Kendall-tau distance from 0 to 1.
+
+    >>> RankIndex([["A", "B", "C", "D"]]).nearest(["C", "D", "A", "B"], 1).distance.item()
+    0.6666666666666666
+
+    `lists` is an array (people, items) of item numbers from 0, best first, with -1 for a gap; a
+    sequence of lists, or a dict of them by id, where a nested list is a tie; a table or PrefLib
+    file, with its `config`; or a cohort. `items` are all the items, or their number, where the
+    lists do not show them. `distance="jaccard"` compares lists as plain sets, and `top` keeps only
+    the first places. Each method takes `threads=`, `workers=`, `scheduler=` or `client=`.
+    """
+
+    def __init__(
+        self,
+        lists: Any,
+        *,
+        ids: Any = None,
+        items: Items = None,
+        distance: str | None = None,
+        top: int | None = None,
+        config: ConfigSource = None,
+        shard_size: int = SHARD_SIZE,
+        **where: Any,
+    ) -> None:
+        with start_engine(**where) as engine:
+            changes = {"distance": distance, "top": top}
+            self._form, given = inputs.read_first(lists, items, config, changes)
+            empty = Catalogue(self._form.coder, shard_size)
+            self._catalogue = empty.with_lists(engine, _named(given, ids).ids, given.places)
+
+    def __len__(self) -> int:
+        return self._catalogue.size
+
+    def __repr__(self) -> str:
+        return f"RankIndex({len(self):,} lists of {self._form.coder.items} items)"
+
+    @property
+    def ids(self) -> pd.Index:
+        return self._catalogue.active_ids()
+
+    @property
+    def items(self) -> list[str]:
+        return [item for ranking in self._form.coder.rankings for item in ranking.items]
+
+    def within(
+        self,
+        queries: Any = None,
+        radius: float | None = None,
+        inner: float | None = None,
+        method: str = "auto",
+        *,
+        ids: Any = None,
+        **where: Any,
+    ) -> pd.DataFrame:
+        """The lists from `inner` to `radius` away, both included: query, id, distance.
+
+        Ask with `queries`, in any form that `lists` can take, or with the `ids` of lists in the
+        index, which do not find themselves. Rows go by query, distance and order of arrival.
+        `method` is "auto", "tree" or "scan". The frame's `attrs` count the `distance_calls`.
+        """
+        wanted = inputs.wanted(self._catalogue, radius, inner, None, method)
+        return self._answer(queries, ids, wanted, method, where)
+
+    def nearest(
+        self,
+        queries: Any = None,
+        k: int = 10,
+        method: str = "auto",
+        *,
+        ids: Any = None,
+        **where: Any,
+    ) -> pd.DataFrame:
+        """The `k` nearest lists. Of equally near ones, the earlier to arrive. See `within`."""
+        wanted = inputs.wanted(self._catalogue, 1, None, k, method)
+        return self._answer(queries, ids, wanted, method, where)
+
+    def update(self, lists: Any, *, ids: Any = None, **where: Any) -> None:
+        """Change the lists of known ids and add the others. With no ids, the numbering goes on."""
+        with start_engine(**where) as engine:
+            given = _named(self._form.read(lists, "lists"), ids)
+            self._catalogue = updated(engine, self._catalogue, given)
+
+    def remove(self, ids: Any) -> None:
+        """No query finds these lists again. They stay in the index until it is compacted."""
+        self._catalogue = self._catalogue.without(inputs.held_lists(self._catalogue, ids)[0])
+
+    def compact(self, **where: Any) -> None:
+        """Build the index anew, which erases removed and replaced lists."""
+        with start_engine(**where) as engine:
+            self._catalogue = self._catalogue.compacted(engine)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        save_index(index_file(Path(path)), self._catalogue, self._form.layout)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        index = cls.__new__(cls)
+        index._catalogue, index._form = opened(Path(path))
+        return index
+
+    @classmethod
+    @contextmanager
+    def editing(cls, path: str | os.PathLike[str]) -> Iterator[Self]:
+        """Load, change and save an index, while others who would change it wait."""
+        with changing(Path(path)) as file:
+            yield (index := cls.load(file))
+            index.save(file)
+
+    def _answer(
+        self, lists: Any, ids: Any, wanted: Wanted, method: str, where: dict[str, Any]
+    ) -> pd.DataFrame:
+        catalogue, batches, hits = self._catalogue, [], 0
+        if (lists is None) == (ids is None):
+            raise InputError("Ask with `queries` or with `ids`, one of the two.")
+        with start_engine(**where) as engine:
+            if ids is None:
+                names, queries = new_queries(self._form.read(lists, "queries"))
+            else:
+                names, queries = inputs.held_lists(catalogue, ids)
+            for batch in run_queries(engine, catalogue, queries, wanted, method):
+                batches.append(batch)
+                if (hits := hits + len(batch.hits)) > _FEW_HITS:
+                    mend = "`tigermatch ranks query` streams them to a file."
+                    must_fit(_BYTES_A_HIT * hits, f"The first {hits:,} neighbours", mend)
+        return neighbours(catalogue, names, batches)
+
+
+def opened(path: Path) -> tuple[Catalogue, Form]:
+    catalogue, layout = load_index(index_file(path))
+    return catalogue, Form(catalogue.coder, layout)
+
+
+@contextmanager
+def changing(path: Path) -> Iterator[Path]:
+    """The file of an index that exists, under its lock."""
+    with reading(file := index_file(path)):
+        file.stat()
+    with locked(file):
+        yield file
+
+
+def new_queries(given: Given) -> tuple[pd.Index, Queries]:
+    return given.ids, Queries(given.places, np.full(len(given.ids), -1))
+
+
+def updated(engine: Engine, catalogue: Catalogue, given: Given) -> Catalogue:
+    """An empty list takes its owner out."""
+    if given.named:
+        ids = inputs.distinct_ids(inputs.own_ids(catalogue, given.ids))
+    elif isinstance(given.ids, pd.RangeIndex) and pd.api.types.is_integer_dtype(catalogue.owners):
+        ids = given.ids + (catalogue.owners.max() + 1 if catalogue.parts else 0)
+    else:
+        raise InputError("Whose lists are these? Give each an id, as in a column named `id`.")
+    blank = given.places.min(axis=1) == LEFT_OUT
+    return catalogue.without(ids[blank]).with_lists(engine, ids[~blank], given.places[~blank])
+
+
+def neighbours(catalogue: Catalogue, names: pd.Index, batches: Sequence[Batch]) -> pd.DataFrame:
+    size = sum(len(batch.hits) for batch in batches)
+    query, entry, distance = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
+    start = 0
+    for first, hits, _ in batches:
+        unpack(hits, first, catalogue.distances, query[start:], entry[start:], distance[start:])
+        start += len(hits)
+    columns = {"query": _taken(names, query), "id": _taken(catalogue.owners, entry)}
+    frame = pd.DataFrame(columns | {"distance": distance}, copy=False)
+    frame.attrs["distance_calls"] = sum(batch.calls for batch in batches)
+    return frame
+
+
+def _taken(ids: pd.Index, positions: Any) -> Any:
+    as_numbered = isinstance(ids, pd.RangeIndex) and (ids.start, ids.step) == (0, 1)
+    return positions if as_numbered else ids.take(positions).array
+
+
+def _named(given: Given, ids: Any) -> Given:
+    if ids is None:
+        return given
+    if len(ids := inputs.distinct_ids(ids)) != len(given.ids):
+        raise InputError(f"There are {len(given.ids):,} lists but {len(ids):,} ids. Give one each.")
+    return Given(ids, given.places, True)

@@ -1,0 +1,154 @@
+"""The popcount scan: 64 lists at a time, behind two cheap bounds that drop whole panels."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.intake.rank_lists import Places
+from tigermatch.kernels.bits import lowest, popcount, without_lowest
+from tigermatch.kernels.hamming import STRETCH, differing_in_panel, panels_of
+from tigermatch.kernels.jit import hot, inline
+from tigermatch.kernels.vectors import (
+    LANES,
+    at_most,
+    excess,
+    load,
+    padded,
+    prefetch_row,
+    splat,
+    store,
+    widened,
+)
+from tigermatch.models.rank_codes import Coder
+from tigermatch.ranks.search import CALLS, FARTHEST, STEPS, Search, most_bits, offer
+from tigermatch.ranks.tree import Tree
+
+Bytes = NDArray[np.uint8]
+_STRIPE_BYTES = 1 << 17  # all the queries of a batch go through this much while it is in cache
+_ITEMS_A_SUM = 32  # the footrule's 8-bit sum may saturate, which only weakens the bound
+_POPCOUNT_STEPS = 3  # the cost of counting a vector's bits, where a vector of the footrule is 1
+_FETCH_AHEAD = 3  # panels
+
+
+class Scan(NamedTuple):
+    """The lists sorted by code, so that the 64 of a panel agree in many of their first bits."""
+
+    rows: NDArray[np.int32]
+    panels: Bytes
+    ahead: Bytes  # [panel, item × 64]: how many items stand before each
+    agreed: NDArray[np.uint64]  # the bits of the first word in which a panel's codes agree
+    first_words: NDArray[np.uint64]
+
+
+def build_scan(coder: Coder, places: Places, tree: Tree, tied: bool) -> Scan:
+    nodes = np.argsort(tree.codes[:, 0].byteswap(), kind="stable").astype(np.int32)
+    rows, nodes = tree.rows[nodes], padded(nodes)
+    words = tree.codes[nodes, 0].reshape(-1, LANES)
+    agreed = ~np.bitwise_or.reduce(words, axis=1) | np.bitwise_and.reduce(words, axis=1)
+    first_words, ahead = words[:, 0].copy(), coder.ahead(places)
+    ahead = panels_of(ahead, padded(rows), 8 * ahead.shape[1]).reshape(len(words), -1)
+    del words
+    return Scan(rows, panels_of(tree.codes, nodes, coder.bits(tied)), ahead, agreed, first_words)
+
+
+def search_scan(scan: Scan, search: Search, ahead: Places) -> None:
+    """Counts as a call each list whose bits it reads, and as a step each vector that it adds."""
+    stripe = np.empty(_STRIPE_BYTES // (scan.ahead[0].size or scan.panels[0].size), np.int64)
+    as_bytes = search.codes.view(np.uint8), search.masks.view(np.uint8)
+    _scan(scan, search, *as_bytes, ahead, stripe, np.empty(LANES, np.uint16))
+
+
+@hot
+def _scan(
+    scan: Scan,
+    search: Search,
+    codes: Bytes,
+    masks: Bytes,
+    ahead: Places,
+    stripe: NDArray[np.int64],
+    bits: NDArray[np.uint16],
+) -> None:
+    for begin in range(0, len(scan.panels), len(stripe)):
+        for q in range(len(codes)):
+            code, mask, most = codes[q], masks[q], most_bits(search, q)
+            if most < 0:
+                continue
+            panels = stripe[: _by_agreed_bits(scan, search, q, most, begin, stripe)]
+            for panel in panels[: _by_footrule(scan, search, q, most, ahead[q], panels, bits)]:
+                rows = scan.rows[panel * LANES : (panel + 1) * LANES]
+                near, read = _within(scan.panels, panel, code, mask, most, bits)
+                search.counts[CALLS] += len(rows)
+                search.counts[STEPS] += _POPCOUNT_STEPS * read
+                while lowest(near) < len(rows):
+                    offer(search, q, rows[lowest(near)], bits[lowest(near)])
+                    near = without_lowest(near)
+                if search.k:
+                    most = most_bits(search, q)
+
+
+@inline
+def _by_agreed_bits(
+    scan: Scan, search: Search, q: int, most: int, begin: int, out: NDArray[np.int64]
+) -> int:
+    """List the panels of a stripe that their agreed bits alone do not put out of range."""
+    word, mask, count = search.codes[q, 0], search.masks[q, 0], 0
+    agreed, theirs = scan.agreed[begin : begin + len(out)], scan.first_words[begin:]
+    for k in range(len(agreed)):
+        out[count] = begin + k
+        count += popcount((word ^ theirs[k]) & agreed[k] & mask) <= most
+    return count
+
+
+@inline
+def _by_footrule(
+    scan: Scan,
+    search: Search,
+    q: int,
+    most: int,
+    ahead: Bytes,
+    panels: NDArray[np.int64],
+    like: NDArray[np.uint16],
+) -> int:
+    """Keep the panels that Spearman's footrule leaves in range, and give their number.
+
+    An item that stands m places later has been passed by m items at least. Where a tie is half a
+    swap, the same goes for one that stands earlier.
+    """
+    limit, kept = splat(like, min(most + search.ties[q], FARTHEST)), 0
+    for k in range(len(panels)):
+        panel, near = panels[k], True
+        if not q and k + _FETCH_AHEAD < len(panels):  # later queries find the stripe in cache
+            prefetch_row(scan.ahead, panels[k + _FETCH_AHEAD])
+        if kept <= 8 + k // 2:  # a bound that drops few is not worth its time
+            total = splat(like, 0)
+            for start in range(0, len(ahead), _ITEMS_A_SUM):
+                part = splat(ahead, 0)
+                for item in range(
+                    np.uint64(start), np.uint64(min(start + _ITEMS_A_SUM, len(ahead)))
+                ):
+                    theirs = load(scan.ahead, (panel * len(ahead) + np.int64(item)) * LANES)
+                    part = part + excess(theirs, splat(ahead, ahead[item]))
+                    if search.unit == 1:
+                        part = part + excess(splat(ahead, ahead[item]), theirs)
+                total = total + widened(part)
+            near = at_most(total, limit) != 0
+            search.counts[STEPS] += len(ahead)
+        panels[kept] = panel
+        kept += near
+    return kept
+
+
+@inline
+def _within(
+    panels: Bytes, panel: int, code: Bytes, mask: Bytes, most: int, bits: NDArray[np.uint16]
+) -> tuple[np.uint64, int]:
+    """The lanes that differ in at most so many `bits`, and how many bytes it took to tell."""
+    count, width = splat(bits, 0), panels.shape[1]
+    limit = splat(bits, most)
+    for start in range(0, width, STRETCH):
+        count = count + differing_in_panel(panels, panel, code, mask, start)
+        if not at_most(count, limit):
+            return np.uint64(0), min(start + STRETCH, width)
+    store(bits, 0, count)
+    return at_most(count, limit), width
