@@ -1,6 +1,6 @@
 """Ways to find each person's heavy terms of μ: LSH, IVF and HNSW beside the pruned sweep.
 
-    python jobs/heavy_terms.py [--people 50000] [--beta 0.1]
+    python jobs/heavy_terms.py [--people 30000] [--beta 0.1]
 
 Prints a Markdown table of processor seconds on one thread. A faiss index holds one side; its
 times are scaled from a sample of queries to both sides, and its candidates are scored exactly.
@@ -56,7 +56,7 @@ def recall(truth: np.ndarray, found: np.ndarray) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--people", type=int, default=50_000, help="on each side")
+    parser.add_argument("--people", type=int, default=30_000, help="on each side")
     parser.add_argument("--beta", type=float, default=0.1)
     args = parser.parse_args()
     factors = LikesRecipe(people=args.people, factors=64, seed=2027).true_factors()

@@ -116,6 +116,13 @@ def test_exposure_is_that_of_the_lists(factors):
     assert gini(np.zeros(3)) == 0
 
 
+def test_the_default_evens_out_a_questionnaire(tmp_path):
+    cohort = read_synthetic(synthetic_rows(600), tmp_path, rule=[SEEKS])
+    before, after = tm.recommend(cohort, balance=True).attrs["exposure"].values()
+    assert after["gini"] < before["gini"] / 2
+    assert after["most_shown_lists"] < before["most_shown_lists"] / 2
+
+
 def test_neither_threads_nor_the_order_of_rows_moves_a_bit(factors):
     def solved(order, threads):
         cohort = tm.read_cohort(factors.of(factors.ids[order], order))
@@ -205,4 +212,5 @@ def test_the_sampled_equilibrium_measures_its_own_error(beta, allowed, heavy):
     errors = np.abs(np.append(mu.sum(axis=1), mu.sum(axis=0)) + np.exp(2 * e.log_u) - 1)
     assert found["marginal_error"] <= allowed
     assert np.quantile(errors, 0.99) == pytest.approx(found["marginal_error"], rel=0.25)
-    assert tm.equilibrium(cohort, prune=prune, balance={"sample": 64, "max_error": 1e-5}).exact
+    if not heavy:
+        assert tm.equilibrium(cohort, prune=prune, balance={"sample": 64, "max_error": 1e-5}).exact

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
-from tigermatch.market.balance import CHANCES, standardised, surplus_pool
+from tigermatch.intake.factors import Factors
+from tigermatch.market.balance import standardised, surplus_pool
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem, Utility, taking_part
 from tigermatch.market.sampled import checked_people, estimate, high_error, worth_sampling
 from tigermatch.market.saved import CohortEquilibrium, load_equilibrium
+from tigermatch.market.settings import BETA_OF_CHANCES, BETA_OF_STANDARD_SCORES
 from tigermatch.market.sums import PairSpace
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import note
@@ -37,7 +39,8 @@ def read_earlier(
     if given is None:
         return None
     saved = given if isinstance(given, CohortEquilibrium) else load_equilibrium(Path(given))
-    if (saved.model, saved.beta) != (settings.model, settings.balance.beta):
+    beta = (settings.balance.beta or saved.beta) if serving else _beta(cohort, settings)
+    if (saved.model, saved.beta) != (settings.model, beta):
         fault = f"is of the model {saved.model} at beta {saved.beta:g}"
     elif np.isnan(saved.potentials(cohort.ids)).all():
         fault = "has nobody of this cohort"
@@ -69,8 +72,9 @@ def cleared(
         log_u[people],
         np.exp(np.minimum(2 * log_u[people] - np.log(problem.capacity[people]), 0)),
         settings.model,
-        settings.balance.beta,
-        *problem.utility[:2],
+        problem.utility.beta,
+        problem.utility.centre,
+        problem.utility.unit,
         not sampled,
         converged,
         residual,
@@ -89,7 +93,7 @@ def served(
     chosen: NDArray[np.int32],
 ) -> Cleared:
     """A saved equilibrium as it stands, checked on the chosen people against today's market."""
-    utility = Utility(saved.centre, saved.unit, saved.centre)
+    utility = Utility(saved.centre, saved.unit, saved.beta, saved.centre)
     problem = _problem(engine, cohort, pool, settings, utility)
     known = saved.potentials(cohort.ids)
     log_u = problem.completed(known)
@@ -131,6 +135,11 @@ def _problem(
     if utility is None and pool.scorer.chances() is None:
         people = taking_part(market, capacity)
         ends = (checked_people(people), people) if worth_sampling(pool) else (people,)
-        utility = standardised(PairSpace(engine, market, *ends))
-    labels = side_labels(market)
-    return Problem(engine, market, utility or CHANCES, capacity, labels, settings.balance)
+        utility = standardised(PairSpace(engine, market, *ends), _beta(cohort, settings))
+    utility = utility or Utility(0.0, 1.0, _beta(cohort, settings), 1.0)
+    return Problem(engine, market, utility, capacity, side_labels(market), settings.balance)
+
+
+def _beta(cohort: Cohort, settings: Scoring) -> float:
+    chances = isinstance(cohort.evidence, Factors)
+    return settings.balance.beta or (BETA_OF_CHANCES if chances else BETA_OF_STANDARD_SCORES)

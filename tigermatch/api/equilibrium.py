@@ -12,7 +12,7 @@ from tigermatch.errors import InputError
 from tigermatch.market.dense import dense_equilibrium
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.saved import CohortEquilibrium
-from tigermatch.market.settings import BalanceSettings
+from tigermatch.market.settings import BETA_OF_CHANCES, BalanceSettings
 from tigermatch.results import Equilibrium
 from tigermatch.runtime.engine import ENGINE_OPTIONS, start_engine
 
@@ -45,8 +45,9 @@ def equilibrium(
     >>> equilibrium([[0.0]], [[0.0]]).mu.round(6)
     array([[0.5]])
 
-    Given a cohort, no matrix is made. The result can be saved, passed to `recommend`, or given
-    as the `start` of a later call, and `options` may change the scoring settings too.
+    Given a cohort, no matrix is made, and `beta` has the default of `recommend`. The result can
+    be saved, passed to `recommend`, or given as the `start` of a later call. `options` may then
+    change the scoring settings too.
     """
     given = {"beta": beta, "tolerance": tolerance, "max_sweeps": max_sweeps}
     given = {name: value for name, value in given.items() if value is not None}
@@ -61,7 +62,7 @@ def equilibrium(
         raise InputError("`start` is for a cohort, whose people have ids. Leave it out.")
     where = {name: options.pop(name) for name in ENGINE_OPTIONS if name in options}
     balance = BalanceSettings.parse(given | options, "equilibrium")
-    p, q = _utilities(p, q, eligible, balance.beta)
+    p, q = _utilities(p, q, eligible, balance.beta or BETA_OF_CHANCES)
     capacity = _capacities(capacities, p.shape[: 1 if q is None else 2])
     with start_engine(**where) as engine:
         result = dense_equilibrium(engine, p, q, capacity, balance)

@@ -12,8 +12,6 @@ from tigermatch.models.scorer import Scorer
 from tigermatch.rules.rule import Rule, strike_unless
 from tigermatch.sweep.pool import Pool
 
-CHANCES = Utility(0.0, 1.0, 1.0)
-
 
 def surplus_pool(pool: Pool) -> Pool:
     """The same eligible pairs, under the mean of their two chances if the model has chances."""
@@ -24,9 +22,9 @@ def surplus_pool(pool: Pool) -> Pool:
     return Pool(chances, [*pool.rules, _ScoresAbove(pool)], pool.keys, None, pool.prune)
 
 
-def standardised(space: PairSpace) -> Utility:
+def standardised(space: PairSpace, beta: float) -> Utility:
     mean, spread, greatest = space.moments()
-    return Utility(mean, spread or 1.0, greatest)
+    return Utility(mean, spread or 1.0, beta, greatest)
 
 
 def balanced_pool(problem: Problem, log_u: Floats) -> Pool:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tigermatch.kernels.exponentials import MOST_LOG
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem, Utility
-from tigermatch.market.settings import BalanceSettings
+from tigermatch.market.settings import BETA_OF_CHANCES, BalanceSettings
 from tigermatch.market.sums import PairSpace
 from tigermatch.models.scorer import Scorer
 from tigermatch.results import Equilibrium
@@ -43,7 +43,7 @@ def dense_equilibrium(
     engine: Engine, p: Floats, q: Floats | None, capacity: Floats, settings: BalanceSettings
 ) -> Equilibrium:
     """Of p[x, y] and q[y, x], or of one population with no `q`. A pair at −∞ cannot form."""
-    first = 0 if q is None else len(p)
+    first, beta = 0 if q is None else len(p), settings.beta or BETA_OF_CHANCES
     surplus = (p + (p if q is None else q).T) / 2
     if q is None:
         np.fill_diagonal(surplus, -np.inf)
@@ -51,16 +51,16 @@ def dense_equilibrium(
     surplus[capacity[x] == 0] = surplus[:, capacity[y] == 0] = -np.inf
     possible = surplus > -np.inf
     pool = Pool(_Matrix(surplus, first), [], np.arange(len(capacity), dtype=np.uint64), None)
-    utility = Utility(0.0, 1.0, float(surplus.max(initial=0)))
+    utility = Utility(0.0, 1.0, beta, float(surplus.max(initial=0)))
     problem = Problem(engine, pool, utility, capacity, _labels(possible, capacity, first), settings)
     people = problem.people
     sides = [people] if q is None else [people[people < first], people[people >= first]]
     log_u, residual, sweeps = problem.clear(space=PairSpace(engine, pool, *sides))
 
     log_u[capacity == 0] = -np.inf
-    mu = np.exp((surplus / settings.beta + (log_u[x, None] + log_u[y])).clip(max=MOST_LOG))
+    mu = np.exp((surplus / beta + (log_u[x, None] + log_u[y])).clip(max=MOST_LOG))
     with np.errstate(invalid="ignore"):
-        transfers = p - surplus + settings.beta * (log_u[x, None] - log_u[y])
+        transfers = p - surplus + beta * (log_u[x, None] - log_u[y])
     transfers[~possible] = np.nan
     u = np.exp(log_u.clip(max=MOST_LOG / 2))
     single = np.divide(u**2, capacity, out=np.ones(len(u)), where=capacity > 0)

@@ -23,6 +23,7 @@ class Utility(NamedTuple):
 
     centre: float
     unit: float
+    beta: float
     greatest: float  # score
 
 
@@ -49,7 +50,7 @@ class Problem:
 
     @property
     def scale(self) -> float:
-        return 1 / (self.utility.unit * self.settings.beta)
+        return 1 / (self.utility.unit * self.utility.beta)
 
     @property
     def greatest(self) -> float:

@@ -16,6 +16,7 @@ from tigermatch.market.balance import balanced_pool
 from tigermatch.market.descent import Solution
 from tigermatch.market.ipfp import Floats, response
 from tigermatch.market.problem import Problem
+from tigermatch.runtime.progress import note
 from tigermatch.sweep.driver import best_candidates, exact_candidates
 from tigermatch.sweep.pool import Pool
 
@@ -66,7 +67,12 @@ def estimate(problem: Problem) -> Estimate | None:
             terms = (settings.heavy, heavy.recall) if heavy else (0, None)
             return Estimate(solution, error, len(drawn[0]), *terms)
         # The error falls as the root of the sample, so skip the doublings that could not pass.
-        size <<= min(max(1, math.ceil(2 * math.log2(error / settings.max_error))), 3)
+        size <<= min(max(1, round(2 * math.log2(error / settings.max_error))), 32)
+    if sweeps:
+        note(
+            f"A sample misses the marginals by {min(error, 1e3):.1%}, too much to mend by a larger "
+            "one, so the equilibrium sums every pair. A higher max_error or beta is quicker."
+        )
     return None
 
 

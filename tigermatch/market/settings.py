@@ -7,11 +7,14 @@ from pydantic import Field
 from tigermatch.settings import Settings
 
 Beta = Annotated[float, Field(ge=1e-6, le=1e6)]
+BETA_OF_CHANCES = 1.0
+# At 1, the few whom most people refuse crowd the lists of the rest, and exposure grows less even.
+BETA_OF_STANDARD_SCORES = 0.25
 
 
 class BalanceSettings(Settings):
     on: bool = False
-    beta: Beta = 1.0  # the temperature
+    beta: Beta | None = None  # the temperature; by default that for the kind of score
     tolerance: float = Field(1e-6, ge=1e-12, lt=1)  # of the residual
     max_sweeps: int = Field(1000, ge=1)
     # Under `--prune`:

@@ -17,7 +17,8 @@ def recommend(
         bool, Option("--balance", help="Spread attention: rank by the market's equilibrium.")
     ] = False,
     beta: Annotated[
-        float | None, Option(metavar="B", help="Balance at this temperature (default: 1).")
+        float | None,
+        Option(metavar="B", help="The temperature (default: 1 for factors, else 0.25)."),
     ] = None,
     equilibrium: Annotated[
         Path | None,
