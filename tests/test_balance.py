@@ -9,6 +9,7 @@ import pytest
 from surveys import SEEKS, read_synthetic, synthetic_rows
 
 import tigermatch as tm
+from tigermatch.api.balance import cleared
 from tigermatch.api.scores import run_recommend
 from tigermatch.intake.factors import Decisions
 from tigermatch.market import sums
@@ -205,7 +206,7 @@ def test_the_sampled_equilibrium_measures_its_own_error(beta, allowed, heavy):
     engine = Engine()
     prune = {"on": True, "min_people": 1000}
     settings = cohort.scoring({"balance": balance, "prune": prune})
-    e = run_recommend(engine, cohort, settings, 1, False).equilibrium
+    e = cleared(engine, cohort, cohort.pool(settings), settings, None).record
     found, p = engine.findings["equilibrium"], chances(factors)
     assert not e.exact and found["sample"] > 128 and bool(found["heavy"]) == heavy
     mu = np.exp((p + p.T)[:1500, 1500:] / (2 * beta) + e.log_u[:1500, None] + e.log_u[1500:])

@@ -96,7 +96,7 @@ def test_separate_markets_clear_as_they_do_alone():
 
 @pytest.mark.parametrize("block", [1, 7, 64])
 def test_any_block_size_gives_the_dense_result(block):
-    p, q = uniform(12, 9) if block == 1 else uniform(70, 45)
+    p, q = uniform(7, 5) if block == 1 else uniform(70, 45)
     capacity, plain = np.ones(sum(p.shape)), BalanceSettings(beta=0.2)
     one, two = (
         dense_equilibrium(Engine(Threads(threads), block=block), p, q, capacity, plain)

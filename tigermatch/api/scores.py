@@ -95,10 +95,10 @@ def run_recommend(
             else:
                 market = cleared(engine, cohort, pool, settings, saved)
     pool = pool.for_lists()
-    ends = (pool.everyone(), None) if chosen is None else (chosen, pool.everyone())
+    rows, cols = (pool.everyone(), None) if chosen is None else (chosen, pool.everyone())
     with engine.stage("recommend"):
         ranked = balanced_pool(market.problem, market.log_u).for_lists() if market else pool
-        lists = best_candidates(engine, ranked, *ends, k)
+        lists = best_candidates(engine, ranked, rows, cols, k)
         table = lists_table(cohort.ids, lists)
         if market:
             _add_market(table, pool, lists, market)
@@ -109,7 +109,7 @@ def run_recommend(
             table["tier"] = tier[tier > 0]
     if market and chosen is None:
         with engine.stage("exposure"):
-            before = best_candidates(engine, pool, *ends, k)
+            before = best_candidates(engine, pool, rows, cols, k)
             engine.findings["exposure"] = exposure(cohort.ids, before, lists)
     alone = lists.owner[lists.length == 0]
     return Recommended(
