@@ -66,12 +66,12 @@ def commands(data: Path, config: Path, scratch: Path) -> None:
     known = ["--people", data / "people.csv", "--config", config]
     runs = {"sides from people.csv": (known, known), "sides inferred": ([], ["--config", keep])}
     for name, (fitting, using) in runs.items():
-        seconds = tigermatch("factorize", data / "decisions.csv", *fitting, "--out", scratch / "f")
+        tigermatch("factorize", data / "decisions.csv", *fitting, "--out", scratch / "f")
         for command in ("recommend", "match"):
-            seconds += tigermatch(command, scratch / "f", *using, "--out", scratch / "r")
+            tigermatch(command, scratch / "f", *using, "--out", scratch / "r")
         lists = pd.read_csv(scratch / "r" / "recommendations.csv", dtype=str)
         same = lists["id"].map(gender) == lists["candidate"].map(gender)
-        print(f"{name}: {same.sum()} of {len(lists):,} within a gender; {seconds:.1f} s in all")
+        print(f"{name}: {same.sum()} of {len(lists):,} within a gender")
 
 
 def main() -> None:

@@ -14,7 +14,9 @@ def printable(text: str) -> str:
 
 
 def number(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:.3f}"
+    if math.isnan(value):
+        return "-"
+    return f"{value:.1e}" if 0 < abs(value) < 5e-4 else f"{value:.3f}"
 
 
 def aligned(table: pd.DataFrame) -> list[str]:
