@@ -139,7 +139,7 @@ def test_a_submitted_match_equals_the_local_one_and_admits_no_stranger(cli, matc
         nodes = client.run(os.getenv, "SLURMD_NODENAME")
         assert sorted(nodes.values()) == ["n1", "n2"]
         assert set(client.run(os.getenv, "NUMBA_NUM_THREADS").values()) == {"1"}
-        assert set(client.run(os.getenv, "MALLOC_TRIM_THRESHOLD_").values()) == {None}
+        assert set(client.run(os.getenv, "MALLOC_TRIM_THRESHOLD_").values()) == {str(128 << 20)}
         servers = client.run(
             lambda dask_worker: (dask_worker.http_server.address, dask_worker.http_server.port)
         )

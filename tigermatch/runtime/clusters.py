@@ -13,6 +13,8 @@ from tigermatch.runtime.progress import note
 
 HTTP_ADDRESS = "127.0.0.1:0"
 _NANNY = "distributed.nanny.pre-spawn-environ"
+# Under Dask's own threshold, glibc maps and zeroes the arrays of every tile anew.
+_MALLOC = {"MALLOC_TRIM_THRESHOLD_": 128 << 20, "MALLOC_MMAP_THRESHOLD_": 32 << 20}
 _VERSION = "tigermatch:__version__"
 
 
@@ -24,13 +26,13 @@ def pool_sizes(threads: int) -> dict[str, str]:
 def cluster_config() -> dict[str, Any]:
     """Dask's settings for every cluster that we start."""
     import dask
+    import distributed  # noqa: F401  (which gives Dask its defaults)
 
     return {
         # Dask always starts plain HTTP servers. They stay on loopback, with no pages.
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
-        # Dask's eager trimming has every tile's arrays mapped anew, for a fifth of the time.
-        _NANNY: dask.config.get(_NANNY) | {"MALLOC_TRIM_THRESHOLD_": None},
+        _NANNY: dask.config.get(_NANNY) | _MALLOC,
     }
 
 
