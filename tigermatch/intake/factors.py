@@ -94,10 +94,9 @@ class Factors(Evidence):
         place[found[found >= 0]] = np.flatnonzero(found >= 0)
         side, market = self.sides.side[found], self.sides.market[found]
         side[found < 0], market[found < 0] = 0, NO_MARKET if self.sides.divide else 0
-        vectors, decisions = (self.taste[found], self.appeal[found]), self.decisions
-        sides = Sides(side, market)
-        rest = self.weight[found], decisions.renumbered(place), self.one_model
-        return Factors(ids, *vectors, self.link, sides, *rest)
+        taste, appeal, weight = self.taste[found], self.appeal[found], self.weight[found]
+        sides, decisions = Sides(side, market), self.decisions.renumbered(place)
+        return Factors(ids, taste, appeal, self.link, sides, weight, decisions, self.one_model)
 
     def give_priors(self, new: NDArray[np.bool_], group: NDArray[np.integer]) -> None:
         """Make each `new` person the mean of the others in their group, or else of all others."""

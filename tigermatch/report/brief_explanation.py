@@ -28,7 +28,7 @@ def brief_explanation(
     if isinstance(evidence, Factors):
         steps = list(_fusion_steps(evidence, settings.factors.fusion, pool, pair, score))
     else:
-        steps = [("the Kendall distance of the two lists", 1 - score / 100)]
+        steps = [("the distance of the two lists", 1 - score / 100)]
         steps.append(("100 × (1 − distance)", score))
     figures = score, np.nan, float(percentile), sampled
     return Explanation(ids[a], ids[b], settings.model, *figures, apart, steps, nothing, nothing)
