@@ -43,7 +43,7 @@ def strata_of(pool: Pool, rows: People, cols: People, fewest: int) -> Strata:
 
 def cell_size(people: int) -> int:
     """Smaller cells spare more pairs, but each visit to a cell has a cost of its own."""
-    return round(2 * math.sqrt(people))
+    return round(np.clip(2 * TILE, 2 * math.sqrt(people), 4 * math.sqrt(people)))
 
 
 def cells_of(
