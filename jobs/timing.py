@@ -33,15 +33,29 @@ def run(cohort: Path, *command: object) -> dict:
     return json.loads((out / "summary.json").read_text()) | {"wall": seconds}
 
 
+def read(cohort: Path) -> tm.Cohort:
+    return tm.read_cohort(cohort / "export.parquet", cohort / "questions.json")
+
+
 def faiss_search(cohort: Path, queries: int | None) -> float:
     """Seconds for IndexFlatIP to find everyone's best 10, not counting reading or embedding.
 
-    The embedding is [wants, has]·[has, wants], one column an option. Given a number of `queries`,
-    the time is extrapolated from that many, since every query costs the same.
+    Given a number of `queries`, the time is extrapolated from that many, since every query costs
+    the same.
     """
     import faiss
 
-    answers = tm.read_cohort(cohort / "export.parquet", cohort / "questions.json").answers
+    asking, offered = one_hot(read(cohort), slice(queries))
+    index = faiss.IndexFlatIP(offered.shape[1])
+    index.add(offered)
+    start = time.perf_counter()
+    index.search(asking, 11)  # one of them may be the person who asks
+    return (time.perf_counter() - start) * index.ntotal / len(asking)
+
+
+def one_hot(cohort: tm.Cohort, asking: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[wants, has] of those `asking` and [has, wants] of everyone, one column an option."""
+    answers = cohort.answers
     sheet, wants, has = answers.sheet, [], []
     accepted = answers.by_entry(stances.accepted() for stances in answers.stances)
     for q, question in enumerate(answers.questions):
@@ -58,9 +72,5 @@ def faiss_search(cohort: Path, queries: int | None) -> float:
             entries, own = options + 1, code == options + 1
         has.append(own.astype(np.float32))
         wants.append(accepted[sheet.stance[:, q, None] + first + entries] * sheet.level[:, q, None])
-    index = faiss.IndexFlatIP(2 * sum(part.shape[1] for part in has))
-    index.add(np.hstack(has + wants, dtype=np.float32))
-    asked = np.hstack(wants + has, dtype=np.float32)[:queries]
-    start = time.perf_counter()
-    index.search(asked, 11)  # one of them may be the person who asks
-    return (time.perf_counter() - start) * index.ntotal / len(asked)
+    queries = np.hstack([part[asking] for part in wants + has], dtype=np.float32)
+    return queries, np.hstack(has + wants, dtype=np.float32)

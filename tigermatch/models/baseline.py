@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tigermatch.intake.answers import IS_MANDATORY, Answers
 from tigermatch.kernels import screen
 from tigermatch.kernels.order import Hits, Side
-from tigermatch.kernels.sheet import offsets, plan_steps
+from tigermatch.kernels.sheet import Sheet, offsets, plan_steps, wide_questions
 from tigermatch.kernels.vectors import LANES, aligned, padded
 from tigermatch.models.questionnaire import (
     Importances,
@@ -26,6 +26,7 @@ from tigermatch.settings import Settings, Weight
 _MARGIN = 0.01  # of a score: far above its rounding, so the screen drops nothing that could tie
 _ZOOMS = (8, 4, 2)
 _WASTE = 1e-3  # the share of pairs that a zoom may let through for people whose bars are low
+_LIGHT = 0.01  # of the whole weight
 
 # The paper's ablation presets, by name.
 VARIANTS = {
@@ -104,7 +105,8 @@ class BaselineScreen:
         self._sheet, weights = baseline.model.tables.sheet, baseline.model.tables.weights
         self._unit, self._square = np.dtype(f"uint{bits}"), np.dtype(f"uint{2 * bits}")
         self._whole, self.zoom = np.iinfo(self._unit).max, zoom
-        self._steps = plan_steps(self._sheet, np.zeros(len(weights), np.int64), bits // 8)
+        left_out = _light_and_wide(self._sheet, weights) & (zoom > 1)
+        self._steps = plan_steps(self._sheet, np.where(left_out, -1, 0), bits // 8)
         self._geometric = baseline.settings.mean == "geometric" and zoom == 1
         self._answered, scored = baseline.counts, weights.any(axis=1)
         point = 2 * self._whole * zoom / 100  # the loss that lowers a score by 1
@@ -192,6 +194,13 @@ class _Zooming:
                 panels[chosen.zoom] = chosen.panel(side.people)
         panels = row_panel[chosen.zoom], col_panel[chosen.zoom]
         return chosen.survivors(rows, cols, *panels, both, out)
+
+
+def _light_and_wide(sheet: Sheet, weights: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """A wide question costs a screen as much as a dozen others, and it is safe to leave out."""
+    shares = weights.sum(axis=1) / weights.sum()
+    light = wide_questions(sheet) & (shares <= _LIGHT)
+    return light & (np.cumsum(shares * light) <= _LIGHT)
 
 
 def _waste(allowance: NDArray[np.float64], zoom: int) -> float:

@@ -13,7 +13,7 @@ from tigermatch.sweep.pool import Pool
 _SMALLEST, LARGEST = 2048, 32768  # people along the side of a block
 _FEWEST_ALONE = 512  # a class of fewer people shares its blocks with others
 _MOST_CLASS_PAIRS = 1 << 18  # beyond this, asking whether a block can be skipped costs too much
-_TASKS_A_THREAD = 16  # in one wave at most, which bounds the results that the driver holds
+TASKS_A_THREAD = 16  # in one wave at most, which bounds the results that the driver holds
 
 
 class Block(NamedTuple):
@@ -58,7 +58,7 @@ def plan(
     # A wave ends on a whole number of tasks for each thread, so that none stands idle.
     ordered = [block for _, blocks in sorted(waves.items()) for block in blocks]
     ends = np.cumsum([len(blocks) for _, blocks in sorted(waves.items())], dtype=int)
-    most = _TASKS_A_THREAD * threads
+    most = TASKS_A_THREAD * threads
     cuts = sorted({*(-(-ends // threads) * threads), *range(0, len(ordered), most)})
     return [ordered[start:end] for start, end in itertools.pairwise(cuts) if start < len(ordered)]
 

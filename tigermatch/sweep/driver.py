@@ -13,6 +13,7 @@ from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import progress_bar
 from tigermatch.runtime.schedulers import Inline, Key
 from tigermatch.sweep.blocks import Block, plan
+from tigermatch.sweep.forecast import announce_if_long
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import BestK, Reducer
 from tigermatch.sweep.tiles import TILE, fold_block
@@ -100,6 +101,8 @@ def best_candidates(
 
         if pruned := pruned_candidates(engine, pool, rows, cols, k):
             return pruned
+    elif cols is None and not engine.pairs_swept and "prune" not in engine.findings:
+        announce_if_long(pool, rows, k, engine.scheduler.threads)
     return exact_candidates(engine, pool, rows, cols, k, likely)
 
 

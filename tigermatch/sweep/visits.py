@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.atlas import Atlas, Positions
-from tigermatch.sweep.blocks import LARGEST, Block
+from tigermatch.sweep.blocks import LARGEST, TASKS_A_THREAD, Block
 from tigermatch.sweep.tiles import TILE
 
 _BANDS = (0.1, 0.35, 1)  # of the visits; each band starts from the bars that the last one left
@@ -36,7 +36,11 @@ class Visits:
         others = atlas.rows if atlas.cols is None else atlas.cols
         members = _grouped(others, atlas.cell, len(atlas.sizes))
         if atlas.cols is None:
-            yield [Block((c, c), own, None) for c, own in enumerate(members) if not atlas.closed[c]]
+            homes = [
+                Block((c, c), members[c], None) for c in np.flatnonzero(~atlas.closed).tolist()
+            ]
+            most = TASKS_A_THREAD * engine.scheduler.threads
+            yield from (homes[start : start + most] for start in range(0, len(homes), most))
         by_home = np.argsort(atlas.home, kind="stable").astype(np.int32)
         parts = np.array_split(by_home, math.ceil(len(by_home) / _PEOPLE_A_TASK))
         for band, cells in self._batches():
