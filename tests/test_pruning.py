@@ -1,6 +1,7 @@
 """Pruned lists and matchings, against exact ones."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,13 @@ import pytest
 from surveys import SEEKS, pairs_of, read_synthetic, synthetic_rows
 
 import tigermatch as tm
+from tigermatch.intake.factors import Decisions
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.schedulers import Threads
 from tigermatch.solvers.audit import count_blocking_pairs
+from tigermatch.sweep import forecast
 from tigermatch.sweep.driver import best_candidates
+from tigermatch.synth.likes import LikesRecipe
 
 PEOPLE = 5000
 PRUNE = {"on": True, "recall": 0.7, "min_people": 1000}
@@ -66,6 +70,23 @@ def test_one_way_scores_of_some_rows_against_other_columns(cohort):
     assert np.isin(pruned.entries()[1], cols).all()
 
 
+def test_likes_leave_one_list_and_stay_on_the_other():
+    factors = LikesRecipe(people=2500).true_factors()
+    first = lists(tm.read_cohort(factors), 1)[0]
+    liked = Decisions(first["id"].to_numpy(), first["candidate"].to_numpy(), np.ones(PEOPLE, bool))
+    cohort = tm.read_cohort(replace(factors, decisions=liked))
+    pruned, report = lists(cohort, 5, prune=PRUNE)
+    assert_honest(report, found(lists(cohort, 5)[0], pruned).mean())
+    assert not found(first, pruned).any()
+
+
+def test_the_boost_of_merged_comes_from_pruned_lists(tmp_path):
+    cohort = read_synthetic(synthetic_rows(2000), tmp_path)
+    table = tm.recommend(cohort, k=3, model="merged", prune=PRUNE | {"recall": 0.5})
+    assert table.attrs["prune"]["approximate"] and table.attrs["prune"]["k"] > 3
+    assert len(table) > 2.99 * 2000 and not table.duplicated(["id", "candidate"]).any()
+
+
 def test_nobody_is_starved_by_the_rules(tmp_path):
     rows = synthetic_rows(PEOPLE).assign(age=np.random.default_rng(0).normal(30, 4, PEOPLE))
     rows = rows.astype({"gender": str, "seeking": str})
@@ -81,6 +102,16 @@ def test_nobody_is_starved_by_the_rules(tmp_path):
     pool = cohort.pool(cohort.config)
     assert pool.allows(*(pruned[end].to_numpy(np.int32, True) for end in ("id", "candidate"))).all()
     assert hit.groupby(pool.classes[exact["id"]]).mean().min() > 0.55
+
+
+def test_small_classes_get_as_much_recall_as_large_ones(tmp_path):
+    # A tenth are on campuses that are too small for cells of their own.
+    campus = np.arange(PEOPLE) % 100 * (np.arange(PEOPLE) % 100 >= 90)
+    rule = {"kind": "same", "attribute": "campus"}
+    cohort = read_synthetic(synthetic_rows(PEOPLE).assign(campus=campus), tmp_path, rule=[rule])
+    exact, (pruned, report) = lists(cohort, 5)[0], lists(cohort, 5, prune=PRUNE)
+    assert report["approximate"]
+    assert found(exact, pruned)[campus[exact["id"]] > 0].mean() > 0.9
 
 
 def test_the_same_lists_for_any_row_order_or_threads(tmp_path):
@@ -134,6 +165,20 @@ def test_where_pruning_cannot_pay_the_result_is_exact(tmp_path, shape, people, c
     pd.testing.assert_frame_equal(pruned.pairs, exact.pairs)
     assert not pruned.details["prune"]["approximate"] and pruned.checked == "all pairs"
     assert why in pruned.details["prune"]["exact_because"][0]
+
+
+def test_pruning_stops_where_everyone_wants_the_same_few(tmp_path):
+    cohort = read_synthetic(synthetic_rows(3000, "popular"), tmp_path)
+    matching = tm.match(cohort, prune=PRUNE)
+    assert "want the same few" in matching.details["prune"]["exact_because"][0]
+    assert matching.total_weight == pytest.approx(tm.match(cohort).total_weight, rel=1e-3)
+
+
+def test_a_long_exact_run_is_announced(cohort, monkeypatch, caplog):
+    monkeypatch.setattr(forecast, "FEWEST_PEOPLE", 0)
+    monkeypatch.setattr(forecast, "LONG_SECONDS", 0)
+    tm.recommend(cohort, k=1)
+    assert caplog.text.count("--prune") == 1 and "pairs will take roughly 0:00" in caplog.text
 
 
 def test_the_command_reports_its_recall(cli, tmp_path):

@@ -39,22 +39,10 @@ def side_labels(pool: Pool) -> NDArray[np.int32]:
 
 def _meeting_classes(pool: Pool, chosen: NDArray[np.bool_]) -> tuple[NDArray[Any], ...]:
     """The viable people, the first of each class, each one's class, and the classes that meet."""
-    people, pool = np.flatnonzero(pool.viable).astype(np.int32), _coarse(pool)
+    people, pool = np.flatnonzero(pool.viable).astype(np.int32), pool.coarse(_MOST_CLASSES)
     people = people[np.argsort(pool.keys[people])]
     classes = 2 * pool.classes[people] + chosen[people]
     _, first, of_person, sizes = np.unique(classes, True, True, True)
     meet = pool.classes_meet(people[first], people[first])
     meet[np.diag_indices_from(meet)] &= sizes > 1
     return people, people[first], of_person, *np.nonzero(meet)
-
-
-def _coarse(pool: Pool) -> Pool:
-    """Less the rules of the most classes, such as ages, until all classes can be compared."""
-    counted = [
-        (rule, len(np.unique(c))) for rule in pool.rules if (c := rule.classes()) is not None
-    ]
-    rules = [rule for rule, _ in sorted(counted, key=lambda rule_and_count: rule_and_count[1])]
-    while pool.classes.max() >= _MOST_CLASSES:
-        rules.pop()
-        pool = Pool(pool.scorer, rules, pool.keys, None)
-    return pool

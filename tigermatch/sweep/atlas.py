@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.runtime.engine import Engine
-from tigermatch.sweep.cells import cell_size, cells_of, strata_of
+from tigermatch.sweep.cells import cells_of, strata_of
 from tigermatch.sweep.driver import exact_candidates
 from tigermatch.sweep.landmarks import STEP, Lens, Matrix, People, Space, fit_space
 from tigermatch.sweep.pool import Pool
@@ -80,7 +80,7 @@ def draw_atlas(engine: Engine, pool: Pool, rows: People, cols: People | None) ->
     (space,) = engine.in_order(pool, [partial(fit_space, *sample, (a, b))])
     places = _placed(engine, pool, space.rows, rows)
     theirs = places if cols is None else _placed(engine, pool, space.cols, cols)
-    strata = strata_of(pool, rows, others, cell_size(len(others)) // 4)
+    strata = strata_of(pool, rows, others)
     cell = cells_of(engine, space, theirs, strata.of[others])
     sizes, slopes, base = np.bincount(cell), *_likelihoods(space, theirs, cell)
     stratum = np.empty(len(sizes), np.intp)

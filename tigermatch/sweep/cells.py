@@ -7,38 +7,52 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.kernels.vectors import LANES
 from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.landmarks import People, Space
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.tiles import TILE
 
-_MOST_STRATA = 256
-_SELECTIVE = 0.7  # a rule that allows more of the pairs than this is not worth strata
+_MOST_STRATA, _MOST_CLASSES = 256, 2048
+_NARROW = 0.01, 0.6  # a rule makes strata if it leaves this share of people that share or less
 _TRAINING_A_CELL = 64
 _PEOPLE_A_TASK = 1 << 16
 
 
 class Strata(NamedTuple):
-    """The large classes of the selective rules. Stratum 0 holds all the small ones."""
+    """The classes of the rules that narrow people's choice, with small neighbours merged."""
 
     of: NDArray[np.int16]  # [person]
     meet: NDArray[np.bool_]  # [stratum, stratum]
 
 
-def strata_of(pool: Pool, rows: People, cols: People, fewest: int) -> Strata:
-    """`rows` and `cols` are in random order. Strata are numbered in that order too."""
-    a, b = rows[:TILE].repeat(4), np.resize(cols[-4 * TILE :], 4 * len(rows[:TILE]))
-    classed = [rule for rule in pool.rules if rule.classes() is not None]
-    selective = [rule for rule in classed if rule.allows(a, b).mean() < _SELECTIVE]
-    coarse = pool if selective == classed else pool.with_rules(selective)
+def strata_of(pool: Pool, rows: People, cols: People) -> Strata:
+    """`rows` and `cols` are in random order."""
     people = rows if rows is cols else np.append(rows, cols)
+    coarse = _narrowing(pool, rows[:TILE], cols[-LANES:])
     classes, first, sizes = np.unique(coarse.classes[people], return_index=True, return_counts=True)
-    large = np.lexsort((first, -sizes))[: min(_MOST_STRATA, int((sizes >= fewest).sum()))]
-    number = np.zeros(coarse.classes.max() + 1, np.int16)
-    number[classes[large]] = 1 + np.arange(len(large))
-    ones = people[first[large]]
-    meet = np.pad(coarse.classes_meet(ones, ones), (1, 0), constant_values=True)
-    return Strata(number[coarse.classes], meet)
+    fewest = max(cell_size(len(cols)) // 4, len(people) // _MOST_STRATA)
+    small = sizes < fewest
+    merged = np.where(small, np.cumsum(sizes * small) // fewest, -1 - classes)
+    stratum = np.unique(merged, return_inverse=True)[1]
+    meet = np.zeros((stratum.max() + 1,) * 2, bool)
+    one, other = np.nonzero(coarse.classes_meet(people[first], people[first]))
+    meet[stratum[one], stratum[other]] = True
+    of_class = np.zeros(coarse.classes.max() + 1, np.int16)
+    of_class[classes] = stratum
+    return Strata(of_class[coarse.classes], meet)
+
+
+def _narrowing(pool: Pool, some: People, others: People) -> Pool:
+    """The pool under those rules alone, less the finest if their classes are too many."""
+    a, b, (rare, left) = some.repeat(len(others)), np.tile(others, len(some)), _NARROW
+    rules = [
+        rule
+        for rule in pool.rules
+        if rule.classes() is not None
+        and np.quantile(rule.allows(a, b).reshape(len(some), -1).mean(axis=1), rare) <= left
+    ]
+    return pool.with_rules(rules).coarse(_MOST_CLASSES)
 
 
 def cell_size(people: int) -> int:

@@ -36,10 +36,10 @@ def announce_if_long(pool: Pool, rows: NDArray[np.int32], k: int, threads: int) 
         fold_block(tile, bars, tally, False, True, pool)
         times.append(time.thread_time() - start)
     if (seconds := min(times) * pairs / tile.pairs / threads) >= LONG_SECONDS:
+        wait = timedelta(minutes=round(seconds / 60))
         note(
-            f"Scoring all {pairs:,} pairs will take roughly {timedelta(minutes=round(seconds / 60))}"
-            ". With --prune (prune=True in Python) only the likely ones are scored, and the run "
-            "measures what that misses."
+            f"Scoring all {pairs:,} pairs will take roughly {wait}. With --prune (prune=True in "
+            "Python) only the likely ones are scored, and the run measures what that misses."
         )
 
 

@@ -62,6 +62,14 @@ class Pool:
     def with_scorer(self, scorer: Scorer, min_score: float | None) -> "Pool":
         return Pool(scorer, self.rules, self.keys, min_score, self.prune)
 
+    def coarse(self, most: int) -> "Pool":
+        """Less the rules of the most classes, such as ages, until fewer than `most` are left."""
+        pool, rules = self, sorted(self._class_rules, key=_class_count)
+        while pool.classes.max() >= most:
+            rules.pop()
+            pool = pool.with_rules(rules)
+        return pool
+
     def exact(self) -> "Pool":
         """The same pool without pruning."""
         if not self.prune:
@@ -93,6 +101,10 @@ class Pool:
         """[a, b]: whether the rules that go by class allow the pair."""
         allowed = _allowed(self._class_rules, a.repeat(len(b)), np.tile(b, len(a)))
         return allowed.reshape(len(a), len(b))
+
+
+def _class_count(rule: Rule) -> int:
+    return len(np.unique(np.asarray(rule.classes())))
 
 
 def _allowed(
