@@ -32,9 +32,8 @@ def search(folder: Path, seed: int) -> None:
     train = partial(tm.train, cohort, folder / "couples.csv", threads=1)
     score(), train("evolutionary", generations=1), train(iterations=1)  # compile and import
     scoring = min(seconds(score) for _ in range(20))
-    print(
-        f"| Step | Seconds | Scorings |\n|---|---|---|\n| One scoring, at best | {scoring:.4f} | 1 |"
-    )
+    print("| Step | Seconds | Scorings |\n|---|---|---|")
+    print(f"| One scoring, at best | {scoring:.4f} | 1 |")
     for learner in ("evolutionary", "soft-gated", "learned-baseline", "learned-pam"):
         spent = seconds(partial(train, learner))
         print(f"| {learner} | {spent:.2f} | {spent / scoring:.0f} |", flush=True)

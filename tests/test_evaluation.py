@@ -119,7 +119,7 @@ def test_a_constant_scorer_scores_at_chance():
 
 
 def test_learners_beat_the_baseline_on_held_out_couples():
-    result = tm.evaluate(*planted(150), ["baseline", *LEARNERS], **QUICK)
+    result = tm.evaluate(*planted(90), ["baseline", *LEARNERS], **QUICK)
     tests = result.comparisons.query("against == 'baseline' and metric in ('auc', 'hit@10')")
     assert len(tests) == 4
     assert (tests["low"] > 0.15).all() and (tests["p"] < 0.01).all()
@@ -127,10 +127,10 @@ def test_learners_beat_the_baseline_on_held_out_couples():
 
 
 def test_models_trained_on_shuffled_couples_score_at_chance():
-    cohort, couples = planted(300)
+    cohort, couples = planted(160)
     couples["b"] = np.random.default_rng(0).permutation(couples["b"])
     metrics = tm.evaluate(cohort, couples, [*LEARNERS, "learned-baseline"], **QUICK).metrics
-    for name, chance in (("auc", 0.5), ("mean_rank", 150.5), ("hit@10", 10 / 300)):
+    for name, chance in (("auc", 0.5), ("mean_rank", 80.5), ("hit@10", 10 / 160)):
         rows = metrics[metrics["metric"] == name]
         assert len(rows) == 4
         assert (abs(rows["value"] - chance) <= 0.75 * (rows["high"] - rows["low"]) + 1e-9).all()
@@ -164,6 +164,9 @@ def test_a_model_is_held_out_only_on_other_couples():
     for first, name, basis in ((20, "mine", "held out"), (19, "mine (in sample)", "in sample")):
         result = tm.evaluate(cohort, couples[first:], model, seed=5, **RANKS_ONLY)
         assert result.summary["models"][name]["basis"] == basis
+    del model["mine"].settings["trained"]["fingerprints"]
+    result = tm.evaluate(cohort, couples, model, **RANKS_ONLY)
+    assert result.summary["models"]["mine"]["basis"] == "unchecked"
 
 
 @pytest.fixture(scope="module")

@@ -1,15 +1,13 @@
 """`evaluate`: the protocol of Alam's section 6."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tigermatch.api.match import run_match
+from tigermatch.api.matchings import Matched, matchings_of
 from tigermatch.api.options import running, scored_pool
 from tigermatch.api.protocol import Contender, Models, Protocol, protocol_of
 from tigermatch.cohort import Cohort
@@ -25,22 +23,16 @@ from tigermatch.intake.couples import CouplesSource
 from tigermatch.learning.examples import Lesson
 from tigermatch.learning.learners import learn, one_blas_thread
 from tigermatch.models.trained import TrainedModel
-from tigermatch.people import People
-from tigermatch.report.pairs import matched_pairs
 from tigermatch.runtime.engine import ENGINE_OPTIONS, Engine
 from tigermatch.runtime.progress import note
 from tigermatch.runtime.schedulers import Inline
-from tigermatch.sweep.pool import Pool
 
 _COLUMNS = {
     "ablations": ablations.COLUMNS,
     "contributions": diagnostics.CONTRIBUTIONS,
     "failures": diagnostics.FAILURES,
     "calibration": diagnostics.CALIBRATION,
-    "matchings": (
-        *("model", "solver", "people", "match_rate", "total_weight", "blocking_pairs"),
-        *("couples", "couples_recovered"),
-    ),
+    "matchings": ("model", "solver", *Matched._fields),
 }
 
 
@@ -117,13 +109,14 @@ class _Study:
 
     def add(self, contender: Contender, folds: list[Scoring]) -> None:
         engine, cohort, name = self._engine, self._protocol.cohort, contender.name
+        protocol, subset = self._protocol, self._subset
         standings, anatomies, matchings = [], [], []
         for k, settings in enumerate(folds):
             held_out = slice(k, None, len(folds))
             pool, trial = scored_pool(engine, cohort, settings), self._trial.part(held_out)
             with engine.stage("ranks"):
                 standings.append(trial.standing(engine, pool.scorer))
-            matchings.append([*self._matchings(pool, settings, held_out)])
+            matchings.append([*matchings_of(engine, protocol, subset, pool, settings, held_out)])
             if self._analyses:
                 boosted = settings.model == "merged"
                 plain = settings.scorer(cohort.answers) if boosted else pool.scorer
@@ -131,25 +124,12 @@ class _Study:
         self._standings[name] = standing = Standing(*map(joined, zip(*standings, strict=True)))
         self._metrics[name] = metrics_of(standings, folds[0].model_class().min_score is None)
         self._models[name] = _described(contender, folds, cohort)
-        for solver, runs in zip(self._protocol.requests, zip(*matchings, strict=True), strict=True):
-            means, couples = np.mean(runs, axis=0)[:3], np.sum(runs, axis=0)[3:].astype(int)
-            self._note("matchings", name, [(solver, len(self._subset.people), *means, *couples)])
+        for solver, runs in zip(protocol.requests, zip(*matchings, strict=True), strict=True):
+            self._note("matchings", name, [(solver, *Matched.over_folds(runs))])
         if self._analyses:
             with engine.stage("analyses"):
                 parts = diagnostics.Anatomy(*map(joined, zip(*anatomies, strict=True)))
                 self._analyse(contender, standing, parts)
-
-    def _matchings(self, pool: Pool, settings: Scoring, held_out: slice) -> Iterator[list[float]]:
-        cohort, people = self._protocol.cohort, self._subset.people
-        plan = {k: getattr(cohort.plan, k)[people] for k in ("capacity", "withdrawn", "sat_out")}
-        part = replace(cohort, people=People(cohort.ids[people]), plan=replace(cohort.plan, **plan))
-        couples = {*map(frozenset, self._subset.couples[held_out].tolist())}
-        for request in self._protocol.requests.values():
-            found = run_match(self._engine, part, self._subset.pool(pool), settings, request)
-            pairs = np.stack(matched_pairs(part.ids, found), axis=1).tolist()
-            recovered = len(couples.intersection(map(frozenset, pairs)))
-            quality = found.match_rate, found.total_weight, found.blocking_pairs
-            yield [*quality, len(couples), recovered]
 
     def _analyse(self, contender: Contender, standing: Standing, parts: Any) -> None:
         name, trial, answers = contender.name, self._trial, self._protocol.cohort.answers
@@ -190,10 +170,9 @@ class _Study:
 def _described(contender: Contender, folds: list[Scoring], cohort: Cohort) -> dict[str, Any]:
     trained = [settings.trained for settings in folds if settings.trained]
     if not contender.learner:
-        basis = "in sample" if contender.seen else "held out" if trained else "fixed"
         settings = contender.settings.spelt_out(cohort.evidence)
-        return {"basis": basis, "couples_seen": contender.seen, "settings": settings}
+        return {"basis": contender.basis, "couples_seen": contender.seen, "settings": settings}
     if stopped := sum(record.fit.get("converged") is False for record in trained):
         note(f"{contender.name}: the fit did not converge in {stopped} of {len(folds)} folds.")
     records = [record.model_dump(include={"couples", "modes", "fit"}) for record in trained]
-    return {"basis": "cross-validated", "couples_seen": 0, "folds": records}
+    return {"basis": contender.basis, "couples_seen": 0, "folds": records}

@@ -40,6 +40,16 @@ class Contender:
     learner: str | None = None  # if it is to be cross-validated
     seen: int = 0  # the couples on which its file was trained
 
+    @property
+    def basis(self) -> str:
+        if self.learner:
+            return "cross-validated"
+        if not self.settings.trained:
+            return "fixed"
+        if not self.settings.trained.fingerprints:
+            return "unchecked"
+        return "in sample" if self.seen else "held out"
+
 
 @dataclass(frozen=True)
 class Protocol:
@@ -125,6 +135,8 @@ def _contender(
         note(f"Beyond {_BOOSTED_UP_TO:,} people, merged is evaluated without its mutual boost.")
         settings = settings.changed({"merged": {"mutual_boost": 1}})
     known = set(settings.trained.fingerprints) if settings.trained else set()
+    if settings.trained and not known:
+        note(f"{name} has no fingerprints, so it may have been trained on these very couples.")
     if known and (seen := len(known.intersection(fingerprints(cohort.ids, couples)))):
         note(
             f"{name} was trained on {seen:,} of these {len(couples):,} couples, so its figures are "
