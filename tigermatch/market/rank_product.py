@@ -81,7 +81,7 @@ def with_rank_product(engine: Engine, pool: Pool, exact: int) -> Pool:
             f"Ranks past {exact:,} are estimated, to within {_STEP:.0%}. For all to be exact, set "
             f"exact_ranks = {most} under [factors]."
         )
-    return Pool(RankProduct(pool.scorer, marks, at), pool.rules, pool.keys, pool.min_score)
+    return pool.with_scorer(RankProduct(pool.scorer, marks, at), pool.min_score)
 
 
 def _chances_at(
