@@ -82,7 +82,14 @@ def dense_tensors(engine: Engine, cohort: Cohort, settings: Scoring) -> dict[str
 def listed_tensors(
     engine: Engine, cohort: Cohort, settings: Scoring, source: Source
 ) -> Iterator[pd.DataFrame]:
-    pairs, domains = read_pairs(source, cohort.ids, cohort.config.encoding), cohort.answers.domains
+    """The pairs are read at once, and their features as the frames are asked for."""
+    return _frames(engine, cohort, settings, read_pairs(source, cohort.ids, cohort.config.encoding))
+
+
+def _frames(
+    engine: Engine, cohort: Cohort, settings: Scoring, pairs: NDArray[np.int32]
+) -> Iterator[pd.DataFrame]:
+    domains = cohort.answers.domains
     parts = [part.T.copy() for part in np.array_split(pairs, 1 + len(pairs) // _PAIRS_A_TASK)]
     tasks = (partial(Features.pairs, a=a, b=b) for a, b in parts)
     for (a, b), values in zip(
