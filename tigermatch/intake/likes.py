@@ -130,8 +130,8 @@ def _people(
     ids = spellings[~id_keys(spellings).duplicated()].rename("id")
     if (alike := folded(ids).duplicated(keep=False)).any():
         note(
-            f"{senders.source}: {alike.sum():,} ids differ from another in case or typography alone, such as "
-            f"{listed(sorted(ids[alike], key=fold)[:2])}. They count as different people."
+            f"{senders.source}: {alike.sum():,} ids differ from another in case or typography "
+            f"alone, such as {listed(sorted(ids[alike], key=fold)[:2])}. They count as two people."
         )
     person = id_keys(ids).get_indexer(id_keys(cells)).astype(np.int32)
     return ids, person[senders.codes], person[len(senders.cells) :][receivers.codes]

@@ -13,7 +13,7 @@ class PairSet:
 
     def __init__(self, a: NDArray[np.integer], b: NDArray[np.integer]) -> None:
         codes = np.sort(a.astype(np.int64) << 32 | b)
-        codes = codes[np.diff(codes, prepend=-1) > 0]
+        codes = codes[(codes >= 0) & (np.diff(codes, prepend=-1) > 0)]  # -1 is an outsider
         self._others = codes.astype(np.int32)
         self._starts = np.append(0, np.bincount(codes >> 32).cumsum())
 
