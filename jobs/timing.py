@@ -54,8 +54,13 @@ def faiss_search(cohort: Path, queries: int | None) -> float:
 
 
 def one_hot(cohort: tm.Cohort, asking: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """[wants, has] of those `asking` and [has, wants] of everyone, one column an option."""
-    answers = cohort.answers
+    """[wants, has] of those `asking` and [has, wants] of everyone, one column an option.
+
+    Wants are shares of a person's whole weight under the baseline.
+    """
+    answers, weights = cohort.answers, cohort.pool(cohort.config).scorer.model.tables.weights
+    shares = weights[np.arange(len(weights)), answers.sheet.level]
+    shares /= shares.sum(axis=1, keepdims=True).clip(1e-9)
     sheet, wants, has = answers.sheet, [], []
     accepted = answers.by_entry(stances.accepted() for stances in answers.stances)
     for q, question in enumerate(answers.questions):
@@ -71,6 +76,6 @@ def one_hot(cohort: tm.Cohort, asking: slice | np.ndarray) -> tuple[np.ndarray, 
         else:
             entries, own = options + 1, code == options + 1
         has.append(own.astype(np.float32))
-        wants.append(accepted[sheet.stance[:, q, None] + first + entries] * sheet.level[:, q, None])
+        wants.append(accepted[sheet.stance[:, q, None] + first + entries] * shares[:, q, None])
     queries = np.hstack([part[asking] for part in wants + has], dtype=np.float32)
     return queries, np.hstack(has + wants, dtype=np.float32)
