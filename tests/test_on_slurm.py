@@ -271,13 +271,16 @@ def test_the_cells_of_an_array_get_workers_of_their_own(cli, small, tmp_path):
         assert json.loads(Path(tmp_path, "cells", str(k), "summary.json").read_text())["k"] == k
 
 
-@pytest.mark.parametrize("name", ["tensors", "evaluate", "balance"])
+@pytest.mark.parametrize("name", ["tensors", "evaluate", "balance", "ranks"])
 def test_other_commands_equal_their_local_runs(cli, small, tmp_path, name):
     couples = small[0].with_name("couples.parquet")
     made = tmp_path / "made"
     recipes = {"tensors": ("cohort", "-n", 520), "balance": ("likes", "-n", 1600, "--decisions", 0)}
+    recipes["ranks"] = "ranks", "-n", 3000
     if name in recipes:
         cli("synth", *recipes[name], "--out", made)
+    if name == "ranks":
+        cli("ranks", "build", made / "lists.csv", "--shard-size", 2000, "--out", made)
     command = {
         "tensors": ["tensors", made / "export.csv", "--questions", made / "questions.json"],
         "evaluate": [
@@ -285,6 +288,7 @@ def test_other_commands_equal_their_local_runs(cli, small, tmp_path, name):
             *("--model", "baseline", "--solver", "greedy", "--no-analyses"),
         ],
         "balance": ["recommend", made, "--balance"],
+        "ranks": ["ranks", "query", made, "--all", "-k", 3],
     }[name]
     assert cli(*command, "--out", tmp_path / "here").status == 0
     assert Job(cli, tmp_path / "there", *command).results() == results(tmp_path / "here")

@@ -119,6 +119,7 @@ def test_inputs_and_settings_are_checked_before_the_queue(dry_run, match, more, 
 def test_only_known_commands_with_inputs_are_taken(dry_run, match):
     assert "Did you mean 'match'" in dry_run(["mach"]).err
     assert "absent.csv" in dry_run(["init", "absent.csv"]).err
+    assert "absent.toml" in dry_run(["explain", match[1], "a", "b", "--config=absent.toml"]).err
     assert dry_run(["init", "absent.csv"], "--no-check").status == 0
     assert dry_run(["tigermatch", *match]).out == dry_run(match).out
 

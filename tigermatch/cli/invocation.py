@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 from typer.main import get_command
 
@@ -70,8 +70,8 @@ class Invocation:
             with rehearsal() as facts:
                 self.run()
             return json.loads(json.dumps(facts))
-        for name in ("source", "config", "questions"):  # it has no stages at which to stop
-            if given := self.values.get(name):
+        for name, kind in get_type_hints(self._command.callback).items():  # it has no stages
+            if kind in (Path, Path | None) and name != "out" and (given := self.values[name]):
                 with reading(Path(given)):
                     Path(given).stat()
         return {}
