@@ -46,4 +46,4 @@ def in_words(report: dict[str, dict[str, Any]]) -> str:
         f"the most-shown person from {before['most_shown_lists']:,} lists to "
         f"{after['most_shown_lists']:,}, and those never shown from {before['never_shown']:.1%} "
         f"to {after['never_shown']:.1%}."
-    ) + " Try a lower --beta." * (after["gini"] > before["gini"] + _NOTICEABLE)
+    ) + " Try another --beta." * (after["gini"] > before["gini"] + _NOTICEABLE)
