@@ -25,6 +25,7 @@ from tigermatch.runtime.engine import Engine, start_engine
 
 _BYTES_A_HIT = 40
 _FEW_HITS = 1 << 22
+_COLUMNS = pd.Index(["query", "id", "distance"])
 
 
 class RankIndex:
@@ -192,8 +193,10 @@ def neighbours(catalogue: Catalogue, names: pd.Index, batches: Sequence[Batch]) 
     for first, hits, _ in batches:
         unpack(hits, first, catalogue.distances, query[start:], entry[start:], distance[start:])
         start += len(hits)
-    columns = {"query": _taken(names, query), "id": _taken(catalogue.owners, entry)}
-    frame = pd.DataFrame(columns | {"distance": distance}, copy=False)
+    columns = _taken(names, query), _taken(catalogue.owners, entry), distance
+    # Making the labels anew would take as long as a narrow search.
+    frame = pd.DataFrame(dict(enumerate(columns)), pd.RangeIndex(size), copy=False)
+    frame.columns = _COLUMNS.copy()
     frame.attrs["distance_calls"] = sum(batch.calls for batch in batches)
     return frame
 

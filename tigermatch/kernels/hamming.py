@@ -7,6 +7,8 @@ operation compares a byte of all of them.
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from tigermatch.kernels.bits import popcount
@@ -44,6 +46,16 @@ def panels_of(codes: NDArray[Any], rows: NDArray[np.integer], bits: int) -> NDAr
             ..., :width
         ].swapaxes(1, 2)
     return panels
+
+
+@intrinsic
+def high_half(_: Any, a: Any) -> Any:
+    """The upper four bits of each byte of a vector."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.lshr(args[0], ir.Constant(args[0].type, [4] * LANES))
+
+    return a(a), build
 
 
 @inline

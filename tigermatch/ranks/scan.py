@@ -1,13 +1,13 @@
 """The popcount scan: 64 lists at a time, behind two cheap bounds that drop whole panels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.intake.rank_lists import Places
 from tigermatch.kernels.bits import lowest, popcount, without_lowest
-from tigermatch.kernels.hamming import STRETCH, differing_in_panel, panels_of
+from tigermatch.kernels.hamming import STRETCH, differing_in_panel, high_half, panels_of
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.vectors import (
     LANES,
@@ -26,7 +26,7 @@ from tigermatch.ranks.tree import Tree
 
 Bytes = NDArray[np.uint8]
 _STRIPE_BYTES = 1 << 17  # all the queries of a batch go through this much while it is in cache
-_ITEMS_A_SUM = 32  # the footrule's 8-bit sum may saturate, which only weakens the bound
+_BYTES_A_SUM = 32  # the footrule's 8-bit sum may saturate, which only weakens the bound
 _POPCOUNT_STEPS = 3  # the cost of counting a vector's bits, where a vector of the footrule is 1
 _FETCH_AHEAD = 3  # panels
 
@@ -36,9 +36,15 @@ class Scan(NamedTuple):
 
     rows: NDArray[np.int32]
     panels: Bytes
-    ahead: Bytes  # [panel, item × 64]: how many items stand before each
+    ahead: Bytes  # [panel, byte × 64]: how many items stand before each
     agreed: NDArray[np.uint64]  # the bits of the first word in which a panel's codes agree
     first_words: NDArray[np.uint64]
+
+
+def ahead_bytes(coder: Coder) -> int:
+    """Short lists put two items in a byte, since a lone query spends its time on reading them."""
+    short = all(len(ranking.items) <= 16 for ranking in coder.rankings)
+    return 0 if coder.sets else -(-coder.items // 2) if short else coder.items
 
 
 def build_scan(coder: Coder, places: Places, tree: Tree, tied: bool) -> Scan:
@@ -47,6 +53,9 @@ def build_scan(coder: Coder, places: Places, tree: Tree, tied: bool) -> Scan:
     words = tree.codes[nodes, 0].reshape(-1, LANES)
     agreed = ~np.bitwise_or.reduce(words, axis=1) | np.bitwise_and.reduce(words, axis=1)
     first_words, ahead = words[:, 0].copy(), coder.ahead(places)
+    if ahead_bytes(coder) < ahead.shape[1]:
+        ahead[:, :-1:2] |= ahead[:, 1::2] << 4
+        ahead = ahead[:, ::2].copy()
     ahead = panels_of(ahead, padded(rows), 8 * ahead.shape[1]).reshape(len(words), -1)
     del words
     return Scan(rows, panels_of(tree.codes, nodes, coder.bits(tied)), ahead, agreed, first_words)
@@ -54,6 +63,8 @@ def build_scan(coder: Coder, places: Places, tree: Tree, tied: bool) -> Scan:
 
 def search_scan(scan: Scan, search: Search, ahead: Places) -> None:
     """Counts as a call each list whose bits it reads, and as a step each vector that it adds."""
+    if ahead.shape[1] == 2 * (scan.ahead.shape[1] // LANES) - 1 > 1:  # half of a byte is spare
+        ahead = np.hstack([ahead, np.zeros((len(ahead), 1), np.uint8)])
     stripe = np.empty(_STRIPE_BYTES // (scan.ahead[0].size or scan.panels[0].size), np.int64)
     as_bytes = search.codes.view(np.uint8), search.masks.view(np.uint8)
     _scan(scan, search, *as_bytes, ahead, stripe, np.empty(LANES, np.uint16))
@@ -121,22 +132,33 @@ def _by_footrule(
         if not q and k + _FETCH_AHEAD < len(panels):  # later queries find the stripe in cache
             prefetch_row(scan.ahead, panels[k + _FETCH_AHEAD])
         if kept <= 8 + k // 2:  # a bound that drops few is not worth its time
-            total = splat(like, 0)
-            for start in range(0, len(ahead), _ITEMS_A_SUM):
-                part = splat(ahead, 0)
-                for item in range(
-                    np.uint64(start), np.uint64(min(start + _ITEMS_A_SUM, len(ahead)))
-                ):
-                    theirs = load(scan.ahead, (panel * len(ahead) + np.int64(item)) * LANES)
-                    part = part + excess(theirs, splat(ahead, ahead[item]))
-                    if search.unit == 1:
-                        part = part + excess(splat(ahead, ahead[item]), theirs)
-                total = total + widened(part)
-            near = at_most(total, limit) != 0
+            near = at_most(_footrule(scan.ahead, panel, ahead, search.unit == 1, like), limit) != 0
             search.counts[STEPS] += len(ahead)
         panels[kept] = panel
         kept += near
     return kept
+
+
+@inline
+def _footrule(panels: Bytes, panel: int, own: Bytes, both_ways: bool, like: Any) -> Any:
+    width, total = panels.shape[1] // LANES, splat(like, 0)
+    for start in range(0, width, _BYTES_A_SUM):
+        part = splat(own, 0)
+        for byte in range(np.uint64(start), np.uint64(min(start + _BYTES_A_SUM, width))):
+            theirs = load(panels, (panel * width + np.int64(byte)) * LANES)
+            if width == len(own):
+                part = part + _moved(theirs, own[byte], both_ways)
+            else:
+                part = part + _moved(theirs & splat(own, 15), own[byte + byte], both_ways)
+                part = part + _moved(high_half(theirs), own[byte + byte + np.uint64(1)], both_ways)
+        total = total + widened(part)
+    return total
+
+
+@inline
+def _moved(theirs: Any, own: int, both_ways: bool) -> Any:
+    later = excess(theirs, splat(theirs, own))
+    return later + excess(splat(theirs, own), theirs) if both_ways else later
 
 
 @inline

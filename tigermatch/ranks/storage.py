@@ -19,7 +19,7 @@ from tigermatch.kernels.vectors import LANES
 from tigermatch.models.rank_codes import Coder, KendallSettings
 from tigermatch.ranks.catalogue import Catalogue, Part
 from tigermatch.ranks.choice import Choice, Crossover
-from tigermatch.ranks.scan import Scan
+from tigermatch.ranks.scan import Scan, ahead_bytes
 from tigermatch.ranks.shard import Shard
 from tigermatch.ranks.tree import Tree, cascade_shapes
 
@@ -108,7 +108,7 @@ def _check(coder: Coder, part: Part) -> None:
     """The kernels check no bounds."""
     tied, sizes, tree, scan, removed = part.shard
     size, bits = len(part.ids), coder.bits(tied)
-    panels, counted = -(-size // LANES), coder.items * (not coder.sets)
+    panels, counted = -(-size // LANES), ahead_bytes(coder)
     shapes = [
         *((size, coder.items), (size * coder.sets,), (size * bool(len(removed)),)),
         *((size,), (size, -(-bits // 64)), *cascade_shapes(size)),
