@@ -71,7 +71,7 @@ def main() -> None:
     parser.add_argument("items", type=int)
     parser.add_argument("--people", type=int, default=2_500_000)
     parser.add_argument("--clusters", type=int, default=0)
-    parser.add_argument("--queries", type=int, default=400, help="in a batch")
+    parser.add_argument("--queries", type=int, default=200, help="in a batch")
     parser.add_argument("--seed", type=int, default=2027)
     args = parser.parse_args()
     recipe = RanksRecipe(

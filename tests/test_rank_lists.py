@@ -100,7 +100,7 @@ def test_bad_tables(file, text, message):
 def test_a_misspelt_item(file, caplog):
     path = file("id,order\n" + "".join(f"{k},X;Y;Z\n" for k in range(9)) + "9,X;Y;Zed\n")
     scores(path)
-    assert "row 11 ranks an item that nobody else does" in caplog.text
+    assert "row 11 ranks an item that hardly anybody does" in caplog.text
     with pytest.raises(tm.InputError, match="row 11, column 'order': 'Zed' is an unknown item"):
         scores(path, config={"ranking": [{"column": "order", "items": list("XYZ")}]})
 

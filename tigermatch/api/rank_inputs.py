@@ -100,7 +100,7 @@ def read_first(
         if isinstance(lists, Cohort):
             ids, found = lists.ids, _evidence(lists)
         else:
-            people, found, settings = read_lists(lists, Config.parse(layout_of(settings), "config"))
+            people, found, settings = read_lists(lists, settings)
             ids = people.ids
         places, named = found.places, True
         if (blank := found.blank()).any():

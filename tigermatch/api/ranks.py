@@ -22,6 +22,7 @@ from tigermatch.ranks.search import unpack
 from tigermatch.ranks.shard import Queries, Wanted
 from tigermatch.ranks.storage import index_file, load_index, locked, save_index
 from tigermatch.runtime.engine import Engine, start_engine
+from tigermatch.runtime.progress import note
 
 _BYTES_A_HIT = 40
 _FEW_HITS = 1 << 22
@@ -182,7 +183,8 @@ def updated(engine: Engine, catalogue: Catalogue, given: Given) -> Catalogue:
         ids = given.ids + (catalogue.owners.max() + 1 if catalogue.parts else 0)
     else:
         raise InputError("Whose lists are these? Give each an id, as in a column named `id`.")
-    blank = given.places.min(axis=1) == LEFT_OUT
+    if (blank := given.places.min(axis=1) == LEFT_OUT).any():
+        note(f"{blank.sum():,} of the lists are empty, and their owners are taken out.")
     return catalogue.without(ids[blank]).with_lists(engine, ids[~blank], given.places[~blank])
 
 

@@ -18,7 +18,7 @@ from tigermatch.intake.text import fold, whole_number
 from tigermatch.people import Column
 
 Cells = Literal["places", "items"]
-UNRANKED = ("", "n/a", "na", "-", "none", "not ranked", "unranked")
+UNRANKED = ("", "n/a", "na", "nan", "-", "none", "not ranked", "unranked")
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
 _NUMBER = re.compile(rf"(\d+)(?:st|nd|rd|th)?|\b({'|'.join(_ORDINALS)})\b")
 _PLACE_CELL = re.compile(
@@ -94,7 +94,7 @@ def find_ranking(table: Table, taken: Collection[str]) -> RankingColumns:
     loose = [t for t in free if not grid_of(t)[0] and not any(t in family for family in found)]
     found += [[title] for title in loose if _holds_lists(free[title])]
     # Columns named after their items have nothing in common but what they hold.
-    numeric = [t for t in loose if _share([free[t]], len(loose)) >= _MOSTLY]
+    numeric = [t for t in loose if _share([free[t]], len(loose)) >= 0.5]
     if sum(any(free[t].cells) for t in numeric) > 1 and not found:
         found = [numeric]
     if len(found) > 1:

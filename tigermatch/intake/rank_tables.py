@@ -117,9 +117,10 @@ def _from_place_columns(
 def _flag_strays(column: Column, places: Places) -> None:
     """Where the items are not given, a misspelt one becomes an item of its own."""
     holders = np.array([np.count_nonzero(item != LEFT_OUT) for item in places.T])
-    if (holders == 1).any() and np.median(holders) > max(5, len(places) / 2):
-        row = column.row_numbers[np.argmax(places[:, np.argmax(holders == 1)] != LEFT_OUT)]
+    stray = (holders > 0) & (holders <= 2 + len(places) // 1000)
+    if stray.any() and np.median(holders) > max(5, len(places) / 2):
+        row = column.row_numbers[np.argmax(places[:, stray.argmax()] != LEFT_OUT)]
         note(
-            f"{column.source}: row {row} ranks an item that nobody else does. Check its spelling, "
-            "or list the `items` under [[ranking]]."
+            f"{column.source}: row {row} ranks an item that hardly anybody does. Check its "
+            "spelling, or list the `items` under [[ranking]]."
         )

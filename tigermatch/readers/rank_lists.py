@@ -45,9 +45,7 @@ def holds_rank_lists(source: Source, settings: Config) -> bool:
 
 
 def read_rank_lists(source: Source, settings: Config) -> Cohort:
-    apart = settings.people is not None  # then the rules read that table's columns
-    own = Config.parse(layout_of(settings), "config") if apart else settings
-    people, lists, found = read_lists(source, own)
+    people, lists, found = read_lists(source, settings)
     settings = settings.model_copy(update={"ranking": found.ranking, "id": found.id})
     if settings.people is not None:
         people, lists = _of_members(people, lists, settings)
@@ -69,6 +67,8 @@ def read_lists(
             fitted(lists, known, str(source)) if known else lists,
             settings,
         )
+    if settings.people is not None:  # the rules read that table's columns, and not this one's
+        settings = Config.parse(layout_of(settings), "config")
     if inferred := not settings.ranking:
         settings = _survey(source, settings)[1]
     titles = [title for ranking in settings.ranking for title in ranking.titles]
