@@ -117,6 +117,7 @@ def test_a_set_of_pairs_holds_just_those():
     x, y = np.indices((12, 12)).reshape(2, -1)
     held = PairSet(a, b).holds(x, y)
     assert set(zip(x[held], y[held], strict=True)) == set(zip(a, b, strict=True))
+    assert not PairSet(np.array([-1, 2]), np.array([3, -1])).holds(x, y).any()
     assert not PairSet(a[:0], b[:0]).holds(x, y).any()
 
 
@@ -194,6 +195,8 @@ def test_settings_that_would_be_ignored_are_refused(triads):
         tm.read_cohort(triads / "export.csv", triads / "questions.json", people="people.csv")
     with pytest.raises(tm.InputError, match="--people FILE"):
         tm.read_cohort(market(), config={"rule": [{"kind": "same", "attribute": "city"}]})
+    with pytest.raises(tm.InputError, match="read_cohort's config"):
+        tm.recommend(tm.read_cohort(market()), factors={"leave_out": "nobody"})
     with pytest.raises(tm.InputError, match="Choose factors"):
         tm.recommend(tm.read_cohort(market()), model="pam")
 

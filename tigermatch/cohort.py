@@ -47,6 +47,9 @@ class Cohort:
         """The config's scoring settings with `changes`, checked against the evidence."""
         settings = self.config.changed(changes)
         settings.check(self.evidence)
+        for name in ("leave_out", "sides"):
+            if getattr(settings.factors, name) != getattr(self.config.factors, name):
+                raise InputError(f"factors.{name} makes a rule. Give it to read_cohort's config.")
         return settings
 
     def pool(self, settings: Scoring) -> Pool:

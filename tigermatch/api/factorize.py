@@ -11,7 +11,7 @@ from tigermatch.api.options import must_fit
 from tigermatch.config import Config, ConfigSource
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.factors import NO_MARKET, Decisions, Factors, Sides
-from tigermatch.intake.ids import IdFinder
+from tigermatch.intake.ids import same_people
 from tigermatch.intake.likes import LogColumns, read_log
 from tigermatch.intake.table import Source
 from tigermatch.market.als import AlsSettings
@@ -78,7 +78,7 @@ def read_inputs(
     given = bare_factors(own, config)
     found = _places(likes.ids, given.ids, "the factors", "are left out, with their decisions")
     if (side := likes.side) is not None:
-        side = np.append(side, 0)[IdFinder(likes.ids).one_each(given.ids)]
+        side = np.append(side, 0)[same_people(given.ids, likes.ids)]
     return Likes(given.ids, likes.decisions.renumbered(found), side, likes.mixed), given
 
 
@@ -100,7 +100,7 @@ def _with_members(likes: Likes, config: Config) -> Likes:
 
 
 def _places(ids: pd.Index, among: pd.Index, what: str, fate: str) -> NDArray[np.intp]:
-    found = IdFinder(among).one_each(ids)
+    found = same_people(ids, among)
     if (found < 0).all():
         raise InputError(
             f"No id of the log ({listed(ids[:3])}) is in {what} ({listed(among[:3])}). Name the "

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, listed
-from tigermatch.intake.ids import IdFinder
+from tigermatch.intake.names import Names
 from tigermatch.intake.table import read_table
 from tigermatch.runtime.progress import note
 
@@ -20,20 +20,20 @@ def read_chosen(
     given: Chosen, ids: pd.Index, id_column: str | None, encoding: str | None
 ) -> NDArray[np.int32]:
     """From ids, or from a table with a column of them. Strangers are counted in a note."""
-    find = IdFinder(ids)
+    known = Names(ids)
     if isinstance(given, str | os.PathLike | pd.DataFrame):
         names = [*filter(None, [id_column]), "id"]
         table = read_table(given, names, everything=True, encoding=encoding)
         filled = [column for column in table.columns.values() if column.name or any(column.cells)]
         column = table.find(*names) or (filled[0] if len(filled) == 1 else None)
         column = column or table.need(*names, purpose="the chosen people")
-        source, cells, found = table.source, column.cells, find(column.cells)
-        find.in_column(column)  # refuses an id that a spreadsheet has changed
+        source, cells, found = table.source, column.cells, known.places(column.cells)
+        known.with_outsiders(column)  # refuses an id that a spreadsheet has changed
         if column.name not in names:  # a file with no header loses nobody
-            found = np.append(found, (first := find([column.name]))[first >= 0])
+            found = np.append(found, (first := known.places([column.name]))[first >= 0])
     else:
         source, cells = "only", list(dict.fromkeys(str(name).strip() for name in given))
-        found = find(cells)
+        found = known.places(cells)
     strangers = [cell for cell, place in zip(cells, found, strict=False) if cell and place < 0]
     if not (found >= 0).any():
         seen = f"it names {listed(strangers, 3)}" if strangers else "it is empty"

@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, quoted
-from tigermatch.intake.ids import IdFinder, pair_columns
+from tigermatch.intake.ids import pair_columns
+from tigermatch.intake.names import Names
 from tigermatch.intake.table import Source, read_table
 from tigermatch.people import Column, People
 from tigermatch.runtime.progress import note
@@ -26,11 +27,12 @@ def read_couples(source: CouplesSource, people: People, encoding: str | None) ->
         )
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         source = _frame(source)
-    find = IdFinder(people.ids)
-    columns = pair_columns(read_table(source, everything=True, encoding=encoding), find)
-    if not isinstance(source, pd.DataFrame) and (find([c.name for c in columns]) >= 0).any():
+    known = Names(people.ids)
+    columns = pair_columns(read_table(source, everything=True, encoding=encoding), known)
+    header = known.places([column.name for column in columns])
+    if not isinstance(source, pd.DataFrame) and (header >= 0).any():
         columns = [_with_header(column) for column in columns]
-    couples = np.stack([_people(column, find) for column in columns], axis=1)
+    couples = np.stack([_people(column, known) for column in columns], axis=1)
     if (alone := couples[:, 0] == couples[:, 1]).any():
         name = quoted(people.ids[couples[alone.argmax(), 0]])
         raise columns[1].error(int(alone.argmax()), f"{name} is their own partner. Mend the row.")
@@ -56,8 +58,8 @@ def _with_header(column: Column) -> Column:
     return Column(column.source, column.name, [*column.cells, column.name], codes, numbers)
 
 
-def _people(column: Column, find: IdFinder) -> NDArray[np.intp]:
-    people = find.in_column(column)
+def _people(column: Column, known: Names) -> NDArray[np.intp]:
+    people = known.with_outsiders(column)
     if (people < 0).any():
         row = int(np.argmax(people < 0))
         cell = column.cells[column.codes[row]]

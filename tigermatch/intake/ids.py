@@ -5,8 +5,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, listed, quoted
+from tigermatch.intake.names import Names
 from tigermatch.intake.table import Source, Table, read_table
-from tigermatch.intake.text import fold, whole_number
 from tigermatch.people import Column
 from tigermatch.runtime.progress import note
 
@@ -16,6 +16,11 @@ _PAIR_HEADERS = [("a", "b"), ("partner_a_id", "partner_b_id"), ("id", "candidate
 def id_keys(ids: pd.Index) -> pd.Index:
     """The case of a mail address means nothing, and nobody may be matched with themselves."""
     return ids.where(~ids.str.contains("@", regex=False), ids.str.lower())
+
+
+def same_people(ids: pd.Index, among: pd.Index) -> NDArray[np.intp]:
+    """The place of each of some distinct ids, or -1. Only a mail address may differ in case."""
+    return id_keys(among).get_indexer(id_keys(ids))
 
 
 def read_ids(column: Column) -> pd.Index:
@@ -43,67 +48,27 @@ def within_cohort(pairs: NDArray[np.int32]) -> NDArray[np.int32]:
 def read_any_pairs(source: Source, ids: pd.Index, encoding: str | None) -> NDArray[np.int32]:
     """As `read_pairs`, but an outsider is -1."""
     table = read_table(source, everything=True, encoding=encoding)
-    find = IdFinder(ids)
-    columns = pair_columns(table, find)
-    pairs = np.stack([find.in_column(column) for column in columns], axis=1)
-    known = (pairs >= 0).all(axis=1)
-    if not known.all():
-        share = f"{(~known).sum():,} of {len(pairs):,}"
+    known = Names(ids)
+    columns = pair_columns(table, known)
+    pairs = np.stack([known.with_outsiders(column) for column in columns], axis=1)
+    inside = (pairs >= 0).all(axis=1)
+    if not inside.all():
+        share = f"{(~inside).sum():,} of {len(pairs):,}"
         note(f"{table.source}: {share} pairs name an id not in the cohort.")
-    header = find([column.name for column in columns])  # a file with no header loses no pair
+    header = known.places([c.name for c in columns])  # a file with no header loses no pair
     return np.vstack([pairs, *[header] * bool((header >= 0).all())]).astype(np.int32)
 
 
-def pair_columns(table: Table, find: "IdFinder") -> list[Column]:
+def pair_columns(table: Table, known: Names) -> list[Column]:
     """The two columns that hold the ids of pairs."""
     named = ([table.find(name) for name in names] for names in _PAIR_HEADERS)
     columns = next((list(filter(None, pair)) for pair in named if all(pair)), None)
     columns = columns or [c for c in table.columns.values() if c.name or any(c.cells)]
     if len(columns) > 2:
-        columns = [column for column in columns if (find(column.cells) >= 0).any()] or columns[:2]
+        columns = [c for c in columns if (known.places(c.cells) >= 0).any()] or columns[:2]
     if len(columns) != 2:
         raise InputError(
             f"{table.source}: expected two columns of ids, but its header is "
             f"{listed(table.header)}. Name the two columns a and b."
         )
     return columns
-
-
-class IdFinder:
-    """Finds ids as typed: exactly, else without a spreadsheet's guard, else in another case."""
-
-    def __init__(self, ids: pd.Index) -> None:
-        self._ids = ids
-
-    def __call__(self, cells: list[str]) -> NDArray[np.intp]:
-        found = self._ids.get_indexer(pd.Index(cells, dtype=str))
-        if (found < 0).any():
-            folded = self._ids.str.casefold()
-            alone = np.flatnonzero(~folded.duplicated(keep=False))
-            bare = pd.Index(cells, dtype=str).str.removeprefix("'")
-            loose = np.append(alone, -1)[folded[alone].get_indexer(bare.str.casefold())]
-            for other in (self._ids.get_indexer(bare), loose):
-                found = np.where(found < 0, other, found)
-        return found
-
-    def one_each(self, others: pd.Index) -> NDArray[np.intp]:
-        """The place of each of some distinct ids. Only a mail address may differ in case."""
-        return id_keys(self._ids).get_indexer(id_keys(others))
-
-    def in_column(self, column: Column) -> NDArray[np.intp]:
-        found = self(column.cells)
-        if (found < 0).any():
-            alike = {_loosely(name): name for name in self._ids}
-            for code in np.flatnonzero(found < 0):
-                if meant := alike.get(_loosely(cell := column.cells[code])):
-                    fault = (
-                        f"{quoted(cell)} is not an id, but {quoted(meant)} is. Write it exactly."
-                    )
-                    raise column.error(int(np.argmax(column.codes == code)), fault)
-        return found[column.codes]
-
-
-def _loosely(name: str) -> int | str:
-    """An id less what a spreadsheet may do to it, such as dropping leading zeros."""
-    number = whole_number(name)
-    return fold(name) if number is None else number

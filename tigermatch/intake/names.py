@@ -1,4 +1,4 @@
-"""The names in preference lists, scored pairs and matchings, found as people type them."""
+"""Ids and names, found as people type them."""
 
 from collections.abc import Hashable
 from functools import cached_property
@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import quoted, suggestion
-from tigermatch.intake.text import fold
+from tigermatch.intake.text import fold, whole_number
 from tigermatch.people import Column
 
 _MOST_COMPARED = 20_000  # beyond this many names, looking for a near miss is too slow
@@ -16,9 +16,9 @@ _MOST_COMPARED = 20_000  # beyond this many names, looking for a near miss is to
 
 def folded(names: pd.Index) -> pd.Index:
     """`fold` of each. Most names need only lower case, which is far quicker."""
-    keys = pd.Series(names.astype(str)).str.lower()
+    keys = pd.Series(names.astype(str)).fillna("").str.lower()
     odd = keys.str.contains("[^!-~]").to_numpy(bool)
-    keys[odd] = [fold(str(name)) for name in names[odd]]
+    keys[odd] = np.array([fold(str(name)) for name in names[odd]], object)
     return pd.Index(keys)
 
 
@@ -35,11 +35,9 @@ class Names:
     @cached_property
     def _folded(self) -> dict[str, int]:
         """-1 where two names fold alike."""
-        folded: dict[str, int] = {}
-        for name, person in self.exact.items():
-            key = fold(str(name))
-            folded[key] = -1 if key in folded else person
-        return folded
+        keys = folded(self.ids)
+        people = np.where(keys.duplicated(keep=False), -1, np.arange(len(keys)))
+        return dict(zip(keys.tolist(), people.tolist(), strict=True))
 
     def find(self, name: object) -> int:
         """The person's position, or -1."""
@@ -47,8 +45,27 @@ class Names:
             return person
         if not isinstance(name, str | int):
             return -1
+        if (person := self.exact.get(str(name).removeprefix("'"))) is not None:
+            return person
         text = fold(str(name))
         return self._folded.get(text, self._folded.get(text.removeprefix("'"), -1))
+
+    def places(self, cells: list[str]) -> NDArray[np.intp]:
+        """As `find`, for many."""
+        found = self.ids.get_indexer(pd.Index(cells, dtype=str))
+        found[found < 0] = [self.find(cells[k]) for k in np.flatnonzero(found < 0)]
+        return found
+
+    def with_outsiders(self, column: Column) -> NDArray[np.intp]:
+        """The person in each row, or -1. An id that a spreadsheet has changed is refused."""
+        found = self.places(column.cells)
+        if (found < 0).any():
+            alike = {_loosely(name): name for name in self.ids}
+            for code in np.flatnonzero(found < 0).tolist():
+                if meant := alike.get(_loosely(cell := column.cells[code])):
+                    fault = f"{quoted(cell)} is not an id, but {quoted(meant)} is."
+                    raise cell_error(column, code, f"{fault} Write it exactly.")
+        return found[column.codes]
 
     def person(self, name: object) -> int:
         """As `find`, but a stranger is a ValueError with the fault and its mend."""
@@ -71,6 +88,12 @@ class Names:
             except ValueError as fault:
                 raise cell_error(column, code, str(fault)) from None
         return people[column.codes]
+
+
+def _loosely(name: str) -> int | str:
+    """An id less what a spreadsheet may do to it, such as dropping leading zeros."""
+    number = whole_number(name)
+    return fold(name) if number is None else number
 
 
 def names_in(*columns: Column) -> Names:

@@ -11,7 +11,7 @@ from tigermatch.cohort import Cohort
 from tigermatch.config import Config
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.factors import FILE, Factors, load_factors
-from tigermatch.intake.ids import IdFinder
+from tigermatch.intake.ids import same_people
 from tigermatch.intake.own_factors import read_factor_table
 from tigermatch.intake.table import Source
 from tigermatch.people import People
@@ -73,7 +73,7 @@ def read_factors(source: Source | Factors, settings: Config) -> Cohort:
 
 def _found(people: People, factors: Factors) -> NDArray[np.intp]:
     """Each person's place among the factors, or -1."""
-    found = IdFinder(factors.ids).one_each(people.ids)
+    found = same_people(people.ids, factors.ids)
     if (found < 0).all():
         raise InputError(
             f"Nobody in the table of people has factors: its ids are {listed(people.ids[:3])}, "

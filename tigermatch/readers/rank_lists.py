@@ -11,7 +11,7 @@ import pandas as pd
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
 from tigermatch.errors import InputError, listed, quoted
-from tigermatch.intake.ids import IdFinder
+from tigermatch.intake.names import Names
 from tigermatch.intake.preflib import SUFFIXES, read_preflib
 from tigermatch.intake.rank_layouts import find_ranking
 from tigermatch.intake.rank_lists import LEFT_OUT, ItemFinder, Ranking, RankLists
@@ -139,7 +139,7 @@ def _of_members(listers: People, lists: RankLists, settings: Config) -> tuple[Pe
     """Those in the table of people take part, with their lists if they have any."""
     assert settings.people is not None
     table, people = read_roster(settings.people, settings, True)
-    rows = IdFinder(listers.ids)(people.ids.tolist())
+    rows = Names(listers.ids).places(people.ids.tolist())
     if not (found := int((rows >= 0).sum())):
         raise InputError(f"{table.source}: none of its ids has a rank list. Use the same ids.")
     if found < len(listers):

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
-from tigermatch.intake.ids import IdFinder
+from tigermatch.intake.names import Names
 from tigermatch.intake.table import Source, read_table
 from tigermatch.people import People
 from tigermatch.rounds.plan import Plan, pairs_file
@@ -28,11 +28,11 @@ class Repair:
             raise InputError(
                 f"{source} is in the history. Take it out while you repair that round."
             )
-        table, find = read_table(source, ("a", "b")), IdFinder(ids)
+        table, known = read_table(source, ("a", "b")), Names(ids)
         columns = [table.need(name, purpose="the pairs to repair") for name in "ab"]
         self._ids = ids
         self._written = np.stack([column.values(str, object) for column in columns], axis=1)
-        self.pairs = np.stack(list(map(find.in_column, columns)), axis=1).astype(np.int32)
+        self.pairs = np.stack(list(map(known.with_outsiders, columns)), axis=1).astype(np.int32)
 
     def changes(self, now: NDArray[np.int32], gone: NDArray[np.bool_]) -> pd.DataFrame:
         """change, a, b, reason: the pairs that ended, and those that are new."""
