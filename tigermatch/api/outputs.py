@@ -111,6 +111,8 @@ def _shown_settings(cohort: Cohort, settings: Scoring, matching: Matching) -> di
     config, values = cohort.config, settings.spelt_out(cohort.evidence)
     shown = {"tigermatch": __version__, "model": settings.model, "solver": matching.solver}
     shown |= {k: matching.details[k] for k in ("preferences", "status") if k in matching.details}
+    if (pruning := matching.details.get("prune", {})).get("approximate"):
+        shown["prune"] = f"the matching is approximate, at a recall of {pruning['recall']:.3f}"
     shown |= config.model_dump(include={"capacity", "trios", "repeat_after"}, exclude_defaults=True)
     asked = isinstance(cohort.evidence, Answers)
     general = ("mandatory", "min_score", "seed", "min_overlap") if asked else ("min_score", "seed")
