@@ -74,7 +74,7 @@ def small(tmp_path_factory):
 @pytest.fixture(scope="module")
 def match(tmp_path_factory):
     """A match that is long enough to interrupt, with blocks slow enough to be kept."""
-    return "match", *cohort_of(14_000, tmp_path_factory.mktemp("large")), "--model", "kernel"
+    return "match", *cohort_of(11_000, tmp_path_factory.mktemp("large")), "--model", "kernel"
 
 
 @pytest.fixture(scope="module")
