@@ -15,9 +15,9 @@ from tigermatch.ranks.shard import Queries, Shard, Wanted, count_work
 _PROBES = 8
 _ALWAYS_SCANNED = 4096  # lists; either way then takes a few microseconds
 # Nanoseconds on a processor with AVX2. Only their ratios matter.
-_TREE_STEP, _TREE_WORD = 22, 3
-_PANEL, _SCAN_STEP = 0.9, 0.7
-_COLD_SCAN_STEP = 2.0  # added for a query with no batch around it, which waits for memory
+_TREE_STEP, _TREE_WORD = 28, 3
+_PANEL, _SCAN_STEP = 0.9, 1.3
+_COLD_SCAN_STEP = 3.0  # added for a query with no batch around it, which waits for memory
 
 
 class Crossover(NamedTuple):
