@@ -20,6 +20,10 @@ class Distances(NamedTuple):
     narrow: Tables  # the same without the steps of wide questions, which add nothing
     wide: NDArray[np.int64]  # [wide question, (question, group)]
 
+    def among(self, people: NDArray[np.int32]) -> "Distances":
+        tables = self.tables.among(people)
+        return Distances(tables, self.narrow._replace(sheet=tables.sheet), self.wide)
+
 
 class Judges(NamedTuple):
     """The columns of a block, ready to measure their distance to any row."""

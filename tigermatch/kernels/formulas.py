@@ -19,6 +19,7 @@ from tigermatch.kernels.moments import (
     pair_moments,
 )
 from tigermatch.kernels.vectors import LANES, aligned, maximum, transpose
+from tigermatch.runtime.windows import gathered
 
 _SIDE = 256  # people along each side of the square that is scored at one time
 # Buffers lie an odd number of vectors apart, or they would compete for the same cache sets.
@@ -74,6 +75,15 @@ class Model(NamedTuple):
     overlap: Overlap
     distances: Distances | None
     precision: type[np.floating]
+
+    def among(self, people: NDArray[np.int32]) -> "Model":
+        answered, weighed = (
+            np.stack([gathered(word, people) for word in words])
+            for words in (self.overlap.answered, self.overlap.weighed)
+        )
+        overlap = Overlap(answered, weighed, self.overlap.least)
+        distances = self.distances.among(people) if self.distances else None
+        return Model(self.formula, self.tables.among(people), overlap, distances, self.precision)
 
 
 @inline

@@ -56,6 +56,9 @@ class Tables(NamedTuple):
         steps = plan_steps(sheet, groups, grades.itemsize)
         return cls(sheet, grades, weights, steps, count, moments, answered, quads, first_quad, ends)
 
+    def among(self, people: NDArray[np.int32]) -> "Tables":
+        return self._replace(sheet=self.sheet.among(people))
+
 
 class Panel(NamedTuple):
     """People in whole vectors, ready to judge others and to be judged."""

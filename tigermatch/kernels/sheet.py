@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from tigermatch.kernels.bits import lowest, without_lowest
 from tigermatch.kernels.jit import INLINED, hot, inline
 from tigermatch.kernels.vectors import LANES, load, maximum, splat, store
+from tigermatch.runtime.windows import gathered
 
 _L1_BYTES = 26 * 1024  # what a table may take of a 32 kB first-level cache
 
@@ -29,6 +30,10 @@ class Sheet(NamedTuple):
     chosen: NDArray[np.uint64]  # [person, word]: the options chosen on wide questions
     first_entry: NDArray[np.int64]  # [question + 1]
     first_word: NDArray[np.int64]  # [question + 1]; a question with words is wide
+
+    def among(self, people: NDArray[np.int32]) -> "Sheet":
+        by_person = (gathered(rows, people) for rows in self[:-2])
+        return Sheet._make([*by_person, self.first_entry, self.first_word])
 
 
 def wide_questions(sheet: Sheet) -> NDArray[np.bool_]:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,6 +79,11 @@ class Baseline(TableScorer):
         self.missed = ~answers.by_entry((s.accepted() for s in answers.stances), lambda _: True)
         self.refused = ~passes(answers)
         self.counts = self.answered().astype(np.int32)
+
+    def among(self, people: NDArray[np.int32]) -> Self:
+        scorer = super().among(people)
+        scorer.counts = scorer.answered().astype(np.int32)
+        return scorer
 
     def least_penalties(self, answered: NDArray[np.integer]) -> NDArray[np.float64]:
         return self.settings.penalty / np.sqrt(np.maximum(answered, 1, dtype=float))

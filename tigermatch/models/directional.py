@@ -22,6 +22,9 @@ class Directional(Scorer):
     def ceilings(self) -> NDArray[np.float64]:
         return np.where(self._mutual.ceilings() > self._min_score, np.inf, np.nan)
 
+    def among(self, people: NDArray[np.int32]) -> Scorer:
+        return Directional(self._mutual.among(people), float(self._min_score))
+
     def _eligible(
         self, mutual: NDArray[np.float32], own: NDArray[np.float32]
     ) -> NDArray[np.float32]:

@@ -48,6 +48,13 @@ class Scorer(ABC):
         """The model's screens, if any, the cheapest first. With `vetoes` they may drop those."""
         return []
 
+    def among(self, people: NDArray[np.int32]) -> "Scorer":
+        """The scorer of these people alone, by their places in `people`.
+
+        A model with much evidence, or with screens, gives one that holds only their part of it.
+        """
+        return _Among(self, people)
+
     def directional(self) -> "Scorer":
         """The scorer of what the row, or `a`, makes of the other."""
         return self
@@ -59,3 +66,23 @@ class Scorer(ABC):
     def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         """How much each pair's score gives away to uncertainty."""
         return np.zeros(len(a), np.float32)
+
+
+class _Among(Scorer):
+    def __init__(self, scorer: Scorer, people: NDArray[np.int32]) -> None:
+        self._scorer, self._people, self.has_radius = scorer, people, scorer.has_radius
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._scorer.block(self._people[rows], self._people[cols])
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._scorer.pairs(self._people[a], self._people[b])
+
+    def ceilings(self) -> NDArray[np.float64]:
+        return self._scorer.ceilings()[self._people]
+
+    def directional(self) -> Scorer:
+        return self._scorer.directional().among(self._people)
+
+    def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._scorer.radii(self._people[a], self._people[b])

@@ -39,6 +39,11 @@ class TableScorer(Scorer):
     def directional(self) -> Self:
         return self.changed(directional=True)
 
+    def among(self, people: NDArray[np.int32]) -> Self:
+        scorer = copy.copy(self)
+        scorer.model = self.model.among(people)
+        return scorer
+
     def changed(self, **constants: Any) -> Self:
         """The same tables under other constants of the formula."""
         scorer = copy.copy(self)

@@ -1,9 +1,12 @@
 """What the sweep needs from a rule."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tigermatch.runtime.windows import gathered
 
 
 class Rule(ABC):
@@ -18,6 +21,10 @@ class Rule(ABC):
     def for_lists(self) -> "Rule":
         """The rule as it holds for recommendations. Only this may be `one_way`."""
         return self
+
+    def among(self, people: NDArray[np.int32]) -> "Rule":
+        """The rule for these people alone, by their places in `people`."""
+        return _Among(self, people)
 
     def stages(self) -> list["Rule"]:
         """Ever stricter rules that end in this one, to say more closely why someone is alone."""
@@ -43,6 +50,46 @@ class Rule(ABC):
         """Set to NaN the forbidden pairs of a scorer's block."""
         allowed = self.allows(rows.repeat(len(cols)), np.tile(cols, len(rows)))
         strike_unless(allowed.reshape(len(rows), len(cols)), scores)
+
+
+class _Among(Rule):
+    def __init__(self, rule: Rule, people: NDArray[np.int32]) -> None:
+        self._rule, self._people, self.reason, self.one_way = (
+            rule,
+            people,
+            rule.reason,
+            rule.one_way,
+        )
+        classes = rule.classes()
+        self._classes = None if classes is None else gathered(classes, people)
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return self._rule.allows(self._people[a], self._people[b])
+
+    def classes(self) -> NDArray[np.integer] | None:
+        return self._classes
+
+    def barred(self) -> dict[str, NDArray[np.bool_]]:
+        return {reason: who[self._people] for reason, who in self._rule.barred().items()}
+
+    def strike(
+        self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
+    ) -> None:
+        self._rule.strike(self._people[rows], self._people[cols], scores)
+
+
+def allowed_by(
+    rules: Sequence[Rule], a: NDArray[np.int32], b: NDArray[np.int32]
+) -> NDArray[np.bool_]:
+    if not rules:
+        return np.ones(len(a), bool)
+    allowed = rules[0].allows(a, b)
+    for rule in rules[1:]:
+        if 2 * len(left := np.flatnonzero(allowed)) < len(a):
+            allowed[left] = rule.allows(a[left], b[left])
+        else:
+            allowed &= rule.allows(a, b)
+    return allowed
 
 
 def strike_unless(allowed: NDArray[np.bool_], scores: NDArray[np.float32]) -> None:

@@ -1,5 +1,7 @@
 """Mandatory answers as vetoes."""
 
+import copy
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,7 @@ from tigermatch.kernels.bits import lowest, pack, without_lowest
 from tigermatch.kernels.jit import hot, inline, kernel
 from tigermatch.kernels.sheet import Sheet, grade, is_wide
 from tigermatch.rules.rule import Rule, strike_unless
+from tigermatch.runtime.windows import gathered
 
 SEVERAL = -1
 
@@ -47,6 +50,14 @@ class Vetoes(Rule):
         entries = sheet.entry[judged].T.copy()
         _mark_broken(sheet, self._passes, holders, vetoes, judged, entries, out)
         return out
+
+    def among(self, people: NDArray[np.int32]) -> "Vetoes":
+        vetoes = copy.copy(self)
+        vetoes._sheet, vetoes.mandatory = (
+            self._sheet.among(people),
+            gathered(self.mandatory, people),
+        )
+        return vetoes
 
     def strictest(self, people: NDArray[np.int32]) -> list[str]:
         """For each person, the question on which their veto shuts out most of the cohort."""

@@ -20,10 +20,10 @@ from tigermatch.kernels.vectors import LANES
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.driver import best_candidates
+from tigermatch.sweep.finder import TILE
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.pruning import pruned_candidates
 from tigermatch.sweep.recall import stay_exact
-from tigermatch.sweep.tiles import TILE
 
 _NOBODY, _RUN_OUT = -1, -2  # in place of a candidate: there is none, and the list does not say
 LIST_LENGTH = 24

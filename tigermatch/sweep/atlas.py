@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.cells import cells_of, strata_of
 from tigermatch.sweep.driver import exact_candidates
+from tigermatch.sweep.finder import TILE
 from tigermatch.sweep.landmarks import STEP, Lens, Matrix, People, Space, fit_space
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.tiles import TILE
 
 _LARGEST_SAMPLE, _SAMPLED = 32768, 6  # the space is fitted to one person in 6, up to so many
 _TRAINING_PAIRS = 6  # of each person in that sample

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.runtime.windows import mapping_of
 from tigermatch.sweep.pool import Pool
 
 _SMALLEST, LARGEST = 2048, 32768  # people along the side of a block
@@ -25,6 +26,16 @@ class Block(NamedTuple):
     def pairs(self) -> int:
         height = len(self.rows)
         return height * (height - 1) // 2 if self.cols is None else height * len(self.cols)
+
+
+def windowed(pool: Pool, block: Block) -> tuple[Pool, Block]:
+    """On a worker that maps the pool from files: the block's people alone, numbered afresh."""
+    if mapping_of(pool.keys) is None:
+        return pool, block
+    both = block.rows if block.cols is None else np.append(block.rows, block.cols)
+    people, places = np.unique(both, return_inverse=True)
+    rows, cols = np.split(places.astype(np.int32), [len(block.rows)])
+    return pool.among(people), Block(block.number, rows, None if block.cols is None else cols)
 
 
 def plan(

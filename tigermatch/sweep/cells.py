@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.vectors import LANES
 from tigermatch.runtime.engine import Engine
+from tigermatch.sweep.finder import TILE
 from tigermatch.sweep.landmarks import People, Space
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.tiles import TILE
 
 _MOST_STRATA, _MOST_CLASSES = 256, 2048
 _NARROW = 0.01, 0.6  # a rule makes strata if it leaves this share of people that share or less

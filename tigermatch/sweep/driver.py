@@ -13,10 +13,11 @@ from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import progress_bar
 from tigermatch.runtime.schedulers import Inline, Key
 from tigermatch.sweep.blocks import Block, plan
+from tigermatch.sweep.finder import TILE
 from tigermatch.sweep.forecast import announce_if_long
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import BestK, Reducer
-from tigermatch.sweep.tiles import TILE, fold_block
+from tigermatch.sweep.tiles import fold_block
 
 _INLINE_PAIRS = 2_000_000  # up to here a scheduler costs more than it saves
 _SHOWN_PAIRS = 200_000_000  # from here a sweep is long enough for a progress bar

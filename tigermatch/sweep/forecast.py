@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from tigermatch.kernels.order import Bars
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.blocks import Block, plan
+from tigermatch.sweep.finder import TILE
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import BestK
-from tigermatch.sweep.tiles import TILE, fold_block
+from tigermatch.sweep.tiles import fold_block
 
 FEWEST_PEOPLE, LONG_SECONDS = 100_000, 60
 _MOST_MET = 16384

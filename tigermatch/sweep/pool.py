@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from tigermatch.kernels.heaps import Lists
 from tigermatch.kernels.order import Bars
 from tigermatch.models.directional import Directional
-from tigermatch.models.scorer import Scorer
-from tigermatch.rules.rule import Rule
+from tigermatch.models.scorer import Scorer, Screen
+from tigermatch.rules.rule import Rule, allowed_by
 from tigermatch.rules.vetoes import Vetoes
+from tigermatch.runtime.windows import gathered
 from tigermatch.sweep.prune_settings import PruneSettings
 
 
@@ -40,7 +41,7 @@ class Pool:
         self.prune = prune if prune and prune.on else None
         self.scorer, self.rules, self.keys = scorer, tuple(rules), keys
         self.min_score = -np.inf if min_score is None else min_score
-        self.screens = scorer.screens(vetoes=any(isinstance(rule, Vetoes) for rule in rules))
+        self.screens = _screens(scorer, rules)
         self.known: Known | None = None
         self._class_rules = []
         self.classes = np.zeros(len(keys), np.int64)
@@ -70,6 +71,18 @@ class Pool:
             pool = pool.with_rules(rules)
         return pool
 
+    def among(self, people: NDArray[np.int32]) -> "Pool":
+        """These people alone, by their places in `people`. It costs nothing for the others."""
+        pool = copy.copy(self)
+        pool.scorer, pool.known = self.scorer.among(people), None
+        pool.rules = tuple(rule.among(people) for rule in self.rules)
+        pool.screens = _screens(pool.scorer, pool.rules) if self.screens else []
+        pool._class_rules = [rule for rule in pool.rules if rule.classes() is not None]
+        pool.keys, pool.classes, pool.viable = (
+            gathered(values, people) for values in (self.keys, self.classes, self.viable)
+        )
+        return pool
+
     def exact(self) -> "Pool":
         """The same pool without pruning."""
         if not self.prune:
@@ -95,11 +108,11 @@ class Pool:
         return Bars.above(np.full(size, self.min_score))
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
-        return _allowed([rule for rule in self.rules if not rule.one_way], a, b)
+        return allowed_by([rule for rule in self.rules if not rule.one_way], a, b)
 
     def classes_meet(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         """[a, b]: whether the rules that go by class allow the pair."""
-        allowed = _allowed(self._class_rules, a.repeat(len(b)), np.tile(b, len(a)))
+        allowed = allowed_by(self._class_rules, a.repeat(len(b)), np.tile(b, len(a)))
         return allowed.reshape(len(a), len(b))
 
 
@@ -107,10 +120,5 @@ def _class_count(rule: Rule) -> int:
     return len(np.unique(np.asarray(rule.classes())))
 
 
-def _allowed(
-    rules: Sequence[Rule], a: NDArray[np.int32], b: NDArray[np.int32]
-) -> NDArray[np.bool_]:
-    allowed = np.ones(len(a), bool)
-    for rule in rules:
-        allowed &= rule.allows(a, b)
-    return allowed
+def _screens(scorer: Scorer, rules: Sequence[Rule]) -> list[Screen]:
+    return scorer.screens(vetoes=any(isinstance(rule, Vetoes) for rule in rules))

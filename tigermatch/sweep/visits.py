@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.atlas import Atlas, Positions
 from tigermatch.sweep.blocks import LARGEST, TASKS_A_THREAD, Block
-from tigermatch.sweep.tiles import TILE
+from tigermatch.sweep.finder import TILE
 
 _BANDS = (0.1, 0.35, 1)  # of the visits; each band starts from the bars that the last one left
 _VISITS_A_PERSON = 4  # that the driver holds at one time

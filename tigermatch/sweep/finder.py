@@ -1,0 +1,111 @@
+"""Finds the eligible pairs of a tile that clear their bars, in the cheapest way that it can."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.order import Hits, Side, sift_block, sift_pairs
+from tigermatch.rules.rule import Rule, allowed_by
+from tigermatch.sweep.pool import Pool
+
+TILE = 2048  # people along the side of a tile at most
+FIRST_TILE = 256  # with no bars yet every pair is a hit, so the first tiles are small
+_LISTED_COST = 16  # scoring a listed pair costs about as much as this many in a block
+_MOST_CLASS_PAIRS = 1 << 16
+_SAMPLE = np.random.default_rng(0).random((2, 256))  # places in a tile
+
+
+class Finder:
+    """Skips a tile by its classes, or starts from the screen, from the rules or from all scores."""
+
+    def __init__(self, pool: Pool, rows: Side, cols: Side, both: bool) -> None:
+        self._pool, self._rows, self._cols, self._both = pool, rows, cols, both
+        self._room = Hits.room(min(len(rows.people), TILE) * min(len(cols.people), TILE))
+        self._screens = list(pool.screens)
+        self._panels: dict[tuple[int, int], Any] = {}
+        mutual = [rule for rule in pool.rules if not rule.one_way]
+        self._rules = _undecided(mutual, rows.people, cols.people)
+
+    def hits(self, down: slice, across: slice) -> Hits:
+        rows, cols = self._rows.of(down), self._cols.of(across)
+        rules = self._rules and _undecided(self._rules, rows.people, cols.people)
+        if rules is None:
+            return self._room.of(slice(0))
+        size = len(rows.people) * len(cols.people)
+        diagonal = self._rows is self._cols and down == across
+        share = _allowed_share(rules, rows.people, cols.people)
+        scarce = share < 1 / _LISTED_COST
+        screened = bool(self._screens) and not diagonal and size > FIRST_TILE**2
+        room = int(size * (share + 1 / _LISTED_COST) / 2) if scarce else size // _LISTED_COST
+        if screened and (few := self._survivors(rows, cols, room)):
+            return self._scored(rows, cols, _kept(rules, rows, cols, few))
+        if scarce:
+            return self._scored(rows, cols, _allowed(rules, rows, cols, diagonal))
+        scores = self._pool.scorer.block(rows.people, cols.people)
+        count = sift_block(scores, rows, cols, self._both, diagonal, self._room)
+        if screened and count < size // _LISTED_COST**2:
+            # The bars were high enough, so it is the screen that cannot tell these scores apart.
+            self._screens, self._panels = self._screens[1:], {}
+        return _kept(rules, rows, cols, self._room.of(slice(count)))
+
+    def _survivors(self, rows: Side, cols: Side, most: int) -> Hits | None:
+        few, panels = self._room.of(slice(most)), (self._panel(rows), self._panel(cols))
+        count = self._screens[0].survivors(rows, cols, *panels, self._both, few)
+        return few.of(slice(count)) if count >= 0 else None
+
+    def _scored(self, rows: Side, cols: Side, pairs: Hits) -> Hits:
+        scores = self._pool.scorer.pairs(rows.people[pairs.row], cols.people[pairs.col])
+        hits = pairs._replace(score=scores)
+        return hits.of(slice(sift_pairs(hits, rows, cols, self._both)))
+
+    def _panel(self, side: Side) -> Any:
+        key = side.people.ctypes.data, len(side.people)  # a tile's people are a view of the block's
+        if key not in self._panels:
+            self._panels[key] = self._screens[0].panel(side.people)
+        return self._panels[key]
+
+
+def _undecided(
+    rules: list[Rule], rows: NDArray[np.int32], cols: NDArray[np.int32]
+) -> list[Rule] | None:
+    """The rules that may forbid some of these pairs; None if one forbids them all."""
+    left = []
+    for rule in rules:
+        if (classes := rule.classes()) is not None:
+            a, b = (side[np.unique(classes[side], return_index=True)[1]] for side in (rows, cols))
+            if len(a) * len(b) <= _MOST_CLASS_PAIRS:
+                meet = rule.allows(a.repeat(len(b)), np.tile(b, len(a)))
+                if not meet.any():
+                    return None
+                if meet.all():
+                    continue
+        left.append(rule)
+    return left
+
+
+def _allowed_share(rules: list[Rule], rows: NDArray[np.int32], cols: NDArray[np.int32]) -> float:
+    if not rules:
+        return 1
+    a, b = (
+        side[(at * len(side)).astype(int)] for side, at in zip((rows, cols), _SAMPLE, strict=True)
+    )
+    return float(allowed_by(rules, a, b).mean())
+
+
+def _kept(rules: list[Rule], rows: Side, cols: Side, hits: Hits) -> Hits:
+    if not rules:
+        return hits
+    return hits.of(allowed_by(rules, rows.people[hits.row], cols.people[hits.col]))
+
+
+def _allowed(rules: list[Rule], rows: Side, cols: Side, diagonal: bool) -> Hits:
+    """All the pairs that the rules allow. Rules strike the whole tile until few pairs are left."""
+    marks, struck = np.ones((len(rows.people), len(cols.people)), np.float32), 0
+    rules = sorted(rules, key=lambda rule: _allowed_share([rule], rows.people, cols.people))
+    while _allowed_share(rules[:struck], rows.people, cols.people) >= 1 / _LISTED_COST:
+        rules[struck].strike(rows.people, cols.people, marks)
+        struck += 1
+    row, col = np.divmod(np.flatnonzero(marks == 1).astype(np.int32), np.int32(len(cols.people)))
+    pairs = Hits(row, col, np.empty(len(row), np.float32))
+    return _kept(rules[struck:], rows, cols, pairs.of(row < col) if diagonal else pairs)
