@@ -12,23 +12,27 @@ import time
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
-from surveys import synthetic_rows
+from surveys import SEEKS, read_synthetic, synthetic_rows
 
 import tigermatch as tm
+from tigermatch.api.options import scored_pool
 from tigermatch.intake import encoding, typed
-from tigermatch.runtime import blockstore, journal
+from tigermatch.runtime import blockstore, journal, parcels, windows
 from tigermatch.runtime.blockstore import BlockStore
 from tigermatch.runtime.clusters import local_cluster
 from tigermatch.runtime.engine import Engine, start_engine
 from tigermatch.runtime.fingerprints import fingerprint
 from tigermatch.runtime.folder import RunFolder
 from tigermatch.runtime.parcels import Parcels
-from tigermatch.runtime.schedulers import Cluster, Threads
+from tigermatch.runtime.schedulers import Cluster, Inline, Threads
 from tigermatch.runtime.scratch import Scratch
 from tigermatch.runtime.status import Status
+from tigermatch.runtime.windows import gathered
 from tigermatch.solvers.greedy import stable_matching
 from tigermatch.sweep import blocks
+from tigermatch.sweep.driver import best_candidates
 from tigermatch.synth.questionnaire import questionnaire
 
 
@@ -218,8 +222,8 @@ def test_a_process_that_is_killed_is_carried_on_by_another(cli, tmp_path):
 
 
 def test_an_array_is_written_once_and_old_ones_are_removed(tmp_path):
-    parcels, big = Parcels(tmp_path), np.arange(100_000)
-    sent = [parcels.send((big, np.full(20_000, k), big)) for k in range(9)]
+    folder, big = Parcels(tmp_path), np.arange(100_000)
+    sent = [folder.send((big, np.full(20_000, k), big)) for k in range(9)]
     assert sent[-1].call(lambda value: value[0][-1] + value[1][0]) == 99_999 + 8
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 2 * big.nbytes
 
@@ -239,3 +243,41 @@ def test_workers_read_in_parts_and_by_path_and_may_all_die(export, tmp_path, mon
         os.kill(*client.run(os.getpid).values(), signal.SIGKILL)
         remote, local = stable_matching(engine, pool), stable_matching(Engine(), pool)
     assert set(map(frozenset, remote[0])) == set(map(frozenset, local[0]))
+
+
+class Mapping(Inline):
+    """Runs tasks as a worker does: on arrays mapped from files."""
+
+    def __init__(self, folder):
+        self.parcels = Parcels(folder)
+
+    def run(self, shared, tasks, finished):
+        parcel = self.parcels.send(shared)
+        for key, task in tasks.items():
+            finished(key, parcel.call(task))
+
+
+@pytest.mark.parametrize("model", ["baseline", "kernel", "merged"])
+def test_a_window_of_mapped_files_gives_the_same_lists(tmp_path, monkeypatch, model):
+    monkeypatch.setattr(parcels, "_LEAST_BYTES", 1000)
+    monkeypatch.setattr(windows, "_WINDOW_BYTES", 10_000)
+    cohort = read_synthetic(synthetic_rows(1500), tmp_path, model=model, rule=[SEEKS])
+    mutual = scored_pool(Engine(), cohort, cohort.config)
+    rows = mutual.everyone()
+    for pool, cols in ((mutual.with_rules(mutual.rules), None), (mutual.directional(), rows[::2])):
+        mapped, plain = (
+            best_candidates(engine, pool, rows, cols, 5).entries()
+            for engine in (Engine(Mapping(tmp_path), block=600), Engine())
+        )
+        assert all(map(np.array_equal, mapped, plain)) and len(plain[0]) > 1500
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts pages as Linux does")
+def test_reading_a_window_leaves_no_pages_behind(tmp_path):
+    def read(rows):
+        before = psutil.Process().memory_info().shared
+        total = gathered(rows, np.arange(0, len(rows), 50)).sum()
+        return total, psutil.Process().memory_info().shared - before
+
+    total, grown = Parcels(tmp_path).send(np.ones((1_000_000, 64), np.uint8)).call(read)
+    assert total == 20_000 * 64 and grown < 4e6
