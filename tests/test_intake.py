@@ -6,6 +6,7 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from forms import digest, save
 from hypothesis import given, settings
@@ -16,6 +17,7 @@ from tigermatch.config import read_config
 from tigermatch.intake.answers import PRIORITY
 from tigermatch.intake.ids import read_pairs
 from tigermatch.intake.options import split_cells
+from tigermatch.intake.typed import as_text, cell_text
 
 PETS = ["Dog", "None", "Tea, no sugar"]
 QUESTIONS = [
@@ -323,3 +325,10 @@ def test_bad_input_gets_one_error_and_leaves_results_alone(
     assert run.status == 2
     assert re.fullmatch(f"error: .*{re.escape(name)}.*{message}.*\n", run.err)
     assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+
+
+def test_a_column_of_floats_is_spelt_as_its_single_cells_are():
+    rng = np.random.default_rng(0)
+    numbers = rng.standard_normal(2000) * 10.0 ** rng.integers(-8, 22, 2000)
+    cells = [*numbers.tolist(), *numbers.round().tolist(), -0.0, np.nan, np.inf, None]
+    assert as_text(pa.array(cells)).to_pylist() == list(map(cell_text, cells))

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tigermatch.errors import InputError
 from tigermatch.intake.layout import Layout
@@ -90,4 +91,9 @@ def as_text(values: pa.Array) -> pa.Array:
     kind = values.type
     if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_integer(kind):
         return values.cast(pa.large_string()).fill_null("")
+    if kind == pa.float64():
+        numbers = values.to_numpy(zero_copy_only=False)
+        odd = pa.array(~(np.abs(numbers) < 1e9) | (np.abs(numbers) < 1e-4))  # spelt otherwise
+        texts = pa.array(map(cell_text, values.filter(odd).to_pylist()), pa.large_string())
+        return pc.replace_with_mask(values.cast(pa.large_string()), odd, texts)
     return pa.array(map(cell_text, values.to_pylist()), pa.large_string())
