@@ -16,7 +16,7 @@ from tigermatch.kernels.exponentials import Margin, Terms, add_moments, add_term
 from tigermatch.rules.rule import strike_unless
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import progress_bar
-from tigermatch.sweep.blocks import Block, plan
+from tigermatch.sweep.blocks import Block, plan, windowed
 from tigermatch.sweep.pool import Pool
 
 T = TypeVar("T")
@@ -156,6 +156,7 @@ def floor_of(pool: Pool) -> float:
 
 def _tiles(pool: Pool, block: Block) -> Iterator[tuple[slice, slice, NDArray[np.float32]]]:
     """Scores in which each eligible pair of the block stands once, and NaN for the forbidden."""
+    pool, block = windowed(pool, block)
     tops, lefts = _parts(len(block.rows)), _parts(len(_columns(block)))
     others = [rule for rule in pool.rules if rule.classes() is None]
     for down, across in itertools.product(tops, lefts):

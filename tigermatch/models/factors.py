@@ -1,6 +1,7 @@
 """The model `factors`: a fusion of the two chances of a like."""
 
-from typing import Literal
+import copy
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from tigermatch.intake.factors import Factors, Link
 from tigermatch.kernels.dot_screen import LEAST_CHANCES, DotScreen
 from tigermatch.kernels.fusion import FUSIONS, Fusion, fused_block, fused_pairs
 from tigermatch.models.scorer import Scorer, Screen
+from tigermatch.runtime.windows import gathered
 from tigermatch.settings import Settings
 
 FusionName = Literal[
@@ -30,10 +32,8 @@ class Factored(Scorer):
 
     evidence = Factors
 
-    def __init__(self, factors: Factors, settings: FactorSettings, fusion: str = "") -> None:
-        self._factors, self._settings = factors, settings
-        name = fusion or settings.fusion
-        kind = FUSIONS.index("product" if name == "inverse-rank" else name)
+    def __init__(self, factors: Factors, settings: FactorSettings) -> None:
+        kind = FUSIONS.index("product" if settings.fusion == "inverse-rank" else settings.fusion)
         logistic = (settings.link or factors.link) == "logistic"
         self._fusion = Fusion(factors.taste, factors.appeal, factors.weight, logistic, kind)
 
@@ -44,19 +44,26 @@ class Factored(Scorer):
         return fused_pairs(self._fusion, a, b)
 
     def ceilings(self) -> NDArray[np.float64]:
-        return np.ones(len(self._factors.ids))
+        return np.ones(len(self._fusion.taste))
 
     def screens(self, vetoes: bool) -> list[Screen]:
         return [DotScreen(self._fusion)] if FUSIONS[self._fusion.kind] in LEAST_CHANCES else []
 
+    def among(self, people: NDArray[np.int32]) -> Scorer:
+        names = "taste", "appeal", "weight"
+        return self._changed(**{n: gathered(getattr(self._fusion, n), people) for n in names})
+
     def directional(self) -> Scorer:
-        return Factored(self._factors, self._settings, "one-way")
+        return self._changed(kind=FUSIONS.index("one-way"))
 
     def chances(self) -> Scorer:
-        return Factored(self._factors, self._settings, "arithmetic")
+        return self._changed(kind=FUSIONS.index("arithmetic"))
 
     def chances_above(self, min_score: float) -> Scorer:
         """`chances` of the pairs that score above `min_score`, and NaN for others, in one pass."""
-        scorer = Factored(self._factors, self._settings)
-        scorer._fusion = self._fusion._replace(mean_above=float(min_score))
+        return self._changed(mean_above=float(min_score))
+
+    def _changed(self, **parts: Any) -> Scorer:
+        scorer = copy.copy(self)
+        scorer._fusion = self._fusion._replace(**parts)
         return scorer
