@@ -2,8 +2,8 @@
 
     python jobs/speed_dating.py FOLDER
 
-FOLDER holds Fisman and Iyengar's data as decisions.csv (iid, pid, dec) and people.csv (iid,
-gender). Each fifth of the dates is hidden in turn, in both directions, from `factorize`.
+FOLDER holds Fisman and Iyengar's data as decisions.csv (iid, pid, gender, dec) and people.csv
+(iid, gender). Each fifth of the dates is hidden in turn, in both directions, from `factorize`.
 """
 
 import argparse
@@ -62,13 +62,11 @@ def report(scored: pd.DataFrame) -> None:
 
 def commands(data: Path, config: Path, scratch: Path) -> None:
     gender = pd.read_csv(data / "people.csv", dtype=str).set_index("iid")["gender"]
-    (keep := scratch / "keep.toml").write_text('[factors]\nleave_out = "nobody"\n')
     known = ["--people", data / "people.csv", "--config", config]
-    runs = {"sides from people.csv": (known, known), "sides inferred": ([], ["--config", keep])}
-    for name, (fitting, using) in runs.items():
-        tigermatch("factorize", data / "decisions.csv", *fitting, "--out", scratch / "f")
+    for name, options in {"sides from people.csv": known, "sides from the log": []}.items():
+        tigermatch("factorize", data / "decisions.csv", *options, "--out", scratch / "f")
         for command in ("recommend", "match"):
-            tigermatch(command, scratch / "f", *using, "--out", scratch / "r")
+            tigermatch(command, scratch / "f", *options, "--out", scratch / "r")
         lists = pd.read_csv(scratch / "r" / "recommendations.csv", dtype=str)
         same = lists["id"].map(gender) == lists["candidate"].map(gender)
         print(f"{name}: {same.sum()} of {len(lists):,} within a gender")

@@ -15,7 +15,7 @@ from tigermatch.synth.likes import LikesRecipe, people_table
 
 def read(tmp_path, text, day_first=None, **columns):
     (tmp_path / "log.csv").write_text(text)
-    ids, (a, b, liked) = read_log(tmp_path / "log.csv", LogColumns(**columns), None, day_first)
+    ids, (a, b, liked), _ = read_log(tmp_path / "log.csv", LogColumns(**columns), None, day_first)
     return dict(zip(ids[a] + ids[b], liked.tolist(), strict=True))
 
 
@@ -39,6 +39,7 @@ def test_the_latest_word_counts_and_odd_rows_are_counted(tmp_path, caplog):
     assert read(tmp_path, "x,y\nK@x.org,b\nk@x.org,b\n", sender="x", receiver="y") == {
         "K@x.orgb": 1
     }
+    assert read(tmp_path, "source,user_id,target_id\nfeed,a,b\n") == {"ab": True}
     assert len(read(tmp_path, "from,to\nZoé,b\nzoe\u0301,b\n")) == 2
     assert "2 ids differ from another in case or typography" in caplog.text
 
@@ -50,6 +51,7 @@ def test_the_latest_word_counts_and_odd_rows_are_counted(tmp_path, caplog):
         ("from,to\na,b\n,c\n", "row 3, column 'from': the id is blank"),
         ("from,to,outcome\na,b,maybe\n", "row 2, column 'outcome': 'maybe'"),
         ("from,to,verdict\na,b,yes\nb,a,no\n", "'verdict' may tell likes from passes"),
+        ("from,to,side\na,b,left\nb,a,right\n", "'side' may tell likes from passes"),
         ("from,to,outcome\na,b,pass\n", "no like"),
         ("from,to,outcome\n", "no like"),
         ("from,to,liked,time\na,b,1,soon\na,b,0,2025-01-01\n", "'soon' is not a time"),
@@ -137,6 +139,18 @@ def test_people_join_separate_markets_and_bring_newcomers(caplog):
     assert len(tm.recommend(tm.read_cohort(factors), 99).query("id == 'ynew'")) == 60
 
 
+def test_a_column_of_sides_joins_the_groups_that_bear_it_out(caplog):
+    # In the group c, the column has nothing to do with who answers whom.
+    dates = [("a1", "a2", "f"), ("a2", "a1", "m"), ("b1", "b2", "M"), ("b2", "b1", "F")]
+    dates += [("c1", "c2", "m"), ("c2", "c1", "m")]
+    log = pd.DataFrame(dates, columns=["from", "to", "Gender"])
+    lists = tm.recommend(tm.read_cohort(tm.factorize(log)))
+    assert set(lists["id"] + lists["candidate"]) == {"a1b1", "b1a1", "a2b2", "b2a2"}
+    assert "2 groups of the log have no like" in caplog.text
+    alone = tm.check(tm.read_cohort(tm.factorize(log, side="")))
+    assert alone["reason"].str.contains("in their own group of the log").tolist() == [True] * 6
+
+
 def test_a_seeks_rule_may_cross_the_sides_of_the_log(caplog):
     truth, log = made(people=30, decisions=8)
     people = pd.DataFrame({"id": truth.ids, "gender": ["man"] * 30 + ["woman"] * 30})
@@ -157,6 +171,9 @@ def test_own_factors_take_the_answered_pairs_of_a_log(caplog):
     joined = tm.factorize(log, own=own)
     assert "not in the factors: 1" in caplog.text
     assert joined.taste is own.taste
+    assert not tm.factorize(log, own=truth, one_population=True).sides.divide
+    with pytest.raises(tm.InputError, match="'iterations' would do nothing"):
+        tm.factorize(log, own=own, iterations=3)
     lists = tm.recommend(tm.read_cohort(joined), 99)
     assert lists.merge(log, left_on=["id", "candidate"], right_on=["from", "to"]).empty
     assert (lists["id"].str[0] != lists["candidate"].str[0]).all()
@@ -179,8 +196,9 @@ def test_speed_dating_never_recommends_within_a_gender(public_data):
     log, people = (public_data / "speed_dating" / f"{n}.csv" for n in ("decisions", "people"))
     gender = pd.read_csv(people, dtype=str).set_index("iid")["gender"]
     config = {"id": "iid", "rule": [{"kind": "sides", "attribute": "gender", "sides": [0, 1]}]}
-    inferred = tm.read_cohort(tm.factorize(log), config={"factors": {"leave_out": "nobody"}})
-    for cohort in (inferred, tm.read_cohort(tm.factorize(log, people, config))):
+    apart = tm.read_cohort(tm.factorize(log, side=""), config={"factors": {"leave_out": "nobody"}})
+    fitted = tm.factorize(log), tm.factorize(log, people, config)
+    for cohort in (apart, *map(tm.read_cohort, fitted)):
         lists = tm.recommend(cohort)
         assert lists["id"].nunique() == 551
         assert (gender[lists["id"]].to_numpy() != gender[lists["candidate"]].to_numpy()).all()

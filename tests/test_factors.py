@@ -140,6 +140,21 @@ def test_people_give_sides_capacities_activity_and_priors(caplog):
     assert unsided["candidates"].max() == 28
 
 
+def test_a_side_column_divides_even_if_the_report_groups_by_it():
+    own = tm.own_factors(np.full((4, 1), 0.5), np.full((4, 1), 0.5), list("abcd"))
+    people = pd.DataFrame({"id": list("abcd"), "side": list("xxyy")})
+    lists = tm.recommend(tm.read_cohort(own, config={"group_by": "side"}, people=people))
+    assert set(lists.query("id == 'a'")["candidate"]) == {"c", "d"}
+
+
+def test_frames_of_factors_align_even_under_other_ids():
+    frame = pd.DataFrame([[0.1], [0.2]])
+    own = tm.own_factors(frame, frame[::-1], ["a", "b"])
+    assert (own.taste == own.appeal).all()
+    with pytest.raises(tm.InputError, match="rows of taste differ"):
+        tm.own_factors([[1, 2], [1]], np.ones((2, 2)))
+
+
 def test_own_factors_agree_as_arrays_frames_tables_and_files(tmp_path):
     random = np.random.default_rng(0)
     taste, appeal = random.random((2, 9, 3)).astype(np.float32) / 2

@@ -16,10 +16,10 @@ from tigermatch.intake.likes import LogColumns, read_log
 from tigermatch.intake.table import Source
 from tigermatch.market.als import AlsSettings
 from tigermatch.market.factorisation import fit_factors, fit_weights
-from tigermatch.market.log_sides import complete_sides, infer_sides
+from tigermatch.market.log_sides import complete_sides, infer_sides, joined_markets
 from tigermatch.models.factors import Factored, FactorSettings
 from tigermatch.readers import settings_of
-from tigermatch.readers.factors import bare_factors
+from tigermatch.readers.factors import bare_factors, note_markets
 from tigermatch.readers.members import read_members, side_rules, two_classes
 from tigermatch.runtime.engine import ENGINE_OPTIONS, Engine, start_engine
 from tigermatch.runtime.progress import note
@@ -30,6 +30,7 @@ _COPIES = 4  # of everyone's factors, while the trial and the whole fit run side
 class Likes(NamedTuple):
     ids: pd.Index
     decisions: Decisions
+    label: NDArray[np.int8]  # as in the `Log`
     side: NDArray[np.integer] | None = None  # if the people's rules give two; 0 where unknown
     mixed: bool = False  # whether their rules on sides give something else
 
@@ -46,7 +47,7 @@ def factorize(
 
     `people` and the config's rules give the sides; otherwise the log does. Given factors of your
     `own`, nothing is fitted: they get the log's sides and its answered pairs. `options` name the
-    log's columns (`sender`, `receiver`, `outcome`, `time`), change the fit (`factors`,
+    log's columns (`sender`, `receiver`, `outcome`, `time`, `side`), change the fit (`factors`,
     `iterations`, `confidence`, `regularization`, `one_population`, `seed`), or say where to run
     (see `match`). The result's `held_out` compares its forecasts with popularity's.
     """
@@ -75,11 +76,14 @@ def read_inputs(
         size = _COPIES * 8 * als.factors * len(likes.ids)
         must_fit(size, f"The factors of {len(likes.ids):,} people", "Ask for fewer factors.")
         return likes, None
+    if unused := sorted(als.model_fields_set - {"seed", "one_population"}):
+        raise InputError(f"Own factors are not fitted, so {listed(unused)} would do nothing.")
     given = bare_factors(own, config)
     found = _places(likes.ids, given.ids, "the factors", "are left out, with their decisions")
-    if (side := likes.side) is not None:
-        side = np.append(side, 0)[same_people(given.ids, likes.ids)]
-    return Likes(given.ids, likes.decisions.renumbered(found), side, likes.mixed), given
+    back = same_people(given.ids, likes.ids)
+    label = likes.label[back] * (back >= 0)
+    side = None if likes.side is None else likes.side[back] * (back >= 0)
+    return Likes(given.ids, likes.decisions.renumbered(found), label, side, likes.mixed), given
 
 
 def _with_members(likes: Likes, config: Config) -> Likes:
@@ -90,13 +94,14 @@ def _with_members(likes: Likes, config: Config) -> Likes:
     found[found < 0] = np.arange(len(people), len(everyone))
     ids = everyone.sort_values()
     place = ids.get_indexer(everyone)
-    decisions = likes.decisions.renumbered(place[found])
+    decisions, label = likes.decisions.renumbered(place[found]), np.zeros(len(ids), np.int8)
+    label[place[found]] = likes.label
     dividing = side_rules(config, [rule.bind(people) for rule in config.rule])
     if (known := two_classes(dividing, len(people))) is None:
-        return Likes(ids, decisions, None, bool(dividing))
+        return Likes(ids, decisions, label, None, bool(dividing))
     side = np.zeros(len(ids), np.int8)
     side[place[: len(people)]] = known
-    return Likes(ids, decisions, side)
+    return Likes(ids, decisions, label, side)
 
 
 def _places(ids: pd.Index, among: pd.Index, what: str, fate: str) -> NDArray[np.intp]:
@@ -115,8 +120,11 @@ def _places(ids: pd.Index, among: pd.Index, what: str, fate: str) -> NDArray[np.
 def run_factorize(engine: Engine, likes: Likes, given: Factors | None, als: AlsSettings) -> Factors:
     ids, decisions = likes.ids, likes.decisions
     with engine.stage("sides"):
-        sides = given.sides if given and given.sides.divide else _sides(likes, als)
+        sides = _sides(likes, given, als)
         engine.findings.update(_described(sides, decisions))
+        if not likes.mixed:  # otherwise the rules decide, and no decision is left out
+            _note_strays(engine.findings["within_a_side"], len(decisions.liked))
+            note_markets(sides)
     if given:
         return _joined(given, sides, decisions)
     with engine.stage("factorize"):
@@ -140,27 +148,39 @@ def _joined(own: Factors, sides: Sides, decisions: Decisions) -> Factors:
     return replace(own, sides=sides, decisions=decisions, weight=weight, held_out=None)
 
 
-def _sides(likes: Likes, als: AlsSettings) -> Sides:
+def _sides(likes: Likes, given: Factors | None, als: AlsSettings) -> Sides:
     if als.one_population:
         return Sides.one_market(np.zeros(len(likes.ids), np.int8))
+    if given and given.sides.divide:
+        return given.sides
     if likes.side is not None:
         return complete_sides(likes.decisions, likes.side)
-    return infer_sides(likes.decisions, len(likes.ids))
+    apart = infer_sides(likes.decisions, len(likes.ids))
+    sides = joined_markets(apart, likes.label)
+    if joined := apart.markets - sides.markets:
+        note(
+            f"{joined + 1:,} groups of the log have no like or pass between them, and are joined "
+            'by its column of sides or genders. To keep them apart, give --side "".'
+        )
+    return sides
+
+
+def _note_strays(within: int, decisions: int) -> None:
+    if within:
+        note(
+            f"Decisions within one side: {within:,} of {decisions:,}. If such pairs should be "
+            "recommended, give --people and a `seeks` rule."
+        )
 
 
 def _described(sides: Sides, decisions: Decisions) -> dict[str, Any]:
     side, (sender, receiver, liked) = sides.side, decisions
     within = int(np.count_nonzero((side[sender] == side[receiver]) & (side[sender] > 0)))
-    if within:
-        note(
-            f"Decisions within one side: {within:,} of {len(liked):,}. If such pairs should be "
-            "recommended, give --people and a `seeks` rule."
-        )
     return {
         "people": len(side),
         "likes": int(liked.sum()),
         "passes": int((~liked).sum()),
         "sides": np.bincount(side, minlength=3)[1:].tolist() if side.any() else None,
-        "markets": int(sides.market.max()) + 1,
+        "markets": sides.markets,
         "within_a_side": within,
     }

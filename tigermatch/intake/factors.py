@@ -59,6 +59,10 @@ class Sides(NamedTuple):
     def divide(self) -> bool:
         return bool(self.side.any() or (self.market > 0).any())
 
+    @property
+    def markets(self) -> int:
+        return len(np.unique(self.market[self.market != NO_MARKET]))
+
     def classes(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Each person's class, and the one class that they meet."""
         first = 3 * (self.market.astype(np.int64) - NO_MARKET)
@@ -182,7 +186,10 @@ def _ids(given: Any, source: str) -> pd.Index:
 
 
 def _vectors(given: Any, name: str, ids: pd.Index, source: str) -> NDArray[np.float32]:
-    values = np.asarray(given)
+    try:
+        values = np.asarray(given)
+    except ValueError:
+        raise InputError(f"{source}: the rows of {name} differ in length. Mend them.") from None
     if values.dtype.kind not in "biuf":
         raise InputError(f"{source}: {name} holds something other than numbers. Mend it.")
     if values.ndim != 2 or len(values) != len(ids) or not 0 < values.shape[1] <= MOST_FACTORS:

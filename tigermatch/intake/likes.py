@@ -1,6 +1,7 @@
 """A log of likes and passes: who answered whom, how, and when."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,13 +22,14 @@ _YES = ("yes", "y", "true", "t", "x", "wahr", "vrai", "ja", "oui")
 _NO = ("no", "n", "false", "f", "falsch", "faux", "nein", "non")
 _LIKES = ("like", "liked", "superlike", "super like", "thank", "right", "accept", "accepted")
 _PASSES = ("pass", "passed", "dislike", "nope", "sorry", "left", "skip", "reject", "rejected")
-_USUAL = {
-    "sender": ("from", "from_id", "sender", "sender_id", "source", "user", "user_id", "iid"),
-    "receiver": ("to", "to_id", "receiver", "receiver_id", "target", "target_id", "pid"),
+_USUAL = {  # a name that may mean something else comes last
+    "sender": ("from", "from_id", "sender", "sender_id", "user_id", "user", "iid", "source"),
+    "receiver": ("to", "to_id", "receiver", "receiver_id", "target_id", "pid", "target"),
     "outcome": ("outcome", "liked", "like", "decision", "dec", "action"),
     "time": ("time", "timestamp", "date", "created_at"),
+    "side": ("from_side", "sender_side", "from_gender", "sender_gender", "side", "gender", "sex"),
 }
-_OPTIONS = {"sender": "--from", "receiver": "--to", "outcome": "--outcome", "time": "--time"}
+_OPTIONS = {"sender": "from", "receiver": "to"}
 _BLANK = -1
 
 
@@ -38,6 +40,7 @@ class LogColumns(Settings):
     receiver: str | None = None
     outcome: str | None = None
     time: str | None = None
+    side: str | None = None
 
     def names(self, role: str) -> tuple[str, ...]:
         given = getattr(self, role)
@@ -45,10 +48,16 @@ class LogColumns(Settings):
 
     def needed(self, table: Table, role: str) -> Column:
         names = self.names(role) or _USUAL[role]
-        return table.need(*names, purpose=f"the {role} (the option {_OPTIONS[role]})")
+        return table.need(*names, purpose=f"the {role} (the option --{_OPTIONS.get(role, role)})")
 
     def optional(self, table: Table, role: str) -> Column | None:
         return self.needed(table, role) if getattr(self, role) else table.find(*self.names(role))
+
+
+class Log(NamedTuple):
+    ids: pd.Index
+    decisions: Decisions
+    label: NDArray[np.int8]  # each person's in the column of sides: 1 or -1, or 0 if it is silent
 
 
 def yes_or_no(cell: str) -> bool:
@@ -61,18 +70,19 @@ def yes_or_no(cell: str) -> bool:
 
 def read_log(
     source: Source, columns: LogColumns, encoding: str | None, day_first: bool | None
-) -> tuple[pd.Index, Decisions]:
+) -> Log:
     """Everyone in the log, in the order of their ids, and each one's latest word on another."""
     expected = [name for role in _USUAL for name in columns.names(role)]
     table = read_table(source, expected, encoding=encoding)
-    ids, sender, receiver = _people(*(columns.needed(table, end) for end in ("sender", "receiver")))
+    ends = [columns.needed(table, end) for end in ("sender", "receiver")]
+    (ids, sender, receiver), times = _people(*ends), columns.optional(table, "time")
     if verdicts := columns.optional(table, "outcome"):
         outcome = verdicts.values(_outcome, np.int8)
     else:
-        if columns.outcome is None and len(table.columns) < len(table.header):
-            _refuse_ignored_outcome(
-                read_table(source, expected, everything=True, encoding=encoding), table
-            )
+        used = [column.name for column in (*ends, times) if column]
+        if columns.outcome is None and len(used) < len(table.header):
+            whole = read_table(source, expected, everything=True, encoding=encoding)
+            _refuse_ignored_outcome(whole, [*used, columns.side])
         outcome = np.ones(table.rows, np.int8)
     kept = np.ones(table.rows, bool)
     for what, rows in {
@@ -83,14 +93,27 @@ def read_log(
             first = next(iter(table.columns.values())).row_numbers[np.argmax(rows & kept)]
             note(f"{table.source}: rows {what} are left out: {count:,}, first row {first}.")
             kept &= ~rows
-    every, times = Decisions(sender, receiver, outcome == 1), columns.optional(table, "time")
+    every = Decisions(sender, receiver, outcome == 1)
     latest = _latest(every, np.flatnonzero(kept), times, day_first)
     if repeats := np.count_nonzero(kept) - len(latest):
         by = f"by {quoted(times.name)}" if times else "the last row, as there is no time column"
         note(f"{table.source}: rows that repeat a pair: {repeats:,}. The latest counts ({by}).")
     if not every.liked[latest].any():
         raise InputError(f"{table.source} holds no like of one person by another. Export it again.")
-    return ids, every.of(latest)
+    return Log(ids, every.of(latest), _labels(columns.optional(table, "side"), sender, len(ids)))
+
+
+def _labels(column: Column | None, sender: NDArray[np.int32], people: int) -> NDArray[np.int8]:
+    """1 or -1 for a sender whose rows hold just one of the column's two commonest values."""
+    if column is None:
+        return np.zeros(people, np.int8)
+    values, value = np.unique([fold(cell) for cell in column.cells], return_inverse=True)
+    rows = np.bincount(value[column.codes], minlength=len(values)) * (values != "")
+    label = np.zeros(people, np.int8)
+    if np.count_nonzero(rows) > 1:
+        for sign, common in zip((1, -1), sorted(rows.argsort(kind="stable")[-2:]), strict=True):
+            label[sender[value[column.codes] == common]] += sign
+    return label
 
 
 def _outcome(cell: str) -> int:
@@ -103,19 +126,20 @@ def _outcome(cell: str) -> int:
     raise ValueError("is neither a like nor a pass. Write like or pass, yes or no, or 1 or 0.")
 
 
-def _refuse_ignored_outcome(whole: Table, read: Table) -> None:
+def _refuse_ignored_outcome(whole: Table, used: list[str | None]) -> None:
     """To take every row for a like, where some are passes, would recommend those who said no."""
-    for k, column in whole.columns.items():
-        with suppress(InputError):
-            if k in read.columns or 0 not in column.parse(_outcome):
-                continue
-            break
-    else:
-        return
-    raise InputError(
-        f"{whole.source}: the column {quoted(column.name)} may tell likes from passes. Name the "
-        'right one with --outcome, or give --outcome "" if every row is a like.'
-    )
+    for column in whole.columns.values():
+        if column.name not in used and _holds_passes(column):
+            raise InputError(
+                f"{whole.source}: the column {quoted(column.name)} may tell likes from passes. "
+                'Name the right one with --outcome, or give --outcome "" if every row is a like.'
+            )
+
+
+def _holds_passes(column: Column) -> bool:
+    with suppress(InputError):
+        return 0 in column.parse(_outcome)
+    return False
 
 
 def _people(

@@ -35,9 +35,9 @@ def own_factors(
                 f"{len(appeal[0]):,} and {len(appeal[1]):,}. Give the sides in the same order."
             )
         taste, appeal, sides = _stacked(taste), _stacked(appeal), np.repeat([1, 2], counts)
-    if isinstance(taste, pd.DataFrame) and ids is None:
-        ids = taste.index
-        appeal, sides = _in_order(appeal, ids, "appeal"), _in_order(sides, ids, "sides")
+    if isinstance(taste, pd.DataFrame):
+        order, ids = taste.index, taste.index if ids is None else ids
+        appeal, sides = _in_order(appeal, order, "appeal"), _in_order(sides, order, "sides")
     arrays = {"taste": taste, "appeal": appeal, "link": link}
     arrays["ids"] = np.arange(len(taste)) if ids is None else pd.Index(ids)
     if sides is not None:

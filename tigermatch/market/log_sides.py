@@ -12,8 +12,10 @@ from tigermatch.intake.factors import NO_MARKET, Decisions, Sides
 # the best split leaves over a quarter of those within a side.
 _MOST_WITHIN = 0.2
 _LEAST_TWO_SIDED = 0.05  # of all such links; fewer are fragments of one population
+_LEAST_AGREEING = 0.9  # of the labels in a market, for them to name its sides
 _SMALL = 200  # people, up to whom a dense eigensolver is the quicker
 _MOST_ROUNDS = 30
+_SIGN = np.array([0, 1, -1], np.float32)  # by side
 
 
 def infer_sides(decisions: Decisions, people: int) -> Sides:
@@ -37,9 +39,23 @@ def infer_sides(decisions: Decisions, people: int) -> Sides:
     return Sides(_sides(sign * (degree > 0)), numbers)
 
 
+def joined_markets(sides: Sides, label: NDArray[np.int8]) -> Sides:
+    """Make one market of those whose sides bear out people's labels (1 or -1; 0 for none)."""
+    side, market = sides.side, sides.market.clip(0)
+    label = label * (side > 0)
+    votes, voters = np.bincount(market, label * _SIGN[side]), np.bincount(market, abs(label))
+    named = (voters > 0) & ((voters + abs(votes)) / 2 >= _LEAST_AGREEING * voters)
+    if np.count_nonzero(named) < 2:
+        return sides
+    numbers = np.where(named, 0, (~named).cumsum())[market]
+    numbers[sides.market == NO_MARKET] = NO_MARKET
+    turned = np.where(named & (votes < 0), -1, 1)[market]
+    return Sides(_sides(_SIGN[side] * turned), numbers.astype(np.int32))
+
+
 def complete_sides(decisions: Decisions, known: NDArray[np.integer]) -> Sides:
     """Whoever has the `known` side 0 stands opposite most of those to whom the log links them."""
-    links, sign = _links(decisions, len(known)), np.array([0, 1, -1], np.float32)[known]
+    links, sign = _links(decisions, len(known)), _SIGN[known]
     for _ in range(_MOST_ROUNDS):
         against = -np.sign(links @ sign) * (sign == 0)
         if not against.any():

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
 from tigermatch.errors import InputError, listed, quoted
-from tigermatch.intake.factors import FILE, Factors, load_factors
+from tigermatch.intake.factors import FILE, Decisions, Factors, Sides, load_factors
 from tigermatch.intake.ids import same_people
 from tigermatch.intake.own_factors import read_factor_table
 from tigermatch.intake.table import Source
@@ -59,16 +59,18 @@ def read_factors(source: Source | Factors, settings: Config) -> Cohort:
     cohort = assemble(people, factors, settings, rules)
     dividing = side_rules(settings, cohort.rules)
     choice = settings.factors.sides
-    rules = []
+    rules, grouped = [], False
     if factors.sides.divide and (choice == "factors" or (choice == "auto" and not dividing)):
         rules.append(AcrossSides(factors.sides))
-        _note_markets(factors)
+        note_markets(factors.sides)
+        grouped = factors.sides.markets > 1
     elif not factors.one_model:
         _note_crossing(factors, dividing)
     if new.any():
         factors.give_priors(new, joint_classes(dividing, len(people)))
     _note_clipping(factors, settings)
-    return replace(cohort, rules=(*cohort.rules, *rules, *_answered(factors, settings)))
+    rules += _answered(factors.decisions, settings.factors.leave_out, grouped)
+    return replace(cohort, rules=(*cohort.rules, *rules))
 
 
 def _found(people: People, factors: Factors) -> NDArray[np.intp]:
@@ -90,21 +92,24 @@ def _found(people: People, factors: Factors) -> NDArray[np.intp]:
     return found
 
 
-def _answered(factors: Factors, settings: Config) -> list[Rule]:
-    decisions, leave_out, rules = factors.decisions, settings.factors.leave_out, list[Rule]()
+def _answered(decisions: Decisions, leave_out: str, grouped: bool) -> list[Rule]:
+    rules = list[Rule]()
     if leave_out != "nobody" and not decisions.liked.all():
         rules.append(Passed(decisions))
     if leave_out == "answered" and decisions.liked.any():
         rules.append(Answered(decisions))
+    for rule in rules if grouped else ():
+        rule.reason += " in their own group of the log, and no sides were given to join the groups"
     return rules
 
 
-def _note_markets(factors: Factors) -> None:
-    if (markets := len(np.unique(factors.sides.market.clip(0)))) > 1:
+def note_markets(sides: Sides) -> None:
+    if sides.markets > 1:
         note(
-            f"The log falls into {markets:,} groups with no like or pass between them, and does "
-            "not tell which of their sides belong together, so each keeps to itself. To join "
-            "them, give --people with a `side` column or a rule on sides."
+            f"The log falls into {sides.markets:,} groups with no like or pass between them, and "
+            "does not tell which of their sides belong together. Each keeps to itself, so whoever "
+            "has answered all of theirs gets no candidate. To join them, give `factorize` the "
+            "sender's side (--side COLUMN), or --people with a `side` column or a rule on sides."
         )
 
 

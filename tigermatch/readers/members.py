@@ -11,7 +11,7 @@ from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.likes import yes_or_no
 from tigermatch.intake.text import fold
 from tigermatch.people import Column, People
-from tigermatch.readers.assembly import attribute_names, read_roster
+from tigermatch.readers.assembly import read_roster
 from tigermatch.rules.groups import SidesSettings
 from tigermatch.rules.rule import Rule
 
@@ -20,8 +20,9 @@ def read_members(settings: Config) -> tuple[People, NDArray[np.bool_], Config]:
     """The people, who of them is not `active`, and the config with their `side` and `capacity`."""
     assert settings.people is not None
     table, people = read_roster(settings.people, settings, True, ("side", "active", "capacity"))
-    attributes, read = dict(people.attributes), set(map(fold, attribute_names(settings)))
-    if (side := table.find("side")) and "side" not in read:
+    attributes = dict(people.attributes)
+    ruled = {fold(name) for rule in settings.rule for name in rule.columns}
+    if (side := table.find("side")) and "side" not in ruled:
         attributes["side"] = side
         settings = settings.model_copy(update={"rule": (*settings.rule, _rule_on(side))})
     if (capacity := table.find("capacity")) and "capacity" not in settings.model_fields_set:

@@ -13,8 +13,8 @@ def read_questionnaire(source: Source, settings: Config) -> Cohort:
     if not settings.questions and not settings.question:
         raise InputError(
             "Which columns are questions? Give --questions FILE, or a --config with `questions` "
-            "or [[question]] tables. A log of likes goes through `factorize` first, and rank "
-            "lists take --model kendall."
+            "or [[question]] tables. A log of likes goes through `factorize` first, a table "
+            "of factors takes --model factors, and rank lists take --model kendall."
         )
     if settings.people is not None:
         raise InputError(

@@ -43,15 +43,14 @@ class Answered(Exclusions):
         super().__init__(np.stack([sender, receiver], axis=1)[self._likes.holds(receiver, sender)])
 
     def for_lists(self) -> Rule:
-        return _NotYetLiked(self._likes)
+        return _NotYetLiked(self._likes, self.reason)
 
 
 class _NotYetLiked(Rule):
-    reason = Answered.reason
     one_way = True
 
-    def __init__(self, likes: PairSet) -> None:
-        self._likes = likes
+    def __init__(self, likes: PairSet, reason: str) -> None:
+        self._likes, self.reason = likes, reason
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         return ~self._likes.holds(a, b)

@@ -16,6 +16,9 @@ def factorize(
     receiver: Annotated[str | None, Option("--to", metavar="COLUMN", help="About whom.")] = None,
     outcome: Annotated[str | None, Option(metavar="COLUMN", help="Like or pass.")] = None,
     time: Annotated[str | None, Option(metavar="COLUMN", help="When; the latest counts.")] = None,
+    side: Annotated[
+        str | None, Option(metavar="COLUMN", help="The sender's, to join separate groups.")
+    ] = None,
     factors: Annotated[
         int | None, Option(metavar="D", help="In each direction (default: 16).")
     ] = None,
@@ -43,7 +46,7 @@ def factorize(
     from tigermatch.readers.factors import factors_file
     from tigermatch.runtime.progress import say
 
-    names = {"sender": sender, "receiver": receiver, "outcome": outcome, "time": time}
+    names = {"sender": sender, "receiver": receiver, "outcome": outcome, "time": time, "side": side}
     fit = {"factors": factors, "iterations": iterations, "confidence": confidence, "seed": seed}
     more = {"regularization": regularization, "one_population": one_population}
     settings = settings_of(config, people)
@@ -66,4 +69,4 @@ def factorize(
         aucs = ", ".join(f"{row.model} {row.auc:.3f}" for row in result.held_out.itertuples())
         say(f"AUC on held-out decisions: {aucs}.")
     again = " Give recommend and match the same people and rules." if settings.people else ""
-    say(f"The factors are in {out}.{again}")
+    say(f"The factors are in {out}. They hold who liked whom: keep them private.{again}")
