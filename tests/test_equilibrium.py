@@ -1,6 +1,7 @@
 """The equilibrium of dense utilities, against its defining equations and plain IPFP."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -133,3 +134,15 @@ def test_an_unconverged_result_says_so(most, caplog):
 def test_bad_input_is_named(changes, message):
     with pytest.raises(tm.InputError, match=message):
         tm.equilibrium(**{"p": np.zeros((2, 3)), "q": np.zeros((3, 2))} | changes)
+
+
+def test_labels_in_another_order_are_refused():
+    p = pd.DataFrame([[1.0, 0], [0, 3]], ["a", "b"], ["c", "d"])
+    plain = tm.equilibrium(p.to_numpy(), p.T.to_numpy(), capacities=np.array(2))
+    assert np.array_equal(
+        tm.equilibrium(p, p.T, capacities=(pd.Series(2, p.index), 2)).mu, plain.mu
+    )
+    places = pd.Series([1, 2], ["b", "a"]), 1
+    for changes in ({"q": p}, {"q": p.T[::-1]}, {"eligible": p[::-1]}, {"capacities": places}):
+        with pytest.raises(tm.InputError, match="has the labels"):
+            tm.equilibrium(p, **{"q": p.T} | changes)

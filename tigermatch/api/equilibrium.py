@@ -1,18 +1,21 @@
 """`equilibrium`."""
 
+from collections.abc import Sequence
 from typing import Any, overload
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from tigermatch.api.balance import Earlier, cleared, read_earlier, warn_unconverged
-from tigermatch.api.options import must_fit, running, scored_pool
+from tigermatch.api.options import must_be_cohort, must_fit, running, scored_pool
 from tigermatch.cohort import Cohort
-from tigermatch.errors import InputError
+from tigermatch.errors import InputError, listed
+from tigermatch.intake.factors import Factors
 from tigermatch.market.dense import dense_equilibrium
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.saved import CohortEquilibrium
-from tigermatch.market.settings import BETA_OF_CHANCES, BalanceSettings
+from tigermatch.market.settings import PAPERS_BETA, BalanceSettings
 from tigermatch.results import Equilibrium
 from tigermatch.runtime.engine import ENGINE_OPTIONS, start_engine
 
@@ -58,17 +61,33 @@ def equilibrium(
             settings = settings.changed({"balance": given | {"on": False}})
             earlier = read_earlier(start, p, settings, serving=False)
             return cleared(engine, p, scored_pool(engine, p, settings), settings, earlier).record
+    if isinstance(p, Factors):
+        must_be_cohort(p)
     if start is not None:
         raise InputError("`start` is for a cohort, whose people have ids. Leave it out.")
     where = {name: options.pop(name) for name in ENGINE_OPTIONS if name in options}
     balance = BalanceSettings.parse(given | options, "equilibrium")
-    p, q = _utilities(p, q, eligible, balance.beta or BETA_OF_CHANCES)
-    capacity = _capacities(capacities, p.shape[: 1 if q is None else 2])
+    labels = p.axes if isinstance(p, pd.DataFrame) else [None, None]
+    _check_order(*(("p", p) if q is None else ("q", q)), labels[::-1])
+    _check_order("eligible", eligible, labels)
+    p, q = _utilities(p, q, eligible, balance.beta or PAPERS_BETA)
+    capacity = _capacities(capacities, p.shape[: 1 if q is None else 2], labels)
     with start_engine(**where) as engine:
         result = dense_equilibrium(engine, p, q, capacity, balance)
     if not result.converged:
         warn_unconverged(result.residual, result.sweeps)
     return result
+
+
+def _check_order(name: str, given: Any, labels: Sequence[pd.Index | None]) -> None:
+    """People go by position, so labels that disagree with those of p would mix them up."""
+    for own, expected in zip(getattr(given, "axes", ()), labels, strict=False):
+        named = not any(isinstance(axis, pd.RangeIndex | None) for axis in (own, expected))
+        if named and not own.equals(expected):
+            raise InputError(
+                f"{name} has the labels {listed(own.astype(str), 3)} where p[x, y] calls for "
+                "others, or for another order. Reorder it, or give plain arrays."
+            )
 
 
 def _numbers(given: Any, name: str) -> Floats:
@@ -105,13 +124,14 @@ def _utilities(p: Any, q: Any, eligible: Any, beta: float) -> tuple[Floats, Floa
     return p, q
 
 
-def _capacities(given: Any, sizes: tuple[int, ...]) -> Floats:
-    if len(sizes) == 1 or given is None or np.isscalar(given):
+def _capacities(given: Any, sizes: tuple[int, ...], labels: Sequence[pd.Index | None]) -> Floats:
+    if len(sizes) == 1 or not np.iterable(given):
         given = [given] * len(sizes)
     if len(given) != len(sizes):
         raise InputError(f"capacities has {len(given)} parts. Give two: (of x, of y).")
     parts = []
-    for side, part, size in zip("xy", given, sizes, strict=False):
+    for side, part, size, names in zip("xy", given, sizes, labels, strict=False):
+        _check_order(f"The capacity of {side}", part, [names])
         values = _numbers(1 if part is None else part, f"The capacity of {side}")
         if values.shape not in ((), (size,)):
             raise InputError(

@@ -38,8 +38,7 @@ def running(
     cohort: Cohort, options: dict[str, Any], balances: bool = False
 ) -> Iterator[tuple[Engine, Scoring]]:
     """Split a public function's options into where to run and how to score."""
-    if not isinstance(cohort, Cohort):
-        raise TypeError("Expected a Cohort. Make one with tigermatch.read_cohort(...).")
+    must_be_cohort(cohort)
     where = {name: options.pop(name) for name in ENGINE_OPTIONS if name in options}
     settings = cohort.scoring(options)
     if options.get("balance") and settings.balance.on and not balances:
@@ -49,6 +48,11 @@ def running(
         )
     with start_engine(**where) as engine:
         yield engine, settings
+
+
+def must_be_cohort(given: object) -> None:
+    if not isinstance(given, Cohort):
+        raise TypeError("Expected a Cohort. Make one with tigermatch.read_cohort(...).")
 
 
 def must_fit(size: int, what: str, mend: str) -> None:
