@@ -80,7 +80,7 @@ def plain_ipfp(factors: Factors, seconds: float) -> tuple[float, int, float, np.
 def beside_plain(link: str, seed: int, limit: float) -> None:
     tm.equilibrium(tm.read_cohort(market(link, (50, 40), seed)))  # loads the compiled kernels
     factors, start = market(link, SIDES, seed), time.perf_counter()
-    ours = tm.equilibrium(tm.read_cohort(factors), tolerance=TOLERANCE)
+    ours = tm.equilibrium(tm.read_cohort(factors), beta=1, tolerance=TOLERANCE)
     seconds = time.perf_counter() - start
     print(f"{link}, ours: {seconds:.2f} s, {ours.sweeps} sweeps, residual {ours.residual:.1e}")
     peer, iterations, residual, u = plain_ipfp(factors, limit)
@@ -127,7 +127,7 @@ def million(people: int, seed: int) -> None:
         options = "--factors", FACTORS, "--decisions", 0, "--seed", seed, "--format", "parquet"
         for size, prune in ((10_000, []), (people, ["--prune"])):
             tigermatch("synth", "likes", "-n", size, *options, "--out", source)
-            command = "recommend", source / "factors.npz", "--balance", "--format", "parquet"
+            command = "recommend", source / "factors.npz", "--beta", 1, "--format", "parquet"
             wall = tigermatch(*command, *prune, "--out", out)
             summary = json.loads((out / "summary.json").read_text())
             if not prune:

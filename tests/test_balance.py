@@ -85,8 +85,11 @@ def test_each_rule_strikes_what_it_forbids(survey):
 @pytest.mark.parametrize("least", [None, 0.05])
 def test_factors_are_ranked_by_the_mean_of_their_chances(factors, least):
     cohort = tm.read_cohort(factors)
-    dense = tm.equilibrium(chances(factors), eligible=eligible_pairs(cohort, min_score=least)[1])
-    assert_ranked_by(tm.recommend(cohort, 4, balance=True, min_score=least), cohort, dense, 4)
+    p, eligible = chances(factors), eligible_pairs(cohort, min_score=least)[1]
+    table = tm.recommend(cohort, 4, balance=True, min_score=least)
+    beta = table.attrs["equilibrium"]["beta"]
+    assert beta == round((p + p.T)[eligible].std() / 10, 2)
+    assert_ranked_by(table, cohort, tm.equilibrium(p, beta=beta, eligible=eligible), 4)
 
 
 def test_any_fusion_of_the_same_chances_has_the_same_equilibrium(factors):
@@ -124,6 +127,16 @@ def test_the_default_evens_out_a_questionnaire(tmp_path):
     assert after["most_shown_lists"] < before["most_shown_lists"] / 2
 
 
+@pytest.mark.parametrize("level", [1, 0.02])
+def test_the_default_evens_out_chances_that_differ_little(level):
+    random = np.random.default_rng(0)
+    appeal = np.column_stack([random.uniform(0.2, 0.6, 400), random.normal(0, 0.1, (400, 4))])
+    taste = level * np.column_stack([np.ones(400), random.normal(0, 0.1, (400, 4))])
+    cohort = tm.read_cohort(tm.own_factors(taste, appeal, [f"p{n}" for n in range(400)]))
+    before, after = tm.recommend(cohort, balance=True).attrs["exposure"].values()
+    assert before["gini"] > 0.85 and after["gini"] < 0.6
+
+
 def test_neither_threads_nor_the_order_of_rows_moves_a_bit(factors):
     def solved(order, threads):
         cohort = tm.read_cohort(factors.of(factors.ids[order], order))
@@ -147,14 +160,16 @@ def test_a_saved_equilibrium_serves_lists_and_starts_the_next_run(factors, tmp_p
     earlier, cold = tm.equilibrium(yesterday, beta=0.02), tm.equilibrium(cohort, beta=0.02)
     warm = tm.equilibrium(cohort, beta=0.02, start=earlier)
     assert warm.sweeps < cold.sweeps
+    assert tm.equilibrium(cohort, start=earlier).beta == 0.04 and "afresh" in caplog.text
     np.testing.assert_allclose(warm.log_u, cold.log_u, atol=1e-3)
-    newcomer = tm.recommend(cohort, only=["x1"], equilibrium=tm.equilibrium(yesterday))
+    newcomer = tm.recommend(cohort, only=["x1"], equilibrium=tm.equilibrium(yesterday, beta=1))
+    whole = tm.recommend(cohort, balance={"beta": 1})
     assert newcomer.attrs["equilibrium"]["newcomers"] == 1
     np.testing.assert_allclose(newcomer["score"], whole["score"][:10], rtol=0.02)
 
 
 def test_a_stale_or_foreign_equilibrium_is_not_passed_off(factors, tmp_path, caplog):
-    saved = tm.equilibrium(tm.read_cohort(factors))
+    saved = tm.equilibrium(tm.read_cohort(factors), beta=1)
     halved = tm.read_cohort(factors.of(factors.ids[:160], np.arange(160)))
     assert not tm.recommend(halved, only=["x1"], equilibrium=saved).attrs["equilibrium"][
         "converged"

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -48,9 +49,13 @@ def test_factors_are_simulated_on_their_own_chances():
     factors = LikesRecipe(people=30, others=45).true_factors()
     chances = 1 / (1 + np.exp(-factors.taste.astype(float) @ factors.appeal.T))
     p, q = chances[30:, :30], chances[:30, 30:]  # the larger side applies
-    found = tm.simulate(tm.read_cohort(factors)).set_index("ranking")["expected_matches"]
+    found = tm.simulate(cohort := tm.read_cohort(factors)).set_index("ranking")["expected_matches"]
     assert found["product"] == pytest.approx(expected_matches(p, q, p * q.T).sum(), rel=1e-4)
-    mu = tm.equilibrium(p, q).mu
+    mu = tm.equilibrium(p, q, tm.equilibrium(cohort).beta).mu
     assert found["balanced"] == pytest.approx(expected_matches(p, q, mu).sum(), rel=1e-4)
     with pytest.raises(tm.InputError, match="two sides"):
         tm.simulate(tm.read_cohort(LikesRecipe(people=9, others=0).true_factors()))
+    with pytest.raises(tm.InputError, match="No pair is eligible"):
+        tm.simulate(tm.read_cohort(replace(factors, taste=0 * factors.taste, link="linear")))
+    with pytest.raises(TypeError, match="read_cohort"):
+        tm.simulate(factors)

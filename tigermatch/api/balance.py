@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
-from tigermatch.intake.factors import Factors
-from tigermatch.market.balance import standardised, surplus_pool
+from tigermatch.market.balance import surplus_pool
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem, Utility, taking_part
 from tigermatch.market.sampled import checked_people, estimate, high_error, worth_sampling
 from tigermatch.market.saved import CohortEquilibrium, load_equilibrium
-from tigermatch.market.settings import BETA_OF_CHANCES, BETA_OF_STANDARD_SCORES
+from tigermatch.market.settings import BETA_OF_STANDARD_SCORES, PAPERS_BETA, beta_of_chances
 from tigermatch.market.sums import PairSpace
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import note
@@ -38,9 +37,10 @@ def read_earlier(
     """A saved equilibrium, if it can serve this cohort's lists or start its run."""
     if given is None:
         return None
+    if not isinstance(given, CohortEquilibrium | str | os.PathLike):
+        raise TypeError("Expected the result of tigermatch.equilibrium(cohort), or its file.")
     saved = given if isinstance(given, CohortEquilibrium) else load_equilibrium(Path(given))
-    beta = (settings.balance.beta or saved.beta) if serving else _beta(cohort, settings)
-    if (saved.model, saved.beta) != (settings.model, beta):
+    if (saved.model, saved.beta) != (settings.model, settings.balance.beta or saved.beta):
         fault = f"is of the model {saved.model} at beta {saved.beta:g}"
     elif np.isnan(saved.potentials(cohort.ids)).all():
         fault = "has nobody of this cohort"
@@ -62,6 +62,9 @@ def cleared(
         solution, found = sampled.solution, sampled._asdict()
         del found["solution"]
     else:
+        if start and start.beta != problem.utility.beta:
+            note(f"The saved equilibrium is at beta {start.beta:g}, so this run starts afresh.")
+            start = None
         solution = problem.clear(start.potentials(cohort.ids) if start else None)
     log_u, residual, sweeps = solution
     converged = bool(sampled) or residual <= settings.balance.tolerance
@@ -132,14 +135,26 @@ def _problem(
     engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring, utility: Utility | None = None
 ) -> Problem:
     market, capacity = surplus_pool(pool), cohort.plan.capacity.astype(float)
-    if utility is None and pool.scorer.chances() is None:
-        people = taking_part(market, capacity)
-        ends = (checked_people(people), people) if worth_sampling(pool) else (people,)
-        utility = standardised(PairSpace(engine, market, *ends), _beta(cohort, settings))
-    utility = utility or Utility(0.0, 1.0, _beta(cohort, settings), 1.0)
+    utility = utility or _utility(engine, market, capacity, pool, settings.balance.beta)
     return Problem(engine, market, utility, capacity, side_labels(market), settings.balance)
 
 
-def _beta(cohort: Cohort, settings: Scoring) -> float:
-    chances = isinstance(cohort.evidence, Factors)
-    return settings.balance.beta or (BETA_OF_CHANCES if chances else BETA_OF_STANDARD_SCORES)
+def _utility(
+    engine: Engine, market: Pool, capacity: Floats, model: Pool, beta: float | None
+) -> Utility:
+    """Chances count as they are, and any other score is standardised."""
+    people, sampling = taking_part(market, capacity), worth_sampling(model)
+    if model.scorer.chances() is None:
+        ends = (checked_people(people), people) if sampling else (people,)
+        mean, spread, greatest = PairSpace(engine, market, *ends).moments()
+        return Utility(mean, spread or 1.0, beta or BETA_OF_STANDARD_SCORES, greatest)
+    if beta is None and sampling:
+        note(
+            f"Under prune beta is {PAPERS_BETA:g}, which a small sample can meet. A lower one "
+            "spreads attention further, and takes longer."
+        )
+        beta = PAPERS_BETA
+    elif beta is None:
+        moments = PairSpace(engine, market, checked_people(people), people).moments()
+        beta = beta_of_chances(moments.spread)
+    return Utility(0.0, 1.0, beta, 1.0)

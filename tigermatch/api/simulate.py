@@ -8,13 +8,13 @@ import pandas as pd
 from pydantic import BeforeValidator, Field
 
 from tigermatch.api.balance import warn_unconverged
-from tigermatch.api.options import must_fit
+from tigermatch.api.options import must_be_cohort, must_fit
 from tigermatch.cohort import Cohort
 from tigermatch.errors import InputError
 from tigermatch.market.dense import dense_equilibrium
 from tigermatch.market.exposure import gini
 from tigermatch.market.ipfp import Floats
-from tigermatch.market.settings import BalanceSettings, Beta
+from tigermatch.market.settings import PAPERS_BETA, BalanceSettings, Beta, beta_of_chances
 from tigermatch.market.simulation import expected_matches, fused_rankings
 from tigermatch.market.sums import floor_of
 from tigermatch.runtime.engine import ENGINE_OPTIONS, Engine, start_engine
@@ -37,7 +37,7 @@ class Simulation(Settings):
     applicants: int | None = Field(None, ge=1, le=1_000_000)  # by default 1.5 for each replier
     crowding: Shares = Field((0.5,), min_length=1)
     markets: int = Field(10, ge=1, le=10_000)
-    beta: Beta = 1.0
+    beta: Beta | None = None
     seed: int = Field(0, ge=0, lt=2**63)
 
 
@@ -46,8 +46,11 @@ def simulate(cohort: Cohort | None = None, **options: Any) -> pd.DataFrame:
 
     The market is a cohort of factors, or else synthetic: `repliers` (200), `applicants` (1.5
     times as many), `crowding` (0.5, or several values) and the mean of `markets` (10). `beta`
-    and `seed` hold for both. The other `options` say where to run, as for `match`.
+    (1, or for a cohort that of `recommend`) and `seed` hold for both. The other `options` say
+    where to run, as for `match`.
     """
+    if cohort is not None:
+        must_be_cohort(cohort)
     where = {name: options.pop(name) for name in ENGINE_OPTIONS if name in options}
     with start_engine(**where) as engine:
         return run_simulate(engine, cohort, Simulation.parse(options, "simulate"))
@@ -55,9 +58,12 @@ def simulate(cohort: Cohort | None = None, **options: Any) -> pd.DataFrame:
 
 def run_simulate(engine: Engine, cohort: Cohort | None, plan: Simulation) -> pd.DataFrame:
     if cohort is not None:
-        chances = _chances(cohort, plan)
+        p, q, capacity = _chances(cohort, plan)
+        beta = plan.beta or beta_of_chances(float(np.nanstd(p + q.T)) / 2)
+        engine.findings["beta"] = beta
         with engine.stage("simulate"):
-            return _table([_outcomes(engine, *chances, plan.beta)])
+            return _table([_outcomes(engine, p, q, capacity, beta)])
+    engine.findings["beta"] = beta = plan.beta or PAPERS_BETA
     sizes = plan.repliers, plan.applicants or plan.repliers * 3 // 2
     _must_fit(sizes[0] * sizes[1] * min(engine.scheduler.threads, plan.markets))
     with engine.stage("simulate"):
@@ -65,7 +71,7 @@ def run_simulate(engine: Engine, cohort: Cohort | None, plan: Simulation) -> pd.
         for crowding in plan.crowding:
             seeds = ([plan.seed, number] for number in range(plan.markets))
             tasks = (partial(_synthetic, *sizes, crowding, seed) for seed in seeds)
-            tables[crowding] = _table(list(engine.in_order(plan.beta, tasks)))
+            tables[crowding] = _table(list(engine.in_order(beta, tasks)))
     return pd.concat(tables, names=["crowding"]).reset_index("crowding").reset_index(drop=True)
 
 
@@ -93,6 +99,11 @@ def _chances(cohort: Cohort, plan: Simulation) -> tuple[Floats, Floats, Floats]:
     for rule in pool.rules:
         rule.strike(x, y, scores)
     absent: Floats = np.where(scores > floor_of(pool), 0, np.nan)
+    if np.isnan(absent).all():
+        raise InputError(
+            "No pair is eligible, so there is nothing to simulate. If all have answered each "
+            'other, set leave_out = "nobody" under [factors].'
+        )
     capacity = cohort.plan.capacity[np.append(x, y)].astype(float)
     return absent + one_way.block(x, y), absent.T + one_way.block(y, x), capacity
 

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.exponentials import to_log_terms
 from tigermatch.market.ipfp import Floats
-from tigermatch.market.problem import Problem, Utility
-from tigermatch.market.sums import PairSpace, floor_of
+from tigermatch.market.problem import Problem
+from tigermatch.market.sums import floor_of
 from tigermatch.models.factors import Factored
 from tigermatch.models.scorer import Scorer
 from tigermatch.rules.rule import Rule, strike_unless
@@ -20,11 +20,6 @@ def surplus_pool(pool: Pool) -> Pool:
     if isinstance(pool.scorer, Factored):
         return pool.with_scorer(pool.scorer.chances_above(pool.min_score), None)
     return Pool(chances, [*pool.rules, _ScoresAbove(pool)], pool.keys, None, pool.prune)
-
-
-def standardised(space: PairSpace, beta: float) -> Utility:
-    mean, spread, greatest = space.moments()
-    return Utility(mean, spread or 1.0, beta, greatest)
 
 
 def balanced_pool(problem: Problem, log_u: Floats) -> Pool:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tigermatch.kernels.exponentials import MOST_LOG
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem, Utility
-from tigermatch.market.settings import BETA_OF_CHANCES, BalanceSettings
+from tigermatch.market.settings import PAPERS_BETA, BalanceSettings
 from tigermatch.market.sums import PairSpace
 from tigermatch.models.scorer import Scorer
 from tigermatch.results import Equilibrium
@@ -43,7 +43,7 @@ def dense_equilibrium(
     engine: Engine, p: Floats, q: Floats | None, capacity: Floats, settings: BalanceSettings
 ) -> Equilibrium:
     """Of p[x, y] and q[y, x], or of one population with no `q`. A pair at −∞ cannot form."""
-    first, beta = 0 if q is None else len(p), settings.beta or BETA_OF_CHANCES
+    first, beta = 0 if q is None else len(p), settings.beta or PAPERS_BETA
     surplus = (p + (p if q is None else q).T) / 2
     if q is None:
         np.fill_diagonal(surplus, -np.inf)

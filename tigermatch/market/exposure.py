@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import Lists
 
-_NOTICEABLE = 0.02
+_LITTLE_GAIN, _EVEN = 0.9, 0.3  # a share of the Gini before; a Gini that needs no advice
 
 
 def gini(amounts: NDArray[Any]) -> float:
@@ -46,4 +46,4 @@ def in_words(report: dict[str, dict[str, Any]]) -> str:
         f"the most-shown person from {before['most_shown_lists']:,} lists to "
         f"{after['most_shown_lists']:,}, and those never shown from {before['never_shown']:.1%} "
         f"to {after['never_shown']:.1%}."
-    ) + " Try another --beta." * (after["gini"] > before["gini"] + _NOTICEABLE)
+    ) + " Try a lower --beta." * (after["gini"] > max(_LITTLE_GAIN * before["gini"], _EVEN))

@@ -7,9 +7,18 @@ from pydantic import Field
 from tigermatch.settings import Settings
 
 Beta = Annotated[float, Field(ge=1e-6, le=1e6)]
-BETA_OF_CHANCES = 1.0
+PAPERS_BETA = 1.0
 # At 1, the few whom most people refuse crowd the lists of the rest, and exposure grows less even.
 BETA_OF_STANDARD_SCORES = 0.25
+
+
+def beta_of_chances(spread: float) -> float:
+    """A fifth of the standard deviation of the pairs' mean chances, to one figure.
+
+    Fitted chances differ so little that at 1 the kernel is flat, and the same few fill the lists.
+    The rounding lets one day's equilibrium start the next.
+    """
+    return max(float(f"{spread / 5:.0e}"), 1e-4) if spread else PAPERS_BETA
 
 
 class BalanceSettings(Settings):

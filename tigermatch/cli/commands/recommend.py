@@ -18,7 +18,7 @@ def recommend(
     ] = False,
     beta: Annotated[
         float | None,
-        Option(metavar="B", help="The temperature (default: 1 for factors, else 0.25)."),
+        Option(metavar="B", help="The temperature. A lower one spreads attention further."),
     ] = None,
     equilibrium: Annotated[
         Path | None,
@@ -59,9 +59,17 @@ def recommend(
 
 
 def _accuracy(
-    converged: bool, residual: float, sweeps: int, marginal_error: float | None = None, **_: object
+    beta: float,
+    converged: bool,
+    residual: float,
+    sweeps: int,
+    marginal_error: float | None = None,
+    **_: object,
 ) -> str:
-    if marginal_error is not None:
-        return f"The marginal error is {marginal_error:.2%} at the 99th percentile of a sample."
-    verdict = "converged" if converged else "did NOT converge"
-    return f"The equilibrium {verdict}: residual {residual:.1e}, sweeps {sweeps:,}."
+    if marginal_error is None:
+        verdict = "converged" if converged else "did NOT converge"
+        measure = f"residual {residual:.1e}, sweeps {sweeps:,}"
+    else:
+        verdict = "holds" if converged else "does NOT hold"
+        measure = f"the marginal error is {marginal_error:.2%} at the 99th percentile of a sample"
+    return f"The equilibrium at beta {beta:g} {verdict}: {measure}."

@@ -25,7 +25,10 @@ def simulate(
     markets: Annotated[
         int | None, Option(metavar="N", help="Average over this many markets (default: 10).")
     ] = None,
-    beta: Annotated[float, Option(metavar="B", help="The equilibrium's temperature.")] = 1.0,
+    beta: Annotated[
+        float | None,
+        Option(metavar="B", help="The temperature (default: 1, or for INPUT as in `recommend`)."),
+    ] = None,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same markets.")] = 0,
     config: o.Config = None,
     people: o.People = None,
