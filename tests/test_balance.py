@@ -192,7 +192,7 @@ def test_the_command_day_after_day(cli, factors, tmp_path):
     out, chosen = tmp_path / "run", tmp_path / "chosen.csv"
     first = cli("recommend", source, "--balance", "--out", out)
     assert first.status == 0 and "Gini" in first.err and "converged" in first.err
-    assert len(pd.read_csv(out / "singles.csv")) == 210
+    assert len(pd.read_csv(out / "single_chances.csv")) == 210
     assert cli("recommend", source, "--equilibrium", out, "--out", out).status == 0
     summary = json.loads((out / "summary.json").read_text())
     assert summary["equilibrium"]["sweeps"] == 1 and "gini" in summary["exposure"]["after"]
@@ -230,3 +230,10 @@ def test_the_sampled_equilibrium_measures_its_own_error(beta, allowed, heavy):
     assert np.quantile(errors, 0.99) == pytest.approx(found["marginal_error"], rel=0.25)
     if not heavy:
         assert tm.equilibrium(cohort, prune=prune, balance={"sample": 64, "max_error": 1e-5}).exact
+
+
+def test_plain_lists_leave_a_users_file_of_singles_alone(cli, factors, tmp_path):
+    factors.save(source := tmp_path / "factors.npz")
+    (own := tmp_path / "singles.csv").write_text("id\nx1\n")
+    assert cli("recommend", source, "--out", tmp_path).status == 0
+    assert own.read_text() == "id\nx1\n"

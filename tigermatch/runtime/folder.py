@@ -19,7 +19,7 @@ OUTPUTS = {
     "match": ("matches", "unmatched", "changes", "mail.csv", "report.html"),
     "check": ("check",),
     "tensors": ("tensors",),
-    "recommend": ("recommendations", "no_candidates", "equilibrium.npz", "singles"),
+    "recommend": ("recommendations", "no_candidates", "equilibrium.npz", "single_chances"),
     "solve": ("matches", "unmatched"),
     "synth": ("export", "couples", "questions.json", "tigermatch.toml"),
     "synth likes": ("likes", "people", "factors.npz"),

@@ -45,7 +45,7 @@ def recommend(
         work.tables.update(recommendations=table, no_candidates=alone)
         work.summary.update(people=len(work.cohort), k=k, recommendations=len(table))
         if found.equilibrium:
-            work.tables["singles"] = found.equilibrium.singles
+            work.tables["single_chances"] = found.equilibrium.singles
             work.files["equilibrium"] = found.equilibrium.save
     findings = work.engine.findings
     if "exposure" in findings:
