@@ -221,7 +221,7 @@ def test_the_commands_on_a_cohort_of_factors(cli, tmp_path):
     assert cli("synth", "likes", "-n", 40, "--decisions", 8, "--out", made).status == 0
     assert "AUC" in cli("factorize", made / "likes.csv", "--out", fitted).err
     people = pd.read_csv(made / "people.csv").assign(address=lambda p: p["id"] + "@example.org")
-    people.assign(quiet=people["id"] == "x1").to_csv(tmp_path / "people.csv", index=False)
+    people.assign(quiet=people.index < 3).to_csv(tmp_path / "people.csv", index=False)
     config = tmp_path / "round.toml"
     config.write_text('people = "people.csv"\n[mail]\ncontact = "address"\nopt_out = "quiet"\n')
     for command in ("recommend", "check", "match"):

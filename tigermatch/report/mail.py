@@ -36,7 +36,8 @@ def mail_rows(
     own = _details("recipient", ids, contact, recipient)
     theirs = _details("partner", ids, contact, partner)
     theirs.loc[out[partner]] = WITHHELD
-    figures.loc[out[partner]] = ["" if name == "domains" else pd.NA for name in figures]
+    for name in figures:
+        figures.loc[out[partner], name] = "" if name == "domains" else pd.NA
     if left_out := len(np.unique(recipient[out[recipient]])):
         note(
             f"Matched people who opted out: {left_out:,}. They get no mail, and their partners' "
