@@ -13,8 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from tigermatch.kernels.elementary import ZERO
-from tigermatch.kernels.elementary import _fma as fma
+from tigermatch.kernels.elementary import ZERO, fma
 from tigermatch.kernels.jit import hot, inline
 
 # Twelve of AVX2's sixteen registers hold these sums; the 64 lanes of `vectors` would leave no room.

@@ -17,7 +17,7 @@ _LEAST_POWER = np.float32(-100)  # keeps products clear of the slow subnormal nu
 
 
 @intrinsic
-def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a × b + c with one rounding, which is the same on every processor."""
     return a(a, a, a), lambda context, builder, _, args: builder.fma(*args)
 
@@ -28,7 +28,7 @@ def exp(x: np.float32) -> np.float32:
     power = max(x * _LOG2_E, _LEAST_POWER)
     whole, value = np.rint(power), ZERO
     for coefficient in _EXP_SERIES:
-        value = _fma(value, power - whole, coefficient)
+        value = fma(value, power - whole, coefficient)
     return value * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
 
 
@@ -40,5 +40,5 @@ def log(x: np.float32) -> np.float32:
     near_one = np.int32(bits - (power << 23)).view(np.float32)
     t, value = (near_one - ONE) / (near_one + ONE), ZERO
     for coefficient in _ATANH_SERIES:
-        value = _fma(value, t * t, coefficient)
+        value = fma(value, t * t, coefficient)
     return value * t + np.float32(np.int32(power)) * _LN2

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.elementary import _fma as fma
+from tigermatch.kernels.elementary import fma
 from tigermatch.kernels.jit import hot, inline
 
 LEAST_LOG, MOST_LOG = -680.0, 600.0  # of a term: clear of subnormal numbers, and safe to add up

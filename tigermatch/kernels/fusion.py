@@ -67,7 +67,7 @@ def _uninorm(p: np.float32, q: np.float32) -> np.float32:
 
 
 @hot
-def _fuse(
+def fuse(
     fusion: Fusion,
     p: NDArray[np.float32],
     q: NDArray[np.float32],
@@ -141,7 +141,7 @@ def _block(
                 if fusion.kind == _WEIGHTED:
                     own[:] = fusion.weight[strip[i]]
                 line = out[top + i][left : left + width]
-                _fuse(fusion, forward[i][:width], backward[i][:width], own, theirs, line)
+                fuse(fusion, forward[i][:width], backward[i][:width], own, theirs, line)
 
 
 @hot
@@ -159,4 +159,4 @@ def _pairs(
             prefetch_row(fusion.appeal, coming)
         lines[0, j], lines[1, j] = both_dots(fusion.taste, fusion.appeal, a[j], b[j])
         lines[2, j], lines[3, j] = fusion.weight[a[j]], fusion.weight[b[j]]
-    _fuse(fusion, lines[0], lines[1], lines[2], lines[3], out)
+    fuse(fusion, lines[0], lines[1], lines[2], lines[3], out)

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tigermatch.kernels.fusion import FUSIONS, Fusion
-from tigermatch.kernels.fusion import _fuse as fuse
+from tigermatch.kernels.fusion import FUSIONS, Fusion, fuse
 from tigermatch.kernels.replies import attention
 from tigermatch.market.ipfp import Floats
 
