@@ -1,11 +1,14 @@
 """A synthetic market of likes: everyone's true factors, and a log drawn from them."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
 from tigermatch.intake.factors import MOST_FACTORS, Factors, Sides
+from tigermatch.runtime.engine import running_engine
 from tigermatch.settings import Settings
 
 _COMMUNITIES = 40
@@ -15,7 +18,8 @@ _SPREAD = 1.3  # the standard deviation that traits add to a logit
 _KEENNESS = 0.8  # likewise, of how readily a person likes
 _BASE_LOGITS = np.array([-1.0, -0.6, -1.6], np.float32)  # by side
 _REPLIES = 0.6  # the share of likes that get an answer
-_AT_A_TIME = 1 << 16
+_PART = 1 << 16  # people
+_AT_A_TIME = 1 << 16  # pairs
 _START, _SECONDS = np.datetime64("2025-01-01T00:00:00"), 30 * 86_400
 
 
@@ -33,32 +37,37 @@ class LikesRecipe(Settings):
     def counts(self) -> tuple[int, int]:
         return self.people, self.people if self.others is None else self.others
 
+    @property
+    def parts(self) -> int:
+        return -(-sum(self.counts) // _PART)
+
+    def bytes_needed(self, parts_at_once: int) -> int:
+        total = sum(self.counts)
+        deciding = min(total, parts_at_once * _PART)
+        return int(8 * self.factors * total + 250 * self.decisions * deciding)
+
     def true_factors(self) -> Factors:
-        random, (first, second) = np.random.default_rng([self.seed, 0]), self.counts
-        side = np.repeat(np.int8([1, 2] if second else [0, 0]), self.counts)  # type: ignore[arg-type]
-        taste, appeal = np.ones((2, first + second, self.factors), np.float32)
-        shares = 1 / np.arange(1, self.factors - 1)
-        scale = (_SPREAD**2 * shares / shares.sum()).astype(np.float32) ** 0.25
-        centres = random.standard_normal((_COMMUNITIES, len(scale)), np.float32)
-        for start in range(0, len(side), _AT_A_TIME):
-            part = slice(start, start + _AT_A_TIME)
-            own, sought = random.standard_normal((2, len(side[part]), self.factors - 1), np.float32)
-            community = centres[random.integers(_COMMUNITIES, size=len(own))]
-            traits = _mixed(community, own[:, 1:], _COMMUNITY_SHARE**0.5)
-            appeal[part, 2:] = scale * traits
-            taste[part, 2:] = scale * _mixed(traits, sought[:, 1:], _HOMOPHILY)
-            taste[part, 0] = _BASE_LOGITS[side[part]] + _KEENNESS * sought[:, 0]
-            appeal[part, 1] = self.popularity * own[:, 0]
+        first, second = self.counts
+        side = self._sides(np.arange(first + second))
+        taste, appeal = np.empty((2, first + second, self.factors), np.float32)
+        tasks = (partial(LikesRecipe._factors, number=number) for number in range(self.parts))
+        for number, part in enumerate(running_engine().in_order(self, tasks)):
+            rows = slice(number * _PART, (number + 1) * _PART)
+            taste[rows], appeal[rows] = part
         numbers = pd.Index(np.append(np.arange(first), np.arange(second)) + 1).astype(str)
         ids = (pd.Index(["p", "x", "y"]).take(side) + numbers).rename("id")
         weight = np.ones(len(side), np.float32)
         return Factors(ids, taste, appeal, "logistic", Sides.one_market(side), weight)
 
-    def log(self, factors: Factors) -> pd.DataFrame:
-        """from, to, outcome, time. Activity is skewed, and people see the likelier of two."""
-        random, (first, second) = np.random.default_rng([self.seed, 1]), self.counts
-        activity = random.lognormal(-0.32, 0.8, first + second)  # its mean is 1
-        a = np.arange(first + second).repeat(random.poisson(self.decisions * activity))
+    def log(self, factors: Factors, number: int = 0) -> pd.DataFrame:
+        """from, to, outcome, time: what the people of one part start, and the replies to it.
+
+        Activity is skewed, and people see the likelier of two.
+        """
+        random, (first, second) = np.random.default_rng([self.seed, 1, number]), self.counts
+        people = self._people(number)
+        activity = random.lognormal(-0.32, 0.8, len(people))  # its mean is 1
+        a = people.repeat(random.poisson(self.decisions * activity))
         across = (a < first) & (second > 0)
         one, other = random.integers(first * across, first + second * across, (2, len(a)))
         b = np.where(_chances(factors, a, one) > _chances(factors, a, other), one, other)
@@ -80,6 +89,32 @@ class LikesRecipe(Settings):
             "time": np.datetime_as_string(_START + second_of[order]),
         }
         return pd.DataFrame(columns)
+
+    def _people(self, number: int) -> NDArray[np.int64]:
+        return np.arange(number * _PART, min((number + 1) * _PART, sum(self.counts)))
+
+    def _sides(self, people: NDArray[np.int64]) -> NDArray[np.int8]:
+        first, second = self.counts
+        return ((1 + (people >= first)) * (second > 0)).astype(np.int8)
+
+    def _factors(self, number: int) -> NDArray[np.float32]:
+        """The taste and the appeal of one part."""
+        shares = 1 / np.arange(1, self.factors - 1)
+        scale = (_SPREAD**2 * shares / shares.sum()).astype(np.float32) ** 0.25
+        random = np.random.default_rng([self.seed, 0])
+        centres = random.standard_normal((_COMMUNITIES, len(scale)), np.float32)
+        if number:  # every part has the centres of the first
+            random = np.random.default_rng([self.seed, 0, number])
+        side = self._sides(self._people(number))
+        own, sought = random.standard_normal((2, len(side), self.factors - 1), np.float32)
+        community = centres[random.integers(_COMMUNITIES, size=len(side))]
+        traits = _mixed(community, own[:, 1:], _COMMUNITY_SHARE**0.5)
+        taste, appeal = both = np.ones((2, len(side), self.factors), np.float32)
+        appeal[:, 2:] = scale * traits
+        taste[:, 2:] = scale * _mixed(traits, sought[:, 1:], _HOMOPHILY)
+        taste[:, 0] = _BASE_LOGITS[side] + _KEENNESS * sought[:, 0]
+        appeal[:, 1] = self.popularity * own[:, 0]
+        return both
 
 
 def people_table(factors: Factors) -> pd.DataFrame:

@@ -1,5 +1,4 @@
 import json
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,40 +31,26 @@ def cohort(
     import pandas as pd
 
     from tigermatch.cli.recording import recording
-    from tigermatch.errors import InputError
+    from tigermatch.cli.synthetic import add_text, write_in_parts
     from tigermatch.report.tables import write_table
-    from tigermatch.runtime.progress import progress_bar, say
+    from tigermatch.runtime.progress import say
     from tigermatch.synth.cohort import CONFIG, Recipe
     from tigermatch.synth.questionnaire import questionnaire
 
     values = {"people": people, "shape": shape, "blanks": blanks, "couples": couples, "seed": seed}
     recipe = Recipe.parse(values, "synth cohort")
-    texts = {"tigermatch": CONFIG, "questions": json.dumps(questionnaire(), indent=1) + "\n"}
     planted: list[pd.DataFrame] = []
 
     def write_export(path: Path) -> None:
-        paths = [path]
-        if recipe.parts > 1:
-            path.mkdir()
-            paths = [path / f"part-{number:05}.{table_format}" for number in range(recipe.parts)]
-        tasks = (partial(_write_part, number, part) for number, part in enumerate(paths))
-        with progress_bar("synth", recipe.parts, True) as advance:
-            for pairs in record.engine.for_files(path.parent).in_order(recipe, tasks):
-                planted.append(pairs)
-                advance(1)
+        planted.extend(write_in_parts(record, _write_part, recipe, recipe.parts, path))
 
     with recording(out, "synth", table_format, where) as record:
         record.summary.update(people=recipe.people, settings=recipe.model_dump())
         record.files.update(
             export=write_export, couples=lambda path: write_table(pd.concat(planted), path)
         )
-        for name, text in texts.items():
-            file = record.folder.file(name)
-            if file.exists() and file.read_bytes().split() != text.encode().split():
-                raise InputError(
-                    f"{file} was edited, and would be overwritten. Choose another --out."
-                )
-            record.files[name] = partial(Path.write_text, data=text)
+        add_text(record, "tigermatch", CONFIG)
+        add_text(record, "questions", json.dumps(questionnaire(), indent=1) + "\n")
     say(f"Wrote {recipe.people:,} synthetic people to {record.folder.file('export')}")
 
 

@@ -1,9 +1,15 @@
-from typing import Annotated
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from tigermatch.cli import options as o
 from tigermatch.cli.commands.synth import synth
+
+if TYPE_CHECKING:
+    from tigermatch.intake.factors import Factors
+    from tigermatch.synth.likes import LikesRecipe
 
 
 @o.command(synth)
@@ -21,24 +27,34 @@ def likes(
     popularity: Annotated[float, Option(help="How much all like the same few, in logits.")] = 1,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same market.")] = 0,
     table_format: o.Format = o.TableFormat.csv,
+    where: o.Where = o.Where(),
 ) -> None:
     """Write a synthetic log of likes, its people, and the true factors behind it."""
     from tigermatch.api.options import must_fit
     from tigermatch.cli.recording import recording
+    from tigermatch.cli.synthetic import write_in_parts
     from tigermatch.runtime.progress import say
     from tigermatch.synth.likes import LikesRecipe, people_table
 
     values = {"people": people, "others": others, "factors": factors, "decisions": decisions}
     recipe = LikesRecipe.parse(values | {"popularity": popularity, "seed": seed}, "synth likes")
     total = sum(recipe.counts)
-    size = int(total * (8 * factors + 250 * decisions))
-    must_fit(size, f"{total:,} people", "Ask for fewer, or for no log with --decisions 0.")
-    with recording(out, "synth likes", table_format, o.Where()) as record:
+    with recording(out, "synth likes", table_format, where) as record:
         record.depends_on([], recipe.model_dump())
         with record.engine.stage("synth"):
+            size = recipe.bytes_needed(1 if where.scheduler else record.engine.scheduler.threads)
+            must_fit(size, f"{total:,} people", "Ask for fewer, or for no log with --decisions 0.")
             truth = recipe.true_factors()
-            record.files["factors"], record.tables["people"] = truth.save, people_table(truth)
-            if decisions:
-                record.tables["likes"] = recipe.log(truth)
+        record.files["factors"], record.tables["people"] = truth.save, people_table(truth)
+        if decisions:
+            shared, parts = (recipe, truth), recipe.parts
+            record.files["likes"] = partial(write_in_parts, record, _write_part, shared, parts)
         record.summary["people"] = total
     say(f"Wrote a synthetic market of {total:,} people to {out}")
+
+
+def _write_part(number: int, path: Path, shared: "tuple[LikesRecipe, Factors]") -> None:
+    from tigermatch.report.tables import write_table
+
+    recipe, truth = shared
+    write_table(recipe.log(truth, number), path)

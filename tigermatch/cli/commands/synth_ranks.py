@@ -1,11 +1,14 @@
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from tigermatch.cli import options as o
 from tigermatch.cli.commands.synth import synth
+
+if TYPE_CHECKING:
+    from tigermatch.synth.ranks import RanksRecipe
 
 
 @o.command(synth)
@@ -21,21 +24,24 @@ def ranks(
     ] = 0.5,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same lists.")] = 0,
     table_format: o.Format = o.TableFormat.csv,
+    where: o.Where = o.Where(),
 ) -> None:
     """Write synthetic rank lists with their config."""
     from tigermatch.cli.recording import recording
-    from tigermatch.errors import InputError
-    from tigermatch.report.tables import write_parts
+    from tigermatch.cli.synthetic import add_text, write_in_parts
     from tigermatch.runtime.progress import say
     from tigermatch.synth.ranks import RanksRecipe
 
     values = {"people": people, "items": items, "clusters": clusters, "dispersion": dispersion}
     recipe = RanksRecipe.parse(values | {"seed": seed}, "synth ranks")
-    with recording(out, "synth ranks", table_format, o.Where()) as record:
-        file, config = record.folder.file("tigermatch"), recipe.config()
-        if file.exists() and file.read_bytes().split() != config.encode().split():
-            raise InputError(f"{file} differs, and would be overwritten. Choose another --out.")
+    with recording(out, "synth ranks", table_format, where) as record:
         record.summary.update(people=people, settings=recipe.model_dump())
-        record.files["lists"] = partial(write_parts, map(recipe.table, range(recipe.parts)))
-        record.files["tigermatch"] = partial(Path.write_text, data=config)
+        record.files["lists"] = partial(write_in_parts, record, _write_part, recipe, recipe.parts)
+        add_text(record, "tigermatch", recipe.config())
     say(f"Wrote {people:,} synthetic lists to {record.folder.file('lists')}")
+
+
+def _write_part(number: int, path: Path, recipe: "RanksRecipe") -> None:
+    from tigermatch.report.tables import write_table
+
+    write_table(recipe.table(number), path)
