@@ -97,7 +97,8 @@ class Grid:
                 outcome = Outcome(2, str(error))
             except Exception as error:
                 traceback.print_exc()
-                outcome = Outcome(1, f"{type(error).__name__}: {error}")
+                # Its text might quote an answer, and an outcome goes into the table.
+                outcome = Outcome(1, f"stopped by {type(error).__name__}")
             self.folder.record_outcome(number, outcome)
 
     def _spelt(self, option: Any, value: str) -> list[str]:

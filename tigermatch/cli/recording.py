@@ -38,10 +38,16 @@ class Record:
     def depends_on(self, inputs: Iterable[Path | None], settings: dict[str, Any]) -> None:
         """Name every file and setting that decides the result, before the work starts."""
         files = [file for path in inputs if path for file in files_of(path)]
-        self.summary.update(input_hash=self.folder.take_inputs(files), settings=settings)
-        tell_rehearsal(self.summary)
+        self.summary.update(input_hash=self.folder.take_inputs(files), settings={})
+        self.depends_on_more(settings)
+
+    def depends_on_more(self, settings: dict[str, Any]) -> None:
+        """Add the settings that could be worked out only once the inputs were read."""
+        self.summary["settings"] |= settings
+        facts = {name: self.summary[name] for name in ("input_hash", "settings")}
+        tell_rehearsal(facts)
         if not rehearsing():
-            name = fingerprint([code_fingerprint(), json.dumps(self.summary, default=str)])
+            name = fingerprint([code_fingerprint(), json.dumps(facts, default=str)])
             self.engine.keep_in(self.folder.scratch.blocks(self.folder.command) / name)
 
 

@@ -1,5 +1,7 @@
 """What every command on a cohort does before its own work: reading it, and its settings."""
 
+import hashlib
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +13,7 @@ from tigermatch.api.options import scored_pool
 from tigermatch.cli.options import Run
 from tigermatch.cli.recording import Record, recording
 from tigermatch.cohort import Cohort
-from tigermatch.config import Scoring
+from tigermatch.config import Config, Scoring
 from tigermatch.errors import InputError
 from tigermatch.readers import read_cohort
 from tigermatch.readers.factors import factors_file
@@ -40,14 +42,20 @@ def working(run: Run, command: str, *other_inputs: Path | None, **changes: Any) 
             )
             changes = {"model": run.model, "seed": run.seed, "prune": run.prune or None} | changes
             config, settings = cohort.config, cohort.scoring(changes)
-            quoting = {"__all__": {"skip"}}  # these list cells as people typed them
-            resolved = config.model_dump(
-                mode="json", exclude={"question": quoting, "rule": quoting}
-            )
             named = config.questions, config.people, config.exclude, *other_inputs
             record.depends_on(
                 [factors_file(run.source) or run.source, *named, *cohort.plan.files],
-                resolved | settings.spelt_out(cohort.evidence),
+                _recorded(config) | settings.spelt_out(cohort.evidence),
             )
         record.summary["model"] = settings.model
         yield Work(**vars(record), cohort=cohort, settings=settings)
+
+
+def _recorded(config: Config) -> dict[str, Any]:
+    """`skip` lists cells as people typed them, so only a hash tells that it has changed."""
+    quoting = {"__all__": {"skip"}}
+    values = config.model_dump(mode="json", exclude={"question": quoting, "rule": quoting})
+    skips = [sorted(getattr(table, "skip", ())) for table in (*config.question, *config.rule)]
+    if any(skips):
+        values["skip_hash"] = hashlib.sha256(json.dumps(skips).encode()).hexdigest()
+    return values

@@ -99,12 +99,15 @@ class Engine(Unnamed):
     def keep_in(self, folder: Path) -> None:
         """From here on, keep finished work in `folder`, and use what it already holds."""
         counted = self.status.block_done if self.status else lambda: None
-        self.scheduler = Journal(self.scheduler, folder, counted)
+        self.scheduler = Journal(self._unkept(), folder, counted)
 
     def for_files(self, path: Path) -> "Engine":
         """An engine for tasks that read or write at `path`, and so cannot be kept."""
-        scheduler = self.scheduler.inner if isinstance(self.scheduler, Journal) else self.scheduler
+        scheduler = self._unkept()
         return Engine(scheduler if scheduler.sees(path) else Threads(), self.progress)
+
+    def _unkept(self) -> Scheduler:
+        return self.scheduler.inner if isinstance(self.scheduler, Journal) else self.scheduler
 
     def in_order(self, shared: Any, tasks: Iterable[Callable[[Any], T]]) -> Iterator[T]:
         """Call each task on `shared`. Only a few results are held at a time."""

@@ -73,9 +73,10 @@ class Cluster:
         return max(1, sum(self._client.nthreads().values()))
 
     def sees(self, path: Path) -> bool:
-        self._client.wait_for_workers(1)
-        seen = self._client.run(os.path.exists, str(path.absolute()), on_error="ignore")
-        return all(seen.values())
+        place = str(path.absolute())
+        # A task, unlike a plain wait for a worker, tells a job that workers are needed.
+        first = self._client.submit(os.path.exists, place, pure=False).result()
+        return first and all(self._client.run(os.path.exists, place, on_error="ignore").values())
 
     @cached_property
     def _parcels(self) -> Parcels | None:
@@ -100,7 +101,7 @@ class Cluster:
         }
         try:
             for future, result in as_completed(keys, self._client.loop, with_results=True):
-                if isinstance(result, CancelledError):
+                if isinstance(result, CancelledError | InputError):
                     raise result
                 finished(keys.pop(future), result)
         except KilledWorker:
@@ -126,4 +127,7 @@ class _Held:
 
 
 def _call(task: Callable[[Any], Any], shared: Parcel | _Held) -> Any:
-    return shared.call(task)
+    try:
+        return shared.call(task)
+    except InputError as error:  # Dask would put it in the worker's log, with the cell it quotes
+        return error

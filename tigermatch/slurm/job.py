@@ -8,7 +8,6 @@ import os
 import signal
 import subprocess
 import sys
-from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from threading import Thread
@@ -112,8 +111,8 @@ class Job:
             stderr=subprocess.PIPE,
             errors="replace",
         )
-        last = deque([""], maxlen=1)
-        relay = Thread(target=_relay, args=(driver, last), daemon=True)
+        refusal: list[str] = []
+        relay = Thread(target=_relay, args=(driver, refusal), daemon=True)
         relay.start()
         try:
             while driver.poll() is None:
@@ -131,7 +130,7 @@ class Job:
         if status < 0:
             cause = ", as happens when memory runs out" if status == -signal.SIGKILL else ""
             raise InputError(f"The command was ended by signal {-status}{cause}. {_CARRY_ON}")
-        return Outcome(status, last[0].removeprefix("error: ") if status else "")
+        return Outcome(status, (" ".join(refusal) or "See the job's log.") if status else "")
 
     def _requeue(self) -> int:
         if int(os.environ.get("SLURM_RESTART_COUNT", 0)) >= self._profile.requeues:
@@ -153,9 +152,12 @@ class Job:
         return outcome.status
 
 
-def _relay(driver: subprocess.Popen[str], last: deque[str]) -> None:
-    """Pass the command's messages on to the log, and keep the last one."""
+def _relay(driver: subprocess.Popen[str], refusal: list[str]) -> None:
+    """Pass the command's messages on to the log, and keep the lines of its refusal.
+
+    A traceback is not kept: it might quote an answer, and an outcome goes into a grid's table.
+    """
     for line in map(str.rstrip, driver.stderr or ()):
         say(line)
-        if line:
-            last.append(line)
+        if refusal or line.startswith("error: "):
+            refusal.append(line.removeprefix("error: "))
