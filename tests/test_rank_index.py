@@ -153,6 +153,30 @@ def test_new_rows_of_an_array_continue_the_numbering():
     assert rows(index.nearest([1], 3)) == [(0, 2, 0), (0, 1, 0.5), (0, 0, 5 / 6)]
 
 
+def test_no_number_is_given_out_twice(tmp_path):
+    index = tm.RankIndex(np.array([[0, 1], [1, 0], [-1, -1]]))
+    index.update([[0, 1]])
+    index.remove(3)
+    index.compact()
+    index.save(tmp_path)
+    (index := tm.RankIndex.load(tmp_path)).update([[1, 0]])
+    assert index.ids.tolist() == [0, 1, 4]
+
+
+@pytest.mark.parametrize("distance", ["kendall", "jaccard"])
+def test_an_empty_list_is_near_no_other(distance):
+    index = tm.RankIndex({"a": [0, 1], "b": [], "c": [1, -1], "d": [1]}, distance=distance)
+    index.update({"d": []})
+    assert (index.ids.tolist(), index.items) == (["a", "c"], ["0", "1"])
+    assert index.within([[], [0]], 1)["query"].tolist() == [1, 1]
+    assert index.nearest([[]], 1).empty
+
+
+def test_one_ranking_may_have_a_name():
+    index = tm.RankIndex([{"x": list("AB")}])
+    assert index.nearest([{"x": list("BA")}], 1).distance.item() == 1
+
+
 def test_many_hits_come_in_bounded_batches(monkeypatch):
     orders = RanksRecipe(people=3000, items=6).orders()
     index = tm.RankIndex(orders, shard_size=1100)
@@ -207,6 +231,8 @@ def test_edits_at_once_lose_nothing(tmp_path):
     [
         ({"format": 2}, "has format '2'"),
         ({"0.tree.rows": np.array([0, 9], np.int32)}, "not an index"),
+        ({"0.tree.rows": np.array([0.0, 1.0])}, "damaged"),
+        ({"0.ids": np.array([0, 0], np.int32)}, "damaged"),
         ({"0.scan.panels": np.zeros(3, np.uint8)}, "not an index"),
         ({"rank_index": np.array([{}], object)}, "plain arrays"),
     ],
@@ -233,6 +259,10 @@ def test_a_newer_or_damaged_file_is_refused(tmp_path, change, message):
         (lambda _: tm.RankIndex(np.array([[0, 1, 2], [0, 1, 1]])), "row 1: the item '1'"),
         (lambda _: tm.RankIndex(np.array([[1, 2, 3]])), "3 is an unknown item"),
         (lambda _: tm.RankIndex(np.arange(251)[None]), "limit is 250"),
+        (lambda i: i.nearest([{"B": 2, "A": 1}]), "give a list of items"),
+        (lambda _: tm.RankIndex([{"B": 2, "A": 1}]), "give a list of items"),
+        (lambda _: tm.RankIndex([{}]), "all empty"),
+        (lambda _: tm.RankIndex([[0, 1], [1, 0]], ids=["a", None]), "row 1 is missing"),
         (lambda _: tm.RankIndex([]), "no lists"),
         (lambda _: tm.RankIndex([[0, 1], [1, 0]], ids=[4, 4]), "given twice"),
     ],

@@ -21,6 +21,8 @@ LAYOUTS = {
     "ann,20,1st,2nd,3rd\nbob,21,2nd,1st,3rd\ncy,22,1st,,\n",
     "places": "id,2nd choice,1st choice,3rd choice\n"
     "ann,coffee,Tea,Juice\nbob,Tea,Coffee,Juice\ncy,,Tea\n",
+    "places from R": "id,Pick 1,Pick 2,Pick 3\nann,Tea,Coffee,Juice\nbob,Coffee,Tea,Juice\n"
+    "cy,Tea,NA,NA\n",
     "places of numbers": "id,Choice 1,Choice 2,Choice 3\nann,7,8,9\nbob,8,7,9\ncy,7,,\n",
     "forms": "ID,Name,Rank them\nann,A,Tea;Coffee;Juice;\nbob,B,Coffee;Tea;Juice;\ncy,C,Tea;\n",
     "arrows": "voter,order\nann,Tea > Coffee > Juice\nbob,Coffee>Tea>Juice\n"
@@ -100,9 +102,53 @@ def test_bad_tables(file, text, message):
 def test_a_misspelt_item(file, caplog):
     path = file("id,order\n" + "".join(f"{k},X;Y;Z\n" for k in range(9)) + "9,X;Y;Zed\n")
     scores(path)
-    assert "row 11 ranks an item that hardly anybody does" in caplog.text
+    assert "row 11: check the spelling of 'Zed'," in caplog.text
     with pytest.raises(tm.InputError, match="row 11, column 'order': 'Zed' is an unknown item"):
         scores(path, config={"ranking": [{"column": "order", "items": list("XYZ")}]})
+
+
+@pytest.mark.parametrize(
+    ("lists", "flagged"),
+    [
+        (["Tea;Milk", "Milk;Tea", "Tee;Milk"], "row 4: check the spelling of 'Tee',"),
+        (["Tea;Coffee"] * 3 + ["Cofee;Milk"] * 2 + ["Milk;Juice"] * 3, "spelling of 'Cofee',"),
+        (["Room 11;Hall", "Yard;Room 12", "Hall;Yard"], ""),
+        (["Austria;Australia", "Peru;Austria", "Chad;Peru"], ""),
+    ],
+)
+def test_a_misspelling_is_flagged_in_few_or_partial_lists(file, caplog, lists, flagged):
+    scores(file("id,order\n" + "".join(f"{k},{one}\n" for k, one in enumerate(lists))))
+    tm.RankIndex([one.split(";") for one in lists])
+    assert flagged in caplog.text and caplog.text.count("spelling of") == 2 * bool(flagged)
+
+
+def test_a_filler_is_a_blank_unless_it_is_a_named_item(file):
+    path = file("id,order\na,NA;EU\nb,EU;NA\nc,NA\nd,-\n")
+    assert tm.RankIndex(path).ids.tolist() == ["a", "b"]
+    config = {"ranking": [{"column": "order", "items": ["NA", "EU"]}]}
+    assert tm.RankIndex(path, config=config).ids.tolist() == ["a", "b", "c"]
+
+
+def test_unnamed_rankings_are_told_apart(file):
+    config = {"ranking": [{"columns": ["A", "B"]}, {"columns": ["C", "D"]}]}
+    index = tm.RankIndex(file("id,A,B,C,D\nx,1,2,1,2\n"), config=config)
+    asked = {"ranking 1": ["A", "B"], "ranking 2": ["D", "C"]}
+    assert index.nearest([asked], 1).distance.item() == 0.5
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (PREFLIB + "2: 1,2,3\n1: 2,1", "line 6: this order leaves items out"),
+        (PREFLIB + "# NUMBER ALTERNATIVES: 4\n3: 1,2,3\n", "ALTERNATIVES is 4"),
+        (PREFLIB + "# ALTERNATIVE NAME 2: y\n3: 1,2,3\n", "item 2 is named twice"),
+        (PREFLIB.partition("\n")[2] + "9999999: 1,2,3\n", "add the line"),
+        (PREFLIB.replace("3", "99999999", 1) + "99999999: 1,2,3\n", "Give from 1 to"),
+    ],
+)
+def test_damaged_preflib(file, text, message):
+    with pytest.raises(tm.InputError, match=message):
+        tm.read_cohort(file(text, "a.soc"))
 
 
 def test_choose_then_rank_and_plain_sets(file):

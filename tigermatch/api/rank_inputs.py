@@ -17,15 +17,13 @@ from tigermatch.intake.ids import id_keys
 from tigermatch.intake.layout import grid_of, name_key
 from tigermatch.intake.rank_cells import typed_list
 from tigermatch.intake.rank_lists import ItemFinder, Places, RankLists
-from tigermatch.intake.rank_objects import Items, fit_objects, read_objects
-from tigermatch.intake.rank_orders import TIES
+from tigermatch.intake.rank_objects import LISTS, Items, fit_objects, read_objects
 from tigermatch.intake.submissions import USUAL_IDS
 from tigermatch.intake.table import Source, read_table
 from tigermatch.models.rank_codes import Coder, KendallSettings
 from tigermatch.ranks.catalogue import Catalogue
 from tigermatch.ranks.shard import Queries, Wanted
 from tigermatch.readers.rank_lists import fitted, is_preflib, layout_of, read_lists
-from tigermatch.runtime.progress import note
 
 METHODS = ("auto", "tree", "scan")
 _TABLES = (str, os.PathLike, pd.DataFrame)
@@ -102,16 +100,12 @@ def read_first(
         else:
             people, found, settings = read_lists(lists, settings)
             ids = people.ids
-        places, named = found.places, True
-        if (blank := found.blank()).any():
-            note(f"{blank.sum():,} of {len(blank):,} people listed nothing, and are left out.")
-            ids, places = ids[~blank], places[~blank]
+        named = True
     else:
         ids, lists, named = _labelled(lists, "lists")
         found = read_objects(lists, items, kendall.distance == "jaccard", "lists")
-        places = found.places
     coder = Coder(found.rankings, kendall)
-    return Form(coder, layout_of(settings)), Given(ids, coder.cut(places), named)
+    return Form(coder, layout_of(settings)), Given(ids, coder.cut(found.places), named)
 
 
 def _evidence(cohort: Cohort) -> RankLists:
@@ -124,7 +118,7 @@ def _is_one_list(lists: Any) -> bool:
     if isinstance(lists, np.ndarray):
         return lists.ndim == 1 and lists.dtype != object
     if isinstance(lists, list | tuple | range):
-        return any(not isinstance(item, (*TIES, range, Mapping)) for item in lists)
+        return any(not isinstance(item, (*LISTS, Mapping)) for item in lists)
     return isinstance(lists, set | frozenset)
 
 
@@ -143,6 +137,8 @@ def as_ids(ids: Any) -> pd.Index:
     found = pd.Index(
         ids if isinstance(ids, pd.Index | np.ndarray) else list(ids) if many else [ids]
     )
+    if found.hasnans:
+        raise InputError(f"The id in row {found.isna().argmax()} is missing. Give each list an id.")
     return found.astype(np.int64 if pd.api.types.is_integer_dtype(found) else str)
 
 
@@ -197,7 +193,7 @@ def wanted(catalogue: Catalogue, radius: Any, inner: Any, k: Any, method: str) -
         raise InputError(f"The inner radius {inner} is beyond the radius {radius}. Swap the two.")
     if k is not None and (not isinstance(k, Integral) or int(k) < 1):
         raise InputError(f"k is {k!r}. Ask for a whole number of neighbours, 1 at least.")
-    slack = 1e-7 if isinstance(radius, np.float32) else _ROUNDING
+    slack = 1e-7 if np.float32 in (type(radius), type(inner)) else _ROUNDING
     low = catalogue.distances.searchsorted(float(inner or 0) - slack)
     high = catalogue.distances.searchsorted(float(radius) + slack, "right") - 1
     return Wanted(int(low), int(high), int(min(k or 0, catalogue.firsts[-1] + 1)))

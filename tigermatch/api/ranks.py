@@ -14,15 +14,13 @@ from tigermatch.api.options import must_fit
 from tigermatch.api.rank_inputs import Form, Given
 from tigermatch.config import ConfigSource
 from tigermatch.errors import InputError, reading
-from tigermatch.intake.rank_lists import LEFT_OUT
 from tigermatch.intake.rank_objects import Items
 from tigermatch.ranks.batches import Batch, run_queries
-from tigermatch.ranks.catalogue import SHARD_SIZE, Catalogue
+from tigermatch.ranks.catalogue import SHARD_SIZE, Catalogue, filled
 from tigermatch.ranks.search import unpack
 from tigermatch.ranks.shard import Queries, Wanted
 from tigermatch.ranks.storage import index_file, load_index, locked, save_index
 from tigermatch.runtime.engine import Engine, start_engine
-from tigermatch.runtime.progress import note
 
 _BYTES_A_HIT = 40
 _FEW_HITS = 1 << 22
@@ -172,7 +170,8 @@ def changing(path: Path) -> Iterator[Path]:
 
 
 def new_queries(given: Given) -> tuple[pd.Index, Queries]:
-    return given.ids, Queries(given.places, np.full(len(given.ids), -1))
+    ids, places = filled(given.ids, given.places)
+    return ids, Queries(places, np.full(len(ids), -1))
 
 
 def updated(engine: Engine, catalogue: Catalogue, given: Given) -> Catalogue:
@@ -180,12 +179,10 @@ def updated(engine: Engine, catalogue: Catalogue, given: Given) -> Catalogue:
     if given.named:
         ids = inputs.distinct_ids(inputs.own_ids(catalogue, given.ids))
     elif isinstance(given.ids, pd.RangeIndex) and pd.api.types.is_integer_dtype(catalogue.owners):
-        ids = given.ids + (catalogue.owners.max() + 1 if catalogue.parts else 0)
+        ids = given.ids + catalogue.next_id
     else:
         raise InputError("Whose lists are these? Give each an id, as in a column named `id`.")
-    if (blank := given.places.min(axis=1) == LEFT_OUT).any():
-        note(f"{blank.sum():,} of the lists are empty, and their owners are taken out.")
-    return catalogue.without(ids[blank]).with_lists(engine, ids[~blank], given.places[~blank])
+    return catalogue.with_lists(engine, ids, given.places)
 
 
 def neighbours(catalogue: Catalogue, names: pd.Index, batches: Sequence[Batch]) -> pd.DataFrame:

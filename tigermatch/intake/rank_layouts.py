@@ -124,7 +124,8 @@ def _head(column: Column) -> list[str]:
 
 def _is_ranking(titles: list[str], columns: list[Column]) -> bool:
     """Ratings repeat within a row, and ticks do not vary down a column."""
-    rows = [[cell for cell in row if cell] for row in zip(*map(_head, columns), strict=True)]
+    heads = zip(*map(_head, columns), strict=True)
+    rows = [[cell for cell in row if fold(cell) not in UNRANKED] for row in heads]
     rows = [row for row in rows if len(row) > 1]
     if not rows or np.mean([len(set(row)) / len(row) for row in rows]) < _MOSTLY:
         return False

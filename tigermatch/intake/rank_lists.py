@@ -41,13 +41,21 @@ class RankLists(Evidence):
                 f"{source}: {quoted(short[0].name)} has fewer than two items, so there is "
                 "nothing to compare. Rank two at least."
             )
+        if len({ranking.name for ranking in rankings}) < len(rankings):
+            rankings = tuple(r._replace(name=f"{r.name} {k}") for k, r in enumerate(rankings, 1))
         return cls(
             rankings, np.ascontiguousarray(places[0] if len(parts) == 1 else np.hstack(places))
         )
 
     def blank(self) -> NDArray[np.bool_]:
-        """Who listed no item at all."""
-        return self.places.min(axis=1) == LEFT_OUT
+        return blank_rows(self.places)
+
+
+def blank_rows(places: Places) -> NDArray[np.bool_]:
+    """Who listed no item at all."""
+    blank = places[:, 0] == LEFT_OUT
+    blank[blank] = places[blank].min(axis=1) == LEFT_OUT
+    return blank
 
 
 def spans(rankings: Iterable[Ranking]) -> list[slice]:

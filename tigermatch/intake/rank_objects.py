@@ -8,17 +8,21 @@ import numpy as np
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.rank_lists import ItemFinder, Places, Ranking, RankLists, Repeated, placed
 from tigermatch.intake.rank_orders import TIES, Blame, nested_orders, resolve
+from tigermatch.intake.rank_strays import flag_strays
 
 Items = Any  # their number, their names, or either by the name of the ranking
+LISTS = (*TIES, range)
 
 
 def read_objects(lists: Any, items: Items, sets: bool, source: str) -> RankLists:
     """Each person has one list, or a mapping of several by name."""
     lists = _checked(lists, source)
-    if not isinstance(lists[0], Mapping):
+    if not _by_name(lists):
         return RankLists.of([_read(lists, "ranking", items, sets, source)], source)
     by_name: Mapping[Any, Items] = items if isinstance(items, Mapping) else {}
     names = dict.fromkeys(name for one in _mappings(lists, source) for name in one)
+    if not names:
+        raise InputError(f"{source}: the lists are all empty. Rank two items at least.")
     parts = [
         _read([one.get(name, ()) for one in lists], str(name), by_name.get(name), sets, source)
         for name in names
@@ -33,18 +37,27 @@ def fit_objects(
     if not len(lists):
         return np.empty((0, sum(len(finder.items) for _, finder in rankings)), np.uint8)
     lists, names = _checked(lists, source), [name for name, _ in rankings]
-    if len(rankings) == 1:
+    if len(rankings) == 1 and not _by_name(lists):
         return _places(lists, rankings[0][1], source, first_row)
-    if strange := {name for one in _mappings(lists, source) for name in one} - set(names):
+    lists = [{str(name): one[name] for name in one} for one in _mappings(lists, source)]
+    if strange := {name for one in lists for name in one} - set(names):
         raise InputError(f"{source}: no ranking {listed(strange)}. There are {listed(names)}.")
     return np.hstack(
         [_places([one.get(n, ()) for one in lists], finder, source) for n, finder in rankings]
     )
 
 
+def _by_name(lists: Any) -> bool:
+    return not _is_numbers(lists) and any(isinstance(one, Mapping) for one in lists)
+
+
 def _mappings(lists: Any, source: str) -> Any:
-    if not all(isinstance(one, Mapping) for one in lists):
-        raise InputError(f"{source}: with several rankings, give each person a dict of lists.")
+    for row, one in enumerate(lists):
+        if not isinstance(one, Mapping) or not all(isinstance(x, LISTS) for x in one.values()):
+            raise InputError(
+                f"{source}, row {row}: give a list of items, best first, or with several "
+                "rankings a dict of such lists by name."
+            )
     return lists
 
 
@@ -52,7 +65,7 @@ def _checked(lists: Any, source: str) -> Any:
     if not len(lists := lists if isinstance(lists, np.ndarray) else list(lists)):
         raise InputError(f"{source}: there are no lists. Give one at least.")
     for row, one in enumerate(lists[:1] if _is_numbers(lists) else lists):
-        if not isinstance(one, (*TIES, range, Mapping)):
+        if not isinstance(one, (*LISTS, Mapping)):
             raise InputError(f"{source}, row {row}: {quoted(one)} is not a list of items.")
     return lists
 
@@ -68,7 +81,10 @@ def _read(lists: Any, name: str, items: Items, sets: bool, source: str) -> tuple
         finder = ItemFinder.among(nested_orders(lists, source).names, source)
     else:
         finder = ItemFinder(range(items) if isinstance(items, int | np.integer) else items, source)
-    return Ranking(name, finder.items), _places(lists, finder, source)
+    places = _places(lists, finder, source)
+    if items is None:
+        flag_strays(finder.items, places, lambda row: f"{source}, row {row}")
+    return Ranking(name, finder.items), places
 
 
 def _places(lists: Any, finder: ItemFinder, source: str, first_row: int = 0) -> Places:

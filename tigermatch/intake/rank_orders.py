@@ -35,7 +35,7 @@ class Orders(NamedTuple):
 
 
 def nested_orders(lists: Iterable[Iterable[Any]], source: str) -> Orders:
-    """A nested list is a tie, and so is a set as a whole."""
+    """A nested list is a tie, and so is a set as a whole. The number -1 is a gap."""
     names: dict[Any, int] = {}
     numbers: list[int] = []
     at, lengths = [], []
@@ -44,11 +44,16 @@ def nested_orders(lists: Iterable[Iterable[Any]], source: str) -> Orders:
         for group in [one] if isinstance(one, set | frozenset) else one:
             place = len(numbers) - before
             for item in group if isinstance(group, TIES) else (group,):
-                key = item if isinstance(item, str | int) else cell_text(item)
+                key = item if isinstance(item, str | int) or _is_gap(item) else cell_text(item)
                 numbers.append(names.setdefault(key, len(names)))
                 at.append(place)
         lengths.append(len(numbers) - before)
-    return Orders.of([cell_text(name).strip() for name in names], numbers, lengths, at, source)
+    texts = ["" if name == -1 else cell_text(name).strip() for name in names]
+    return Orders.of(texts, numbers, lengths, at, source)
+
+
+def _is_gap(item: Any) -> bool:
+    return isinstance(item, np.number | float) and bool(item == -1)
 
 
 def resolve(parts: Sequence[Orders], finder: ItemFinder, blame: Blame) -> Places:

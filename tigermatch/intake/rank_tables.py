@@ -1,23 +1,26 @@
 """Reads a ranking from a table: a column an item, a column a place, or one ordered cell."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from tigermatch.errors import InputError, quoted
+from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.layout import grid_of, name_key
 from tigermatch.intake.rank_cells import split_column
 from tigermatch.intake.rank_layouts import UNRANKED, cells_of, label, place_in, place_numbers
 from tigermatch.intake.rank_lists import LEFT_OUT, ItemFinder, Places, Ranking, Repeated, placed
 from tigermatch.intake.rank_orders import resolve
 from tigermatch.intake.rank_settings import RankingColumns
+from tigermatch.intake.rank_strays import flag_strays
 from tigermatch.intake.table import Table
 from tigermatch.intake.text import fold
 from tigermatch.people import Column
 from tigermatch.runtime.progress import note
 
 _Read = tuple[ItemFinder, Places]
+_LONGEST_FILLER = max(map(len, UNRANKED))
 
 
 def read_ranking(
@@ -27,18 +30,20 @@ def read_ranking(
     known = ItemFinder(items or where.items, table.source) if items or where.items else None
     titles = list(where.columns) or _grid(table, str(where.column))
     columns = [table.need(title, purpose="a ranking") for title in titles]
+    guessing = not known and not quiet
     if len(titles) == 1:
         finder, places = _from_cells(columns[0], known)
     elif where.column and not where.cells and _are_ticks(columns):
         known = known or ItemFinder([label(title) for title in titles], table.source)
         finder, places = _from_cells(table.need(where.column, purpose="a ranking"), known)
-        places[places != LEFT_OUT] = 0
+        places[places != LEFT_OUT], guessing = 0, False
     elif (where.cells or cells_of(titles, columns, known.numbers if known else ())) == "places":
         finder, places = _from_item_columns(titles, columns, known)
+        guessing = False
     else:
         finder, places = _from_place_columns(titles, columns, known)
-    if not known and not quiet:
-        _flag_strays(columns[0], places)
+    if guessing:
+        _flag_guesses(columns, finder, places)
     if where.chosen:
         chosen = _from_cells(table.need(where.chosen, purpose="the setting `chosen`"), finder)[1]
         places[chosen == LEFT_OUT] = LEFT_OUT
@@ -62,7 +67,7 @@ def _are_ticks(columns: list[Column]) -> bool:
 
 
 def _from_cells(column: Column, known: ItemFinder | None) -> _Read:
-    parts = split_column(column, known)
+    parts = split_column(_without_fillers(column, known), known)
     finder = known or ItemFinder.among({n for part in parts for n in part.names}, column.source)
 
     def blame(cell: int, fault: str) -> InputError:
@@ -105,6 +110,7 @@ def _from_place_columns(
 ) -> _Read:
     if numbers := place_numbers([label(title) for title in titles]):
         columns = [columns[k] for k in np.argsort(numbers, kind="stable")]
+    columns = [_without_fillers(column, known) for column in columns]
     finder = known or ItemFinder.among({c for col in columns for c in col.cells}, columns[0].source)
     orders = np.stack([column.values(finder, np.int16) for column in columns], axis=1)
     try:
@@ -114,13 +120,24 @@ def _from_place_columns(
         raise columns[later].error(twice.row, twice.fault(finder.items)) from None
 
 
-def _flag_strays(column: Column, places: Places) -> None:
-    """Where the items are not given, a misspelt one becomes an item of its own."""
-    holders = np.array([np.count_nonzero(item != LEFT_OUT) for item in places.T])
-    stray = (holders > 0) & (holders <= 2 + len(places) // 1000)
-    if stray.any() and np.median(holders) > max(5, len(places) / 2):
-        row = column.row_numbers[np.argmax(places[:, stray.argmax()] != LEFT_OUT)]
+def _without_fillers(column: Column, known: ItemFinder | None) -> Column:
+    """A cell such as `NA` is a blank, unless it is known to be an item."""
+    fillers = {cell for cell in _fillers(column) if not known or fold(cell) not in known.numbers}
+    if not fillers:
+        return column
+    return replace(column, cells=["" if cell in fillers else cell for cell in column.cells])
+
+
+def _fillers(column: Column) -> set[str]:
+    return {c for c in column.cells if 0 < len(c) <= _LONGEST_FILLER and fold(c) in UNRANKED}
+
+
+def _flag_guesses(columns: list[Column], finder: ItemFinder, places: Places) -> None:
+    """What was taken for a blank or for an item, where the items are not given."""
+    source, rows = columns[0].source, columns[0].row_numbers
+    if fillers := sorted(set().union(*map(_fillers, columns))):
         note(
-            f"{column.source}: row {row} ranks an item that hardly anybody does. Check its "
-            "spelling, or list the `items` under [[ranking]]."
+            f"{source}: a cell with only {listed(fillers)} is read as a blank. If that is an "
+            "item, name the `items` under [[ranking]]."
         )
+    flag_strays(finder.items, places, lambda row: f"{source}, row {rows[row]}")

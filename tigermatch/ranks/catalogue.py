@@ -14,12 +14,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
-from tigermatch.intake.rank_lists import Places
+from tigermatch.intake.rank_lists import Places, blank_rows
 from tigermatch.models.rank_codes import Coder
 from tigermatch.ranks.choice import Choice, weigh
 from tigermatch.ranks.search import distances
 from tigermatch.ranks.shard import Shard, build_shard
 from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.progress import note
 
 SHARD_SIZE = 1 << 22
 _LARGEST_SHARD = 10**9
@@ -62,6 +63,7 @@ class Catalogue:
     coder: Coder
     shard_size: int
     parts: tuple[Part, ...] = ()
+    next_id: int = 0  # beyond every number that was ever an id, so that none is given out twice
 
     def __post_init__(self) -> None:
         if not isinstance(self.shard_size, int) or not 1 <= self.shard_size <= _LARGEST_SHARD:
@@ -104,14 +106,18 @@ class Catalogue:
         return replace(self, parts=tuple(part.without(ids) for part in self.parts))
 
     def with_lists(self, engine: Engine, ids: pd.Index, places: Places) -> "Catalogue":
-        """The earlier entries of these ids become inactive."""
-        kept, merged, size = list(self.without(ids).parts), list[Part](), len(ids)
+        """The earlier entries of these ids become inactive. An empty list gets no entry."""
+        kept, next_id = list(self.without(ids).parts), self.next_id
+        if len(ids) and pd.api.types.is_integer_dtype(ids):
+            next_id = max(next_id, int(ids.max()) + 1)
+        ids, places = filled(ids, places)
+        merged, size = list[Part](), len(ids)
         while kept and len(kept[-1]) <= min(2 * size, self.shard_size - size):
             merged.insert(0, kept.pop())
             size += len(merged[0])
         if merged:
             ids, places = _joined([*_ids(merged), ids]), np.concatenate([*_places(merged), places])
-        return replace(self, parts=(*kept, *self._built(engine, ids, places)))
+        return replace(self, parts=(*kept, *self._built(engine, ids, places)), next_id=next_id)
 
     def compacted(self, engine: Engine) -> "Catalogue":
         """Built anew from the active entries alone."""
@@ -125,6 +131,14 @@ class Catalogue:
         tasks = (partial(_build, self.coder, rows) for rows in cuts)
         built = zip(cuts, engine.in_order(places, tasks), strict=True)
         return tuple(Part(ids[rows], places[rows], *shard) for rows, shard in built)
+
+
+def filled(ids: pd.Index, places: Places) -> tuple[pd.Index, Places]:
+    """Blanks are not agreement, so an empty list is near no other."""
+    if not (blank := blank_rows(places)).any():
+        return ids, places
+    note(f"{blank.sum():,} of the {len(blank):,} lists are empty, and their owners are left out.")
+    return ids[~blank], places[~blank]
 
 
 def _build(coder: Coder, rows: slice, places: Places) -> tuple[Shard, Choice]:

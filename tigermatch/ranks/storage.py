@@ -66,6 +66,7 @@ def write_index(path: Path, catalogue: Catalogue, layout: dict[str, Any]) -> Non
         "rankings": catalogue.coder.rankings,
         "kendall": catalogue.coder.settings.model_dump(),
         "shard_size": catalogue.shard_size,
+        "next_id": catalogue.next_id,
         "shards": [[part.shard.tied, part.choice] for part in catalogue.parts],
         "layout": layout,
     }
@@ -89,9 +90,12 @@ def load_index(path: Path) -> tuple[Catalogue, dict[str, Any]]:
             _part(coder, arrays, f"{number}.", *shard)
             for number, shard in enumerate(header["shards"])
         )
-        return Catalogue(coder, int(header["shard_size"]), parts), dict(header["layout"])
+        catalogue = Catalogue(coder, int(header["shard_size"]), parts, int(header["next_id"]))
+        return catalogue, dict(header["layout"])
     except (KeyError, ValueError, TypeError, IndexError):
-        raise InputError(f"{path}: this is not an index of rank lists. {_MEND}") from None
+        raise InputError(
+            f"{path}: this is not an index of rank lists, or it is damaged. {_MEND}"
+        ) from None
 
 
 def _part(coder: Coder, arrays: dict[str, Any], prefix: str, tied: bool, choice: Any) -> Part:
@@ -114,8 +118,11 @@ def _check(coder: Coder, part: Part) -> None:
         *((size,), (size, -(-bits // 64)), *cascade_shapes(size)),
         *((size,), (panels, -(-bits // 8), LANES), (panels, counted * LANES), (panels,), (panels,)),
     ]
-    found = [array.shape for array in (part.places, sizes, removed, *tree, *scan)]
-    if found != shapes or any(r.min() < 0 or r.max() >= size for r in (tree.rows, scan.rows)):
+    types = "u1", "u1", "?", "i4", "u8", "u1", "u2", "i4", "u1", "u1", "u8", "u8"
+    found = [(array.shape, array.dtype) for array in (part.places, sizes, removed, *tree, *scan)]
+    if found != list(zip(shapes, map(np.dtype, types), strict=True)):
+        raise ValueError
+    if any(rows.min() < 0 or rows.max() >= size for rows in (tree.rows, scan.rows)):
         raise ValueError
 
 
@@ -130,6 +137,8 @@ def _id_arrays(ids: pd.Index) -> dict[str, Any]:
 
 
 def _ids(own: dict[str, Any]) -> pd.Index:
+    if own.get("id_ends", own["ids"]).dtype != np.int64:
+        raise ValueError
     if "id_ends" not in own:
         return pd.Index(own["ids"])
     buffers = pa.py_buffer(own["id_ends"]), pa.py_buffer(own["ids"])

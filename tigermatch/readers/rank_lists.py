@@ -14,7 +14,7 @@ from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.names import Names
 from tigermatch.intake.preflib import SUFFIXES, read_preflib
 from tigermatch.intake.rank_layouts import find_ranking
-from tigermatch.intake.rank_lists import LEFT_OUT, ItemFinder, Ranking, RankLists
+from tigermatch.intake.rank_lists import LEFT_OUT, ItemFinder, Ranking, RankLists, blank_rows
 from tigermatch.intake.rank_settings import RankingColumns
 from tigermatch.intake.rank_tables import read_ranking
 from tigermatch.intake.submissions import USUAL_IDS
@@ -37,10 +37,11 @@ def holds_rank_lists(source: Source, settings: Config) -> bool:
         return True
     try:
         table, found = _survey(source, settings)
-        lists = read_ranking(table.take(np.arange(table.rows) < 200), found.ranking[0], quiet=True)
+        head = table.take(np.arange(table.rows) < 200)
+        _, places = read_ranking(head, found.ranking[0], quiet=True)
     except InputError:
         return False
-    ordered = np.sort(lists[1][lists[1].min(axis=1) != LEFT_OUT], axis=1)
+    ordered = np.sort(places[~blank_rows(places)], axis=1)
     return bool(ordered.size) and (ordered[:, 1:] != ordered[:, :-1]).all(axis=1).mean() > 0.8
 
 
@@ -81,7 +82,8 @@ def read_lists(
     items = [ranking.items for ranking in known] or [()] * len(settings.ranking)
     parts = [read_ranking(table, *pair) for pair in zip(settings.ranking, items, strict=True)]
     if inferred and not known:
-        note(f"{table.source}: the ranking is read from {_columns(settings.ranking[0])}.")
+        count, columns = len(parts[0][0].items), _columns(settings.ranking[0])
+        note(f"{table.source}: a ranking of {count} items is read from {columns}.")
     return people, RankLists.of(parts, table.source), settings
 
 
