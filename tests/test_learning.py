@@ -144,6 +144,18 @@ def test_the_seed_alone_decides_a_model(learner):
     assert not trained(learner, seed=1).domains.equals(trained(learner).domains)
 
 
+def test_a_model_file_does_not_tell_who_is_with_whom():
+    cohort, couples = planted(20)
+    swapped = couples.assign(b=np.roll(couples["b"], 1))
+    one, other = (tm.train(cohort, known, "baseline").trained for known in (couples, swapped))
+    assert one.fingerprints == other.fingerprints != ()
+
+
+def test_a_model_that_learned_nothing_says_so(caplog):
+    tm.train(*planted(20), l1=100)
+    assert "learned nothing" in caplog.text
+
+
 def test_a_dropped_domain_still_counts_in_the_overlap():
     cohort, couples = planted(200, blanks=0, min_overlap=15)
     model = tm.train(cohort, couples)
@@ -181,7 +193,7 @@ def test_a_model_file_serves_every_command(cli, files, tmp_path):
 
     only = "--solver", "none", "--no-analyses", "--model", model
     result = cli("evaluate", *files, *known, *only, "--out", tmp_path / "e")
-    assert "was trained on 40 of these 40 couples" in result.err
+    assert "was trained on people of 40 of these 40 couples" in result.err
     assert "model.toml (in sample),auc" in (tmp_path / "e" / "metrics.csv").read_text()
 
 

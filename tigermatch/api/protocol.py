@@ -38,7 +38,7 @@ class Contender:
     name: str
     settings: Scoring
     learner: str | None = None  # if it is to be cross-validated
-    seen: int = 0  # the couples on which its file was trained
+    seen: int = 0  # the couples of whom its file was trained on either partner
 
     @property
     def basis(self) -> str:
@@ -85,6 +85,8 @@ def protocol_of(
         note(f"Ranking a sample of {sample:,} of the {len(couples):,} couples. See `sample`.")
     shortage = _shortage(len(couples), sample, options.folds)
     contenders = []
+    if not models and cohort.config.model == "soft-gated" and cohort.config.has_gates():
+        contenders.append(Contender("soft-gated (as set)", cohort.scoring(changes)))
     for name, model in _named(models, cohort, shortage).items():
         contenders.append(_contender(cohort, name, model, changes, couples[:sample]))
         if contenders[-1].learner and shortage:
@@ -111,7 +113,7 @@ def _named(models: Models, cohort: Cohort, shortage: str) -> Mapping[str, Model]
         models = [models]
     chosen: list[Model] = list(models or [])
     if not chosen:
-        chosen = [cohort.config.model]
+        chosen = [] if cohort.config.model == "soft-gated" else [cohort.config.model]
         if isinstance(cohort.evidence, Answers):
             chosen += [*_FIXED, *([] if shortage else LEARNERS)]
             if shortage:
@@ -137,10 +139,12 @@ def _contender(
     known = set(settings.trained.fingerprints) if settings.trained else set()
     if settings.trained and not known:
         note(f"{name} has no fingerprints, so it may have been trained on these very couples.")
-    if known and (seen := len(known.intersection(fingerprints(cohort.ids, couples)))):
+    met = [mark in known for mark in fingerprints(cohort.ids, couples)] if known else []
+    if seen := int(np.reshape(met, (-1, 2)).any(axis=1).sum()):
         note(
-            f"{name} was trained on {seen:,} of these {len(couples):,} couples, so its figures are "
-            "in sample and flatter it. To hold couples out, give the learner's name as the model."
+            f"By their ids, {name} was trained on people of {seen:,} of these {len(couples):,} "
+            "couples, so its figures are in sample and flatter it. To hold couples out, give the "
+            "learner's name as the model."
         )
         return Contender(f"{name} (in sample)", settings, seen=seen)
     return Contender(name, settings)

@@ -97,5 +97,10 @@ def run_train(engine: Engine, cohort: Cohort, learner: str, lesson: Lesson) -> T
         values = learn(engine, learner, lesson)
     if values["trained"]["fit"].get("converged") is False:
         note("The fit stopped before it converged. More `iterations` under [train] may help.")
+    if set(values["trained"]["modes"].values()) == {"irrelevant"}:
+        note(
+            "No domain tells these couples from other pairs, so the model has learned nothing. "
+            "Give more couples, or keep to a fixed model."
+        )
     values["trained"]["fingerprints"] = sorted(fingerprints(cohort.ids, lesson.couples))
     return TrainedModel(values)

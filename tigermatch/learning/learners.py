@@ -42,6 +42,9 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
 
 def fingerprints(ids: pd.Index, couples: NDArray[np.int32]) -> list[str]:
-    """A short hash of each couple's two ids, the same in any cohort and under any seed."""
-    names = zip(*(id_keys(ids.take(side)) for side in couples.T), strict=True)
-    return [blake2b("\0".join(sorted(pair)).encode(), digest_size=6).hexdigest() for pair in names]
+    """A short hash of each partner's id, the same in any cohort and under any seed.
+
+    Never of a couple: whoever knows the ids could hash every pair, and read off who is with whom.
+    """
+    names = id_keys(ids.take(couples.ravel()))
+    return [blake2b(name.encode(), digest_size=6).hexdigest() for name in names]

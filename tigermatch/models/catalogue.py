@@ -115,10 +115,14 @@ class ModelSettings(Weighting):
         }
         return self.model_copy(update={own.table: own.model_copy(update={"domains": domains})})
 
+    def has_gates(self) -> bool:
+        """Whether training, or a config, has set anything of `soft-gated`."""
+        return self.soft_gated.model_dump() != SoftGatedSettings().model_dump()
+
     def scorer(self, evidence: Evidence) -> Scorer:
         settings = self.resolved()
         scorer, tables = _MODELS[settings.model]
-        if scorer is SoftGated and self.soft_gated.model_dump() == SoftGatedSettings().model_dump():
+        if scorer is SoftGated and not self.has_gates():
             note("soft-gated is untrained: every gate stands half open. Run `train` to set them.")
         weighting = [settings] if isinstance(evidence, Answers) else []
         return scorer(evidence, *weighting, *(getattr(settings, name) for name in tables))

@@ -26,7 +26,7 @@ class Trained(Settings):
     domains: tuple[str, ...]
     modes: dict[str, str] = Field(default_factory=dict)
     fit: dict[str, bool | int | float] = Field(default_factory=dict)
-    fingerprints: tuple[str, ...] = ()  # of the couples, so that `evaluate` knows them again
+    fingerprints: tuple[str, ...] = ()  # of the partners, so that `evaluate` knows them again
 
     def check(self, answers: Answers) -> None:
         if set(map(domain_key, self.domains)) != set(map(domain_key, answers.domains)):
