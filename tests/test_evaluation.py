@@ -19,12 +19,14 @@ from tigermatch.evaluation.ranks import Standing, Trial
 from tigermatch.evaluation.resampling import Resampler, holm, interval
 from tigermatch.intake.couples import read_couples
 from tigermatch.learning.examples import Lesson
+from tigermatch.people import People
 from tigermatch.runtime.engine import Engine
 from tigermatch.synth.cohort import Recipe
 from tigermatch.synth.likes import LikesRecipe
 
 RANKS_ONLY = {"solvers": (), "analyses": False, "resamples": 200}
 LEARNERS = ["soft-gated", "evolutionary"]
+ALL_LEARNERS = [*LEARNERS, "learned-baseline", "learned-pam"]
 QUICK = {"population": 24, "generations": 12, "folds": 3, **RANKS_ONLY}
 
 
@@ -118,6 +120,22 @@ def test_a_constant_scorer_scores_at_chance():
     assert found == values(trial.chance())
 
 
+def test_a_model_that_ties_most_candidates_is_flagged(caplog):
+    cohort, couples = planted(20, baseline={"penalty": 220})
+    scores = tm.score_matrix(cohort).loc[couples["a"], couples["b"]].to_numpy()
+    level = [(side == np.diag(scores)[:, None]).sum(axis=1) - 1 for side in (scores, scores.T)]
+    result = tm.evaluate(cohort, couples, ["baseline", "kernel"], **RANKS_ONLY)
+    assert result.summary["models"]["baseline"]["tied"] == pytest.approx(np.mean(level) / 19)
+    for text in (caplog.text, tm.evaluation_html(result)):
+        assert text.count("ties a partner") == 1
+
+
+def test_a_configs_own_gates_are_judged_as_set():
+    cohort, couples = planted(9, model="soft-gated", soft_gated={"a": -50})
+    ranks = tm.evaluate(cohort, couples, **RANKS_ONLY).table["mean_rank"]
+    assert ranks["soft-gated (as set)"] == ranks["kernel"]
+
+
 def test_learners_beat_the_baseline_on_held_out_couples():
     result = tm.evaluate(*planted(90), ["baseline", *LEARNERS], **QUICK)
     tests = result.comparisons.query("against == 'baseline' and metric in ('auc', 'hit@10')")
@@ -129,10 +147,10 @@ def test_learners_beat_the_baseline_on_held_out_couples():
 def test_models_trained_on_shuffled_couples_score_at_chance():
     cohort, couples = planted(160)
     couples["b"] = np.random.default_rng(0).permutation(couples["b"])
-    metrics = tm.evaluate(cohort, couples, [*LEARNERS, "learned-baseline"], **QUICK).metrics
+    metrics = tm.evaluate(cohort, couples, ALL_LEARNERS, **QUICK).metrics
     for name, chance in (("auc", 0.5), ("mean_rank", 80.5), ("hit@10", 10 / 160)):
         rows = metrics[metrics["metric"] == name]
-        assert len(rows) == 4
+        assert len(rows) == 5
         assert (abs(rows["value"] - chance) <= 0.75 * (rows["high"] - rows["low"]) + 1e-9).all()
 
 
@@ -151,8 +169,8 @@ def test_nobody_held_out_is_a_training_positive_or_negative(monkeypatch):
         Trial, "standing", lambda t, *args: held_out.append({*t.couples.flat}) or standing(t, *args)
     )
     monkeypatch.setattr(Engine, "in_order", lambda _, shared, tasks: (t(shared) for t in tasks))
-    tm.evaluate(*planted(30), [*LEARNERS, "learned-baseline"], **QUICK)
-    assert len(seen) == len(held_out) == 9
+    tm.evaluate(*planted(30), ALL_LEARNERS, **QUICK)
+    assert len(seen) == len(held_out) == 12
     for trained_on, judged_on in zip(seen, held_out, strict=True):
         assert trained_on == set(range(60)) - judged_on
     assert sorted(itertools.chain(*held_out[:3])) == list(range(60))
@@ -164,6 +182,9 @@ def test_a_model_is_held_out_only_on_other_couples():
     for first, name, basis in ((20, "mine", "held out"), (19, "mine (in sample)", "in sample")):
         result = tm.evaluate(cohort, couples[first:], model, seed=5, **RANKS_ONLY)
         assert result.summary["models"][name]["basis"] == basis
+    remarried = [("m0", "f30"), ("m30", "f31"), ("m31", "f32")]
+    result = tm.evaluate(cohort, remarried, model, **RANKS_ONLY)
+    assert result.summary["models"]["mine (in sample)"]["couples_seen"] == 1
     del model["mine"].settings["trained"]["fingerprints"]
     result = tm.evaluate(cohort, couples, model, **RANKS_ONLY)
     assert result.summary["models"]["mine"]["basis"] == "unchecked"
@@ -264,6 +285,12 @@ def test_couples_are_read_as_people_save_them(tmp_path, text):
         [0, 9],
         [1, 10],
     ]
+
+
+@pytest.mark.parametrize(("header", "couples"), [("a,b", [[2, 3]]), ("A,B", [[0, 1], [2, 3]])])
+def test_a_header_is_not_taken_for_a_couple(tmp_path, header, couples):
+    (path := tmp_path / "c.csv").write_text(f"{header}\nC,D\n")
+    assert read_couples(path, People(pd.Index([*"ABCD"])), None).tolist() == couples
 
 
 @pytest.mark.parametrize(

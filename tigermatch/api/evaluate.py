@@ -1,11 +1,12 @@
 """`evaluate`: the protocol of Alam's section 6."""
 
 from collections import defaultdict
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tigermatch.api.matchings import Matched, matchings_of
 from tigermatch.api.options import running, scored_pool
@@ -13,15 +14,17 @@ from tigermatch.api.protocol import Contender, Models, Protocol, protocol_of
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.evaluation import ablations, diagnostics
+from tigermatch.evaluation.candidates import Candidates
 from tigermatch.evaluation.metrics import Metric, joined, metrics_of
 from tigermatch.evaluation.ranks import Standing, Trial
 from tigermatch.evaluation.resampling import Resampler
-from tigermatch.evaluation.result import CHANCE, Evaluation, hit_curve, metric_tables
+from tigermatch.evaluation.result import CHANCE, MANY_TIES, Evaluation, hit_curve, metric_tables
 from tigermatch.evaluation.subset import Subset
 from tigermatch.intake.answers import Answers
 from tigermatch.intake.couples import CouplesSource
 from tigermatch.learning.examples import Lesson
 from tigermatch.learning.learners import learn, one_blas_thread
+from tigermatch.learning.settings import TrainSettings
 from tigermatch.models.trained import TrainedModel
 from tigermatch.runtime.engine import ENGINE_OPTIONS, Engine
 from tigermatch.runtime.progress import note
@@ -77,7 +80,13 @@ def _cross_validated(engine: Engine, protocol: Protocol) -> dict[str, list[Scori
     return trained
 
 
-def _learn(contender: Any, couples: Any, options: Any, shared: Any) -> dict[str, Any]:
+def _learn(
+    contender: Contender,
+    couples: NDArray[np.int32],
+    options: TrainSettings,
+    shared: tuple[Any, Candidates],
+) -> dict[str, Any]:
+    assert contender.learner
     (answers, candidates), settings = shared, contender.settings
     lesson = Lesson(answers, settings, candidates, couples, options, settings.seed)
     return learn(Engine(Inline()), contender.learner, lesson)
@@ -123,7 +132,13 @@ class _Study:
                 anatomies.append(diagnostics.anatomy(cohort.answers, settings, plain, trial))
         self._standings[name] = standing = Standing(*map(joined, zip(*standings, strict=True)))
         self._metrics[name] = metrics_of(standings, folds[0].model_class().min_score is None)
-        self._models[name] = _described(contender, folds, cohort)
+        tied = self._trial.tied(standing)
+        self._models[name] = _described(contender, folds, cohort) | {"tied": tied}
+        if tied >= MANY_TIES:
+            note(
+                f"{name} ties a partner with {tied:.0%} of the other candidates. That can make its "
+                "median rank worse than chance, so go by the mean rank or the AUC."
+            )
         for solver, runs in zip(protocol.requests, zip(*matchings, strict=True), strict=True):
             self._note("matchings", name, [(solver, *Matched.over_folds(runs))])
         if self._analyses:
@@ -131,7 +146,9 @@ class _Study:
                 parts = diagnostics.Anatomy(*map(joined, zip(*anatomies, strict=True)))
                 self._analyse(contender, standing, parts)
 
-    def _analyse(self, contender: Contender, standing: Standing, parts: Any) -> None:
+    def _analyse(
+        self, contender: Contender, standing: Standing, parts: diagnostics.Anatomy
+    ) -> None:
         name, trial, answers = contender.name, self._trial, self._protocol.cohort.answers
         gains = diagnostics.contributions(answers.domains, parts, self._resampler)
         self._note("contributions", name, gains)
@@ -139,12 +156,16 @@ class _Study:
         if contender.settings.model_class().has_radius:
             self._note("calibration", name, diagnostics.calibration(parts, standing, trial))
         if not contender.learner:
-            engine, subset, seed = self._engine, self._subset, self._protocol.seed
-            options = self._protocol.options
-            small = Trial.of(engine, subset.candidates, subset.couples, options.non_partners, seed)
-            resampler = Resampler(len(small.couples), options.resamples, seed)
-            arguments = subset.answers(answers), contender.settings, small, resampler
-            self._note("ablations", name, ablations.ablations(engine, *arguments))
+            arguments = self._subset.answers(answers), contender.settings, *self._small
+            self._note("ablations", name, ablations.ablations(self._engine, *arguments))
+
+    @cached_property
+    def _small(self) -> tuple[Trial, Resampler]:
+        """The subset's couples, on which every model's ablations are judged."""
+        subset, options, seed = self._subset, self._protocol.options, self._protocol.seed
+        draws = options.non_partners, seed
+        trial = Trial.of(self._engine, subset.candidates, subset.couples, *draws)
+        return trial, Resampler(len(trial.couples), options.resamples, seed)
 
     def _note(self, table: str, model: str, rows: Any) -> None:
         self._rows[table] += [(model, *row) for row in rows]

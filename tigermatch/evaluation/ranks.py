@@ -62,6 +62,10 @@ class Trial:
         drawn = self.non_partners[..., :most]
         return np.broadcast_to(self.couples[..., None], drawn.shape)[drawn >= 0], drawn[drawn >= 0]
 
+    def tied(self, standing: Standing) -> float:
+        """The mean share of someone's other candidates who are level with their partner."""
+        return float((standing.level / (self.counts - 1).clip(1)).mean())
+
     def chance(self) -> Standing:
         sampled = np.where(self.non_partners == NOBODY, np.nan, 1).astype(np.float32)
         ones = np.ones(len(self.couples), np.float32)

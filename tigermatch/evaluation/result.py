@@ -13,6 +13,7 @@ from tigermatch.evaluation.ranks import Standing
 from tigermatch.evaluation.resampling import Resampler, holm, interval
 
 CHANCE = "chance"
+MANY_TIES = 0.2  # the share of candidates level with a partner at which the median rank misleads
 TABLES = (
     *("metrics", "comparisons", "matchings"),
     *("ablations", "contributions", "failures", "calibration"),

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tigermatch.evaluation.result import CHANCE, Evaluation
+from tigermatch.evaluation.result import CHANCE, MANY_TIES, Evaluation
 from tigermatch.report.page import template
 
 _TITLES = {
@@ -56,6 +56,7 @@ def evaluation_html(result: Evaluation) -> str:
     return template("evaluation.html").render(
         summary=result.summary,
         models=models,
+        tying=[model for model in models if result.summary["models"][model]["tied"] >= MANY_TIES],
         titles=_TITLES,
         cells=cells,
         forests=forests,
