@@ -23,6 +23,9 @@ LAYOUTS = {
     "ann,coffee,Tea,Juice\nbob,Tea,Coffee,Juice\ncy,,Tea\n",
     "places from R": "id,Pick 1,Pick 2,Pick 3\nann,Tea,Coffee,Juice\nbob,Coffee,Tea,Juice\n"
     "cy,Tea,NA,NA\n",
+    "optional places": "id,First choice,Second choice,Third choice (optional)\n"
+    "ann,Tea,Coffee,Juice\nbob,Coffee,Tea,Juice\ncy,Tea,,\n",
+    "spaces": "id,order\nann,1 2 3\nbob,2 1 3\ncy,1 2=3\n",
     "places of numbers": "id,Choice 1,Choice 2,Choice 3\nann,7,8,9\nbob,8,7,9\ncy,7,,\n",
     "forms": "ID,Name,Rank them\nann,A,Tea;Coffee;Juice;\nbob,B,Coffee;Tea;Juice;\ncy,C,Tea;\n",
     "arrows": "voter,order\nann,Tea > Coffee > Juice\nbob,Coffee>Tea>Juice\n"
@@ -127,6 +130,18 @@ def test_a_filler_is_a_blank_unless_it_is_a_named_item(file):
     assert tm.RankIndex(path).ids.tolist() == ["a", "b"]
     config = {"ranking": [{"column": "order", "items": ["NA", "EU"]}]}
     assert tm.RankIndex(path, config=config).ids.tolist() == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(("cells", "items"), [("123", "XYZ"), ("   ", "XYZ"), ("444", "WXYZ")])
+def test_another_column_of_small_numbers_is_no_item(file, cells, items):
+    rows = (f"{k},{cells[k % 3]},{('1,2,3', '3,1,2')[k % 2]}\n" for k in range(12))
+    assert tm.RankIndex(file("id,W,X,Y,Z\n" + "".join(rows))).items == list(items)
+
+
+def test_a_further_column_in_an_update_is_flagged(file, caplog):
+    index = tm.RankIndex(file(LAYOUTS["items"]))
+    index.update(file("id,Tea,Coffee,Juice,Milk\ndee,2,3,,1\n"))
+    assert "'Milk' is not among the columns" in caplog.text
 
 
 def test_unnamed_rankings_are_told_apart(file):

@@ -1,7 +1,7 @@
 """What a user may give a rank-list index: lists in any form, ids, and what to look for."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from numbers import Integral, Real
@@ -12,18 +12,20 @@ import pandas as pd
 
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config, ConfigSource, read_config
-from tigermatch.errors import InputError, quoted, suggestion
+from tigermatch.errors import InputError, listed, quoted, suggestion
 from tigermatch.intake.ids import id_keys
 from tigermatch.intake.layout import grid_of, name_key
 from tigermatch.intake.rank_cells import typed_list
+from tigermatch.intake.rank_layouts import find_ranking
 from tigermatch.intake.rank_lists import ItemFinder, Places, RankLists
 from tigermatch.intake.rank_objects import LISTS, Items, fit_objects, read_objects
 from tigermatch.intake.submissions import USUAL_IDS
-from tigermatch.intake.table import Source, read_table
+from tigermatch.intake.table import Source, Table, read_table
 from tigermatch.models.rank_codes import Coder, KendallSettings
 from tigermatch.ranks.catalogue import Catalogue
 from tigermatch.ranks.shard import Queries, Wanted
 from tigermatch.readers.rank_lists import fitted, is_preflib, layout_of, read_lists
+from tigermatch.runtime.progress import note
 
 METHODS = ("auto", "tree", "scan")
 _TABLES = (str, os.PathLike, pd.DataFrame)
@@ -78,11 +80,27 @@ class Form:
             return own
         titles = [title for ranking in own.ranking for title in ranking.titles]
         expected = [*titles, *own.identity_columns]
-        table = read_table(source, expected, short_rows=True, encoding=own.encoding)
+        table = read_table(
+            source, expected, everything=True, short_rows=True, encoding=own.encoding
+        )
         held = {name_key(t) for name in table.names for t in (name, grid_of(name)[0])}
         uses = {"ranking": titles, "id": [own.id or ""], "timestamp": [own.timestamp or ""]}
         lacking = {key for key, names in uses.items() if not held >= set(map(name_key, names))}
+        if "ranking" not in lacking and len(own.ranking) == 1 and own.ranking[0].columns:
+            _flag_unread(table, titles, own.identity_columns)
         return Config.parse({k: v for k, v in self.layout.items() if k not in lacking}, "the index")
+
+
+def _flag_unread(table: Table, titles: list[str], taken: Collection[str]) -> None:
+    """A later table may have more items or places than the one that made the index."""
+    with suppress(InputError):
+        read = set(map(name_key, titles))
+        found = find_ranking(table, taken).columns
+        if 0 < len(more := [title for title in found if name_key(title) not in read]) < len(found):
+            note(
+                f"{table.source}: {listed(more)} is not among the columns of the index's ranking, "
+                "and is not read. If it belongs there, build the index anew."
+            )
 
 
 def read_first(

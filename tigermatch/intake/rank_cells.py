@@ -17,7 +17,7 @@ from tigermatch.people import Column
 SAMPLE = 2000  # cells that show how a column is written
 _CELLS_AT_A_TIME = 1 << 16
 _MARKS = ";|\n>,"  # where a tool joins by an earlier one, a later one is part of an item
-_NUMBERS = re.compile(r"\d+( \d+)*")
+_NUMBERS = re.compile(r"\d+([ =]\d+)*")
 
 
 def separator(cells: Sequence[str]) -> str:

@@ -25,12 +25,14 @@ _PLACE_CELL = re.compile(
     r"(?:#|(?:rank|choice|place) ?)?@(?:\.| (?:choice|place|preference))?(?: ?\(.*\)| [-=] \D.*)?"
 )
 _PLACE_TITLE = re.compile(r"choice|place|position|pick|\d(st|nd|rd|th)\b|" + "|".join(_ORDINALS))
+_REMARK = re.compile(r" ?\((optional|required|if any)\)$")
 _MOSTLY = 0.8
+_TELLING_ROWS = 10
 
 
 def numbered(text: str) -> tuple[str, int] | None:
     """The folded text with `@` for its last number or ordinal, and that number."""
-    found = list(_NUMBER.finditer(text := fold(text)[:500]))
+    found = list(_NUMBER.finditer(text := _REMARK.sub("", fold(text)[:500])))
     if not found:
         return None
     last = found[-1]
@@ -96,7 +98,7 @@ def find_ranking(table: Table, taken: Collection[str]) -> RankingColumns:
     # Columns named after their items have nothing in common but what they hold.
     numeric = [t for t in loose if _share([free[t]], len(loose)) >= 0.5]
     if sum(any(free[t].cells) for t in numeric) > 1 and not found:
-        found = [numeric]
+        found = [_without_stranger(numeric, [free[t] for t in numeric])]
     if len(found) > 1:
         found = [t for t in found if len(t) > 1 or _is_shuffled(free[t[0]])] or found
     if len(found) != 1:
@@ -109,6 +111,20 @@ def find_ranking(table: Table, taken: Collection[str]) -> RankingColumns:
     if len(titles) == 1:
         return RankingColumns(column=titles[0])
     return RankingColumns(name=grid_of(titles[0])[0] or None, columns=tuple(titles))
+
+
+def _without_stranger(titles: list[str], columns: list[Column]) -> list[str]:
+    """A column such as `Year` is no item, where the others hold every place once in each row."""
+    heads = np.array([[place_in(cell) or 0 for cell in _head(column)] for column in columns])
+    heads = heads[:, np.count_nonzero(heads, axis=0) > 1]
+    if not 3 <= len(titles) <= MOST_ITEMS or heads.shape[1] < _TELLING_ROWS:
+        return titles
+    every_place = np.arange(1, len(titles))[:, None]
+    for k in range(len(titles)):
+        ranked_last = (heads[k] == len(titles)).mean() >= _MOSTLY
+        if not ranked_last and (np.sort(np.delete(heads, k, 0), axis=0) == every_place).all():
+            return titles[:k] + titles[k + 1 :]
+    return titles
 
 
 def _share(columns: Sequence[Column], most: int) -> float:

@@ -1,6 +1,6 @@
 """Rank lists as Python holds them: arrays of item numbers, lists of names, and sets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,10 @@ def read_objects(lists: Any, items: Items, sets: bool, source: str) -> RankLists
     lists = _checked(lists, source)
     if not _by_name(lists):
         return RankLists.of([_read(lists, "ranking", items, sets, source)], source)
-    by_name: Mapping[Any, Items] = items if isinstance(items, Mapping) else {}
     names = dict.fromkeys(name for one in _mappings(lists, source) for name in one)
+    by_name = items if isinstance(items, Mapping) else dict.fromkeys(names, items)
+    if unused := [name for name in by_name if name not in names]:
+        raise InputError(f"items: no ranking {listed(unused)}. There are {listed(names)}.")
     if not names:
         raise InputError(f"{source}: the lists are all empty. Rank two items at least.")
     parts = [
@@ -79,8 +81,12 @@ def _read(lists: Any, name: str, items: Items, sets: bool, source: str) -> tuple
         items = int(lists.max(initial=0)) + 1 if sets else lists.shape[1]
     if items is None:
         finder = ItemFinder.among(nested_orders(lists, source).names, source)
+    elif isinstance(items, int | np.integer) and items > 0:
+        finder = ItemFinder(range(items), source)
+    elif isinstance(items, Collection) and not isinstance(items, str | Mapping):
+        finder = ItemFinder(list(items), source)
     else:
-        finder = ItemFinder(range(items) if isinstance(items, int | np.integer) else items, source)
+        raise InputError(f"items is {quoted(items)}. Give a list of the items, or their number.")
     places = _places(lists, finder, source)
     if items is None:
         flag_strays(finder.items, places, lambda row: f"{source}, row {row}")
