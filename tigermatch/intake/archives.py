@@ -3,7 +3,9 @@
 import os
 import tempfile
 import zipfile
+import zlib
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, quoted, reading, writing_to
+
+# What zipfile and NumPy raise for a damaged directory, member or array header.
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, RuntimeError, EOFError),
+    *(ValueError, TypeError, SyntaxError, TokenError),
+)
 
 
 def save_arrays(path: str | os.PathLike[str], version: int, arrays: dict[str, Any]) -> None:
@@ -27,9 +35,9 @@ def load_arrays(path: Path, version: int, mend: str) -> dict[str, Any]:
     try:
         with reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             arrays = dict(archive)
-    except (ValueError, EOFError, zipfile.BadZipFile) as fault:
-        if isinstance(fault, InputError):
-            raise
+    except InputError:
+        raise
+    except _DAMAGE:
         raise InputError(f"{path}: this is not a whole .npz file of plain arrays. {mend}") from None
     if (found := np.asarray(arrays.pop("format", version)).tolist()) != version:
         raise InputError(f"{path} has format {quoted(found)}, not {version}. Update tigermatch.")
