@@ -244,6 +244,16 @@ def test_a_newer_or_damaged_file_is_refused(tmp_path, change, message):
         tm.RankIndex.load(path)
 
 
+@pytest.mark.parametrize(("offset", "byte"), [(6, 99), (8, 1), (10, 99), (10, 8)])
+def test_a_damaged_zip_directory_is_refused(tmp_path, offset, byte):
+    tm.RankIndex([[0, 1], [1, 0]]).save(path := tmp_path / "index.npz")
+    data = bytearray(path.read_bytes())
+    data[data.index(b"PK\x01\x02") + offset] = byte
+    path.write_bytes(data)
+    with pytest.raises(tm.InputError, match="not a whole"):
+        tm.RankIndex.load(path)
+
+
 @pytest.mark.parametrize(
     ("ask", "message"),
     [
