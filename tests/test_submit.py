@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import dask
 import pandas as pd
@@ -15,6 +16,7 @@ from distributed import Client, LocalCluster
 from tigermatch.cli.submission import read_profile
 from tigermatch.runtime import clusters
 from tigermatch.slurm.folder import JobFolder
+from tigermatch.slurm.job import Job
 from tigermatch.slurm.profile import Profile
 from tigermatch.slurm.workers import dask_config, worker_layout
 
@@ -219,6 +221,62 @@ def test_a_bad_grid_is_refused_before_any_cell(cli, match, tmp_path, varied, wor
     done = cli("grid", "--vary", varied, "--", *match)
     assert done.status == 2 and words in done.err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("train", "--model", "learned-baseline", "--negatives", 3),
+        ("evaluate", "--model", "pam", "--solver", "none", "--no-analyses"),
+    ],
+    ids=lambda command: command[0],
+)
+def test_a_grid_spares_the_done_cells_of_a_command_with_late_settings(cli, tmp_path, command):
+    cli("synth", "cohort", "-n", 200, "--out", tmp_path)
+    words = *command, tmp_path / "export.csv", "--config", tmp_path / "tigermatch.toml"
+    words += "--couples", tmp_path / "couples.csv", "--out", tmp_path / "grid"
+    assert cli("grid", "--vary", "seed=1", "--", *words).status == 0
+    assert "same inputs and settings: 1." in cli("grid", "--vary", "seed=1", "--", *words).err
+
+
+def test_a_grid_sees_that_skip_has_changed(cli, tmp_path):
+    (tmp_path / "export.csv").write_text("id,pet\na,cat\nb,cat\nc,cat\nd,unsure\n")
+    config, out = tmp_path / "round.toml", tmp_path / "grid"
+    words = "match", tmp_path / "export.csv", "--config", config, "--out", out
+    for skip, spared in [(["unsure"], False), (["unsure"], True), (["unsure", "none"], False)]:
+        question = f'column = "pet"\ntype = "single"\noptions = ["cat"]\nskip = {skip}'
+        config.write_text(f'id = "id"\n[[question]]\n{question}')
+        done = cli("grid", "--vary", "seed=1", "--", *words)
+        assert (done.status, "already done" in done.err) == (0, spared), done.err
+        assert "unsure" not in (out / "cells" / "1" / "summary.json").read_text()
+
+
+def test_a_crash_puts_none_of_its_text_in_the_table(cli, match, tmp_path, monkeypatch):
+    monkeypatch.setattr("tigermatch.api.match.run_match", lambda *_: {}["an answer"])
+    assert cli("grid", "--no-check", "--vary", "seed=1", "--", *match).status == 1
+    assert pd.read_csv(tmp_path / "run" / "grid.csv")["error"].item() == "stopped by KeyError"
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [("note: a\nerror: one\ntwo", "one two"), ("KeyError: 'an answer'", "See the job's log.")],
+)
+def test_a_job_records_a_whole_refusal_and_no_traceback(tmp_path, monkeypatch, text, error):
+    (tmp_path / "tigermatch.py").write_text(f"raise SystemExit({text!r})")
+    monkeypatch.chdir(tmp_path)  # where the job's `python -m tigermatch` finds that
+    for name in ("SLURM_JOB_ID", "SLURM_CPUS_ON_NODE"):
+        monkeypatch.setenv(name, "1")
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    folder = JobFolder.of(tmp_path)
+    assert Job(Profile(), folder).run(["match"], parallel=False) == 1
+    assert folder.outcome().error == error
+
+
+def test_the_memory_of_the_login_node_refuses_no_job(cli, dry_run, match, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=0))
+    command = "simulate", *match[-2:]
+    assert dry_run(command).status == 0
+    assert "GB are free" in cli(*command).err
 
 
 def test_a_grid_is_one_array(dry_run, match, tmp_path):

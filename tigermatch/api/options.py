@@ -10,7 +10,7 @@ from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
 from tigermatch.market.rank_product import marked_ranks, with_rank_product
-from tigermatch.runtime.engine import ENGINE_OPTIONS, Engine, start_engine
+from tigermatch.runtime.engine import ENGINE_OPTIONS, Engine, rehearsing, start_engine
 from tigermatch.runtime.progress import note
 from tigermatch.solvers.tiers import with_mutual_boost
 from tigermatch.sweep.pool import Pool
@@ -56,7 +56,8 @@ def must_be_cohort(given: object) -> None:
 
 
 def must_fit(size: int, what: str, mend: str) -> None:
-    if size > (free := psutil.virtual_memory().available):
+    """A rehearsal is on a login node, whose memory says nothing of the job's."""
+    if size > (free := psutil.virtual_memory().available) and not rehearsing():
         raise InputError(
             f"{what} need {size / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB are free. {mend}"
         )

@@ -61,9 +61,10 @@ def evaluate(
     with working(replace(run, model=first), "evaluate", couples, *files) as work:
         with work.engine.stage("read"):
             protocol = protocol_of(work.cohort, couples, models, changes)
-        result = run_evaluate(work.engine, protocol)
         tables = {"evaluate": protocol.options, "train": protocol.training}
-        work.summary["settings"] |= {k: v.model_dump(mode="json") for k, v in tables.items()}
+        more = {name: table.model_dump(mode="json") for name, table in tables.items()}
+        work.depends_on_more(more | {"models": models})
+        result = run_evaluate(work.engine, protocol)
         work.summary.update(result.summary, model=", ".join(result.summary["models"]))
         work.tables.update({k: table for k in TABLES if len(table := getattr(result, k))})
         page = evaluation_html(result)

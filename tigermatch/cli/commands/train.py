@@ -34,8 +34,8 @@ def train(
     with working(replace(run, model=LEARNERS[learner]), "train", couples) as work:
         with work.engine.stage("read"):
             lesson = lesson_of(work.cohort, work.settings, couples, changes)
+        work.depends_on_more({"learner": learner, "train": lesson.options.model_dump()})
         trained = run_train(work.engine, work.cohort, learner, lesson)
-        work.summary["settings"]["train"] = lesson.options.model_dump()
         work.summary.update(people=len(work.cohort))
         work.summary.update(trained.trained.model_dump(exclude={"fingerprints", "seed"}))
         work.files["model"] = trained.save
