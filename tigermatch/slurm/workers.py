@@ -138,7 +138,7 @@ class Queued(Workers):
             worker_extra_args=_WORKER_FLAGS,
             death_timeout=_DEATH_TIMEOUT,
             interface=profile.interface,
-            protocol="tls://",
+            protocol="tls",  # given "tls://", a worker finds its address by the route to 8.8.8.8
             scheduler_options=self._scheduler,
             silence_logs="WARNING",
         )
