@@ -1,6 +1,6 @@
 """How time grows with people, and falls with workers and with pruning.
 
-    python jobs/scaling.py [people] [workers] [pruning] --out runs/scaling
+    python jobs/scaling.py [people] [workers] [pruning] [commands] --out runs/scaling
     python jobs/scaling.py --cluster cluster/PROFILE.toml --workers 1 4 16 64 --size 1000000
 
 Writes scaling.csv and scaling.png, and prints the table. With its defaults it takes about five
@@ -19,12 +19,14 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
+from cases import CASES, write_input
 from dask.system import CPU_COUNT
 from matplotlib.figure import Figure
 from timing import synthetic, tigermatch
 
-TESTS = ("people", "workers", "pruning")
+TESTS = ("people", "workers", "pruning", "commands")
 WARM_UP_PEOPLE, FEWEST_TO_PRUNE = 6000, 50_000
+COMMANDS = {"tensors": 200_000, "evaluate": 200_000, "recommend --balance": 10_000, "ranks query": 500_000}
 
 
 class Bench:
@@ -39,7 +41,12 @@ class Bench:
             self._warm.add(command)
             few = FEWEST_TO_PRUNE if "--prune" in command else WARM_UP_PEOPLE
             tigermatch(*self._words(min(people, few), command))
-        words = self._placed(self._words(people, command), workers)
+        named = {"command": " ".join(map(str, command)), "people": people}
+        return named | self.timed(self._words(people, command), workers)
+
+    def timed(self, words: list, workers: int | None) -> dict:
+        shutil.rmtree(self.out, ignore_errors=True)
+        words = self._placed(words, workers)
         with ThreadPoolExecutor(1) as apart:
             running, worker_bytes = apart.submit(tigermatch, *words), 0
             while not wait([running], timeout=0.5).done:
@@ -47,8 +54,6 @@ class Bench:
         wall, summary = running.result(), json.loads((self.out / "summary.json").read_text())
         here = not self.args.cluster  # or the wall time would count the wait in the queue
         return {
-            "command": " ".join(map(str, command)),
-            "people": people,
             "workers": workers,
             "seconds": sum(summary["seconds"].values()),
             "wall": wall if here else None,
@@ -61,7 +66,6 @@ class Bench:
 
     def _words(self, people: int, command: tuple) -> list:
         cohort = self.cohort(people)
-        shutil.rmtree(self.out, ignore_errors=True)
         export = next(cohort.glob("export*"))
         inputs = export, "--questions", cohort / "questions.json"
         return [*command, *inputs, "--format", "parquet", "--out", self.out]
@@ -90,15 +94,29 @@ def over_people(bench: Bench) -> Iterator[dict]:
 
 
 def over_workers(bench: Bench) -> Iterator[dict]:
+    size = bench.args.size
+    return sped_up(bench.measure(size, ("recommend",), n) for n in sorted(bench.args.workers))
+
+
+def over_commands(bench: Bench) -> Iterator[dict]:
+    """The other commands that spread over workers."""
+    for name, usual in COMMANDS.items():
+        people, folder = round(usual * bench.args.scale), bench.out.with_name(name.split()[0])
+        write_input(folder, CASES[name].kind, people, bench.args.seed, "plain", "parquet")
+        tigermatch(*(words := [*CASES[name].command(folder), "--out", bench.out]))  # to compile
+        rows = (bench.timed(words, workers) for workers in sorted(bench.args.workers))
+        yield from sped_up({"command": name, "people": people} | row for row in rows)
+
+
+def sped_up(rows: Iterator[dict]) -> Iterator[dict]:
     """Speed-up and efficiency are against the fewest workers that were asked for."""
     first = None
-    for workers in sorted(bench.args.workers):
-        row = bench.measure(bench.args.size, ("recommend",), workers)
+    for row in rows:
         first = first or row
         speed_up = first["seconds"] / row["seconds"]
         yield row | {
             "speed_up": speed_up,
-            "efficiency": speed_up * first["workers"] / workers,
+            "efficiency": speed_up * first["workers"] / row["workers"],
             "wall_speed_up": row["wall"] and first["wall"] / row["wall"],
         }
 
@@ -119,10 +137,10 @@ def plot(table: pd.DataFrame, path: Path) -> None:
     for axes, (test, rows) in zip(
         figure.subplots(1, len(tests), squeeze=False)[0], tests, strict=True
     ):
-        x, y = ("workers", "speed_up") if test == "workers" else ("people", "seconds")
+        x, y = ("workers", "speed_up") if "efficiency" in rows.dropna(axis=1) else ("people", "seconds")
         for command, line in rows.groupby("command"):
             axes.loglog(line[x], line[y], marker="o", label=command)
-        if test == "workers":
+        if x == "workers":
             axes.loglog(rows[x], rows[x] / rows[x].min(), ":", color="grey", label="ideal")
         for _, row in rows.dropna(subset="recall").iterrows() if "recall" in rows else ():
             axes.annotate(f" recall {row['recall']:.2f}", (row[x], row[y]), va="top")
@@ -158,6 +176,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--workers", default=doubling, help="of one thread each", **counts)
     parser.add_argument("--size", type=int, default=200_000, help="people, in the test of workers")
     parser.add_argument("--pruned", default=[100_000, 200_000], help="people, to prune", **counts)
+    parser.add_argument("--scale", type=float, default=1, help="of the inputs of `commands`")
     parser.add_argument("--seed", type=int, default=2027)
     args = parser.parse_args()
     if not set(args.tests) <= set(TESTS):
@@ -168,7 +187,7 @@ def arguments() -> argparse.Namespace:
 def main() -> None:
     args, rows = arguments(), []
     args.out.mkdir(parents=True, exist_ok=True)
-    tests = dict(zip(TESTS, (over_people, over_workers, over_pruning), strict=True))
+    tests = dict(zip(TESTS, (over_people, over_workers, over_pruning, over_commands), strict=True))
     with tempfile.TemporaryDirectory(dir=args.out) as scratch:
         bench = Bench(args, Path(scratch))
         for test in args.tests:

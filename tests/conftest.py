@@ -6,6 +6,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tigermatch.cli import main
+from tigermatch.kernels.notice import NOTICE
+
+NOTICE.due = False  # or the notes of a test would depend on which tests ran before it
 
 settings.register_profile(
     "seeded",

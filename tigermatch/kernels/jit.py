@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+import tigermatch.kernels.notice  # noqa: F401
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # No fastmath: sums keep their order, so scalar and vector code agree bit for bit.
@@ -46,7 +48,11 @@ def _stamp(path: Path) -> tuple[int, ...]:
 
 
 def _cached(function: F, options: dict[str, Any]) -> F:
-    compiled = numba.njit(cache=True, **options)(function)
+    compiled = numba.njit(**options)(function)
+    try:  # beside the source or, if that is read-only, in the user's own cache folder
+        compiled.enable_caching()
+    except RuntimeError:  # where neither can be written, each run compiles anew
+        return cast(F, compiled)
     # Numba watches only the file that defines a kernel, so it would go on running the old
     # code of a formula or helper that changed in another file.
     compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename))

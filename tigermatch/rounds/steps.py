@@ -21,8 +21,6 @@ from tigermatch.solvers.market import Outcome
 from tigermatch.solvers.reasons import meet_nobody
 from tigermatch.sweep.pool import Pool
 
-_PROOFS = ("bound", "stable_matching_exists")
-
 Solve = Callable[[Pool, NDArray[np.int32]], Outcome]  # a pool, and everyone's free places
 Pairs = NDArray[np.int32]  # [pair, 2]
 
@@ -60,10 +58,7 @@ def run_round(
         pairs, counts["trios"] = np.vstack([pairs, added]), len(added) // 2
     if not any(counts.values()):
         return outcome
-    # What the solver proved holds only of the places that the other steps left to it.
-    details = {k: v for k, v in outcome.details.items() if k not in _PROOFS}
-    if "status" in details:
-        details["status"] += " for the places left"
+    details = outcome.holding_only("for the places left").details
     details |= {name: count for name, count in counts.items() if count}
     single, (a, b) = steps.single(pairs), pairs.T.copy()
     cycles = [cycle for cycle in outcome.odd_cycles if single[cycle[0]]]

@@ -32,6 +32,14 @@ class Outcome:
     def noting(self, **details: Any) -> "Outcome":
         return replace(self, details=self.details | details)
 
+    def holding_only(self, where: str) -> "Outcome":
+        """What a solver proved of a part of the problem need not hold of the whole."""
+        proofs = "stable_matching_exists", "bound", "gap"
+        details = {name: value for name, value in self.details.items() if name not in proofs}
+        if "status" in details:
+            details["status"] += f" {where}"
+        return replace(self, details=details)
+
 
 @dataclass(frozen=True)
 class Market:

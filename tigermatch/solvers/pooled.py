@@ -37,7 +37,6 @@ from tigermatch.sweep.recall import stay_exact
 COMPLETE_UP_TO = 20_000  # people
 LIST_LENGTH = 25  # beyond that, each adds this many, and stands on the list of each in return
 _ROUNDS = 30
-_PROOFS = ("stable_matching_exists", "bound", "gap")
 
 
 def prunable(engine: Engine, pool: Pool, request: Request) -> Pool:
@@ -140,11 +139,7 @@ def _on_growing_lists(
         had[cut_short] = np.inf
         if known.size == before:
             break
-    # What a solver proves of the lists need not hold of all pairs.
-    details = {k: v for k, v in outcome.details.items() if k not in _PROOFS}
-    if "status" in details:
-        details["status"] += " within the lists"
-    return replace(outcome, details=details).noting(lists="best candidates", rounds=rounds)
+    return outcome.holding_only("within the lists").noting(lists="best candidates", rounds=rounds)
 
 
 def bytes_needed(wishes: Wishes, request: Request) -> int:

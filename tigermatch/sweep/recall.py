@@ -61,4 +61,4 @@ def is_approximate(engine: Engine) -> bool:
 
 
 def _findings(engine: Engine) -> dict[str, Any]:
-    return engine.findings.get("prune", {"approximate": False})
+    return engine.findings.get("prune", {"approximate": False, "recall": 1.0})
