@@ -35,13 +35,12 @@ def forecast(engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring) -> d
 
     Most who go without do have candidates, so only a trial of the round can count them.
     """
-    trials = {"unmatched": settings}
+    trials = {"unmatched": (pool, settings)}
     if vetoes_of(pool):
-        trials["unmatched_without_vetoes"] = settings.changed({"mandatory": "weight"})
+        lenient = settings.changed({"mandatory": "weight"})
+        trials["unmatched_without_vetoes"] = scored_pool(engine, cohort, lenient), lenient
     request = Request.of(solver=cohort.config.solver)
     return {
-        name: len(
-            run_match(engine, cohort, scored_pool(engine, cohort, trial), trial, request).unmatched
-        )
+        name: len(run_match(engine, cohort, *trial, request).unmatched)
         for name, trial in trials.items()
     }
