@@ -53,6 +53,7 @@ def a_market(cli):
 
 
 def rankings(cli):
+    Path("changes.csv").write_text("id,ranking\np3,i2 > i1\n")
     return {"orders": np.random.default_rng(0).random((50, 8)).argsort()}
 
 

@@ -1,5 +1,6 @@
 """The model `kendall`: how alike two people rank, as 100 × (1 − distance)."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from tigermatch.kernels.vectors import LANES, padded, splat, store
 from tigermatch.models.rank_codes import Coder, count_bits
 from tigermatch.models.rank_codes import KendallSettings as KendallSettings
 from tigermatch.models.scorer import Scorer
+from tigermatch.runtime.windows import gathered
 
 
 class _Coded(NamedTuple):
@@ -50,6 +52,11 @@ class Kendall(Scorer):
         out = np.empty(len(a), np.float32)
         _pairs(self._coded, np.array(a, np.int32), np.array(b, np.int32), out)
         return out
+
+    def among(self, people: NDArray[np.int32]) -> Scorer:
+        scorer, (codes, share, slope) = copy.copy(self), self._coded
+        scorer._coded = _Coded(gathered(codes, people), gathered(share, people), slope)
+        return scorer
 
     def ceilings(self) -> NDArray[np.float64]:
         return np.where(np.isnan(self._coded.share), np.nan, 100.0)
