@@ -71,9 +71,7 @@ CASES = {
         f"evaluate {COUPLES} --model baseline --model pam --no-analyses",
         lambda f: tm.evaluate(cohort(f), f / "couples.csv", ["baseline", "pam"], analyses=False),
     ),
-    "solve": Case(
-        "form", "solve {folder}/pairs.parquet", lambda f: tm.solve(f / "pairs.parquet")
-    ),
+    "solve": Case("form", "solve {folder}/pairs.parquet", lambda f: tm.solve(f / "pairs.parquet")),
     "factorize": Case(
         "likes",
         "factorize {folder}/likes.parquet",
@@ -90,9 +88,7 @@ CASES = {
     "ranks query": Case(
         "ranks", "ranks query {folder}/index --queries {folder}/queries.parquet --radius 0.1", near
     ),
-    "match, kendall": Case(
-        "ranks", f"match {RANKS}", lambda f: tm.match(rank_lists(f)), 100_000
-    ),
+    "match, kendall": Case("ranks", f"match {RANKS}", lambda f: tm.match(rank_lists(f)), 100_000),
 }
 
 

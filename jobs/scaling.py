@@ -26,7 +26,12 @@ from timing import synthetic, tigermatch
 
 TESTS = ("people", "workers", "pruning", "commands")
 WARM_UP_PEOPLE, FEWEST_TO_PRUNE = 6000, 50_000
-COMMANDS = {"tensors": 200_000, "evaluate": 200_000, "recommend --balance": 10_000, "ranks query": 500_000}
+COMMANDS = {
+    "tensors": 200_000,
+    "evaluate": 200_000,
+    "recommend --balance": 10_000,
+    "ranks query": 500_000,
+}
 
 
 class Bench:
@@ -137,7 +142,11 @@ def plot(table: pd.DataFrame, path: Path) -> None:
     for axes, (test, rows) in zip(
         figure.subplots(1, len(tests), squeeze=False)[0], tests, strict=True
     ):
-        x, y = ("workers", "speed_up") if "efficiency" in rows.dropna(axis=1) else ("people", "seconds")
+        x, y = (
+            ("workers", "speed_up")
+            if "efficiency" in rows.dropna(axis=1)
+            else ("people", "seconds")
+        )
         for command, line in rows.groupby("command"):
             axes.loglog(line[x], line[y], marker="o", label=command)
         if x == "workers":

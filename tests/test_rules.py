@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tigermatch as tm
+from tigermatch.intake.ids import read_pairs
 from tigermatch.intake.numbers import number
 
 
@@ -158,3 +159,8 @@ def test_numbers_as_people_type_them():
     assert list(map(number, cells)) == [1.75, 1.75, 1200, 1200, 1200.5, 1200.5, 1200000, 21]
     with pytest.raises(ValueError, match="thousands or a decimal"):
         number("1,200")
+
+
+def test_the_header_of_a_file_of_pairs_is_not_two_people(tmp_path):
+    (tmp_path / "pairs.csv").write_text("a,b\nB,C\n")
+    assert read_pairs(tmp_path / "pairs.csv", pd.Index([*"ABC"]), None).tolist() == [[1, 2]]

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, quoted
-from tigermatch.intake.ids import pair_columns
+from tigermatch.intake.ids import pair_columns, starts_with_pair
 from tigermatch.intake.names import Names
 from tigermatch.intake.table import Source, read_table
 from tigermatch.people import Column, People
@@ -29,7 +29,7 @@ def read_couples(source: CouplesSource, people: People, encoding: str | None) ->
         source = _frame(source)
     known = Names(people.ids)
     columns = pair_columns(read_table(source, everything=True, encoding=encoding), known)
-    if not isinstance(source, pd.DataFrame) and _starts_with_couple(columns, known):
+    if starts_with_pair(source, columns, known):
         columns = [_with_header(column) for column in columns]
     couples = np.stack([_people(column, known) for column in columns], axis=1)
     if (alone := couples[:, 0] == couples[:, 1]).any():
@@ -48,19 +48,6 @@ def _frame(source: Any) -> pd.DataFrame:
         if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
             raise InputError(f"the couples: {quoted(pair)} is not a pair. Give two ids.")
     return pd.DataFrame([[str(name) for name in pair] for pair in pairs], columns=["a", "b"])
-
-
-def _starts_with_couple(columns: list[Column], known: Names) -> bool:
-    """The header `a,b` is not the couple of two people called A and B."""
-    names = [column.name for column in columns]
-    if [name.lower() for name in names] != ["a", "b"]:
-        return bool((known.places(names) >= 0).any())
-    if couple := all(name in known.ids for name in names):
-        note(
-            f"{columns[0].source}: the first row names two people, and is read as a couple. If it "
-            "is a header, make it partner_a_id,partner_b_id."
-        )
-    return couple
 
 
 def _with_header(column: Column) -> Column:

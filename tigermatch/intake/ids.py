@@ -56,7 +56,24 @@ def read_any_pairs(source: Source, ids: pd.Index, encoding: str | None) -> NDArr
         share = f"{(~inside).sum():,} of {len(pairs):,}"
         note(f"{table.source}: {share} pairs name an id not in the cohort.")
     header = known.places([c.name for c in columns])  # a file with no header loses no pair
-    return np.vstack([pairs, *[header] * bool((header >= 0).all())]).astype(np.int32)
+    if starts_with_pair(source, columns, known) and (header >= 0).all():
+        pairs = np.vstack([pairs, header])
+    return pairs.astype(np.int32)
+
+
+def starts_with_pair(source: Source, columns: list[Column], known: Names) -> bool:
+    """Whether a file has no header. The header `a,b` is not the pair of people called A and B."""
+    names = [column.name for column in columns]
+    if isinstance(source, pd.DataFrame):
+        return False
+    if [name.lower() for name in names] != ["a", "b"]:
+        return bool((known.places(names) >= 0).any())
+    if pair := all(name in known.ids for name in names):
+        note(
+            f"{columns[0].source}: the first row names two people, and is read as a pair. If it "
+            "is a header, make it partner_a_id,partner_b_id."
+        )
+    return pair
 
 
 def pair_columns(table: Table, known: Names) -> list[Column]:

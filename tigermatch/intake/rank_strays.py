@@ -25,7 +25,7 @@ def flag_strays(items: Sequence[str], places: Places, row_name: Callable[[int], 
     if stray.any():
         note(
             f"{row_name(int(held[stray].any(axis=0).argmax()))}: check the spelling of "
-            f"{listed(items[k] for k in np.flatnonzero(stray))}, here and below. Each spelling "
+            f"{listed(items[k] for k in stray.nonzero()[0].tolist())}, here and below. Each spelling "
             "counts as an item of its own, unless you name the `items`."
         )
 

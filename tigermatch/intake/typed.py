@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from tigermatch.errors import InputError
 from tigermatch.intake.layout import Layout
 
+MOST_ROWS = 1_000_000_000
 _ROWS_A_PIECE = 100_000
 
 
@@ -25,8 +26,12 @@ class ParquetFile:
             self.layout = Layout(file.schema_arrow.names, 0, 0)
             self._flat = [f.name for f in file.schema_arrow if not pa.types.is_nested(f.type)]
             self._groups = range(file.num_row_groups)
-            rows = 1 + file.metadata.num_rows
-            self._groups_a_piece = 1 + _ROWS_A_PIECE * len(self._groups) // rows
+            rows = file.metadata.num_rows
+        if rows > MOST_ROWS:
+            raise InputError(
+                f"{path}: it has {rows:,} rows, and the limit is {MOST_ROWS:,}. Split it."
+            )
+        self._groups_a_piece = 1 + _ROWS_A_PIECE * len(self._groups) // (1 + rows)
 
     def pieces(self) -> list[Self]:
         """The file as runs of row groups, each of which can be read alone."""

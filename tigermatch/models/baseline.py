@@ -124,7 +124,7 @@ class BaselineScreen:
             for lost in (baseline.missed, baseline.refused)
         )
         self._losses = screen.Losses(
-            weights, IS_MANDATORY & vetoes, missed, refused, blank * scored, zoom
+            weights, IS_MANDATORY & vetoes, missed, refused, np.where(scored, blank, 0), zoom
         )
 
     def panel(self, people: NDArray[np.int32]) -> screen.Panel:

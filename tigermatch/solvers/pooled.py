@@ -4,7 +4,6 @@ Solvers meet people only through the pool. To match a subset, give it a rule tha
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
