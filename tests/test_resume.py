@@ -53,7 +53,7 @@ def tasks(monkeypatch):
 
     def counted(task, shared):
         if Tasks.run >= Tasks.limit:
-            raise MemoryError
+            raise RuntimeError
         Tasks.run += 1
         return 1.0, task(shared)
 
@@ -64,7 +64,7 @@ def tasks(monkeypatch):
 
 def interrupted(cli, tasks, after, *command):
     tasks.run, tasks.limit = 0, after
-    with pytest.raises(MemoryError):
+    with pytest.raises(RuntimeError):
         cli(*command)
     tasks.run, tasks.limit = 0, np.inf
 
@@ -82,7 +82,7 @@ def test_a_stopped_run_carries_on_to_the_same_bytes(cli, export, tasks, tmp_path
     cli(*command, *export, "--threads", 1, "--out", tmp_path / "whole")
     whole, again = tasks.run, (*command, *export, "--out", tmp_path / "run")
     interrupted(cli, tasks, done := int(0.7 * whole), *again, "--threads", 1)
-    assert cli("status", tmp_path / "run").out.splitlines()[-1].endswith("MemoryError")
+    assert cli("status", tmp_path / "run").out.splitlines()[-1].endswith("RuntimeError")
     assert "Carrying on" in cli(*again, "--threads", 3).err
     assert tasks.run <= whole - done + 36  # later sweeps are cut for three threads
     assert results(tmp_path / "run") == results(tmp_path / "whole")

@@ -21,5 +21,9 @@ def main() -> None:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        mend = "Give the run more, or use fewer people or threads, and run it again."
+        print(f"error: there is not enough memory. {mend}", file=sys.stderr)
+        sys.exit(2)
     finally:
         logging.getLogger("tigermatch").removeHandler(notes)

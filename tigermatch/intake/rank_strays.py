@@ -1,5 +1,6 @@
 """Where the items are not given, a misspelt one becomes an item of its own. This points to it."""
 
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
@@ -25,7 +26,7 @@ def flag_strays(items: Sequence[str], places: Places, row_name: Callable[[int], 
     if stray.any():
         note(
             f"{row_name(int(held[stray].any(axis=0).argmax()))}: check the spelling of "
-            f"{listed(items[k] for k in stray.nonzero()[0].tolist())}, here and below. Each spelling "
+            f"{listed(itertools.compress(items, stray))}, here and below. Each spelling "
             "counts as an item of its own, unless you name the `items`."
         )
 
