@@ -1,15 +1,17 @@
 """How time grows with people, and falls with workers and with pruning.
 
-    python jobs/scaling.py [people] [workers] [pruning] [commands] --out runs/scaling
+    python jobs/scaling.py [people] [workers] [pruning] [commands] [resume] --out runs/scaling
     python jobs/scaling.py --cluster cluster/PROFILE.toml --workers 1 4 16 64 --size 1000000
 
-Writes scaling.csv and scaling.png, and prints the table. With its defaults it takes about five
+Writes scaling.csv and scaling.png, and prints the table. With its defaults it takes about ten
 minutes on two cores. With --cluster each measurement is a Slurm job, so --out must be shared.
 """
 
 import argparse
 import json
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -24,7 +26,7 @@ from dask.system import CPU_COUNT
 from matplotlib.figure import Figure
 from timing import synthetic, tigermatch
 
-TESTS = ("people", "workers", "pruning", "commands")
+TESTS = ("people", "workers", "pruning", "commands", "resume")
 WARM_UP_PEOPLE, FEWEST_TO_PRUNE = 6000, 50_000
 COMMANDS = {
     "tensors": 200_000,
@@ -45,9 +47,9 @@ class Bench:
         if command not in self._warm:  # the kernels compile once, and are cached from then on
             self._warm.add(command)
             few = FEWEST_TO_PRUNE if "--prune" in command else WARM_UP_PEOPLE
-            tigermatch(*self._words(min(people, few), command))
+            tigermatch(*self.words(min(people, few), command))
         named = {"command": " ".join(map(str, command)), "people": people}
-        return named | self.timed(self._words(people, command), workers)
+        return named | self.timed(self.words(people, command), workers)
 
     def timed(self, words: list, workers: int | None) -> dict:
         shutil.rmtree(self.out, ignore_errors=True)
@@ -69,7 +71,7 @@ class Bench:
     def recommended(self) -> pd.DataFrame:
         return pd.read_parquet(self.out / "recommendations.parquet", columns=["id", "candidate"])
 
-    def _words(self, people: int, command: tuple) -> list:
+    def words(self, people: int, command: tuple) -> list:
         cohort = self.cohort(people)
         export = next(cohort.glob("export*"))
         inputs = export, "--questions", cohort / "questions.json"
@@ -136,8 +138,26 @@ def over_pruning(bench: Bench) -> Iterator[dict]:
         yield pruned | {"speed_up": exact["seconds"] / pruned["seconds"], "recall": recall}
 
 
+def after_a_kill(bench: Bench) -> Iterator[dict]:
+    """A local match, killed at 70% of its time and run again."""
+    people = max(bench.args.people)
+    words, matches = bench.words(people, ("match",)), bench.out / "matches.parquet"
+    shutil.rmtree(bench.out, ignore_errors=True)
+    whole, expected = tigermatch(*words), matches.read_bytes()
+    shutil.rmtree(bench.out)
+    with suppress(subprocess.TimeoutExpired):
+        subprocess.run([sys.executable, "-m", "tigermatch", *map(str, words)], timeout=0.7 * whole)
+    rest = tigermatch(*words)
+    if matches.read_bytes() != expected:
+        raise SystemExit("The resumed run wrote other matches.")
+    yield {"command": "match", "people": people, "wall": whole}
+    yield {"command": "match, after the kill", "people": people, "wall": rest}
+
+
 def plot(table: pd.DataFrame, path: Path) -> None:
-    tests = table.groupby("test", sort=False)
+    tests = table[table["test"] != "resume"].groupby("test", sort=False)
+    if not len(tests):
+        return
     figure = Figure(figsize=(4.5 * len(tests), 4), layout="constrained")
     for axes, (test, rows) in zip(
         figure.subplots(1, len(tests), squeeze=False)[0], tests, strict=True
@@ -196,7 +216,13 @@ def arguments() -> argparse.Namespace:
 def main() -> None:
     args, rows = arguments(), []
     args.out.mkdir(parents=True, exist_ok=True)
-    tests = dict(zip(TESTS, (over_people, over_workers, over_pruning, over_commands), strict=True))
+    tests = dict(
+        zip(
+            TESTS,
+            (over_people, over_workers, over_pruning, over_commands, after_a_kill),
+            strict=True,
+        )
+    )
     with tempfile.TemporaryDirectory(dir=args.out) as scratch:
         bench = Bench(args, Path(scratch))
         for test in args.tests:

@@ -30,6 +30,17 @@ pytestmark = pytest.mark.skipif(
     "TIGERMATCH_TEST_SLURM" not in os.environ, reason="needs cluster/one-machine-slurm"
 )
 PROFILE = ROOT / "cluster" / "one-machine.toml"
+# These runs are too short to be caught from outside, or for their blocks to be worth keeping.
+KILLED_AFTER_A_BLOCK = """
+import os, signal
+from tigermatch.runtime.journal import Journal
+
+def keep_and_die(self, name, seconds, result, replaces=False, keep=Journal._keep):
+    keep(self, name, seconds, result, True)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+Journal._keep = keep_and_die
+"""
 
 
 def run(*words):
@@ -272,7 +283,9 @@ def test_the_cells_of_an_array_get_workers_of_their_own(cli, small, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["tensors", "evaluate", "balance", "ranks"])
-def test_other_commands_equal_their_local_runs(cli, small, tmp_path, name):
+def test_other_commands_carry_on_after_a_kill_and_equal_their_local_runs(
+    cli, small, tmp_path, name
+):
     couples = small[0].with_name("couples.parquet")
     made = tmp_path / "made"
     recipes = {"tensors": ("cohort", "-n", 520), "balance": ("likes", "-n", 1600, "--decisions", 0)}
@@ -291,4 +304,11 @@ def test_other_commands_equal_their_local_runs(cli, small, tmp_path, name):
         "ranks": ["ranks", "query", made, "--all", "-k", 3],
     }[name]
     assert cli(*command, "--out", tmp_path / "here").status == 0
-    assert Job(cli, tmp_path / "there", *command).results() == results(tmp_path / "here")
+    (tmp_path / "sitecustomize.py").write_text(KILLED_AFTER_A_BLOCK)
+    doomed = profile_with(tmp_path, setup=[f"export PYTHONPATH={tmp_path}"])
+    first = Job(cli, tmp_path / "there", *command, profile=doomed)
+    first.ended()
+    assert not results(first.out)
+    second = Job(cli, first.out, *command)
+    assert second.results() == results(tmp_path / "here")
+    assert "Carrying on from an earlier run" in second.log()
