@@ -1,5 +1,6 @@
 """The commands, their run folder and their schedulers."""
 
+import gc
 import json
 import shutil
 import stat
@@ -227,6 +228,7 @@ def test_our_cluster_refuses_strangers_and_serves_no_pages(client):
     assert address.startswith("tls://127.0.0.1:")
     with pytest.raises(OSError):
         Client(address.replace("tls", "tcp"), timeout=1, set_as_default=False)
+    gc.collect()  # a failed client can block the start of the next
     servers = [
         client.cluster.scheduler.http_server.address,
         client.cluster.scheduler.http_server.port,

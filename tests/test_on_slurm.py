@@ -1,5 +1,6 @@
 """Jobs on a real Slurm of two nodes: `sudo make test-slurm`."""
 
+import gc
 import json
 import os
 import re
@@ -125,6 +126,7 @@ class Job:
         (keys,) = self.folder.path.glob("keys-*")
         certificate, key = str(keys / "certificate.pem"), str(keys / "key.pem")
         ours = Security(tls_ca_file=certificate, tls_client_cert=certificate, tls_client_key=key)
+        gc.collect()
         return Client(self.address(), security=ours, set_as_default=False)
 
     def ended(self):
@@ -173,6 +175,7 @@ def test_a_submitted_match_equals_the_local_one_and_admits_no_stranger(cli, matc
     other_key.tls_ca_file = str(certificate)
     with pytest.raises(OSError):
         Client(job.address(), security=other_key, timeout=0.5, set_as_default=False)
+    gc.collect()  # a failed client can block the start of the next
     with pytest.raises(OSError):
         Client(job.address().replace("tls", "tcp"), timeout=0.5, set_as_default=False)
     no_key = ssl.create_default_context(cafile=certificate)

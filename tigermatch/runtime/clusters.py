@@ -1,5 +1,6 @@
 """Starts a Dask cluster, or joins one."""
 
+import gc
 import json
 import pkgutil
 import tempfile
@@ -48,6 +49,7 @@ def local_cluster(workers: int) -> Iterator[Any]:
 
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(cluster_config()))
+        _clear_failed_clients()
         cluster = LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -71,6 +73,7 @@ def joined_cluster(scheduler: str) -> Iterator[Any]:
     from distributed import Client
 
     address = _address_in(Path(scheduler)) if _is_file(scheduler) else scheduler
+    _clear_failed_clients()
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as fault:
@@ -82,6 +85,11 @@ def joined_cluster(scheduler: str) -> Iterator[Any]:
     with client:
         _check_workers(client)
         yield client
+
+
+def _clear_failed_clients() -> None:
+    """One that is collected while Dask starts a new event loop blocks that loop's thread."""
+    gc.collect()
 
 
 def _is_file(scheduler: str) -> bool:
