@@ -286,9 +286,7 @@ def test_the_cells_of_an_array_get_workers_of_their_own(cli, small, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["tensors", "evaluate", "balance", "ranks"])
-def test_other_commands_outlive_a_kill_and_equal_their_local_runs(
-    cli, small, tmp_path, name
-):
+def test_other_commands_outlive_a_kill_and_equal_their_local_runs(cli, small, tmp_path, name):
     couples = small[0].with_name("couples.parquet")
     made = tmp_path / "made"
     recipes = {"tensors": ("cohort", "-n", 520), "balance": ("likes", "-n", 1600, "--decisions", 0)}

@@ -75,8 +75,8 @@ class _Pace:
         self._marks.append((now, self._done))
         if self._done == before:
             return
-        left = (now - then) / (self._done - before) * (self._total - self._done)
-        share = self._done / max(1, self._total)
+        left = (now - then) / (self._done - before) * max(0, self._total - self._done)
+        share = min(1, self._done / max(1, self._total))  # a total may be an estimate
         if watcher := _watcher.get():
             watcher(share, left)
         if self._label is not None and now - self._last_line >= _SECONDS_BETWEEN_LINES:

@@ -21,6 +21,7 @@ class Block(NamedTuple):
     number: tuple[int, int]
     rows: NDArray[np.int32]
     cols: NDArray[np.int32] | None  # none for the pairs among the rows
+    cost: int = 1  # of one of its pairs, roughly, for the time left
 
     @property
     def pairs(self) -> int:

@@ -47,7 +47,7 @@ def fold_waves(
     reducer: Reducer,
     mutual: bool,
 ) -> None:
-    """Fold blocks of about `total` pairs, for their rows and if `mutual` for their columns too."""
+    """Fold blocks of about `total` cost, for their rows and if `mutual` for their columns too."""
     engine.sweeps += 1
     number, blocks = engine.sweeps, dict[Key, Block]()
     scheduler = Inline() if total <= _INLINE_PAIRS and not engine.block else engine.scheduler
@@ -61,7 +61,7 @@ def fold_waves(
                 if people is not None and result is not None:
                     reducer.merge(people, result)
             engine.pairs_swept += block.pairs
-            advance(block.pairs)
+            advance(block.pairs * block.cost)
 
         for wave in waves:
             tasks: dict[Key, Any] = {}

@@ -108,7 +108,7 @@ def _pruned(
         return None, Recall(len(down), depth, target, declined=why)
 
     reducer = BestK(pool, rows, k)
-    fold_waves(engine, pool, visits.waves(engine), visits.pairs, reducer, cols is None)
+    fold_waves(engine, pool, visits.waves(engine), visits.cost, reducer, cols is None)
     poorest = int(_RESCUE * visits.pairs / len(others))
     bars = reducer.bars(down).score
     needy = down[np.argsort(bars, kind="stable")[: max(poorest, reducer.short(down))]]

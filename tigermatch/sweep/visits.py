@@ -14,6 +14,7 @@ from tigermatch.sweep.blocks import LARGEST, TASKS_A_THREAD, Block
 from tigermatch.sweep.finder import TILE
 
 _BANDS = (0.1, 0.35, 1)  # of the visits; each band starts from the bars that the last one left
+_HOME_COST, _FIRST_BAND_COST = 12, 4  # under low bars the screens spare few pairs
 _VISITS_A_PERSON = 4  # that the driver holds at one time
 _PEOPLE_A_TASK = 1 << 17
 
@@ -28,8 +29,10 @@ class Visits:
         self._promise, self._cell = promise[due], np.nonzero(due)[1]
         self._scale = len(atlas.rows) / len(promise)
         self.pairs = round(self._scale * atlas.sizes[self._cell].sum())
+        self.cost = round(self.pairs * (1 + _BANDS[0] * (_FIRST_BAND_COST - 1)))
         if atlas.cols is None:
-            self.pairs += int((atlas.sizes * (atlas.sizes - 1) // 2)[~atlas.closed].sum())
+            at_home = int((atlas.sizes * (atlas.sizes - 1) // 2)[~atlas.closed].sum())
+            self.pairs, self.cost = self.pairs + at_home, self.cost + _HOME_COST * at_home
 
     def waves(self, engine: Engine) -> Iterator[list[Block]]:
         atlas = self._atlas
@@ -37,7 +40,8 @@ class Visits:
         members = _grouped(others, atlas.cell, len(atlas.sizes))
         if atlas.cols is None:
             homes = [
-                Block((c, c), members[c], None) for c in np.flatnonzero(~atlas.closed).tolist()
+                Block((c, c), members[c], None, _HOME_COST)
+                for c in np.flatnonzero(~atlas.closed).tolist()
             ]
             most = TASKS_A_THREAD * engine.scheduler.threads
             yield from (homes[start : start + most] for start in range(0, len(homes), most))
@@ -46,8 +50,9 @@ class Visits:
         for band, cells in self._batches():
             tasks = (partial(_visitors, part, cells, band) for part in parts)
             found = zip(*engine.in_order(atlas, tasks), strict=True)
+            cost = _FIRST_BAND_COST if band[1] == np.inf else 1
             yield [
-                Block((c, start), visitors[start : start + LARGEST], members[c])
+                Block((c, start), visitors[start : start + LARGEST], members[c], cost)
                 for c, visitors in zip(cells.tolist(), map(np.concatenate, found), strict=True)
                 for start in range(0, len(visitors), LARGEST)
             ]
