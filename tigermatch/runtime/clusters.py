@@ -33,6 +33,12 @@ def cluster_config() -> dict[str, Any]:
         # Dask always starts plain HTTP servers. They stay on loopback, with no pages.
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
+        # A long task queued behind another would leave a worker idle as a wave ends.
+        "distributed.scheduler.worker-saturation": 1.0,
+        # With no dashboard to show them, these samples only take time from the workers.
+        "distributed.worker.profile.enabled": False,
+        "distributed.admin.tick.interval": "500ms",
+        "distributed.admin.system-monitor.interval": "5s",
         _NANNY: dask.config.get(_NANNY) | _MALLOC,
     }
 
