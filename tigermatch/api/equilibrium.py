@@ -17,7 +17,7 @@ from tigermatch.market.ipfp import Floats
 from tigermatch.market.saved import CohortEquilibrium
 from tigermatch.market.settings import PAPERS_BETA, BalanceSettings
 from tigermatch.results import Equilibrium
-from tigermatch.runtime.engine import ENGINE_OPTIONS, start_engine
+from tigermatch.runtime.engine import start_engine, take_where
 
 _MOST_LOG_K = 1e9  # beyond this, double precision cannot hold log μ to the default tolerance
 _BYTES_A_PAIR = 48
@@ -65,7 +65,7 @@ def equilibrium(
         must_be_cohort(p)
     if start is not None:
         raise InputError("`start` is for a cohort, whose people have ids. Leave it out.")
-    where = {name: options.pop(name) for name in ENGINE_OPTIONS if name in options}
+    where = take_where(options)
     balance = BalanceSettings.parse(given | options, "equilibrium")
     labels = p.axes if isinstance(p, pd.DataFrame) else [None, None]
     _check_order(*(("p", p) if q is None else ("q", q)), labels[::-1])

@@ -26,7 +26,7 @@ from tigermatch.learning.examples import Lesson
 from tigermatch.learning.learners import learn, one_blas_thread
 from tigermatch.learning.settings import TrainSettings
 from tigermatch.models.trained import TrainedModel
-from tigermatch.runtime.engine import ENGINE_OPTIONS, Engine
+from tigermatch.runtime.engine import Engine, take_where
 from tigermatch.runtime.progress import note
 from tigermatch.runtime.schedulers import Inline
 
@@ -48,7 +48,7 @@ def evaluate(
     default, all that apply. A learner's name means cross-validation. `options` are those of
     `match` and the settings of `[evaluate]` and `[train]`.
     """
-    where = {name: options.pop(name) for name in ENGINE_OPTIONS if name in options}
+    where = take_where(options)
     model = options.pop("model", None)
     with running(cohort, where) as (engine, _):
         return run_evaluate(engine, protocol_of(cohort, couples, models or model, options))

@@ -21,7 +21,7 @@ from tigermatch.models.factors import Factored, FactorSettings
 from tigermatch.readers import settings_of
 from tigermatch.readers.factors import bare_factors, note_markets
 from tigermatch.readers.members import read_members, side_rules, two_classes
-from tigermatch.runtime.engine import ENGINE_OPTIONS, Engine, start_engine
+from tigermatch.runtime.engine import Engine, start_engine, take_where
 from tigermatch.runtime.progress import note
 
 _COPIES = 4  # of everyone's factors, while the trial and the whole fit run side by side
@@ -51,7 +51,7 @@ def factorize(
     `iterations`, `confidence`, `regularization`, `one_population`, `seed`), or say where to run
     (see `match`). The result's `held_out` compares its forecasts with popularity's.
     """
-    where = {name: options.pop(name) for name in ENGINE_OPTIONS if name in options}
+    where = take_where(options)
     settings = settings_of(config, people)
     columns, als = split_options(options, settings)
     with start_engine(**where) as engine:

@@ -10,7 +10,7 @@ from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
 from tigermatch.market.rank_product import marked_ranks, with_rank_product
-from tigermatch.runtime.engine import ENGINE_OPTIONS, Engine, rehearsing, start_engine
+from tigermatch.runtime.engine import Engine, rehearsing, start_engine, take_where
 from tigermatch.runtime.progress import note
 from tigermatch.solvers.tiers import with_mutual_boost
 from tigermatch.sweep.pool import Pool
@@ -39,7 +39,7 @@ def running(
 ) -> Iterator[tuple[Engine, Scoring]]:
     """Split a public function's options into where to run and how to score."""
     must_be_cohort(cohort)
-    where = {name: options.pop(name) for name in ENGINE_OPTIONS if name in options}
+    where = take_where(options)
     settings = cohort.scoring(options)
     if options.get("balance") and settings.balance.on and not balances:
         raise InputError(

@@ -17,7 +17,7 @@ from tigermatch.market.ipfp import Floats
 from tigermatch.market.settings import PAPERS_BETA, BalanceSettings, Beta, beta_of_chances
 from tigermatch.market.simulation import expected_matches, fused_rankings
 from tigermatch.market.sums import floor_of
-from tigermatch.runtime.engine import ENGINE_OPTIONS, Engine, start_engine
+from tigermatch.runtime.engine import Engine, start_engine, take_where
 from tigermatch.runtime.schedulers import Inline
 from tigermatch.settings import Settings
 from tigermatch.solvers.sides import side_labels
@@ -51,7 +51,7 @@ def simulate(cohort: Cohort | None = None, **options: Any) -> pd.DataFrame:
     """
     if cohort is not None:
         must_be_cohort(cohort)
-    where = {name: options.pop(name) for name in ENGINE_OPTIONS if name in options}
+    where = take_where(options)
     with start_engine(**where) as engine:
         return run_simulate(engine, cohort, Simulation.parse(options, "simulate"))
 

@@ -20,7 +20,7 @@ from tigermatch.runtime.status import StatusFile
 
 T = TypeVar("T")
 _MOST_WORKERS = 1024
-ENGINE_OPTIONS = ("client", "scheduler", "workers", "threads", "progress")
+_WHERE = ("client", "scheduler", "workers", "threads", "progress")
 _rehearsal: ContextVar[dict[str, Any] | None] = ContextVar("rehearsal", default=None)
 _running: ContextVar["Engine | None"] = ContextVar("running", default=None)
 
@@ -146,6 +146,11 @@ def start_engine(
         engine = Engine(Threads(threads) if client is None else Cluster(client, parcels), progress)
         stack.callback(_running.reset, _running.set(engine))
         yield engine
+
+
+def take_where(options: dict[str, Any]) -> dict[str, Any]:
+    """Take out of a public function's options those that `start_engine` wants."""
+    return {name: options.pop(name) for name in _WHERE if name in options}
 
 
 def running_engine() -> Engine:
