@@ -47,10 +47,6 @@ class Candidates(Pool):
     def meet(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         return self.allows(a, b) & self.viable[a] & self.viable[b]
 
-    def shuffled(self, people: NDArray[np.int32]) -> NDArray[np.int32]:
-        """In a seeded order that owes nothing to the order of the rows."""
-        return people[np.argsort(self.keys[people])]
-
     def in_order(self, couples: NDArray[np.int32]) -> NDArray[np.int32]:
         """The same for couples, so that any run of them is a random sample."""
         couples = np.take_along_axis(couples, self.keys[couples].argsort(axis=1), axis=1)

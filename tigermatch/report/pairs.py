@@ -27,7 +27,7 @@ def matched_pairs(ids: pd.Index, matching: Matching) -> Pairs:
 
 def shuffled(pool: Pool) -> NDArray[np.int32]:
     """Everyone, in a random order that owes nothing to the order of the rows."""
-    return np.argsort(pool.keys).astype(np.int32)
+    return pool.shuffled(pool.everyone())
 
 
 def random_pairs(pool: Pool) -> tuple[Pairs, bool]:

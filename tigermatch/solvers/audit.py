@@ -33,7 +33,7 @@ def count_blocking_pairs(
     In a large cohort, or after pruning, only the pairs that hold one of a random sample of people
     are checked.
     """
-    people, size = np.argsort(pool.keys).astype(np.int32), SAMPLE
+    people, size = pool.shuffled(pool.everyone()), SAMPLE
     if is_approximate(engine):
         people, size = people[::-1].copy(), PRUNED_SAMPLE  # pruning learnt from the first
     elif len(pool) <= ALL_PAIRS_UP_TO:

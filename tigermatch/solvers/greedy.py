@@ -97,7 +97,7 @@ def stable_matching(
 
 def _appeal(pool: Pool, people: NDArray[np.int32]) -> NDArray[np.float64]:
     """Each person's total score with a few others: a guess at who will be taken first."""
-    judges, appeal = people[np.argsort(pool.keys[people])[:LANES]], np.zeros(len(pool))
+    judges, appeal = pool.shuffled(people)[:LANES], np.zeros(len(pool))
     for part in np.array_split(people, -(-len(people) // TILE)):
         appeal[part] = np.nansum(
             pool.scorer.block(judges, part)[: len(judges), : len(part)], axis=0

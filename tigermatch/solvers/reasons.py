@@ -41,7 +41,7 @@ def without_candidates(
 
 def meet_nobody(engine: Engine, pool: Pool, people: NDArray[np.int32]) -> NDArray[np.bool_]:
     alone = np.ones(len(people), bool)
-    for others in np.split(np.argsort(pool.keys).astype(np.int32), [_FIRST_LOOK]):
+    for others in np.split(pool.shuffled(pool.everyone()), [_FIRST_LOOK]):
         if alone.any() and len(others):
             alone[alone] = exact_candidates(engine, pool, people[alone], others, 1).length == 0
     return alone

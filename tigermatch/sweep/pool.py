@@ -104,6 +104,10 @@ class Pool:
     def everyone(self) -> NDArray[np.int32]:
         return np.arange(len(self), dtype=np.int32)
 
+    def shuffled(self, people: NDArray[np.int32]) -> NDArray[np.int32]:
+        """In a seeded order that owes nothing to the order of the rows."""
+        return people[np.argsort(self.keys[people])]
+
     def lowest_bars(self, size: int) -> Bars:
         return Bars.above(np.full(size, self.min_score))
 

@@ -80,8 +80,7 @@ def large_enough(engine: Engine, pool: Pool, *sides: People) -> bool:
 
 def shuffled(pool: Pool, people: People) -> People:
     """The viable ones, in an order that depends on the seed and their ids alone."""
-    people = people[pool.viable[people]]
-    return people[np.argsort(pool.keys[people])]
+    return pool.shuffled(people[pool.viable[people]])
 
 
 def samples(people: People) -> list[People]:
