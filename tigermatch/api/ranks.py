@@ -9,17 +9,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from tigermatch.api import rank_inputs as inputs
 from tigermatch.api.options import must_fit
-from tigermatch.api.rank_inputs import Form, Given
 from tigermatch.config import ConfigSource
 from tigermatch.errors import InputError, reading
-from tigermatch.intake.rank_objects import Items
+from tigermatch.intake.rankings.objects import Items
+from tigermatch.ranks import requests
 from tigermatch.ranks.batches import Batch, run_queries
 from tigermatch.ranks.catalogue import SHARD_SIZE, Catalogue, filled
 from tigermatch.ranks.search import unpack
 from tigermatch.ranks.shard import Queries, Wanted
 from tigermatch.ranks.storage import index_file, load_index, locked, save_index
+from tigermatch.readers.rank_forms import Form, Given, read_first
 from tigermatch.runtime.engine import Engine, start_engine
 
 _BYTES_A_HIT = 40
@@ -54,7 +54,7 @@ class RankIndex:
     ) -> None:
         with start_engine(**where) as engine:
             changes = {"distance": distance, "top": top}
-            self._form, given = inputs.read_first(lists, items, config, changes)
+            self._form, given = read_first(lists, items, config, changes)
             empty = Catalogue(self._form.coder, shard_size)
             self._catalogue = empty.with_lists(engine, _named(given, ids).ids, given.places)
 
@@ -88,7 +88,7 @@ class RankIndex:
         index, which do not find themselves. Rows go by query, distance and order of arrival.
         `method` is "auto", "tree" or "scan". The frame's `attrs` count the `distance_calls`.
         """
-        wanted = inputs.wanted(self._catalogue, radius, inner, None, method)
+        wanted = requests.wanted(self._catalogue, radius, inner, None, method)
         return self._answer(queries, ids, wanted, method, where)
 
     def nearest(
@@ -101,7 +101,7 @@ class RankIndex:
         **where: Any,
     ) -> pd.DataFrame:
         """The `k` nearest lists. Of equally near ones, the earlier to arrive. See `within`."""
-        wanted = inputs.wanted(self._catalogue, 1, None, k, method)
+        wanted = requests.wanted(self._catalogue, 1, None, k, method)
         return self._answer(queries, ids, wanted, method, where)
 
     def update(self, lists: Any, *, ids: Any = None, **where: Any) -> None:
@@ -112,7 +112,7 @@ class RankIndex:
 
     def remove(self, ids: Any) -> None:
         """No query finds these lists again. They stay in the index until it is compacted."""
-        self._catalogue = self._catalogue.without(inputs.held_lists(self._catalogue, ids)[0])
+        self._catalogue = self._catalogue.without(requests.held_lists(self._catalogue, ids)[0])
 
     def compact(self, **where: Any) -> None:
         """Build the index anew, which erases removed and replaced lists."""
@@ -146,7 +146,7 @@ class RankIndex:
             if ids is None:
                 names, queries = new_queries(self._form.read(lists, "queries"))
             else:
-                names, queries = inputs.held_lists(catalogue, ids)
+                names, queries = requests.held_lists(catalogue, ids)
             for batch in run_queries(engine, catalogue, queries, wanted, method):
                 batches.append(batch)
                 if (hits := hits + len(batch.hits)) > _FEW_HITS:
@@ -177,7 +177,7 @@ def new_queries(given: Given) -> tuple[pd.Index, Queries]:
 def updated(engine: Engine, catalogue: Catalogue, given: Given) -> Catalogue:
     """An empty list takes its owner out."""
     if given.named:
-        ids = inputs.distinct_ids(inputs.own_ids(catalogue, given.ids))
+        ids = requests.distinct_ids(requests.own_ids(catalogue, given.ids))
     elif isinstance(given.ids, pd.RangeIndex) and pd.api.types.is_integer_dtype(catalogue.owners):
         ids = given.ids + catalogue.next_id
     else:
@@ -208,6 +208,6 @@ def _taken(ids: pd.Index, positions: Any) -> Any:
 def _named(given: Given, ids: Any) -> Given:
     if ids is None:
         return given
-    if len(ids := inputs.distinct_ids(ids)) != len(given.ids):
+    if len(ids := requests.distinct_ids(ids)) != len(given.ids):
         raise InputError(f"There are {len(given.ids):,} lists but {len(ids):,} ids. Give one each.")
     return Given(ids, given.places, True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.intake.rank_lists import RankLists
+from tigermatch.intake.rankings.lists import RankLists
 from tigermatch.kernels.hamming import STRETCH, Codes, differing, differing_in_panel, panels_of
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.vectors import LANES, padded, splat, store

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
-from tigermatch.intake.rank_lists import Places, blank_rows
+from tigermatch.intake.rankings.lists import Places, blank_rows
 from tigermatch.models.rank_codes import Coder
 from tigermatch.ranks.choice import Choice, weigh
 from tigermatch.ranks.search import distances

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tigermatch.intake.rank_lists import Places
+from tigermatch.intake.rankings.lists import Places
 from tigermatch.models.rank_codes import Coder
 from tigermatch.ranks.search import CALLS, FOUND, STEPS
 from tigermatch.ranks.shard import Queries, Shard, Wanted, count_work

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.intake.rank_lists import Places
+from tigermatch.intake.rankings.lists import Places
 from tigermatch.kernels.bits import lowest, popcount, without_lowest
 from tigermatch.kernels.hamming import STRETCH, differing_in_panel, high_half, panels_of
 from tigermatch.kernels.jit import hot, inline

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.intake.rank_lists import MOST_ITEMS
+from tigermatch.intake.rankings.lists import MOST_ITEMS
 from tigermatch.kernels.hamming import Codes
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.models.rank_codes import Coder

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.intake.rank_lists import Places
+from tigermatch.intake.rankings.lists import Places
 from tigermatch.models.rank_codes import Coder, count_bits
 from tigermatch.ranks.descent import search_tree
 from tigermatch.ranks.scan import Scan, build_scan, search_scan

@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from tigermatch.errors import InputError, writing_to
 from tigermatch.intake.archives import load_arrays, save_arrays
-from tigermatch.intake.rank_lists import Ranking
+from tigermatch.intake.rankings.lists import Ranking
 from tigermatch.kernels.vectors import LANES
 from tigermatch.models.rank_codes import Coder, KendallSettings
 from tigermatch.ranks.catalogue import Catalogue, Part

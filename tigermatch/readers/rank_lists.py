@@ -12,11 +12,11 @@ from tigermatch.cohort import Cohort
 from tigermatch.config import Config
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.names import Names
-from tigermatch.intake.preflib import SUFFIXES, read_preflib
-from tigermatch.intake.rank_layouts import find_ranking
-from tigermatch.intake.rank_lists import LEFT_OUT, ItemFinder, Ranking, RankLists, blank_rows
-from tigermatch.intake.rank_settings import RankingColumns
-from tigermatch.intake.rank_tables import read_ranking
+from tigermatch.intake.rankings.layouts import find_ranking
+from tigermatch.intake.rankings.lists import LEFT_OUT, ItemFinder, Ranking, RankLists, blank_rows
+from tigermatch.intake.rankings.preflib import SUFFIXES, read_preflib
+from tigermatch.intake.rankings.settings import RankingColumns
+from tigermatch.intake.rankings.tables import read_ranking
 from tigermatch.intake.submissions import USUAL_IDS
 from tigermatch.intake.table import Source, Table, read_table
 from tigermatch.intake.text import fold

@@ -32,10 +32,10 @@ def build(
     where: o.Where = o.Where(),
 ) -> None:
     """Build an index of rank lists, and save it as index.npz."""
-    from tigermatch.api.rank_inputs import read_first
     from tigermatch.cli.recording import recording
     from tigermatch.ranks.catalogue import Catalogue
     from tigermatch.ranks.storage import NAME, erase_staging, locked, write_index
+    from tigermatch.readers.rank_forms import read_first
     from tigermatch.runtime.progress import say
 
     with ExitStack() as held, recording(out, "ranks build", "csv", where) as record:
@@ -77,9 +77,9 @@ def query(
     where: o.Where = o.Where(),
 ) -> None:
     """Find the lists within a radius or a ring, or the nearest."""
-    from tigermatch.api import rank_inputs as inputs
     from tigermatch.api.ranks import neighbours, new_queries, opened
     from tigermatch.cli.recording import recording
+    from tigermatch.ranks import requests
     from tigermatch.ranks.batches import run_queries
     from tigermatch.ranks.storage import index_file
     from tigermatch.report.tables import write_parts
@@ -101,13 +101,13 @@ def query(
     with recording(out, "ranks query", table_format, where) as record:
         with record.engine.stage("read"):
             catalogue, form = opened(index)
-            wanted = inputs.wanted(catalogue, 1 if radius is None else radius, inner, k, method)
+            wanted = requests.wanted(catalogue, 1 if radius is None else radius, inner, k, method)
             if typed:
                 names, asked = new_queries(form.typed(typed))
             elif queries:
                 names, asked = new_queries(form.read(queries, str(queries), config))
             else:
-                names, asked = inputs.held_lists(catalogue, ids or catalogue.active_ids())
+                names, asked = requests.held_lists(catalogue, ids or catalogue.active_ids())
             settings = {"radius": radius, "inner": inner, "k": k, "method": method}
             record.depends_on([index_file(index), queries, config], settings)
         # The search runs as its file is written, so that the neighbours are never all in memory.
@@ -133,9 +133,10 @@ def update(
     where: o.Where = o.Where(),
 ) -> None:
     """Add, change or remove lists in a saved index."""
-    from tigermatch.api.rank_inputs import held_lists, ids_in
     from tigermatch.api.ranks import changing, opened, updated
+    from tigermatch.ranks.requests import held_lists
     from tigermatch.ranks.storage import save_index
+    from tigermatch.readers.rank_forms import ids_in
     from tigermatch.runtime.engine import start_engine
     from tigermatch.runtime.progress import say
 

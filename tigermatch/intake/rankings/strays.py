@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import listed
-from tigermatch.intake.rank_lists import LEFT_OUT, Places
+from tigermatch.intake.rankings.lists import LEFT_OUT, Places
 from tigermatch.intake.text import fold
 from tigermatch.runtime.progress import note
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, quoted
-from tigermatch.intake.rank_lists import ItemFinder, Places, Repeated, check_size, placed
+from tigermatch.intake.rankings.lists import ItemFinder, Places, Repeated, check_size, placed
 from tigermatch.intake.typed import cell_text
 
 Blame = Callable[[int, str], InputError]  # from the number of a list, and its fault

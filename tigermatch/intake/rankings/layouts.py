@@ -10,9 +10,9 @@ import numpy as np
 
 from tigermatch.errors import InputError, listed
 from tigermatch.intake.layout import QUALTRICS_OWN, grid_of
-from tigermatch.intake.rank_cells import SAMPLE, separator
-from tigermatch.intake.rank_lists import MOST_ITEMS
-from tigermatch.intake.rank_settings import RankingColumns
+from tigermatch.intake.rankings.cells import SAMPLE, separator
+from tigermatch.intake.rankings.lists import MOST_ITEMS
+from tigermatch.intake.rankings.settings import RankingColumns
 from tigermatch.intake.table import Table
 from tigermatch.intake.text import fold, whole_number
 from tigermatch.people import Column

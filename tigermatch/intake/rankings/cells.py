@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tigermatch.intake.options import split_cells
-from tigermatch.intake.rank_lists import ItemFinder, check_size
-from tigermatch.intake.rank_orders import Orders, nested_orders
+from tigermatch.intake.rankings.lists import ItemFinder, check_size
+from tigermatch.intake.rankings.orders import Orders, nested_orders
 from tigermatch.intake.text import fold, parse_json, selection
 from tigermatch.people import Column
 

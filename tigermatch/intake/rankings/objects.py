@@ -6,9 +6,16 @@ from typing import Any
 import numpy as np
 
 from tigermatch.errors import InputError, listed, quoted
-from tigermatch.intake.rank_lists import ItemFinder, Places, Ranking, RankLists, Repeated, placed
-from tigermatch.intake.rank_orders import TIES, Blame, nested_orders, resolve
-from tigermatch.intake.rank_strays import flag_strays
+from tigermatch.intake.rankings.lists import (
+    ItemFinder,
+    Places,
+    Ranking,
+    RankLists,
+    Repeated,
+    placed,
+)
+from tigermatch.intake.rankings.orders import TIES, Blame, nested_orders, resolve
+from tigermatch.intake.rankings.strays import flag_strays
 
 Items = Any  # their number, their names, or either by the name of the ranking
 LISTS = (*TIES, range)

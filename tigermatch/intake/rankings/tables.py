@@ -8,12 +8,12 @@ import numpy as np
 
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.layout import grid_of, name_key
-from tigermatch.intake.rank_cells import split_column
-from tigermatch.intake.rank_layouts import UNRANKED, cells_of, label, place_in, place_numbers
-from tigermatch.intake.rank_lists import LEFT_OUT, ItemFinder, Places, Ranking, Repeated, placed
-from tigermatch.intake.rank_orders import resolve
-from tigermatch.intake.rank_settings import RankingColumns
-from tigermatch.intake.rank_strays import flag_strays
+from tigermatch.intake.rankings.cells import split_column
+from tigermatch.intake.rankings.layouts import UNRANKED, cells_of, label, place_in, place_numbers
+from tigermatch.intake.rankings.lists import LEFT_OUT, ItemFinder, Places, Ranking, Repeated, placed
+from tigermatch.intake.rankings.orders import resolve
+from tigermatch.intake.rankings.settings import RankingColumns
+from tigermatch.intake.rankings.strays import flag_strays
 from tigermatch.intake.table import Table
 from tigermatch.intake.text import fold
 from tigermatch.people import Column

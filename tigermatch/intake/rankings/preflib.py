@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from tigermatch.errors import InputError, quoted
-from tigermatch.intake.rank_cells import tied_list
-from tigermatch.intake.rank_lists import LEFT_OUT, ItemFinder, Ranking, RankLists
-from tigermatch.intake.rank_orders import nested_orders, resolve
+from tigermatch.intake.rankings.cells import tied_list
+from tigermatch.intake.rankings.lists import LEFT_OUT, ItemFinder, Ranking, RankLists
+from tigermatch.intake.rankings.orders import nested_orders, resolve
 from tigermatch.intake.text import fold, read_text
 
 SUFFIXES = (".soc", ".soi", ".toc", ".toi")
