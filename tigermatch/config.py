@@ -14,7 +14,7 @@ from tigermatch.evaluation.settings import EvaluateSettings
 from tigermatch.evidence import Evidence
 from tigermatch.intake.answers import Answers
 from tigermatch.intake.questions import Question
-from tigermatch.intake.rank_settings import RankListSettings
+from tigermatch.intake.rankings.settings import RankListSettings
 from tigermatch.intake.submissions import Identity
 from tigermatch.intake.toml import read_toml
 from tigermatch.learning.settings import TrainSettings

@@ -1,1 +1,0 @@
-from tigermatch.intake.rankings.settings import RankListSettings as RankListSettings
