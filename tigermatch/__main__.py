@@ -1,4 +1,4 @@
-from tigermatch.cli import main
+from tigermatch.cli import program
 
 if __name__ == "__main__":
-    main()
+    program()

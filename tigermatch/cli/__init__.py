@@ -1,5 +1,6 @@
 """The `tigermatch` command."""
 
+import gc
 import logging
 import pkgutil
 import sys
@@ -8,6 +9,19 @@ from importlib import import_module
 from tigermatch.cli import commands
 from tigermatch.cli.app import app
 from tigermatch.errors import InputError
+
+
+def program() -> None:
+    """`main` in a process of its own.
+
+    The libraries make many objects that last. Searching those for garbage, as they load and
+    again at the exit, would take a sixth of a small run's time.
+    """
+    gc.set_threshold(5000, 10, 100)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main() -> None:
