@@ -1,0 +1,56 @@
+"""What each release stored still opens, and gives what it gave then.
+
+A folder in `cases/stored` was written by the release that it is named for, from synthetic people.
+It is never written again.
+"""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+from conftest import ROOT
+
+MATCH = "match export.csv --config round.toml"
+USES = {
+    "config": (MATCH, "matches"),
+    "model": (f"{MATCH} --model learned/model.toml", "matches"),
+    "factors": ("recommend fitted -k 2", "recommendations"),
+    "equilibrium": (
+        "recommend fitted --equilibrium today --only online.csv -k 2",
+        "recommendations",
+    ),
+    "index": ("ranks query index --id p1 -k 19", "neighbours"),
+}
+
+
+@pytest.fixture(params=sorted((ROOT / "tests/cases/stored").iterdir()), ids=lambda path: path.name)
+def stored(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
+    return tmp_path / "stored"
+
+
+@pytest.mark.parametrize("kind", USES)
+def test_a_stored_file_gives_the_results_that_it_gave(kind, stored, cli):
+    command, table = USES[kind]
+    result = cli(*command.split(), "--out", "now")
+    assert result.status == 0, result.err
+    then, now = pd.read_csv(f"expected/{kind}.csv"), pd.read_csv(f"now/{table}.csv")
+    pd.testing.assert_frame_equal(now[then.columns], then, rtol=1e-4)
+
+
+def test_a_stored_run_folder_is_reported_repaired_and_replaced(stored, cli):
+    assert "match: finished" in cli("status", "week1").out
+    assert cli(*MATCH.split(), "--repair", "week1", "--out", "mended").status == 0
+    kept, then = pd.read_csv("mended/matches.csv"), pd.read_csv("week1/matches.csv")
+    pd.testing.assert_frame_equal(kept[then.columns], then, rtol=1e-4)
+    assert cli(*MATCH.split(), "--seed", 1, "--out", "week1").status == 0
+    assert json.loads((stored / "week1/summary.json").read_text())["settings"]["seed"] == 1
+
+
+def test_a_stored_profile_gives_a_script(stored, cli):
+    result = cli(
+        "submit", "--cluster", "site.toml", "--dry-run", "--", *MATCH.split(), "--out", "o"
+    )
+    assert result.status == 0, result.err
+    assert "#SBATCH --time=" in result.out
