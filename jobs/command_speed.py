@@ -2,8 +2,9 @@
 
     python jobs/command_speed.py [--people 100 10000 ...] [--only NAME ...] [--shapes NAME ...]
 
-Prints a Markdown table. Every command runs on the plain shape, and `match` on each of the others
-and on CSV. `start` is `match` on 1,000 people beside the import of the libraries that it needs.
+Prints a Markdown table of seconds: the whole command, then its function in a warm process. Every
+command runs on the plain shape from Parquet, and `match` on each shape from CSV. `start` is `match`
+on 1,000 people beside the import of the libraries that it needs.
 """
 
 import argparse
@@ -13,27 +14,26 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterator
 from functools import cache
-from multiprocessing import get_context
 from pathlib import Path
 
 from cases import CASES, write_input
 from exports import SHAPES
+from timing import apart, heading, row, timed
 
 WARM_UP_PEOPLE = 3000
+IMPORTS = "import pandas, pyarrow, numba, dask"
+Inputs = Callable[[str, int, str, str], Path]  # a folder, by kind, people, shape and ending
 
 
-def timed(*words: object) -> tuple[float, int]:
-    """The seconds and peak megabytes of a new Python process."""
-    start = time.perf_counter()
+def peak_of(*words: object) -> int:
+    """Run a new Python process, and give its peak megabytes."""
     with subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL) as run:
         _, status, usage = os.wait4(run.pid, 0)
     if status:
         raise SystemExit(f"This failed: {' '.join(map(str, words))}")
-    return time.perf_counter() - start, usage.ru_maxrss >> 10
+    return usage.ru_maxrss >> 10
 
 
 def by_command(name: str, folder: Path) -> tuple[float, int]:
@@ -41,14 +41,38 @@ def by_command(name: str, folder: Path) -> tuple[float, int]:
     shutil.rmtree(out, ignore_errors=True)
     ending = {"explain": [], "init": ["--out", out / "drafted.toml"]}.get(name, ["--out", out])
     out.mkdir()
-    return timed("-m", "tigermatch", *CASES[name].command(folder), *ending)
+    return timed(peak_of, "-m", "tigermatch", *CASES[name].command(folder), *ending)
 
 
-def by_function(name: str, folder: Path) -> float:
+def by_function(name: str, small: Path, folder: Path) -> float:
+    """A call on the `small` input first loads the libraries and kernels."""
     logging.getLogger("tigermatch").setLevel(logging.ERROR)
-    start = time.perf_counter()
-    CASES[name].call(folder)
-    return time.perf_counter() - start
+    CASES[name].call(small)
+    return timed(CASES[name].call, folder)[0]
+
+
+def start(inputs: Inputs) -> None:
+    small = inputs("form", 1000, "plain", "csv")
+    times = [(by_command("match", small)[0], timed(peak_of, "-c", IMPORTS)[0]) for _ in range(4)]
+    ours, theirs = map(min, zip(*times, strict=True))
+    print(f"match: {ours:.2f} s. {IMPORTS}: {theirs:.2f} s. Ratio: {ours / theirs:.1f}\n")
+
+
+def figures(inputs: Inputs, name: str, shape: str, ending: str, sizes: list[int]) -> Iterator[str]:
+    """A cell for each size, and the peak megabytes of the command at the largest."""
+    kind, most, megabytes = CASES[name].kind, CASES[name].most, 0
+    if SHAPES[shape].strict:  # its rules spare most of the pairs
+        most *= 10
+    small = inputs(kind, min(WARM_UP_PEOPLE, most), shape, ending)
+    for people in sizes:
+        if people > most:
+            yield ""
+            continue
+        folder = inputs(kind, people, shape, ending)
+        inside = apart(by_function, name, small, folder)  # which also compiles, for both
+        seconds, megabytes = by_command(name, folder)
+        yield f"{seconds:.1f}, {inside:.{2 if inside < 10 else 1}f}"
+    yield f"{megabytes:,}"
 
 
 def runs(args: argparse.Namespace) -> Iterator[tuple[str, str, str]]:
@@ -62,38 +86,26 @@ def runs(args: argparse.Namespace) -> Iterator[tuple[str, str, str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--people", type=int, nargs="+", default=[100, 10_000, 100_000])
+    parser.add_argument("--people", type=int, nargs="+", default=[100, 10_000, 100_000, 1_000_000])
     parser.add_argument("--only", nargs="+", choices=["start", *CASES], default=["start", *CASES])
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
     parser.add_argument("--seed", type=int, default=2027)
     args = parser.parse_args()
-    # Inputs and functions get processes of their own, or the commands would inherit their memory.
-    apart = ProcessPoolExecutor(1, get_context("spawn"))
-    with tempfile.TemporaryDirectory() as scratch, apart:
+    sizes = sorted(args.people)
+    with tempfile.TemporaryDirectory() as scratch:
 
         @cache
-        def made(kind: str, people: int, shape: str, ending: str) -> Path:
+        def inputs(kind: str, people: int, shape: str, ending: str) -> Path:
             folder = Path(tempfile.mkdtemp(dir=scratch))
-            apart.submit(write_input, folder, kind, people, args.seed, shape, ending).result()
+            apart(write_input, folder, kind, people, args.seed, shape, ending)
             return folder
 
         if "start" in args.only:
-            small, line = made("form", 1000, "plain", "csv"), "import pandas, pyarrow, numba, dask"
-            times = [(by_command("match", small)[0], timed("-c", line)[0]) for _ in range(4)]
-            ours, theirs = map(min, zip(*times, strict=True))
-            print(f"match: {ours:.2f} s. {line}: {theirs:.2f} s. Ratio: {ours / theirs:.1f}\n")
-        print("| Command | Input | People | Seconds | Peak MB | In Python |\n" + "|---" * 6 + "|")
+            start(inputs)
+        heading("Command", "Input", *(f"{people:,} people" for people in sizes), "Peak MB")
         for name, shape, ending in runs(args):
-            kind, most = CASES[name].kind, CASES[name].most
-            warm = made(kind, min(WARM_UP_PEOPLE, most), shape, ending)
-            apart.submit(by_function, name, warm).result()  # compiles the kernels, for both
-            for people in (people for people in args.people if people <= most):
-                folder = made(kind, people, shape, ending)
-                seconds, megabytes = by_command(name, folder)
-                inside = apart.submit(by_function, name, folder).result()
-                cells = f"`{name}`", f"{shape}, {ending}" if kind == "form" else kind, f"{people:,}"
-                figures = f"{seconds:.1f}", f"{megabytes:,}", f"{inside:.2f}"
-                print("| " + " | ".join([*cells, *figures]) + " |", flush=True)
+            given = f"{shape}, {ending}" if CASES[name].kind == "form" else CASES[name].kind
+            row(f"`{name}`", given, *figures(inputs, name, shape, ending, sizes))
 
 
 if __name__ == "__main__":

@@ -24,9 +24,8 @@ import psutil
 from cases import CASES, write_input
 from dask.system import CPU_COUNT
 from matplotlib.figure import Figure
-from timing import synthetic, tigermatch
+from timing import heading, row, synthetic, tigermatch
 
-TESTS = ("people", "workers", "pruning", "commands", "resume")
 WARM_UP_PEOPLE, FEWEST_TO_PRUNE = 6000, 50_000
 COMMANDS = {
     "tensors": 200_000,
@@ -112,19 +111,19 @@ def over_commands(bench: Bench) -> Iterator[dict]:
         write_input(folder, CASES[name].kind, people, bench.args.seed, "plain", "parquet")
         tigermatch(*(words := [*CASES[name].command(folder), "--out", bench.out]))  # to compile
         rows = (bench.timed(words, workers) for workers in sorted(bench.args.workers))
-        yield from sped_up({"command": name, "people": people} | row for row in rows)
+        yield from sped_up({"command": name, "people": people} | found for found in rows)
 
 
 def sped_up(rows: Iterator[dict]) -> Iterator[dict]:
     """Speed-up and efficiency are against the fewest workers that were asked for."""
     first = None
-    for row in rows:
-        first = first or row
-        speed_up = first["seconds"] / row["seconds"]
-        yield row | {
+    for found in rows:
+        first = first or found
+        speed_up = first["seconds"] / found["seconds"]
+        yield found | {
             "speed_up": speed_up,
-            "efficiency": speed_up * first["workers"] / row["workers"],
-            "wall_speed_up": row["wall"] and first["wall"] / row["wall"],
+            "efficiency": speed_up * first["workers"] / found["workers"],
+            "wall_speed_up": found["wall"] and first["wall"] / found["wall"],
         }
 
 
@@ -154,6 +153,15 @@ def after_a_kill(bench: Bench) -> Iterator[dict]:
     yield {"command": "match, after the kill", "people": people, "wall": rest}
 
 
+TESTS = {
+    "people": over_people,
+    "workers": over_workers,
+    "pruning": over_pruning,
+    "commands": over_commands,
+    "resume": after_a_kill,
+}
+
+
 def plot(table: pd.DataFrame, path: Path) -> None:
     tests = table[table["test"] != "resume"].groupby("test", sort=False)
     if not len(tests):
@@ -171,8 +179,8 @@ def plot(table: pd.DataFrame, path: Path) -> None:
             axes.loglog(line[x], line[y], marker="o", label=command)
         if x == "workers":
             axes.loglog(rows[x], rows[x] / rows[x].min(), ":", color="grey", label="ideal")
-        for _, row in rows.dropna(subset="recall").iterrows() if "recall" in rows else ():
-            axes.annotate(f" recall {row['recall']:.2f}", (row[x], row[y]), va="top")
+        for _, found in rows.dropna(subset="recall").iterrows() if "recall" in rows else ():
+            axes.annotate(f" recall {found['recall']:.2f}", (found[x], found[y]), va="top")
         axes.set(title=f"Over {test}", xlabel=x, ylabel=y.replace("_", "-"))
         axes.set_xticks(rows[x], [f"{count:,.0f}" for count in rows[x]])
         axes.set_xticks([], minor=True)
@@ -182,14 +190,15 @@ def plot(table: pd.DataFrame, path: Path) -> None:
     figure.savefig(path, dpi=120)
 
 
-def markdown(table: pd.DataFrame) -> str:
+def print_table(table: pd.DataFrame) -> None:
     def cell(value: object) -> str:
         if isinstance(value, str):
             return value
         return "" if pd.isna(value) else f"{value:,.2f}".removesuffix(".00")
 
-    rows = [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]
-    return "\n".join("| " + " | ".join(map(cell, row)) + " |" for row in rows)
+    heading(*table.columns)
+    for values in table.itertuples(index=False):
+        row(*map(cell, values))
 
 
 def arguments() -> argparse.Namespace:
@@ -198,7 +207,7 @@ def arguments() -> argparse.Namespace:
     )
     doubling = sorted({*(1 << power for power in range(CPU_COUNT.bit_length())), CPU_COUNT})
     counts = {"type": int, "nargs": "+", "metavar": "N"}
-    parser.add_argument("tests", nargs="*", default=TESTS)
+    parser.add_argument("tests", nargs="*", default=list(TESTS))
     parser.add_argument("--out", type=Path, default=Path("runs/scaling"))
     parser.add_argument("--cluster", type=Path, help="a profile without [elastic]")
     parser.add_argument("--people", default=[25_000, 50_000, 100_000], help="to match", **counts)
@@ -216,22 +225,15 @@ def arguments() -> argparse.Namespace:
 def main() -> None:
     args, rows = arguments(), []
     args.out.mkdir(parents=True, exist_ok=True)
-    tests = dict(
-        zip(
-            TESTS,
-            (over_people, over_workers, over_pruning, over_commands, after_a_kill),
-            strict=True,
-        )
-    )
     with tempfile.TemporaryDirectory(dir=args.out) as scratch:
         bench = Bench(args, Path(scratch))
         for test in args.tests:
-            for row in tests[test](bench):
-                rows.append({"test": test, **row})
+            for found in TESTS[test](bench):
+                rows.append({"test": test, **found})
                 table = pd.DataFrame(rows).dropna(axis="columns", how="all")
                 table.to_csv(args.out / "scaling.csv", index=False)  # a long test may be cut short
     plot(table, args.out / "scaling.png")
-    print(markdown(table))
+    print_table(table)
 
 
 if __name__ == "__main__":

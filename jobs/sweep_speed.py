@@ -8,11 +8,9 @@ Prints a Markdown table. With no names it runs all but `million`.
 import argparse
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
-from timing import faiss_search, run, synthetic
+from timing import apart, faiss_search, heading, row, run, synthetic
 
 MODELS = ("pam", "kernel", "merged")
 
@@ -44,21 +42,18 @@ def main() -> None:
         "--faiss-queries", type=int, help="extrapolate faiss from this many queries"
     )
     args = parser.parse_args()
-    print("| Command | People | Shape | Seconds | faiss | Ratio | Sweeps | Blocking pairs | MB |")
-    print("|---" * 9 + "|")
+    heading("Command", "People", "Shape", "Seconds", "faiss", "Ratio", "Sweeps", "Blocking", "MB")
     with tempfile.TemporaryDirectory() as scratch:
         for people, shape, commands in [case for name in args.names for case in cases(name)]:
             small = synthetic(Path(scratch), 6000, shape, args.seed)
             cohort = synthetic(Path(scratch), people, shape, args.seed)
             queries = args.faiss_queries or (4096 if people > 200_000 else None)
-            # In a process of its own, or the commands would inherit its peak memory.
-            with ProcessPoolExecutor(1, get_context("spawn")) as apart:
-                peer = apart.submit(faiss_search, cohort, queries).result()
+            peer = apart(faiss_search, cohort, queries)
             for command in commands:
                 run(small, *command)  # the kernels compile once, and are cached from then on
                 result = run(cohort, *command)
                 sweeps = result.get("pairs_scored", 0) / (people * (people - 1) / 2)
-                cells = [
+                row(
                     f"`{' '.join(map(str, command))}`",
                     f"{people:,}",
                     shape,
@@ -68,8 +63,7 @@ def main() -> None:
                     f"{sweeps:.2f}" if sweeps else "",
                     f"{result['blocking_pairs']} ({result['checked']})" if sweeps else "",
                     f"{result['peak_memory_mb']:,}",
-                ]
-                print("| " + " | ".join(cells) + " |", flush=True)
+                )
 
 
 if __name__ == "__main__":

@@ -4,18 +4,44 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import tigermatch as tm
 
 
+def timed(function: Callable[..., Any], *args: object, **options: object) -> tuple[float, Any]:
+    """The wall time of a call, and its result."""
+    start = time.perf_counter()
+    result = function(*args, **options)
+    return time.perf_counter() - start, result
+
+
+def apart(function: Callable[..., Any], *args: object) -> Any:
+    """Call it in a process of its own, or later commands would inherit its peak memory."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
 def tigermatch(*args: object) -> float:
     """The wall time of one whole command in a new process."""
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "tigermatch", *map(str, args)], check=True)
-    return time.perf_counter() - start
+    words = [sys.executable, "-m", "tigermatch", *map(str, args)]
+    return timed(subprocess.run, words, check=True)[0]
+
+
+def heading(*titles: str) -> None:
+    """Start a Markdown table."""
+    row(*titles)
+    print("|---" * len(titles) + "|")
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
 def synthetic(folder: Path, people: int, shape: str, seed: int) -> Path:
@@ -48,9 +74,8 @@ def faiss_search(cohort: Path, queries: int | None) -> float:
     asking, offered = one_hot(read(cohort), slice(queries))
     index = faiss.IndexFlatIP(offered.shape[1])
     index.add(offered)
-    start = time.perf_counter()
-    index.search(asking, 11)  # one of them may be the person who asks
-    return (time.perf_counter() - start) * index.ntotal / len(asking)
+    seconds, _ = timed(index.search, asking, 11)  # one of them may be the person who asks
+    return seconds * index.ntotal / len(asking)
 
 
 def one_hot(cohort: tm.Cohort, asking: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
