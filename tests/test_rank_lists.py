@@ -30,6 +30,21 @@ LAYOUTS = {
     "forms": "ID,Name,Rank them\nann,A,Tea;Coffee;Juice;\nbob,B,Coffee;Tea;Juice;\ncy,C,Tea;\n",
     "arrows": "voter,order\nann,Tea > Coffee > Juice\nbob,Coffee>Tea>Juice\n"
     "cy,Tea > Coffee = Juice\n",
+    "long arrows": "id,order\nann,Tea -> Coffee -> Juice\nbob,Coffee => Tea → Juice\ncy,Tea\n",
+    "numbered": "id,order\nann,1. Tea; 2. Coffee; 3. Juice\nbob,2. Tea; 1. Coffee; 3. Juice\n"
+    "cy,1. Tea; 2. Coffee; 2. Juice\n",
+    "numbered, no mark": "id,order\nann,1) Tea 2) Coffee 3) Juice\nbob,1) Coffee 2) Tea 3) Juice\n"
+    "cy,1) Tea\n",
+    "numbered by some": "id,order\nann,Tea;Coffee;Juice\nbob,1. Coffee;2. Tea;3. Juice\ncy,Tea\n",
+    "places after": "id,order\nann,Tea (1);Coffee (2);Juice (3)\nbob,Tea (2);Coffee (1);Juice (3)\n"
+    "cy,Tea (1)\n",
+    "places assigned": "id,order\nann,Tea=1;Coffee=2;Juice=3\nbob,Tea=2;Coffee=1;Juice=3\n"
+    "cy,Tea=1\n",
+    "numbered items": "id,order\nann,2. Tea;1. Coffee;3. Juice\nbob,1. Coffee;2. Tea;3. Juice\n"
+    "cy,2. Tea\n",
+    "items of one word": "id,order\nann,Room (2);Room (1);Room (3)\n"
+    "bob,Room (1);Room (2);Room (3)\ncy,Room (2)\n",
+    "a year": "id,Year,Tea,Coffee,Juice\nann,2,1,2,3\nbob,4,2,1,3\ncy,1,1,,\n",
     "commas": 'id,order\nann,"Tea, no sugar, Coffee, Juice"\nbob,"Coffee, Tea, no sugar, Juice"\n'
     'cy,"Tea, no sugar"\n',
     "braces": 'id,order\nann,"1,2,3"\nbob,"2,1,3"\ncy,"1,{2,3}"\n',
@@ -93,6 +108,8 @@ def test_numbers_that_could_be_places_or_items(file):
         ("id,X,Y\na,1,2\nb,2,1\nc,1,2\nd,2,1\ne,1,2\nf,1,22\n", "row 7, column 'Y': '22' is not"),
         ("id,X,Y,Z\na,1,2,3\nb,1,0,0\n", "row 3, column 'Y': '0' is not a place"),
         ("id,one,two\na,X;Y,P;Q\nb,Y;X,Q;P\n", "'one', 'two' each start a"),
+        ("id,W,X,Y,Z\na,1,1,2,3\nb,2,3,1,2\nc,2,2,3,1\n", "too few to tell whether 'W'"),
+        ("id,order\na,X;Y;Z\nb,Y;X;Z\nc,Z / X / Y\n", "row 4: 'Z / X / Y' looks like a slip"),
         ("id,city\na,Rome\nb,Oslo\n", "there is no plain ranking"),
         ("id,order\na," + ";".join(map(str, range(300))), "limit is 250"),
     ],
@@ -102,27 +119,47 @@ def test_bad_tables(file, text, message):
         scores(file(text))
 
 
-def test_a_misspelt_item(file, caplog):
+def test_a_misspelt_item(file):
     path = file("id,order\n" + "".join(f"{k},X;Y;Z\n" for k in range(9)) + "9,X;Y;Zed\n")
-    scores(path)
-    assert "row 11: check the spelling of 'Zed'," in caplog.text
+    with pytest.raises(tm.InputError, match="row 11: 'Zed' looks like a slip for 'Z'"):
+        scores(path)
     with pytest.raises(tm.InputError, match="row 11, column 'order': 'Zed' is an unknown item"):
         scores(path, config={"ranking": [{"column": "order", "items": list("XYZ")}]})
+    assert len(scores(path, config={"ranking": [{"column": "order", "items": [*"XYZ", "Zed"]}]}))
 
 
 @pytest.mark.parametrize(
-    ("lists", "flagged"),
+    ("meant", "slip"),
+    [("Tea", "Tee"), ("Tea", "Tae"), ("Coffee", "Cofee"), ("Café", "Cafe"), ("Lab 2", "Lab2.")],
+)
+def test_a_slip_in_partial_lists_is_refused(file, meant, slip):
+    lists = [[meant, "Milk"], ["Juice", meant], ["Milk", "Juice"], [slip, "Water"]]
+    path = file("id,order\n" + "".join(f"{k},{';'.join(one)}\n" for k, one in enumerate(lists)))
+    for source in (path, lists):
+        with pytest.raises(tm.InputError, match=f"{slip}' looks like a slip for '{meant}'"):
+            tm.RankIndex(source)
+
+
+@pytest.mark.parametrize(
+    ("lists", "noted"),
     [
-        (["Tea;Milk", "Milk;Tea", "Tee;Milk"], "row 4: check the spelling of 'Tee',"),
-        (["Tea;Coffee"] * 3 + ["Cofee;Milk"] * 2 + ["Milk;Juice"] * 3, "spelling of 'Cofee',"),
-        (["Room 11;Hall", "Yard;Room 12", "Hall;Yard"], ""),
-        (["Austria;Australia", "Peru;Austria", "Chad;Peru"], ""),
+        (["Room 11;Hall", "Yard;Room 12", "Hall;Yard"], False),
+        (["Team A;C", "C++;Team B", "NY;C#", "NJ;Hall"], False),
+        (["Austria;Australia", "Peru;Austria", "Chad;Peru"], False),
+        (["Austria;Chad", "Peru;Australia", "Chad;Peru"], True),
+        (["X;Y;Z"] * 9 + ["X;Y;Z;Other"], True),
     ],
 )
-def test_a_misspelling_is_flagged_in_few_or_partial_lists(file, caplog, lists, flagged):
-    scores(file("id,order\n" + "".join(f"{k},{one}\n" for k, one in enumerate(lists))))
-    tm.RankIndex([one.split(";") for one in lists])
-    assert flagged in caplog.text and caplog.text.count("spelling of") == 2 * bool(flagged)
+def test_items_that_are_only_alike_or_rare_stay(caplog, lists, noted):
+    lists = [one.split(";") for one in lists]
+    assert set(tm.RankIndex(lists).items) == set().union(*lists)
+    assert ("check the spelling" in caplog.text) == noted
+
+
+def test_an_unknown_mark_between_items_is_refused(file):
+    path = file("id,order\na,X < Y < Z\nb,Y < X < Z\n")
+    with pytest.raises(tm.InputError, match="row 2, column 'order': it is not clear where"):
+        scores(path, config={"ranking": [{"column": "order"}]})
 
 
 def test_a_filler_is_a_blank_unless_it_is_a_named_item(file):
@@ -136,6 +173,15 @@ def test_a_filler_is_a_blank_unless_it_is_a_named_item(file):
 def test_another_column_of_small_numbers_is_no_item(file, cells, items):
     rows = (f"{k},{cells[k % 3]},{('1,2,3', '3,1,2')[k % 2]}\n" for k in range(12))
     assert tm.RankIndex(file("id,W,X,Y,Z\n" + "".join(rows))).items == list(items)
+
+
+@pytest.mark.parametrize("others", [["W"], ["V", "W"], ["Year", "W"]])
+@pytest.mark.parametrize("top", [5, 3])
+def test_other_columns_are_told_from_whole_or_partial_lists(others, top):
+    rng, items = np.random.default_rng(top), [*"ABCD", "Age"]
+    places = pd.DataFrame([rng.permutation(5) + 1 for _ in range(30)], columns=items)
+    table = places.where(places <= top).assign(**{c: rng.integers(1, 5, 30) for c in others})
+    assert tm.RankIndex(table).items == items
 
 
 def test_a_further_column_in_an_update_is_flagged(file, caplog):
@@ -225,6 +271,7 @@ def test_build_query_and_update(cli, file, tmp_path):
     assert cli("ranks", "build", file(LAYOUTS["items"]), "--out", index).status == 0
     assert ask("--id", "ann", "-r", 0.2) == ["ann,cy,0.166667"]
     assert ask("--list", "coffee > tea", "-k", 1) == ["1,bob,0"]
+    assert ask("--list", "2. tea; 1. coffee", "-k", 1) == ["1,bob,0"]
     assert ask("--all", "--inner", 0.4, "-r", 1) == ["bob,cy,0.5", "cy,bob,0.5"]
     assert ask("--id", "ann", "-r", 0) == []
     changes = file("id,order\nbob,Tea;Coffee;Juice\ndee,Juice;Coffee\n", "changes.csv")

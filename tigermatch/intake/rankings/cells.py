@@ -1,37 +1,104 @@
-"""Rank lists that stand in one cell each: `A;B;C;`, `A > B = C`, `1,{2,3}` or JSON."""
+"""Rank lists that stand in one cell each: `A;B;C;`, `A -> B = C`, `1. A 2. B` or JSON."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tigermatch.errors import quoted
 from tigermatch.intake.options import split_cells
 from tigermatch.intake.rankings.lists import ItemFinder, check_size
+from tigermatch.intake.rankings.numbering import by_stated_places, states_places, unnumbered
 from tigermatch.intake.rankings.orders import Orders, nested_orders
 from tigermatch.intake.text import fold, parse_json, selection
 from tigermatch.people import Column
 
-SAMPLE = 2000  # cells that show how a column is written
+_SAMPLE = 2000  # cells that show how a column is written
 _CELLS_AT_A_TIME = 1 << 16
 _MARKS = ";|\n>,"  # where a tool joins by an earlier one, a later one is part of an item
 _NUMBERS = re.compile(r"\d+([ =]\d+)*")
-
-
-def separator(cells: Sequence[str]) -> str:
-    sample = [cell for cell in cells[:SAMPLE] if cell]
-    counts = {mark: sum(mark in cell for cell in sample) for mark in _MARKS}
-    if not (most := max(counts.values())):
-        return " " if all(map(_NUMBERS.fullmatch, sample)) else ";"
-    return next(mark for mark in _MARKS if 2 * counts[mark] >= most)
+_ARROW = "[-=\u2013\u2014>]+>|[\u2192\u21d2\u2794\u279c\u27f6\u227b]"
+_RESPELT = (  # a cell written wholly as the first has the second replaced by the third
+    (r"1[.)][^;|\n>,]*", r"\s+(\d{1,3}[.)]\D)", r";\1"),  # 1. Tea 2. Coffee
+    (r"([^\d=;,|\n ][^=;,|\n]*= ?\d+($|[;,|\n] ?))+", " ?= ?", ": "),  # Tea=1; Coffee=2
+)
 
 
 def split_column(column: Column, known: ItemFinder | None) -> list[Orders]:
     """The list in each distinct cell."""
-    cells, source, mark = column.cells, column.source, separator(column.cells)
-    sample = [cell for cell in cells[:SAMPLE] if cell]
+    cells, mark = _plain(column.cells)
+    if not known:
+        _refuse_unknown_mark(column, mark, _sample(cells))
+    parts = _split(replace(column, cells=cells), mark, known)
+    if parts and states_places(parts[0], known):
+        return list(map(by_stated_places, parts))
+    return parts
+
+
+def typed_list(text: str, known: ItemFinder) -> list[Any]:
+    """One list, as a command line gives it."""
+    (text,), mark = _plain([text])
+    if mark in ",;" and any(mark in name for name in known.numbers):
+        return selection(text, known.numbers)
+    orders = nested_orders([groups := tied_list(text, mark, known.numbers)], "--list")
+    if not states_places(orders, known):
+        return groups
+    found = list(map(unnumbered, filter(None, (name.strip() for g in groups for name in g))))
+    return [[item for item, p in found if p == place] for place in sorted({p for _, p in found})]
+
+
+def sample_lists(cells: list[str]) -> list[list[str]]:
+    """Roughly the items in the first cells, folded."""
+    sample, mark = _plain(_sample(cells))
+    marks = re.compile(rf"[{re.escape(mark)}=\[\]{{}}]")
+    pieces = (filter(None, map(fold, marks.split(cell))) for cell in sample)
+    return [[unnumbered(piece)[0] for piece in some] for some in pieces]
+
+
+def _sample(cells: Sequence[str]) -> list[str]:
+    return [cell for cell in cells[:_SAMPLE] if cell]
+
+
+def _plain(cells: list[str]) -> tuple[list[str], str]:
+    """The cells with one character between items, and that character."""
+    for whole, old, new in _RESPELT:
+        if (sample := _sample(cells)) and all(re.fullmatch(whole, cell) for cell in sample):
+            cells = _replaced(cells, old, new)
+    sample = _replaced(_sample(cells), _ARROW, ">")
+    counts = {mark: sum(mark in cell for cell in sample) for mark in _MARKS}
+    if not (most := max(counts.values())):
+        return cells, " " if all(map(_NUMBERS.fullmatch, sample)) else ";"
+    mark = next(mark for mark in _MARKS if 2 * counts[mark] >= most)
+    return _replaced(cells, _ARROW, ">") if mark == ">" else cells, mark
+
+
+def _replaced(cells: list[str], old: str, new: str) -> list[str]:
+    text = pa.array(cells, pa.large_string())
+    if not pc.any(pc.match_substring_regex(text, old)).as_py():
+        return cells
+    return list(pc.replace_substring_regex(text, old, new).to_pylist())
+
+
+def _refuse_unknown_mark(column: Column, mark: str, sample: list[str]) -> None:
+    """Cells with the same words in another order are lists, and must not pass for single items."""
+    if any(mark in cell for cell in sample):
+        return
+    words = {tuple(re.findall(r"\w+", fold(cell))) for cell in sample}
+    if len({tuple(sorted(some)) for some in words}) < len(words):
+        row = int(column.values(bool, bool).argmax())
+        raise column.error(
+            row,
+            f"it is not clear where one item ends in {quoted(column.cells[column.codes[row]])}. "
+            "Put `;` or `>` between the items, best first.",
+        )
+
+
+def _split(column: Column, mark: str, known: ItemFinder | None) -> list[Orders]:
+    cells, source, sample = column.cells, column.source, _sample(column.cells)
     names = known.numbers if known else {}
     if all(cell.startswith("[") and cell.endswith("]") for cell in sample):
         return [nested_orders(column.parse(_json_list), source)]
@@ -49,16 +116,10 @@ def split_column(column: Column, known: ItemFinder | None) -> list[Orders]:
             continue
         pieces = pc.split_pattern(pc.utf8_rtrim(text, mark), mark)
         found = pc.utf8_trim_whitespace(pieces.flatten()).dictionary_encode()
-        check_size(len(set(map(fold, words := found.dictionary.to_pylist())) - {""}), source)
-        lengths = np.diff(pieces.offsets.to_numpy())
+        words, lengths = found.dictionary.to_pylist(), np.diff(pieces.offsets.to_numpy())
+        check_size(len({unnumbered(fold(word))[0] for word in words} - {""}), source)
         parts.append(Orders.of(words, found.indices.to_numpy(), lengths, None, source))
     return parts
-
-
-def typed_list(text: str, known: ItemFinder) -> list[Any]:
-    if (mark := separator([text])) in ",;" and any(mark in name for name in known.numbers):
-        return selection(text, known.numbers)
-    return tied_list(text, mark, known.numbers)
 
 
 def tied_list(cell: str, mark: str, known: Any = ()) -> list[list[str]]:

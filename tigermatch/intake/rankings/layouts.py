@@ -7,12 +7,14 @@ from itertools import pairwise
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, listed
 from tigermatch.intake.layout import QUALTRICS_OWN, grid_of
-from tigermatch.intake.rankings.cells import SAMPLE, separator
+from tigermatch.intake.rankings.cells import sample_lists
 from tigermatch.intake.rankings.lists import MOST_ITEMS
 from tigermatch.intake.rankings.settings import RankingColumns
+from tigermatch.intake.rankings.strangers import BLANK, item_columns
 from tigermatch.intake.table import Table
 from tigermatch.intake.text import fold, whole_number
 from tigermatch.people import Column
@@ -27,7 +29,6 @@ _PLACE_CELL = re.compile(
 _PLACE_TITLE = re.compile(r"choice|place|position|pick|\d(st|nd|rd|th)\b|" + "|".join(_ORDINALS))
 _REMARK = re.compile(r" ?\((optional|required|if any)\)$")
 _MOSTLY = 0.8
-_TELLING_ROWS = 10
 
 
 def numbered(text: str) -> tuple[str, int] | None:
@@ -98,7 +99,7 @@ def find_ranking(table: Table, taken: Collection[str]) -> RankingColumns:
     # Columns named after their items have nothing in common but what they hold.
     numeric = [t for t in loose if _share([free[t]], len(loose)) >= 0.5]
     if sum(any(free[t].cells) for t in numeric) > 1 and not found:
-        found = [_without_stranger(numeric, [free[t] for t in numeric])]
+        found = [item_columns(numeric, _places([free[t] for t in numeric]), table.source)]
     if len(found) > 1:
         found = [t for t in found if len(t) > 1 or _is_shuffled(free[t[0]])] or found
     if len(found) != 1:
@@ -113,18 +114,12 @@ def find_ranking(table: Table, taken: Collection[str]) -> RankingColumns:
     return RankingColumns(name=grid_of(titles[0])[0] or None, columns=tuple(titles))
 
 
-def _without_stranger(titles: list[str], columns: list[Column]) -> list[str]:
-    """A column such as `Year` is no item, where the others hold every place once in each row."""
-    heads = np.array([[place_in(cell) or 0 for cell in _head(column)] for column in columns])
-    heads = heads[:, np.count_nonzero(heads, axis=0) > 1]
-    if not 3 <= len(titles) <= MOST_ITEMS or heads.shape[1] < _TELLING_ROWS:
-        return titles
-    every_place = np.arange(1, len(titles))[:, None]
-    for k in range(len(titles)):
-        ranked_last = (heads[k] == len(titles)).mean() >= _MOSTLY
-        if not ranked_last and (np.sort(np.delete(heads, k, 0), axis=0) == every_place).all():
-            return titles[:k] + titles[k + 1 :]
-    return titles
+def _places(columns: Sequence[Column]) -> NDArray[np.int16]:
+    """[row, column], in the first rows."""
+    places = [[place_in(cell) for cell in _head(column)] for column in columns]
+    return np.array(
+        [[BLANK if p is None else min(abs(p), BLANK) for p in c] for c in places], np.int16
+    ).T
 
 
 def _share(columns: Sequence[Column], most: int) -> float:
@@ -151,15 +146,9 @@ def _is_ranking(titles: list[str], columns: list[Column]) -> bool:
     return in_order and all(len(column.cells) <= 2 * MOST_ITEMS for column in columns)
 
 
-def _pieces(column: Column) -> list[list[str]]:
-    cells = [cell for cell in column.cells[:SAMPLE] if cell]
-    marks = re.compile(rf"[{re.escape(separator(cells))}=\[\]{{}}]")
-    return [list(filter(None, map(fold, marks.split(cell)))) for cell in cells]
-
-
 def _holds_lists(column: Column) -> bool:
     """Most cells have several pieces, and the pieces recur, as those of free text do not."""
-    lists = _pieces(column)
+    lists = sample_lists(column.cells)
     if 2 * sum(len(pieces) > 1 for pieces in lists) < max(len(lists), 1):
         return False
     distinct = {piece for pieces in lists for piece in pieces}
@@ -168,5 +157,5 @@ def _holds_lists(column: Column) -> bool:
 
 def _is_shuffled(column: Column) -> bool:
     """Some two pieces stand in both orders. In a multi-select, or in `$24,999`, none do."""
-    neighbours = {pair for pieces in _pieces(column) for pair in pairwise(pieces)}
+    neighbours = {pair for pieces in sample_lists(column.cells) for pair in pairwise(pieces)}
     return any(a != b and (b, a) in neighbours for a, b in neighbours)

@@ -15,7 +15,7 @@ from tigermatch.intake.rankings.lists import (
     placed,
 )
 from tigermatch.intake.rankings.orders import TIES, Blame, nested_orders, resolve
-from tigermatch.intake.rankings.strays import flag_strays
+from tigermatch.intake.rankings.strays import check_strays
 
 Items = Any  # their number, their names, or either by the name of the ranking
 LISTS = (*TIES, range)
@@ -96,7 +96,7 @@ def _read(lists: Any, name: str, items: Items, sets: bool, source: str) -> tuple
         raise InputError(f"items is {quoted(items)}. Give a list of the items, or their number.")
     places = _places(lists, finder, source)
     if items is None:
-        flag_strays(finder.items, places, lambda row: f"{source}, row {row}")
+        check_strays(finder.items, places, lambda row: f"{source}, row {row}")
     return Ranking(name, finder.items), places
 
 

@@ -1,59 +1,110 @@
-"""Where the items are not given, a misspelt one becomes an item of its own. This points to it."""
+"""Where the items are not given, a misspelt one would become an item of its own."""
 
-import itertools
 import re
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.errors import listed
+from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.rankings.lists import LEFT_OUT, Places
 from tigermatch.intake.text import fold
 from tigermatch.runtime.progress import note
 
-_MOSTLY = 0.6
+_MOSTLY, _NEARLY_ALL = 0.6, 0.9
 _ALIKE = 0.75  # of their letters
+_RARER, _FAR_RARER = 3, 20  # times
+_LABELS = re.compile(r"\d+|\b\w$")  # Room 11 is no slip for Room 12, nor Team A for Team B
+_JOINS = re.compile(r"\s*(?:[;,|/<>~\n→]+|-+>| - )\s*")
 
 
-def flag_strays(items: Sequence[str], places: Places, row_name: Callable[[int], str]) -> None:
+def check_strays(items: Sequence[str], places: Places, row_name: Callable[[int], str]) -> None:
+    """Refuse what looks like a slip, and note what only may be one."""
     if not places.size or places.max() < LEFT_OUT:
         return
     held = np.ascontiguousarray((places != LEFT_OUT).T)
     holders = np.count_nonzero(held, axis=1)
-    stray = _outsiders(held, holders) | _respelt(items, held, holders)
-    if stray.any():
+    doubtful = _outsiders(held, holders)
+    for k, meant, likely in (*_respelt(items, held, holders), *_stand_ins(held, holders)):
+        if likely:
+            raise InputError(
+                f"{row_name(int(held[k].argmax()))}: {quoted(items[k])} looks like a slip for "
+                f"{listed(items[j] for j in meant)}. Mend it, here and below. If it is an item of "
+                "its own, name all the `items`: for a table, under [[ranking]] in the config."
+            )
+        doubtful[k] = True
+    if doubtful.any():
         note(
-            f"{row_name(int(held[stray].any(axis=0).argmax()))}: check the spelling of "
-            f"{listed(itertools.compress(items, stray))}, here and below. Each spelling "
-            "counts as an item of its own, unless you name the `items`."
+            f"{row_name(int(held[doubtful].any(axis=0).argmax()))}: check the spelling of "
+            f"{listed(compress(items, doubtful))}, here and below. Each spelling counts as an "
+            "item of its own, unless you name the `items`."
         )
 
 
 def _outsiders(held: NDArray[np.bool_], holders: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Where most people rank the same items, the others; where most rank most, the rarest."""
+    """Where most people rank the same items, the others; otherwise those that hardly any list."""
+    usual, share = _usual(held, holders)
+    if share > _MOSTLY:
+        return ~usual
+    least = min(_FAR_RARER * holders.min(), max(5, np.count_nonzero(held.any(axis=0)) / 2))
+    return (holders <= 2 + held.shape[1] // 1000) & (np.median(holders) > least)
+
+
+def _usual(held: NDArray[np.bool_], holders: NDArray[np.intp]) -> tuple[NDArray[np.bool_], float]:
+    """The items that most people list, and the share of people who list just those."""
     listers = np.count_nonzero(held.any(axis=0))
     usual = 2 * holders > listers
-    if np.count_nonzero(held[usual].all(axis=0) & ~held[~usual].any(axis=0)) > _MOSTLY * listers:
-        return ~usual
-    return (holders <= 2 + listers // 1000) & (np.median(holders) > max(5, listers / 2))
+    alike = held[usual].all(axis=0) & ~held[~usual].any(axis=0) & usual.any()
+    return usual, np.count_nonzero(alike) / max(listers, 1)
+
+
+def _stand_ins(
+    held: NDArray[np.bool_], holders: NDArray[np.intp]
+) -> Iterator[tuple[int, list[int], bool]]:
+    """Where nearly all rank the same items: another, that is always in the place of one."""
+    usual, share = _usual(held, holders)
+    for k in np.flatnonzero(~usual) if share >= _NEARLY_ALL else ():
+        if len(lacking := np.flatnonzero(usual & ~held[:, held[k]].any(axis=1))) == 1:
+            yield k, lacking.tolist(), True
 
 
 def _respelt(
     items: Sequence[str], held: NDArray[np.bool_], holders: NDArray[np.intp]
-) -> NDArray[np.bool_]:
-    """Spelt nearly as an item that is no rarer, and never in one list with it."""
-    names, bits = [fold(item)[:100] for item in items], np.packbits(held, axis=1)
-    numbers = [re.findall(r"\d+", name) for name in names]  # Room 11 is no slip for Room 12
-    found = np.zeros(len(items), bool)
-    for k, name in enumerate(names):
-        others = [
-            names[j]
-            for j in np.flatnonzero(holders >= holders[k])
-            if numbers[j] == numbers[k] and not (bits[j] & bits[k]).any()
-        ]
-        found[k] = sorted(name) in map(sorted, others) or bool(
-            get_close_matches(name, others, 1, _ALIKE)
-        )
-    return found
+) -> Iterator[tuple[int, list[int], bool]]:
+    """Spelt nearly as an item that is no rarer, or as several, and never in one list with it."""
+    names, bits = [fold(item)[:200] for item in items], np.packbits(held, axis=1)
+    letters, labels = list(map(_letters, names)), list(map(_LABELS.findall, names))
+    for k in np.argsort(holders, kind="stable").tolist():
+        apart = {names[j]: j for j in np.flatnonzero(~(bits & bits[k]).any(axis=1)).tolist()}
+        if len(parts := _JOINS.split(names[k])) > 1 and apart.keys() >= set(parts):
+            yield k, [apart[part] for part in parts], True
+        rivals = [j for j in apart.values() if holders[j] >= holders[k]]
+        for j in rivals:
+            same = letters[j] == letters[k] != "" and _signs(names[j]) == _signs(names[k])
+            if same or (labels[j] == labels[k] and _one_slip(letters[j], letters[k])):
+                yield k, [j], True
+        alike = [names[j] for j in rivals if labels[j] == labels[k]]
+        for j in map(apart.__getitem__, get_close_matches(names[k], alike, 1, _ALIKE)):
+            yield k, [j], _RARER * holders[k] <= holders[j]
+
+
+def _letters(name: str) -> str:
+    """Without accents, spaces and punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name)))
+
+
+def _signs(name: str) -> list[str]:
+    """What tells C from C++, and 1.5 from 15."""
+    return re.findall(r"[+#]|\d+", name)
+
+
+def _one_slip(one: str, other: str) -> bool:
+    """A letter added, lost or changed, or two swapped. Short codes differ so by design."""
+    if one == other or max(len(one), len(other)) < 3:
+        return False
+    start = next((k for k, letter in enumerate(one) if other[k : k + 1] != letter), len(one))
+    a, b = one[start:], other[start:]
+    return a[1:] in (b, b[1:]) or a == b[1:] or (a[:2] == b[1::-1] and a[2:] == b[2:])

@@ -13,7 +13,7 @@ from tigermatch.intake.rankings.layouts import UNRANKED, cells_of, label, place_
 from tigermatch.intake.rankings.lists import LEFT_OUT, ItemFinder, Places, Ranking, Repeated, placed
 from tigermatch.intake.rankings.orders import resolve
 from tigermatch.intake.rankings.settings import RankingColumns
-from tigermatch.intake.rankings.strays import flag_strays
+from tigermatch.intake.rankings.strays import check_strays
 from tigermatch.intake.table import Table
 from tigermatch.intake.text import fold
 from tigermatch.people import Column
@@ -43,7 +43,7 @@ def read_ranking(
     else:
         finder, places = _from_place_columns(titles, columns, known)
     if guessing:
-        _flag_guesses(columns, finder, places)
+        _check_guesses(columns, finder, places)
     if where.chosen:
         chosen = _from_cells(table.need(where.chosen, purpose="the setting `chosen`"), finder)[1]
         places[chosen == LEFT_OUT] = LEFT_OUT
@@ -132,7 +132,7 @@ def _fillers(column: Column) -> set[str]:
     return {c for c in column.cells if 0 < len(c) <= _LONGEST_FILLER and fold(c) in UNRANKED}
 
 
-def _flag_guesses(columns: list[Column], finder: ItemFinder, places: Places) -> None:
+def _check_guesses(columns: list[Column], finder: ItemFinder, places: Places) -> None:
     """What was taken for a blank or for an item, where the items are not given."""
     source, rows = columns[0].source, columns[0].row_numbers
     if fillers := sorted(set().union(*map(_fillers, columns))):
@@ -140,4 +140,4 @@ def _flag_guesses(columns: list[Column], finder: ItemFinder, places: Places) -> 
             f"{source}: a cell with only {listed(fillers)} is read as a blank. If that is an "
             "item, name the `items` under [[ranking]]."
         )
-    flag_strays(finder.items, places, lambda row: f"{source}, row {rows[row]}")
+    check_strays(finder.items, places, lambda row: f"{source}, row {rows[row]}")
