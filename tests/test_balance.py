@@ -12,12 +12,12 @@ import tigermatch as tm
 from tigermatch.api.balance import cleared
 from tigermatch.api.scores import run_recommend
 from tigermatch.intake.factors import Decisions
-from tigermatch.market import sums
 from tigermatch.market.exposure import gini
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.rule import Rule
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.schedulers import Threads
+from tigermatch.sweep import tiles
 from tigermatch.synth.likes import LikesRecipe
 
 
@@ -58,7 +58,8 @@ def survey(tmp_path):
 
 @pytest.mark.parametrize(("block", "tile"), [(None, 1024), (100, 64)])
 def test_a_questionnaire_is_ranked_by_its_standardised_scores(survey, monkeypatch, block, tile):
-    monkeypatch.setattr(sums, "_TILE", tile)
+    monkeypatch.setattr(tiles, "TILE", tile)
+    monkeypatch.setattr(tiles, "FIRST_TILE", tile)
     scores, eligible = eligible_pairs(survey, min_score=40)
     z = (scores - scores[eligible].mean()) / scores[eligible].std()
     dense = tm.equilibrium(z, None, 0.7, survey.plan.capacity, eligible=eligible)

@@ -12,10 +12,10 @@ from tigermatch.config import Scoring
 from tigermatch.errors import InputError
 from tigermatch.market.balance import surplus_pool
 from tigermatch.market.ipfp import Floats
-from tigermatch.market.problem import Problem, Utility, taking_part
+from tigermatch.market.problem import Problem, Utility, repeated_space, taking_part
 from tigermatch.market.sampled import checked_people, estimate, high_error, worth_sampling
 from tigermatch.market.saved import CohortEquilibrium, load_equilibrium
-from tigermatch.market.settings import BETA_OF_STANDARD_SCORES, PAPERS_BETA, beta_of_chances
+from tigermatch.market.settings import BETA_OF_STANDARD_SCORES, beta_of_chances
 from tigermatch.market.sums import PairSpace
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import note
@@ -56,7 +56,12 @@ def cleared(
     engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring, start: CohortEquilibrium | None
 ) -> Cleared:
     """The equilibrium of everyone. What is known of its accuracy goes into the findings."""
-    problem, found = _problem(engine, cohort, pool, settings), dict[str, Any]()
+    market, found = surplus_pool(pool), dict[str, Any]()
+    people = taking_part(market, cohort.plan.capacity)
+    space = repeated_space(engine, market, people, settings.balance)
+    problem = _problem(
+        engine, cohort, market, settings, _utility(space, pool, settings.balance.beta)
+    )
     sampled = estimate(problem) if worth_sampling(pool) else None
     if sampled:
         solution, found = sampled.solution, sampled._asdict()
@@ -65,7 +70,7 @@ def cleared(
         if start and start.beta != problem.utility.beta:
             note(f"The saved equilibrium is at beta {start.beta:g}, so this run starts afresh.")
             start = None
-        solution = problem.clear(start.potentials(cohort.ids) if start else None)
+        solution = problem.clear(start.potentials(cohort.ids) if start else None, space)
     log_u, residual, sweeps = solution
     converged = bool(sampled) or residual <= settings.balance.tolerance
     if not converged:
@@ -97,7 +102,7 @@ def served(
 ) -> Cleared:
     """A saved equilibrium as it stands, checked on the chosen people against today's market."""
     utility = Utility(saved.centre, saved.unit, saved.beta, saved.centre)
-    problem = _problem(engine, cohort, pool, settings, utility)
+    problem = _problem(engine, cohort, surplus_pool(pool), settings, utility)
     known = saved.potentials(cohort.ids)
     log_u = problem.completed(known)
     people = checked_people(problem.people[np.isin(problem.people, chosen)])
@@ -132,29 +137,16 @@ def _accuracy(record: CohortEquilibrium) -> dict[str, Any]:
 
 
 def _problem(
-    engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring, utility: Utility | None = None
+    engine: Engine, cohort: Cohort, market: Pool, settings: Scoring, utility: Utility
 ) -> Problem:
-    market, capacity = surplus_pool(pool), cohort.plan.capacity.astype(float)
-    utility = utility or _utility(engine, market, capacity, pool, settings.balance.beta)
+    capacity = cohort.plan.capacity.astype(float)
     return Problem(engine, market, utility, capacity, side_labels(market), settings.balance)
 
 
-def _utility(
-    engine: Engine, market: Pool, capacity: Floats, model: Pool, beta: float | None
-) -> Utility:
+def _utility(space: PairSpace, model: Pool, beta: float | None) -> Utility:
     """Chances count as they are, and any other score is standardised."""
-    people, sampling = taking_part(market, capacity), worth_sampling(model)
-    if model.scorer.chances() is None:
-        ends = (checked_people(people), people) if sampling else (people,)
-        mean, spread, greatest = PairSpace(engine, market, *ends).moments()
-        return Utility(mean, spread or 1.0, beta or BETA_OF_STANDARD_SCORES, greatest)
-    if beta is None and sampling:
-        note(
-            f"Under prune beta is {PAPERS_BETA:g}, which a small sample can meet. A lower one "
-            "spreads attention further, and takes longer."
-        )
-        beta = PAPERS_BETA
-    elif beta is None:
-        moments = PairSpace(engine, market, checked_people(people), people).moments()
-        beta = beta_of_chances(moments.spread)
-    return Utility(0.0, 1.0, beta, 1.0)
+    few = PairSpace(space.engine, space.pool, checked_people(space.rows), space.rows)
+    if model.scorer.chances() is not None:
+        return Utility(0.0, 1.0, beta or beta_of_chances(few.moments().spread), 1.0)
+    mean, spread, greatest = (few if worth_sampling(model) else space).moments()
+    return Utility(mean, spread or 1.0, beta or BETA_OF_STANDARD_SCORES, greatest)

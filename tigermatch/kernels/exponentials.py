@@ -39,6 +39,10 @@ class Terms(NamedTuple):
     def room(cls, size: int) -> "Terms":
         return cls(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size))
 
+    @classmethod
+    def joined(cls, parts: list["Terms"]) -> "Terms":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 @inline
 def _exp(x: float) -> float:

@@ -54,8 +54,8 @@ def dense_equilibrium(
     utility = Utility(0.0, 1.0, beta, float(surplus.max(initial=0)))
     problem = Problem(engine, pool, utility, capacity, _labels(possible, capacity, first), settings)
     people = problem.people
-    sides = [people] if q is None else [people[people < first], people[people >= first]]
-    log_u, residual, sweeps = problem.clear(space=PairSpace(engine, pool, *sides))
+    rows, cols = (people, None) if q is None else (people[people < first], people[people >= first])
+    log_u, residual, sweeps = problem.clear(space=PairSpace(engine, pool, rows, cols))
 
     log_u[capacity == 0] = -np.inf
     mu = np.exp((surplus / beta + (log_u[x, None] + log_u[y])).clip(max=MOST_LOG))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from tigermatch.market.ipfp import Floats, response
 from tigermatch.market.settings import BalanceSettings
 from tigermatch.market.sums import PairSpace, Sums
 from tigermatch.runtime.engine import Engine
+from tigermatch.sweep.kept import KeptTiles
 from tigermatch.sweep.pool import Pool
 
 _MARGIN = 40  # a sum whose log is this close to the bounds of a term may have been cut off
@@ -27,10 +28,16 @@ class Utility(NamedTuple):
     greatest: float  # score
 
 
-def taking_part(pool: Pool, capacity: Floats) -> NDArray[np.int32]:
+def taking_part(pool: Pool, capacity: NDArray[Any]) -> NDArray[np.int32]:
     """In an order that owes nothing to the rows of a file."""
-    people = np.flatnonzero(pool.viable & (capacity > 0)).astype(np.int32)
-    return people[np.argsort(pool.keys[people])]
+    return pool.shuffled(np.flatnonzero(pool.viable & (capacity > 0)).astype(np.int32))
+
+
+def repeated_space(
+    engine: Engine, pool: Pool, people: NDArray[np.int32], settings: BalanceSettings
+) -> PairSpace:
+    """The pairs among these people, with room to keep their scores from sweep to sweep."""
+    return PairSpace(engine, pool, people, None, KeptTiles(settings.keep_mb << 20))
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,7 @@ class Problem:
 
         That is again a market of this kind, in √weight × u.
         """
-        space = space or PairSpace(self.engine, self.pool, people)
+        space = space or repeated_space(self.engine, self.pool, people, self.settings)
         lift, capacity = np.log(weights) / 2, weights * self.capacity[people]
         place = np.zeros(len(self.pool), np.int32)
         place[people] = np.arange(len(people))

@@ -26,6 +26,7 @@ class BalanceSettings(Settings):
     beta: Beta | None = None  # the temperature; by default that for the kind of score
     tolerance: float = Field(1e-6, ge=1e-12, lt=1)  # of the residual
     max_sweeps: int = Field(1000, ge=1)
+    keep_mb: int = Field(1024, ge=0)  # of scores, so that later sweeps need not work them out again
     # Under `--prune`:
     max_error: float = Field(0.01, gt=0, lt=1)  # of the marginals, at the 99th percentile
     sample: int = Field(4096, ge=16)  # people from each side, to begin with

@@ -12,6 +12,7 @@ from tigermatch.runtime.windows import mapping_of
 from tigermatch.sweep.pool import Pool
 
 _SMALLEST, LARGEST = 2048, 32768  # people along the side of a block
+_FIXED_LARGEST, _FIXED_PARTS = 16384, 16
 _FEWEST_ALONE = 512  # a class of fewer people shares its blocks with others
 _MOST_CLASS_PAIRS = 1 << 18  # beyond this, asking whether a block can be skipped costs too much
 TASKS_A_THREAD = 16  # in one wave at most, which bounds the results that the driver holds
@@ -22,6 +23,10 @@ class Block(NamedTuple):
     rows: NDArray[np.int32]
     cols: NDArray[np.int32] | None  # none for the pairs among the rows
     cost: int = 1  # of one of its pairs, roughly, for the time left
+
+    @property
+    def across(self) -> NDArray[np.int32]:
+        return self.rows if self.cols is None else self.cols
 
     @property
     def pairs(self) -> int:
@@ -73,6 +78,21 @@ def plan(
     most = TASKS_A_THREAD * threads
     cuts = sorted({*(-(-ends // threads) * threads), *range(0, len(ordered), most)})
     return [ordered[start:end] for start, end in itertools.pairwise(cuts) if start < len(ordered)]
+
+
+def fixed_plan(
+    pool: Pool,
+    rows: NDArray[np.int32],
+    cols: NDArray[np.int32] | None,
+    threads: int,
+    side: int | None,
+) -> list[list[Block]]:
+    """As `plan` where there are no bars: the same blocks in the same order for any `threads`."""
+    longest = max(len(rows), 0 if cols is None else len(cols))
+    side = side or min(_side(longest, _FIXED_PARTS), _FIXED_LARGEST)
+    blocks = [block for wave in plan(pool, rows, cols, 1, side) for block in wave]
+    most = TASKS_A_THREAD * threads
+    return [blocks[start : start + most] for start in range(0, len(blocks), most)]
 
 
 def pairs_to_sweep(pool: Pool, rows: NDArray[np.int32], cols: NDArray[np.int32] | None) -> int:

@@ -1,7 +1,7 @@
 """`sweep`, and the reductions that users ask for directly."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -12,12 +12,12 @@ from tigermatch.kernels.heaps import Lists
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import progress_bar
 from tigermatch.runtime.schedulers import Inline, Key
-from tigermatch.sweep.blocks import Block, plan
+from tigermatch.sweep.blocks import Block, fixed_plan, plan
 from tigermatch.sweep.finder import TILE
 from tigermatch.sweep.forecast import announce_if_long
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.reducers import BestK, Reducer
-from tigermatch.sweep.tiles import fold_block
+from tigermatch.sweep.reducers import BestK, Reducer, TileReducer
+from tigermatch.sweep.tiles import fold_block, fold_whole
 
 _INLINE_PAIRS = 2_000_000  # up to here a scheduler costs more than it saves
 _SHOWN_PAIRS = 200_000_000  # from here a sweep is long enough for a progress bar
@@ -28,13 +28,14 @@ def sweep(
     pool: Pool,
     rows: NDArray[np.int32],
     cols: NDArray[np.int32] | None,
-    reducer: Reducer,
+    reducer: Reducer | TileReducer,
 ) -> None:
     """Fold into `reducer`, for each of `rows`, the eligible pairs with `cols` that clear its bars.
 
     With no `cols` the pairs are those among the rows, and each is scored once for both people.
     """
-    waves = plan(pool, rows, cols, engine.scheduler.threads, engine.block)
+    cut = fixed_plan if isinstance(reducer, TileReducer) else plan
+    waves = cut(pool, rows, cols, engine.scheduler.threads, engine.block)
     total = sum(block.pairs for wave in waves for block in wave)
     fold_waves(engine, pool, waves, total, reducer, cols is None)
 
@@ -44,34 +45,47 @@ def fold_waves(
     pool: Pool,
     waves: Iterable[list[Block]],
     total: int,
-    reducer: Reducer,
+    reducer: Reducer | TileReducer,
     mutual: bool,
 ) -> None:
     """Fold blocks of about `total` cost, for their rows and if `mutual` for their columns too."""
     engine.sweeps += 1
-    number, blocks = engine.sweeps, dict[Key, Block]()
+    number, blocks, held = engine.sweeps, dict[Key, Block](), dict[Key, Any]()
     scheduler = Inline() if total <= _INLINE_PAIRS and not engine.block else engine.scheduler
     with progress_bar(
         engine.stage_name, total, engine.progress and total >= _SHOWN_PAIRS
     ) as advance:
 
-        def finished(key: Any, results: tuple[Any, Any]) -> None:
-            block = blocks.pop(key)
-            for people, result in zip((block.rows, block.cols), results, strict=True):
-                if people is not None and result is not None:
-                    reducer.merge(people, result)
+        def finished(key: Any, result: Any) -> None:
+            block = blocks[key]
+            if isinstance(reducer, TileReducer):
+                held[key] = result
+            else:
+                _merge_sides(reducer, block, result)
             engine.pairs_swept += block.pairs
             advance(block.pairs * block.cost)
 
         for wave in waves:
-            tasks: dict[Key, Any] = {}
-            for block in wave:
-                theirs = block.cols if mutual or reducer.both else None
-                bars = reducer.bars(block.rows), None if theirs is None else reducer.bars(theirs)
-                key = "sweep", number, *block.number
-                tasks[key] = partial(fold_block, block, bars, reducer.tally(), reducer.both, mutual)
-                blocks[key] = block
+            blocks = {("sweep", number, *block.number): block for block in wave}
+            tasks = {key: _task(block, reducer, mutual) for key, block in blocks.items()}
             scheduler.run(pool, tasks, finished)
+            if isinstance(reducer, TileReducer):
+                for key, block in blocks.items():
+                    reducer.merge(block, held.pop(key))
+
+
+def _task(block: Block, reducer: Reducer | TileReducer, mutual: bool) -> Callable[[Pool], Any]:
+    if isinstance(reducer, TileReducer):
+        return partial(fold_whole, block, reducer.tally(block), reducer.kept)
+    theirs = block.cols if mutual or reducer.both else None
+    bars = reducer.bars(block.rows), None if theirs is None else reducer.bars(theirs)
+    return partial(fold_block, block, bars, reducer.tally(), reducer.both, mutual)
+
+
+def _merge_sides(reducer: Reducer, block: Block, results: tuple[Any, Any]) -> None:
+    for people, result in zip((block.rows, block.cols), results, strict=True):
+        if people is not None and result is not None:
+            reducer.merge(people, result)
 
 
 def best_candidates(

@@ -1,6 +1,7 @@
-"""Reducers fold the hits of a sweep into a little state for each person."""
+"""Reducers fold the hits of a sweep, or its whole tiles, into a little state for each person."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,7 +9,12 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import Lists, offer, sort_best_first
 from tigermatch.kernels.order import Bars, Side
+from tigermatch.sweep.blocks import Block
+from tigermatch.sweep.kept import KeptTiles
 from tigermatch.sweep.pool import Pool
+
+# Some rows and columns of a block, and their scores with NaN for the pairs that do not count.
+Tiles = Iterator[tuple[slice, slice, NDArray[np.float32]]]
 
 
 class Tally(Protocol):
@@ -34,6 +40,23 @@ class Reducer(Protocol):
         """What a task, wherever it runs, calls to start a side's tally."""
 
     def merge(self, people: NDArray[np.int32], result: Any) -> None: ...
+
+
+class TileReducer(ABC):
+    """A reducer that needs every eligible pair, and so has no bars and takes whole tiles.
+
+    Its blocks, and the order in which it merges them, owe nothing to the workers. Nor, then, do
+    the last bits of its sums.
+    """
+
+    kept = KeptTiles()
+
+    @abstractmethod
+    def tally(self, block: Block) -> Callable[[Tiles], Any]:
+        """What a task calls on a block's tiles. It leaves them unchanged, and sees to min_score."""
+
+    @abstractmethod
+    def merge(self, block: Block, result: Any) -> None: ...
 
 
 class BestK:

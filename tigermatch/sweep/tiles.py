@@ -1,6 +1,7 @@
-"""The task of a sweep: works through one block, tile by tile, raising bars as it goes."""
+"""The task of a sweep: works through one block, tile by tile."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.order import Bars, Side
 from tigermatch.kernels.vectors import LANES
+from tigermatch.rules.rule import strike_unless
 from tigermatch.runtime.windows import gathered
 from tigermatch.sweep.blocks import Block, windowed
 from tigermatch.sweep.finder import FIRST_TILE, TILE, Finder
+from tigermatch.sweep.kept import KeptTiles
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.reducers import Tally
+from tigermatch.sweep.reducers import Tally, Tiles
 
 
 def fold_block(
@@ -41,6 +44,45 @@ def fold_block(
         if col_tally:
             col_tally.fold(col, rows.people[row], score)
     return row_tally.result(), col_tally.result() if col_tally and cols is not rows else None
+
+
+def fold_whole(block: Block, tally: Callable[[Tiles], Any], kept: KeptTiles, pool: Pool) -> Any:
+    """The tally of tiles in which each pair of the block that the rules allow stands once."""
+    near, local = windowed(pool, block)
+    whole = slice(0, len(block.rows)), slice(0, len(block.across))
+
+    def tiles() -> Tiles:
+        for down, across in _tiles(*whole, block.cols is None, False, True):
+            diagonal = block.cols is None and down == across
+            score = partial(allowed_scores, near, local.rows[down], local.across[across], diagonal)
+            if (scores := kept.tile(block.rows[down], block.across[across], score)) is not None:
+                yield down, across, scores
+
+    return tally(tiles())
+
+
+def allowed_scores(
+    pool: Pool, rows: NDArray[np.int32], cols: NDArray[np.int32], diagonal: bool = False
+) -> NDArray[np.float32] | None:
+    """NaN where a rule forbids, and below a `diagonal`; None if the classes cannot meet."""
+    (_, first_row, row_class), (_, first_col, col_class) = (
+        np.unique(pool.classes[people], return_index=True, return_inverse=True)
+        for people in (rows, cols)
+    )
+    meet = pool.classes_meet(rows[first_row], cols[first_col])
+    if not meet.any():
+        return None
+    scores = pool.scorer.block(rows, cols)
+    if not meet.all():
+        strike_unless(meet[:, col_class][row_class], scores)
+    if diagonal:
+        scores[: len(rows), : len(cols)][np.tri(len(rows), dtype=bool)] = np.nan
+    else:
+        scores[np.intersect1d(rows, cols, True, return_indices=True)[1:]] = np.nan
+    for rule in pool.rules:
+        if rule.classes() is None:
+            rule.strike(rows, cols, scores)
+    return scores
 
 
 def _side(pool: Pool, people: NDArray[np.int32], bars: Bars | None) -> Side:
