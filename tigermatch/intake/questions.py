@@ -107,6 +107,11 @@ class Question(Settings):
     def label(self) -> str:
         return f"{self.column} [{self.rank_of}]" if self.rank_of else self.column
 
+    @property
+    def title(self) -> str:
+        """What the outputs call it."""
+        return self.label
+
     @cached_property
     def skipped(self) -> frozenset[str]:
         return frozenset(map(fold, self.skip))
@@ -149,6 +154,11 @@ class PaperQuestion(Question):
     """A question of questions.json. Its `column` is its id, and only its SELF column must exist."""
 
     accept_numbers: Literal["steps", "answers"] | None = "steps"
+    text: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.column}: {self.text}" if self.text else self.column
 
     def names(self, part: Literal["SELF", "ACC", "IMP", "IMP_LABEL"]) -> list[str]:
         number = re.fullmatch(r"[Qq]?(\d+)", self.column)
@@ -174,6 +184,7 @@ def _from_paper(item: dict[str, Any], source: str) -> Question:
     kind, domain = fold(str(item["responseType"])), str(item.get("domain") or "General")
     options = item.get("options") or ()
     values = {"column": item["id"], "domain": domain, "options": options}
+    values["text"] = " ".join(str(item.get("text") or "").split())
     if domain_key(domain) == _PRIORITY_DOMAIN:
         values["type"] = "priority"
     elif steps := re.fullmatch(r"likert(\d{1,3})", kind):
