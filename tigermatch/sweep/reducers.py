@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,8 +14,16 @@ from tigermatch.sweep.blocks import Block
 from tigermatch.sweep.kept import KeptTiles
 from tigermatch.sweep.pool import Pool
 
-# Some rows and columns of a block, and their scores with NaN for the pairs that do not count.
-Tiles = Iterator[tuple[slice, slice, NDArray[np.float32]]]
+
+@dataclass(frozen=True)
+class Tiles:
+    """Some rows and columns of a block at a time, with NaN for the pairs that do not count."""
+
+    pool: Pool
+    parts: Iterator[tuple[slice, slice, NDArray[np.float32]]]
+
+    def __iter__(self) -> Iterator[tuple[slice, slice, NDArray[np.float32]]]:
+        return self.parts
 
 
 class Tally(Protocol):

@@ -51,14 +51,14 @@ def fold_whole(block: Block, tally: Callable[[Tiles], Any], kept: KeptTiles, poo
     near, local = windowed(pool, block)
     whole = slice(0, len(block.rows)), slice(0, len(block.across))
 
-    def tiles() -> Tiles:
+    def tiles() -> Iterator[tuple[slice, slice, NDArray[np.float32]]]:
         for down, across in _tiles(*whole, block.cols is None, False, True):
             diagonal = block.cols is None and down == across
             score = partial(allowed_scores, near, local.rows[down], local.across[across], diagonal)
             if (scores := kept.tile(block.rows[down], block.across[across], score)) is not None:
                 yield down, across, scores
 
-    return tally(tiles())
+    return tally(Tiles(pool, tiles()))
 
 
 def allowed_scores(
