@@ -2,22 +2,23 @@
 
 import itertools
 import json
+from hashlib import blake2b
 
 import numpy as np
 import pandas as pd
 import pytest
-from planted import planted
+from planted import planted, planted_rows
 from scipy import stats
 from surveys import SEEKS, read_synthetic
 
 import tigermatch as tm
-from tigermatch.api import evaluate as evaluating
 from tigermatch.api.protocol import protocol_of
 from tigermatch.evaluation.candidates import Constant
 from tigermatch.evaluation.metrics import Metric, metrics_of
 from tigermatch.evaluation.ranks import Standing, Trial
 from tigermatch.evaluation.resampling import Resampler, holm, interval
 from tigermatch.intake.couples import read_couples
+from tigermatch.learning import folds
 from tigermatch.learning.examples import Lesson
 from tigermatch.people import People
 from tigermatch.runtime.engine import Engine
@@ -87,7 +88,11 @@ def trial_of(cohort, couples, engine):
 
 @pytest.mark.parametrize("block", [None, 100])
 @pytest.mark.parametrize("within", [False, True])
-def test_ranks_equal_brute_force_with_rules_ties_and_unscored_pairs(tmp_path, block, within):
+def test_ranks_equal_brute_force_with_rules_ties_and_unscored_pairs(
+    tmp_path, monkeypatch, block, within
+):
+    if block:  # each class is then swept on its own
+        monkeypatch.setattr("tigermatch.evaluation.candidates._FEWEST_SPARED", 0)
     rows, couples = Recipe(people=700, blanks=0.15, couples=0.9).part(0)
     rows = rows.assign(age=np.random.default_rng(0).uniform(20, 30, 700).round(2))
     pairs = np.random.default_rng(0).choice(rows["participantId"], (3000, 2))
@@ -156,20 +161,23 @@ def test_models_trained_on_shuffled_couples_score_at_chance():
 
 def test_nobody_held_out_is_a_training_positive_or_negative(monkeypatch):
     seen, held_out = [], []
-    examples, learn, standing = Lesson._examples, evaluating.learn, Trial.standing
+    examples, learn, standing = Lesson._examples, folds.learn, Trial.standing
 
-    def noting_examples(*args):
-        made = examples(*args)
-        seen[-1].update(made.a.tolist(), made.b.tolist())
+    cohort, couples = planted(30)
+    everyone = pd.Index(cohort.people.keys(0))
+
+    def noting_examples(lesson, *args):
+        made = examples(lesson, *args)
+        seen[-1].update(everyone.get_indexer(lesson.candidates.keys[np.append(made.a, made.b)]))
         return made
 
     monkeypatch.setattr(Lesson, "_examples", noting_examples)
-    monkeypatch.setattr(evaluating, "learn", lambda *args: seen.append(set()) or learn(*args))
+    monkeypatch.setattr(folds, "learn", lambda *args: seen.append(set()) or learn(*args))
     monkeypatch.setattr(
         Trial, "standing", lambda t, *args: held_out.append({*t.couples.flat}) or standing(t, *args)
     )
     monkeypatch.setattr(Engine, "in_order", lambda _, shared, tasks: (t(shared) for t in tasks))
-    tm.evaluate(*planted(30), ALL_LEARNERS, **QUICK)
+    tm.evaluate(cohort, couples, ALL_LEARNERS, **QUICK)
     assert len(seen) == len(held_out) == 12
     for trained_on, judged_on in zip(seen, held_out, strict=True):
         assert trained_on == set(range(60)) - judged_on
@@ -188,6 +196,46 @@ def test_a_model_is_held_out_only_on_other_couples():
     del model["mine"].settings["trained"]["fingerprints"]
     result = tm.evaluate(cohort, couples, model, **RANKS_ONLY)
     assert result.summary["models"]["mine"]["basis"] == "unchecked"
+
+
+@pytest.mark.parametrize(
+    ("questions", "grown", "other"), [(48, "in sample", "held out"), (6, "unchecked", "unchecked")]
+)
+def test_a_fingerprint_needs_answers_that_cannot_be_guessed(questions, grown, other):
+    answers = pd.DataFrame(np.random.default_rng(0).integers(1, 6, (80, questions))).add_prefix("q")
+    config = {"question": [{"column": name, "max": 5} for name in answers]}
+    rows, couples = answers.assign(id=range(80)), np.arange(40).reshape(-1, 2)
+    model = tm.train(tm.read_cohort(rows[:60], config=config), couples, "baseline")
+
+    def basis(table):
+        cohort = tm.read_cohort(table, config=config)
+        return protocol_of(cohort, couples, model, {}).contenders[0].basis
+
+    assert basis(rows[59::-1]) == "in sample"
+    assert basis(rows) == grown
+    assert basis(rows.assign(id=range(79, -1, -1))) == other  # the same ids, with others' answers
+
+
+def test_a_model_file_of_format_1_is_still_known_in_sample(tmp_path):
+    cohort, couples = planted(9)
+    model = tm.train(cohort, couples, "baseline")
+    del model.settings["trained"]["seal"]
+    model.settings["trained"]["fingerprints"] = [blake2b(b"m3", digest_size=6).hexdigest()]
+    model.save(path := tmp_path / "model.toml")
+    path.write_text(path.read_text().replace("format = 2", "format = 1"))
+    assert protocol_of(cohort, couples, path, {}).contenders[0].seen == 1
+
+
+def test_learners_with_nothing_to_learn_are_left_out_unless_asked_for(caplog):
+    rows, tables, couples = planted_rows(12)
+    config = {"question": tables, "rule": [{"kind": "same", "attribute": "home"}]}
+    cohort = tm.read_cohort(rows.assign(home=rows["id"].str[1:]), config=config)
+    result = tm.evaluate(cohort, couples, **RANKS_ONLY)
+    assert list(result.table.index) == ["baseline", "pam", "kernel", "merged", "chance"]
+    assert set(result.summary["not_judged"]) == set(ALL_LEARNERS)
+    assert "nothing to learn from" in caplog.text and "is not judged" in tm.evaluation_html(result)
+    with pytest.raises(tm.InputError, match="soft-gated: There is nothing to learn from"):
+        tm.evaluate(cohort, couples, ["pam", "soft-gated"], **RANKS_ONLY)
 
 
 @pytest.fixture(scope="module")

@@ -177,7 +177,7 @@ def test_a_model_file_serves_every_command(cli, files, tmp_path):
     assert "complementarity" in cli("train", *files, *known, "--out", model.parent).out
     assert stat.S_IMODE(model.stat().st_mode) == 0o600
     saved = tomllib.loads(model.read_text())
-    assert (saved["format"], saved["model"], saved["trained"]["couples"]) == (1, "soft-gated", 40)
+    assert (saved["format"], saved["model"], saved["trained"]["couples"]) == (2, "soft-gated", 40)
 
     assert cli("match", *files, "--model", model, "--out", tmp_path / "m").status == 0
     settings = json.loads((tmp_path / "m" / "summary.json").read_text())["settings"]
@@ -200,9 +200,9 @@ def test_a_model_file_serves_every_command(cli, files, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 1", "format = 2", "format is '2'.*Upgrade"),
-        ("format = 1", "", "not a model file"),
-        ("format = 1", "format = ", "broken TOML"),
+        ("format = 2", "format = 3", "format is '3'.*Upgrade"),
+        ("format = 2", "", "not a model file"),
+        ("format = 2", "format = ", "broken TOML"),
         ("priority_boost", "priority_bost", "model.toml: unknown setting"),
         ("Noise", "Hobbies", "trained on the domains.*Hobbies"),
         ("sigma = ", "sigma = -", "sigma"),

@@ -1,20 +1,18 @@
 """`evaluate`: the protocol of Alam's section 6."""
 
 from collections import defaultdict
-from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from tigermatch.api.matchings import Matched, matchings_of
 from tigermatch.api.options import running, scored_pool
 from tigermatch.api.protocol import Contender, Models, Protocol, protocol_of
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
-from tigermatch.evaluation import ablations, diagnostics
-from tigermatch.evaluation.candidates import Candidates
+from tigermatch.errors import InputError, listed
+from tigermatch.evaluation import analyses
 from tigermatch.evaluation.metrics import Metric, joined, metrics_of
 from tigermatch.evaluation.ranks import Standing, Trial
 from tigermatch.evaluation.resampling import Resampler
@@ -22,21 +20,13 @@ from tigermatch.evaluation.result import CHANCE, MANY_TIES, Evaluation, hit_curv
 from tigermatch.evaluation.subset import Subset
 from tigermatch.intake.answers import Answers
 from tigermatch.intake.couples import CouplesSource
-from tigermatch.learning.examples import Lesson
-from tigermatch.learning.learners import learn, one_blas_thread
-from tigermatch.learning.settings import TrainSettings
+from tigermatch.learning.folds import cross_validated
+from tigermatch.learning.learners import one_blas_thread
 from tigermatch.models.trained import TrainedModel
 from tigermatch.runtime.engine import Engine, take_where
 from tigermatch.runtime.progress import note
-from tigermatch.runtime.schedulers import Inline
 
-_COLUMNS = {
-    "ablations": ablations.COLUMNS,
-    "contributions": diagnostics.CONTRIBUTIONS,
-    "failures": diagnostics.FAILURES,
-    "calibration": diagnostics.CALIBRATION,
-    "matchings": ("model", "solver", *Matched._fields),
-}
+_COLUMNS = analyses.COLUMNS | {"matchings": ("model", "solver", *Matched._fields)}
 
 
 def evaluate(
@@ -50,46 +40,40 @@ def evaluate(
     """
     where = take_where(options)
     model = options.pop("model", None)
+    models = model if models is None else models
     with running(cohort, where) as (engine, _):
-        return run_evaluate(engine, protocol_of(cohort, couples, models or model, options))
+        return run_evaluate(engine, protocol_of(cohort, couples, models, options))
 
 
 def run_evaluate(engine: Engine, protocol: Protocol) -> Evaluation:
-    trained: dict[str, list[Scoring]] = {}
-    if any(contender.learner for contender in protocol.contenders):
-        with engine.stage("train"), one_blas_thread():
-            trained = _cross_validated(engine, protocol)
+    folds, not_judged = _trained(engine, protocol)
+    for why in dict.fromkeys(not_judged.values()):
+        note(f"Not judged: {listed(name for name in not_judged if not_judged[name] == why)}. {why}")
     with engine.stage("ranks"):
         study = _Study(engine, protocol)
     for contender in protocol.contenders:
-        study.add(contender, trained.get(contender.name) or [contender.settings])
+        if contender.name not in not_judged:
+            study.add(contender, folds.get(contender.name) or [contender.settings])
     with engine.stage("statistics"):
-        return study.result()
+        return study.result(not_judged)
 
 
-def _cross_validated(engine: Engine, protocol: Protocol) -> dict[str, list[Scoring]]:
-    """For each learner and fold, the model that it learns from the couples of the other folds."""
-    learners = [contender for contender in protocol.contenders if contender.learner]
-    cases = [(contender, fold) for contender in learners for fold in range(protocol.options.folds)]
-    tasks = (
-        partial(_learn, c, protocol.training_couples(fold), protocol.training) for c, fold in cases
-    )
-    shared, trained = (protocol.cohort.evidence, protocol.candidates), defaultdict(list)
-    for (contender, _), values in zip(cases, engine.in_order(shared, tasks), strict=True):
-        trained[contender.name].append(contender.settings.changed({"model": TrainedModel(values)}))
-    return trained
-
-
-def _learn(
-    contender: Contender,
-    couples: NDArray[np.int32],
-    options: TrainSettings,
-    shared: tuple[Any, Candidates],
-) -> dict[str, Any]:
-    assert contender.learner
-    (answers, candidates), settings = shared, contender.settings
-    lesson = Lesson(answers, settings, candidates, couples, options, settings.seed)
-    return learn(Engine(Inline()), contender.learner, lesson)
+def _trained(engine: Engine, protocol: Protocol) -> tuple[dict[str, list[Scoring]], dict[str, str]]:
+    """Each learner's model for each fold; and the learners that have none, with the reason."""
+    learners = {c.name: (c.learner, c.settings) for c in protocol.contenders if c.learner}
+    folds, not_judged = dict[str, list[Scoring]](), dict(protocol.not_judged)
+    if not learners:
+        return folds, not_judged
+    with engine.stage("train"), one_blas_thread():
+        results = cross_validated(engine, protocol.lesson(), learners, protocol.options.folds)
+    for name, models in results.items():
+        if not isinstance(models, str):
+            folds[name] = [learners[name][1].changed({"model": TrainedModel(m)}) for m in models]
+        elif protocol.asked:
+            raise InputError(f"{name}: {models}")
+        else:
+            not_judged[name] = models
+    return folds, not_judged
 
 
 class _Study:
@@ -102,15 +86,17 @@ class _Study:
         self._trial = Trial.of(engine, protocol.candidates, couples[: protocol.sample], *draws)
         self._resampler = Resampler(protocol.sample, options.resamples, protocol.seed)
         self._subset = Subset(protocol.candidates, self._trial.couples, options.most_people)
-        self._analyses = options.analyses and isinstance(cohort.evidence, Answers)
+        self._analyses = None
+        if options.analyses and isinstance(cohort.evidence, Answers):
+            self._analyses = analyses.Analyses(
+                *(engine, cohort.evidence, self._trial, self._resampler, self._subset),
+                *(protocol.contenders[0].settings, options, protocol.seed),
+            )
         if not self._subset.whole and (self._analyses or protocol.requests):
             note(
                 f"Matchings and ablations are of a sample of {options.most_people:,} people. "
                 "See `most_people`."
             )
-        if self._analyses:
-            first = protocol.contenders[0].settings
-            self._factors = diagnostics.factors(cohort.answers, first, self._trial)
         self._standings: dict[str, Standing] = {}
         self._metrics: dict[str, dict[str, Metric]] = {}
         self._models: dict[str, Any] = {}
@@ -127,9 +113,7 @@ class _Study:
                 standings.append(trial.standing(engine, pool.scorer))
             matchings.append([*matchings_of(engine, protocol, subset, pool, settings, held_out)])
             if self._analyses:
-                boosted = settings.model == "merged"
-                plain = settings.scorer(cohort.answers) if boosted else pool.scorer
-                anatomies.append(diagnostics.anatomy(cohort.answers, settings, plain, trial))
+                anatomies.append(self._analyses.anatomy(settings, pool.scorer, trial))
         self._standings[name] = standing = Standing(*map(joined, zip(*standings, strict=True)))
         self._metrics[name] = metrics_of(standings, folds[0].model_class().min_score is None)
         tied = self._trial.tied(standing)
@@ -140,37 +124,19 @@ class _Study:
                 "median rank worse than chance, so go by the mean rank or the AUC."
             )
         for solver, runs in zip(protocol.requests, zip(*matchings, strict=True), strict=True):
-            self._note("matchings", name, [(solver, *Matched.over_folds(runs))])
+            self._keep("matchings", name, [(solver, *Matched.over_folds(runs))])
         if self._analyses:
             with engine.stage("analyses"):
-                parts = diagnostics.Anatomy(*map(joined, zip(*anatomies, strict=True)))
-                self._analyse(contender, standing, parts)
+                tables = self._analyses.diagnose(contender.settings, standing, anatomies)
+                if not contender.learner:
+                    tables["ablations"] = self._analyses.ablate(contender.settings)
+                for table, rows in tables.items():
+                    self._keep(table, name, rows)
 
-    def _analyse(
-        self, contender: Contender, standing: Standing, parts: diagnostics.Anatomy
-    ) -> None:
-        name, trial, answers = contender.name, self._trial, self._protocol.cohort.answers
-        gains = diagnostics.contributions(answers.domains, parts, self._resampler)
-        self._note("contributions", name, gains)
-        self._note("failures", name, diagnostics.failures(self._factors, standing, trial))
-        if contender.settings.model_class().has_radius:
-            self._note("calibration", name, diagnostics.calibration(parts, standing, trial))
-        if not contender.learner:
-            arguments = self._subset.answers(answers), contender.settings, *self._small
-            self._note("ablations", name, ablations.ablations(self._engine, *arguments))
-
-    @cached_property
-    def _small(self) -> tuple[Trial, Resampler]:
-        """The subset's couples, on which every model's ablations are judged."""
-        subset, options, seed = self._subset, self._protocol.options, self._protocol.seed
-        draws = options.non_partners, seed
-        trial = Trial.of(self._engine, subset.candidates, subset.couples, *draws)
-        return trial, Resampler(len(trial.couples), options.resamples, seed)
-
-    def _note(self, table: str, model: str, rows: Any) -> None:
+    def _keep(self, table: str, model: str, rows: Any) -> None:
         self._rows[table] += [(model, *row) for row in rows]
 
-    def result(self) -> Evaluation:
+    def result(self, not_judged: dict[str, str]) -> Evaluation:
         protocol, chance = self._protocol, self._trial.chance()
         levels = metrics_of([chance], False) | metrics_of([chance], True)
         tables = metric_tables(self._metrics, levels, self._resampler)
@@ -184,16 +150,17 @@ class _Study:
             "median_candidates": float(np.median(self._trial.counts)),
             "people_matched": len(self._subset.people),
             "models": self._models,
+            "not_judged": not_judged,
         }
         return Evaluation(**tables, curve=curve, summary=summary)
 
 
 def _described(contender: Contender, folds: list[Scoring], cohort: Cohort) -> dict[str, Any]:
     trained = [settings.trained for settings in folds if settings.trained]
+    basis = {"basis": contender.basis, "couples_seen": contender.seen or 0}
     if not contender.learner:
-        settings = contender.settings.spelt_out(cohort.evidence)
-        return {"basis": contender.basis, "couples_seen": contender.seen, "settings": settings}
+        return basis | {"settings": contender.settings.spelt_out(cohort.evidence)}
     if stopped := sum(record.fit.get("converged") is False for record in trained):
         note(f"{contender.name}: the fit did not converge in {stopped} of {len(folds)} folds.")
     records = [record.model_dump(include={"couples", "modes", "fit"}) for record in trained]
-    return {"basis": contender.basis, "couples_seen": 0, "folds": records}
+    return basis | {"folds": records}

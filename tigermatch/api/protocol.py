@@ -17,7 +17,9 @@ from tigermatch.evaluation.result import CHANCE
 from tigermatch.evaluation.settings import EvaluateSettings
 from tigermatch.intake.answers import Answers
 from tigermatch.intake.couples import CouplesSource
-from tigermatch.learning.learners import FEWEST_COUPLES, fingerprints
+from tigermatch.learning.examples import Lesson
+from tigermatch.learning.learners import FEWEST_COUPLES
+from tigermatch.learning.marks import Marker
 from tigermatch.learning.settings import TrainSettings
 from tigermatch.models.catalogue import LEARNERS
 from tigermatch.models.trained import TrainedModel
@@ -38,7 +40,7 @@ class Contender:
     name: str
     settings: Scoring
     learner: str | None = None  # if it is to be cross-validated
-    seen: int = 0  # the couples of whom its file was trained on either partner
+    seen: int | None = 0  # the couples of whom its file was trained on either partner, if known
 
     @property
     def basis(self) -> str:
@@ -46,7 +48,7 @@ class Contender:
             return "cross-validated"
         if not self.settings.trained:
             return "fixed"
-        if not self.settings.trained.fingerprints:
+        if self.seen is None:
             return "unchecked"
         return "in sample" if self.seen else "held out"
 
@@ -63,10 +65,14 @@ class Protocol:
     options: EvaluateSettings
     training: TrainSettings
     seed: int
+    asked: bool  # whether the user named the models, so that none may be left out
+    not_judged: dict[str, str]  # the models that are left out from the start, and why
 
-    def training_couples(self, fold: int) -> NDArray[np.int32]:
-        others = np.delete(self.couples, np.s_[fold :: self.options.folds], axis=0)
-        return others[: self.training.most_couples]
+    def lesson(self) -> Lesson:
+        """All the couples on which some fold trains."""
+        couples = self.couples[: 2 * self.training.most_couples + 1]
+        answers, settings = self.cohort.answers, self.contenders[0].settings
+        return Lesson(answers, settings, self.candidates, couples, self.training, self.seed).alone()
 
 
 def protocol_of(
@@ -83,17 +89,22 @@ def protocol_of(
     affordable = np.clip(_PAIRS_RANKED // (2 * len(cohort)), _LEAST_SAMPLE, _MOST_SAMPLE)
     if (sample := min(options.sample or int(affordable), len(couples))) < len(couples):
         note(f"Ranking a sample of {sample:,} of the {len(couples):,} couples. See `sample`.")
-    shortage = _shortage(len(couples), sample, options.folds)
-    contenders = []
-    if not models and cohort.config.model == "soft-gated" and cohort.config.has_gates():
+    named, shortage = _named(models), _shortage(len(couples), sample, options.folds)
+    contenders, not_judged = [], {}
+    if not named and cohort.config.model == "soft-gated" and cohort.config.has_gates():
         contenders.append(Contender("soft-gated (as set)", cohort.scoring(changes)))
-    for name, model in _named(models, cohort, shortage).items():
-        contenders.append(_contender(cohort, name, model, changes, couples[:sample]))
-        if contenders[-1].learner and shortage:
-            raise InputError(f"{name}: {shortage} Give more couples, or change `folds`.")
+    for name, model in (named or _usual(cohort)).items():
+        contender = _contender(cohort, name, model, changes, couples[:sample])
+        if not (contender.learner and shortage):
+            contenders.append(contender)
+        elif named:
+            raise InputError(f"{name}: {shortage}")
+        else:
+            not_judged[name] = shortage
     requests = {name: _request(name, candidates) for name in options.solvers if name != "none"}
     return Protocol(
-        cohort, candidates, couples, left_out, sample, contenders, requests, options, training, seed
+        *(cohort, candidates, couples, left_out, sample, contenders, requests),
+        *(options, training, seed, bool(named), not_judged),
     )
 
 
@@ -101,28 +112,35 @@ def _shortage(couples: int, sample: int, folds: int) -> str:
     if sample >= 2 * folds and couples * (folds - 1) // folds >= FEWEST_COUPLES:
         return ""
     return (
-        f"too few couples ({sample}) for {folds} folds, each of which needs 2 to hold out and "
-        f"{FEWEST_COUPLES} to train on."
+        f"There are too few couples ({sample}) for {folds} folds, each of which needs 2 to hold "
+        f"out and {FEWEST_COUPLES} to train on. Give more couples, or change `folds`."
     )
 
 
-def _named(models: Models, cohort: Cohort, shortage: str) -> Mapping[str, Model]:
-    if isinstance(models, Mapping) and models:
-        return models
-    if isinstance(models, str | os.PathLike | TrainedModel):
-        models = [models]
-    chosen: list[Model] = list(models or [])
-    if not chosen:
-        chosen = [] if cohort.config.model == "soft-gated" else [cohort.config.model]
-        if isinstance(cohort.evidence, Answers):
-            chosen += [*_FIXED, *([] if shortage else LEARNERS)]
-            if shortage:
-                note(f"The learners are left out: there are {shortage}")
+def _usual(cohort: Cohort) -> dict[str, Model]:
+    own = [] if cohort.config.model == "soft-gated" else [cohort.config.model]
+    others = [*_FIXED, *LEARNERS] if isinstance(cohort.evidence, Answers) else []
+    return {str(model): model for model in (*own, *others)}
+
+
+def _named(models: Models) -> dict[str, Model]:
+    if isinstance(models, Mapping):
+        return {str(name): _checked(model) for name, model in models.items()}
+    if isinstance(models, str) or not isinstance(models, Iterable):
+        models = [] if models is None else [models]
     named: dict[str, Model] = {}
-    for number, model in enumerate(chosen, 1):
+    for number, model in enumerate(map(_checked, models), 1):
         name = f"trained {model.trained.learner}" if isinstance(model, TrainedModel) else str(model)
         named[name if named.get(name, model) == model else f"{name} {number}"] = model
     return named
+
+
+def _checked(model: object) -> Model:
+    if not isinstance(model, str | os.PathLike | TrainedModel):
+        raise InputError(
+            f"{quoted(model)} is not a model. Give a name, a model file or a result of `train`."
+        )
+    return model
 
 
 def _contender(
@@ -136,18 +154,21 @@ def _contender(
     if settings.model == "merged" and len(cohort) > _BOOSTED_UP_TO:
         note(f"Beyond {_BOOSTED_UP_TO:,} people, merged is evaluated without its mutual boost.")
         settings = settings.changed({"merged": {"mutual_boost": 1}})
-    known = set(settings.trained.fingerprints) if settings.trained else set()
-    if settings.trained and not known:
-        note(f"{name} has no fingerprints, so it may have been trained on these very couples.")
-    met = [mark in known for mark in fingerprints(cohort.ids, couples)] if known else []
-    if seen := int(np.reshape(met, (-1, 2)).any(axis=1).sum()):
+    if not settings.trained:
+        return Contender(name, settings)
+    if (seen := Marker(cohort.ids, cohort.answers).seen(settings.trained, couples)) is None:
         note(
-            f"By their ids, {name} was trained on people of {seen:,} of these {len(couples):,} "
+            f"{name} has no fingerprints that fit this export, so it may have been trained on "
+            "these very couples."
+        )
+    if seen:
+        note(
+            f"{name} was trained on people of {seen:,} of these {len(couples):,} "
             "couples, so its figures are in sample and flatter it. To hold couples out, give the "
             "learner's name as the model."
         )
         return Contender(f"{name} (in sample)", settings, seen=seen)
-    return Contender(name, settings)
+    return Contender(name, settings, seen=seen)
 
 
 def _request(name: str, candidates: Candidates) -> Request:

@@ -12,6 +12,7 @@ import pandas as pd
 from tigermatch.api.options import must_fit
 from tigermatch.config import ConfigSource
 from tigermatch.errors import InputError, reading
+from tigermatch.intake.paths import as_path
 from tigermatch.intake.rankings.objects import Items
 from tigermatch.ranks import requests
 from tigermatch.ranks.batches import Batch, run_queries
@@ -120,19 +121,19 @@ class RankIndex:
             self._catalogue = self._catalogue.compacted(engine)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        save_index(index_file(Path(path)), self._catalogue, self._form.layout)
+        save_index(index_file(as_path(path)), self._catalogue, self._form.layout)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         index = cls.__new__(cls)
-        index._catalogue, index._form = opened(Path(path))
+        index._catalogue, index._form = opened(as_path(path))
         return index
 
     @classmethod
     @contextmanager
     def editing(cls, path: str | os.PathLike[str]) -> Iterator[Self]:
         """Load, change and save an index, while others who would change it wait."""
-        with changing(Path(path)) as file:
+        with changing(as_path(path)) as file:
             yield (index := cls.load(file))
             index.save(file)
 

@@ -13,7 +13,8 @@ from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.evaluation.candidates import Candidates
 from tigermatch.intake.couples import CouplesSource, read_couples
 from tigermatch.learning.examples import Lesson
-from tigermatch.learning.learners import FEWEST_COUPLES, fingerprints, learn, one_blas_thread
+from tigermatch.learning.learners import FEWEST_COUPLES, learn, one_blas_thread
+from tigermatch.learning.marks import Marker
 from tigermatch.models.catalogue import LEARNERS
 from tigermatch.models.trained import TrainedModel
 from tigermatch.rounds.plan import NO_PAIRS
@@ -39,11 +40,10 @@ def train(
 
 def learner_named(name: str | None) -> str:
     """A learner, by its own name or by that of the model whose settings it learns."""
-    learner = {model: learner for learner, model in LEARNERS.items()}.get(
-        name or "soft-gated", name
-    )
+    given = "soft-gated" if name is None else str(name)
+    learner = {model: learner for learner, model in LEARNERS.items()}.get(given, given)
     if learner not in LEARNERS:
-        raise InputError(f"{quoted(name)} is not a learner. {suggestion(str(name), LEARNERS)}")
+        raise InputError(f"{quoted(name)} is not a learner. {suggestion(given, LEARNERS)}")
     return learner
 
 
@@ -94,7 +94,7 @@ def lesson_of(
 
 def run_train(engine: Engine, cohort: Cohort, learner: str, lesson: Lesson) -> TrainedModel:
     with engine.stage("train"), one_blas_thread():
-        values = learn(engine, learner, lesson)
+        values = learn(engine, learner, lesson.alone())
     if values["trained"]["fit"].get("converged") is False:
         note("The fit stopped before it converged. More `iterations` under [train] may help.")
     if set(values["trained"]["modes"].values()) == {"irrelevant"}:
@@ -102,5 +102,5 @@ def run_train(engine: Engine, cohort: Cohort, learner: str, lesson: Lesson) -> T
             "No domain tells these couples from other pairs, so the model has learned nothing. "
             "Give more couples, or keep to a fixed model."
         )
-    values["trained"]["fingerprints"] = sorted(fingerprints(cohort.ids, lesson.couples))
+    values["trained"] |= Marker(cohort.ids, lesson.answers).record(lesson.couples)
     return TrainedModel(values)

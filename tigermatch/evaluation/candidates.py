@@ -1,6 +1,6 @@
 """Among whom a partner is sought: all whom the rules allow, whatever their score or vetoes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,8 @@ from tigermatch.sweep.pool import Pool
 NOBODY = -1
 _PAIRS_AT_A_TIME = 1 << 21
 _PAIRS_A_TASK = 1 << 25
+_FEWEST_ROWS = 32  # whose scores repay the tables of the people whom they meet
+_FEWEST_SPARED = 1 << 20  # pairs, which repay a sweep
 _ROUNDS = 12  # of drawing, each with twice the tries of the last
 
 
@@ -41,6 +43,10 @@ class Candidates(Pool):
     def __init__(self, rules: Sequence[Rule], keys: NDArray[np.uint64]) -> None:
         super().__init__(Constant(len(keys)), rules, keys, None)
 
+    def of(self, people: NDArray[np.int32]) -> "Candidates":
+        """These people alone, by their places in `people`."""
+        return Candidates([rule.among(people) for rule in self.rules], self.keys[people])
+
     def scored_by(self, scorer: Scorer) -> Pool:
         return Pool(scorer, self.rules, self.keys, None)
 
@@ -48,7 +54,7 @@ class Candidates(Pool):
         return self.allows(a, b) & self.viable[a] & self.viable[b]
 
     def in_order(self, couples: NDArray[np.int32]) -> NDArray[np.int32]:
-        """The same for couples, so that any run of them is a random sample."""
+        """In a seeded order, so that any run of them is a random sample."""
         couples = np.take_along_axis(couples, self.keys[couples].argsort(axis=1), axis=1)
         return couples[np.argsort(self.keys[couples].sum(axis=1))]
 
@@ -69,6 +75,24 @@ class Candidates(Pool):
         tasks = (partial(_count, part) for part in parts)
         counts = np.concatenate([*engine.in_order((self, everyone[first], sizes), tasks)])
         return counts[same] - self.allows(people, people)
+
+    def in_groups(self, people: NDArray[np.int32]) -> Iterator[tuple[NDArray[np.int32], ...]]:
+        """These people in groups, each with all whom its classes may meet.
+
+        A sweep puts small classes in one block, which then has to meet nearly everyone.
+        """
+        everyone, mixed = self.everyone(), np.ones(len(people), bool)
+        one_of_each = np.zeros(self.classes.max() + 1, np.int32)
+        one_of_each[self.classes] = everyone
+        own, sizes = self.classes[people], np.bincount(self.classes)
+        for number in np.flatnonzero(np.bincount(own) >= _FEWEST_ROWS):
+            rows, met = own == number, self.classes_meet(one_of_each[[number]], one_of_each)[0]
+            spared = rows.sum() * sizes[~met].sum()
+            if spared > max(_FEWEST_ROWS * sizes[met].sum(), _FEWEST_SPARED):
+                mixed &= ~rows
+                yield people[rows], everyone[met[self.classes]]
+        if mixed.any():
+            yield people[mixed], everyone
 
     def non_partners(
         self,

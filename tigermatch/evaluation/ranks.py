@@ -76,7 +76,8 @@ class Trial:
 
         def counted() -> NDArray[np.int64]:
             reducer = _PartnerRanks(len(pool), self.couples, score)
-            sweep(engine, pool, self.couples.ravel(), pool.everyone(), reducer)
+            for rows, cols in self.candidates.in_groups(self.couples.ravel()):
+                sweep(engine, pool, rows, cols, reducer)
             return reducer.counts[:, self.couples]
 
         above, reaching = engine.kept(counted)

@@ -21,8 +21,7 @@ class Subset:
             others = candidates.shuffled(np.delete(self.people, kept))
             self.people = np.append(kept, others[: most - len(kept)])
             self.couples = np.arange(len(kept), dtype=np.int32).reshape(-1, 2)
-        rules = [rule if self.whole else rule.among(self.people) for rule in candidates.rules]
-        self.candidates = Candidates(rules, candidates.keys[self.people])
+        self.candidates = candidates if self.whole else candidates.of(self.people)
 
     def pool(self, pool: Pool) -> Pool:
         return pool if self.whole else pool.among(self.people)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.evaluation.metrics import beaten, hit, rank
+from tigermatch.evaluation.metrics import hit, rank
 from tigermatch.kernels.elementary import ZERO, exp
 from tigermatch.kernels.jit import hot
 from tigermatch.learning.examples import Examples, Lesson
@@ -79,7 +79,7 @@ class Arena:
         drawn = np.arange(1, 1 + _SAMPLED) < np.diff(self.start)[:, None]
         true, sampled = np.sort(scores[:, ::2, 0]), scores[..., 1:].reshape(len(codes), -1)
         sampled = np.sort(sampled.compress(drawn.ravel(), axis=1))
-        auc = np.array([beaten(*both).mean() for both in zip(true, sampled, strict=True)])
+        _auc(true, sampled, auc := np.empty(len(codes)))
         return Results(above.reshape(len(codes), -1, 2), level.reshape(len(codes), -1, 2), auc)
 
     def _part(self, work: tuple[NDArray, ...], cut: tuple[int, int]) -> tuple[NDArray, ...]:
@@ -91,6 +91,21 @@ class Arena:
             self.tensors, start, self._shapes, terms, picks, weights, strips, above, level, scores
         )
         return above, level - 1, scores
+
+
+@hot
+def _auc(true: NDArray[np.float32], sampled: NDArray[np.float32], out: NDArray[np.float64]) -> None:
+    """The Mann-Whitney statistic of each row. The rows are sorted."""
+    for c in range(len(out)):
+        others, below, reached, halves = sampled[c], 0, 0, 0
+        for score in true[c]:
+            while below < len(others) and others[below] < score:
+                below += 1
+            reached = max(reached, below)
+            while reached < len(others) and others[reached] <= score:
+                reached += 1
+            halves += below + reached
+        out[c] = halves / (2 * len(others) * true.shape[1])
 
 
 @hot

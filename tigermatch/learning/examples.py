@@ -1,6 +1,6 @@
 """The pairs from which a learner learns. Features are built for these alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,6 +18,10 @@ from tigermatch.models.tensors import FEATURES, Features
 LEAST_WEIGHT = 1e-4  # a dropped domain keeps this, so that it still counts in a pair's overlap
 IRRELEVANT_SHARE = 0.02
 _PAIRS_AT_A_TIME = 1 << 16
+
+
+class NothingToLearn(InputError):
+    """No couple can be set against another pair."""
 
 
 class Examples(NamedTuple):
@@ -54,6 +58,15 @@ class Lesson:
     couples: NDArray[np.int32]
     options: TrainSettings
     seed: int
+
+    def alone(self) -> "Lesson":
+        """With nobody but these couples, so that learning costs the same in any cohort."""
+        people = self.couples.ravel()
+        answers = replace(self.answers, sheet=self.answers.sheet.among(people))
+        couples = np.arange(len(people), dtype=np.int32).reshape(-1, 2)
+        return replace(
+            self, answers=answers, candidates=self.candidates.of(people), couples=couples
+        )
 
     @cached_property
     def scorer(self) -> TableScorer:
@@ -109,7 +122,7 @@ class Lesson:
         kept &= kept[:, :1]
         lengths = kept.sum(axis=1)
         if lengths.max() < 2:
-            raise InputError(
+            raise NothingToLearn(
                 "There is nothing to learn from: no couple has a score and a non-partner in "
                 "another couple. Give more couples, looser rules or a lower min_overlap."
             )

@@ -1,14 +1,8 @@
 """From a lesson to a trained model."""
 
 from contextlib import AbstractContextManager
-from hashlib import blake2b
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
-
-from tigermatch.intake.ids import id_keys
 from tigermatch.learning.evolution import learn_configuration
 from tigermatch.learning.examples import Lesson
 from tigermatch.learning.gates import learn_gates
@@ -39,12 +33,3 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     from threadpoolctl import threadpool_limits
 
     return threadpool_limits(1)
-
-
-def fingerprints(ids: pd.Index, couples: NDArray[np.int32]) -> list[str]:
-    """A short hash of each partner's id, the same in any cohort and under any seed.
-
-    Never of a couple: whoever knows the ids could hash every pair, and read off who is with whom.
-    """
-    names = id_keys(ids.take(couples.ravel()))
-    return [blake2b(name.encode(), digest_size=6).hexdigest() for name in names]

@@ -9,13 +9,14 @@ from typing import Any
 import pandas as pd
 from pydantic import Field
 
-from tigermatch.errors import InputError, listed, quoted
+from tigermatch.errors import InputError, listed, quoted, writing_to
 from tigermatch.intake.answers import Answers
+from tigermatch.intake.paths import as_path
 from tigermatch.intake.questions import domain_key
 from tigermatch.intake.toml import read_toml
 from tigermatch.settings import Settings
 
-FORMAT = 1
+FORMAT = 2  # in format 1, a fingerprint was a hash of the id alone
 _HEADING = "# A tigermatch model. Give this file as --model, or as `model` in a config.\n"
 
 
@@ -26,6 +27,7 @@ class Trained(Settings):
     domains: tuple[str, ...]
     modes: dict[str, str] = Field(default_factory=dict)
     fit: dict[str, bool | int | float] = Field(default_factory=dict)
+    seal: str | None = None  # of the key of the fingerprints
     fingerprints: tuple[str, ...] = ()  # of the partners, so that `evaluate` knows them again
 
     def check(self, answers: Answers) -> None:
@@ -63,7 +65,8 @@ class TrainedModel:
         import tomli_w
 
         text = _HEADING + tomli_w.dumps({"format": FORMAT, **self.settings})
-        with tempfile.TemporaryDirectory(dir=Path(path).parent) as staging:
+        folder = (path := model_path(as_path(path))).parent
+        with writing_to(folder), tempfile.TemporaryDirectory(dir=folder) as staging:
             draft = Path(staging, "model.toml")
             draft.touch(0o600)
             draft.write_text(text, encoding="utf-8")
@@ -85,9 +88,9 @@ def model_path(source: str | os.PathLike[str]) -> Path:
 def read_model(source: str | os.PathLike[str]) -> TrainedModel:
     settings = read_toml(path := model_path(source))
     version = settings.pop("format", None)
-    if version is not None and version != FORMAT:
+    if version not in (None, 1, FORMAT):
         raise InputError(
-            f"{path}: its format is {quoted(version)}, and this tigermatch reads {FORMAT}. "
+            f"{path}: its format is {quoted(version)}, and this tigermatch reads up to {FORMAT}. "
             "Upgrade tigermatch, or train the model again."
         )
     named = isinstance(settings.get("model"), str) and not names_file(settings["model"])

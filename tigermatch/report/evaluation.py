@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from tigermatch.errors import InputError, quoted
 from tigermatch.evaluation.result import CHANCE, MANY_TIES, Evaluation
 from tigermatch.report.page import template
 
@@ -41,6 +42,8 @@ class Forest(NamedTuple):
 
 def evaluation_html(result: Evaluation) -> str:
     """The report on an evaluation, as one HTML page."""
+    if not isinstance(result, Evaluation):
+        raise InputError(f"{quoted(result)} is not an evaluation. Give what `evaluate` returns.")
     metrics = result.metrics.set_index(["model", "metric"]).sort_index()
     models = list(result.summary["models"])
     cells = {key: [shown(key[1], v) for v in row] for key, *row in metrics.itertuples()}

@@ -37,7 +37,7 @@ def train(
         work.depends_on_more({"learner": learner, "train": lesson.options.model_dump()})
         trained = run_train(work.engine, work.cohort, learner, lesson)
         work.summary.update(people=len(work.cohort))
-        work.summary.update(trained.trained.model_dump(exclude={"fingerprints", "seed"}))
+        work.summary.update(trained.trained.model_dump(exclude={"seal", "fingerprints", "seed"}))
         work.files["model"] = trained.save
     for line in trained.domains.round(3).reset_index().to_string(index=False).splitlines():
         print(printable(line))

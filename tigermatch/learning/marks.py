@@ -1,0 +1,88 @@
+"""Marks by which `evaluate` knows a model's training couples again, and a stranger cannot.
+
+A mark hashes a person's id with their answers. It is never of a couple: whoever has the export
+could hash every pair, and read off who is with whom.
+"""
+
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.intake.answers import Answers
+from tigermatch.intake.ids import id_keys
+from tigermatch.models.trained import Trained
+
+_MARK_BYTES = 6
+# With answers any likelier than this, guessing them would find the mark before a false one.
+_LEAST_BITS = 8 * _MARK_BYTES
+
+
+class Marker:
+    """Marks are keyed by the questionnaire or, where answers could be guessed, by the whole export.
+
+    The `seal`, a hash of the narrower key in use, tells whether a missing mark means anything.
+    """
+
+    def __init__(self, ids: pd.Index, answers: Answers) -> None:
+        self._ids, self._sheet = ids, answers.sheet
+        # The steps into which numbers are cut change with the cohort.
+        self._steady = [q for q, question in enumerate(answers.questions) if not question.steps]
+        asked = [(q.label, q.type, q.options, q.min, q.max, q.steps) for q in answers.questions]
+        self._questionnaire = blake2b(repr(asked).encode()).digest()
+
+    def record(self, couples: NDArray[np.int32]) -> dict[str, Any]:
+        """What a model file holds of these couples."""
+        people = couples.ravel()
+        guessable = self._bits(people) < _LEAST_BITS
+        key = self._export if guessable.any() else self._questionnaire
+        marks = self._marks(people[guessable], key)
+        marks += self._marks(people[~guessable], self._questionnaire)
+        return {"seal": _hash(b"", key), "fingerprints": sorted(marks)}
+
+    def seen(self, trained: Trained, couples: NDArray[np.int32]) -> int | None:
+        """The couples of whom the model was trained on either partner; None if none can be told."""
+        people, known = couples.ravel(), set(trained.fingerprints)
+
+        def among(marks: list[str]) -> NDArray[np.bool_]:
+            return np.reshape([mark in known for mark in marks], (-1, 2)).any(axis=1)
+
+        if not known:
+            return None
+        if trained.seal is None:  # format 1 hashed the id alone
+            return int(among([_hash(name, b"") for name in self._names(people)]).sum())
+        met = among(self._marks(people, self._questionnaire))
+        if trained.seal == _hash(b"", self._questionnaire):
+            return int(met.sum())
+        if trained.seal == _hash(b"", self._export):
+            return int((met | among(self._marks(people, self._export))).sum())
+        return int(met.sum()) or None
+
+    @cached_property
+    def _export(self) -> bytes:
+        names = id_keys(self._ids)
+        order = names.argsort()
+        whole = blake2b("\0".join(names[order].tolist()).encode(), key=self._questionnaire)
+        whole.update(self._sheet.entry[order].astype("<u2", copy=False).data)
+        return whole.digest()
+
+    def _names(self, people: NDArray[np.int32]) -> list[bytes]:
+        return [name.encode() for name in id_keys(self._ids.take(people))]
+
+    def _marks(self, people: NDArray[np.int32], key: bytes) -> list[str]:
+        entries, chosen = self._sheet.entry[people][:, self._steady], self._sheet.chosen[people]
+        rows = zip(self._names(people), entries.astype("<u2"), chosen.astype("<u8"), strict=True)
+        return [_hash(name + entry.tobytes() + more.tobytes(), key) for name, entry, more in rows]
+
+    def _bits(self, people: NDArray[np.int32]) -> NDArray[np.float64]:
+        """How unlikely each one's answers are, by how often these people give each answer."""
+        entries = self._sheet.entry[people][:, self._steady]
+        bits = np.log2(len(people) / np.bincount(entries.ravel())[entries])
+        return bits.sum(axis=1, where=entries != self._sheet.first_entry[self._steady])
+
+
+def _hash(text: bytes, key: bytes) -> str:
+    return blake2b(text, digest_size=_MARK_BYTES, key=key).hexdigest()
