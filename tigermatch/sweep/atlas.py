@@ -42,7 +42,7 @@ class Atlas(NamedTuple):
     def promise(self, rows: Positions) -> Matrix:
         """[row, cell]."""
         linear = self.places[rows].astype(np.float32) @ self.slopes.T
-        return linear - self.level[rows, None] + self.bias[self.home[rows]]
+        return linear + self.bias[self.home[rows]] - self.level[rows, None]
 
     def promise_of_pairs(self, rows: Positions, cols: Positions) -> Matrix:
         """That of the visit which would score each pair; +∞ within a cell."""
@@ -54,7 +54,7 @@ class Atlas(NamedTuple):
 
     def _towards(self, rows: Positions, cells: Positions) -> Matrix:
         linear = (self.places[rows] * self.slopes[cells]).sum(axis=1)
-        return linear - self.level[rows] + self.bias[self.home[rows], cells]
+        return linear + self.bias[self.home[rows], cells] - self.level[rows]
 
 
 def sample_size(people: People) -> int:
@@ -131,7 +131,18 @@ def _likelihoods(
     within = (places[:_LARGEST_SAMPLE] * STEP - centres[cell[:_LARGEST_SAMPLE]]).var(axis=0)
     expected = centres * space.correlations
     slopes = expected / (1 - space.correlations**2 * (1 - within))
-    return (slopes * STEP).astype(np.float32), -(slopes * expected).sum(axis=1) / 2
+    return _summable(slopes * STEP), -(slopes * expected).sum(axis=1) / 2
+
+
+def _summable(slopes: Matrix) -> NDArray[np.float32]:
+    """Rounded so that their products with a place add up exactly, in any order.
+
+    BLAS rounds by the shape of a product. A visit at the edge of two bands would then be made in
+    both, and put a candidate on a list twice.
+    """
+    largest_sum = np.iinfo(np.int8).max * abs(slopes).sum(axis=1, keepdims=True)
+    unit = np.ldexp(1.0, np.frexp(largest_sum)[1] - np.finfo(np.float32).nmant)
+    return (np.rint(slopes / unit) * unit).astype(np.float32)
 
 
 def _levels(
