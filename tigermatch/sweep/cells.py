@@ -1,7 +1,10 @@
 """faiss cuts the candidates into cells: people of one stratum who lie close together."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -88,20 +91,29 @@ _Shared = tuple[NDArray[np.int8], NDArray[np.float32]]
 
 
 def _centres(people: NDArray[np.intp], count: int, shared: _Shared) -> NDArray[np.float32]:
-    import faiss
-
-    faiss.omp_set_num_threads(1)
     places, importance = shared
-    means = faiss.Kmeans(len(importance), count, niter=12, seed=1, min_points_per_centroid=1)
-    means.train(places[people] * importance)
+    with _faiss_alone() as faiss:
+        means = faiss.Kmeans(len(importance), count, niter=12, seed=1, min_points_per_centroid=1)
+        means.train(places[people] * importance)
     return np.asarray(means.centroids)
 
 
 def _nearest(
     people: NDArray[np.intp], centres: NDArray[np.float32], first: int, shared: _Shared
 ) -> NDArray[np.int64]:
+    places, importance = shared
+    with _faiss_alone() as faiss:
+        return first + faiss.knn(places[people] * importance, centres, 1)[1][:, 0]
+
+
+@contextmanager
+def _faiss_alone() -> Iterator[ModuleType]:
+    """On one thread, and then as before: the caller may use faiss too."""
     import faiss
 
+    threads = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(1)
-    places, importance = shared
-    return first + faiss.knn(places[people] * importance, centres, 1)[1][:, 0]
+    try:
+        yield faiss
+    finally:
+        faiss.omp_set_num_threads(threads)

@@ -54,14 +54,17 @@ class Space(NamedTuple):
 
 def fit_space(rows: People, cols: People | None, best: tuple[People, People], pool: Pool) -> Space:
     """From a sample in random order, and its `best` pairs as positions in it."""
+    from scipy.sparse import csr_array
+
     a, b = best
     lens, down = _whitened(pool.scorer, rows, rows if cols is None else cols, True)
     other, across = (lens, down) if cols is None else _whitened(pool.scorer, cols, rows, False)
-    pull = across[b].mean(axis=0)
+    pull = _shares(b, len(across)) @ across
     if cols is None:
         a, b = np.append(a, b), np.append(b, a)
-    (x, x_mean, x_white), (y, y_mean, y_white) = _ends(down[a]), _ends(across[b])
-    shared = x_white @ (x.T @ y / len(x)) @ y_white
+    (x, x_mean, x_white), (y, y_mean, y_white) = _ends(down, a), _ends(across, b)
+    pairs = csr_array((np.ones(len(a), np.float32), (a, b)), shape=(len(x), len(y)))
+    shared = x_white @ (x.T @ (pairs @ y) / len(a)) @ y_white
     if cols is None:
         correlations, left = np.linalg.eigh(shared)
         right = left.T
@@ -108,11 +111,17 @@ def _whitened(scorer: Scorer, people: People, others: People, asking: bool) -> t
     return Lens(landmarks, asking, (low, high), axes, mean @ axes), scores @ axes
 
 
-def _ends(places: Matrix) -> tuple[Matrix, Matrix, Matrix]:
-    """One end of each pair less their mean, that mean, and the matrix that whitens them."""
-    mean = places.mean(axis=0)
-    places -= mean
-    variances, axes = np.linalg.eigh((places.T @ places / len(places)).astype(float))
+def _shares(ends: People, people: int) -> NDArray[np.float32]:
+    """Each person's share of these ends of pairs."""
+    return (np.bincount(ends, minlength=people) / len(ends)).astype(np.float32)
+
+
+def _ends(places: Matrix, ends: People) -> tuple[Matrix, Matrix, Matrix]:
+    """The places less the mean of these ends, that mean, and the matrix that whitens the ends."""
+    shares = _shares(ends, len(places))
+    mean = shares @ places
+    places = places - mean
+    variances, axes = np.linalg.eigh((places.T * shares @ places).astype(float))
     return places, mean, axes / np.sqrt(abs(variances) + 0.05) @ axes.T
 
 

@@ -35,16 +35,20 @@ class Visits:
             self.pairs, self.cost = self.pairs + at_home, self.cost + _HOME_COST * at_home
 
     def waves(self, engine: Engine) -> Iterator[list[Block]]:
+        """Short ones, since the driver holds the bars and the results of a whole wave."""
+        most = TASKS_A_THREAD * engine.scheduler.threads
+        for blocks in self._blocks(engine):
+            yield from (blocks[start : start + most] for start in range(0, len(blocks), most))
+
+    def _blocks(self, engine: Engine) -> Iterator[list[Block]]:
         atlas = self._atlas
         others = atlas.rows if atlas.cols is None else atlas.cols
         members = _grouped(others, atlas.cell, len(atlas.sizes))
         if atlas.cols is None:
-            homes = [
+            yield [
                 Block((c, c), members[c], None, _HOME_COST)
                 for c in np.flatnonzero(~atlas.closed).tolist()
             ]
-            most = TASKS_A_THREAD * engine.scheduler.threads
-            yield from (homes[start : start + most] for start in range(0, len(homes), most))
         by_home = np.argsort(atlas.home, kind="stable").astype(np.int32)
         parts = np.array_split(by_home, math.ceil(len(by_home) / _PEOPLE_A_TASK))
         for band, cells in self._batches():
