@@ -86,7 +86,7 @@ def slices(folder: Path, full: dict) -> list[Point]:
 
     with threadpool_limits(1, "blas"):
         atlas = draw_atlas(engine, pool, people, None)
-        pilot, check = (Pilot.fly(engine, pool, atlas, sample, K) for sample in samples(people))
+        pilot, check = (Pilot.fly(engine, pool, atlas, some, K, K) for some in samples(people))
         least = {target: pilot.least_promise(target) for target in TARGETS}
         visits = {target: Visits(atlas, least[target]) for target in TARGETS}
         anchor, threads = visits[full["prune"]["target"]], engine.scheduler.threads

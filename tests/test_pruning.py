@@ -1,6 +1,7 @@
 """Pruned lists and matchings, against exact ones."""
 
 import json
+import tomllib
 from dataclasses import replace
 
 import numpy as np
@@ -14,8 +15,12 @@ from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.schedulers import Threads
 from tigermatch.solvers.audit import count_blocking_pairs
 from tigermatch.sweep import forecast
+from tigermatch.sweep.atlas import draw_atlas
 from tigermatch.sweep.driver import best_candidates
+from tigermatch.sweep.pruning import pruned_candidates, shuffled
+from tigermatch.sweep.visits import _visitors
 from tigermatch.synth.likes import LikesRecipe
+from tigermatch.synth.ranks import RanksRecipe
 
 PEOPLE = 5000
 PRUNE = {"on": True, "recall": 0.7, "min_people": 1000}
@@ -54,6 +59,45 @@ def test_the_target_is_met_and_the_reported_recall_is_the_true_one(cohort, model
     pruned, report = lists(cohort, 5, model=model, prune=PRUNE)
     assert_honest(report, found(exact, pruned).mean())
     assert report["share_of_pairs"] < 0.6
+
+
+@pytest.mark.parametrize("model", ["kernel", "soft-gated", "kendall"])
+def test_the_other_models_are_as_honest(tmp_path, model):
+    if model == "kendall":
+        recipe = RanksRecipe(people=2000)
+        cohort = tm.read_cohort(recipe.table(0), config=tomllib.loads(recipe.config()))
+    else:
+        cohort = read_synthetic(synthetic_rows(2000), tmp_path)
+    pruned, report = lists(cohort, 5, model=model, prune=PRUNE)
+    assert_honest(report, found(lists(cohort, 5, model=model)[0], pruned).mean())
+
+
+def test_a_promise_is_the_same_however_it_is_computed(tmp_path):
+    """Or a visit on the edge of two bands is made twice, and lists a candidate twice."""
+    cohort = read_synthetic(synthetic_rows(2000), tmp_path)
+    pool = cohort.pool(cohort.config)
+    atlas = draw_atlas(Engine(), pool, shuffled(pool, pool.everyone()), None)
+    rows = np.arange(500, dtype=np.int32)
+    for cell, promise in enumerate(atlas.promise(rows).T):
+        for row in np.flatnonzero(np.isfinite(promise))[:5]:
+            band = promise[row], np.nextafter(promise[row], np.inf)
+            (visitors,) = _visitors(rows[row : row + 1], np.array([cell]), band, atlas)
+            assert list(visitors) == [atlas.rows[row]]
+
+
+def test_nobody_misses_those_whom_all_want(tmp_path):
+    cohort = read_synthetic(synthetic_rows(3000, "popular"), tmp_path)
+    pruned, report = lists(cohort, 3, prune=PRUNE)
+    assert report["approximate"] and found(lists(cohort, 3)[0], pruned).all()
+
+
+def test_rules_that_leave_little_choice_cost_no_sample(tmp_path):
+    rows = synthetic_rows(2000).assign(campus=np.arange(2000) % 10)
+    cohort = read_synthetic(rows, tmp_path, rule=[{"kind": "same", "attribute": "campus"}])
+    pool, engine = cohort.pool(cohort.scoring({"prune": PRUNE})), Engine()
+    assert pruned_candidates(engine, pool, pool.everyone(), None, 5) is None
+    assert "to choose from" in engine.findings["prune"]["exact_because"][0]
+    assert engine.pairs_swept == 0
 
 
 def test_a_higher_target_scores_more_pairs(cohort):

@@ -13,14 +13,17 @@ from tigermatch.sweep.blocks import pairs_to_sweep
 from tigermatch.sweep.driver import exact_candidates, fold_waves
 from tigermatch.sweep.landmarks import People
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.prune_settings import PruneSettings
 from tigermatch.sweep.recall import Recall, record, share_found, stay_exact
-from tigermatch.sweep.reducers import BestK
+from tigermatch.sweep.rescue import Rescuable
 from tigermatch.sweep.visits import Visits
 
 _FEWEST_SAMPLED, _MOST_SAMPLED, _ONE_IN = 256, 2048, 128  # for the pilot, and again to measure
 _MARGIN = 3  # standard errors, so that chance in the two samples seldom misses the target
 _WORTH = 0.6  # of the exact sweep's pairs; a pruned pair costs more than one of those
-_RESCUE = 0.05  # of a pruned sweep's pairs, spent on exact lists for those with the poorest
+_LEAST_CHOICE = 0.4  # of `min_people`, so that two sides of half as many are still pruned
+_GLANCE = 1024  # people a side, to tell how much choice the rules leave
+_RESCUE = 0.05  # of a pruned sweep's pairs, spent on people who then meet everyone
 
 
 class Pilot(NamedTuple):
@@ -32,11 +35,14 @@ class Pilot(NamedTuple):
     scarce: float  # the share of people with so few candidates that their lists may come short
 
     @classmethod
-    def fly(cls, engine: Engine, pool: Pool, atlas: Atlas, people: People, k: int) -> "Pilot":
+    def fly(
+        cls, engine: Engine, pool: Pool, atlas: Atlas, people: People, k: int, depth: int
+    ) -> "Pilot":
+        """For lists of `k`, of which the first `depth` count towards the recall."""
         others = atlas.rows if atlas.cols is None else atlas.cols
         lists = exact_candidates(engine, pool, people, others, 2 * k)
         scarce = float(np.mean(lists.length < 2 * k))
-        lists = lists.first(k)
+        lists = lists.first(depth)
         rows, candidates, _ = lists.entries()
         pairs = positions(people, atlas.rows)[rows], positions(candidates, others)
         return cls(atlas, lists, atlas.promise_of_pairs(*pairs), scarce)
@@ -62,9 +68,9 @@ def pruned_candidates(
     """
     if not pool.prune or not large_enough(engine, pool, rows, rows if cols is None else cols):
         return None
-    depth, target = min(depth or k, k), pool.prune.recall
+    depth, settings = min(depth or k, k), pool.prune
     with threadpool_limits(1, "blas"):
-        lists, recall = engine.kept(lambda: _pruned(engine, pool, rows, cols, k, depth, target))
+        lists, recall = engine.kept(lambda: _pruned(engine, pool, rows, cols, k, depth, settings))
     record(engine, recall)
     return lists
 
@@ -89,14 +95,29 @@ def samples(people: People) -> list[People]:
     return np.split(people[sample_size(people) :][: 2 * size], 2)
 
 
+def _choice(pool: Pool, rows: People, cols: People) -> int:
+    """The mean number of columns that a row's class may meet. The exact sweep skips the others."""
+    return round(len(cols) * pool.classes_meet(rows[:_GLANCE], cols[-_GLANCE:]).mean())
+
+
 def _pruned(
-    engine: Engine, pool: Pool, rows: People, cols: People | None, k: int, depth: int, target: float
+    engine: Engine,
+    pool: Pool,
+    rows: People,
+    cols: People | None,
+    k: int,
+    depth: int,
+    settings: PruneSettings,
 ) -> tuple[Lists | None, Recall]:
+    target = settings.recall
     down, across = shuffled(pool, rows), None if cols is None else shuffled(pool, cols)
     others, before = down if across is None else across, engine.pairs_swept
+    if (choice := _choice(pool, down, others)) < _LEAST_CHOICE * settings.min_people:
+        why = f"the rules leave a person only about {choice:,} to choose from"
+        return None, Recall(len(down), depth, target, declined=why)
     trial, check = samples(down)
     atlas = draw_atlas(engine, pool, down, across)
-    pilot = atlas and Pilot.fly(engine, pool, atlas, trial, depth)
+    pilot = atlas and Pilot.fly(engine, pool, atlas, trial, k, depth)
     if pilot is None or not len(pilot.promise):
         return None, Recall(len(down), depth, target, declined="few pairs are eligible")
     visits = Visits(pilot.atlas, pilot.least_promise(target))
@@ -106,16 +127,14 @@ def _pruned(
         why = f"a recall of {target:g} would take about {min(needed, 1):.0%} of the pairs"
         return None, Recall(len(down), depth, target, declined=why)
 
-    reducer = BestK(pool, rows, k)
+    reducer = Rescuable(pool, rows, k)
     fold_waves(engine, pool, visits.waves(engine), visits.cost, reducer, cols is None)
-    poorest = int(_RESCUE * visits.pairs / len(others))
-    bars = reducer.bars(down).score
-    needy = down[np.argsort(bars, kind="stable")[: max(poorest, reducer.short(down))]]
-    reducer.replace(exact_candidates(engine, pool, needy, others, k), mutual=cols is None)
+    allowance = int(_RESCUE * visits.pairs / len(others))
+    rescued = reducer.rescue(engine, pool, down, across, allowance)
     lists = reducer.lists()
 
     truth = exact_candidates(engine, pool, check, others, depth)
     owner, candidates, _ = truth.entries()
     found, error = share_found(truth, lists.holds(positions(check, rows)[owner], candidates))
     share = (engine.pairs_swept - before) / every
-    return lists, Recall(len(down), depth, target, found, error, len(check), share, len(needy))
+    return lists, Recall(len(down), depth, target, found, error, len(check), share, rescued)

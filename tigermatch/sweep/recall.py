@@ -20,7 +20,7 @@ class Recall(NamedTuple):
     standard_error: float = 0.0
     sample: int = 0
     share_of_pairs: float = 1.0  # of those that an exact sweep scores, with all samples counted
-    rescued: int = 0  # people who got exact lists, since theirs were short or the poorest
+    rescued: int = 0  # people who got exact lists, since theirs were poor or many want them
     declined: str = ""  # why the sweep was exact after all
 
 
