@@ -1,15 +1,18 @@
 """What the public functions do with their arguments before any work."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import psutil
 
 from tigermatch.cohort import Cohort
-from tigermatch.config import Scoring
-from tigermatch.errors import InputError
+from tigermatch.config import Config, Scoring
+from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.market.rank_product import marked_ranks, with_rank_product
+from tigermatch.models.trained import TrainedModel
 from tigermatch.runtime.engine import Engine, rehearsing, start_engine, take_where
 from tigermatch.runtime.progress import note
 from tigermatch.solvers.tiers import with_mutual_boost
@@ -40,6 +43,11 @@ def running(
     """Split a public function's options into where to run and how to score."""
     must_be_cohort(cohort)
     where = take_where(options)
+    _check_names(options)
+    for name in ("prune", "balance") if balances else ("prune",):
+        options[name] = _switch(name, options.get(name))
+    if not isinstance(model := options.get("model"), str | os.PathLike | TrainedModel | None):
+        raise InputError(f"model is {quoted(model)}. Give the name of a model, or its file.")
     settings = cohort.scoring(options)
     if options.get("balance") and settings.balance.on and not balances:
         raise InputError(
@@ -50,9 +58,37 @@ def running(
         yield engine, settings
 
 
+def _check_names(options: Mapping[str, Any]) -> None:
+    for name in options:
+        if name in Scoring.model_fields:
+            continue
+        if name in Config.model_fields:
+            raise InputError(f"{name} is not an option here. Give it to read_cohort's config.")
+        hint = suggestion(name, ["threads", "workers", "client", "progress", *Scoring.model_fields])
+        raise InputError(f"unknown setting {quoted(name)}. {hint}")
+
+
+def _switch(name: str, given: object) -> dict[str, Any] | None:
+    """Giving the settings of a feature turns it on."""
+    if isinstance(given, bool | np.bool_):
+        return {"on": bool(given)}
+    if isinstance(given, Mapping):
+        return {"on": True, **given}
+    if given is None:
+        return None
+    raise InputError(f"{name} is {quoted(given)}. Give True, False or a dict of its settings.")
+
+
+class _NotACohort(InputError, TypeError):
+    """Callers may catch it as either."""
+
+
 def must_be_cohort(given: object) -> None:
     if not isinstance(given, Cohort):
-        raise TypeError("Expected a Cohort. Make one with tigermatch.read_cohort(...).")
+        raise _NotACohort(
+            f"Expected a Cohort, not {type(given).__name__}. Make one with "
+            "tigermatch.read_cohort(...)."
+        )
 
 
 def must_fit(size: int, what: str, mend: str) -> None:

@@ -1,6 +1,7 @@
 """`recommend` and `score_matrix`."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from tigermatch.api.balance import Cleared, Earlier, cleared, read_earlier, serv
 from tigermatch.api.options import must_fit, running, scored_pool
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
-from tigermatch.errors import InputError
+from tigermatch.errors import InputError, quoted
 from tigermatch.intake.chosen import Chosen, read_chosen
 from tigermatch.kernels.exponentials import MOST_LOG
 from tigermatch.kernels.heaps import Lists
@@ -57,8 +58,6 @@ def recommend(
     as it stands, and otherwise starts the new one. The frame's `attrs` hold what was measured on
     the way. For `options` see `match`.
     """
-    if isinstance(options.get("balance"), Mapping):
-        options["balance"] = {"on": True, **options["balance"]}
     with running(cohort, options, balances=True) as (engine, settings):
         table = run_recommend(engine, cohort, settings, k, tiers, only, equilibrium).table
     table.attrs.update(engine.findings)
@@ -83,6 +82,8 @@ def run_recommend(
     earlier: Earlier = None,
 ) -> Recommended:
     balance, config = settings.balance.on or earlier is not None, cohort.config
+    if not isinstance(only, Iterable | os.PathLike | None):
+        raise InputError(f"only is {quoted(only)}. Give a list of ids, or a file of them.")
     chosen = None if only is None else read_chosen(only, cohort.ids, config.id, config.encoding)
     people = len(cohort if chosen is None else chosen)
     _check(settings, k, with_tiers, balance, people, len(cohort))
@@ -98,7 +99,7 @@ def run_recommend(
     rows, cols = (pool.everyone(), None) if chosen is None else (chosen, pool.everyone())
     with engine.stage("recommend"):
         ranked = balanced_pool(market.problem, market.log_u).for_lists() if market else pool
-        lists = best_candidates(engine, ranked, rows, cols, k)
+        lists = best_candidates(engine, ranked, rows, cols, int(k))
         table = lists_table(cohort.ids, lists)
         if market:
             _add_market(table, pool, lists, market)
@@ -109,7 +110,7 @@ def run_recommend(
             table["tier"] = tier[tier > 0]
     if market and chosen is None:
         with engine.stage("exposure"):
-            before = best_candidates(engine, pool, rows, cols, k)
+            before = best_candidates(engine, pool, rows, cols, int(k))
             engine.findings["exposure"] = exposure(cohort.ids, before, lists)
     alone = lists.owner[lists.length == 0]
     return Recommended(
@@ -123,13 +124,15 @@ def run_recommend(
 def _check(
     settings: Scoring, k: int, with_tiers: bool, balance: bool, people: int, candidates: int
 ) -> None:
-    if not isinstance(k, int | np.integer) or k < 1:
-        raise InputError(f"k is {k}. Ask for a whole number of candidates, 1 at least.")
+    if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
+        raise InputError(f"k is {k!r}. Ask for a whole number of candidates, 1 at least.")
+    if not isinstance(with_tiers, bool | np.bool_ | int | None):
+        raise InputError(f"tiers is {quoted(with_tiers)}. Give True or False.")
     if with_tiers and not settings.model_class().has_radius:
         raise InputError("Tiers need a model with a radius. Choose pam, kernel or merged.")
     if with_tiers and balance:
         raise InputError("Tiers go by the model's scores, not by balanced ones. Choose one.")
-    size = _BYTES_A_RECOMMENDATION * people * min(k, candidates)
+    size = _BYTES_A_RECOMMENDATION * people * min(int(k), candidates)
     must_fit(size, f"{k:,} candidates each for {people:,} people", "Ask for fewer.")
 
 
