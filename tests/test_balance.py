@@ -12,12 +12,14 @@ import tigermatch as tm
 from tigermatch.api.balance import cleared
 from tigermatch.api.scores import run_recommend
 from tigermatch.intake.factors import Decisions
+from tigermatch.market import problem
 from tigermatch.market.exposure import gini
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.rule import Rule
+from tigermatch.runtime import journal
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.schedulers import Threads
-from tigermatch.sweep import tiles
+from tigermatch.sweep import driver, tiles
 from tigermatch.synth.likes import LikesRecipe
 
 
@@ -147,6 +149,33 @@ def test_neither_threads_nor_the_order_of_rows_moves_a_bit(factors):
     assert np.array_equal(solved(np.arange(210), 1), solved(np.arange(210)[::-1], 3))
 
 
+@pytest.mark.parametrize("kind", ["survey", "likes"])
+def test_a_sketch_saves_sweeps_and_changes_no_list(survey, factors, monkeypatch, kind):
+    every = np.arange(90, dtype=np.int32)
+    liked = replace(factors, decisions=Decisions(every, every + 120, every % 3 > 0))
+    cohort = survey if kind == "survey" else tm.read_cohort(liked)
+    plain = tm.recommend(cohort, 3, balance={"tolerance": 1e-10})
+    monkeypatch.setattr(problem, "_FEWEST_SKETCHED", 0)
+    sketched = tm.recommend(cohort, 3, balance={"tolerance": 1e-10})
+    pd.testing.assert_frame_equal(sketched, plain, rtol=1e-5, atol=1e-6)
+    assert sketched.attrs["equilibrium"]["sweeps"] < plain.attrs["equilibrium"]["sweeps"]
+    settings = cohort.scoring({})
+    market = cleared(Engine(), cohort, cohort.pool(settings), settings, None)
+    assert np.median(market.pool_for_lists(3).known.lists.length) == 3
+
+
+def test_kept_scores_change_only_the_work(factors, monkeypatch):
+    def solved(keep_mb):
+        scored.clear()
+        settings = cohort.scoring({"balance": {"beta": 0.1, "keep_mb": keep_mb}})
+        return cleared(Engine(block=60), cohort, cohort.pool(settings), settings, None).record
+
+    cohort, scored, score = tm.read_cohort(factors), [], tiles.allowed_scores
+    monkeypatch.setattr(tiles, "allowed_scores", lambda *tile: scored.append(1) or score(*tile))
+    kept, once = solved(1), len(scored)
+    assert np.array_equal(solved(0).log_u, kept.log_u) and len(scored) == once * kept.sweeps
+
+
 def test_a_saved_equilibrium_serves_lists_and_starts_the_next_run(factors, tmp_path, caplog):
     cohort, path = tm.read_cohort(factors), tmp_path / "saved.npz"
     tm.equilibrium(cohort).save(path)
@@ -231,6 +260,41 @@ def test_the_sampled_equilibrium_measures_its_own_error(beta, allowed, heavy):
     assert np.quantile(errors, 0.99) == pytest.approx(found["marginal_error"], rel=0.25)
     if not heavy:
         assert tm.equilibrium(cohort, prune=prune, balance={"sample": 64, "max_error": 1e-5}).exact
+
+
+def test_pruning_keeps_the_temperature():
+    cohort = tm.read_cohort(LikesRecipe(people=700, others=600).true_factors())
+    pruned = tm.equilibrium(cohort, max_sweeps=1, prune={"on": True, "min_people": 1000})
+    assert pruned.beta == tm.equilibrium(cohort, max_sweeps=1).beta < 0.1
+
+
+def test_a_stopped_pruned_run_carries_on_to_the_same_bytes(cli, tmp_path, monkeypatch):
+    def counted(task, shared):
+        if len(done) == limit:
+            raise RuntimeError
+        done.append(task)
+        return 1.0, task(shared)
+
+    LikesRecipe(people=1500, others=1200).true_factors().save(source := tmp_path / "factors.npz")
+    (config := tmp_path / "small.toml").write_text(
+        "[balance]\nbeta = 0.05\nsample = 256\nmax_error = 0.3\n[prune]\nmin_people = 1000\n"
+    )
+    monkeypatch.setattr(journal, "_timed", counted)
+    monkeypatch.setattr(driver, "_INLINE_PAIRS", 0)
+    command = "recommend", source, "--balance", "--prune", "--config", config, "--threads", 1
+    done, limit = [], None
+    assert "of a sample" in cli(*command, "--out", tmp_path / "whole").err
+    whole, done, limit = len(done), [], int(0.7 * len(done))
+    with pytest.raises(RuntimeError):
+        cli(*command, "--out", tmp_path / "run")
+    limit = None
+    assert "Carrying on" in cli(*command, "--out", tmp_path / "run").err and len(done) <= whole + 1
+    for name in ("recommendations.csv", "single_chances.csv"):
+        assert (tmp_path / "run" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+    first, resumed = (
+        json.loads((tmp_path / run / "summary.json").read_text()) for run in ("whole", "run")
+    )
+    assert all(first[part] == resumed[part] for part in ("equilibrium", "exposure"))
 
 
 def test_plain_lists_leave_a_users_file_of_singles_alone(cli, factors, tmp_path):

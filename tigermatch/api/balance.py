@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
-from tigermatch.market.balance import surplus_pool
+from tigermatch.market.balance import balanced_pool, known_lists, surplus_pool
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem, Utility, repeated_space, taking_part
 from tigermatch.market.sampled import checked_people, estimate, high_error, worth_sampling
 from tigermatch.market.saved import CohortEquilibrium, load_equilibrium
 from tigermatch.market.settings import BETA_OF_STANDARD_SCORES, beta_of_chances
-from tigermatch.market.sums import PairSpace
+from tigermatch.market.sums import PairSpace, Sums
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import note
 from tigermatch.solvers.sides import side_labels
@@ -29,6 +29,14 @@ class Cleared(NamedTuple):
     problem: Problem
     log_u: Floats
     record: CohortEquilibrium
+    last: Sums | None = None
+
+    def pool_for_lists(self, k: int) -> Pool:
+        """Scored by log μ, with as much of the best `k` as the last sweep has shown."""
+        pool = balanced_pool(self.problem, self.log_u).for_lists()
+        if self.last and self.last.drawn:
+            pool.known = known_lists(pool, self.last, self.problem.capacity, k)
+        return pool
 
 
 def read_earlier(
@@ -71,7 +79,7 @@ def cleared(
             note(f"The saved equilibrium is at beta {start.beta:g}, so this run starts afresh.")
             start = None
         solution = problem.clear(start.potentials(cohort.ids) if start else None, space)
-    log_u, residual, sweeps = solution
+    log_u, residual, sweeps, last = solution
     converged = bool(sampled) or residual <= settings.balance.tolerance
     if not converged:
         warn_unconverged(residual, sweeps)
@@ -89,7 +97,7 @@ def cleared(
         sweeps,
     )
     engine.findings["equilibrium"] = _accuracy(record) | found
-    return Cleared(problem, log_u, record)
+    return Cleared(problem, log_u, record, last)
 
 
 def served(

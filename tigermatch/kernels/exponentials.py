@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.kernels.bits import lowest, without_lowest
 from tigermatch.kernels.elementary import fma
 from tigermatch.kernels.jit import hot, inline
+from tigermatch.kernels.vectors import LANES, at_most, load, splat
 
 LEAST_LOG, MOST_LOG = -680.0, 600.0  # of a term: clear of subnormal numbers, and safe to add up
 _LOG2_E = 1 / math.log(2)
@@ -23,11 +25,11 @@ class Margin(NamedTuple):
     """The rows or the columns of a tile."""
 
     offset: NDArray[np.float64]  # what each person adds to the logarithm of their terms
-    heavy: NDArray[np.float64]  # a term that reaches this for either person is listed
+    bar: NDArray[np.float64]  # a term that reaches this for either person is listed
     mass: NDArray[np.float64]  # the sum of each person's terms
 
     def of(self, part: slice) -> "Margin":
-        return Margin(self.offset[part], self.heavy[part], self.mass[part])
+        return Margin(self.offset[part], self.bar[part], self.mass[part])
 
 
 class Terms(NamedTuple):
@@ -42,6 +44,12 @@ class Terms(NamedTuple):
     @classmethod
     def joined(cls, parts: list["Terms"]) -> "Terms":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def above(self, bars: NDArray[np.float64]) -> "Terms":
+        """Those that exceed the bar of either person."""
+        near = np.flatnonzero(self.mu > bars.min())
+        near = near[self.mu[near] > np.minimum(bars[self.a[near]], bars[self.b[near]])]
+        return Terms(self.a[near], self.b[near], self.mu[near])
 
 
 @inline
@@ -69,6 +77,13 @@ def _folded(line: NDArray[np.float64]) -> float:
     return line[0]
 
 
+class Dice(NamedTuple):
+    """Row i lists column j if its term reaches `faces[first[i] + j]` of the lower of their bars."""
+
+    faces: NDArray[np.float64]
+    first: NDArray[np.int64]
+
+
 @hot
 def add_terms(
     scores: NDArray[np.floating],
@@ -76,29 +91,34 @@ def add_terms(
     scale: float,
     rows: Margin,
     cols: Margin,
+    dice: Dice,
     line: NDArray[np.float64],
-    heavy: Terms,
+    marks: NDArray[np.uint8],
+    out: Terms,
 ) -> int:
     """Add exp(scale × score + both offsets) to both masses, for each score above `floor`.
 
-    Gives the number of terms in `heavy`. Those for which it has no room are only summed.
+    Gives the number of terms that were due in `out`, which holds those that fit. One that was
+    drawn from under its bar stands there at the bar. `marks` are zeros, in whole vectors.
     """
-    listed, offsets, bars, masses = 0, cols.offset, cols.heavy, cols.mass
+    due, offsets, bars, masses = 0, cols.offset, cols.bar, cols.mass
     for i in range(len(rows.offset)):
-        own, bar, row, found = rows.offset[i], rows.heavy[i], scores[i], 0
+        own, bar, row, faces = rows.offset[i], rows.bar[i], scores[i], dice.faces[dice.first[i] :]
         for j in range(len(line)):
             term = _exp(fma(np.float64(row[j]), scale, own + offsets[j]))
             line[j] = term if row[j] > floor else 0.0
         for j in range(len(line)):
             masses[j] += line[j]
-            found += (line[j] >= bar) | (line[j] >= bars[j])
-        if found and listed + found <= len(heavy.mu):
-            for j in range(len(line)):
-                if (line[j] >= bar) | (line[j] >= bars[j]):
-                    heavy.a[listed], heavy.b[listed], heavy.mu[listed] = i, j, line[j]
-                    listed += 1
+            marks[j] = line[j] >= (bar if bar < bars[j] else bars[j]) * faces[j]
+        for start in range(0, len(line), LANES):
+            marked = at_most(splat(marks, 1), load(marks, start))
+            while marked:
+                j, marked = start + lowest(marked), without_lowest(marked)
+                if due < len(out.mu):
+                    out.a[due], out.b[due], out.mu[due] = i, j, max(line[j], min(bar, bars[j]))
+                due += 1
         rows.mass[i] += _folded(line)
-    return listed
+    return due
 
 
 @hot

@@ -6,11 +6,15 @@ from numpy.typing import NDArray
 from tigermatch.kernels.exponentials import to_log_terms
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem
-from tigermatch.market.sums import floor_of
+from tigermatch.market.sums import Sums, floor_of
 from tigermatch.models.factors import Factored
 from tigermatch.models.scorer import Scorer
-from tigermatch.rules.rule import Rule, strike_unless
-from tigermatch.sweep.pool import Pool
+from tigermatch.rules.rule import Rule, allowed_by, strike_unless
+from tigermatch.sweep.pool import Known, Pool
+from tigermatch.sweep.reducers import BestK
+
+_ROUNDING = 1e-3  # far above that of log μ in single precision
+_MOST_KNOWN = 64  # few people have more terms above the bar
 
 
 def surplus_pool(pool: Pool) -> Pool:
@@ -25,6 +29,17 @@ def surplus_pool(pool: Pool) -> Pool:
 def balanced_pool(problem: Problem, log_u: Floats) -> Pool:
     pool = problem.pool
     return pool.with_scorer(Balanced(pool, problem.scale, problem.offsets(log_u)), None)
+
+
+def known_lists(pool: Pool, sums: Sums, capacity: Floats, k: int) -> Known:
+    """The start of each list of a balanced pool: a sweep that drew terms listed all above a bar."""
+    bars, everyone = capacity / sums.drawn, pool.everyone()
+    a, b, _ = sums.terms.above(np.where(capacity > 0, bars, np.inf))
+    a, b, logs = np.append(a, b), np.append(b, a), np.tile(pool.scorer.pairs(a, b), 2)
+    shown = (logs > np.log(bars[a]) + _ROUNDING) & allowed_by(pool.rules, a, b)
+    best = BestK(pool, everyone, min(k, _MOST_KNOWN))
+    best.merge(everyone, (a[shown], b[shown], logs[shown]))
+    return Known(best.lists(), ~pool.viable)
 
 
 class Balanced(Scorer):

@@ -3,6 +3,7 @@
 The equilibrium is the minimum of the convex dual ½Σu² + ½Σ mass − Σc·log u, whose gradient is
 each person's marginal less their capacity. IPFP updates come near it. From there the steps are
 L-BFGS, started from the Hessian that a sweep reveals: its heavy terms, and a flat rest.
+Where sweeps are dear and draw terms, a step goes to the equilibrium of their sketch instead.
 """
 
 import math
@@ -15,13 +16,17 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.exponentials import Terms
 from tigermatch.market.ipfp import Floats, Sides, cleared, damped, levelled
-from tigermatch.market.sums import Sums
+from tigermatch.market.sketch import Sketch
+from tigermatch.market.sums import HEAVY_TERMS, Sums
 
 Sweep = Callable[[float, Floats], Sums]  # from the share of 1/β that is in force, and log u
 _MILD, _COOLING = 16, 3  # a log K up to this needs no annealing; the ratio of two temperatures
 _ROUGH = 0.03  # the residual at which to cool further
 _NEAR = 0.5  # the residual from which the dual is close to quadratic
 _MEMORY = 10
+_SKETCH_GAIN, _MOST_SKETCH_SWEEPS = 0.01, 50  # a sketch is not true enough for a greater gain
+_LEAST_FILLED = 0.1  # of a capacity
+_PATIENCE = 3  # steps on a sketch that fail to halve the residual, before it is given up
 _MOST_CG_STEPS, _CG_TOLERANCE = 200, 1e-3
 
 
@@ -29,6 +34,7 @@ class Solution(NamedTuple):
     log_u: Floats
     residual: float  # the greatest |marginal / capacity − 1| at these very potentials
     sweeps: int
+    last: Sums | None = None  # the sweep at these potentials, by person
 
 
 def solve(
@@ -56,12 +62,13 @@ def solve(
     log_u[first.mass == 0] = alone[first.mass == 0]
     if not len(met):
         return Solution(log_u, 0.0, 1)
-    place, waiting, sweeps = np.cumsum(first.mass > 0, dtype=np.int32) - 1, [first], 0
+    waiting, sweeps = [first], 0
+    del first  # its terms may be many
 
     def among_met(share: float, potentials: Floats) -> Sums:
         log_u[met] = potentials
-        mass, (a, b, mu) = waiting.pop() if waiting else sweep(share, log_u)
-        return Sums(mass[met], Terms(place[a], place[b], mu))
+        sums = waiting.pop() if waiting else sweep(share, log_u)
+        return sums.of(met) if len(met) < len(log_u) else sums
 
     dual = _Dual(among_met, capacity[met], Sides.from_labels(labels[:, met]))
     for stage, share in enumerate(shares.tolist()):
@@ -92,17 +99,19 @@ class _Dual:
         self, share: float, log_u: Floats, tolerance: float, budget: int
     ) -> tuple[_Point, int]:
         """The best point found, and the number of sweeps taken."""
-        best, used, reach = self._at(share, log_u), 1, 2.0
+        best, used, reach, misled = self._at(share, log_u), 1, 2.0, 0
         history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
         while best.residual > tolerance and used < budget:
-            if best.residual > _NEAR or used == 1:
-                flat = not len(best.sums.heavy.mu)
+            if sketched := misled < _PATIENCE and self._well_drawn(best):
+                step = self._on_sketch(best) - best.log_u
+            elif best.residual > _NEAR or used == 1:
+                flat = not len(self._heavy(best).mu)
                 step = cleared(best.log_u, best.sums.mass, self._capacity, self._sides, flat)
                 step -= best.log_u
             else:
                 step = self._quasi_newton(best, history)
-                if (longest := float(np.abs(step).max())) > reach:
-                    step, reach = step * (reach / longest), 1.5 * reach
+            if best.residual <= _NEAR and used > 1 and (longest := np.abs(step).max()) > reach:
+                step, reach = step * (reach / longest), 1.5 * reach
             new, used = self._at(share, best.log_u + step), used + 1
             if not new.value <= best.value + best.rounding and used < budget:
                 new, used = self._at(share, self._retreat(best, step, new.value)), used + 1
@@ -115,6 +124,7 @@ class _Dual:
             change = new.log_u - best.log_u, new.gradient - best.gradient
             if best.residual <= _NEAR and _dot(*change) > 0:
                 history.append(change)
+            misled += sketched and new.residual > best.residual / 2
             best = new
         return best, used
 
@@ -126,6 +136,21 @@ class _Dual:
         rounding = 1e-14 * (marginal.sum() + _dot(capacity, np.abs(log_u)))
         residual = float(np.abs(marginal / capacity - 1).max())
         return _Point(log_u, sums, marginal - capacity, residual, value, rounding)
+
+    def _well_drawn(self, point: _Point) -> bool:
+        """Terms are drawn in proportion to μ, so masses that are far too low leave too few."""
+        filled = 1 + point.gradient / self._capacity
+        return point.sums.drawn > 0 and float(np.median(filled)) > _LEAST_FILLED
+
+    def _on_sketch(self, point: _Point) -> Floats:
+        sketch = Sketch(point.log_u, point.sums, self._capacity, self._sides)
+        dual = _Dual(sketch.sweep, sketch.capacity, self._sides)
+        tolerance = _SKETCH_GAIN * min(point.residual, 1)
+        return dual.minimise(1, point.log_u, tolerance, _MOST_SKETCH_SWEEPS)[0].log_u
+
+    def _heavy(self, point: _Point) -> Terms:
+        """Drawn terms stand at their bars, and could outweigh a mass."""
+        return point.sums.terms.above(self._capacity / HEAVY_TERMS)
 
     def _retreat(self, best: _Point, step: Floats, value: float) -> Floats:
         """After a step that went too far, the low point of a parabola along it."""
@@ -147,14 +172,14 @@ class _Dual:
 
     def _newton(self, point: _Point, gradient: Floats) -> Floats:
         """Divide by the Hessian, with μ as its heavy terms plus the product of the rest."""
-        (mass, (a, b, mu)), sides, size = point.sums, self._sides, len(gradient)
+        mass, (a, b, mu) = point.sums.mass, self._heavy(point)
+        sides, size = self._sides, len(gradient)
 
         def heavy(x: Floats) -> Floats:
             return np.bincount(a, mu * x[b], size) + np.bincount(b, mu * x[a], size) + 0.0
 
         light = np.maximum(mass - heavy(np.ones(size)), 0)
-        flow = sides.total(light)
-        flow = np.maximum(np.maximum(flow, flow[sides.opposite]), 1e-300)
+        flow = sides.larger_total(light)
         # The last term keeps the step finite where a cluster of people hardly meets the others.
         diagonal = 2 * np.exp(2 * point.log_u) + mass + point.residual * self._capacity / 100
 

@@ -28,6 +28,11 @@ class Sides(NamedTuple):
     def total(self, values: Floats) -> Floats:
         return np.bincount(self.of, values, len(self.opposite)).astype(float)
 
+    def larger_total(self, values: Floats) -> Floats:
+        """For each side, the greater of its own total and its opposite's. It is never 0."""
+        totals = self.total(values)
+        return np.maximum(np.maximum(totals, totals[self.opposite]), 1e-300)
+
     def log_total(self, logs: Floats) -> Floats:
         top = np.full(len(self.opposite), -np.inf)
         np.maximum.at(top, self.of, logs)

@@ -7,16 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.exponentials import LEAST_LOG, MOST_LOG, Terms
+from tigermatch.kernels.exponentials import LEAST_LOG, MOST_LOG
 from tigermatch.market.descent import Solution, solve
 from tigermatch.market.ipfp import Floats, response
 from tigermatch.market.settings import BalanceSettings
-from tigermatch.market.sums import PairSpace, Sums
+from tigermatch.market.sums import HEAVY_TERMS, PairSpace, Sums
 from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.kept import KeptTiles
 from tigermatch.sweep.pool import Pool
 
 _MARGIN = 40  # a sum whose log is this close to the bounds of a term may have been cut off
+_FEWEST_SKETCHED, _FLAT = 4096, 8  # people; the greatest log K
+_MOST_DRAWN, _ALL_DRAWN = 256, 1 << 24  # for each person, and for everyone
 
 
 class Utility(NamedTuple):
@@ -31,6 +33,13 @@ class Utility(NamedTuple):
 def taking_part(pool: Pool, capacity: NDArray[Any]) -> NDArray[np.int32]:
     """In an order that owes nothing to the rows of a file."""
     return pool.shuffled(np.flatnonzero(pool.viable & (capacity > 0)).astype(np.int32))
+
+
+def _terms_to_draw(people: int, greatest: float) -> int:
+    """For each person. A small market's sweeps cost less than a sketch; a flat one takes few."""
+    if people < _FEWEST_SKETCHED or greatest <= _FLAT:
+        return 0
+    return min(max(_ALL_DRAWN // people, HEAVY_TERMS), _MOST_DRAWN)
 
 
 def repeated_space(
@@ -87,13 +96,15 @@ class Problem:
         """
         space = space or repeated_space(self.engine, self.pool, people, self.settings)
         lift, capacity = np.log(weights) / 2, weights * self.capacity[people]
-        place = np.zeros(len(self.pool), np.int32)
+        place, last = np.zeros(len(self.pool), np.int32), None
         place[people] = np.arange(len(people))
+        drawn = _terms_to_draw(len(people), self.greatest)
 
         def sweep(share: float, log_u: Floats) -> Sums:
-            offsets = self.offsets(log_u + lift, share)
-            mass, (a, b, mu) = space.sums(share * self.scale, offsets[place], capacity[place])
-            return Sums(mass[people], Terms(place[a], place[b], mu))
+            nonlocal last
+            offsets, last = self.offsets(log_u + lift, share), None
+            last = space.sums(share * self.scale, offsets[place], capacity[place], drawn)
+            return last.of(people)
 
         log_u = np.full(len(self.pool), np.nan)
         if not len(people):
@@ -102,7 +113,7 @@ class Problem:
         start = None if start is None else start[people] + lift
         solution = solve(sweep, capacity, self.labels[:, people], self.greatest, *limits, start)
         log_u[people] = solution.log_u - lift
-        return solution._replace(log_u=log_u)
+        return solution._replace(log_u=log_u, last=last if solution.residual <= limits[0] else None)
 
     def log_demand(self, rows: NDArray[np.int32], cols: NDArray[np.int32], log_v: Floats) -> Floats:
         """For each of `rows`, log Σ K·v over `cols`; −∞ if they meet none of them."""

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.exponentials import Margin, Terms, add_moments, add_terms
+from tigermatch.kernels.exponentials import Dice, Margin, Terms, add_moments, add_terms
+from tigermatch.kernels.vectors import padded
 from tigermatch.market.ipfp import Floats
 from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.blocks import Block
@@ -23,7 +24,14 @@ _NO_SCORES = np.array([[0], [0], [0], [-np.inf]])  # count, sum, sum of squares 
 
 class Sums(NamedTuple):
     mass: Floats  # each person's sum of μ
-    heavy: Terms
+    terms: Terms  # the heavy ones, and any that were drawn
+    drawn: int = 0  # terms for a full capacity, if some were drawn and none was left out
+
+    def of(self, people: NDArray[np.integer]) -> "Sums":
+        """By their places among `people`, who have all the terms."""
+        place, (a, b, mu) = np.zeros(len(self.mass), np.int32), self.terms
+        place[people] = np.arange(len(people))
+        return Sums(self.mass[people], Terms(place[a], place[b], mu), self.drawn)
 
 
 class Moments(NamedTuple):
@@ -47,15 +55,18 @@ class PairSpace:
     cols: NDArray[np.int32] | None = None
     kept: KeptTiles = TileReducer.kept
 
-    def sums(self, scale: float, offset: Floats, capacity: Floats) -> Sums:
-        """Of μ = exp(scale × score + both people's offsets), with each pair counted for both."""
-        heavy = capacity / HEAVY_TERMS
-        return self._swept(_SumOfTerms(floor_of(self.pool), scale, offset, offset, heavy, True))
+    def sums(self, scale: float, offset: Floats, capacity: Floats, drawn: int = 0) -> Sums:
+        """Of μ = exp(scale × score + both people's offsets), with each pair counted for both.
+
+        A term under 1 / `drawn` of a capacity is listed with a chance in proportion to its size.
+        """
+        form = _Form(floor_of(self.pool), scale, drawn)
+        return self._swept(_SumOfTerms(form, offset, offset, capacity / form.each, True))
 
     def row_sums(self, scale: float, down: Floats, across: Floats) -> Floats:
         """As `sums`, with other offsets for the columns, and a pair counted for its row alone."""
-        never = np.full(len(down), np.inf)
-        return self._swept(_SumOfTerms(floor_of(self.pool), scale, down, across, never, False)).mass
+        form, never = _Form(floor_of(self.pool), scale, 0), np.full(len(down), np.inf)
+        return self._swept(_SumOfTerms(form, down, across, never, False)).mass
 
     def moments(self) -> Moments:
         return self._swept(_SumOfScores(floor_of(self.pool)))
@@ -69,46 +80,59 @@ class PairSpace:
         return self.engine.kept(step)
 
 
+class _Form(NamedTuple):
+    floor: float
+    scale: float
+    drawn: int
+
+    @property
+    def each(self) -> int:
+        """Terms for each person: twice what is listed at the equilibrium, at most."""
+        return self.drawn or HEAVY_TERMS
+
+
 class _SumOfTerms(TileReducer):
-    def __init__(
-        self, floor: float, scale: float, down: Floats, across: Floats, heavy: Floats, mutual: bool
-    ) -> None:
-        self._floor, self._scale, self._mutual = floor, scale, mutual
-        self._down, self._across, self._heavy = down, across, heavy
+    def __init__(self, form: _Form, down: Floats, across: Floats, bars: Floats, mutual: bool):
+        self._form, self._mutual = form, mutual
+        self._down, self._across, self._bars = down, across, bars
         self._mass, self._found = np.zeros(len(down)), [Terms.room(0)]
-        self._room = HEAVY_TERMS * len(down)  # enough near the equilibrium
+        self._room, self._all_listed = form.each * len(down), True
 
-    def tally(self, block: Block) -> Callable[[Tiles], tuple[Floats, Terms]]:
+    def tally(self, block: Block) -> Callable[[Tiles], tuple[Floats, Terms, int]]:
         offset = np.append(self._down[block.rows], self._across[block.across])
-        heavy = self._heavy[np.append(block.rows, block.across)]
-        return partial(_block_sums, len(block.rows), self._floor, self._scale, offset, heavy)
+        bars = self._bars[np.append(block.rows, block.across)]
+        return partial(_block_sums, self._form, block.number, len(block.rows), offset, bars)
 
-    def merge(self, block: Block, result: tuple[Floats, Terms]) -> None:
-        mass, (row, col, mu) = result
+    def merge(self, block: Block, result: tuple[Floats, Terms, int]) -> None:
+        mass, (row, col, mu), due = result
         self._mass[block.rows] += mass[: len(block.rows)]
         if self._mutual:
             self._mass[block.across] += mass[len(block.rows) :]
+        self._all_listed &= due <= min(len(mu), self._room)
         if len(mu) <= self._room:
             self._found.append(Terms(block.rows[row], block.across[col], mu))
             self._room -= len(mu)
 
     def result(self) -> Sums:
-        return Sums(self._mass, Terms.joined(self._found))
+        return Sums(self._mass, Terms.joined(self._found), self._form.drawn * self._all_listed)
 
 
 def _block_sums(
-    height: int, floor: float, scale: float, offset: Floats, heavy: Floats, tiles: Tiles
-) -> tuple[Floats, Terms]:
-    """The masses of a block's rows and then of its columns, and its heavy terms by position."""
-    both = Margin(offset, heavy, np.zeros(len(offset)))
-    rows, cols = both.of(slice(height)), both.of(slice(height, None))
-    found = [Terms.room(0)]
+    form: _Form, seed: tuple[int, int], height: int, offset: Floats, bars: Floats, tiles: Tiles
+) -> tuple[Floats, Terms, int]:
+    """The masses of its rows and then its columns, its terms by position, and how many were due."""
+    both, random = Margin(offset, bars, np.zeros(len(offset))), np.random.default_rng(seed)
+    found, due = [Terms.room(0)], 0
     for down, across, scores in tiles:
-        width = across.stop - across.start
-        room = Terms.room(HEAVY_TERMS * (down.stop - down.start + width))
-        n = add_terms(scores, floor, scale, rows.of(down), cols.of(across), np.empty(width), room)
+        rows, cols = both.of(slice(height)).of(down), both.of(slice(height, None)).of(across)
+        tall, wide = len(rows.mass), len(cols.mass)
+        faces = 1 - random.random(tall + wide) if form.drawn else np.ones(tall + wide)
+        dice, room = Dice(faces, random.permutation(tall)), Terms.room(form.each * (tall + wide))
+        scratch = np.empty(wide), padded(np.zeros(wide, np.uint8))
+        n = add_terms(scores, form.floor, form.scale, rows, cols, dice, *scratch, room)
         found.append(Terms(room.a[:n] + down.start, room.b[:n] + across.start, room.mu[:n].copy()))
-    return both.mass, Terms.joined(found)
+        due += n
+    return both.mass, Terms.joined(found), due
 
 
 class _SumOfScores(TileReducer):
