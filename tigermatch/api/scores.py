@@ -17,7 +17,7 @@ from tigermatch.errors import InputError, quoted
 from tigermatch.intake.chosen import Chosen, read_chosen
 from tigermatch.kernels.exponentials import MOST_LOG
 from tigermatch.kernels.heaps import Lists
-from tigermatch.market.balance import balanced_pool, leanings
+from tigermatch.market.balance import leanings
 from tigermatch.market.exposure import exposure
 from tigermatch.market.saved import CohortEquilibrium
 from tigermatch.models.scorer import Scorer
@@ -98,7 +98,7 @@ def run_recommend(
     pool = pool.for_lists()
     rows, cols = (pool.everyone(), None) if chosen is None else (chosen, pool.everyone())
     with engine.stage("recommend"):
-        ranked = balanced_pool(market.problem, market.log_u).for_lists() if market else pool
+        ranked = market.pool_for_lists(int(k)) if market else pool
         lists = best_candidates(engine, ranked, rows, cols, int(k))
         table = lists_table(cohort.ids, lists)
         if market:
