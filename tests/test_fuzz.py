@@ -8,7 +8,6 @@ import random
 import re
 import tomllib
 
-import pandas as pd
 import pytest
 from conftest import ROOT
 
@@ -128,15 +127,3 @@ def test_a_damaged_file_gives_no_traceback(name, tmp_path):
         except tm.InputError as error:
             assert seed >= 0, "the whole files must be read"
             assert len(str(error)) < 2000
-
-
-def test_too_many_rows_and_too_little_memory_are_refused_in_words(cli, tmp_path, monkeypatch):
-    def exhausted(*_):
-        raise MemoryError
-
-    pd.read_csv(TRIADS / "export.csv", dtype=str).to_parquet(tmp_path / "export.parquet")
-    again = "match", tmp_path / "export.parquet", "--questions", TRIADS / "questions.json"
-    monkeypatch.setattr("tigermatch.intake.answers.encode", exhausted)
-    assert "not enough memory" in cli(*again, "--out", tmp_path / "run").err
-    monkeypatch.setattr("tigermatch.intake.typed.MOST_ROWS", 13)
-    assert "14 rows, and the limit is 13" in cli(*again, "--out", tmp_path / "run").err

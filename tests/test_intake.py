@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 import tigermatch as tm
 from tigermatch.config import read_config
 from tigermatch.intake.answers import PRIORITY
-from tigermatch.intake.ids import read_pairs
 from tigermatch.intake.options import split_cells
+from tigermatch.intake.pairs import read_pairs
 from tigermatch.intake.typed import as_text, cell_text
 
 PETS = ["Dog", "None", "Tea, no sugar"]

@@ -1,13 +1,9 @@
 """What one cell of a questionnaire export means. A fault is a ValueError with its mend."""
 
-import math
 import re
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tigermatch.errors import InputError, quoted
-from tigermatch.intake.numbers import number
 from tigermatch.intake.questions import Question, domain_key
 from tigermatch.intake.text import fold, parse_json, selection, whole_number
 from tigermatch.people import Column
@@ -35,9 +31,7 @@ def chosen(question: Question, cell: str) -> tuple[int, ...]:
     if not cell or (question.skip and fold(cell) in question.skipped):
         return ()
     if question.rank_of:
-        ranking = [question.place(item) for item in selection(cell, question.places)]
-        place = question.place(question.rank_of)
-        return (ranking.index(place),) if place in ranking else ()
+        return _rank(question, selection(cell, question.places))
     if question.type in ("multi", "priority") or cell.startswith("["):
         places = _places(question, _items(question, cell))
         if len(places) > 1 and question.type in ("scale", "single"):
@@ -49,27 +43,6 @@ def chosen(question: Question, cell: str) -> tuple[int, ...]:
         if question.write_ins:
             return ()
         raise
-
-
-def quantile_steps(question: Question, column: Column) -> list[tuple[int, ...]]:
-    """The step of each distinct number: the share of people below it, in `steps` equal parts.
-
-    Equal numbers share a step, that of the middle of their run.
-    """
-
-    def read(cell: str) -> float:
-        try:
-            return number("" if fold(cell) in question.skipped else cell)
-        except ValueError:
-            if question.write_ins:
-                return math.nan
-            raise
-
-    values = np.array(column.parse(read))
-    everyone = np.sort(values[column.codes[~np.isnan(values)[column.codes]]])
-    middles = everyone.searchsorted(values, "left") + everyone.searchsorted(values, "right")
-    steps = middles * question.size // max(1, 2 * len(everyone))
-    return [() if math.isnan(v) else (k,) for v, k in zip(values, steps.tolist(), strict=True)]
 
 
 def numbers_mean_steps(question: Question, column: Column) -> bool:
@@ -123,19 +96,17 @@ def limits(question: Question, bare_steps: bool, cell: str) -> Limits:
     return Limits(tuple(range(question.size)) if steps >= ANY_ANSWER else None, 0)
 
 
-def priorities(question: Question, cell: str) -> set[str]:
-    """The keys of the domains that an answer to the priority question names."""
-    names = [domain_key(question.options[place]) for place in chosen(question, cell)]
-    return {*names, *(_PRIORITY_DOMAINS[name] for name in names if name in _PRIORITY_DOMAINS)}
+def domains_named(option: str) -> set[str]:
+    """The keys of the domains that an option of the priority question names."""
+    return {key := domain_key(option), _PRIORITY_DOMAINS.get(key, key)}
 
 
-def own_centre(question: Question, answer: tuple[int, ...]) -> tuple[int, ...]:
-    """What someone accepts outright who has listed nothing."""
-    if question.accept == "near":
-        return answer
-    return tuple(
-        range(answer[0] + 1) if question.accept == "at most" else range(answer[0], question.size)
-    )
+def _rank(question: Question, items: list[str]) -> tuple[int, ...]:
+    ranking = [place for item in items for place in _places(question, [item])]
+    if len(set(ranking)) < len(ranking):
+        raise ValueError("ranks an option twice. Keep one of the two.")
+    place = question.place(question.rank_of or "")
+    return (ranking.index(place),) if place in ranking else ()
 
 
 def _items(question: Question, cell: str) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, listed
+from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.names import Names
 from tigermatch.intake.table import read_table
 from tigermatch.runtime.progress import note
@@ -24,13 +24,15 @@ def read_chosen(
     if isinstance(given, str | os.PathLike | pd.DataFrame):
         names = [*filter(None, [id_column]), "id"]
         table = read_table(given, names, everything=True, encoding=encoding)
-        filled = [column for column in table.columns.values() if column.name or any(column.cells)]
+        filled = table.in_use()
         column = table.find(*names) or (filled[0] if len(filled) == 1 else None)
         column = column or table.need(*names, purpose="the chosen people")
         source, cells, found = table.source, column.cells, known.places(column.cells)
         known.with_outsiders(column)  # refuses an id that a spreadsheet has changed
-        if column.name not in names:  # a file with no header loses nobody
+        if column.name not in names and not table.typed:  # a file with no header loses nobody
             found = np.append(found, (first := known.places([column.name]))[first >= 0])
+    elif not isinstance(given, Iterable):
+        raise InputError(f"only: {quoted(given)} is not a table or a list of ids. Give one.")
     else:
         source, cells = "only", list(dict.fromkeys(str(name).strip() for name in given))
         found = known.places(cells)

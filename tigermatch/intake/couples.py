@@ -1,21 +1,17 @@
 """Known couples: the truth from which models learn, and by which they are judged."""
 
-import os
-from collections.abc import Iterable, Mapping
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, quoted
-from tigermatch.intake.ids import pair_columns, starts_with_pair
 from tigermatch.intake.names import Names
-from tigermatch.intake.table import Source, read_table
+from tigermatch.intake.pairs import PairsSource, read_ends
+from tigermatch.kernels.pair_codes import pair_codes
 from tigermatch.people import Column, People
 from tigermatch.runtime.progress import note
 
-CouplesSource = Source | Mapping[Any, Any] | Iterable[Any]
+CouplesSource = PairsSource
 
 
 def read_couples(source: CouplesSource, people: People, encoding: str | None) -> NDArray[np.int32]:
@@ -25,36 +21,16 @@ def read_couples(source: CouplesSource, people: People, encoding: str | None) ->
             "Couples name people by id, but the export has no id column. Add one, and name it as "
             "`id` in the config."
         )
-    if not isinstance(source, str | os.PathLike | pd.DataFrame):
-        source = _frame(source)
-    known = Names(people.ids)
-    columns = pair_columns(read_table(source, everything=True, encoding=encoding), known)
-    if starts_with_pair(source, columns, known):
-        columns = [_with_header(column) for column in columns]
+    columns = read_ends(source, known := Names(people.ids), encoding, "the couples")
     couples = np.stack([_people(column, known) for column in columns], axis=1)
     if (alone := couples[:, 0] == couples[:, 1]).any():
         name = quoted(people.ids[couples[alone.argmax(), 0]])
         raise columns[1].error(int(alone.argmax()), f"{name} is their own partner. Mend the row.")
-    rows = np.sort(np.unique(np.sort(couples, axis=1), axis=0, return_index=True)[1])
+    rows = np.sort(np.unique(pair_codes(*couples.T), return_index=True)[1])
     if repeats := len(couples) - len(rows):
         note(f"{columns[0].source}: {repeats:,} rows repeat a couple, which counts once.")
     _one_couple_each(couples[rows].ravel(), rows, columns, people.ids)
     return couples[rows].astype(np.int32)
-
-
-def _frame(source: Any) -> pd.DataFrame:
-    pairs = list(source.items() if isinstance(source, Mapping | pd.Series) else source)
-    for pair in pairs:
-        if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
-            raise InputError(f"the couples: {quoted(pair)} is not a pair. Give two ids.")
-    return pd.DataFrame([[str(name) for name in pair] for pair in pairs], columns=["a", "b"])
-
-
-def _with_header(column: Column) -> Column:
-    """In a file with no header, the first row is a couple too."""
-    codes = np.append(len(column.cells), column.codes)
-    numbers = np.append(column.row_numbers[:1].min(initial=2) - 1, column.row_numbers)
-    return Column(column.source, column.name, [*column.cells, column.name], codes, numbers)
 
 
 def _people(column: Column, known: Names) -> NDArray[np.intp]:

@@ -3,7 +3,7 @@
 import codecs
 import csv
 import io
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -14,28 +14,39 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from tigermatch.errors import InputError, reading
+from tigermatch.intake import limits
 from tigermatch.intake.layout import HEAD_ROWS, find_layout
 from tigermatch.intake.text import encoding_of
 
-_HEAD_BYTES = 1 << 20  # the encoding, the separator and the header are read from this much
 _EDITED_BYTES = 32 << 20  # nobody edits a larger file by hand
-_BATCH_BYTES = 16 << 20
+_BLOCK_BYTES = 4 << 20  # a third quicker than blocks that hold the longest row allowed
+_BLOCKS_A_BATCH = 8
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
+class _LongRow(Exception):
+    pass
+
+
 class DelimitedFile:
+    rows = 0
+
     def __init__(
         self, path: Path, expected: Collection[str], encoding: str | None, short_rows: bool
     ) -> None:
         self.name = str(path)
         self._path, self._short_rows = path.absolute(), short_rows
         with reading(path), path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
-        if not (whole := len(head) < _HEAD_BYTES):  # end on a whole character
+            head = file.read(limits.HEAD.most)  # it shows the encoding, separator and header
+        if not (whole := len(head) < limits.HEAD.most):  # end on a whole character
+            if b"\n" not in head and b"\r" not in head:
+                raise limits.HEAD.error(path)
             head = head[: head.rfind(b"\n") + head.startswith(codecs.BOM_UTF16_BE)]
         self._encoding = encoding or encoding_of(head, path)
+        csv.field_size_limit(max(csv.field_size_limit(), limits.CELL.most))
         text = head.decode(self._encoding, errors="replace").removeprefix("\ufeff")
         heads = {separator: _first_rows(text, separator) for separator in ",;\t|"}
+        limits.COLUMNS.check(max(len(rows[0]) if rows else 0 for rows in heads.values()), path)
         layouts = {s: found for s, rows in heads.items() if (found := find_layout(rows, expected))}
         if not text.strip(',;|" \t\r\n'):
             raise InputError(f"{path}: the file is empty. Export the table again.")
@@ -50,11 +61,19 @@ class DelimitedFile:
     def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]:
         if self._header_alone:  # Arrow fails on one with no line end
             return
-        source: Any = self._path
-        if self._path.stat().st_size <= _EDITED_BYTES:
-            rows = self._edited_rows()
-            source = self._padded(rows) if self._short_rows else source
-            deque(rows, maxlen=0)  # reads them all, for the check of quotation marks
+        padded = self._checked() if self._path.stat().st_size <= _EDITED_BYTES else None
+        given = 0
+        for block_bytes in (_BLOCK_BYTES, limits.CELL.most):  # a row must fit a block
+            row = 0
+            with suppress(_LongRow):
+                for batch in self._read(padded or self._path, wanted, block_bytes):
+                    if (row := row + len(batch)) > given:
+                        yield batch[len(batch) - (row - given) :].columns
+                        given = row
+                return
+        raise limits.CELL.error(self.name)
+
+    def _read(self, source: Any, wanted: list[int], block_bytes: int) -> Iterator[pa.RecordBatch]:
         names = [str(k) for k in range(len(self.layout.header))]
         faults: list[str] = []
 
@@ -73,7 +92,7 @@ class DelimitedFile:
             column_names=names,
             skip_rows_after_names=self.layout.skipped,
             encoding=self._encoding.replace("_", "-"),
-            block_size=_BATCH_BYTES,
+            block_size=block_bytes,
             use_threads=False,  # with threads, Arrow cannot say which row is at fault
         )
         parse = arrow_csv.ParseOptions(
@@ -87,21 +106,29 @@ class DelimitedFile:
         )
         try:
             with arrow_csv.open_csv(source, read, parse, convert) as reader:
-                yield from (batch.columns for batch in reader)
-        except (pa.ArrowInvalid, UnicodeError):
+                while blocks := list(islice(reader, _BLOCKS_A_BATCH)):
+                    yield from pa.Table.from_batches(blocks).combine_chunks().to_batches()
+        except (pa.ArrowInvalid, UnicodeError) as fault:
             if faults:
                 raise InputError(f"{self.name}: {faults[0]}") from None
+            if "straddl" in str(fault):
+                raise _LongRow from None
             raise InputError(
-                f"{self.name}: cannot read it as {self._encoding} text with rows under "
-                f"{_BATCH_BYTES >> 20} MB. Look for an unclosed quotation mark, save it as UTF-8, "
-                "or name its `encoding` in the config."
+                f"{self.name}: cannot read it as {self._encoding} text. Look for an unclosed "
+                "quotation mark, save it as UTF-8, or name its `encoding` in the config."
             ) from None
 
-    def _padded(self, rows: Iterator[list[str]]) -> io.BytesIO:
+    def _checked(self) -> pa.Buffer | None:
+        """Checks the quotation marks. Gives the file with its short rows padded, if it must be."""
+        if not self._short_rows and b'"' not in self._path.read_bytes():
+            return None
         text, width = io.StringIO(), len(self.layout.header)
+        shortest = min(map(len, self._edited_rows()), default=width)
+        if not self._short_rows or shortest >= width:
+            return None
         writer = csv.writer(text, delimiter=self._separator)
-        writer.writerows(row + [""] * (width - len(row)) for row in rows)
-        return io.BytesIO(text.getvalue().encode(self._encoding, errors="replace"))
+        writer.writerows(row + [""] * (width - len(row)) for row in self._edited_rows())
+        return pa.py_buffer(text.getvalue().encode(self._encoding, errors="replace"))
 
     def _edited_rows(self) -> Iterator[list[str]]:
         """Arrow would let an unclosed quotation mark swallow the rows after it, without a word."""
@@ -113,7 +140,9 @@ class DelimitedFile:
                     yield next(rows)
                 except StopIteration:
                     return
-                except csv.Error:
+                except csv.Error as fault:
+                    if "field limit" in str(fault):
+                        raise limits.CELL.error(f"{self.name}, line {line}") from None
                     if rows.line_num > line:
                         raise InputError(
                             f"{self.name}: a quotation mark opens on line {line} and does not "

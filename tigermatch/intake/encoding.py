@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.kernels.sheet import Sheet
@@ -29,13 +28,31 @@ class Wishes(NamedTuple):
     """The columns of own answers and acceptabilities. A wish is one cell of each."""
 
     answer: NDArray[np.integer]
+    answers: int
     limit: NDArray[np.integer] | None
     limits: int
 
-    def of(self, rows: slice) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
-        """Which wish each row holds, and the distinct ones as answer × `limits` + limit."""
-        codes = self.answer[rows].astype(np.int64) * self.limits
-        return pd.factorize(codes if self.limit is None else codes + self.limit[rows])
+    def of(self, rows: slice) -> NDArray[np.integer]:
+        """Each row's wish, as answer × `limits` + limit."""
+        if self.limit is None:
+            return self.answer[rows]
+        kind = np.min_scalar_type(self.answers * self.limits)
+        return self.answer[rows].astype(kind) * self.limits + self.limit[rows].astype(kind)
+
+    @property
+    def dense(self) -> bool:
+        """Whether a table with a place for every possible wish is small enough."""
+        return self.answers * self.limits <= max(self.answers, 1 << 16)
+
+    def table(
+        self, distinct: NDArray[np.int64], values: NDArray[Any]
+    ) -> tuple[NDArray[np.int64] | None, NDArray[Any]]:
+        """Sorted wishes with their values or, if it is small enough, the value at each wish."""
+        if not self.dense:
+            return distinct, values
+        table = np.zeros(self.answers * self.limits, values.dtype)
+        table[distinct] = values
+        return None, table
 
 
 class Coding(NamedTuple):
@@ -43,28 +60,29 @@ class Coding(NamedTuple):
 
     entry: Lookup
     words: Lookup | None  # the options chosen on a wide question
+    answered: Lookup
     wishes: Wishes
-    distinct: NDArray[np.int64]  # the cohort's wishes
-    stance: NDArray[np.int64]  # [distinct]
-    answered: NDArray[np.bool_]  # [distinct]
+    distinct: NDArray[np.int64] | None  # with `stance`, a table of the wishes
+    stance: NDArray[np.int32]
     usual_level: int
     levels: list[Lookup]  # a later one overrules
-    boosts: list[Lookup]
+    domain: int
 
 
 def count_wishes(
     wishes: list[Wishes], people: int
 ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
-    """For each question, its distinct wishes and how many people hold each."""
+    """For each question, its distinct wishes, sorted, and how many people hold each."""
     tasks = (partial(_counted, rows) for rows in _parts(people))
     for parts in zip(*running_engine().in_order(wishes, tasks), strict=True):
         found, counts = map(np.concatenate, zip(*parts, strict=True))
-        which, distinct = pd.factorize(found)
+        distinct, which = np.unique(found, return_inverse=True)
         yield distinct, np.bincount(which, counts).astype(np.int64)
 
 
 def encode(
     codings: list[Coding],
+    boosts: list[list[Lookup]],  # for each domain, what a priority adds to a level
     people: int,
     first_entry: NDArray[np.int64],
     first_word: NDArray[np.int64],
@@ -72,7 +90,7 @@ def encode(
     arrays = [np.empty((people, len(codings)), kind) for kind in (np.uint16, np.int32, np.uint8)]
     arrays.append(np.empty((people, first_word[-1]), np.uint64))
     parts = _parts(people)
-    done = running_engine().in_order(codings, (partial(_encoded, rows) for rows in parts))
+    done = running_engine().in_order((codings, boosts), (partial(_encoded, rows) for rows in parts))
     for rows, part in zip(parts, done, strict=True):
         for whole, piece in zip(arrays, part, strict=True):
             whole[rows] = piece
@@ -85,24 +103,35 @@ def _parts(people: int) -> list[slice]:
 
 
 def _counted(rows: slice, wishes: list[Wishes]) -> list[tuple[NDArray[Any], NDArray[Any]]]:
-    return [(distinct, np.bincount(held)) for held, distinct in (w.of(rows) for w in wishes)]
+    found = []
+    for wish in wishes:
+        if wish.dense:
+            counts = np.bincount(wish.of(rows))
+            found.append((np.flatnonzero(counts), counts[counts > 0]))
+        else:
+            found.append(np.unique(wish.of(rows).astype(np.int64), return_counts=True))
+    return found
 
 
-def _encoded(rows: slice, codings: list[Coding]) -> tuple[NDArray[Any], ...]:
+def _encoded(
+    rows: slice, shared: tuple[list[Coding], list[list[Lookup]]]
+) -> tuple[NDArray[Any], ...]:
+    codings, boosts = shared
     shape = len(codings), rows.stop - rows.start
     entry, stance, level = (np.empty(shape, kind) for kind in (np.uint16, np.int32, np.uint8))
     words = [np.empty((shape[1], 0), np.uint64)]
+    added = [np.max([b.of(rows) for b in each], axis=0) if each else 0 for each in boosts]
     for q, coding in enumerate(codings):
         entry[q] = coding.entry.of(rows)
         words += [coding.words.of(rows)] if coding.words else []
-        held, distinct = coding.wishes.of(rows)
-        places = pd.Index(coding.distinct).get_indexer(pd.Index(distinct))
-        stance[q] = coding.stance[places].take(held)
+        wish = coding.wishes.of(rows)
+        if coding.distinct is not None:
+            wish = coding.distinct.searchsorted(wish.astype(np.int64))
+        stance[q] = coding.stance.take(wish)
         level[q] = coding.usual_level
         for lookup in coding.levels:
             given = lookup.of(rows)
-            np.copyto(level[q], given, where=given != UNGIVEN)
-        if coding.boosts:
-            level[q] += np.maximum.reduce([lookup.of(rows) for lookup in coding.boosts])
-        level[q] *= coding.answered[places].take(held)
+            level[q] += (given - level[q]) * (given != UNGIVEN)
+        level[q] += added[coding.domain]
+        level[q] *= coding.answered.of(rows)
     return entry.T.copy(), stance.T.copy(), level.T.copy(), np.hstack(words)

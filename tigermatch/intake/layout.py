@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from tigermatch.intake.text import fold
@@ -31,6 +32,7 @@ def plain(title: str) -> str:
     return " ".join(_EMPHASIS.sub(r"\2", _LINK.sub(r"\1", title[:5000])).split())
 
 
+@lru_cache(maxsize=4096)  # any of the first rows may be the header, and their cells repeat
 def name_key(title: str) -> str:
     """The form in which the names of columns are compared."""
     return fold(plain(title))

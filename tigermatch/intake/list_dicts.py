@@ -1,8 +1,7 @@
 """Preference lists as a mapping from each name to a list, in which a nested list is a tie."""
 
-import json
 import struct
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set, Sized
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -11,27 +10,17 @@ import numpy as np
 import pandas as pd
 
 from tigermatch.errors import InputError, quoted
+from tigermatch.intake import limits
 from tigermatch.intake.listings import Listings
 from tigermatch.intake.names import Names
-from tigermatch.intake.text import read_text
+from tigermatch.intake.text import read_json
 
 _ORDERED = (list, tuple, range, np.ndarray, pd.Series, pd.Index)
 
 
-def read_json(path: Path) -> tuple[Mapping[str, Any], Any, Any]:
+def read_lists(path: Path) -> tuple[Mapping[str, Any], Any, Any]:
     """The lists, and the proposers and capacities if the file holds them too."""
-
-    def unique(items: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(values := dict(items)) < len(items):
-            names = pd.Index([name for name, _ in items])
-            twice = quoted(names[names.duplicated()][0])
-            raise InputError(f"{path}: {twice} has two entries. Keep one of the two.")
-        return values
-
-    try:
-        content = json.loads(read_text(path), object_pairs_hook=unique)
-    except (json.JSONDecodeError, RecursionError) as fault:
-        raise InputError(f"{path}: broken JSON: {fault}.") from None
+    content = read_json(path)
     if not isinstance(content, dict):
         raise InputError(f'{path}: expected each name with its list, as in {{"ann": ["bo"]}}.')
     if isinstance(content.get("preferences"), dict):
@@ -40,10 +29,14 @@ def read_json(path: Path) -> tuple[Mapping[str, Any], Any, Any]:
 
 
 def from_mapping(lists: Mapping[Any, Any], source: str) -> Listings:
+    longest = max((len(name) for name in lists if isinstance(name, str)), default=0)
+    limits.CELL.check(longest, source)
     names = Names(pd.Index(list(lists), tupleize_cols=False, dtype=object).infer_objects())
     others, tied = bytearray(), {}
     start = np.zeros(len(lists) + 1, np.int64)
     for person, (name, choices) in enumerate(lists.items()):
+        if isinstance(choices, Sized) and len(choices) > limits.LIST.most:
+            raise limits.LIST.error(f"{source}, the list of {quoted(name)}")
         try:
             people, ranks = _read_list(choices, names)
         except ValueError as fault:

@@ -1,24 +1,26 @@
 """Preference lists as a table: a row for each choice, or a row for each person."""
 
 import re
-from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, listed, quoted
+from tigermatch.intake import limits
 from tigermatch.intake.layout import grid_of
 from tigermatch.intake.list_dicts import tiers_of
 from tigermatch.intake.listings import Listings, ranked
 from tigermatch.intake.names import Names, cell_error
+from tigermatch.intake.pieces import plain_items
 from tigermatch.intake.text import fold, parse_json, whole_number
 from tigermatch.people import Column
 from tigermatch.runtime.progress import note
 
-_MOST_RANKS = 1 << 24  # single precision holds every whole number up to here
 _CHOICE = re.compile(r"choice|pref|rank|pick|wish|\d|^$")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
 _BETWEEN_PLACES, _WITHIN_A_TIE = re.compile(r"[;,|>\n]"), "="
+_NOT_ONE_NAME = re.compile(r"[;,|>\n=]")
 
 # The listings of one column: the row of each, the person listed, and the rank.
 _Part = tuple[NDArray[np.intp], NDArray[np.int32], NDArray[np.int32]]
@@ -40,7 +42,6 @@ def from_long(names: Names, owners: Column, ranks: Column, candidates: Column) -
 
 def from_wide(names: Names, owners: Column, columns: list[Column]) -> Listings:
     """Columns that are headed by people hold ranks. Otherwise the columns hold the choices."""
-    columns = [column for column in columns if column.name or any(column.cells)]
     used = [column for column in columns if _headed_by(column, names) >= 0]
     if any(whole_number(column.name) is None for column in used):
         used = [c for c in columns if _headed_by(c, names) >= 0 or _holds_ranks(c, len(columns))]
@@ -66,7 +67,7 @@ def _rank(cell: str) -> int:
     if not cell:
         return -1
     rank = whole_number(re.sub(r"(?<=\d)(st|nd|rd|th|\.)?( choice)?$", "", fold(cell)))
-    if rank is None or not 0 <= rank <= _MOST_RANKS:
+    if rank is None or not 0 <= rank <= limits.LIST.most:
         raise ValueError("is not a rank. Use whole numbers, with 1 for the first choice.")
     return rank
 
@@ -110,14 +111,8 @@ def _place(column: Column) -> list[int]:
 
 def _choices_in(column: Column, names: Names, taken: NDArray[np.int32]) -> _Part:
     """`taken` counts the places that each row's earlier columns have filled."""
-    cells = []
-    for code, cell in enumerate(column.cells):
-        try:
-            cells.append(tiers_of(_pieces(cell, names), names))
-        except ValueError as fault:
-            raise cell_error(column, code, str(fault)) from None
-    people, places = (np.fromiter(chain(*part), np.int32) for part in zip(*cells, strict=True))
-    sizes = np.array([len(people) for people, _ in cells])
+    cell, people, places = _listed_in(column, names)
+    sizes = np.bincount(cell, minlength=len(column.cells))
     counts = sizes[column.codes]
     rows = np.arange(len(counts)).repeat(counts)
     at = np.arange(len(rows)) + (sizes.cumsum()[column.codes] - counts.cumsum())[rows]
@@ -126,10 +121,29 @@ def _choices_in(column: Column, names: Names, taken: NDArray[np.int32]) -> _Part
     return rows, people[at], rank
 
 
-def _pieces(cell: str, names: Names) -> list[object]:
-    """A cell is one name, names joined as a form joins them, or a JSON list."""
-    if cell and names.find(cell) >= 0:
-        return [cell]
+def _listed_in(column: Column, names: Names) -> list[NDArray[np.int32]]:
+    """The cell, the person and the place of each listing, cell by cell."""
+
+    def people_of(items: list[str]) -> NDArray[np.intp]:
+        return np.where([bool(_NOT_ONE_NAME.search(i)) for i in items], -1, names.places(items))
+
+    alone = names.places(column.cells)
+    ones, rest = np.flatnonzero(alone >= 0), np.flatnonzero(alone < 0)
+    items = plain_items([column.cells[k] for k in rest.tolist()], ";,|>\n", people_of)
+    found: list[Any] = [(ones, alone[ones], np.ones_like(ones))]
+    found.append((rest[items.cell], items.value, items.positions() + 1))
+    for code in np.delete(rest, items.cell).tolist():
+        try:
+            people, places = tiers_of(_pieces(column.cells[code]), names)
+        except ValueError as fault:
+            raise cell_error(column, code, str(fault)) from None
+        found.append(np.array([[code] * len(people), people, places], np.int32))
+    listings = np.concatenate(found, axis=1, dtype=np.int32)
+    return list(listings[:, listings[0].argsort(kind="stable")])
+
+
+def _pieces(cell: str) -> list[object]:
+    """Of names joined as a form joins them, or of a JSON list."""
     if cell.startswith("["):
         try:
             return parse_json(cell)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import quoted
+from tigermatch.intake import limits
 from tigermatch.intake.names import Names
 from tigermatch.kernels.jit import hot
 
@@ -27,6 +28,9 @@ class Listings:
         return np.arange(len(self.start) - 1, dtype=np.int32).repeat(np.diff(self.start))
 
     def checked(self, blame: Blame) -> "Listings":
+        if (lengths := np.diff(self.start)).max(initial=0) > limits.LIST.most:
+            fault = limits.LIST.error("this list")
+            raise blame(int(self.start[lengths.argmax()]), str(fault))
         seen_by = np.full(len(self.start), -1, np.int32)
         if (entry := _first_fault(self.start, self.other, seen_by)) < 0:
             return self
@@ -55,7 +59,17 @@ def in_order(
 ) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
     """Where each person's list starts, and the order that puts listings into their lists."""
     start = np.append(0, np.bincount(owner, minlength=people).cumsum())
-    return start, np.lexsort((rank, owner))
+    if not np.can_cast(rank.dtype, np.int32):
+        rank = np.unique(rank, return_inverse=True)[1]
+    by_rank = _stable_order(rank)
+    return start, by_rank[_stable_order(owner[by_rank])]
+
+
+def _stable_order(keys: NDArray[np.number]) -> NDArray[np.intp]:
+    """Of 32-bit keys. Sorting each with its place beside it is far quicker than argsort."""
+    joined = keys.astype(np.int64) << 32 | np.arange(len(keys))
+    joined.sort()
+    return joined & 0xFFFFFFFF
 
 
 @hot

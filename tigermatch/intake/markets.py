@@ -1,21 +1,22 @@
 """The input of `solve`: tells its layout, and reads the lists, the sides and the capacities."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake import roles
 from tigermatch.intake.ids import read_ids
 from tigermatch.intake.layout import name_key
-from tigermatch.intake.list_dicts import from_mapping, read_json
+from tigermatch.intake.list_dicts import from_mapping, read_lists
 from tigermatch.intake.list_tables import from_long, from_wide
 from tigermatch.intake.listings import Listings
 from tigermatch.intake.names import Names, names_in
+from tigermatch.intake.pairs import ends_in
 from tigermatch.intake.scored_pairs import from_scores
 from tigermatch.intake.table import Source, Table, read_table
 from tigermatch.people import Column
@@ -50,9 +51,9 @@ def read_market(
     if isinstance(source, Mapping):
         place = "preferences"
         listings = from_mapping(source, place)
-    elif not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() == ".json":
+    elif isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".json":
         place = str(source)
-        lists, own_proposers, own_capacities = read_json(Path(source))
+        lists, own_proposers, own_capacities = read_lists(Path(source))
         listings = from_mapping(lists, place)
     else:
         place, listings, roster = _from_table(_table(source), roster)
@@ -94,7 +95,7 @@ def _from_table(table: Table, roster: Table | None) -> tuple[str, Listings, Tabl
     """Also gives the table with the sides and capacities: a row for each person can hold them."""
     owners, candidates = _column(table, *_ID), _column(table, *_CANDIDATE)
     ranks, scores = _column(table, "rank"), _column(table, *_SCORE)
-    known = roster and Names(read_ids(roster.need(*_ID, purpose="the names")))
+    known = Names(read_ids(roster.need(*_ID, purpose="the names"))) if roster else None
     if candidates or scores:
         misplaced = _column(table, *_SIDE, *_CAPACITY)
         if misplaced and not roster and (ranks or scores):
@@ -106,14 +107,16 @@ def _from_table(table: Table, roster: Table | None) -> tuple[str, Listings, Tabl
         return table.source, from_long(known or names_in(owners), owners, ranks, candidates), roster
     if scores:
         named = [_column(table, "a") or owners, _column(table, "b") or candidates]
-        ends = [c for c in table.columns.values() if c is not scores and (c.name or any(c.cells))]
-        if len(ends := list(filter(None, named)) if all(named) else ends) == 2:
+        if (
+            len(ends := list(filter(None, named)) if all(named) else ends_in(table, known, scores))
+            == 2
+        ):
             a, b = ends
             return table.source, from_scores(known or names_in(a, b), a, b, scores), roster
     elif owners and not (candidates and len(owners.cells) < table.rows):
         own = Names(read_ids(owners))
         about_them = (owners, _column(table, *_SIDE), _column(table, *_CAPACITY))
-        rest = [c for c in table.columns.values() if not any(c is other for other in about_them)]
+        rest = [c for c in table.in_use() if not any(c is other for other in about_them)]
         return table.source, from_wide(known or own, owners, rest), roster or table
     raise InputError(
         f"{table.source}: its header is {listed(table.header)}. Use `id, choice 1, choice 2` and "

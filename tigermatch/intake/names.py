@@ -1,25 +1,35 @@
 """Ids and names, found as people type them."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tigermatch.errors import quoted, suggestion
-from tigermatch.intake.text import fold, whole_number
+from tigermatch.intake.text import fold
 from tigermatch.people import Column
 
 _MOST_COMPARED = 20_000  # beyond this many names, looking for a near miss is too slow
+_WHOLE_NUMBER = r"^(?:\+|(-))?0*([0-9]{1,18})(?:[.,]0{1,2})?$"
+_FEW = 200  # so few names are quicker found one by one
 
 
 def folded(names: pd.Index) -> pd.Index:
     """`fold` of each. Most names need only lower case, which is far quicker."""
     keys = pd.Series(names.astype(str)).fillna("").str.lower()
-    odd = keys.str.contains("[^!-~]").to_numpy(bool)
-    keys[odd] = np.array([fold(str(name)) for name in names[odd]], object)
+    odd = keys.str.contains("[^ -~]|^ |  | $").to_numpy(bool)
+    keys[odd] = np.array([fold(str(name)) for name in names[odd].tolist()], object)
     return pd.Index(keys)
+
+
+def _loosely(names: pd.Index) -> pd.Index:
+    """Names less what a spreadsheet may do to them, such as dropping leading zeros."""
+    return folded(names).str.lstrip("'").str.replace(_WHOLE_NUMBER, r"\1\2", regex=True)
 
 
 class Names:
@@ -41,30 +51,39 @@ class Names:
 
     def find(self, name: object) -> int:
         """The person's position, or -1."""
-        if isinstance(name, Hashable) and (person := self.exact.get(name)) is not None:
-            return person
-        if not isinstance(name, str | int):
+        with suppress(KeyError, TypeError):
+            return self.exact[name]
+        if not isinstance(name, str | int | np.integer):
             return -1
         if (person := self.exact.get(str(name).removeprefix("'"))) is not None:
             return person
         text = fold(str(name))
         return self._folded.get(text, self._folded.get(text.removeprefix("'"), -1))
 
+    @cached_property
+    def _loose(self) -> pd.Index:
+        return _loosely(self.ids)
+
     def places(self, cells: list[str]) -> NDArray[np.intp]:
         """As `find`, for many."""
-        found = self.ids.get_indexer(pd.Index(cells, dtype=str))
-        found[found < 0] = [self.find(cells[k]) for k in np.flatnonzero(found < 0)]
+        if not pd.api.types.is_string_dtype(self.ids) or len(self.ids) + len(cells) < _FEW:
+            return np.array([self.find(cell) for cell in cells], np.intp)
+        texts = pd.Index(cells, dtype=str)
+        found = _among(texts, self.ids)
+        if len(missed := np.flatnonzero(found < 0)):
+            close = missed[_among(_loosely(texts[missed]), self._loose) >= 0]
+            found[close] = [self.find(cells[k]) for k in close.tolist()]
         return found
 
     def with_outsiders(self, column: Column) -> NDArray[np.intp]:
         """The person in each row, or -1. An id that a spreadsheet has changed is refused."""
         found = self.places(column.cells)
-        if (found < 0).any():
-            alike = {_loosely(name): name for name in self.ids}
-            for code in np.flatnonzero(found < 0).tolist():
-                if meant := alike.get(_loosely(cell := column.cells[code])):
-                    fault = f"{quoted(cell)} is not an id, but {quoted(meant)} is."
-                    raise cell_error(column, code, f"{fault} Write it exactly.")
+        if len(missed := np.flatnonzero(found < 0)):
+            texts = pd.Index([column.cells[k] for k in missed.tolist()], dtype=str)
+            if (close := (meant := _among(_loosely(texts), self._loose)) >= 0).any():
+                cell, name = texts[k := int(close.argmax())], self.ids[meant[k]]
+                fault = f"{quoted(cell)} is not an id, but {quoted(name)} is. Write it exactly."
+                raise cell_error(column, missed[k], fault)
         return found[column.codes]
 
     def person(self, name: object) -> int:
@@ -78,11 +97,11 @@ class Names:
 
     def in_column(self, column: Column, blanks: bool = False) -> NDArray[np.int32]:
         """The person in each row; -1 for a blank cell, if there may be `blanks`."""
-        people = np.full(len(column.cells), -1, np.int32)
-        for code, cell in enumerate(column.cells):
+        people = self.places(column.cells).astype(np.int32)
+        for code in np.flatnonzero(people < 0).tolist():
             try:
-                if cell:
-                    people[code] = self.person(cell)
+                if (cell := column.cells[code]) != "":
+                    self.person(cell)
                 elif not blanks:
                     raise ValueError("the name is blank. Fill it in, or remove the row.")
             except ValueError as fault:
@@ -90,24 +109,25 @@ class Names:
         return people[column.codes]
 
 
-def _loosely(name: str) -> int | str:
-    """An id less what a spreadsheet may do to it, such as dropping leading zeros."""
-    number = whole_number(name)
-    return fold(name) if number is None else number
+def _among(texts: pd.Index, known: pd.Index) -> NDArray[np.intp]:
+    """The first place of each text, or -1."""
+    wanted, held = (pa.array(index, pa.large_string()) for index in (texts, known))
+    return np.array(pc.index_in(wanted, value_set=held).fill_null(-1), np.intp)
 
 
 def names_in(*columns: Column) -> Names:
     """Everyone whom these columns mention."""
-    spelt: dict[str, str] = {}
-    for column in columns:
-        for code, cell in enumerate(column.cells):
-            if cell and spelt.setdefault(key := fold(cell), cell) != cell:
-                fault = (
-                    f"{quoted(cell)} is also written {quoted(spelt[key])}. Write it one way, or, "
-                    "if they are two people, name everyone in a --people file."
-                )
-                raise cell_error(column, code, fault)
-    return Names(pd.Index(list(spelt.values()), dtype=str))
+    cells = pd.Index([cell for column in columns for cell in column.cells if cell], dtype=str)
+    keys = folded(names := cells.unique())
+    if (again := keys.duplicated()).any():
+        cell, first = names[k := int(again.argmax())], names[int(np.argmax(keys == keys[k]))]
+        column = next(column for column in columns if cell in column.cells)
+        fault = (
+            f"{quoted(cell)} is also written {quoted(first)}. Write it one way, or, "
+            "if they are two people, name everyone in a --people file."
+        )
+        raise cell_error(column, column.cells.index(cell), fault)
+    return Names(names)
 
 
 def cell_error(column: Column, code: int, fault: str) -> Exception:

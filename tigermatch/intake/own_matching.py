@@ -1,18 +1,14 @@
 """A matching that the user made, to be audited."""
 
-import os
-from collections.abc import Iterable, Mapping
-from typing import Any
-
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.names import Names
-from tigermatch.intake.table import Source, read_table
+from tigermatch.intake.pairs import PairsSource, read_ends, within_cohort
+from tigermatch.kernels.pair_codes import pair_codes
 
-OwnMatching = Source | Mapping[Any, Any] | Iterable[Any]
+OwnMatching = PairsSource
 
 
 def read_matching(
@@ -22,12 +18,10 @@ def read_matching(
 
     A pair may be given in both orders, and a row with one name is a person left single.
     """
-    if isinstance(source, str | os.PathLike | pd.DataFrame):
-        place, pairs = _from_table(source, names, encoding)
-    else:
-        place, pairs = "the matching", _from_python(source, names)
-    pairs = np.unique(np.sort(pairs[(pairs >= 0).all(axis=1)], axis=1), axis=0).astype(np.int32)
-    a, b = pairs.T.copy()
+    ends = read_ends(source, names, encoding, "the matching", titled=True)
+    pairs = within_cohort(np.stack([names.in_column(end, blanks=True) for end in ends], axis=1))
+    place, pairs = ends[0].source, pairs[np.unique(pair_codes(*pairs.T), return_index=True)[1]]
+    a, b = pairs.min(axis=1), pairs.max(axis=1)
     if (a == b).any():
         name = quoted(names.ids[a[a == b][0]])
         raise InputError(f"{place}: {name} is paired with themselves. Remove that pair.")
@@ -39,41 +33,3 @@ def read_matching(
             f"paired with {theirs}. Remove a pair."
         )
     return a, b
-
-
-def _from_table(
-    source: Source, names: Names, encoding: str | None
-) -> tuple[str, NDArray[np.int32]]:
-    table = read_table(source, everything=True, encoding=encoding)
-    columns = list(filter(None, (table.find("a"), table.find("b"))))
-    titled = len(columns) == 2
-    if not titled:
-        columns = [c for c in table.columns.values() if c.name or any(c.cells)]
-    if len(columns) != 2:
-        raise InputError(
-            f"{table.source}: its header is {listed(table.header)}. Name the two columns of "
-            "partners a and b."
-        )
-    pairs = np.stack([names.in_column(column, blanks=True) for column in columns], axis=1)
-    if titled or isinstance(source, pd.DataFrame):
-        return table.source, pairs
-    # In a file with no header, the first row is a pair too.
-    return table.source, np.vstack([pairs, [names.find(column.name) for column in columns]])
-
-
-def _from_python(source: Any, names: Names) -> NDArray[np.int32]:
-    if isinstance(source, Mapping):
-        source = [
-            (name, partner)
-            for name, partners in source.items()
-            for partner in (partners if isinstance(partners, list | set) else [partners])
-        ]
-    people = []
-    for pair in source:
-        if isinstance(pair, str) or not isinstance(pair, Iterable) or len(pair := [*pair]) != 2:
-            raise InputError(f"the matching: {quoted(pair)} is not a pair. Give two names.")
-        try:
-            people += [-1 if name is None else names.person(name) for name in pair]
-        except ValueError as fault:
-            raise InputError(f"the matching: {fault}") from None
-    return np.array(people, np.int32).reshape(-1, 2)

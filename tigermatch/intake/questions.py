@@ -1,6 +1,5 @@
 """A questionnaire: from the paper's questions.json, or from `[[question]]` tables."""
 
-import json
 import re
 from collections import Counter
 from functools import cached_property
@@ -10,10 +9,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from tigermatch.errors import InputError, listed, quoted
-from tigermatch.intake.text import fold, read_text, whole_number
+from tigermatch.intake.text import fold, read_json, whole_number
 from tigermatch.settings import Settings
 
-MOST_QUESTIONS = 1000
 MOST_OPTIONS = 1000
 IMPORTANCES = (0, 1, 10, 50, 250)
 DEFAULT_LEVEL, MANDATORY_LEVEL = 2, 4
@@ -167,10 +165,7 @@ class PaperQuestion(Question):
 
 
 def read_questions(path: Path) -> list[Question]:
-    try:
-        items = json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as fault:
-        raise InputError(f"{path}: broken JSON ({fault}). Mend it there.") from None
+    items = read_json(path, repeats=True)
     items = items.get("questions") if isinstance(items, dict) else items
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise InputError(f"{path}: expected a list of {{id, domain, responseType, options}}.")

@@ -2,13 +2,16 @@
 
 import math
 import re
+from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tigermatch.errors import quoted
 from tigermatch.intake.listings import Listings, in_order
 from tigermatch.intake.names import Names
 from tigermatch.intake.numbers import number
+from tigermatch.intake.pieces import parse_others, plain_numbers
 from tigermatch.kernels.pair_codes import pair_codes
 from tigermatch.people import Column
 from tigermatch.runtime.progress import note
@@ -21,8 +24,7 @@ _SURELY_A_DECIMAL = re.compile(r"[+-]?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
 def from_scores(names: Names, first: Column, second: Column, column: Column) -> Listings:
     """Everyone lists the people with whom they have a score, highest first."""
     a, b = names.in_column(first), names.in_column(second)
-    decimal_comma = any(map(_SURELY_A_DECIMAL.fullmatch, column.cells))
-    score = column.values(lambda cell: _score(cell, decimal_comma), float)
+    score = _scores(column)
     rows = np.flatnonzero(~np.isnan(score))
     if len(rows) < len(score):
         note(f"{column.source}: {len(score) - len(rows):,} pairs have no score, and are ignored.")
@@ -43,6 +45,16 @@ def from_scores(names: Names, first: Column, second: Column, column: Column) -> 
     steps = np.cumsum(np.diff(score, prepend=0) != 0)
     rank = steps - steps[start[owner[order]]] + 1
     return Listings(names, start, np.append(b, a)[order], rank.astype(np.float32), score)
+
+
+def _scores(column: Column) -> NDArray[np.float64]:
+    scores = plain_numbers(column.cells)
+    done = ~np.isnan(scores)
+    others = (column.cells[k] for k in np.flatnonzero(~done))
+    decimal_comma = any(map(_SURELY_A_DECIMAL.fullmatch, others))
+    read = partial(_score, decimal_comma=decimal_comma)
+    rest, scores[rest] = parse_others(column, done & (not decimal_comma), read)
+    return scores.take(column.codes)
 
 
 def _score(cell: str, decimal_comma: bool) -> float:

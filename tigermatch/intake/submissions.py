@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, quoted
 from tigermatch.intake.ids import id_keys, read_ids
+from tigermatch.intake.names import folded
 from tigermatch.intake.table import Table
 from tigermatch.intake.text import fold
 from tigermatch.intake.times import readings
@@ -97,7 +98,10 @@ def _replaced(
 ) -> NDArray[np.bool_]:
     """The rows for which there is a later one with the same id or address."""
     cells = pd.Index(column.cells, dtype=str)
-    person = np.where(cells != "", id_keys(cells).factorize()[0], -1)
+    keys = id_keys(cells)
+    person = np.where(
+        cells != "", np.arange(len(cells)) if keys is cells else keys.factorize()[0], -1
+    )
     person = np.where(kept, person[column.codes], -1)
     rows = np.flatnonzero(_repeated(person))
     replaced = np.zeros(table.rows, bool)
@@ -142,9 +146,9 @@ def _flag_namesakes(table: Table, settings: Identity) -> None:
     named = [table.need(name, purpose="the setting `name`") for name in settings.name]
     usual = [c for c in table.columns.values() if fold(c.name) in map(fold, _USUAL_NAMES)]
     if columns := named or [column for column in usual if any(column.cells)][:1]:
-        names = pd.Index([""] * table.rows, dtype=str)
+        names = pd.Index([""], dtype=str).repeat(table.rows)
         for column in columns:
-            names += " " + pd.Index(column.parse(fold), dtype=str).take(column.codes)
+            names += " " + folded(pd.Index(column.cells, dtype=str)).take(column.codes)
         names = names.str.strip()
         if (alike := names.duplicated(keep=False) & (names != "")).any():
             note(

@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -12,17 +13,21 @@ import charset_normalizer
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, reading
+from tigermatch.errors import InputError, quoted, reading
+from tigermatch.intake import limits
 
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 OPT_OUT = r"opt.?out|unsubscribe|do not (contact|e-?mail)"  # in the header of such a column
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _JOINS = re.compile(r"\s*[;,|\n]\s*")
 
 
 @lru_cache(maxsize=4096)  # the cells of a multi-select are many, but their pieces few
 def fold(text: str) -> str:
     """The form in which names and options are compared: case, spacing and typography aside."""
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).casefold().split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    return " ".join(text.casefold().split())
 
 
 def whole_number(text: str) -> int | None:
@@ -33,7 +38,7 @@ def whole_number(text: str) -> int | None:
 
 def parse_json(text: str) -> Any:
     try:
-        return json.loads(text)
+        return _decoded(text)
     except (ValueError, RecursionError) as fault:
         raise ValueError(f"is broken JSON ({fault}). Mend it or leave the cell blank.") from None
 
@@ -58,6 +63,12 @@ def selection(cell: str, known: Collection[str]) -> list[str]:
         items.append(by_pieces.get(ahead[:size], ahead[0]))
         del pieces[-size:]
     return items
+
+
+def may_go_on(item: str, known: Collection[str]) -> bool:
+    """Whether an option starts with this folded item and a separator, as `Tea, no sugar` does."""
+    own = tuple(filter(None, _JOINS.split(item)))
+    return any(len(p) > len(own) and p[: len(own)] == own for p in _in_pieces(tuple(known)))
 
 
 @lru_cache(maxsize=8)
@@ -85,5 +96,29 @@ def encoding_of(content: bytes, source: object) -> str:
 
 def read_text(path: Path) -> str:
     with reading(path):
+        limits.TEXT_FILE.check(path.stat().st_size, path)
         content = path.read_bytes()
     return content.decode(encoding_of(content, path)).removeprefix("\ufeff")
+
+
+def read_json(path: Path, repeats: bool = False) -> Any:
+    """With `repeats`, the last of two entries under one name counts."""
+
+    def unique(items: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(values := dict(items)) < len(items):
+            twice = Counter(name for name, _ in items).most_common(1)[0][0]
+            raise ValueError(f"{quoted(twice)} has two entries")
+        return values
+
+    text = read_text(path)
+    try:
+        return _decoded(text, object_pairs_hook=None if repeats else unique)
+    except (ValueError, RecursionError) as fault:
+        raise InputError(f"{path}: broken JSON ({fault}). Mend it there.") from None
+
+
+def _decoded(text: str, **options: Any) -> Any:
+    content = json.loads(text, **options)
+    if _SURROGATE.search(text):
+        json.dumps(content, ensure_ascii=False).encode()  # fails on half a pair, which is no text
+    return content

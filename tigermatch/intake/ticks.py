@@ -26,7 +26,9 @@ def gather_ticks(question: str, columns: dict[str, Column]) -> Column:
                 f"Name each of its rows, such as {quoted(column.name)}."
             )
         ticked.append(column.values(lambda cell: fold(cell) not in _UNTICKED, bool))
-    sets, codes = np.unique(np.stack(ticked, axis=1), axis=0, return_inverse=True)
-    lists = (list(compress(options, row)) for row in sets)
+    held = np.stack(ticked, axis=1)
+    words = np.packbits(held, axis=1)
+    _, first, codes = np.unique(words.view(f"S{words.shape[1]}"), True, True)
+    lists = (list(compress(options, row)) for row in held[first].tolist())
     cells = [json.dumps(chosen, ensure_ascii=False) if chosen else "" for chosen in lists]
     return replace(columns[options[0]], name=question, cells=cells, codes=codes.ravel())

@@ -9,7 +9,8 @@ from tigermatch.intake.text import read_text
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as fault:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as fault:
         raise InputError(f"{path}: broken TOML: {fault}.") from None

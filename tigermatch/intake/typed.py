@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tigermatch.errors import InputError
+from tigermatch.errors import InputError, quoted
+from tigermatch.intake import limits
 from tigermatch.intake.layout import Layout
 
-MOST_ROWS = 1_000_000_000
 _ROWS_A_PIECE = 100_000
 
 
@@ -26,12 +26,10 @@ class ParquetFile:
             self.layout = Layout(file.schema_arrow.names, 0, 0)
             self._flat = [f.name for f in file.schema_arrow if not pa.types.is_nested(f.type)]
             self._groups = range(file.num_row_groups)
-            rows = file.metadata.num_rows
-        if rows > MOST_ROWS:
-            raise InputError(
-                f"{path}: it has {rows:,} rows, and the limit is {MOST_ROWS:,}. Split it."
-            )
-        self._groups_a_piece = 1 + _ROWS_A_PIECE * len(self._groups) // (1 + rows)
+            self.rows = file.metadata.num_rows
+            for group in map(file.metadata.row_group, self._groups):  # before any is unpacked
+                limits.CELL.check(group.total_byte_size // (abs(group.num_rows) + 1), path)
+        self._groups_a_piece = 1 + _ROWS_A_PIECE * len(self._groups) // max(1, 1 + self.rows)
 
     def pieces(self) -> list[Self]:
         """The file as runs of row groups, each of which can be read alone."""
@@ -46,6 +44,8 @@ class ParquetFile:
         with self._open(read_dictionary=self._flat) as file:
             for group in self._groups:
                 for batch in file.read_row_group(group, names).select(names).to_batches():
+                    for column in batch.columns:  # Parquet does not check that its text is UTF-8
+                        getattr(column, "dictionary", column).validate(full=True)
                     yield batch.columns
 
     @contextmanager
@@ -55,8 +55,12 @@ class ParquetFile:
         try:
             with parquet.ParquetFile(self._path, **options) as file:
                 yield file
-        except (pa.ArrowException, OSError, KeyError) as fault:
-            raise InputError(f"{self.name}: cannot read this Parquet file ({fault}).") from None
+        except (MemoryError, InputError):
+            raise
+        except (pa.ArrowException, OSError, KeyError, ValueError) as fault:
+            raise InputError(
+                f"{self.name}: cannot read this Parquet file ({quoted(fault)})."
+            ) from None
 
 
 class Frame:
@@ -66,16 +70,25 @@ class Frame:
         named = [name for name in frame.index.names if name is not None and name not in frame]
         self._frame = frame.reset_index(named) if named else frame
         self.layout = Layout([str(name) for name in self._frame.columns], 0, 0)
+        self.rows = len(frame)
 
     def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]:
         yield [_to_arrow(self._frame.iloc[:, k]) for k in wanted]
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
-    if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+    try:
+        if column.dtype != object or pd.api.types.infer_dtype(column) == "string":
+            values = pa.array(column, from_pandas=True)
+            return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
         return pa.array(map(cell_text, column), pa.large_string())
-    values = pa.array(column, from_pandas=True)
-    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    except MemoryError:
+        raise
+    except (pa.ArrowException, TypeError, ValueError):
+        raise InputError(
+            f"{Frame.name}: the column {quoted(column.name)} cannot be read as text. Give it "
+            "plain strings, numbers or lists."
+        ) from None
 
 
 def cell_text(cell: Any) -> str:

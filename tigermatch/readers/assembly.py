@@ -7,7 +7,7 @@ from tigermatch.cohort import Cohort
 from tigermatch.config import Config
 from tigermatch.errors import InputError, quoted
 from tigermatch.evidence import Evidence
-from tigermatch.intake.ids import read_pairs
+from tigermatch.intake.pairs import read_pairs
 from tigermatch.intake.submissions import USUAL_IDS, read_people
 from tigermatch.intake.table import Source, Table, read_table
 from tigermatch.intake.text import OPT_OUT, fold

@@ -3,8 +3,9 @@
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
 from tigermatch.errors import InputError
-from tigermatch.intake.answers import check_questions, column_names, read_answers
+from tigermatch.intake.answers import column_names
 from tigermatch.intake.questions import read_questions
+from tigermatch.intake.responses import check_questions, read_answers
 from tigermatch.intake.table import Source
 from tigermatch.readers.assembly import assemble, needs_ids, read_roster
 

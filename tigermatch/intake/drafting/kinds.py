@@ -1,14 +1,15 @@
 """What kind of question a column holds, going by its cells."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tigermatch.intake.drafting.scales import OFF_SCALE, WITHHELD, in_order
 from tigermatch.intake.numbers import number
 from tigermatch.intake.options import split_cells
+from tigermatch.intake.pieces import plain_numbers
 from tigermatch.intake.text import fold, whole_number
 
 _MOST_OPTIONS = 100
@@ -33,21 +34,25 @@ def kind_of(cells: Counter[str], rows: int) -> Kind:
         return Kind("empty")
     if cells.total() * 10 < rows:
         return Kind("answered by under a tenth")
-    withheld = [cell for cell in cells if WITHHELD.fullmatch(fold(cell))]
-    unsure = [cell for cell in cells if OFF_SCALE.fullmatch(fold(cell))]
-    on_scale = _without(cells, [*withheld, *unsure])
-    if len(_spellings(_without(cells, withheld))) < 2:
+    common = Counter(dict(cells.most_common(_MOST_CELLS))) if len(cells) > _MOST_CELLS else cells
+    withheld = [cell for cell in common if WITHHELD.fullmatch(fold(cell))]
+    unsure = [cell for cell in common if OFF_SCALE.fullmatch(fold(cell))]
+    if len(set(map(fold, _without(common, withheld)))) < 2:
         return Kind("the same for everyone")
-    kind, skip = _numbers(on_scale) or _scale(on_scale), [*withheld, *unsure]
+    skip, rare = [*withheld, *unsure], cells.total() - common.total()
+    kind = _numbers(_without(cells, skip)) or _scale(_without(common, skip), rare)
     if not kind:
-        kind, skip = _choice(_without(cells, withheld)), withheld
+        kind, skip = _choice(_without(common, withheld), rare), withheld
     if kind.settings and skip:
         kind.settings["skip"] = sorted({*_spellings(Counter(skip)), *kind.settings.get("skip", ())})
     return kind
 
 
 def _without(cells: Counter[str], dropped: list[str]) -> Counter[str]:
-    return cells - Counter({cell: cells[cell] for cell in dropped})
+    kept = cells.copy() if dropped else cells
+    for cell in dropped:
+        del kept[cell]
+    return kept
 
 
 def _spellings(cells: Counter[str]) -> Counter[str]:
@@ -60,13 +65,19 @@ def _spellings(cells: Counter[str]) -> Counter[str]:
 
 
 def _numbers(cells: Counter[str]) -> Kind | None:
-    values = {}
-    for cell in cells:
-        with suppress(ValueError):
-            values[cell] = number(cell)
-    if len(set(values.values())) < 2 or sum(cells[c] for c in values) < 0.9 * cells.total():
+    values, strays, spare = {}, [], cells.total()
+    plain = (
+        plain_numbers(list(cells)).tolist() if len(cells) > _MOST_CELLS else [math.nan] * len(cells)
+    )
+    for cell, value in zip(cells, plain, strict=True):
+        try:
+            values[cell] = number(cell) if math.isnan(value) else value
+        except ValueError:
+            strays.append(cell)
+            if (spare := spare - 10 * cells[cell]) < 0:  # over a tenth are no numbers
+                return None
+    if len(set(values.values())) < 2:
         return None
-    strays = cells.keys() - values.keys()
     if any(re.fullmatch(r"\d+(,\d+)+", cell) for cell in strays):
         return None  # a multi-select in numbers, or thousands that could be decimals
     extra = {"write_ins": True} if strays else {}
@@ -85,10 +96,12 @@ def _numbers(cells: Counter[str]) -> Kind | None:
     return Kind(words, {"steps": _QUANTILE_STEPS} | extra)
 
 
-def _scale(cells: Counter[str]) -> Kind | None:
+def _scale(cells: Counter[str], rare: int) -> Kind | None:
+    """`rare` people gave answers that are not among the `cells`."""
     counts = _spellings(cells)
+    most = 0.9 * (counts.total() + rare)
     for options in (list(counts), _repeated(counts)):
-        if not 2 <= len(options) <= 15 or sum(counts[o] for o in options) < 0.9 * counts.total():
+        if not 2 <= len(options) <= 15 or sum(counts[o] for o in options) < most:
             continue
         if set(map(fold, options)) in ({"yes", "no"}, {"yes!", "no!"}):
             return None
@@ -99,8 +112,8 @@ def _scale(cells: Counter[str]) -> Kind | None:
     return None
 
 
-def _choice(cells: Counter[str]) -> Kind:
-    sample = Counter(dict(cells.most_common(_MOST_CELLS)))
+def _choice(sample: Counter[str], more: int) -> Kind:
+    """`more` people gave answers that are not in the `sample`."""
     if 2 * sum(n for cell, n in sample.items() if _NOT_TEXT.fullmatch(cell)) > sample.total():
         return Kind("addresses, dates or telephone numbers")
     if sum(n for c, n in sample.items() if re.fullmatch(r"\d{1,3},\d{3}", c)) * 20 > sample.total():
@@ -127,11 +140,10 @@ def _choice(cells: Counter[str]) -> Kind:
         return Kind("one answer and free text")
     keys = set(map(fold, options))
     sizes = {cell: len(keys.intersection(map(fold, items))) for cell, items in split.items()}
-    extra = _write_ins(mentions, options) | (
-        {"write_ins": True} if len(sample) < len(cells) else {}
-    )
+    unseen = {"write_ins": True} if more else {}
+    extra = _write_ins(mentions, options) | unseen
     if len(keys) > 2 and len(sizes) > 2 and set(sizes.values()) == {len(keys)}:
-        return Kind("a ranking", {"options": options, "rank_of": options[0]})
+        return Kind("a ranking", {"options": options, "rank_of": options[0]} | unseen)
     marked = any(cell.startswith("[") or cell.endswith(";") for cell in sample)
     if marked or any(len(split[cell]) > 1 and size for cell, size in sizes.items()):
         return Kind(

@@ -1,0 +1,129 @@
+"""What the distinct cells of one column of a questionnaire say, as arrays of [cell, option]."""
+
+import math
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tigermatch.errors import quoted
+from tigermatch.intake import cells
+from tigermatch.intake.numbers import number
+from tigermatch.intake.pieces import Items, parse_others, plain_items, plain_numbers
+from tigermatch.intake.questions import Question
+from tigermatch.intake.text import fold, may_go_on, members, selection
+from tigermatch.people import Column
+from tigermatch.runtime.progress import note
+
+_FEW_CELLS = 100  # so few are quicker read one by one
+_LIST_IN_JSON = r"""^\{(?:"mode": ?"(?:values|options)", ?)?"(?:vals|opts|acc)": ?(\[.*\])\}$"""
+
+
+class Accepted(NamedTuple):
+    """Answers within `tolerance` steps of those `listed` or, where none is, of one's own."""
+
+    listed: NDArray[np.bool_]  # [cell, option]
+    tolerance: NDArray[np.int16]  # [cell]
+
+
+def chosen(question: Question, column: Column) -> NDArray[np.bool_]:
+    """The options in each own answer."""
+    if question.steps:
+        return _quantile_steps(question, column)
+    items = _plain_options(question, column.cells)
+    held = _held(question, items, len(column.cells))
+    done = any_option(held)
+    if question.rank_of:
+        done &= held.sum(axis=1) == np.bincount(items.cell, minlength=len(held))  # none twice
+        its = (items.value == question.place(question.rank_of)) & done[items.cell]
+        held = _held(question, Items(items.cell[its], items.positions()[its]), len(held))
+    others, answers = parse_others(column, done, partial(cells.chosen, question))
+    held[others] = members(answers, question.size)
+    if question.write_ins:
+        _note_losses(question, column, any_option(held))
+    return held
+
+
+def accepted(question: Question, column: Column | None) -> Accepted:
+    """From a column of acceptabilities; with none, as from one blank cell."""
+    read = partial(cells.limits, question, not column or cells.numbers_mean_steps(question, column))
+    texts = pa.array(column.cells if column else [""], pa.large_string())
+    if question.type == "multi" and len(texts) > _FEW_CELLS:
+        lists = pc.replace_substring_regex(texts, _LIST_IN_JSON, r"\1")
+        listed = _held(question, _plain_options(question, lists), len(texts))
+    else:
+        listed = np.zeros((len(texts), question.size), bool)
+    others, said = parse_others(column, any_option(listed), read) if column else ([0], [read("")])
+    listed[others] = members([places or () for places, _ in said], question.size)
+    tolerance = np.zeros(len(texts), np.int16)
+    tolerance[others] = [min(steps, cells.ANY_ANSWER) for _, steps in said]
+    return Accepted(listed, tolerance)
+
+
+def any_option(held: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return np.asarray(held.any(axis=1))
+
+
+def _plain_options(question: Question, texts: list[str] | pa.Array) -> Items:
+    several = question.type in ("multi", "priority") or question.rank_of
+    if not several or len(texts) <= _FEW_CELLS or any(o[:1] in "[{" for o in question.known):
+        return Items(np.empty(0, np.int64), np.empty(0, np.int32))
+    return plain_items(texts, ";|\n,", lambda items: np.array([_place(question, i) for i in items]))
+
+
+def _place(question: Question, item: str) -> int:
+    """The option that an item names wherever it stands; else -1."""
+    with suppress(ValueError):
+        (name,) = selection(item, question.known)
+        special = name == "null" or name in question.skipped or may_go_on(name, question.known)
+        if not special and name == fold(item):
+            return question.place(name)
+    return -1
+
+
+def _held(question: Question, items: Items, count: int) -> NDArray[np.bool_]:
+    held = np.zeros((count, question.size), bool)
+    held[items] = True
+    return held
+
+
+def _note_losses(question: Question, column: Column, answered: NDArray[np.bool_]) -> None:
+    rows, unread = (
+        np.bincount(column.codes, minlength=len(answered)),
+        np.flatnonzero(~answered).tolist(),
+    )
+    blank = {"", *question.skipped}
+    lost = rows[[k for k in unread if fold(column.cells[k]) not in blank]].sum()
+    if 3 * lost > (given := lost + rows[answered].sum()):
+        note(
+            f"{lost:,} of {given:,} answers to {quoted(column.name)} are outside its "
+            "`options`, and count as blank. Check that the config lists the form's options."
+        )
+
+
+def _quantile_steps(question: Question, column: Column) -> NDArray[np.bool_]:
+    """The step of each distinct number: the share of people below it, in `steps` equal parts.
+
+    Equal numbers share a step, that of the middle of their run.
+    """
+
+    def read(cell: str) -> float:
+        try:
+            return number("" if fold(cell) in question.skipped else cell)
+        except ValueError:
+            if question.write_ins:
+                return math.nan
+            raise
+
+    values = plain_numbers(column.cells)
+    done = ~np.isnan(values) & ~np.isin(values, plain_numbers(list(question.skipped)))
+    others, values[others] = parse_others(column, done, read)
+    given = np.flatnonzero(~np.isnan(values))
+    _, run = np.unique(values[given], return_inverse=True)
+    people = np.bincount(run, np.bincount(column.codes)[given]).astype(np.int64)
+    steps = (2 * people.cumsum() - people) * question.size // max(1, 2 * people.sum())
+    return _held(question, Items(given, steps[run]), len(values))

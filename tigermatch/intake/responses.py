@@ -1,0 +1,179 @@
+"""Turns the columns of an export into `Answers`: own answers, what is accepted, what matters."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.errors import InputError, quoted
+from tigermatch.intake import cells, choices, limits
+from tigermatch.intake.answers import PRIORITY, Answers, Stances, entries, is_narrow, is_wide
+from tigermatch.intake.encoding import UNGIVEN, Coding, Lookup, Wishes, count_wishes, encode
+from tigermatch.intake.layout import name_key
+from tigermatch.intake.questions import IMPORTANCES, Question, domain_key, importance_level
+from tigermatch.intake.table import Table
+from tigermatch.kernels.bits import pack
+from tigermatch.people import Column
+
+
+def check_questions(questions: Sequence[Question], source: object) -> None:
+    scored = [question for question in questions if question.type != "priority"]
+    repeats = [name for name, n in Counter(q.label for q in questions).items() if n > 1]
+    if repeats:
+        raise InputError(
+            f"{source}: the question {quoted(repeats[0])} is listed twice. Remove one."
+        )
+    if not scored:
+        raise InputError(f"{source}: there is no question to score. List at least one.")
+    limits.QUESTIONS.check(len(scored), source)
+    limits.ANSWERS.check(sum(map(entries, scored)), source)
+
+
+def read_answers(table: Table, questions: Sequence[Question]) -> Answers:
+    scored = [question for question in questions if question.type != "priority"]
+    names = {domain_key(question.domain): question.domain for question in reversed(scored)}
+    keys = sorted(names)
+    scored.sort(key=lambda question: (is_wide(question), domain_key(question.domain)))
+    domain_of = np.array([keys.index(domain_key(question.domain)) for question in scored])
+    boosts = _priorities(table, questions, keys)
+    first_entry = np.cumsum([0, *map(entries, scored)])
+    first_word = np.cumsum([0, *(-(-q.size // 64) * is_wide(q) for q in scored)])
+
+    read = [_read_cells(table, question, questions) for question in scored]
+    counted = count_wishes([meant.wishes for meant in read], table.rows)
+    codings, stances, first_grade = [], [], 0
+    for q, (meant, (wishes, holders)) in enumerate(zip(read, counted, strict=True)):
+        question = scored[q]
+        held, distinct = _stances(question, meant, wishes, holders)
+        stances.append(distinct)
+        stance = first_grade - first_entry[q] + held * entries(question)
+        first_grade += len(distinct.centre) * entries(question)
+        if first_grade >= 2**31:
+            fault = "too many distinct sets of options. Ask about fewer options."
+            raise _own_column(table, question).error(0, fault)
+        entry, words = _shown(question, meant.options, first_entry[q])
+        answered = Lookup(meant.wishes.answer, choices.any_option(meant.answers))
+        sorted_wishes, stance = meant.wishes.table(wishes, stance.astype(np.int32))
+        usual = IMPORTANCES.index(question.importance)
+        weighing = usual, meant.levels, int(domain_of[q])
+        codings.append(
+            Coding(entry, words, answered, meant.wishes, sorted_wishes, stance, *weighing)
+        )
+    sheet = encode(codings, boosts, table.rows, first_entry, first_word)
+    return Answers(scored, [names[key] for key in keys], domain_of, stances, sheet)
+
+
+class _Meanings(NamedTuple):
+    """What each distinct cell of one question's columns says."""
+
+    answers: NDArray[np.bool_]  # [cell, option]
+    limits: choices.Accepted
+    wishes: Wishes
+    options: Lookup  # [cell, option], of the column that others judge
+    levels: list[Lookup]
+
+
+def _read_cells(table: Table, question: Question, questions: Sequence[Question]) -> _Meanings:
+    own = _own_column(table, question)
+    answers = choices.chosen(question, own)
+    shown, theirs = _judged(table, question, questions) if question.about else (own, answers)
+    column = _other_column(table, question.accept_column, question.names("ACC"))
+    accepted = choices.accepted(question, column)
+    wishes = Wishes(own.codes, len(answers), column.codes if column else None, len(accepted.listed))
+    return _Meanings(
+        answers, accepted, wishes, Lookup(shown.codes, theirs), _levels(table, question)
+    )
+
+
+def _shown(question: Question, options: Lookup, first_entry: int) -> tuple[Lookup, Lookup | None]:
+    """The entry of each answer and, if the question is wide, its options as bits."""
+    codes, chosen = options
+    if is_narrow(question):
+        entry = chosen @ (1 << np.arange(question.size))
+    else:
+        entry = (chosen.argmax(axis=1) + 1) * chosen.any(axis=1)
+    words = Lookup(codes, pack(chosen)) if is_wide(question) else None
+    return Lookup(codes, (first_entry + entry).astype(np.uint16)), words
+
+
+def _own_column(table: Table, question: Question) -> Column:
+    return table.need(*question.names("SELF"), purpose=f"the question {quoted(question.column)}")
+
+
+def _judged(
+    table: Table, question: Question, questions: Sequence[Question]
+) -> tuple[Column, NDArray[np.bool_]]:
+    """The answers to the question that this one is about, as places among its own options."""
+    column = table.need(question.about or "", purpose=f"the question {quoted(question.column)}")
+    other = next((q for q in questions if name_key(q.column) == name_key(column.name)), question)
+    if question.type != "scale":  # the same words, in any order
+        loose = {"skip": other.skip, "write_ins": other.write_ins}
+        other = Question.model_validate(question.model_dump() | loose)
+    elif other.type != "scale" or other.size != question.size:
+        raise InputError(
+            f"The question {quoted(question.column)} is about {quoted(other.column)}, so both "
+            f"must be scales of {question.size} steps. Mend one of them."
+        )
+    return column, choices.chosen(other, column)
+
+
+def _other_column(table: Table, named: str | None, names: list[str]) -> Column | None:
+    return table.need(named, purpose="a question") if named else table.find(*names)
+
+
+def _stances(
+    question: Question, meant: _Meanings, wishes: NDArray[np.int64], counts: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], Stances]:
+    """The stance of each distinct wish, and the distinct stances."""
+    cell, limit = np.divmod(wishes, meant.wishes.limits)
+    own, listed = (
+        pack(_own_centres(question, meant.answers))[cell],
+        pack(meant.limits.listed)[limit],
+    )
+    centre = np.where(listed.any(axis=1, keepdims=True), listed, own)
+    keys = np.column_stack([meant.limits.tolerance[limit].astype(np.uint64), centre])
+    keys = np.vstack([0 * keys[:1], keys * own.any(axis=1, keepdims=True)])  # 0 is for a blank
+    held = np.zeros(len(keys), np.int64)
+    for key in keys.T[keys.any(axis=0)]:  # numbered in sorted order, whatever that of the cells
+        rank = np.unique(key, return_inverse=True)[1]
+        held = np.unique(held * len(keys) + rank, return_inverse=True)[1] if held.any() else rank
+    distinct = np.empty((held.max() + 1, keys.shape[1]), np.uint64)
+    distinct[held] = keys
+    holders = np.bincount(held[1:], counts, minlength=len(distinct)).astype(np.int64)
+    holders[0] = 0
+    bits = distinct[:, 1:].copy().view(np.uint8)
+    centres = np.unpackbits(bits, axis=1, count=question.size, bitorder="little").view(bool)
+    return held[1:], Stances(centres, distinct[:, 0].astype(np.int16), holders)
+
+
+def _own_centres(question: Question, answers: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """What those accept outright who have listed nothing."""
+    if question.accept == "near":
+        return answers
+    order = slice(None, None, -1 if question.accept == "at most" else 1)
+    return np.logical_or.accumulate(answers[:, order], axis=1)[:, order]
+
+
+def _levels(table: Table, question: Question) -> list[Lookup]:
+    def read(cell: str) -> int:
+        return importance_level(cell) if cell else UNGIVEN
+
+    number = _other_column(table, question.importance_column, question.names("IMP"))
+    columns = filter(None, (table.find(*question.names("IMP_LABEL")), number))
+    return [Lookup(column.codes, np.array(column.parse(read), np.uint8)) for column in columns]
+
+
+def _priorities(table: Table, questions: Sequence[Question], keys: list[str]) -> list[list[Lookup]]:
+    """For each domain, what naming it as a priority adds to a level."""
+    boosts: list[list[Lookup]] = [[] for _ in keys]
+    for question in questions:
+        if question.type == "priority":
+            column = _own_column(table, question)
+            chosen = choices.chosen(question, column)
+            for key, lookups in zip(keys, boosts, strict=True):
+                naming = [key in cells.domains_named(option) for option in question.options]
+                added = choices.any_option(chosen[:, naming]) * np.uint8(PRIORITY)
+                lookups.append(Lookup(column.codes, added))
+    return boosts
