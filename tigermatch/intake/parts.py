@@ -1,7 +1,7 @@
 """The parts that a table is stored in, read piece by piece into columns of coded text."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -30,7 +30,7 @@ class Part(Protocol):
     layout: Layout
     rows: int  # as far as they are known before reading
 
-    def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]: ...
+    def batches(self, wanted: list[int]) -> Iterator[Iterable[pa.Array]]: ...
 
 
 class Coded(NamedTuple):

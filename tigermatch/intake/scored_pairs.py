@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import quoted
+from tigermatch.intake import limits
 from tigermatch.intake.listings import Listings, in_order
 from tigermatch.intake.names import Names
 from tigermatch.intake.numbers import number
@@ -41,6 +42,7 @@ def from_scores(names: Names, first: Column, second: Column, column: Column) -> 
     a, b, score = a[rows[firsts]], b[rows[firsts]], np.tile(score[rows[firsts]], 2)
     owner = np.append(a, b)
     start, order = in_order(len(names.ids), owner, -score)
+    limits.LIST.check(int(np.diff(start).max(initial=0)), column.source)
     score = score[order]
     steps = np.cumsum(np.diff(score, prepend=0) != 0)
     rank = steps - steps[start[owner[order]]] + 1

@@ -17,6 +17,7 @@ from tigermatch.intake import limits
 from tigermatch.intake.layout import Layout
 
 _ROWS_A_PIECE = 100_000
+_COLUMNS_AT_ONCE = 8
 
 
 class ParquetFile:
@@ -30,6 +31,7 @@ class ParquetFile:
             for group in map(file.metadata.row_group, self._groups):  # before any is unpacked
                 limits.CELL.check(group.total_byte_size // (abs(group.num_rows) + 1), path)
         self._groups_a_piece = 1 + _ROWS_A_PIECE * len(self._groups) // max(1, 1 + self.rows)
+        self._threads = self.rows > 2 * _ROWS_A_PIECE * len(self._groups)  # too few for tasks
 
     def pieces(self) -> list[Self]:
         """The file as runs of row groups, each of which can be read alone."""
@@ -39,22 +41,34 @@ class ParquetFile:
             pieces[-1]._groups = self._groups[start : start + self._groups_a_piece]
         return pieces
 
-    def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]:
+    def batches(self, wanted: list[int]) -> Iterator[Iterator[pa.Array]]:
         names = [self.layout.header[k] for k in wanted]
         with self._open(read_dictionary=self._flat) as file:
             for group in self._groups:
-                for batch in file.read_row_group(group, names).select(names).to_batches():
-                    for column in batch.columns:  # Parquet does not check that its text is UTF-8
-                        getattr(column, "dictionary", column).validate(full=True)
-                    yield batch.columns
+                yield self._columns(file, group, names)
+
+    def _columns(self, file: Any, group: int, names: list[str]) -> Iterator[pa.Array]:
+        """A few at a time, so that they are coded while still in the cache."""
+        for start in range(0, len(names), _COLUMNS_AT_ONCE):
+            some = names[start : start + _COLUMNS_AT_ONCE]
+            with self._reading():
+                table = file.read_row_group(group, some, use_threads=self._threads).select(some)
+                columns = [column.combine_chunks() for column in table.columns]
+                for column in columns:  # Parquet does not check that its text is UTF-8
+                    getattr(column, "dictionary", column).validate(full=True)
+            yield from columns
 
     @contextmanager
     def _open(self, **options: Any) -> Iterator[Any]:
         from pyarrow import parquet
 
+        with self._reading(), parquet.ParquetFile(self._path, **options) as file:
+            yield file
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         try:
-            with parquet.ParquetFile(self._path, **options) as file:
-                yield file
+            yield
         except (MemoryError, InputError):
             raise
         except (pa.ArrowException, OSError, KeyError, ValueError) as fault:
@@ -72,8 +86,8 @@ class Frame:
         self.layout = Layout([str(name) for name in self._frame.columns], 0, 0)
         self.rows = len(frame)
 
-    def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]:
-        yield [_to_arrow(self._frame.iloc[:, k]) for k in wanted]
+    def batches(self, wanted: list[int]) -> Iterator[Iterator[pa.Array]]:
+        yield (_to_arrow(self._frame.iloc[:, k]) for k in wanted)
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
