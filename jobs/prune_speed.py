@@ -9,17 +9,14 @@ are extrapolated from slices, and say so.
 
 import argparse
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
-from timing import faiss_search, one_hot, read, run, synthetic
+from timing import apart, faiss_search, heading, one_hot, read, row, run, synthetic, timed
 
 from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.atlas import draw_atlas
@@ -45,18 +42,6 @@ class Point(NamedTuple):
     share: float  # of the pairs
     seconds: float
     extrapolated: bool = True
-
-
-def apart(function: Callable[..., Any], *args: object) -> Any:
-    """In a process of its own, or later commands would inherit its peak memory."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *args).result()
-
-
-def timed(function: Callable[..., Any], *args: object) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = function(*args)
-    return time.perf_counter() - start, result
 
 
 def pruned(cohort: Path, recall: float, *command: object) -> dict:
@@ -151,14 +136,15 @@ def curve(cohort: Path, target: float, exact_in_full: bool) -> Iterator[Point]:
 
 
 def curves(scratch: Path, args: argparse.Namespace) -> None:
-    print("| Shape | Method | Setting | Recall@10 | Pairs | Seconds | × exact | × faiss flat |")
-    print("|---" * 8 + "|")
+    heading(
+        "Shape", "Method", "Setting", "Recall@10", "Pairs", "Seconds", "× exact", "× faiss flat"
+    )
     flat, found = None, {}
     for shape, target in IN_FULL.items():
         cohort = synthetic(scratch, args.people or 1_000_000, shape, args.seed)
         if flat is None:  # its time does not depend on the answers
             flat = apart(faiss_search, cohort, 4096)
-            print(f"| any | faiss flat | | | 100% | {flat:,.0f}, extrapolated | | 1.0 |")
+            row("any", "faiss flat", "", "", "100%", f"{flat:,.0f}, extrapolated", "", 1.0)
         points = found[shape] = []
         for point in curve(cohort, target, args.exact_in_full and shape == "typical"):
             points.append(point)
@@ -168,7 +154,7 @@ def curves(scratch: Path, args: argparse.Namespace) -> None:
                 f"{point.seconds:,.0f}" + ", extrapolated" * point.extrapolated,
                 *(f"{other / point.seconds:.2f}" for other in (points[0].seconds, flat)),
             ]
-            print("| " + " | ".join(cells) + " |", flush=True)
+            row(*cells)
     if args.plot:
         plot(found, flat, args.plot)
 
@@ -204,8 +190,8 @@ def five_million(scratch: Path, args: argparse.Namespace) -> None:
         "Seconds": f"{result['wall']:,.0f}",
         "Peak MB": f"{result['peak_memory_mb']:,}",
     }
-    for row in (cells, ["---"] * len(cells), cells.values()):
-        print("| " + " | ".join(map(str, row)) + " |")
+    heading(*cells)
+    row(*cells.values())
 
 
 def main() -> None:
