@@ -75,7 +75,6 @@ class BestK:
 
     def __init__(self, pool: Pool, people: NDArray[np.int32], k: int) -> None:
         self._keys, self._k = pool.keys, k
-        self._one_way = [rule for rule in pool.rules if rule.one_way]
         self._lists, self._bars = Lists.empty(people, k), pool.lowest_bars(len(people))
         self._row = np.empty(len(pool), np.int32)
         self._row[people] = np.arange(len(people))
@@ -90,22 +89,6 @@ class BestK:
     def merge(self, people: NDArray[np.int32], result: Any) -> None:
         rows, candidates, scores = result
         offer(self._lists, self._bars, self._keys, self._row[people][rows], candidates, scores)
-
-    def short(self, people: NDArray[np.int32]) -> int:
-        """How many of these people's lists are not yet full."""
-        return int(np.count_nonzero(self._lists.length[self._row[people]] < self._k))
-
-    def replace(self, new: Lists, mutual: bool) -> None:
-        """Take lists that are at least as good. If `mutual`, offer their owners in return."""
-        self._lists.length[self._row[new.owner]] = 0
-        rows, candidates, scores = new.entries()
-        self.merge(new.owner, (rows, candidates, scores))
-        if mutual:
-            owners, theirs = new.owner[rows], self._row[candidates]
-            due = ~self._lists.holds(theirs, owners)
-            for rule in self._one_way:
-                due &= rule.allows(candidates, owners)
-            offer(self._lists, self._bars, self._keys, theirs[due], owners[due], scores[due])
 
     def lists(self) -> Lists:
         """The lists, best first. Nothing may be merged afterwards."""
