@@ -57,5 +57,5 @@ def test_factors_are_simulated_on_their_own_chances():
         tm.simulate(tm.read_cohort(LikesRecipe(people=9, others=0).true_factors()))
     with pytest.raises(tm.InputError, match="No pair is eligible"):
         tm.simulate(tm.read_cohort(replace(factors, taste=0 * factors.taste, link="linear")))
-    with pytest.raises(TypeError, match="read_cohort"):
+    with pytest.raises(tm.InputError, match="read_cohort"):
         tm.simulate(factors)

@@ -79,13 +79,9 @@ def _switch(name: str, given: object) -> dict[str, Any] | None:
     raise InputError(f"{name} is {quoted(given)}. Give True, False or a dict of its settings.")
 
 
-class _NotACohort(InputError, TypeError):
-    """Callers may catch it as either."""
-
-
 def must_be_cohort(given: object) -> None:
     if not isinstance(given, Cohort):
-        raise _NotACohort(
+        raise InputError(
             f"Expected a Cohort, not {type(given).__name__}. Make one with "
             "tigermatch.read_cohort(...)."
         )
