@@ -20,6 +20,8 @@ def cohort(tmp_path_factory):
         ({"only": 3}, "Give a list of ids"),
         ({"tiers": "no"}, "Give True or False"),
         ({"thread": 1}, "Did you mean 'threads'"),
+        ({"threads": 1.0}, "threads is 1.0"),
+        ({"client": "x"}, "Give a dask.distributed.Client"),
         ({"capacity": 2}, "Give it to read_cohort's config"),
         ({"model": 3}, "model is '3'"),
         ({"prune": 0.8}, "Give True, False or a dict"),

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -137,8 +138,11 @@ def start_engine(
     if sum(choice is not None for choice in (client, scheduler, workers, threads)) > 1:
         raise InputError("Choose one of threads, workers, a scheduler and a Dask client.")
     for name, count in (("workers", workers), ("threads", threads)):
-        if count is not None and count not in range(1, _MOST_WORKERS + 1):
+        fits = isinstance(count, Integral) and 1 <= int(count) <= _MOST_WORKERS
+        if count is not None and not fits:
             raise InputError(f"{name} is {count!r}. Give a number from 1 to {_MOST_WORKERS}.")
+    if client is not None and not hasattr(client, "nthreads"):
+        raise InputError(f"client is {client!r}. Give a dask.distributed.Client.")
     with ExitStack() as stack:
         if (workers or scheduler) and not rehearsing():
             cluster = local_cluster(workers) if workers else joined_cluster(str(scheduler))
