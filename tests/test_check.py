@@ -1,6 +1,7 @@
 """`check`, against a loop over all pairs."""
 
 import json
+from html import unescape
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from surveys import SEEKS, both_ways, ranked_pairs, read_synthetic, surveys, syn
 
 import tigermatch as tm
 from tigermatch.api.check import check, run_check
+from tigermatch.kernels.bits import pack
+from tigermatch.rules.refusals import transposed
 from tigermatch.runtime.engine import Engine
 from tigermatch.synth.cohort import CONFIG
 from tigermatch.synth.questionnaire import questionnaire
@@ -53,7 +56,7 @@ def test_counts_hold_under_rules_and_in_many_blocks(tmp_path, mandatory):
         synthetic_rows(700), tmp_path, rule=[SEEKS], min_score=60, mandatory=mandatory
     )
     a, b, _ = ranked_pairs(cohort)
-    table = run_check(Engine(block=300), cohort, cohort.pool(cohort.config))
+    table = run_check(Engine(block=300), cohort, cohort.pool(cohort.config), cohort.config)
     counts = table.set_index("id")["candidates"][cohort.ids]
     assert counts.tolist() == np.bincount(np.append(a, b), minlength=700).tolist()
     assert table["gain"].any() == (mandatory == "veto")
@@ -81,3 +84,24 @@ def test_it_shows_beforehand_what_many_mandatories_cost(tmp_path, cli):
     assert list(table) == ["id", "candidates", "mandatory", "gain", "reason"]
     assert f"With none: {(table['candidates'] == 0).sum()} of 300, of whom" in done.err
     assert (out / "check.csv").stat().st_mode & 0o077 == 0
+
+
+def test_questions_go_by_their_text(tmp_path):
+    cohort = read_synthetic(synthetic_rows(300), tmp_path)
+    titles = {f"{item['id']}: {item['text']}" for item in questionnaire()}
+    assert set() < set(check(cohort)["mandatory"]) - {""} <= titles
+    assert set(tm.explain(cohort, *cohort.ids[:2]).questions["question"]) <= titles
+    page = unescape(tm.report_html(cohort, tm.match(cohort), solver="auto"))
+    assert sum(title in page for title in titles) == 8
+
+
+def test_it_says_why_bernstein_bounds_leave_nobody(tmp_path, caplog):
+    cohort = read_synthetic(synthetic_rows(40), tmp_path, model="kernel")
+    assert not check(cohort, pam={"bound": "bernstein"})["candidates"].any()
+    assert "A Bernstein bound is 0 on up to 8 questions" in caplog.text
+
+
+@pytest.mark.parametrize(("rows", "width"), [(1, 1), (64, 64), (130, 70), (5, 200)])
+def test_sets_are_transposed(rows, width):
+    members = np.random.default_rng(0).random((rows, width)) < 0.5
+    assert np.array_equal(transposed(pack(members), width), pack(members.T))

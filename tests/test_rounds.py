@@ -10,6 +10,7 @@ import pytest
 from surveys import SEEKS, pairs_of, ranked_pairs, read_synthetic, synthetic_rows
 
 import tigermatch as tm
+from tigermatch.runtime.engine import Engine
 
 OPEN = {"mandatory": "weight"}
 
@@ -323,3 +324,34 @@ def test_typed_cells_stay_out_of_the_summary(weeks, tmp_path):
     rule = '[[rule]]\nkind = "minors"\nattribute = "age"\nskip = ["old enough"]'
     assert weeks("week", synthetic_rows(4).assign(age=["old enough", 20, 30, 40]), rule).status == 0
     assert "old enough" not in (tmp_path / "week" / "summary.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("config", "options", "fault"),
+    [
+        ("", ("--audit", "bad.csv"), "'nobody' is an unknown name"),
+        ("", ("--repair", "missing.csv"), "cannot read it"),
+        ("", ("--solver", "greedy", "--preferences", "tiers"), "needs mutual preferences"),
+        ("capacity = 2", ("--solver", "roommates"), "capacities of 0 and 1"),
+        ('[mail]\ncontact = ["SELF_Q1"]', (), "must not see"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(weeks, tmp_path, monkeypatch, config, options, fault):
+    stages, stage = [], Engine.stage
+    monkeypatch.setattr(
+        Engine, "stage", lambda self, name: stages.append(name) or stage(self, name)
+    )
+    monkeypatch.chdir(tmp_path)
+    pairs_file("bad.csv", [("p1", "nobody")])
+    done = weeks("run", synthetic_rows(20), config, "--model", "merged", *options)
+    assert (done.status, stages) == (2, ["read"])
+    assert fault in done.err
+
+
+def test_a_round_is_audited_or_repaired_from_its_folder_result_or_pairs(weeks, tmp_path):
+    weeks("week1", synthetic_rows(20))
+    cohort = read_synthetic(synthetic_rows(20), tmp_path, **OPEN)
+    first = tm.match(cohort)
+    for given in (tmp_path / "week1", first, first.pairs[["a", "b"]].to_numpy().tolist()):
+        assert pairs_of(tm.match(cohort, audit=given).pairs) == pairs_of(first.pairs)
+        assert tm.match(cohort, repair=given).changes.empty

@@ -7,8 +7,9 @@ from tigermatch.cohort import Cohort
 from tigermatch.errors import InputError, quoted
 from tigermatch.intake.answers import Answers
 from tigermatch.intake.names import Names
-from tigermatch.report.brief_explanation import brief_explanation
-from tigermatch.report.explanation import Explanation, explanation
+from tigermatch.report.explain_answers import explain_answers
+from tigermatch.report.explain_score import explain_score
+from tigermatch.report.explanation import Explanation
 
 
 def explain(cohort: Cohort, a: str | int, b: str | int, **options: Any) -> Explanation:
@@ -22,5 +23,5 @@ def explain(cohort: Cohort, a: str | int, b: str | int, **options: Any) -> Expla
             raise InputError(f"explain: {quoted(a)} and {quoted(b)} are one person. Name two.")
         pool = scored_pool(engine, cohort, settings)
         if isinstance(cohort.evidence, Answers):
-            return explanation(cohort.ids, cohort.evidence, settings, pool, one, other)
-        return brief_explanation(cohort.ids, cohort.evidence, settings, pool, one, other)
+            return explain_answers(cohort.ids, cohort.evidence, settings, pool, one, other)
+        return explain_score(cohort.ids, cohort.evidence, settings, pool, one, other)

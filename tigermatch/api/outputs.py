@@ -25,11 +25,12 @@ from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.pool import Pool
 
 _LIMITS = {"wants", "min_column", "max_column"}  # where rules name the columns of people's wishes
+_SOLVING = {"solver", "preferences", "proposers", "time_limit", "audit", "repair"}
 
 
 def mails(cohort: Cohort, matching: Matching, **options: Any) -> pd.DataFrame:
     """The mail-merge table of a cohort whose config has `[mail]`. For `options` see `match`."""
-    with running(cohort, options) as (engine, settings):
+    with running(cohort, _scoring(options)) as (engine, settings):
         asked = isinstance(cohort.evidence, Answers)  # then the mails show no score of the model
         pool = cohort.pool(settings) if asked else scored_pool(engine, cohort, settings)
         table = run_mail(engine, cohort, pool, settings, matching)
@@ -40,7 +41,7 @@ def mails(cohort: Cohort, matching: Matching, **options: Any) -> pd.DataFrame:
 
 def report_html(cohort: Cohort, matching: Matching, **options: Any) -> str:
     """The report on a matching, as one HTML page. Give the `options` that `match` was given."""
-    with running(cohort, options) as (engine, settings):
+    with running(cohort, _scoring(options)) as (engine, settings):
         pool = scored_pool(engine, cohort, settings)
         scores = pool.scorer.pairs(*matched_pairs(cohort.ids, matching))
         if not np.allclose(scores, matching.pairs["score"], atol=1e-5, equal_nan=True):
@@ -58,9 +59,7 @@ def run_mail(
     if not (mail := cohort.config.mail):
         return None
     with engine.stage("mail"):
-        columns = cohort.people.attributes
-        contact = {name: _shareable(cohort, columns[name]) for name in mail.contact}
-        opt_out = columns[mail.opt_out] if mail.opt_out else None
+        opt_out = cohort.people.attributes[mail.opt_out] if mail.opt_out else None
         pairs = matched_pairs(cohort.ids, matching)
         if isinstance(evidence := cohort.evidence, Answers):
             agreement = Agreement(evidence, settings, pool)
@@ -68,7 +67,7 @@ def run_mail(
         else:
             standing, _ = score_percentiles(evidence, pool, pairs)
             figures = pd.DataFrame({"percentile": rounded_down(standing)})
-        rows = mail_rows(cohort.ids, contact, opt_out, pairs, figures)
+        rows = mail_rows(cohort.ids, contact_columns(cohort), opt_out, pairs, figures)
     if matching.changes is None:
         return rows
     changed = rows["recipient"].isin(matching.changes[["a", "b"]].to_numpy().ravel())
@@ -82,6 +81,16 @@ def run_report(
     with engine.stage("report"):
         shown = _shown_settings(cohort, settings, matching)
         return page(cohort.people, cohort.evidence, pool, matching, _group_by(cohort), shown)
+
+
+def _scoring(options: dict[str, Any]) -> dict[str, Any]:
+    """Of the options of `match`, those that are not about how to solve."""
+    return {name: value for name, value in options.items() if name not in _SOLVING}
+
+
+def contact_columns(cohort: Cohort) -> dict[str, Column]:
+    names = cohort.config.mail.contact if cohort.config.mail else ()
+    return {name: _shareable(cohort, cohort.people.attributes[name]) for name in names}
 
 
 def _shareable(cohort: Cohort, column: Column) -> Column:

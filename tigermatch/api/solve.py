@@ -10,15 +10,17 @@ from numpy.typing import NDArray
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
 from tigermatch.intake.markets import MarketInput, read_market
-from tigermatch.intake.own_matching import OwnMatching, read_matching
+from tigermatch.intake.own_matching import read_matching
+from tigermatch.intake.pairs import PairsSource
 from tigermatch.intake.table import Source
 from tigermatch.people import People
 from tigermatch.report.tables import reasons_table
 from tigermatch.results import Matching
+from tigermatch.rounds.plan import run_or_pairs
 from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.audit import blocking_pairs_in_lists
 from tigermatch.solvers.findings import GIVEN, announced, left_over, named_details
-from tigermatch.solvers.market import Outcome
+from tigermatch.solvers.outcome import Outcome
 from tigermatch.solvers.request import Request
 from tigermatch.solvers.typed_in import TypedIn
 
@@ -32,7 +34,7 @@ def solve(
     seed: int = 0,
     time_limit: float | None = None,
     people: Source | None = None,
-    audit: OwnMatching | None = None,
+    audit: PairsSource | Matching | None = None,
 ) -> Matching:
     """Match people by their own preference lists, or by a table of scored pairs.
 
@@ -50,18 +52,22 @@ def solve(
 
 
 def run_solve(
-    engine: Engine, given: MarketInput, request: Request, seed: int, audit: OwnMatching | None
+    engine: Engine,
+    given: MarketInput,
+    request: Request,
+    seed: int,
+    audit: PairsSource | Matching | None,
 ) -> Matching:
     names, seed = given.listings.names, Scoring.parse({"seed": seed}, "settings").seed
     ids, texts = names.ids, pd.Index(list(map(str, names.ids.tolist())), dtype=object)
     if texts.has_duplicates:
         raise InputError(f"Two names are both written {texts[texts.duplicated()][0]}. Rename one.")
+    if audit is None:
+        request.check(given.capacity)
+    audited = None if audit is None else read_matching(run_or_pairs(audit), names, given.capacity)
     with engine.stage("match"):
         typed = TypedIn(given, People(texts).keys(seed))
-        if audit is None:
-            outcome = typed.solve(request)
-        else:
-            outcome = Outcome(GIVEN, *read_matching(audit, names, given.capacity))
+        outcome = typed.solve(request) if audited is None else Outcome(GIVEN, *audited)
     with engine.stage("audit"):
         scores = typed.scores(outcome.a, outcome.b)
         blocking = blocking_pairs_in_lists(typed.lists, outcome.a, outcome.b)

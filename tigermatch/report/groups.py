@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tigermatch.intake.text import fold
 from tigermatch.people import Column
 from tigermatch.report.bands import FEWEST, Band, safe_width
-from tigermatch.report.pairs import Pairs
+from tigermatch.report.pairs import Ends
 
 _MOST_NAMED = 8
 
@@ -48,7 +48,7 @@ class GroupRow(NamedTuple):
     pairs: list[Band]  # with each group, in their order
 
 
-def outcomes(groups: Groups, pairs: Pairs) -> tuple[list[GroupRow], int]:
+def outcomes(groups: Groups, pairs: Ends) -> tuple[list[GroupRow], int]:
     """A row for each group that may be shown, and the width of its bands."""
     sizes, count = groups.sizes, len(groups.sizes)
     single = np.bincount(np.concatenate(pairs), minlength=len(groups.of)) == 0

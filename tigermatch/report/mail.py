@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tigermatch.intake.text import fold, whole_number
 from tigermatch.people import Column
 from tigermatch.report.agreement import Agreement
-from tigermatch.report.pairs import Pairs
+from tigermatch.report.pairs import Ends
 from tigermatch.runtime.progress import note
 
 WITHHELD = "withheld"
@@ -26,7 +26,7 @@ def mail_rows(
     ids: pd.Index,
     contact: Mapping[str, Column],
     opt_out: Column | None,
-    pairs: Pairs,
+    pairs: Ends,
     figures: pd.DataFrame,
 ) -> pd.DataFrame:
     """One row for each matched person who has not opted out. Several partners share its cells."""
@@ -63,7 +63,7 @@ def _details(
     return pd.DataFrame({role: ids.take(people), **cells})
 
 
-def agreement_figures(pairs: Pairs, agreement: Agreement, domains: list[str]) -> pd.DataFrame:
+def agreement_figures(pairs: Ends, agreement: Agreement, domains: list[str]) -> pd.DataFrame:
     whole = agreement.of(*pairs)
     parts = (np.array_split(side, 1 + len(whole) // _PAIRS_AT_A_TIME) for side in pairs)
     named = [
@@ -99,7 +99,7 @@ def _one_row_each(rows: pd.DataFrame, joined: list[str]) -> pd.DataFrame:
         return rows
     table, starts = rows[first].reset_index(drop=True), np.flatnonzero(np.append(first, True))
     for name in joined:
-        cells = pa.array(rows[name].astype("string").fillna("").tolist(), pa.string())
-        lists = pa.ListArray.from_arrays(starts, cells)
-        table[name] = pc.binary_join(lists, "; ").to_pandas()
+        cells = pa.table(rows[[name]])[0].combine_chunks().cast(pa.string())
+        texts = pc.binary_join(pa.ListArray.from_arrays(starts, cells.fill_null("")), "; ")
+        table[name] = pc.replace_substring_regex(texts, "^(; )+$", "").to_pandas()
     return table

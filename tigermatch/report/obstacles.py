@@ -1,11 +1,11 @@
 """What stands between two people, under names fit for the organiser."""
 
-import copy
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
-from tigermatch.kernels.bits import pack
+from tigermatch.report.pairs import Ends
 from tigermatch.rounds.plan import History
 from tigermatch.rules.likes import AcrossSides, Answered, Passed
 from tigermatch.rules.participation import Absent
@@ -31,10 +31,20 @@ def vetoes_of(pool: Pool) -> Vetoes | None:
     return next((rule for rule in pool.rules if isinstance(rule, Vetoes)), None)
 
 
-def only(vetoes: Vetoes, question: int, people: NDArray[np.int32]) -> Vetoes:
-    """The vetoes that these people hold on one question, and no others."""
-    mask = pack(np.arange(64 * vetoes.mandatory.shape[1])[None] == question)
-    some = copy.copy(vetoes)
-    some.mandatory = np.zeros(vetoes.mandatory.shape, np.uint64)
-    some.mandatory[people] = vetoes.mandatory[people] & mask
-    return some
+def obstacles(pool: Pool, pair: Ends, questions: pd.DataFrame) -> Iterator[str]:
+    for rule in pool.rules:
+        barred = [
+            f"{name}: {reasons[0]}"
+            for name, (person,) in zip("AB", pair, strict=True)
+            if (reasons := [reason for reason, who in rule.barred().items() if who[person]])
+        ]
+        if isinstance(rule, Vetoes):
+            for row in questions[questions["veto"] != ""].itertuples():
+                yield f"the Mandatory answer of {row.veto} on {row.question}"
+        elif barred or not rule.allows(*pair)[0]:
+            yield rule_name(rule) + (f" ({'; '.join(barred)})" if barred else "")
+
+
+def too_low(pool: Pool, score: float) -> Iterator[str]:
+    if np.float32(score) <= np.float32(pool.min_score):
+        yield f"a score that is not above min_score, which is {pool.min_score:g}"

@@ -8,12 +8,14 @@ from tigermatch.errors import InputError, quoted
 from tigermatch.results import Matching
 from tigermatch.sweep.pool import Pool
 
-Pairs = tuple[NDArray[np.int32], NDArray[np.int32]]
+Ends = tuple[NDArray[np.int32], NDArray[np.int32]]
 RANDOM_PAIRS = 200_000
 
 
-def matched_pairs(ids: pd.Index, matching: Matching) -> Pairs:
+def matched_pairs(ids: pd.Index, matching: Matching) -> Ends:
     """The two people of each row of `matching.pairs`."""
+    if not isinstance(matching, Matching):
+        raise InputError("Expected a Matching. Give what tigermatch.match(...) returned.")
     named = pd.Index(pd.concat([matching.pairs["a"], matching.pairs["b"]]))
     people = ids.get_indexer(named).astype(np.int32)
     if (people < 0).any():
@@ -25,14 +27,9 @@ def matched_pairs(ids: pd.Index, matching: Matching) -> Pairs:
     return a, b
 
 
-def shuffled(pool: Pool) -> NDArray[np.int32]:
-    """Everyone, in a random order that owes nothing to the order of the rows."""
-    return pool.shuffled(pool.everyone())
-
-
-def random_pairs(pool: Pool) -> tuple[Pairs, bool]:
+def random_pairs(pool: Pool) -> tuple[Ends, bool]:
     """All pairs, eligible or not, or a uniform sample of them; and whether it is a sample."""
-    people, n = shuffled(pool), len(pool)
+    people, n = pool.shuffled(pool.everyone()), len(pool)
     if sampled := n * (n - 1) // 2 > RANDOM_PAIRS:
         first, step = np.random.default_rng(0).integers([0, 1], n, (RANDOM_PAIRS, 2)).T
         second = (first + step) % n

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from tigermatch.evidence import Evidence
 from tigermatch.intake.factors import Factors
-from tigermatch.report.pairs import Pairs, random_pairs
+from tigermatch.report.pairs import Ends, random_pairs
 from tigermatch.sweep.pool import Pool
 
 
@@ -15,7 +15,7 @@ def two_sided(evidence: Evidence) -> bool:
     return set(np.unique(evidence.sides.side)) >= {1, 2}
 
 
-def usual_pairs(evidence: Evidence, pool: Pool) -> tuple[Pairs, bool]:
+def usual_pairs(evidence: Evidence, pool: Pool) -> tuple[Ends, bool]:
     """As `random_pairs`, but none within a side of factors, whose product means nothing."""
     (a, b), sampled = random_pairs(pool)
     if isinstance(evidence, Factors) and two_sided(evidence):
@@ -34,7 +34,7 @@ def percentiles(usual: NDArray[np.float32], values: NDArray[np.float32]) -> NDAr
 
 
 def score_percentiles(
-    evidence: Evidence, pool: Pool, pairs: Pairs
+    evidence: Evidence, pool: Pool, pairs: Ends
 ) -> tuple[NDArray[np.float64], bool]:
     """Each pair's percentile among the cohort's scores, and whether that is from a sample."""
     others, sampled = usual_pairs(evidence, pool)

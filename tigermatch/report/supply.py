@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tigermatch.intake.answers import IS_MANDATORY, Answers
+from tigermatch.intake.answers import Answers
+from tigermatch.kernels.bits import pack
 from tigermatch.report.bands import FEWEST, Band
 from tigermatch.report.groups import Groups
-from tigermatch.report.obstacles import only, rule_name, vetoes_of
-from tigermatch.report.pairs import shuffled
+from tigermatch.report.obstacles import rule_name, vetoes_of
+from tigermatch.rules.refusals import Refusals, Sets, sizes, transposed, unpacked
+from tigermatch.rules.rule import Rule
 from tigermatch.sweep.pool import Pool
 
 SAMPLE = 2000  # people
@@ -26,29 +27,26 @@ class Supply:
     """A step that concerns fewer than `FEWEST` people is left out, since it would count them."""
 
     def __init__(self, pool: Pool) -> None:
-        self._pool, self.people = pool, shuffled(pool)[:SAMPLE]
-        self._row, self._col = np.triu_indices(len(self.people), 1)
-        self._a, self._b = self.people[self._row], self.people[self._col]
-        scores = pool.scorer.block(self.people, self.people)[self._row, self._col]
-        steps = [("too few answers in common", ~np.isnan(scores))]
-        steps += [(rule_name(rule), rule.allows(self._a, self._b)) for rule in pool.rules]
-        steps.append(("a score at or below min_score", ~(scores <= pool.min_score)))
+        self._pool, self.people = pool, pool.shuffled(pool.everyone())[:SAMPLE]
+        size, vetoes = len(self.people), vetoes_of(pool)
+        scores = pool.scorer.block(self.people, self.people)[:size, :size]
+        steps = [("too few answers in common", pack(~np.isnan(scores)))]
+        steps += [(rule_name(rule), self._allowed(rule)) for rule in pool.rules]
+        steps.append(("a score at or below min_score", pack(~(scores <= pool.min_score))))
 
         self.steps: list[tuple[str, float]] = []  # with the share of all pairs left after each
-        self._left, self._vetoed = np.ones(len(scores), bool), np.zeros(0, np.intp)
-        vetoes = vetoes_of(pool)
+        self._left = pack(~np.eye(size, dtype=bool))  # each person's candidates
+        self._before_vetoes: Sets | None = None
         for name, allowed in steps:
-            if self._concerns_many(lost := np.flatnonzero(self._left & ~allowed)):
+            if _concerns_many(self._left & ~allowed):
                 if vetoes and name == rule_name(vetoes):
-                    self._vetoed, self._before_vetoes = lost, int(self._left.sum())
-                self._left &= allowed
-                self.steps.append((name, float(self._left.mean())))
+                    self._before_vetoes = self._left
+                self._left = self._left & allowed
+                self.steps.append((name, float(sizes(self._left).sum() / (size * (size - 1)))))
 
     def by_group(self, groups: Groups, width: int) -> list[Demand]:
-        row, col, size = self._row[self._left], self._col[self._left], len(self.people)
-        candidates = self._degrees(self._left)
-        share = 1 / candidates.clip(1)
-        demand = np.bincount(row, share[col], size) + np.bincount(col, share[row], size)
+        size, candidates = len(self.people), sizes(self._left)
+        demand = np.einsum("ij,j", unpacked(self._left, size), 1 / candidates.clip(1))
         scale = (len(self._pool) - 1) / max(1, size - 1)
         return [
             Demand(
@@ -62,20 +60,29 @@ class Supply:
 
     def vetoing_questions(self, answers: Answers) -> list[tuple[str, float]]:
         """The questions that rule out most of the pairs that the rules left, with their share."""
-        if not (vetoes := vetoes_of(self._pool)) or not len(self._vetoed):
+        if not (vetoes := vetoes_of(self._pool)) or (before := self._before_vetoes) is None:
             return []
-        a, b, shares = self._a[self._vetoed], self._b[self._vetoed], []
-        holders = IS_MANDATORY[answers.sheet.level[self.people]].sum(axis=0)
-        for q in np.flatnonzero(holders >= FEWEST).tolist():
-            lost = self._vetoed[~only(vetoes, q, self.people).allows(a, b)]
-            if self._concerns_many(lost):
-                shares.append((answers.questions[q].label, len(lost) / self._before_vetoes))
+        found, shares = vetoes.refusals(self.people, self.people), []
+        for q in np.flatnonzero(np.bincount(found.question) >= FEWEST).tolist():
+            if _concerns_many(lost := before & _parted(found, q)):
+                share = float(sizes(lost).sum() / sizes(before).sum())
+                shares.append((answers.questions[q].title, share))
         return sorted(shares, key=lambda item: -item[1])[:_MOST_QUESTIONS]
 
-    def _degrees(self, pairs: NDArray[np.intp] | NDArray[np.bool_]) -> NDArray[np.intp]:
-        ends = np.concatenate([self._row[pairs], self._col[pairs]])
-        return np.bincount(ends, minlength=len(self.people))
+    def _allowed(self, rule: Rule) -> Sets:
+        marks = np.ones((len(self.people),) * 2, np.float32)
+        rule.strike(self.people, self.people, marks)
+        return pack(marks == 1)
 
-    def _concerns_many(self, pairs: NDArray[np.intp]) -> bool:
-        """Whether fewer than `FEWEST` people cannot be behind all of these pairs."""
-        return bool(np.sort(self._degrees(pairs))[1 - FEWEST :].sum() < len(pairs))
+
+def _parted(found: Refusals, question: int) -> Sets:
+    """For each person, those whom a veto of either's on this question keeps from them."""
+    refused, on_it = np.zeros_like(found.by_any), found.question == question
+    refused[found.holder[on_it]] = found.by_veto[on_it]
+    return refused | transposed(refused, len(refused))
+
+
+def _concerns_many(pairs: Sets) -> bool:
+    """Whether fewer than `FEWEST` people cannot be behind all of these pairs."""
+    each = sizes(pairs)
+    return bool(2 * np.sort(each)[1 - FEWEST :].sum() < each.sum())

@@ -1,22 +1,28 @@
 """What is settled about a round before any pair is scored."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, quoted
+from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.ids import read_any_pairs, within_cohort
 from tigermatch.intake.names import Names
 from tigermatch.intake.own_matching import read_matching
+from tigermatch.intake.pairs import PairsSource
 from tigermatch.intake.roles import capacity_of
 from tigermatch.intake.table import read_table
 from tigermatch.people import People
+from tigermatch.results import Matching
 from tigermatch.rounds.settings import RoundSettings
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.participation import Absent
-from tigermatch.rules.rule import Rule
+from tigermatch.rules.rule import Rule, allowed_by
 from tigermatch.runtime.folder import OUTPUTS, SUMMARY, earlier_table
 
 WITHDREW = "withdrew"
@@ -42,6 +48,17 @@ class Plan:
         absences = {WITHDREW: self.withdrawn, "their capacity is 0": self.capacity == 0}
         rules: list[Rule] = [Absent(who, why) for why, who in absences.items() if who.any()]
         return [*rules, History(np.vstack(self.history))] if self.history else rules
+
+    def forced_now(self) -> NDArray[np.int32]:
+        return self.forced[~self.withdrawn[self.forced].any(axis=1)]
+
+    def check_forced(self, rules: Sequence[Rule], ids: pd.Index) -> None:
+        pairs, excluding = self.forced_now(), [rule for rule in rules if type(rule) is Exclusions]
+        if len(pairs) and len(both := pairs[~allowed_by(excluding, *pairs.T.copy())]):
+            raise InputError(
+                f"The forced pair {listed(ids[both[0]])} is also in the exclusion file. Remove it "
+                "from one of the two."
+            )
 
 
 def read_plan(settings: RoundSettings, people: People, encoding: str | None) -> Plan:
@@ -86,6 +103,13 @@ def pairs_file(path: Path) -> Path:
     if found := earlier_table(path, "matches") if path.is_dir() else path:
         return found
     raise InputError(f"{path}: this folder holds no matches. Name the --out of an earlier match.")
+
+
+def run_or_pairs(given: PairsSource | Matching) -> Any:
+    """The pairs of a result or of a run folder, or else what was given."""
+    if isinstance(given, str | os.PathLike):
+        return (earlier_table(path, "matches") if (path := Path(given)).is_dir() else None) or path
+    return given.pairs if isinstance(given, Matching) else given
 
 
 def _encoding(path: Path, configured: str | None) -> str | None:

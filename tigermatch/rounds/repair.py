@@ -8,28 +8,26 @@ from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
 from tigermatch.intake.names import Names
-from tigermatch.intake.table import Source, read_table
+from tigermatch.intake.pairs import PairsSource, read_ends
 from tigermatch.people import People
-from tigermatch.rounds.plan import Plan, pairs_file
+from tigermatch.rounds.plan import Plan
 from tigermatch.rules.exclusions import Exclusions
 
 
 class Repair:
     """The earlier pairs, with -1 for someone who is no longer in the export."""
 
-    def __init__(self, source: Source, people: People, plan: Plan) -> None:
+    def __init__(self, source: PairsSource, people: People, plan: Plan) -> None:
         if people.numbered:
             raise InputError(
                 "A repair needs an id column, since row numbers shift. Name one with `id`."
             )
         ids = people.ids
-        source = source if isinstance(source, pd.DataFrame) else pairs_file(Path(source))
         if isinstance(source, Path) and source.resolve() in map(Path.resolve, plan.files):
             raise InputError(
                 f"{source} is in the history. Take it out while you repair that round."
             )
-        table, known = read_table(source, ("a", "b")), Names(ids)
-        columns = [table.need(name, purpose="the pairs to repair") for name in "ab"]
+        columns = read_ends(source, known := Names(ids), None, "repair", titled=True)
         self._ids = ids
         self._written = np.stack([column.values(str, object) for column in columns], axis=1)
         self.pairs = np.stack(list(map(known.with_outsiders, columns)), axis=1).astype(np.int32)

@@ -5,19 +5,18 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError
 from tigermatch.intake.ids import within_cohort
 from tigermatch.rounds.plan import NO_PAIRS, History, Plan
 from tigermatch.rounds.repair import among
 from tigermatch.rounds.trios import in_trios, joined
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.participation import Absent, Involving
-from tigermatch.rules.rule import Rule
+from tigermatch.rules.rule import allowed_by
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import note
 from tigermatch.solvers.edges import Edges, greedy_pairs
 from tigermatch.solvers.greedy import stable_matching
-from tigermatch.solvers.market import Outcome
+from tigermatch.solvers.outcome import Outcome
 from tigermatch.solvers.reasons import meet_nobody
 from tigermatch.sweep.pool import Pool
 
@@ -76,17 +75,9 @@ class _Steps:
         taken = np.bincount(pairs.ravel(), minlength=len(self._pool))
         return np.maximum(self._plan.capacity - taken, 0).astype(np.int32)
 
-    def _allowed(self, pairs: Pairs, counts: Callable[[Rule], bool]) -> NDArray[np.bool_]:
-        return self._pool.with_rules([*filter(counts, self._pool.rules)]).allows(*pairs.T.copy())
-
     def forced(self) -> Pairs:
-        pairs = self._plan.forced[~self._plan.withdrawn[self._plan.forced].any(axis=1)]
-        if not len(pairs):
+        if not len(pairs := self._plan.forced_now()):
             return NO_PAIRS
-        if not self._allowed(pairs, lambda rule: type(rule) is Exclusions).all():
-            raise InputError(
-                "A forced pair is also in the exclusion file. Remove it from one of the two."
-            )
         if against := np.count_nonzero(~self._pool.allows(*pairs.T.copy())):
             note(f"Forced pairs that go against a rule, a veto or the history: {against:,}.")
         return pairs
@@ -94,7 +85,8 @@ class _Steps:
     def kept(self, earlier: Pairs, forced: Pairs) -> Pairs:
         """The earlier pairs that are still allowed: whole trios, then the best that have room."""
         pairs = np.unique(np.sort(within_cohort(earlier), axis=1), axis=0)
-        pairs = pairs[self._allowed(pairs, lambda rule: not isinstance(rule, History))]
+        rules = [rule for rule in self._pool.rules if not isinstance(rule, History)]
+        pairs = pairs[allowed_by(rules, *pairs.T.copy())]
         pairs = pairs[~among(pairs, forced)]
         whole = in_trios(np.vstack([pairs, forced]))[: len(pairs)] & self._plan.trios
         a, b = pairs[~whole].T.copy()

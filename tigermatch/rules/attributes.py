@@ -53,7 +53,9 @@ class AttributeRule(Rule):
     def strike(
         self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
     ) -> None:
-        strike_unless(self.allows(rows[:, None], cols[None, :]), scores)
+        alike = rows if self._classes is None else self._classes[rows]
+        _, first, own = np.unique(alike, return_index=True, return_inverse=True)
+        strike_unless(self.allows(rows[first, None], cols[None, :])[own], scores)
 
     def classes(self) -> NDArray[np.integer] | None:
         return self._classes

@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from tigermatch.intake.answers import IS_MANDATORY, Answers
 from tigermatch.kernels.bits import lowest, pack, without_lowest
-from tigermatch.kernels.jit import hot, inline, kernel
-from tigermatch.kernels.sheet import Sheet, grade, is_wide
+from tigermatch.kernels.jit import hot
+from tigermatch.kernels.sheet import Sheet, grade
+from tigermatch.rules.refusals import Refusals, refusals, sizes, transposed, unpacked
 from tigermatch.rules.rule import Rule, strike_unless
 from tigermatch.runtime.windows import gathered
 
-SEVERAL = -1
+_AT_A_TIME = 4096  # people
 
 
 def passes(answers: Answers) -> NDArray[np.bool_]:
@@ -41,15 +42,12 @@ class Vetoes(Rule):
     def strike(
         self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
     ) -> None:
-        strike_unless(~(self._broken(rows, cols) | self._broken(cols, rows).T), scores)
+        refused = self.refusals(rows, cols).by_any
+        refused |= transposed(self.refusals(cols, rows).by_any, len(rows))
+        strike_unless(unpacked(~refused, len(cols)), scores)
 
-    def _broken(self, holders: NDArray[np.int32], judged: NDArray[np.int32]) -> NDArray[np.bool_]:
-        """[holder, judged]: whether the one's veto refuses the other."""
-        sheet, out = self._sheet, np.zeros((len(holders), len(judged)), bool)
-        vetoes = np.column_stack(np.nonzero(IS_MANDATORY[sheet.level[holders]]))
-        entries = sheet.entry[judged].T.copy()
-        _mark_broken(sheet, self._passes, holders, vetoes, judged, entries, out)
-        return out
+    def refusals(self, holders: NDArray[np.int32], judged: NDArray[np.int32]) -> Refusals:
+        return refusals(self._sheet, self._passes, holders, judged)
 
     def among(self, people: NDArray[np.int32]) -> "Vetoes":
         vetoes = copy.copy(self)
@@ -61,12 +59,14 @@ class Vetoes(Rule):
 
     def strictest(self, people: NDArray[np.int32]) -> list[str]:
         """For each person, the question on which their veto shuts out most of the cohort."""
-        sheet, shut_out = self._sheet, np.zeros((len(people), len(self._questions)), np.int64)
-        for q in range(len(self._questions)):
-            holders = np.flatnonzero(IS_MANDATORY[sheet.level[people, q]])
-            stances, held = np.unique(sheet.stance[people[holders], q], return_inverse=True)
-            shut_out[holders, q] = 1 + _refusals(sheet, self._passes, stances, q)[held]
-        return [self._questions[q].label for q in shut_out.argmax(axis=1)]
+        shut_out = np.zeros((len(people), len(self._questions)), np.int64)
+        everyone = np.arange(len(self.mandatory), dtype=np.int32)
+        for start in range(0, len(people), _AT_A_TIME):
+            holders = people[start : start + _AT_A_TIME]
+            for judged in np.array_split(everyone, 1 + len(everyone) // _AT_A_TIME):
+                found = self.refusals(holders, judged)
+                shut_out[start + found.holder, found.question] += sizes(found.by_veto)
+        return [self._questions[q].title for q in shut_out.argmax(axis=1)]
 
     def stages(self) -> list[Rule]:
         return [_OwnVetoes(self), self]
@@ -85,25 +85,7 @@ class _OwnVetoes(Rule):
 
     def reasons(self, people: NDArray[np.int32]) -> list[str]:
         strictest = self._vetoes.strictest(people)
-        return [f"{self.reason}, most of all that on {label}" for label in strictest]
-
-
-@inline
-def sole_veto(
-    sheet: Sheet, passing: NDArray[np.uint8], mandatory: NDArray[np.uint64], i: int, j: int
-) -> int:
-    """0 if j breaks no veto of i's, q + 1 if only that on question q, and else SEVERAL."""
-    found = 0
-    for word in range(mandatory.shape[1]):
-        questions = mandatory[i, word]
-        while questions:
-            q = 64 * word + lowest(questions)
-            if not grade(sheet, passing, sheet.stance[i, q], j, q):
-                if found:
-                    return SEVERAL
-                found = q + 1
-            questions = without_lowest(questions)
-    return found
+        return [f"{self.reason}, most of all that on {title}" for title in strictest]
 
 
 @hot
@@ -116,38 +98,10 @@ def _accepts(
     out: NDArray[np.bool_],
 ) -> None:
     for k in range(len(a)):
-        out[k] = sole_veto(sheet, passing, mandatory, a[k], b[k]) == 0
-
-
-@hot
-def _mark_broken(
-    sheet: Sheet,
-    passing: NDArray[np.uint8],
-    holders: NDArray[np.int32],
-    vetoes: NDArray[np.intp],
-    judged: NDArray[np.int32],
-    entries: NDArray[np.uint16],
-    out: NDArray[np.bool_],
-) -> None:
-    """Each of `vetoes` is a place among `holders` and a question. `entries` are by question."""
-    for veto in range(len(vetoes)):
-        place, q = vetoes[veto, 0], vetoes[veto, 1]
-        line, stance, answers = out[place], sheet.stance[holders[place], q], entries[q]
-        if is_wide(sheet, q):
-            for k in range(len(line)):
-                line[k] |= not grade(sheet, passing, stance, judged[k], q)
-        else:
-            for k in range(len(line)):
-                line[k] |= not passing[np.uint64(stance + answers[k])]
-
-
-@kernel
-def _refusals(
-    sheet: Sheet, passing: NDArray[np.uint8], stances: NDArray[np.int32], q: int
-) -> NDArray[np.int64]:
-    """How many people's answers to a question each stance refuses."""
-    counts = np.zeros(len(stances), np.int64)
-    for k, stance in enumerate(stances):
-        for person in range(len(sheet.entry)):
-            counts[k] += not grade(sheet, passing, stance, person, q)
-    return counts
+        out[k] = True
+        for word in range(mandatory.shape[1]):
+            questions = mandatory[a[k], word]
+            while questions and out[k]:
+                q = 64 * word + lowest(questions)
+                out[k] = grade(sheet, passing, sheet.stance[a[k], q], b[k], q) != 0
+                questions = without_lowest(questions)

@@ -1,23 +1,16 @@
-"""Pools that solvers make from a pool, to ask the sweep their own questions."""
-
-from collections.abc import Callable
-from typing import Any
+"""Scorers that solvers make from a pool's, to ask the sweep their own questions."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.order import Bars, Side
+from tigermatch.kernels.jit import hot
 from tigermatch.models.scorer import Scorer
-from tigermatch.rules.rule import Rule
-from tigermatch.runtime.engine import Engine
-from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.reducers import Tally
 
-_LOWEST = -1e30
+_FEW = 1 / 16  # of a block's pairs: so many are scored more quickly as a list
 
 
-class DerivedScorer(Scorer):
+class _Derived(Scorer):
     """Some function of a pool's scores, for the people who are viable in it."""
 
     def __init__(self, pool: Pool) -> None:
@@ -27,65 +20,81 @@ class DerivedScorer(Scorer):
         return np.where(self._viable, np.inf, np.nan)
 
 
-def rescored(pool: Pool, scorer: Scorer, min_score: float | None) -> Pool:
-    """The same people under the same rules."""
-    derived = Pool(scorer, pool.rules, pool.keys, _LOWEST if min_score is None else min_score)
-    derived.viable &= pool.viable
-    return derived
+class Raised(Scorer):
+    """Scores counted from a `min_score` below zero, so that every eligible pair adds weight."""
+
+    def __init__(self, scorer: Scorer, offset: float) -> None:
+        self._scorer, self._offset = scorer, np.float32(offset)
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._scorer.block(rows, cols) + self._offset
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._scorer.pairs(a, b) + self._offset
+
+    def ceilings(self) -> NDArray[np.float64]:
+        return self._scorer.ceilings() + self._offset
 
 
-class Apart(Rule):
-    """Allows only pairs from different groups."""
+class Surplus(_Derived):
+    """A pair's score less its two prices, where the score is above `least`."""
 
-    reason = "everyone else is in the same group"
+    def __init__(self, pool: Pool, prices: NDArray[np.float32], least: float) -> None:
+        super().__init__(pool)
+        self._prices, self._least = prices, np.float32(least)
 
-    def __init__(self, groups: NDArray[np.integer]) -> None:
-        self._groups = groups
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        scores = self.scorer.block(rows, cols)
+        _charge(scores, self._prices[rows], self._prices[cols], self._least)
+        return scores
 
-    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
-        return self._groups[a] != self._groups[b]
-
-
-def every_pair(
-    engine: Engine, pool: Pool, most: int
-) -> tuple[NDArray[np.int32], NDArray[np.int32]] | None:
-    """The eligible pairs, unless there are over `most`."""
-    reducer = _Collect(pool, most)
-    sweep(engine, pool, pool.everyone(), None, reducer)
-    a, b = np.concatenate([np.empty((2, 0), np.int32), *reducer.found], axis=1)
-    return (a, b) if len(a) <= most else None
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        scores = self.scorer.pairs(a, b)
+        return np.where(scores > self._least, scores - (self._prices[a] + self._prices[b]), np.nan)
 
 
-class _Collect:
-    both = True
-
-    def __init__(self, pool: Pool, most: int) -> None:
-        self._pool, self._room = pool, most
-        self.found: list[NDArray[np.int32]] = []
-
-    def bars(self, people: NDArray[np.int32]) -> Bars:
-        if self._room < 0:
-            return Bars.above(np.full(len(people), np.inf))
-        return self._pool.lowest_bars(len(people))
-
-    def tally(self) -> Callable[[Pool, Side], Tally]:
-        return lambda pool, side: _CollectTally(side.people)
-
-    def merge(self, people: NDArray[np.int32], result: Any) -> None:
-        self.found += result
-        self._room -= sum(pairs.shape[1] for pairs in result)
+@hot
+def _charge(
+    scores: NDArray[np.float32],
+    down: NDArray[np.float32],
+    across: NDArray[np.float32],
+    least: np.float32,
+) -> None:
+    for i in range(len(down)):
+        line = scores[i]
+        for j in range(len(across)):
+            line[j] = line[j] - (down[i] + across[j]) if line[j] > least else np.float32(np.nan)
 
 
-class _CollectTally:
-    def __init__(self, people: NDArray[np.int32]) -> None:
-        self._people = people
-        self._found: list[NDArray[np.int32]] = []
+class Blocking(_Derived):
+    """The sum of an eligible pair's two `views`, where each is above what its person has."""
 
-    def fold(
-        self, rows: NDArray[np.int32], others: NDArray[np.int32], scores: NDArray[np.float32]
-    ) -> None:
-        pairs = np.stack([self._people[rows], others])
-        self._found.append(pairs[:, pairs[0] < pairs[1]])
+    def __init__(self, pool: Pool, views: Scorer, have: NDArray[np.float32]) -> None:
+        super().__init__(pool)
+        self._views, self._have = views, np.fmax(have, np.float32(-np.inf))
+        self._least = np.float32(pool.min_score)
 
-    def result(self) -> Any:
-        return self._found
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        there = self._views.block(rows, cols)[: len(rows), : len(cols)]
+        keen = there > self._have[rows, None]
+        if np.count_nonzero(keen) <= _FEW * keen.size:
+            sums = np.full(keen.shape, np.nan, np.float32)
+            row, col = np.divmod(np.flatnonzero(keen), len(cols))
+            sums[row, col] = self._returned(rows[row], cols[col], there[row, col])
+            return sums
+        back = self._views.block(cols, rows)[: len(cols), : len(rows)].T
+        keen &= back > self._have[cols]
+        keen &= self.scorer.block(rows, cols)[: len(rows), : len(cols)] > self._least
+        return np.ascontiguousarray(np.where(keen, there + back, np.nan))
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        there = self._views.pairs(a, b)
+        return np.where(there > self._have[a], self._returned(a, b, there), np.nan)
+
+    def _returned(
+        self, a: NDArray[np.int32], b: NDArray[np.int32], there: NDArray[np.float32]
+    ) -> NDArray[np.float32]:
+        back = self._views.pairs(b, a)
+        both = back > self._have[b]
+        both[both] = self.scorer.pairs(a[both], b[both]) > self._least
+        return np.where(both, there + back, np.nan)

@@ -10,11 +10,17 @@ from numpy.typing import NDArray
 from tigermatch.errors import listed
 from tigermatch.results import Matching
 from tigermatch.runtime.progress import note
-from tigermatch.solvers.market import Outcome
+from tigermatch.solvers.outcome import Outcome
 from tigermatch.solvers.reasons import TAKEN
 
 GIVEN = "given"  # in place of a solver's name, for the user's own matching
 _CYCLES_SHOWN = 3
+_OVERRIDING = {  # the steps of a round that come before stability, by their keys in `details`
+    "forced_pairs": "forced pairs",
+    "kept_pairs": "the pairs that the repair kept",
+    "first_pairs": "letting those who sat out last time go first",
+    "trios": "trios",
+}
 _WHY_SINGLE = {
     GIVEN: "the given matching leaves them single",
     "max-weight": "no pair with anyone still free would add to the total weight",
@@ -30,8 +36,8 @@ def left_over(outcome: Outcome, people: int) -> tuple[NDArray[np.int32], NDArray
     """Those with no partner, and the reason that holds if they had any candidate."""
     reasons = np.full(people, _WHY_SINGLE.get(outcome.solver, TAKEN), object)
     reasons[[cycle[0] for cycle in outcome.odd_cycles]] = "left out of an odd cycle of preferences"
-    single = np.flatnonzero(np.bincount(np.append(outcome.a, outcome.b), minlength=people) == 0)
-    return single.astype(np.int32), reasons[single]
+    single = outcome.single(people)
+    return single, reasons[single]
 
 
 def announced(matching: Matching) -> Matching:
@@ -53,6 +59,13 @@ def _caveats(matching: Matching) -> Iterator[str]:
         yield f"One-sided listings, which were ignored: {count:,}."
     if count := details.get("unacceptable_pairs"):
         yield f"Pairs of the given matching that the lists or rules do not allow: {count:,}."
+    if (
+        steps := [text for key, text in _OVERRIDING.items() if key in details]
+    ) and not matching.stable:
+        yield (
+            f"Blocking pairs (two who would both rather have each other) are to be expected from "
+            f"{' and '.join(steps)}."
+        )
     if details.get("stable_matching_exists") is False:
         infeasible = ": the programme is infeasible" if "status" in details else ""
         yield f"No stable matching exists{infeasible}."

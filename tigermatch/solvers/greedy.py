@@ -9,191 +9,150 @@ Pruned lists give the stable matching of the pairs that were scored. They agree 
 only when one sweep made them all, so a pruned matching renews all of its lists at a time.
 """
 
-from typing import NamedTuple
+import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import Lists
-from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.vectors import LANES
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.runtime.engine import Engine
+from tigermatch.solvers.floors import candidates_above, floor_among, usual_floor
+from tigermatch.solvers.queues import Queues, renewed, settle, take_stock
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.finder import TILE
+from tigermatch.sweep.forecast import announce_if_long
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.pruning import pruned_candidates
 from tigermatch.sweep.recall import stay_exact
 
-_NOBODY, _RUN_OUT = -1, -2  # in place of a candidate: there is none, and the list does not say
 LIST_LENGTH = 24
 _FEWEST_SCANNED = 256  # people who get new lists at one time
+_PAIRS_A_PASS = 12  # getting a person ready to be screened costs as much as listing this many
+_FEWEST_FOR_A_FLOOR = 2048  # free people
+_SAMPLED_DEPTH, _FLOORED_LENGTH = 2, 12  # for each of a person's places
 _RECALL_DEPTH = 10  # the target of pruning is for this many of each list, which settle most pairs
 _STALLED = 1 / 8  # of the free places: a pruned sweep that fills fewer is the last
-
-
-class _Queues(NamedTuple):
-    """Everyone's list, end to end. A person's candidates who may be free are at start:end."""
-
-    candidates: NDArray[np.int32]
-    start: NDArray[np.int64]
-    end: NDArray[np.int64]
-    complete: NDArray[np.bool_]  # whether the list held all of the person's candidates
 
 
 def stable_matching(
     engine: Engine, pool: Pool, capacity: NDArray[np.int32] | None = None, k: int = LIST_LENGTH
 ) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
-    """The pairs, as [pair, 2], and whether each person had any eligible candidate.
+    """The pairs, as [pair, 2], and who was seen to have an eligible candidate.
 
     A person is free until they have as many partners as their `capacity`, by default one.
     """
-    n, free, pairs = len(pool), pool.everyone(), np.empty((0, 2), np.int32)
-    room = np.ones(n, np.int32) if capacity is None else capacity.copy()
-    start, end = np.zeros((2, n), np.int64)
-    queues = _Queues(np.empty(0, np.int32), start, end, np.ones(n, bool))
-    appeal = None
-
-    def renew(rows: NDArray[np.int32], cols: NDArray[np.int32] | None, length: int = k) -> None:
-        nonlocal queues, pool
-        both_free = pairs[(room[pairs] > 0).all(axis=1)]
-        unmet = pool.with_rules([*pool.rules, Exclusions(both_free)]) if len(both_free) else pool
-        if not (lists := pruned_candidates(engine, unmet, rows, cols, length, _RECALL_DEPTH)):
-            pool, likely = pool.exact(), 2 * length * (length > k)
-            lists = best_candidates(engine, unmet.exact(), rows, cols, length, likely)
-        queues = _renewed(queues, lists, free, k)
-        queues.complete[rows] = lists.length < length
-
-    renew(free, None)
-    eligible = queues.end > queues.start
-    while True:
-        new = np.empty((len(queues.candidates) // 2, 2), np.int32)
-        made, blocker = _settle(queues, room, free, np.empty_like(free), np.zeros(n, bool), new)
-        pairs, before, free = np.vstack([pairs, new[:made]]), len(free), free[room[free] > 0]
-        if not len(free):
-            return pairs, eligible
-        run_out = free[queues.start[free] == queues.end[free]]
-        # Where everyone wants the same few, new lists for all would settle only those few. So no
-        # more rows are scanned than people were just settled: the most wanted, with lists long
-        # enough to hold one another. With the `blocker` among them, O(N) scans always suffice.
-        allowance = max(_FEWEST_SCANNED, before - len(free))
-        if pool.prune:
-            if 2 * made < _STALLED * (2 * made + room.sum()):
-                stay_exact(engine, f"the {len(free):,} people still free want the same few")
-                pool = pool.exact()
-            renew(free, None)
-        elif 2 * min(allowance, len(run_out)) >= len(free):
-            renew(free, None)
-        elif allowance >= len(run_out):
-            renew(run_out, free)
-        else:
-            appeal, wanted = _appeal(pool, free) if appeal is None else appeal, np.zeros(n)
-            _count_wanted(queues, free, wanted)
-            wanted[blocker] = np.inf
-            rows = run_out[np.lexsort((-appeal[run_out], -wanted[run_out]))[:allowance]]
-            length = max(k, 2 * _FEWEST_SCANNED**2 // allowance)
-            renew(rows, free[np.argsort(-appeal[free])], length)
+    room = np.ones(len(pool), np.int32) if capacity is None else capacity.copy()
+    search = _Search(engine, pool, room, k)
+    search.run()
+    return search.pairs, search.listed
 
 
-def _appeal(pool: Pool, people: NDArray[np.int32]) -> NDArray[np.float64]:
-    """Each person's total score with a few others: a guess at who will be taken first."""
-    judges, appeal = pool.shuffled(people)[:LANES], np.zeros(len(pool))
-    for part in np.array_split(people, -(-len(people) // TILE)):
-        appeal[part] = np.nansum(
-            pool.scorer.block(judges, part)[: len(judges), : len(part)], axis=0
-        )
-    return appeal
+class _Search:
+    def __init__(self, engine: Engine, pool: Pool, room: NDArray[np.int32], k: int) -> None:
+        self.engine, self.pool, self.room, self.k = engine, pool, room, k
+        self.free, self.queues = pool.everyone(), Queues.empty(len(pool))
+        self.pairs, self.listed = np.empty((0, 2), np.int32), np.zeros(len(pool), bool)
 
-
-@hot
-def _count_wanted(queues: _Queues, free: NDArray[np.int32], wanted: NDArray[np.float64]) -> None:
-    """Count the lists that each person is on, a high place for more than a low one."""
-    for person in free:
-        for place, other in enumerate(queues.candidates[queues.start[person] : queues.end[person]]):
-            wanted[other] += 1 / (1 + place)
-
-
-def _renewed(queues: _Queues, lists: Lists, free: NDArray[np.int32], k: int) -> _Queues:
-    """The queues of the free alone, with new `lists`. If old ones hold too much, they keep `k`."""
-    queues.end[lists.owner] = queues.start[lists.owner]
-    lengths = queues.end[free] - queues.start[free]
-    keep = k if lengths.sum() > k * len(free) + 8 * _FEWEST_SCANNED**2 else len(queues.end)
-    room = np.empty(lengths.clip(max=keep).sum() + lists.length.sum(), np.int32)
-    _move(queues, lists, free, keep, room)
-    return queues._replace(candidates=room)
-
-
-@hot
-def _move(
-    queues: _Queues, lists: Lists, free: NDArray[np.int32], k: int, room: NDArray[np.int32]
-) -> None:
-    used = 0
-    for person in free:
-        left = queues.candidates[queues.start[person] : queues.end[person]]
-        queues.complete[person] &= len(left) <= k
-        used = _put(queues, person, left[:k], room, used)
-    for row, person in enumerate(lists.owner):
-        used = _put(queues, person, lists.candidate[row, : lists.length[row]], room, used)
-
-
-@inline
-def _put(
-    queues: _Queues, person: int, listed: NDArray[np.int32], room: NDArray[np.int32], at: int
-) -> int:
-    for place, candidate in enumerate(listed):
-        room[at + place] = candidate
-    queues.start[person], queues.end[person] = at, at + len(listed)
-    return at + len(listed)
-
-
-@inline
-def _best_free(queues: _Queues, room: NDArray[np.int32], person: int) -> int:
-    while queues.start[person] < queues.end[person]:
-        candidate = queues.candidates[queues.start[person]]
-        if room[candidate]:
-            return candidate
-        queues.start[person] += 1
-    return _NOBODY if queues.complete[person] else _RUN_OUT
-
-
-@hot
-def _settle(
-    queues: _Queues,
-    room: NDArray[np.int32],
-    free: NDArray[np.int32],
-    stack: NDArray[np.int32],
-    stuck: NDArray[np.bool_],
-    pairs: NDArray[np.int32],
-) -> tuple[int, int]:
-    """Follow best-free-candidate links and pair those who point at each other.
-
-    The pairs along a chain only get better, so it never returns to an earlier person. It is stuck
-    when it reaches a list that has run out. Gives the number of pairs and the first such list.
-    """
-    made, blocker = 0, _NOBODY
-    for first in free:
-        depth = 0
-        while depth or (room[first] and not stuck[first]):
-            stack[0], depth = first, max(depth, 1)
-            person = stack[depth - 1]
-            best = _best_free(queues, room, person)
-            if best == _NOBODY:
-                room[person] = 0
-                depth -= 1
-            elif best == _RUN_OUT or stuck[best]:
-                blocker = person if blocker == _NOBODY else blocker
-                for link in stack[:depth]:
-                    stuck[link] = True
-                depth = 0
-            elif depth > 1 and best == stack[depth - 2]:
-                pairs[made, 0], pairs[made, 1] = person, best
-                for partner in pairs[made]:
-                    room[partner] -= 1
-                    queues.start[partner] += 1
-                made, depth = made + 1, depth - 2
+    def run(self) -> None:
+        self._renew_all()
+        while True:
+            before, (made, blocker) = len(self.free), self._settle()
+            if not len(free := self.free):
+                return
+            run_out = free[self.queues.start[free] == self.queues.end[free]]
+            # Where everyone wants the same few, new lists for all would settle only those few. So
+            # no more rows are scanned than people were just settled.
+            allowance = max(self._batch(), before - len(free))
+            pruned = bool(self.pool.prune)
+            if pruned and 2 * made < _STALLED * (2 * made + self.room.sum()):
+                stay_exact(self.engine, f"the {len(free):,} people still free want the same few")
+                self.pool = self.pool.exact()
+            if pruned or 2 * min(allowance, len(run_out)) >= len(free):
+                self._renew_all()
+            elif allowance >= len(run_out):
+                self._renew(run_out, free, self.k)
             else:
-                stack[depth] = best
-                depth += 1
-    for person in free:  # a stuck person's candidate may have been taken since
-        _best_free(queues, room, person)
-    return made, blocker
+                self._renew_most_wanted(allowance, blocker, floored=made > 0)
+
+    def _settle(self) -> tuple[int, int]:
+        free, new = self.free, np.empty((len(self.queues.candidates) // 2, 2), np.int32)
+        stuck = np.zeros(len(self.pool), bool)
+        made, blocker = settle(self.queues, self.room, free, np.empty_like(free), stuck, new)
+        self.pairs, self.free = np.vstack([self.pairs, new[:made]]), free[self.room[free] > 0]
+        return made, blocker
+
+    def _renew_all(self) -> None:
+        engine, free, k = self.engine, self.free, self.k
+        if lists := pruned_candidates(engine, self._unmet(), free, None, k, _RECALL_DEPTH):
+            self._take(lists, lists.length < k)
+        else:
+            self.pool = self.pool.exact()
+            self._renew(free, None, *self._length_and_floor())
+
+    def _length_and_floor(self) -> tuple[int, float | None]:
+        """For everyone's lists. A floor spares work only where there is a screen."""
+        engine, pool, viable = self.engine, self._unmet(), self.free[self.pool.viable[self.free]]
+        if len(viable) < _FEWEST_FOR_A_FLOOR or pool.known or not pool.screens:
+            return self.k, None
+        places = max(1, int(np.median(self.room[viable])))
+        k = min(_FLOORED_LENGTH * places, self.k)
+        if not engine.pairs_swept and "prune" not in engine.findings:
+            announce_if_long(pool, viable, k, engine.scheduler.threads)
+        floor = usual_floor(engine, pool, viable, min(_SAMPLED_DEPTH * places, k))
+        return self.k if floor is None else k, floor
+
+    def _renew_most_wanted(self, most: int, blocker: int, floored: bool) -> None:
+        """With lists long enough to hold one another. With the `blocker`, O(N) scans suffice.
+
+        One list that runs out stops all who wait for its owner, so short ones are renewed too.
+        After a round that settled nobody there is no floor, since it may have been in the way.
+        """
+        left, offer = np.zeros_like(self.room), np.full(len(self.room), -np.inf, np.float32)
+        take_stock(self.queues, self.room, left, offer)
+        offer[blocker], k = np.inf, max(self.k, self._batch() ** 2 // most)
+        rows = self.free[(left[self.free] <= k // 4) & ~self.queues.complete[self.free]]
+        rows = rows[np.lexsort((-self._appeal[rows], -offer[rows]))[:most]]
+        cols = self.free[np.argsort(-self._appeal[self.free])]
+        floor = floor_among(self._unmet(), rows, self.room) if floored else None
+        self._renew(rows, cols, k, floor)
+
+    def _batch(self) -> int:
+        """A batch costs a pass over the free, and the square of its size in pairs listed."""
+        return max(_FEWEST_SCANNED, math.isqrt(_PAIRS_A_PASS * len(self.free)))
+
+    def _renew(
+        self,
+        rows: NDArray[np.int32],
+        cols: NDArray[np.int32] | None,
+        k: int,
+        floor: float | None = None,
+    ) -> None:
+        engine, pool = self.engine, self._unmet()
+        if floor is None:
+            lists = best_candidates(engine, pool, rows, cols, k, 2 * k * (k > self.k))
+            self._take(lists, lists.length < k)
+        else:
+            self._take(candidates_above(engine, pool, rows, cols, k, floor), ~pool.viable[rows])
+
+    def _take(self, lists: Lists, complete: NDArray[np.bool_]) -> None:
+        self.queues = renewed(self.queues, lists, self.free, self.k)
+        self.queues.complete[lists.owner] = complete
+        self.listed[lists.owner] |= lists.length > 0
+
+    def _unmet(self) -> Pool:
+        """The pool without the pairs that are made, of which both people still have room."""
+        pool, made = self.pool, self.pairs[(self.room[self.pairs] > 0).all(axis=1)]
+        return pool.with_rules([*pool.rules, Exclusions(made)]) if len(made) else pool
+
+    @cached_property
+    def _appeal(self) -> NDArray[np.float64]:
+        """Each person's total score with a few others: a guess at who will be taken first."""
+        pool, people = self.pool, self.free
+        judges, appeal = pool.shuffled(people)[:LANES], np.zeros(len(pool))
+        for part in np.array_split(people, -(-len(people) // TILE)):
+            scores = pool.scorer.block(judges, part)[: len(judges), : len(part)]
+            appeal[part] = np.nansum(scores, axis=0)
+        return appeal

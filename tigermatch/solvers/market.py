@@ -1,7 +1,7 @@
 """Runs a solver, by name, on preference lists. Whatever it did is in the outcome."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,34 +11,12 @@ from tigermatch.errors import InputError
 from tigermatch.solvers.edges import Edges, greedy_pairs
 from tigermatch.solvers.graphs import Graph, TableGraph
 from tigermatch.solvers.max_weight import max_weight
+from tigermatch.solvers.outcome import Outcome
 from tigermatch.solvers.preferences import Entries, Preferences, has_ties
 from tigermatch.solvers.programme import Solution, heaviest, must_be_small
 from tigermatch.solvers.proposals import deferred_acceptance, reduced_pairs
 from tigermatch.solvers.roommates import stable_roommates
 from tigermatch.solvers.stable_range import within_stable_range
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A solver's pairs, as positions, before any audit."""
-
-    solver: str
-    a: NDArray[np.int32]
-    b: NDArray[np.int32]
-    details: dict[str, Any] = field(default_factory=dict)
-    odd_cycles: list[NDArray[np.int32]] = field(default_factory=list)  # the first is left out
-    had_candidates: NDArray[np.bool_] | None = None  # of each person, if the solver found out
-
-    def noting(self, **details: Any) -> "Outcome":
-        return replace(self, details=self.details | details)
-
-    def holding_only(self, where: str) -> "Outcome":
-        """What a solver proved of a part of the problem need not hold of the whole."""
-        proofs = "stable_matching_exists", "bound", "gap"
-        details = {name: value for name, value in self.details.items() if name not in proofs}
-        if "status" in details:
-            details["status"] += f" {where}"
-        return replace(self, details=details)
 
 
 @dataclass(frozen=True)
@@ -104,10 +82,6 @@ def _deferred_acceptance(market: Market) -> Outcome:
 
 
 def _roommates(market: Market) -> Outcome:
-    if market.several_places:
-        raise InputError(
-            "The solver roommates takes capacities of 0 and 1 only. Use da or best-stable."
-        )
     pairs, cycles = stable_roommates(market.lists, market.keys)
     outcome = replace(market.outcome("roommates", pairs), odd_cycles=cycles)
     # With ties, odd cycles rule out only the one way in which the seed broke them.

@@ -10,19 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
-from tigermatch.models.scorer import Scorer
 from tigermatch.runtime.engine import Engine
+from tigermatch.solvers.derived import Raised
 from tigermatch.solvers.edges import Edges
-from tigermatch.solvers.graphs import PoolGraph
 from tigermatch.solvers.greedy import stable_matching
 from tigermatch.solvers.market import (
     Market,
-    Outcome,
     fitting_solver,
     heaviest_in,
     solve_market,
     standing_in,
 )
+from tigermatch.solvers.outcome import Outcome
+from tigermatch.solvers.pool_graph import PoolGraph
 from tigermatch.solvers.preferences import Entries, Preferences
 from tigermatch.solvers.request import Request
 from tigermatch.solvers.score_lists import complete_lists, complete_size, lists_of
@@ -55,7 +55,7 @@ def solve_pool(
     engine: Engine, wishes: Wishes, request: Request, proposers: NDArray[np.bool_] | None = None
 ) -> Outcome:
     if request.solver == "max-weight" and -np.inf < (least := wishes.pool.min_score) < 0:
-        raised = Pool(_Raised(wishes.pool.scorer, -least), wishes.pool.rules, wishes.pool.keys, 0)
+        raised = wishes.pool.with_scorer(Raised(wishes.pool.scorer, -least), 0)
         outcome = solve_pool(
             engine, Wishes(raised, "mutual", 0, wishes.capacity), request, proposers
         )
@@ -64,11 +64,6 @@ def solve_pool(
     if solver == "max-weight" and not several_places:
         return heaviest_in(PoolGraph(engine, pool))
     if _is_greedy(request):
-        if wishes.kind != "mutual":
-            raise InputError(
-                f"The solver greedy needs mutual preferences, and these are {request.preferences}. "
-                "Use auto, da or roommates."
-            )
         outcome = _greedy(engine, wishes)
         why = "one mutual score has one stable matching"
         return outcome.noting(auto=why) if solver == "auto" else outcome
@@ -100,22 +95,6 @@ def solve_pool(
         return solve(complete_lists(engine, wishes.views, wishes.tau)).noting(lists="complete")
 
     return _on_growing_lists(engine, wishes, solve, by_score() if by_score else None)
-
-
-class _Raised(Scorer):
-    """Scores counted from a `min_score` below zero, so that every eligible pair adds weight."""
-
-    def __init__(self, scorer: Scorer, offset: float) -> None:
-        self._scorer, self._offset = scorer, np.float32(offset)
-
-    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
-        return self._scorer.block(rows, cols) + self._offset
-
-    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-        return self._scorer.pairs(a, b) + self._offset
-
-    def ceilings(self) -> NDArray[np.float64]:
-        return self._scorer.ceilings() + self._offset
 
 
 def _on_growing_lists(

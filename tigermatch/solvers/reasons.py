@@ -8,8 +8,9 @@ from tigermatch.sweep.driver import exact_candidates
 from tigermatch.sweep.pool import Pool
 
 TAKEN = "every eligible candidate was matched with someone else"
+TOO_LOW = "no candidate scores above min_score"
 _LITTLE_IN_COMMON = "too few answers in common with anyone"
-_FIRST_LOOK = 2048  # most people find a candidate among this many, and need no full scan
+_LOOKS = 2048, 16384, 131072  # most people find a candidate among few, and need no full scan
 
 
 def without_candidates(
@@ -35,13 +36,13 @@ def without_candidates(
             relaxed = Pool(pool.scorer, rules, pool.keys, None)
             if (alone := open_cases[meet_nobody(engine, relaxed, people[open_cases])]).size:
                 reasons[alone] = rules[-1].reasons(people[alone]) if rules else _LITTLE_IN_COMMON
-    explain(np.full(len(people), True), "no candidate scores above min_score")
+    explain(np.full(len(people), True), TOO_LOW)
     return reasons
 
 
 def meet_nobody(engine: Engine, pool: Pool, people: NDArray[np.int32]) -> NDArray[np.bool_]:
     alone = np.ones(len(people), bool)
-    for others in np.split(pool.shuffled(pool.everyone()), [_FIRST_LOOK]):
+    for others in np.split(pool.shuffled(pool.everyone()), _LOOKS):
         if alone.any() and len(others):
             alone[alone] = exact_candidates(engine, pool, people[alone], others, 1).length == 0
     return alone

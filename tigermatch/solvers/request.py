@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
-from tigermatch.errors import quoted, suggestion
+from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.settings import Settings
 
 SOLVERS = ("auto", "greedy", "da", "roommates", "max-weight", "best-stable")
@@ -33,6 +35,18 @@ class Request(Settings):
         return cls.parse(
             {k: value for k, value in choices.items() if value is not None}, "settings"
         )
+
+    def check(self, capacity: NDArray[np.int32]) -> None:
+        """Refuse what can be seen not to work before any pair is scored."""
+        if self.solver == "greedy" and self.preferences != "mutual":
+            raise InputError(
+                f"The solver greedy needs mutual preferences, and these are {self.preferences}. "
+                "Use auto, da or roommates."
+            )
+        if self.solver == "roommates" and (capacity > 1).any():
+            raise InputError(
+                "The solver roommates takes capacities of 0 and 1 only. Use da or best-stable."
+            )
 
 
 def _one_of(known: Sequence[str], name: str) -> str:

@@ -15,6 +15,7 @@ from tigermatch.solvers.edges import Edges
 from tigermatch.solvers.preferences import Preferences, break_ties, linked
 from tigermatch.solvers.tiers import tiers
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.tiles import allowed_scores
 
 _BYTES_A_LISTING = 16  # while lists are being linked
 _PAIRS_SAMPLED = 10_000
@@ -77,12 +78,10 @@ def _tie_tiers(pool: Pool, rows: NDArray[np.int32], found: _Rows, tau: float, de
 
 def _sorted_rows(rows: NDArray[np.int32], tau: float | None, pool: Pool) -> _Rows:
     cols = pool.everyone()
-    scores = pool.scorer.block(rows, cols)[: len(rows), : len(cols)]
+    if (scores := allowed_scores(pool, rows, cols)) is None:
+        return np.zeros(len(rows), np.int64), cols[:0], np.empty(0, np.float32)
+    scores = scores[: len(rows), : len(cols)]
     eligible = (scores >= pool.lowest_bars(1).score) & pool.viable & pool.viable[rows, None]
-    eligible[np.arange(len(rows)), rows] = False
-    if pool.rules:
-        row, col = np.nonzero(eligible)
-        eligible[row, col] = pool.allows(rows[row], cols[col])
     scores = np.where(eligible, scores, -np.inf)
     order, lengths = np.argsort(-scores), eligible.sum(axis=1)
     listed = cols < lengths[:, None]

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
 from tigermatch.intake.markets import MarketInput
-from tigermatch.solvers.market import Market, Outcome, fitting_solver, solve_market
+from tigermatch.solvers.market import Market, fitting_solver, solve_market
+from tigermatch.solvers.outcome import Outcome
 from tigermatch.solvers.preferences import Entries, linked
 from tigermatch.solvers.request import Request
 

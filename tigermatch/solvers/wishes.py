@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tigermatch.intake.listings import in_order
 from tigermatch.runtime.engine import Engine
-from tigermatch.solvers.derived import DerivedScorer, rescored
+from tigermatch.solvers.derived import Blocking
 from tigermatch.solvers.score_lists import tier_heads
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Pool
@@ -33,11 +33,7 @@ class Wishes:
     @cached_property
     def views(self) -> Pool:
         """A pool whose scores are what the row makes of the column."""
-        if self.kind != "directional":
-            return self.pool
-        views = self.pool.directional()
-        views.viable &= self.pool.viable
-        return views
+        return self.pool.directional() if self.kind == "directional" else self.pool
 
     def eligible(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         pool = self.pool
@@ -63,7 +59,9 @@ class Wishes:
 
     def blocking(self, have: NDArray[np.float32]) -> Pool:
         """A pool in which just the blocking pairs are eligible."""
-        return rescored(self.pool, _Blocking(self.views, have), None)
+        pool = self.pool
+        views = pool.scorer.directional() if self.kind == "directional" else pool.scorer
+        return pool.with_scorer(Blocking(pool, views, have), None)
 
     def _raise_to_tier(
         self, engine: Engine, people: NDArray[np.int32], have: NDArray[np.float32]
@@ -80,28 +78,3 @@ class Wishes:
                 have[part[reached]] = tier_heads(self.pool, lists, self.width)[level][first]
                 further.append(np.delete(part, reached))
             people, length = np.concatenate(further), 8 * length
-
-
-class _Blocking(DerivedScorer):
-    """The sum of a pair's two views, where each is above what its person has."""
-
-    def __init__(self, views: Pool, have: NDArray[np.float32]) -> None:
-        super().__init__(views)
-        self._have = np.fmax(have, views.min_score)
-
-    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
-        there = self.scorer.block(rows, cols)[: len(rows), : len(cols)]
-        back = self.scorer.block(cols, rows)[: len(cols), : len(rows)].T
-        return np.ascontiguousarray(self._sum(rows[:, None], cols, there, back))
-
-    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-        return self._sum(a, b, self.scorer.pairs(a, b), self.scorer.pairs(b, a))
-
-    def _sum(
-        self,
-        a: NDArray[np.int32],
-        b: NDArray[np.int32],
-        there: NDArray[np.float32],
-        back: NDArray[np.float32],
-    ) -> NDArray[np.float32]:
-        return np.where((there > self._have[a]) & (back > self._have[b]), there + back, np.nan)

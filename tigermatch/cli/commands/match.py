@@ -25,20 +25,22 @@ def match(
     ] = None,
 ) -> None:
     """Match a cohort, and audit the result."""
-    from tigermatch.api.match import run_match
-    from tigermatch.api.outputs import run_mail, run_report
+    from tigermatch.api.match import read_given, run_match
+    from tigermatch.api.outputs import contact_columns, run_mail, run_report
     from tigermatch.cli.run import working
-    from tigermatch.rounds.plan import pairs_file
+    from tigermatch.rounds.plan import pairs_file, run_or_pairs
     from tigermatch.runtime.progress import say
     from tigermatch.solvers.findings import verdict
     from tigermatch.solvers.request import Request
 
-    repair = repair and pairs_file(repair)
+    audit, repair = audit and run_or_pairs(audit), repair and pairs_file(repair)
     with working(run, "match", audit, repair) as work:
         solver = solver or work.cohort.config.solver
         request = Request.of(solver=solver, preferences=preferences, time_limit=time_limit)
+        given = read_given(work.cohort, request, proposers, audit, repair)
+        contact_columns(work.cohort)  # refused now, not once the matching is made
         scored = work.engine, work.cohort, work.pool, work.settings
-        matching = run_match(*scored, request, proposers, audit, repair)
+        matching = run_match(*scored, request, given)
         work.summary.update(matching.summary())
         work.tables.update(matches=matching.pairs, unmatched=matching.unmatched)
         optional = {"changes": matching.changes, "mail": run_mail(*scored, matching)}

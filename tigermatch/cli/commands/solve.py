@@ -36,11 +36,13 @@ def solve(
     from tigermatch.api.solve import run_solve
     from tigermatch.cli.recording import recording
     from tigermatch.intake.markets import read_market
+    from tigermatch.rounds.plan import run_or_pairs
     from tigermatch.runtime.progress import say
     from tigermatch.solvers.findings import verdict
     from tigermatch.solvers.request import Request
 
     request = Request.of(solver=solver, time_limit=time_limit)
+    audit = audit and run_or_pairs(audit)
     with recording(out, "solve", table_format, o.Where()) as record:
         settings = request.model_dump(exclude={"preferences"}) | {"seed": seed}
         settings |= {"proposers": proposers, "receivers_propose": receivers_propose}

@@ -9,15 +9,16 @@ from tigermatch.evidence import Evidence
 from tigermatch.intake.factors import Factors
 from tigermatch.market.rank_product import RankProduct
 from tigermatch.models.catalogue import ModelSettings
-from tigermatch.report.explanation import Explanation, obstacles, too_low
-from tigermatch.report.pairs import Pairs
+from tigermatch.report.explanation import Explanation
+from tigermatch.report.obstacles import obstacles, too_low
+from tigermatch.report.pairs import Ends
 from tigermatch.report.standing import score_percentiles
 from tigermatch.sweep.pool import Pool
 
 _FUSED = {"product": "their product", "uninorm": "their cross-ratio uninorm"}
 
 
-def brief_explanation(
+def explain_score(
     ids: pd.Index, evidence: Evidence, settings: ModelSettings, pool: Pool, a: int, b: int
 ) -> Explanation:
     pair = np.array([a], np.int32), np.array([b], np.int32)
@@ -35,7 +36,7 @@ def brief_explanation(
 
 
 def _fusion_steps(
-    factors: Factors, fusion: str, pool: Pool, pair: Pairs, score: float
+    factors: Factors, fusion: str, pool: Pool, pair: Ends, score: float
 ) -> Iterator[tuple[str, float]]:
     ways = {"AB": pair, "BA": pair[::-1]}
     for name, (own, other) in ways.items():

@@ -1,0 +1,62 @@
+"""Lists that stop at a floor, which are much quicker to make.
+
+A screen works only under high bars. Plain lists start from none, and those of people who suit
+nobody never rise far. A floor gives everyone a high bar from the first tile. What lies above it is
+still the start of each person's list, so a floor changes the speed and never a matching.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.heaps import Lists
+from tigermatch.runtime.engine import Engine
+from tigermatch.solvers.edges import Edges, greedy_pairs
+from tigermatch.sweep.driver import exact_candidates, sweep
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.reducers import BestK
+
+_JUDGES, _FEWEST_JUDGED = 128, 4096
+_PEERS = 192
+_SHORT, _LEFT_OVER = 0.2, 0.3  # the shares that the two floors leave below them
+
+
+def usual_floor(engine: Engine, pool: Pool, people: NDArray[np.int32], depth: int) -> float | None:
+    """A score that most of these people reach with `depth` of a sample of the others, if any."""
+    people = pool.shuffled(people)
+    judged = people[-max(_FEWEST_JUDGED, len(people) // 4) :]
+    lists = exact_candidates(engine, pool, people[:_JUDGES], judged, depth)
+    return _just_below(np.where(lists.length == depth, lists.score[:, -1], -np.inf), _SHORT)
+
+
+def floor_among(pool: Pool, people: NDArray[np.int32], room: NDArray[np.int32]) -> float | None:
+    """About the least score that these few would take, if they had only one another."""
+    people = pool.shuffled(people)[:_PEERS]
+    row, col = np.triu_indices(len(people), 1)
+    scores = pool.scorer.block(people, people)[row, col]
+    edges = Edges(people[row], people[col], scores.astype(float)).of(scores > pool.min_score)
+    edges = edges.of(pool.allows(edges.a, edges.b))
+    taken = edges.weight[greedy_pairs(edges, room, pool.keys)]
+    return _just_below(taken.astype(np.float32), _LEFT_OVER)
+
+
+def _just_below(scores: NDArray[np.float32], share: float) -> float | None:
+    score = np.sort(scores)[int(share * len(scores))] if len(scores) else -np.inf
+    return float(np.nextafter(score, -np.inf)) if np.isfinite(score) else None
+
+
+def candidates_above(
+    engine: Engine,
+    pool: Pool,
+    rows: NDArray[np.int32],
+    cols: NDArray[np.int32] | None,
+    k: int,
+    floor: float,
+) -> Lists:
+    """As `best_candidates`, of those who score above the `floor`."""
+
+    def swept() -> Lists:
+        reducer = BestK(pool.with_scorer(pool.scorer, floor), rows, k)
+        sweep(engine, pool, rows, cols, reducer)
+        return reducer.lists()
+
+    return engine.kept(swept) if cols is None else swept()

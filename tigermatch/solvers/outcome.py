@@ -1,0 +1,34 @@
+"""What a solver gives. Audited and put in terms of ids, it becomes a `results.Matching`."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A solver's pairs, as positions, before any audit."""
+
+    solver: str
+    a: NDArray[np.int32]
+    b: NDArray[np.int32]
+    details: dict[str, Any] = field(default_factory=dict)
+    odd_cycles: list[NDArray[np.int32]] = field(default_factory=list)  # the first is left out
+    had_candidates: NDArray[np.bool_] | None = None  # true for those who surely have one
+
+    def noting(self, **details: Any) -> "Outcome":
+        return replace(self, details=self.details | details)
+
+    def holding_only(self, where: str) -> "Outcome":
+        """What a solver proved of a part of the problem need not hold of the whole."""
+        proofs = "stable_matching_exists", "bound", "gap"
+        details = {name: value for name, value in self.details.items() if name not in proofs}
+        if "status" in details:
+            details["status"] += f" {where}"
+        return replace(self, details=details)
+
+    def single(self, people: int) -> NDArray[np.int32]:
+        partners = np.bincount(np.append(self.a, self.b), minlength=people)
+        return np.flatnonzero(partners == 0).astype(np.int32)
