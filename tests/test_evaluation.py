@@ -357,3 +357,15 @@ def test_bad_couples_are_refused(tmp_path, text, message):
     (tmp_path / "c.csv").write_text(text)
     with pytest.raises(tm.InputError, match=message):
         tm.evaluate(planted(9)[0], tmp_path / "c.csv", "soft-gated")
+
+
+@pytest.mark.parametrize("wrong", [5, [None], {"a": None}, np.zeros(3), len])
+def test_a_wrong_argument_is_bad_input(wrong):
+    cohort, couples = planted(9)
+    for call, arguments in itertools.product(
+        (tm.train, tm.evaluate), ([None], [wrong], [couples, wrong])
+    ):
+        with pytest.raises(tm.InputError):
+            call(cohort, *arguments)
+    with pytest.raises(tm.InputError):
+        tm.evaluation_html(wrong)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pandas.api.types import is_list_like
 
 from tigermatch.api.train import allowed_couples, amended, first_round, taken
 from tigermatch.cohort import Cohort
@@ -126,7 +127,7 @@ def _usual(cohort: Cohort) -> dict[str, Model]:
 def _named(models: Models) -> dict[str, Model]:
     if isinstance(models, Mapping):
         return {str(name): _checked(model) for name, model in models.items()}
-    if isinstance(models, str) or not isinstance(models, Iterable):
+    if isinstance(models, str) or not is_list_like(models):
         models = [] if models is None else [models]
     named: dict[str, Model] = {}
     for number, model in enumerate(map(_checked, models), 1):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from tigermatch.api.options import must_fit
 from tigermatch.config import ConfigSource
-from tigermatch.errors import InputError, reading
+from tigermatch.errors import InputError, quoted, reading
 from tigermatch.intake.paths import as_path
 from tigermatch.intake.rankings.objects import Items
 from tigermatch.ranks import requests
@@ -21,7 +21,7 @@ from tigermatch.ranks.search import unpack
 from tigermatch.ranks.shard import Queries, Wanted
 from tigermatch.ranks.storage import index_file, load_index, locked, save_index
 from tigermatch.readers.rank_forms import Form, Given, read_first
-from tigermatch.runtime.engine import Engine, start_engine
+from tigermatch.runtime.engine import Engine, start_engine, take_where
 
 _BYTES_A_HIT = 40
 _FEW_HITS = 1 << 22
@@ -53,7 +53,7 @@ class RankIndex:
         shard_size: int = SHARD_SIZE,
         **where: Any,
     ) -> None:
-        with start_engine(**where) as engine:
+        with _engine(where) as engine:
             changes = {"distance": distance, "top": top}
             self._form, given = read_first(lists, items, config, changes)
             empty = Catalogue(self._form.coder, shard_size)
@@ -107,7 +107,7 @@ class RankIndex:
 
     def update(self, lists: Any, *, ids: Any = None, **where: Any) -> None:
         """Change the lists of known ids and add the others. With no ids, the numbering goes on."""
-        with start_engine(**where) as engine:
+        with _engine(where) as engine:
             given = _named(self._form.read(lists, "lists"), ids)
             self._catalogue = updated(engine, self._catalogue, given)
 
@@ -117,7 +117,7 @@ class RankIndex:
 
     def compact(self, **where: Any) -> None:
         """Build the index anew, which erases removed and replaced lists."""
-        with start_engine(**where) as engine:
+        with _engine(where) as engine:
             self._catalogue = self._catalogue.compacted(engine)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -143,7 +143,7 @@ class RankIndex:
         catalogue, batches, hits = self._catalogue, [], 0
         if (lists is None) == (ids is None):
             raise InputError("Ask with `queries` or with `ids`, one of the two.")
-        with start_engine(**where) as engine:
+        with _engine(where) as engine:
             if ids is None:
                 names, queries = new_queries(self._form.read(lists, "queries"))
             else:
@@ -154,6 +154,15 @@ class RankIndex:
                     mend = "`tigermatch ranks query` streams them to a file."
                     must_fit(_BYTES_A_HIT * hits, f"The first {hits:,} neighbours", mend)
         return neighbours(catalogue, names, batches)
+
+
+def _engine(options: dict[str, Any]) -> AbstractContextManager[Engine]:
+    where = take_where(options)
+    if options:
+        raise InputError(
+            f"Unknown option {quoted(next(iter(options)))}. See help(RankIndex) for the names."
+        )
+    return start_engine(**where)
 
 
 def opened(path: Path) -> tuple[Catalogue, Form]:

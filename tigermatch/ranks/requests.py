@@ -19,10 +19,12 @@ _ROUNDING = 1e-12  # 0.2 of 45 pairs is 9 swaps, whatever the last digit of the 
 
 def as_ids(ids: Any) -> pd.Index:
     """Whole numbers stay numbers, and anything else is text."""
-    many = isinstance(ids, Iterable) and not isinstance(ids, str)
-    found = pd.Index(
-        ids if isinstance(ids, pd.Index | np.ndarray) else list(ids) if many else [ids]
-    )
+    ids = ids.tolist() if isinstance(ids, np.ndarray) and ids.ndim != 1 else ids
+    many = isinstance(ids, Iterable) and not isinstance(ids, str | bytes)
+    ids = ids if isinstance(ids, pd.Index | np.ndarray) else list(ids) if many else [ids]
+    found = pd.Index(ids, tupleize_cols=False)
+    if found.dtype == object and (nested := [*filter(pd.api.types.is_list_like, found)]):
+        raise InputError(f"{quoted(nested[0])} is not an id. Give text or a whole number.")
     if found.hasnans:
         raise InputError(f"The id in row {found.isna().argmax()} is missing. Give each list an id.")
     return found.astype(np.int64 if pd.api.types.is_integer_dtype(found) else str)
@@ -65,7 +67,7 @@ def held_lists(catalogue: Catalogue, ids: Any) -> tuple[pd.Index, Queries]:
 
 
 def wanted(catalogue: Catalogue, radius: Any, inner: Any, k: Any, method: str) -> Wanted:
-    if method not in METHODS:
+    if str(method) not in METHODS:
         raise InputError(f"Unknown method {quoted(method)}. {suggestion(str(method), METHODS)}")
     for name, value in (("radius", radius), ("inner radius", 0 if inner is None else inner)):
         if not isinstance(value, Real) or not 0 <= float(value) <= 1:

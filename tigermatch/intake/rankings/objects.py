@@ -1,9 +1,10 @@
 """Rank lists as Python holds them: arrays of item numbers, lists of names, and sets."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.rankings.lists import (
@@ -12,6 +13,7 @@ from tigermatch.intake.rankings.lists import (
     Ranking,
     RankLists,
     Repeated,
+    check_size,
     placed,
 )
 from tigermatch.intake.rankings.orders import TIES, Blame, nested_orders, resolve
@@ -89,8 +91,9 @@ def _read(lists: Any, name: str, items: Items, sets: bool, source: str) -> tuple
     if items is None:
         finder = ItemFinder.among(nested_orders(lists, source).names, source)
     elif isinstance(items, int | np.integer) and items > 0:
+        check_size(int(items), source)
         finder = ItemFinder(range(items), source)
-    elif isinstance(items, Collection) and not isinstance(items, str | Mapping):
+    elif is_list_like(items) and not isinstance(items, Mapping):
         finder = ItemFinder(list(items), source)
     else:
         raise InputError(f"items is {quoted(items)}. Give a list of the items, or their number.")
