@@ -10,6 +10,8 @@ from rank_reference import jaccard, kendall, random_list
 
 import tigermatch as tm
 from tigermatch.config import read_config
+from tigermatch.intake.table import read_table
+from tigermatch.readers import assembly, rank_lists
 
 # Ann and Bob are one swap apart, and Cy lists only tea.
 SCORES = [[100, 200 / 3, 250 / 3], [200 / 3, 100, 50], [250 / 3, 50, 100]]
@@ -188,6 +190,31 @@ def test_a_further_column_in_an_update_is_flagged(file, caplog):
     index = tm.RankIndex(file(LAYOUTS["items"]))
     index.update(file("id,Tea,Coffee,Juice,Milk\ndee,2,3,,1\n"))
     assert "'Milk' is not among the columns" in caplog.text
+
+
+def test_a_table_is_read_once(file, monkeypatch):
+    reads, path = [], file("voter,order,Remark\nann,X;Y,\nbob,Y;X,\n,,Checked\n")
+    for module in (assembly, rank_lists):
+        monkeypatch.setattr(
+            module, "read_table", lambda *a, **k: reads.append(a) or read_table(*a, **k)
+        )
+    assert tm.read_cohort(path).ids.tolist() == ["ann", "bob"]
+    tm.RankIndex(path).update(path)
+    assert len(reads) == 3
+
+
+@pytest.mark.parametrize("wrong", [np.array(0.5), np.zeros((2, 2, 2)), len, {"a": None}])
+def test_a_wrong_argument_is_bad_input(wrong):
+    index = tm.RankIndex(lists := [["a", "b"], ["b", "a"]])
+    for call in (tm.RankIndex, tm.RankIndex.load, index.save, index.update, index.remove):
+        with pytest.raises(tm.InputError):
+            call(wrong)
+    for name in ("items", "top", "unknown"):
+        with pytest.raises(tm.InputError):
+            tm.RankIndex(lists, **{name: wrong})
+    for name in ("queries", "radius", "inner", "method"):
+        with pytest.raises(tm.InputError):
+            index.within(**{"queries": lists, "radius": 1, name: wrong})
 
 
 def test_unnamed_rankings_are_told_apart(file):

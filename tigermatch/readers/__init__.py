@@ -12,7 +12,7 @@ from tigermatch.intake.factors import Factors
 from tigermatch.intake.table import Source
 from tigermatch.readers.factors import holds_factors, read_factors
 from tigermatch.readers.questionnaire import read_questionnaire
-from tigermatch.readers.rank_lists import holds_rank_lists, read_rank_lists
+from tigermatch.readers.rank_lists import read_rank_lists
 
 
 def settings_of(config: ConfigSource, people: Source | None) -> Config:
@@ -47,6 +47,4 @@ def read_cohort(
     settings = settings_of(config, people).model_copy(update=given)
     if isinstance(source, Factors) or holds_factors(source, settings):
         return read_factors(source, settings)
-    if holds_rank_lists(source, settings):
-        return read_rank_lists(source, settings)
-    return read_questionnaire(source, settings)
+    return read_rank_lists(source, settings) or read_questionnaire(source, settings)

@@ -36,16 +36,20 @@ def read_roster(
     short_rows: bool = False,
 ) -> tuple[Table, People]:
     """A table of people with one row each, holding these `columns` and those of the config."""
-    attributes = attribute_names(settings)
-    expected = [*settings.identity_columns, *attributes, *columns]
+    expected = [*settings.identity_columns, *attribute_names(settings), *columns]
     # Where rows may have to be numbered, only a wholly empty one goes uncounted.
     table = read_table(
         source, expected, everything=not needs_id, short_rows=short_rows, encoding=settings.encoding
     )
+    return roster_in(table, settings, needs_id)
+
+
+def roster_in(table: Table, settings: Config, needs_id: bool) -> tuple[Table, People]:
+    """As `read_roster`, of a table that has been read."""
     if settings.mail and settings.mail.opt_out is None:
         _refuse_ignored_opt_out(table)
     table, ids = read_people(table, settings, needs_id)
-    found = {name: table.need(name, purpose="the config") for name in attributes}
+    found = {name: table.need(name, purpose="the config") for name in attribute_names(settings)}
     return table, People(ids, found, numbered=not needs_id and not table.find(*USUAL_IDS))
 
 

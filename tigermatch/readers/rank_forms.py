@@ -1,7 +1,7 @@
 """Reads the lists that make an index, and later ones in the same form."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from tigermatch.intake.submissions import USUAL_IDS
 from tigermatch.intake.table import Source, Table, read_table
 from tigermatch.models.rank_codes import Coder, KendallSettings
 from tigermatch.ranks.requests import distinct_ids
-from tigermatch.readers.rank_lists import fitted, is_preflib, layout_of, read_lists
+from tigermatch.readers.rank_lists import fitted, is_preflib, layout_of, read_lists, whole_table
 from tigermatch.runtime.progress import note
 
 _TABLES = (str, os.PathLike, pd.DataFrame)
@@ -49,8 +49,8 @@ class Form:
         if isinstance(lists, Cohort):
             ids, places, named = lists.ids, fitted(_evidence(lists), rankings, source).places, True
         elif isinstance(lists, _TABLES):
-            settings = self._settings_for(lists) if config is None else read_config(config)
-            people, found, _ = read_lists(lists, settings, rankings)
+            how = self._as_before(lists) if config is None else (lists, read_config(config))
+            people, found, _ = read_lists(*how, rankings)
             ids, places, named = people.ids, found.places, not people.numbered
         else:
             ids, lists, named = _labelled([lists] if _is_one_list(lists) else lists, source)
@@ -68,22 +68,21 @@ class Form:
             parts.append(fit_objects(lists, [(name, finder)], "--list", first_row=1))
         return Given(pd.RangeIndex(1, len(texts) + 1), self.coder.cut(np.hstack(parts)), False)
 
-    def _settings_for(self, source: Any) -> Config:
-        """Those of the index's own table, as far as this one has the same columns."""
+    def _as_before(self, source: Any) -> tuple[Source | Table, Config]:
+        """A table, with the settings of the index's own as far as it has the same columns."""
         own = Config.parse(self.layout, "the index")
         if is_preflib(source) or not own.ranking:
-            return own
+            return source, own
         titles = [title for ranking in own.ranking for title in ranking.titles]
-        expected = [*titles, *own.identity_columns]
-        table = read_table(
-            source, expected, everything=True, short_rows=True, encoding=own.encoding
-        )
+        table = whole_table(source, own)
         held = {name_key(t) for name in table.names for t in (name, grid_of(name)[0])}
         uses = {"ranking": titles, "id": [own.id or ""], "timestamp": [own.timestamp or ""]}
         lacking = {key for key, names in uses.items() if not held >= set(map(name_key, names))}
         if "ranking" not in lacking and len(own.ranking) == 1 and own.ranking[0].columns:
             _flag_unread(table, titles, own.identity_columns)
-        return Config.parse({k: v for k, v in self.layout.items() if k not in lacking}, "the index")
+        kept = {key: value for key, value in self.layout.items() if key not in lacking}
+        # Titles that it lacks may have misled the search for its header.
+        return source if "ranking" in lacking else table, Config.parse(kept, "the index")
 
 
 def _flag_unread(table: Table, titles: list[str], taken: Collection[str]) -> None:
@@ -138,7 +137,7 @@ def _is_one_list(lists: Any) -> bool:
 def _labelled(lists: Any, source: str) -> tuple[pd.Index, Any, bool]:
     if isinstance(lists, Mapping | pd.Series):
         return distinct_ids(lists.keys()), [one for _, one in lists.items()], True
-    if not isinstance(lists, Iterable):
+    if not pd.api.types.is_list_like(lists):
         raise InputError(f"{source} is {quoted(lists)}. Give lists of items, best first.")
     lists = lists if isinstance(lists, np.ndarray) else list(lists)
     return pd.RangeIndex(len(lists)), lists, False

@@ -11,6 +11,7 @@ import pandas as pd
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
 from tigermatch.errors import InputError, listed, quoted
+from tigermatch.intake.layout import grid_of, name_key
 from tigermatch.intake.names import Names
 from tigermatch.intake.rankings.layouts import find_ranking
 from tigermatch.intake.rankings.lists import LEFT_OUT, ItemFinder, Ranking, RankLists, blank_rows
@@ -21,32 +22,21 @@ from tigermatch.intake.submissions import USUAL_IDS
 from tigermatch.intake.table import Source, Table, read_table
 from tigermatch.intake.text import fold
 from tigermatch.people import People
-from tigermatch.readers.assembly import assemble, attribute_names, needs_ids, read_roster
+from tigermatch.readers.assembly import assemble, attribute_names, needs_ids, read_roster, roster_in
 from tigermatch.runtime.progress import note
 
 _OTHER_IDS = re.compile(r"(respondent|response|voter|person|user|member)[ _]?(id)?|name|e-?mail")
 
 
-def holds_rank_lists(source: Source, settings: Config) -> bool:
-    """Unless told so, only a table with no questions named and a ranking that has no ties."""
-    if settings.model == "kendall" or is_preflib(source):
-        return not (settings.questions or settings.question) or bool(settings.ranking)
-    if settings.questions or settings.question:
-        return False
-    if settings.ranking:
-        return True
-    try:
-        table, found = _survey(source, settings)
-        head = table.take(np.arange(table.rows) < 200)
-        _, places = read_ranking(head, found.ranking[0], quiet=True)
-    except InputError:
-        return False
-    ordered = np.sort(places[~blank_rows(places)], axis=1)
-    return bool(ordered.size) and (ordered[:, 1:] != ordered[:, :-1]).all(axis=1).mean() > 0.8
-
-
-def read_rank_lists(source: Source, settings: Config) -> Cohort:
-    people, lists, found = read_lists(source, settings)
+def read_rank_lists(source: Source, settings: Config) -> Cohort | None:
+    """None if these are not rank lists. Unless told so, only a ranking with no ties is one."""
+    told = settings.model == "kendall" or is_preflib(source)
+    if (settings.questions or settings.question) and not (told and settings.ranking):
+        return None
+    table = None if told or settings.ranking else whole_table(source, settings)
+    if table and not _has_plain_ranking(table, settings):
+        return None
+    people, lists, found = read_lists(table or source, settings)
     settings = settings.model_copy(update={"ranking": found.ranking, "id": found.id})
     if settings.people is not None:
         people, lists = _of_members(people, lists, settings)
@@ -54,13 +44,13 @@ def read_rank_lists(source: Source, settings: Config) -> Cohort:
 
 
 def read_lists(
-    source: Source, settings: Config, known: tuple[Ranking, ...] = ()
+    source: Source | Table, settings: Config, known: tuple[Ranking, ...] = ()
 ) -> tuple[People, RankLists, Config]:
     """People, their lists, and the settings with the layout that was found.
 
     `known` are the rankings of an index that the lists must fit.
     """
-    if is_preflib(source):
+    if not isinstance(source, Table) and is_preflib(source):
         lists = read_preflib(Path(str(source)))
         ids = pd.RangeIndex(1, len(lists.places) + 1, name="id").astype(str)
         return (
@@ -71,9 +61,13 @@ def read_lists(
     if settings.people is not None:  # the rules read that table's columns, and not this one's
         settings = Config.parse(layout_of(settings), "config")
     if inferred := not settings.ranking:
-        settings = _survey(source, settings)[1]
+        source = source if isinstance(source, Table) else whole_table(source, settings)
+        settings = _with_layout(source, settings)
     titles = [title for ranking in settings.ranking for title in ranking.titles]
-    table, people = read_roster(source, settings, needs_ids(settings), titles, short_rows=True)
+    if isinstance(source, Table):
+        table, people = roster_in(_in_use(source, settings, titles), settings, needs_ids(settings))
+    else:
+        table, people = read_roster(source, settings, needs_ids(settings), titles, short_rows=True)
     if known and len(known) != len(settings.ranking):
         raise InputError(
             f"{table.source}: the index has the rankings {listed(r.name for r in known)}. "
@@ -97,12 +91,41 @@ def is_preflib(source: Source) -> bool:
     return not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() in SUFFIXES
 
 
-def _survey(source: Source, settings: Config) -> tuple[Table, Config]:
-    """The whole table, and the settings with its one ranking and its ids."""
-    expected = settings.identity_columns
-    table = read_table(
+def whole_table(source: Source, settings: Config) -> Table:
+    titles = [title for ranking in settings.ranking for title in ranking.titles]
+    expected = [*titles, *settings.identity_columns]
+    return read_table(
         source, expected, everything=True, short_rows=True, encoding=settings.encoding
     )
+
+
+def _has_plain_ranking(table: Table, settings: Config) -> bool:
+    try:
+        head = table.take(np.arange(table.rows) < 200)
+        _, places = read_ranking(head, _with_layout(table, settings).ranking[0], quiet=True)
+    except InputError:
+        return False
+    ordered = np.sort(places[~blank_rows(places)], axis=1)
+    return bool(ordered.size) and (ordered[:, 1:] != ordered[:, :-1]).all(axis=1).mean() > 0.8
+
+
+def _in_use(table: Table, settings: Config, titles: list[str]) -> Table:
+    """Where people have ids, a row with only a remark in some other column is nobody's."""
+    if not needs_ids(settings):
+        return table
+    keys = set(map(name_key, [*titles, *settings.identity_columns, *attribute_names(settings)]))
+    filled = np.zeros(table.rows, bool)
+    for k, column in table.columns.items():
+        if (
+            not filled.all()
+            and {name_key(table.names[k]), name_key(grid_of(column.name)[0])} & keys
+        ):
+            filled |= column.values(bool, bool)
+    return table.take(filled) if filled.any() else table
+
+
+def _with_layout(table: Table, settings: Config) -> Config:
+    """The settings with the table's one ranking and its ids."""
     if not table.rows:
         raise InputError(f"{table.source}: there are no rows under the header. Export it again.")
     if (
@@ -112,7 +135,7 @@ def _survey(source: Source, settings: Config) -> tuple[Table, Config]:
     ):
         settings = settings.model_copy(update={"id": table.names[0]})
     ranking = find_ranking(table, [*settings.identity_columns, *attribute_names(settings)])
-    return table, settings.model_copy(update={"ranking": (ranking,)})
+    return settings.model_copy(update={"ranking": (ranking,)})
 
 
 def _columns(ranking: RankingColumns) -> str:
