@@ -10,7 +10,9 @@ from surveys import both_ways, read_synthetic, surveys, synthetic_rows
 
 import tigermatch as tm
 from tigermatch.kernels import elementary
+from tigermatch.kernels.bits import pack
 from tigermatch.kernels.jit import OPTIONS
+from tigermatch.models import similarity
 
 WEIGHTINGS = st.sampled_from(
     [
@@ -189,3 +191,15 @@ def test_the_polynomials_are_as_good_as_single_precision():
 def test_a_setting_out_of_range_is_refused(triads, changes, message):
     with pytest.raises(tm.InputError, match=message):
         tm.recommend(read_triads(triads), **changes)
+
+
+@pytest.mark.parametrize("subset_cost", [0, 3, 1e9])
+def test_a_wide_questions_distances_add_up_alike_by_subsets_or_by_pairs(monkeypatch, subset_cost):
+    monkeypatch.setattr(similarity, "_SUBSET_COST", subset_cost)
+    rng = np.random.default_rng(0)
+    chosen = np.zeros((400, 70), bool)
+    chosen[:, ::6] = rng.random((400, 12)) < 0.3
+    chosen = chosen[chosen.any(axis=1)]
+    expected = 1 - (chosen[:, None] & chosen).sum(axis=2) / (chosen[:, None] | chosen).sum(axis=2)
+    total = similarity._total_distance(*np.unique(pack(chosen), return_counts=True, axis=0))
+    assert total == pytest.approx(expected.sum(), rel=1e-7)

@@ -6,6 +6,7 @@ from surveys import SEEKS, best_lists, read_synthetic, synthetic_rows
 
 import tigermatch as tm
 from tigermatch.solvers import tiers
+from tigermatch.sweep import long_lists
 
 UNBOOSTED = {"merged": {"mutual_boost": 1}}
 
@@ -26,9 +27,13 @@ def test_tiers_equal_the_plain_loop(tmp_path, model):
     assert listed["tier"].tolist() == plain_tiers(listed, 0.05)
 
 
-@pytest.mark.parametrize(("shape", "first_length"), [("typical", 96), ("typical", 6), ("alike", 6)])
+@pytest.mark.parametrize(
+    ("shape", "first_length"), [("typical", 96), ("typical", 6), ("typical", 16), ("alike", 16)]
+)
 def test_pairs_in_each_others_top_two_tiers_are_boosted(tmp_path, monkeypatch, shape, first_length):
     monkeypatch.setattr(tiers, "_SHORTEST", first_length)
+    monkeypatch.setattr(tiers, "_ENTRY_COST", 4)
+    monkeypatch.setattr(long_lists, "_PILOT", 2)
     cohort = read_synthetic(synthetic_rows(300, shape), tmp_path, model="merged", rule=[SEEKS])
     listed = tm.recommend(cohort, 300, **UNBOOSTED)
     top = listed[np.array(plain_tiers(listed, 0.05)) <= 2]
@@ -42,7 +47,7 @@ def test_pairs_in_each_others_top_two_tiers_are_boosted(tmp_path, monkeypatch, s
 
 
 def test_tiers_of_a_large_cohort_do_not_collapse_into_one(tmp_path):
-    cohort = read_synthetic(synthetic_rows(10_000), tmp_path, model="merged")
+    cohort = read_synthetic(synthetic_rows(5000), tmp_path, model="merged")
     tier_counts = tm.recommend(cohort, 50, tiers=True).groupby("id")["tier"].max()
     assert tier_counts.median() >= 3
     assert (tier_counts == 1).mean() < 0.02

@@ -122,10 +122,10 @@ def _pair_distances(
 
 
 @hot
-def total_jaccard(sets: NDArray[np.uint64], counts: NDArray[np.int64]) -> float:
-    """The sum of the Jaccard distances over all ordered pairs, from each distinct set's count."""
+def total_jaccard(sets: NDArray[np.uint64], counts: NDArray[np.int64], start: int) -> float:
+    """The sum of the Jaccard distances over the ordered pairs with a set from `start` on."""
     total = 0.0
-    for i in range(len(sets)):
+    for i in range(start, len(sets)):
         for j in range(i):
             total += 2.0 * counts[i] * counts[j] * _jaccard(sets, i, j, 0, sets.shape[1])
     return total

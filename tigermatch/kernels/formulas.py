@@ -1,5 +1,6 @@
 """Applies a model's per-pair formula to the moments, for a block or for listed pairs."""
 
+from collections.abc import Iterator
 from functools import wraps
 from typing import Any, NamedTuple, Protocol
 
@@ -149,27 +150,38 @@ class Parts(NamedTuple):
 
 
 def pair_parts(model: Model, a: NDArray[np.int32], b: NDArray[np.int32]) -> Parts:
+    return next(_parts(model, a, b, [model.formula]))
+
+
+def score_pairs(
+    model: Model, a: NDArray[np.int32], b: NDArray[np.int32], *others: Formula
+) -> NDArray[np.float32]:
+    """[formula, pair]: by the model's own formula, then by any `others` on the same moments."""
+    scores = np.empty((1 + len(others), len(a)), np.float32)
+    for start in range(0, len(a), _PAIRS_AT_A_TIME):
+        some = slice(start, start + _PAIRS_AT_A_TIME)
+        scores[:, some] = [
+            p.score for p in _parts(model, a[some], b[some], [model.formula, *others])
+        ]
+    return scores
+
+
+def _parts(
+    model: Model, a: NDArray[np.int32], b: NDArray[np.int32], formulas: list[Formula]
+) -> Iterator[Parts]:
     shape = model.tables.groups, len(a)
-    forward, backward, terms = np.empty((3, *shape), model.precision)
     apart = (
         pair_distances(model.distances, a, b) if model.distances else np.zeros(shape, np.float32)
     )
-    parts = Parts(
-        forward, backward, apart, terms, np.zeros(len(a), np.int32), np.empty(len(a), np.float32)
-    )
     sums = pair_moments(model.tables, a, b), pair_moments(model.tables, b, a)
-    _pair_parts(
-        model.formula, *sums, model.overlap, a, b, np.empty((2, len(a)), model.precision), parts
-    )
-    return parts
-
-
-def score_pairs(model: Model, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-    scores = np.empty(len(a), np.float32)
-    for start in range(0, len(a), _PAIRS_AT_A_TIME):
-        part = slice(start, start + _PAIRS_AT_A_TIME)
-        scores[part] = pair_parts(model, a[part], b[part]).score
-    return scores
+    for formula in formulas:
+        forward, backward, terms = np.empty((3, *shape), model.precision)
+        overlaps, scores = np.zeros(len(a), np.int32), np.empty(len(a), np.float32)
+        parts = Parts(forward, backward, apart, terms, overlaps, scores)
+        _pair_parts(
+            formula, *sums, model.overlap, a, b, np.empty_like(terms, shape=(2, len(a))), parts
+        )
+        yield parts
 
 
 @hot

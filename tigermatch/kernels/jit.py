@@ -35,7 +35,7 @@ def _read(path: Path) -> tuple[int, list[Path]]:
     used = [file for stem in stems if (file := stem.with_suffix(".py")).is_file()]
     if path == _FORMULAS:  # its kernels are compiled around each model's own formula
         models = (_ROOT / "tigermatch" / "models").glob("*.py")
-        used += [model for model in models if b"def one_way" in model.read_bytes()]
+        used += [model for model in models if b"def term(" in model.read_bytes()]
     return zlib.crc32(text), used
 
 

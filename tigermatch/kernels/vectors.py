@@ -4,6 +4,7 @@ LLVM maps it to AVX-512, AVX2 or NEON registers. Addition of whole numbers satur
 Nothing here checks bounds, and every array must be C-contiguous.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +25,7 @@ _I32 = ir.IntType(32)
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """An empty array that starts on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(size + _CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)
@@ -124,6 +125,13 @@ def _rounded_mean(builder: Any, a: Any, b: Any) -> Any:
     return builder.trunc(builder.lshr(total, one), a.type)
 
 
+def _high_product(builder: Any, a: Any, b: Any) -> Any:
+    bits = a.type.element.width
+    wide = ir.VectorType(ir.IntType(2 * bits), LANES)
+    product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
+    return builder.trunc(builder.lshr(product, ir.Constant(wide, [bits] * LANES)), a.type)
+
+
 def _overload(function: Callable[..., Any], apply: Any) -> None:
     @overload(function, jit_options=INLINED, strict=False)
     def _(a: Any, b: Any) -> Any:
@@ -131,6 +139,7 @@ def _overload(function: Callable[..., Any], apply: Any) -> None:
 
 
 mean_rounded_up = _lanewise(_rounded_mean)
+high_product = _lanewise(_high_product)  # the upper half of the bits of a × b
 excess = _lanewise(lambda builder, a, b: _call(builder, "usub.sat", a, b))  # max(a − b, 0)
 minimum = _lanewise(lambda ir, a, b: ir.select(ir.icmp_unsigned("<", a, b), a, b))
 _overload(operator.add, _lanewise(_saturating_add, ir.IRBuilder.fadd))
@@ -151,6 +160,22 @@ def widened(_: Any, a: Any) -> Any:
     """Lanes of 8 bits as lanes of 16."""
     wide = Vector(types.uint16, a.lanes)
     return wide(a), lambda c, builder, _, args: builder.zext(args[0], c.get_value_type(wide))
+
+
+@intrinsic
+def scaled(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a × b / max(c, ½) on 16 bits, in single precision, rounded down and saturating."""
+    floats, words = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        x, y, z = (builder.uitofp(value, floats) for value in args)
+        half, most = ir.Constant(floats, [0.5] * LANES), ir.Constant(floats, [65535.0] * LANES)
+        z = builder.select(builder.fcmp_ordered(">", z, half), z, half)
+        ratio = builder.fdiv(builder.fmul(x, y), z)
+        ratio = builder.select(builder.fcmp_ordered("<", ratio, most), ratio, most)
+        return builder.trunc(builder.fptosi(ratio, words), args[0].type)
+
+    return a(a, a, a), build
 
 
 @intrinsic

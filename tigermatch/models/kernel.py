@@ -7,13 +7,15 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from tigermatch.intake.answers import Answers
+from tigermatch.kernels.bound_screen import Envelope
 from tigermatch.kernels.elementary import HALF, ZERO, exp, log
 from tigermatch.kernels.jit import inline
+from tigermatch.models import envelopes
+from tigermatch.models.bounded import BoundedScorer
 from tigermatch.models.bounds import Bound, PamSettings, lower_bound
 from tigermatch.models.per_domain import PerDomain
-from tigermatch.models.questionnaire import Weighting, domain_groups, overlap_of
+from tigermatch.models.questionnaire import Weighting, domain_groups
 from tigermatch.models.similarity import distances_of
-from tigermatch.models.table_scorer import BoundedScorer
 from tigermatch.settings import Settings, Weight
 
 _Exponent = Annotated[float, Field(ge=0, le=100)]
@@ -64,8 +66,8 @@ class KernelFormula(NamedTuple):
     bound: Bound
     table: NDArray[np.float32]  # [group, constant]
     # None where no domain needs it. Numba then compiles the loop without that arithmetic.
-    any_mixed: bool | None
-    any_alpha: bool | None
+    any_mixed: bool | None = None
+    any_alpha: bool | None = None
     directional: bool = False
 
     def one_way(self, wp: Any, w: Any, variance: Any, ww: Any) -> Any:
@@ -86,6 +88,20 @@ class KernelFormula(NamedTuple):
     def score(self, total: Any, largest: Any, overlap: int) -> Any:
         return total
 
+    def envelope(self, questions: int) -> Envelope:
+        rows = self.table.tolist()
+        terms = [envelopes.Term(w, alpha, _highest, tuple(rest)) for w, alpha, *rest in rows]
+        return envelopes.curved_sum(terms, questions)
+
+
+def _highest(
+    near: Any, far: Any, beta: float, centre: float, sharpness: float, mixed_sharpness: float
+) -> NDArray[np.float64]:
+    exponent = envelopes.bell(near, far, centre, sharpness)
+    if mixed_sharpness:
+        exponent = np.logaddexp(exponent, envelopes.bell(near, far, 0, mixed_sharpness)) - np.log(2)
+    return np.exp(beta * exponent)
+
 
 class Kernel(BoundedScorer):
     def __init__(
@@ -102,5 +118,4 @@ class Kernel(BoundedScorer):
         formula = KernelFormula(
             pam.constants(), np.array(table, np.float32), needs[0] or None, needs[1] or None
         )
-        overlap = overlap_of(answers, tables.weights, weighting)
-        super().__init__(formula, tables, overlap, distances_of(answers, groups))
+        super().__init__(answers, weighting, formula, tables, distances_of(answers, groups))

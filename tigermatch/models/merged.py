@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from tigermatch.intake.answers import Answers
+from tigermatch.kernels.bound_screen import Envelope
 from tigermatch.kernels.elementary import ZERO
+from tigermatch.models import envelopes
+from tigermatch.models.bounded import BoundedScorer
 from tigermatch.models.bounds import Bound, PamSettings, lower_bound
-from tigermatch.models.questionnaire import Weighting, domain_groups, overlap_of
+from tigermatch.models.questionnaire import Weighting, domain_groups
 from tigermatch.models.similarity import cohort_similarity
-from tigermatch.models.table_scorer import BoundedScorer
 from tigermatch.settings import Settings
 
 _LEAST_SIMILARITY = 1e-6
@@ -51,6 +53,9 @@ class MergedFormula(NamedTuple):
     def score(self, total: Any, largest: Any, overlap: int) -> Any:
         return total - max(largest - self.cap * total, ZERO)
 
+    def envelope(self, questions: int) -> Envelope:
+        return envelopes.capped_sum(self.shares, self.cap)
+
 
 class Merged(BoundedScorer):
     """The score before the mutual boost, which needs a finished sweep (`solvers.tiers`)."""
@@ -64,4 +69,4 @@ class Merged(BoundedScorer):
         shares = (weights[weights > 0] / weights.sum()).astype(np.float32)
         cap = np.float32(max(settings.cap, 1 / len(shares)))
         formula = MergedFormula(pam.constants(), shares, cap)
-        super().__init__(formula, tables, overlap_of(answers, tables.weights, weighting))
+        super().__init__(answers, weighting, formula, tables)

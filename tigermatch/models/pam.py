@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tigermatch.intake.answers import Answers
+from tigermatch.kernels.bound_screen import Envelope
 from tigermatch.kernels.elementary import ONE, log
+from tigermatch.models import envelopes
+from tigermatch.models.bounded import BoundedScorer
 from tigermatch.models.bounds import Bound, PamSettings, lower_bound
-from tigermatch.models.questionnaire import Weighting, overlap_of
-from tigermatch.models.table_scorer import BoundedScorer
+from tigermatch.models.questionnaire import Weighting
 
 
 class PamFormula(NamedTuple):
@@ -31,6 +33,9 @@ class PamFormula(NamedTuple):
     def score(self, total: Any, largest: Any, overlap: int) -> Any:
         return total
 
+    def envelope(self, questions: int) -> Envelope:
+        return envelopes.log_odds(self.clip)
+
 
 class Pam(BoundedScorer):
     min_score = None  # log-odds have no natural zero
@@ -40,4 +45,4 @@ class Pam(BoundedScorer):
             answers, weighting, weighting.domain_weights(answers)[answers.domain_of]
         )
         formula = PamFormula(pam.constants(), np.float32(pam.clip))
-        super().__init__(formula, tables, overlap_of(answers, tables.weights, weighting))
+        super().__init__(answers, weighting, formula, tables)

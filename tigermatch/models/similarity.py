@@ -1,12 +1,19 @@
 """The distance between two own answers to a question: 1 less their similarity (Alam, 4.5.1)."""
 
+import itertools
+import math
+
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.intake.answers import Answers
 from tigermatch.kernels.distances import Distances, total_jaccard
 from tigermatch.kernels.moments import Tables
 from tigermatch.kernels.sheet import wide_questions
+
+_SUBSET_COST = 30  # counting a subset costs about as much as comparing this many pairs of sets
+_MOST_SUBSETS = 1 << 25
 
 
 def _between_entries(answers: Answers, q: int) -> NDArray[np.float64]:
@@ -53,11 +60,54 @@ def cohort_similarity(answers: Answers, q: int) -> tuple[float, int]:
     answered = int(np.count_nonzero(codes))
     if wide_questions(sheet)[q]:
         chosen = sheet.chosen[codes > 0, sheet.first_word[q] : sheet.first_word[q + 1]]
-        sets, holders = np.unique(chosen, return_counts=True, axis=0)
-        distance = total_jaccard(np.ascontiguousarray(sets), holders)
+        distance = _total_distance(*np.unique(chosen, return_counts=True, axis=0))
     else:
         between = _between_entries(answers, q)
         counts = np.bincount(codes, minlength=len(between)).astype(float)
         distance = counts @ between @ counts
     pairs = answered * (answered - 1)
     return pairs - distance, pairs
+
+
+def _total_distance(sets: NDArray[np.uint64], holders: NDArray[np.int64]) -> float:
+    """Over all ordered pairs: by their subsets among the smaller sets, else pair by pair."""
+    sizes = np.bitwise_count(sets).sum(axis=1, dtype=np.int64)
+    order = np.argsort(sizes, kind="stable")
+    sets, holders, sizes = sets[order], holders[order], sizes[order]
+    subsets = np.append(0, np.cumsum(2.0**sizes))
+    costs = _SUBSET_COST * subsets - np.arange(len(subsets)) ** 2 / 2
+    small = int(costs[subsets <= _MOST_SUBSETS].argmin())
+    among_small = holders[:small].sum() ** 2 - _similarity(
+        sets[:small], holders[:small], sizes[:small]
+    )
+    return among_small + total_jaccard(sets, holders, small)
+
+
+def _similarity(
+    sets: NDArray[np.uint64], holders: NDArray[np.int64], sizes: NDArray[np.int64]
+) -> float:
+    """The sum of the Jaccard indices, each person with themselves too.
+
+    For sets of a and b options, the index is the sum over their shared subsets of
+    1 / C(a + b − 1, the subset's size). So it is enough to count who holds each subset.
+    """
+    keys = np.random.default_rng(0).integers(2**64, size=64 * sets.shape[1], dtype=np.uint64)
+    members = {}  # by size: [set, member], as keys whose sum stands for a subset
+    for size in np.unique(sizes).tolist():
+        bits = np.unpackbits(sets[sizes == size].view(np.uint8), axis=1, bitorder="little")
+        members[size] = keys[np.nonzero(bits)[1]].reshape(-1, size)
+    total = 0.0
+    for k in range(1, sizes.max(initial=0) + 1):
+        subsets = {
+            size: [own[:, some].sum(axis=1) for some in itertools.combinations(range(size), k)]
+            for size, own in members.items()
+            if size >= k
+        }
+        codes, distinct = pd.factorize(np.concatenate([*itertools.chain(*subsets.values())]))
+        held = {}
+        for size, runs in subsets.items():
+            own, codes = np.split(codes, [len(runs) * len(runs[0])])
+            held[size] = np.bincount(own, np.tile(holders[sizes == size], len(runs)), len(distinct))
+        for a, b in itertools.product(held, repeat=2):
+            total += float(held[a] @ held[b]) / math.comb(a + b - 1, k)
+    return total

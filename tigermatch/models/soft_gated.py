@@ -1,18 +1,21 @@
 """The soft-gated model: a gate blends likeness and difference in each domain (Alam, 4.4.3)."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from tigermatch.intake.answers import Answers
+from tigermatch.kernels.bound_screen import Envelope
 from tigermatch.kernels.elementary import HALF, ONE, ZERO, exp
-from tigermatch.models.bounds import Bound, PamSettings, lower_bound
+from tigermatch.models import envelopes
+from tigermatch.models.bounded import BoundedScorer
+from tigermatch.models.bounds import PamSettings
+from tigermatch.models.kernel import KernelFormula
 from tigermatch.models.per_domain import PerDomain
-from tigermatch.models.questionnaire import Weighting, domain_groups, overlap_of
+from tigermatch.models.questionnaire import Weighting, domain_groups
 from tigermatch.models.similarity import distances_of
-from tigermatch.models.table_scorer import BoundedScorer
 from tigermatch.settings import Settings, Weight
 
 _Logit = Annotated[float, Field(ge=-50, le=50)]
@@ -32,18 +35,7 @@ class SoftGatedSettings(PerDomain, DomainGate):
     one = DomainGate
 
 
-class SoftGatedFormula(NamedTuple):
-    bound: Bound
-    table: NDArray[np.float32]  # [group, constant]
-    directional: bool = False
-
-    def one_way(self, wp: Any, w: Any, variance: Any, ww: Any) -> Any:
-        return lower_bound(self.bound, wp, w, variance, ww)
-
-    def constants(self, group: int) -> Any:
-        row = self.table[group]
-        return row[0], row[1], row[2], row[3], row[4], row[5]
-
+class SoftGatedFormula(KernelFormula):
     def term(self, constants: Any, forward: Any, backward: Any, distance: Any) -> Any:
         weight, a, b, mu, sharpness, acceptability = constants
         mutual = np.sqrt(forward * (forward if self.directional else backward))
@@ -54,8 +46,20 @@ class SoftGatedFormula(NamedTuple):
         kernel = (apart + alike) / (ONE + exp(-abs(logit)))
         return weight * (mutual if acceptability else ONE) * kernel if distance >= ZERO else ZERO
 
-    def score(self, total: Any, largest: Any, overlap: int) -> Any:
-        return total
+    def envelope(self, questions: int) -> Envelope:
+        rows = self.table.tolist()
+        terms = [envelopes.Term(w, power, _highest, tuple(rest)) for w, *rest, power in rows]
+        return envelopes.curved_sum(terms, questions)
+
+
+def _highest(
+    near: Any, far: Any, a: float, b: float, mu: float, sharpness: float
+) -> NDArray[np.float64]:
+    logits = a + b * np.stack([near, far])
+    apart = np.exp(envelopes.bell(near, far, mu, sharpness / 2)) / (1 + np.exp(-logits.max(axis=0)))
+    return apart + np.exp(envelopes.bell(near, far, 0, sharpness)) / (
+        1 + np.exp(logits.min(axis=0))
+    )
 
 
 class SoftGated(BoundedScorer):
@@ -71,5 +75,4 @@ class SoftGated(BoundedScorer):
             if weight > 0
         ]
         formula = SoftGatedFormula(pam.constants(), np.array(table, np.float32))
-        overlap = overlap_of(answers, tables.weights, weighting)
-        super().__init__(formula, tables, overlap, distances_of(answers, groups))
+        super().__init__(answers, weighting, formula, tables, distances_of(answers, groups))

@@ -10,7 +10,6 @@ from tigermatch.intake.answers import Answers
 from tigermatch.kernels.distances import Distances
 from tigermatch.kernels.formulas import Model, Overlap, score_block, score_pairs
 from tigermatch.kernels.moments import Tables
-from tigermatch.models.bounds import NO_BOUND
 from tigermatch.models.scorer import Scorer
 
 
@@ -27,7 +26,7 @@ class TableScorer(Scorer):
         return score_block(self.model, rows, cols)
 
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-        return score_pairs(self.model, a, b)
+        return score_pairs(self.model, a, b)[0]
 
     def answered(self) -> NDArray[np.int64]:
         """How many scored questions each person answered."""
@@ -49,12 +48,3 @@ class TableScorer(Scorer):
         scorer = copy.copy(self)
         scorer.model = self.model._replace(formula=self.model.formula._replace(**constants))
         return scorer
-
-
-class BoundedScorer(TableScorer):
-    """A model that scores by lower confidence bounds."""
-
-    has_radius = True
-
-    def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-        return np.maximum(self.changed(bound=NO_BOUND).pairs(a, b) - self.pairs(a, b), 0)

@@ -6,20 +6,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.kernels.elementary import ONE, ZERO
 from tigermatch.kernels.heaps import Lists, sort_best_first
-from tigermatch.kernels.jit import hot
-from tigermatch.kernels.order import Bars, Hits, Side, sift_block, sift_pairs, ties
-from tigermatch.models.scorer import Scorer
+from tigermatch.kernels.jit import hot, inline
+from tigermatch.kernels.order import Bars, tie, ties
+from tigermatch.kernels.vectors import LANES
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import note
-from tigermatch.sweep.driver import best_candidates
+from tigermatch.solvers.boosted import Boosted
+from tigermatch.sweep.finder import TILE
+from tigermatch.sweep.long_lists import long_lists
 from tigermatch.sweep.pool import Known, Pool
+from tigermatch.sweep.tiles import allowed_scores
 
 # Top tiers lengthen with the cohort: at 100,000 synthetic people, 256 entries hold those of 97%.
 _SHORTEST, _LONGEST, _PEOPLE_AN_ENTRY = 96, 256, 384
 _MOST_ENTRIES = 1 << 26
 _ROWS_A_TASK = 2048
-_FEW_PEOPLE = 3000
+_LONG_SCAN = 10**9  # pairs
+_ENTRY_COST = 24  # an entry of a list costs about as much as this many pairs of a scan
 _ENTRIES_AT_A_TIME = 1 << 22
 
 
@@ -44,6 +49,11 @@ def tiers(pool: Pool, lists: Lists, tau: float, most: int | None = None) -> NDAr
     return out
 
 
+@inline
+def _apart(head: Any, head_radius: Any, score: Any, radius: Any, tau: float) -> bool:
+    return bool(np.float64(head) - score > tau * (np.float64(head_radius) + radius))
+
+
 @hot
 def _extend(
     rows: NDArray[np.intp],
@@ -56,7 +66,7 @@ def _extend(
 ) -> None:
     for k in range(len(rows)):
         first, score = head[rows[k]], scores[rows[k], places[k]]
-        if places[k] == 0 or first[1] - score > tau * (first[2] + radii[k]):
+        if places[k] == 0 or _apart(first[1], first[2], score, radii[k], tau):
             first[0], first[1], first[2] = first[0] + 1, score, radii[k]
         out[rows[k], places[k]] = first[0]
 
@@ -68,42 +78,102 @@ def with_mutual_boost(engine: Engine, pool: Pool, factor: float, top: int, tau: 
     """
     everyone, bars = pool.everyone(), pool.lowest_bars(len(pool))
 
-    def set_bars(lists: Lists, length: int) -> NDArray[np.int32]:
+    def set_bars(found: Known) -> NDArray[np.int32]:
         """Gives the people whose top tiers may go on past the end of their list."""
-        parts = np.array_split(np.arange(len(lists.owner)), 1 + len(lists.owner) // _ROWS_A_TASK)
-        tasks = (partial(_inside, lists.of(part), tau, top) for part in parts)
+        lists = found.lists
+        tasks = (partial(_inside, lists.of(part), tau, top) for part in _parts(len(lists.owner)))
         inside = np.concatenate([*engine.in_order(pool, tasks)])
         closed = np.flatnonzero(inside < lists.length)
         owner, last = lists.owner[closed], inside[closed] - 1
         bars.score[owner] = lists.score[closed, last]
         bars.tie[owner] = ties(pool.keys[owner], pool.keys[lists.candidate[closed, last]])
-        return lists.owner[inside == length]
+        return lists.owner[(inside == lists.length) & ~found.complete]
 
-    first = min(len(pool) // _PEOPLE_AN_ENTRY, _LONGEST, _MOST_ENTRIES // len(pool))
-    length = first = max(first, _SHORTEST)
-    lists = best_candidates(engine, pool, everyone, None, length)
-    unfinished = set_bars(lists, length)
-    if 2 * len(unfinished) > len(pool) > _FEW_PEOPLE:
-        note(f"{len(unfinished):,} people have very long top tiers. `mutual_boost = 1` is quicker.")
-    while len(unfinished):
-        length *= 8
-        parts = np.array_split(unfinished, 1 + len(unfinished) * length // _ENTRIES_AT_A_TIME)
-        longer = (best_candidates(engine, pool, part, everyone, length) for part in parts)
-        unfinished = np.concatenate([set_bars(part, length) for part in longer])
-
-    scorer = _Boosted(pool, bars, factor)
-    boosted = pool.with_scorer(scorer, pool.min_score)
-    # Nobody off a list can now score more than its last entry, times the factor if that is
-    # within the owner's top tiers. The entries above that spare the next sweep.
-    complete = lists.length < first
-    last = np.where(complete, np.float32(0), lists.score[:, -1])
-    unseen = np.where(last >= bars.score, last * scorer.factor, last)
-    unseen[complete] = -np.inf
-    parts = np.array_split(everyone, 1 + len(pool) // _ROWS_A_TASK)
-    tasks = (partial(_boosted_start, lists.of(part), unseen[part]) for part in parts)
-    known = Lists(*map(np.concatenate, zip(*engine.in_order(boosted, tasks), strict=True)))
-    boosted.known = Known(known, complete & (known.length == lists.length))
+    length = min(len(pool) // _PEOPLE_AN_ENTRY, _LONGEST, _MOST_ENTRIES // len(pool))
+    length = max(length, _SHORTEST)
+    first = long_lists(engine, pool, everyone, None, length)
+    left = set_bars(first)
+    while 0 < 2 * len(left) < len(pool) and (length := 4 * length) * _ENTRY_COST < len(pool):
+        parts = np.array_split(left, 1 + len(left) * length // _ENTRIES_AT_A_TIME)
+        longer = (long_lists(engine, pool, part, everyone, length) for part in parts)
+        left = np.concatenate([set_bars(found) for found in longer])
+    if len(left):
+        bars.score[left], bars.tie[left] = _scanned_bars(engine, pool, left, tau, top)
+    boosted = pool.with_scorer(Boosted(pool, bars, factor), pool.min_score)
+    boosted.known = _known(engine, boosted, first, bars, factor)
     return boosted
+
+
+def _parts(rows: int) -> list[NDArray[np.intp]]:
+    return np.array_split(np.arange(rows), 1 + rows // _ROWS_A_TASK)
+
+
+def _scanned_bars(
+    engine: Engine, pool: Pool, people: NDArray[np.int32], tau: float, top: int
+) -> Bars:
+    """For those whose top tiers are too long for a list: from their scores with everyone."""
+    if len(people) * len(pool) >= _LONG_SCAN:
+        note(f"{len(people):,} people have very long top tiers. `mutual_boost = 1` is quicker.")
+    size = min(max(4 * _ENTRIES_AT_A_TIME // len(pool) // LANES, 1) * LANES, TILE)
+    tasks = (partial(_scan, people[at : at + size], tau, top) for at in range(0, len(people), size))
+    return Bars(*map(np.concatenate, zip(*engine.in_order(pool, tasks), strict=True)))
+
+
+def _scan(rows: NDArray[np.int32], tau: float, top: int, pool: Any) -> Bars:
+    viable = np.flatnonzero(pool.viable).astype(np.int32)
+    scores, means = np.full((2, len(rows), len(viable)), np.nan, np.float32)
+    for at in range(0, len(viable), TILE):
+        cols = viable[at : at + TILE]
+        if (tile := allowed_scores(pool, rows, cols)) is not None:
+            real = slice(len(rows)), slice(len(cols))
+            scores[:, at : at + TILE] = tile[real]
+            means[:, at : at + TILE] = pool.scorer.of_means().block(rows, cols)[real]
+    bars = pool.lowest_bars(len(rows))
+    _raise_bars(scores, means, pool.keys[rows], pool.keys[viable], tau, top, bars)
+    return bars
+
+
+@hot
+def _raise_bars(
+    scores: NDArray[np.float32],
+    means: NDArray[np.float32],
+    own: NDArray[np.uint64],
+    keys: NDArray[np.uint64],
+    tau: float,
+    top: int,
+    bars: Bars,
+) -> None:
+    """To just above the head of tier `top` + 1. A head is the best of those apart from the last."""
+    for row in range(len(scores)):
+        head, head_radius = np.float32(np.inf), ZERO
+        for tier in range(top + 1):
+            best, best_tie, best_radius = bars.score[row], bars.tie[row], -ONE
+            for k, score in enumerate(scores[row]):
+                radius = max(means[row, k] - score, ZERO)
+                if score >= best and _apart(head, head_radius, score, radius, tau):
+                    order = tie(own[row], keys[k])
+                    if score > best or order >= best_tie:
+                        best, best_tie, best_radius = score, order, radius
+            if best_radius < 0:
+                break
+            head, head_radius = best, best_radius
+            if tier == top:
+                bars.score[row], bars.tie[row] = best, best_tie + np.uint64(1)
+
+
+def _known(engine: Engine, boosted: Pool, first: Known, bars: Bars, factor: float) -> Known:
+    """The start of each list under the boost, which spares the next sweep.
+
+    Nobody off a list can now score more than its last entry, times the factor if that is within
+    the owner's top tiers.
+    """
+    lists, complete = first
+    last = lists.score[np.arange(len(lists.owner)), lists.length - 1]
+    last[complete] = -np.inf
+    unseen = np.where(last >= bars.score, last * np.float32(factor), last)
+    tasks = (partial(_boosted_start, lists.of(part), unseen[part]) for part in _parts(len(last)))
+    known = Lists(*map(np.concatenate, zip(*engine.in_order(boosted, tasks), strict=True)))
+    return Known(known, complete & (known.length == lists.length))
 
 
 def _inside(lists: Lists, tau: float, top: int, pool: Pool) -> NDArray[np.int64]:
@@ -122,43 +192,3 @@ def _boosted_start(lists: Lists, unseen: NDArray[np.float32], pool: Any) -> List
     sure = np.bincount(rows[scores > unseen[rows]], minlength=len(unseen)).clip(max=_SHORTEST)
     kept = lists.candidate[:, :_SHORTEST].copy(), lists.score[:, :_SHORTEST].copy()
     return Lists(lists.owner, *kept, sure.astype(np.int32))
-
-
-class _Boosted(Scorer):
-    has_radius = True
-
-    def __init__(self, pool: Pool, bars: Bars, factor: float) -> None:
-        self._pool, self.factor = pool, np.float32(factor)
-        self._everyone = Side(pool.everyone(), pool.keys, bars)
-
-    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
-        scores, room = self._pool.scorer.block(rows, cols), Hits.room(len(rows) * len(cols))
-        sides = self._everyone.of(rows), self._everyone.of(cols)
-        row, col, _ = room.of(slice(sift_block(scores, *sides, True, False, room)))
-        allowed = self._pool.allows(rows[row], cols[col])
-        scores[row[allowed], col[allowed]] *= self.factor
-        return scores
-
-    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-        return self.boost(a, b, self._pool.scorer.pairs(a, b))
-
-    def boost(
-        self, a: NDArray[np.int32], b: NDArray[np.int32], scores: NDArray[np.float32]
-    ) -> NDArray[np.float32]:
-        bars = self._everyone.bars.score
-        near = np.flatnonzero((scores >= bars[a]) & (scores >= bars[b]))
-        near = near[self._pool.allows(a[near], b[near])]
-        places = np.arange(len(near), dtype=np.int32)
-        hits = Hits(places, places.copy(), scores[near])
-        count = sift_pairs(hits, self._everyone.of(a[near]), self._everyone.of(b[near]), True)
-        scores[near[hits.row[:count]]] *= self.factor
-        return scores
-
-    def ceilings(self) -> NDArray[np.float64]:
-        return self._pool.scorer.ceilings() * self.factor
-
-    def directional(self) -> Scorer:
-        return self._pool.scorer.directional()
-
-    def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-        return self._pool.scorer.radii(a, b)

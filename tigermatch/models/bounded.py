@@ -1,0 +1,197 @@
+"""The scorer of a model that goes by lower confidence bounds, and its screen."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.intake.answers import IS_MANDATORY, Answers
+from tigermatch.kernels import bound_screen, moments
+from tigermatch.kernels.bits import pack
+from tigermatch.kernels.bound_screen import CHORDS, FULL, SIDE, WHOLE, Judges, Panel
+from tigermatch.kernels.distances import Distances
+from tigermatch.kernels.formulas import Formula, Model, score_pairs
+from tigermatch.kernels.moments import Tables
+from tigermatch.kernels.order import Hits, Side
+from tigermatch.kernels.sheet import offsets, plan_steps, wide_questions
+from tigermatch.kernels.vectors import LANES, aligned, padded
+from tigermatch.models.bounds import NO_BOUND
+from tigermatch.models.questionnaire import Weighting, overlap_of
+from tigermatch.models.scorer import Screen
+from tigermatch.models.table_scorer import TableScorer
+from tigermatch.rules.vetoes import passes
+
+FEWEST_SCREENED = 2000  # people: with fewer, a screen would not repay its compilation
+_MOST_ENTRIES = 2048  # with more, the panels of a block would take too much memory
+_MARGIN = 1e-4  # of a bar: far above the rounding of a score
+_AT_A_TIME = 256  # people whose tables are worked out together, within the cache
+# The chords of √v between these roots: their slopes, then their heights at 0 but for the first.
+_ROOTS = np.array([0, 0.36, 0.52, 0.72, 1])
+_SLOPES = 1 / (_ROOTS[:-1] + _ROOTS[1:])
+_CHORDS = np.append(_SLOPES, (_SLOPES * _ROOTS[:-1] * _ROOTS[1:])[1:])
+
+
+class BoundedScorer(TableScorer):
+    """It has a screen if its formula has a method `envelope(questions in the largest group)`."""
+
+    has_radius = True
+
+    def __init__(
+        self,
+        answers: Answers,
+        weighting: Weighting,
+        formula: Formula,
+        tables: Tables,
+        distances: Distances | None = None,
+    ) -> None:
+        super().__init__(formula, tables, overlap_of(answers, tables.weights, weighting), distances)
+        self.refused = ~passes(answers)
+
+    def of_means(self) -> Self:
+        return self.changed(bound=NO_BOUND)
+
+    def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        bounds, means = score_pairs(self.model, a, b, self.of_means().model.formula)
+        return np.maximum(means - bounds, 0)
+
+    def screens(self, vetoes: bool) -> list[Screen]:
+        formula, sheet = self.model.formula, self.model.tables.sheet
+        fits = len(sheet.entry) >= FEWEST_SCREENED and sheet.first_entry[-1] <= _MOST_ENTRIES
+        if not fits or formula.directional or not hasattr(formula, "envelope"):
+            return []
+        return [BoundScreen(self.model, self.refused if vetoes else None)]
+
+
+class BoundScreen:
+    """Lays out a model's tables for `kernels.bound_screen`. A broken veto loses its whole group."""
+
+    def __init__(self, model: Model, refused: NDArray[np.bool_] | None) -> None:
+        self._model, self._refused, tables = model, refused, model.tables
+        sheet, self._groups = tables.sheet, np.full(len(tables.weights), -1)
+        for group, first, end in tables.steps:
+            self._groups[first:end] = np.where(tables.weights[first:end].any(axis=1), group, -1)
+        self._members = self._groups == np.arange(tables.groups)[:, None]
+        self._questions = np.arange(len(self._groups)).repeat(np.diff(sheet.first_entry))  # [entry]
+        self._wide = np.flatnonzero(wide_questions(sheet)).tolist()
+        steps = plan_steps(sheet, self._groups, 4)  # two tables of 16 bits
+        first_step = steps[:, 0].searchsorted(np.arange(tables.groups + 1))
+        self._plan = bound_screen.Plan(
+            sheet, steps, first_step, pack(self._members), model.overlap.least
+        )
+        self._envelope = model.formula.envelope(int(self._members.sum(axis=1).max()))
+
+    def panel(self, people: NDArray[np.int32]) -> Panel:
+        model, people = self._model, padded(people)
+        bounds = self._room(len(people), 2)
+        distances = self._room(len(people) if model.distances else 0, 1)
+        for start in range(0, len(people), _AT_A_TIME):
+            some, vectors = people[start:][:_AT_A_TIME], slice(start // LANES, None)
+            self._fill_bounds(some, *(part[vectors][: len(some) // LANES] for part in bounds))
+            if model.distances:
+                room = (part[vectors][: len(some) // LANES] for part in distances)
+                self._fill_distances(model.distances.tables, some, *room)
+        if self._refused is not None:
+            self._add_vetoes(self._refused, people, bounds.losses)
+        for q in self._wide:
+            bounds.losses[:, :, self._entries(q)] ^= FULL
+        answered = model.overlap.answered.take(people, axis=1).T.copy()
+        return Panel(people, offsets(self._plan.sheet, people), answered, bounds, distances)
+
+    def survivors(
+        self, rows: Side, cols: Side, row_panel: Panel, col_panel: Panel, both: bool, out: Hits
+    ) -> int:
+        strip = (SIDE + 3) * LANES  # an odd number of vectors, or strips would share cache sets
+        ceilings = aligned((strip,), np.float32)
+        forward = aligned((SIDE // LANES, len(self._members), strip), np.uint16)
+        sums = aligned((2, 2, strip), np.uint16)
+        scratch = bound_screen.Scratch(forward, sums, ceilings, ceilings.view(np.uint32))
+        sides = row_panel, col_panel, self._bars(rows), self._bars(cols)
+        shape = len(rows.people), len(cols.people)
+        return bound_screen.survivors(
+            self._plan, self._envelope, *sides, *shape, both, scratch, out
+        )
+
+    def _bars(self, side: Side) -> NDArray[np.uint32]:
+        bars = side.bars.score
+        if self._envelope.clip:
+            bars = np.exp(bars.clip(max=80))
+        return padded(np.where(bars > 0, bars * np.float32(1 - _MARGIN), 0).view(np.uint32))
+
+    def _entries(self, q: int) -> slice:
+        return slice(*self._plan.sheet.first_entry[q : q + 2])
+
+    def _room(self, people: int, tables: int) -> Judges:
+        shapes = (
+            (tables, len(self._questions)),
+            (len(self._groups),),
+            (len(self._members), 1 + 2 * CHORDS),
+        )
+        return Judges(*(aligned((people // LANES, *shape, LANES), np.uint16) for shape in shapes))
+
+    def _sums(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """From [vector, question, lane] to [vector, group, lane]."""
+        return np.stack([values[:, own].sum(axis=1, dtype=float) for own in self._members], axis=1)
+
+    def _spread(self, values: NDArray[np.float64]) -> NDArray[np.float32]:
+        """From [vector, group, lane] to [vector, entry, lane]."""
+        return values.astype(np.float32).take(self._groups[self._questions], axis=1)
+
+    def _fill_bounds(
+        self, people: NDArray[np.int32], losses: Any, shares: Any, scales: Any
+    ) -> None:
+        tables, bound = self._model.tables, self._model.formula.bound
+        panel = moments.expand(tables, people)
+        weights, wp, variance = panel.weights, panel.terms[:, 0], panel.terms[:, 1]
+        for q in self._wide:
+            w, entries = weights[:, q, None], self._entries(q)
+            wp[:, entries] *= w
+            variance[:, entries] = wp[:, entries] * (w - wp[:, entries])
+        if not bound.from_variance:
+            variance = weights.take(self._questions, axis=1) ** 2 * tables.answered[:, None]
+        inverse = _inverse(self._sums(weights))
+        unit = self._spread(WHOLE * inverse)
+        if bound.linear:  # Σw² / Σw is at least this, as blanks only lower Σw
+            squares = weights.take(self._questions, axis=1) ** 2
+            wp = (wp - bound.linear * squares * self._spread(inverse)).clip(0)
+        shares[:] = np.ceil(weights * unit[:, tables.sheet.first_entry[:-1]])
+        losses[:, 0] = shares.take(self._questions, axis=1) - np.ceil(wp * unit).astype(np.uint16)
+        most = self._sums(weights**2) / (4 if bound.from_variance else 1)
+        losses[:, 1] = variance * self._spread((FULL - 1) * _inverse(most))
+        scales[:, :, 0], scales[:, :, 1] = self._sums(shares), WHOLE - 1
+        greatest = (WHOLE * bound.root * np.sqrt(most) * inverse)[:, :, None]
+        scales[:, :, 2:] = (greatest * _CHORDS[:, None]).clip(max=FULL)
+
+    def _fill_distances(
+        self, tables: Tables, people: NDArray[np.int32], losses: Any, shares: Any, scales: Any
+    ) -> None:
+        sheet, panel = tables.sheet, moments.expand(tables, people)
+        counts = self._sums(panel.weights)
+        unit = WHOLE // counts.clip(1)  # a whole number, so that blanks come off exactly
+        shares[:] = panel.weights * unit[:, self._groups]
+        losses[:, 0] = panel.terms[:, 0] * self._spread(unit)
+        losses[:, 0, sheet.first_entry[:-1]] = shares
+        scales[:] = (counts * unit)[:, :, None]
+        for q in self._wide:
+            table = losses[:, 0, self._entries(q)]
+            words = sheet.chosen[people, sheet.first_word[q] : sheet.first_word[q + 1]]
+            chosen = np.unpackbits(words.view(np.uint8), 1, table.shape[1] - 1, "little")
+            table[:, 1:] = chosen.reshape(len(table), LANES, -1).swapaxes(1, 2)
+            table[:, 0] = table[:, 1:].sum(axis=1)
+
+    def _add_vetoes(
+        self, refused: NDArray[np.bool_], people: NDArray[np.int32], losses: NDArray[np.uint16]
+    ) -> None:
+        sheet = self._plan.sheet
+        places, questions = np.nonzero(IS_MANDATORY[sheet.level[people]])
+        widths = np.diff(sheet.first_entry)[questions]
+        entries = np.arange(widths.sum()) + (
+            sheet.first_entry[questions + 1] - widths.cumsum()
+        ).repeat(widths)
+        broken = refused[sheet.stance[people[places], questions].repeat(widths) + entries]
+        vector, lane = np.divmod(places.repeat(widths)[broken], LANES)
+        losses[vector, 0, entries[broken], lane] = FULL
+
+
+def _inverse(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """1 / values, and 0 for those that single precision may have lost."""
+    return np.divide(1, values, out=np.zeros_like(values), where=values > 1e-30)

@@ -1,0 +1,55 @@
+"""Long lists of candidates, for those who need only about so many.
+
+Most of the cost of a long list goes on entries that better ones later push out. So a pilot sweep
+of a sample first tells each person where their list will end, and their bar starts there.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.heaps import Lists
+from tigermatch.kernels.order import Bars, ties
+from tigermatch.runtime.engine import Engine
+from tigermatch.sweep.driver import best_candidates, sweep
+from tigermatch.sweep.forecast import announce_if_long
+from tigermatch.sweep.pool import Known, Pool
+from tigermatch.sweep.reducers import BestK
+
+_PILOT = 8  # entries of a list in the sample
+
+
+def long_lists(
+    engine: Engine, pool: Pool, rows: NDArray[np.int32], cols: NDArray[np.int32] | None, k: int
+) -> Known:
+    """As `best_candidates`, but a list that is not complete may end before its `k`-th entry."""
+    others = rows if cols is None else cols
+    if pool.prune or not 4 * _PILOT <= k <= len(others) // 16:
+        lists = best_candidates(engine, pool, rows, cols, k)
+        return Known(lists, lists.length < k)
+    if cols is None and not engine.pairs_swept and "prune" not in engine.findings:
+        announce_if_long(pool, rows, k, engine.scheduler.threads)
+    sample = pool.shuffled(others)[: len(others) * _PILOT // k]
+    pilot, floors = best_candidates(engine, pool, rows, sample, _PILOT), pool.lowest_bars(len(pool))
+    full = pilot.of(np.flatnonzero(pilot.length == _PILOT))
+    floors.score[full.owner] = full.score[:, -1]
+    floors.tie[full.owner] = ties(pool.keys[full.owner], pool.keys[full.candidate[:, -1]])
+
+    def swept() -> Lists:
+        reducer = _BestAbove(pool, rows, k, floors)
+        sweep(engine, pool, rows, cols, reducer)
+        return reducer.lists()
+
+    lists = engine.kept(swept)
+    return Known(lists, (lists.length < k) & (pilot.length < _PILOT))
+
+
+class _BestAbove(BestK):
+    def __init__(self, pool: Pool, people: NDArray[np.int32], k: int, floors: Bars) -> None:
+        super().__init__(pool, people, k)
+        self._floors = floors
+
+    def bars(self, people: NDArray[np.int32]) -> Bars:
+        bars, floors = super().bars(people), self._floors.of(people)
+        filling = bars.score < floors.score  # a full list ends at its floor or above
+        bars.score[filling], bars.tie[filling] = floors.score[filling], floors.tie[filling]
+        return bars
