@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_matrix
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 import tigermatch as tm
 from tigermatch.intake.factors import Decisions
 from tigermatch.intake.likes import LogColumns, read_log
+from tigermatch.market.als import AlsSettings, alternated
 from tigermatch.market.calibration import forecast_quality, fusion_weights
 from tigermatch.market.log_sides import infer_sides
 from tigermatch.synth.likes import LikesRecipe, people_table
@@ -27,6 +30,25 @@ def made(**values):
 
 def links(a, b):
     return Decisions(a.astype(np.int32), b.astype(np.int32), np.ones(len(a), bool))
+
+
+@pytest.mark.parametrize("factors", [6, 22])
+def test_als_agrees_with_the_implicit_library(factors):
+    from implicit.cpu import als as peer
+
+    random = np.random.default_rng(0)
+    sender, receiver = np.nonzero(random.random((60, 50)) < np.linspace(0, 0.4, 60)[:, None])
+    liked = random.random(len(sender)) < 0.3 + 0.4 * ((sender + receiver) % 2)
+    settings = AlsSettings(factors=factors, iterations=4)
+    taste, appeal = alternated(Decisions(sender, receiver, liked), (60, 50), 30, settings)
+    with threadpool_limits(1):
+        model = peer.AlternatingLeastSquares(
+            factors - 2, 30, iterations=4, num_threads=1, random_state=0
+        )
+        model.fit(csr_matrix((np.where(liked, 40.0, -40.0), (sender, receiver))), False)
+    expected = model.user_factors @ model.item_factors.T
+    assert expected.std() > 0.1
+    np.testing.assert_allclose(taste @ appeal.T, expected, atol=2e-3)
 
 
 def test_the_latest_word_counts_and_odd_rows_are_counted(tmp_path, caplog):

@@ -8,6 +8,9 @@ from pydantic import Field
 from scipy import sparse
 
 from tigermatch.intake.factors import MOST_FACTORS, Decisions
+from tigermatch.kernels.dots import COLUMNS
+from tigermatch.kernels.least_squares import improve
+from tigermatch.kernels.vectors import aligned
 from tigermatch.market.calibration import Floats, biases
 from tigermatch.settings import Settings
 
@@ -57,22 +60,34 @@ def fit(
     decisions: Decisions, real: NDArray[np.bool_], shape: tuple[int, int], settings: AlsSettings
 ) -> Fit:
     """The passes that are not `real` stand for silence, which ALS already counts."""
-    from implicit.cpu.als import AlternatingLeastSquares
-
-    sender, receiver, liked = decisions.of(real)
-    confidence = np.where(liked, settings.confidence, -settings.confidence).astype(np.float32)
+    known = decisions.of(real)
+    people = sum(np.count_nonzero(np.bincount(end)) for end in known[:2])
     # ALS drops what lies under its regularisation, and the singular values of noise grow like this.
-    noise = max(1, 2 * len(liked) / (len(np.unique(sender)) + len(np.unique(receiver)) or 1)) ** 0.5
-    model = AlternatingLeastSquares(
-        settings.factors - 2,
-        settings.regularization or _SHRINKAGE * settings.confidence * noise,
-        iterations=settings.iterations,
-        num_threads=1,
-        random_state=settings.seed,
-    )
-    model.fit(sparse.csr_matrix((confidence, (sender, receiver)), shape), show_progress=False)
-    taste, appeal = _standardised(model.user_factors, model.item_factors)
+    noise = max(1, 2 * len(known.liked) / (people or 1)) ** 0.5
+    regularization = settings.regularization or _SHRINKAGE * settings.confidence * noise
+    taste, appeal = _standardised(*alternated(known, shape, regularization, settings))
     return Fit(taste, appeal, *biases(decisions, *shape))
+
+
+def alternated(
+    decisions: Decisions, shape: tuple[int, int], regularization: float, settings: AlsSettings
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The factors of senders and of receivers, each improved in turn."""
+    size, random = settings.factors - 2, np.random.default_rng(settings.seed)
+    width = size + -size % COLUMNS
+    taste, appeal = (aligned((people, width), np.float32) for people in shape)
+    for part in (taste, appeal):
+        part[:, :size], part[:, size:] = 0.01 * random.random((len(part), size), np.float32), 0
+    sent = sparse.csr_array((decisions.liked, decisions[:2]), shape)
+    sides = [
+        (own, others, (log.indptr.astype(np.int64), log.indices.astype(np.int32), log.data))
+        for own, others, log in ((taste, appeal, sent), (appeal, taste, sent.tocsc()))
+    ]
+    ridge, scratch = regularization * np.eye(size, width), aligned((3, width), np.float32)
+    for own, others, log in sides * settings.iterations:
+        gram = ((others.T @ others)[:size] + ridge).astype(np.float32)
+        improve(own, others, gram, *log, np.float32(settings.confidence), scratch)
+    return taste[:, :size], appeal[:, :size]
 
 
 def _standardised(
