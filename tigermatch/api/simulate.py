@@ -86,8 +86,7 @@ def _chances(cohort: Cohort, plan: Simulation) -> tuple[Floats, Floats, Floats]:
     pool = cohort.pool(cohort.scoring({"seed": plan.seed}))
     if pool.scorer.chances() is None:
         raise InputError(f"`simulate` needs factors, but the input has {cohort.evidence.kind}.")
-    people = np.flatnonzero(pool.viable).astype(np.int32)
-    people = people[np.argsort(pool.keys[people])]
+    people = pool.shuffled(pool.everyone()[pool.viable])
     own, other = side_labels(pool)[:, people]
     sizes = np.bincount(own, minlength=other.max(initial=0) + 1)
     applies = (sizes[own] > sizes[other]) | ((sizes[own] == sizes[other]) & (own < other))

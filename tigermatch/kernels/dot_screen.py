@@ -55,13 +55,14 @@ class DotScreen:
         self._fusion = fusion
 
     def panel(self, people: NDArray[np.int32]) -> _Panel:
-        both = np.stack([self._fusion.taste[people], self._fusion.appeal[people]])
-        scale = _LONGEST / max(float(np.vecdot(both, both).max()) ** 0.5, 1e-10)
-        halves = np.zeros((2, len(people), both.shape[2] + both.shape[2] % 2), np.int16)
-        halves[:, :, : both.shape[2]] = np.rint(both * scale)
-        vectors = halves.view(np.int32)
-        packed = aligned((2, -(-len(people) // COLUMNS), vectors.shape[2], COLUMNS), np.int32)
-        _pack(vectors, np.arange(len(people), dtype=np.int32), packed)
+        taste, appeal = self._fusion.taste.take(people, 0), self._fusion.appeal.take(people, 0)
+        longest = max(float(np.einsum("ij,ij->i", part, part).max()) for part in (taste, appeal))
+        scale, depth = _LONGEST / max(longest**0.5, 1e-10), -(-taste.shape[1] // 2)
+        halves = np.zeros((2, len(people), 2 * depth), np.int16)
+        vectors, places = halves.view(np.int32), np.arange(len(people), dtype=np.int32)
+        packed = aligned((2, -(-len(people) // COLUMNS), depth, COLUMNS), np.int32)
+        for way, part in enumerate((taste, appeal)):
+            _pack(part, np.float32(scale), places, halves[way], vectors[way], packed[way])
         return _Panel(scale, vectors, packed)
 
     def survivors(
@@ -90,9 +91,20 @@ class DotScreen:
 
 
 @hot
-def _pack(vectors: NDArray[np.int32], places: NDArray[np.int32], packed: NDArray[np.int32]) -> None:
-    for part in range(2):
-        pack_panels(vectors[part], places, packed[part])
+def _pack(
+    factors: NDArray[np.float32],
+    scale: np.float32,
+    places: NDArray[np.int32],
+    halves: NDArray[np.int16],
+    vectors: NDArray[np.int32],
+    packed: NDArray[np.int32],
+) -> None:
+    """Round `factors` into `halves`, which `vectors` see two at a time, and lay those out."""
+    for person in range(len(factors)):
+        own, rounded = factors[person], halves[person]
+        for k in range(len(own)):
+            rounded[k] = np.int32(np.rint(own[k] * scale))
+    pack_panels(vectors, places, packed)
 
 
 @hot

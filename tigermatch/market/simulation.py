@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tigermatch.kernels.fusion import FUSIONS, Fusion, fuse
 from tigermatch.kernels.replies import attention
@@ -15,10 +16,9 @@ def expected_matches(p: Floats, q: Floats, ranking: Floats) -> Floats:
     An applicant applies to the one at rank k with chance p/k. A replier sorts those who applied
     by q, and accepts the r-th with chance q/r. A pair whose ranking is NaN is on no list.
     """
-    applying = np.where(np.isnan(ranking), 0, p / _ranks(ranking)).T
-    queue, seen = np.argsort(-q, axis=1, kind="stable"), np.empty(q.shape)
-    in_queue = np.ascontiguousarray(np.take_along_axis(applying, queue, axis=1))
-    np.put_along_axis(seen, queue, attention(in_queue), axis=1)
+    applying = np.where(np.isnan(ranking), 0, p / _ranks(ranking)).T.copy()
+    queue, seen = _best_first(q), np.empty(q.shape)
+    seen.ravel()[queue] = attention(applying.take(queue))
     return np.where(applying > 0, applying * seen * q, 0).T
 
 
@@ -35,6 +35,26 @@ def fused_rankings(p: Floats, q: Floats) -> Iterator[tuple[str, Floats]]:
 
 def _ranks(scores: Floats) -> Floats:
     """From 1 along each row, with NaN last."""
-    ranks, order = np.empty(scores.shape), np.argsort(-scores, axis=1, kind="stable")
-    np.put_along_axis(ranks, order, np.arange(1, scores.shape[1] + 1), axis=1)
+    ranks = np.empty(scores.shape)
+    ranks.ravel()[_best_first(scores)] = np.arange(1.0, scores.shape[1] + 1)
     return ranks
+
+
+def _best_first(scores: Floats) -> NDArray[np.int64]:
+    """The flat places of each row's scores, from the highest down; equals in order, NaN last.
+
+    The column takes the place of a score's last bits, far below those of single precision, since
+    NumPy sorts whole numbers several times as fast as it finds a stable order.
+    """
+    height, width = scores.shape
+    keys, column = (
+        np.fmin(0.0 - scores, np.inf, order="C").view(np.int64),
+        2 ** width.bit_length() - 1,
+    )
+    keys ^= (keys >> 63) & (2**63 - 1)  # negative numbers count backwards
+    keys &= ~column
+    keys |= np.arange(width)
+    keys.sort(axis=1)
+    keys &= column
+    keys += width * np.arange(height)[:, None]
+    return keys
