@@ -13,7 +13,7 @@ from tigermatch.errors import InputError
 from tigermatch.market.balance import balanced_pool, known_lists, surplus_pool
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem, Utility, repeated_space, taking_part
-from tigermatch.market.sampled import checked_people, estimate, high_error, worth_sampling
+from tigermatch.market.sampled import Estimate, checked_people, estimate, high_error, worth_sampling
 from tigermatch.market.saved import CohortEquilibrium, load_equilibrium
 from tigermatch.market.settings import BETA_OF_STANDARD_SCORES, beta_of_chances
 from tigermatch.market.sums import PairSpace, Sums
@@ -23,6 +23,7 @@ from tigermatch.solvers.sides import side_labels
 from tigermatch.sweep.pool import Pool
 
 Earlier = CohortEquilibrium | str | os.PathLike[str] | None
+_NEAR = 0.9  # the marginal error up to which a sample is a better start than none
 
 
 class Cleared(NamedTuple):
@@ -46,7 +47,10 @@ def read_earlier(
     if given is None:
         return None
     if not isinstance(given, CohortEquilibrium | str | os.PathLike):
-        raise TypeError("Expected the result of tigermatch.equilibrium(cohort), or its file.")
+        raise InputError(
+            f"The equilibrium is of the type {type(given).__name__}. Give the result of "
+            "tigermatch.equilibrium(cohort), or its file."
+        )
     saved = given if isinstance(given, CohortEquilibrium) else load_equilibrium(Path(given))
     if (saved.model, saved.beta) != (settings.model, settings.balance.beta or saved.beta):
         fault = f"is of the model {saved.model} at beta {saved.beta:g}"
@@ -64,23 +68,17 @@ def cleared(
     engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring, start: CohortEquilibrium | None
 ) -> Cleared:
     """The equilibrium of everyone. What is known of its accuracy goes into the findings."""
-    market, found = surplus_pool(pool), dict[str, Any]()
-    people = taking_part(market, cohort.plan.capacity)
-    space = repeated_space(engine, market, people, settings.balance)
-    problem = _problem(
-        engine, cohort, market, settings, _utility(space, pool, settings.balance.beta)
-    )
-    sampled = estimate(problem) if worth_sampling(pool) else None
+    market, balance = surplus_pool(pool), settings.balance
+    space = repeated_space(engine, market, taking_part(market, cohort.plan.capacity), balance)
+    problem = _problem(engine, cohort, market, settings, _utility(space, pool, balance.beta))
+    guess = estimate(problem) if worth_sampling(pool) else None
+    sampled = guess if guess and guess.marginal_error <= balance.max_error else None
     if sampled:
-        solution, found = sampled.solution, sampled._asdict()
-        del found["solution"]
+        solution = sampled.solution
     else:
-        if start and start.beta != problem.utility.beta:
-            note(f"The saved equilibrium is at beta {start.beta:g}, so this run starts afresh.")
-            start = None
-        solution = problem.clear(start.potentials(cohort.ids) if start else None, space)
+        solution = problem.clear(_start(problem, cohort, start, guess), space)
     log_u, residual, sweeps, last = solution
-    converged = bool(sampled) or residual <= settings.balance.tolerance
+    converged = bool(sampled) or residual <= balance.tolerance
     if not converged:
         warn_unconverged(residual, sweeps)
     record = CohortEquilibrium(
@@ -96,8 +94,28 @@ def cleared(
         residual,
         sweeps,
     )
-    engine.findings["equilibrium"] = _accuracy(record) | found
+    engine.findings["equilibrium"] = _accuracy(record) | (sampled.findings() if sampled else {})
     return Cleared(problem, log_u, record, last)
+
+
+def _start(
+    problem: Problem, cohort: Cohort, saved: CohortEquilibrium | None, missed: Estimate | None
+) -> Floats | None:
+    """Where the exact sweeps begin: at a saved equilibrium, or at a sample that came near."""
+    near = missed.solution.log_u if missed and missed.marginal_error < _NEAR else None
+    if missed:
+        error = min(missed.marginal_error, 1e3)
+        accept = f", or set max_error = {error + 0.01:.2f} under [balance] to accept the sample"
+        note(
+            f"A sample misses the marginals by {error:.1%}, too much to mend by a larger one, so "
+            f"the equilibrium sums every pair, in several sweeps. For a quicker run raise beta, "
+            f"which is {problem.utility.beta:g}{accept * (near is not None)}."
+        )
+    if saved and saved.beta == problem.utility.beta:
+        return saved.potentials(cohort.ids)
+    if saved:
+        note(f"The saved equilibrium is at beta {saved.beta:g}, so this run starts afresh.")
+    return near
 
 
 def served(

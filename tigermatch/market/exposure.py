@@ -7,8 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import Lists
+from tigermatch.runtime.progress import note
 
 _LITTLE_GAIN, _EVEN = 0.9, 0.3  # a share of the Gini before; a Gini that needs no advice
+_CROWDED = 0.5  # lists of one, drawn at random, would show 63% of people
 
 
 def gini(amounts: NDArray[Any]) -> float:
@@ -37,6 +39,19 @@ def _concentration(ids: pd.Index, shown: NDArray[np.intp]) -> dict[str, Any]:
         "most_shown_lists": most,
         "never_shown": float((shown == 0).sum() / max(len(shown), 1)),
     }
+
+
+def note_crowding(lists: Lists, classes: NDArray[np.integer]) -> None:
+    """Say so if everyone's lists show few of the people for whom they have places."""
+    shown = np.bincount(lists.entries()[1], minlength=len(classes))
+    present = (lists.length + shown) > 0
+    # A small side's lists have no room for most of a large one, however they are made.
+    room = np.minimum(np.bincount(classes, shown), np.bincount(classes, present)).sum()
+    if (count := np.count_nonzero(shown)) < _CROWDED * room:
+        note(
+            f"The lists show only {count:,} of {present.sum():,} people, and one stands on "
+            f"{shown.max():,} lists. To spread attention, add --balance (balance=True in Python)."
+        )
 
 
 def in_words(report: dict[str, dict[str, Any]]) -> str:

@@ -6,7 +6,7 @@ their mass that a sample would miss, those are found by the pruned search and su
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,6 @@ from tigermatch.market.balance import balanced_pool
 from tigermatch.market.descent import Solution
 from tigermatch.market.ipfp import Floats, response
 from tigermatch.market.problem import Problem
-from tigermatch.runtime.progress import note
 from tigermatch.sweep.driver import best_candidates, exact_candidates
 from tigermatch.sweep.pool import Pool
 
@@ -34,6 +33,9 @@ class Estimate(NamedTuple):
     heavy: int  # terms for each person
     heavy_recall: float | None
 
+    def findings(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if name != "solution"}
+
 
 def worth_sampling(pool: Pool) -> bool:
     return bool(pool.prune and np.count_nonzero(pool.viable) >= pool.prune.min_people)
@@ -49,9 +51,9 @@ def high_error(errors: Floats) -> float:
 
 
 def estimate(problem: Problem) -> Estimate | None:
-    """The first estimate that passes `max_error`; none if that takes most of the market."""
+    """The first estimate that passes `max_error`, or the last before it takes half the market."""
     settings, people, size = problem.settings, problem.people, problem.settings.sample
-    checked, heavy, sweeps = checked_people(people), None, 0
+    checked, heavy, found, sweeps = checked_people(people), None, None, 0
     while 2 * len((drawn := _sample(problem, size))[0]) < len(people):
         log_v, demand = _demand_of_sample(problem, *drawn)
         log_u, sweeps = _responses(problem, demand), sweeps + 1
@@ -62,18 +64,14 @@ def estimate(problem: Problem) -> Estimate | None:
         if heavy is not None:
             log_u = heavy.refined(demand, log_v, log_u)
             errors = problem.marginal_errors(checked, log_u)
-        if (error := high_error(errors)) <= settings.max_error:
-            solution = Solution(log_u, float(errors.max()), sweeps)
-            terms = (settings.heavy, heavy.recall) if heavy else (0, None)
-            return Estimate(solution, error, len(drawn[0]), *terms)
+        solution, error = Solution(log_u, float(errors.max()), sweeps), high_error(errors)
+        terms = (settings.heavy, heavy.recall) if heavy else (0, None)
+        found = Estimate(solution, error, len(drawn[0]), *terms)
+        if error <= settings.max_error:
+            break
         # The error falls as the root of the sample, so skip the doublings that could not pass.
         size <<= min(max(1, round(2 * math.log2(error / settings.max_error))), 32)
-    if sweeps:
-        note(
-            f"A sample misses the marginals by {min(error, 1e3):.1%}, too much to mend by a larger "
-            "one, so the equilibrium sums every pair. A higher max_error or beta is quicker."
-        )
-    return None
+    return found
 
 
 def _demand_of_sample(
