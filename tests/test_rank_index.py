@@ -12,6 +12,7 @@ from rank_reference import jaccard, kendall, random_list
 from scipy.stats import kendalltau
 
 import tigermatch as tm
+from tigermatch.models.kendall import Kendall
 from tigermatch.ranks import batches
 from tigermatch.synth.ranks import RanksRecipe
 
@@ -290,3 +291,14 @@ def test_mallows_lists_have_their_distribution():
     counts = np.sort(np.unique(orders, axis=0, return_counts=True)[1])
     chances = 0.5 ** np.array([3, 2, 2, 1, 1, 0])
     assert counts / 20_000 == pytest.approx(chances / chances.sum(), abs=0.01)
+
+
+@pytest.mark.parametrize("settings", [{}, {"top": 6}, {"distance": "jaccard", "top": 7}])
+def test_the_screen_of_kendall_drops_no_pair_that_counts(settings, monkeypatch):
+    table = RanksRecipe(people=1500, items=14, clusters=20).table(0)
+    cohort = tm.read_cohort(table, config={"kendall": settings})
+    with monkeypatch.context() as plain:
+        plain.setattr(Kendall, "screens", lambda *_, **__: [])
+        expected = tm.recommend(cohort, k=3), tm.match(cohort).pairs
+    assert tm.recommend(cohort, k=3).equals(expected[0])
+    assert tm.match(cohort).pairs.equals(expected[1])

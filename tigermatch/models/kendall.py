@@ -1,19 +1,23 @@
 """The model `kendall`: how alike two people rank, as 100 × (1 − distance)."""
 
 import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.intake.rankings.lists import RankLists
+from tigermatch.kernels.bits import lowest, without_lowest
 from tigermatch.kernels.hamming import STRETCH, Codes, differing, differing_in_panel, panels_of
 from tigermatch.kernels.jit import hot, inline
-from tigermatch.kernels.vectors import LANES, padded, splat, store
+from tigermatch.kernels.order import Hits, Side
+from tigermatch.kernels.vectors import LANES, at_most, load, maximum, minimum, padded, splat, store
 from tigermatch.models.rank_codes import Coder, count_bits
 from tigermatch.models.rank_codes import KendallSettings as KendallSettings
-from tigermatch.models.scorer import Scorer
+from tigermatch.models.scorer import Scorer, Screen
 from tigermatch.runtime.windows import gathered
+
+_ROUNDING = 1e-6  # of a score in single precision, as a distance
 
 
 class _Coded(NamedTuple):
@@ -53,6 +57,9 @@ class Kendall(Scorer):
         _pairs(self._coded, np.array(a, np.int32), np.array(b, np.int32), out)
         return out
 
+    def screens(self, vetoes: bool) -> list[Screen]:
+        return [_BitScreen(self._coded, self._bits)]
+
     def among(self, people: NDArray[np.int32]) -> Scorer:
         scorer, (codes, share, slope) = copy.copy(self), self._coded
         scorer._coded = _Coded(gathered(codes, people), gathered(share, people), slope)
@@ -60,6 +67,62 @@ class Kendall(Scorer):
 
     def ceilings(self) -> NDArray[np.float64]:
         return np.where(np.isnan(self._coded.share), np.nan, 100.0)
+
+
+class _BitScreen(NamedTuple):
+    """A bar allows only so many differing bits, which are counted with no score worked out."""
+
+    coded: _Coded
+    bits: int
+
+    def panel(self, people: NDArray[np.int32]) -> NDArray[np.uint8]:
+        return panels_of(self.coded.codes, padded(people), self.bits)
+
+    def survivors(
+        self, rows: Side, cols: Side, row_panel: Any, col_panel: Any, both: bool, out: Hits
+    ) -> int:
+        own, mask = self.coded.codes[rows.people].view(np.uint8), np.full(self.bits, 255, np.uint8)
+        most = self._most_bits(rows), padded(self._most_bits(cols))
+        return _survivors(own, mask, col_panel, *most, len(cols.people), both, out)
+
+    def _most_bits(self, side: Side) -> NDArray[np.uint16]:
+        far = (1 + _ROUNDING - side.bars.score.astype(float) / 100).clip(0, 1 - _ROUNDING)
+        # The union of two sets has at most one's own items and those that differ.
+        whole = 2 * np.fmax(self.coded.share[side.people], 0)
+        most = far * whole / (1 - far) if self.coded.slope else (far + _ROUNDING) * whole
+        return most.clip(max=self.bits).astype(np.uint16)
+
+
+@hot
+def _survivors(
+    codes: NDArray[np.uint8],
+    mask: NDArray[np.uint8],
+    panels: NDArray[np.uint8],
+    row_most: NDArray[np.uint16],
+    col_most: NDArray[np.uint16],
+    cols: int,
+    both: bool,
+    out: Hits,
+) -> int:
+    found = 0
+    for row in range(len(codes)):
+        code, own = codes[row], splat(row_most, row_most[row])
+        if found + cols > len(out.row):
+            return -1
+        for panel in range(len(panels)):
+            theirs, count = load(col_most, panel * LANES), splat(row_most, 0)
+            limit = maximum(own, theirs)
+            if both:
+                limit = minimum(own, theirs)
+            for start in range(0, panels.shape[1], STRETCH):
+                count = count + differing_in_panel(panels, panel, code, mask, start)
+                if not at_most(count, limit):
+                    break
+            near = at_most(count, limit)
+            while near and panel * LANES + lowest(near) < cols:
+                out.row[found], out.col[found] = row, panel * LANES + lowest(near)
+                found, near = found + 1, without_lowest(near)
+    return found
 
 
 @inline
