@@ -19,6 +19,7 @@ LAYOUTS = {
     "items": "id,Tea,Coffee,Juice\nann,1,2,3\nbob,2,1,3\ncy,1,,\n",
     "items, tied": "id;Juice;Tea;Coffee\nann;3;1;2\nbob;3;2;1\ncy;2;1;2\n",
     "items from 0": "id,Tea,Coffee,Juice\nann,0,1,2\nbob,1,0,2\ncy,0,N/A,N/A\n",
+    "exponents": "id,Tea,Coffee,Juice\nann,1.0E+00,2,3\nbob,2.0E+00,1,3\ncy,1.0E+00,,\n",
     "grid": "id,Age,Q [Tea],Q [Coffee],Q [Juice]\n"
     "ann,20,1st,2nd,3rd\nbob,21,2nd,1st,3rd\ncy,22,1st,,\n",
     "places": "id,2nd choice,1st choice,3rd choice\n"
@@ -184,6 +185,16 @@ def test_other_columns_are_told_from_whole_or_partial_lists(others, top):
     places = pd.DataFrame([rng.permutation(5) + 1 for _ in range(30)], columns=items)
     table = places.where(places <= top).assign(**{c: rng.integers(1, 5, 30) for c in others})
     assert tm.RankIndex(table).items == items
+    table.iloc[0, int(places.iloc[0].argmin())] = np.nan
+    assert tm.RankIndex(table).items == items
+
+
+def test_the_items_of_lists_with_ties_all_stay():
+    rng = np.random.default_rng(0)
+    for items in (3, 4, 6):
+        places = pd.DataFrame(rng.integers(items, size=(40, items)), columns=[*"ABCDEF"[:items]])
+        for method in ("min", "dense"):
+            assert len(tm.RankIndex(places.rank(axis=1, method=method)).items) == items
 
 
 def test_a_further_column_in_an_update_is_flagged(file, caplog):

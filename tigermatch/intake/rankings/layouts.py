@@ -27,6 +27,7 @@ _PLACE_CELL = re.compile(
     r"(?:#|(?:rank|choice|place) ?)?@(?:\.| (?:choice|place|preference))?(?: ?\(.*\)| [-=] \D.*)?"
 )
 _PLACE_TITLE = re.compile(r"choice|place|position|pick|\d(st|nd|rd|th)\b|" + "|".join(_ORDINALS))
+_EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+?0{0,2}[0-2]")  # as some programs write any number
 _REMARK = re.compile(r" ?\((optional|required|if any)\)$")
 _MOSTLY = 0.8
 
@@ -45,6 +46,8 @@ def place_in(cell: str) -> int | None:
     """The number in `2`, `2nd choice` or `1 (best)`."""
     if (number := whole_number(cell)) is not None:
         return number
+    if _EXPONENT.fullmatch(cell) and float(cell).is_integer():
+        return int(float(cell))
     found = numbered(cell)
     return found[1] if found and _PLACE_CELL.fullmatch(found[0]) else None
 

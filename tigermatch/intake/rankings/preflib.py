@@ -23,7 +23,9 @@ _ORDER = re.compile(r"(\d{1,18})\s*:([\d\s,{}]*)")
 def read_preflib(path: Path) -> RankLists:
     """A list for each voter, in the order of the file."""
     names, counts, orders, lines, stated = {}, [], [], [], {}
-    for number, line in enumerate(map(str.strip, read_text(path).splitlines()), 1):
+    for number, line in enumerate(
+        map(str.strip, read_text(path).replace("\xa0", " ").splitlines()), 1
+    ):
         if found := _NAME.fullmatch(line):
             if found[1] in names:
                 raise InputError(f"{path}, line {number}: item {found[1]} is named twice. Mend it.")

@@ -64,10 +64,10 @@ def _usual(held: NDArray[np.bool_], holders: NDArray[np.intp]) -> tuple[NDArray[
 def _stand_ins(
     held: NDArray[np.bool_], holders: NDArray[np.intp]
 ) -> Iterator[tuple[int, list[int], bool]]:
-    """Where nearly all rank the same items: another, that is always in the place of one."""
+    """Where nearly all rank the same items: another, that is always in the place of some."""
     usual, share = _usual(held, holders)
     for k in np.flatnonzero(~usual) if share >= _NEARLY_ALL else ():
-        if len(lacking := np.flatnonzero(usual & ~held[:, held[k]].any(axis=1))) == 1:
+        if len(lacking := np.flatnonzero(usual & ~held[:, held[k]].any(axis=1))):
             yield k, lacking.tolist(), True
 
 
