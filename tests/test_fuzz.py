@@ -8,6 +8,7 @@ import os
 import random
 import re
 import tomllib
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -191,6 +192,17 @@ def with_odd_byte(content, rng):
     return content[:at] + rng.randbytes(1) + content[at + 1 :]
 
 
+def with_odd_sheet(content, rng):
+    """A workbook whose archive is sound."""
+    with (
+        zipfile.ZipFile(io.BytesIO(content)) as old,
+        zipfile.ZipFile(file := io.BytesIO(), "w") as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, damaged(old.read(name), rng) if "sheet" in name else old.read(name))
+    return file.getvalue()
+
+
 def with_odd_value(content, rng):
     """A TOML file that is still sound, with one setting changed, or added if it is a config."""
     values, unset = tomllib.loads(content.decode()), []
@@ -228,7 +240,7 @@ DAMAGE = {
     ".toml": [damaged, with_odd_value, with_odd_value],
     ".npz": [with_odd_byte, with_odd_array, with_odd_array],
     ".parquet": [with_odd_byte],
-    ".xlsx": [with_odd_byte],
+    ".xlsx": [with_odd_byte, with_odd_sheet, with_odd_sheet],
 }
 
 

@@ -332,3 +332,25 @@ def test_a_column_of_floats_is_spelt_as_its_single_cells_are():
     numbers = rng.standard_normal(2000) * 10.0 ** rng.integers(-8, 22, 2000)
     cells = [*numbers.tolist(), *numbers.round().tolist(), -0.0, np.nan, np.inf, None]
     assert as_text(pa.array(cells)).to_pylist() == list(map(cell_text, cells))
+
+
+@pytest.mark.parametrize("column", ["粮痴秽沉" * 4, "Café ☕ ±±± §§ ¤¤"])
+def test_sound_utf8_is_never_taken_for_another_encoding(column, tmp_path):
+    (tmp_path / "a.toml").write_text(f'[[question]]\ncolumn = "{column}"\nmax = 5\n', "utf-8")
+    assert read_config(tmp_path / "a.toml").question[0].column == column
+
+
+def test_the_header_of_a_table_of_pairs_is_no_pair(tmp_path):
+    ids = pd.Index([*"abc01"])
+    (tmp_path / "matches.csv").write_text("a,b,score\nb,c,1\n")
+    pd.DataFrame({"0": ["b"], "1": ["c"]}).to_parquet(tmp_path / "pairs.parquet")
+    for source in (*tmp_path.iterdir(), [("b", "c")], {"B": "c"}):
+        assert read_pairs(source, ids, None).tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize("wrong", [5, ["a"], b"a", "a\0"])
+@pytest.mark.parametrize("name", ["source", "questions", "config", "people"])
+def test_a_wrong_argument_is_bad_input(triads, name, wrong):
+    right = {"source": triads / "export.csv", "questions": triads / "questions.json"}
+    with pytest.raises(tm.InputError, match="is not a path"):
+        tm.read_cohort(**right | {name: wrong})

@@ -19,8 +19,8 @@ CAPPED = """
 import contextlib, resource, sys, psutil
 from tigermatch.cli import main
 for k, name in enumerate(sys.argv[1:]):
-    command = "solve" if name.endswith(".json") else "init"
-    sys.argv = ["tigermatch", command, name, "--out", name + ".out"]
+    source = ["fine.csv", "--questions", name] if name.endswith(".json") else [name]
+    sys.argv = ["tigermatch", "init", *source, "--out", name + ".out"]
     try:
         main()
     except SystemExit as stop:
@@ -67,7 +67,7 @@ def test_the_command_refuses_huge_input_under_a_memory_cap(tmp_path):
         "far.xlsx": (lambda path: workbook(path, "XFD1048576"), "row 1048576 and column XFD"),
         "cell.xlsx": (swollen, "bytes in a cell"),
         "swollen.xlsx": (lambda path: swollen(path, 3 << 30), "once unpacked"),
-        "lists.json": (lambda path: sparse(path, b"{"), "a file that is read whole"),
+        "long.json": (lambda path: sparse(path, b"{"), "a file that is read whole"),
         "memory.json": (lambda path: sparse(path, b"{", 1 << 30), "not enough memory"),
     }
     for name, (write, _) in files.items():

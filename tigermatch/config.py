@@ -13,6 +13,7 @@ from tigermatch.errors import InputError, quoted
 from tigermatch.evaluation.settings import EvaluateSettings
 from tigermatch.evidence import Evidence
 from tigermatch.intake.answers import Answers
+from tigermatch.intake.paths import as_path
 from tigermatch.intake.questions import Question
 from tigermatch.intake.rankings.settings import RankListSettings
 from tigermatch.intake.submissions import Identity
@@ -27,6 +28,7 @@ from tigermatch.sweep.prune_settings import PruneSettings
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
 _PATHS = ("questions", "people", "exclude", *PATHS)
+_NOT_FOR_FILES = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")
 
 
 class Scoring(ModelSettings):
@@ -95,6 +97,8 @@ class Config(Scoring, RoundSettings, Identity, RankListSettings):
     def _known_encoding(cls, name: str) -> str:
         try:
             b"a".decode(name, "ignore")
+            if codecs.lookup(name).name in _NOT_FOR_FILES:
+                raise LookupError
         except LookupError:
             raise ValueError(f"unknown encoding {quoted(name)}. Try 'utf-8' or 'cp1250'.") from None
         return codecs.lookup(name).name
@@ -122,7 +126,7 @@ def read_config(source: ConfigSource) -> Config:
     """Read a TOML file, whose paths are relative to it, or the same settings as a mapping."""
     if source is None or isinstance(source, Mapping):
         return Config.parse(source or {}, "config")
-    return Config.parse(config_values(Path(source)), str(Path(source)))
+    return Config.parse(config_values(path := as_path(source)), str(path))
 
 
 def config_values(path: Path) -> dict[str, Any]:

@@ -23,7 +23,8 @@ def same_people(ids: pd.Index, among: pd.Index) -> NDArray[np.intp]:
 def read_ids(column: Column) -> pd.Index:
     ids = pd.Index(column.cells, dtype=str, name="id").take(column.codes)
     if (ids == "").any():
-        raise column.error(int(np.argmax(ids == "")), "the id is blank. Give everyone an id.")
+        fault = "the id is blank. Give everyone an id, or delete the row if it is no person."
+        raise column.error(int(np.argmax(ids == "")), fault)
     plain = id_keys(ids)
     if (plain is not ids or np.bincount(column.codes).max(initial=0) > 1) and plain.has_duplicates:
         again = int(plain.duplicated().argmax())

@@ -1,7 +1,8 @@
 """Preference lists as a mapping from each name to a list, in which a nested list is a tie."""
 
+import re
 import struct
-from collections.abc import Iterator, Mapping, Sequence, Set, Sized
+from collections.abc import Iterator, Mapping, Sequence, Set
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from tigermatch.intake.listings import Listings
 from tigermatch.intake.names import Names
 from tigermatch.intake.text import read_json
 
+_NO_TEXT = re.compile(r"[\ud800-\udfff]")
 _ORDERED = (list, tuple, range, np.ndarray, pd.Series, pd.Index)
 
 
@@ -29,14 +31,14 @@ def read_lists(path: Path) -> tuple[Mapping[str, Any], Any, Any]:
 
 
 def from_mapping(lists: Mapping[Any, Any], source: str) -> Listings:
-    longest = max((len(name) for name in lists if isinstance(name, str)), default=0)
-    limits.CELL.check(longest, source)
+    texts = [name for name in lists if isinstance(name, str)]
+    limits.CELL.check(max(map(len, texts), default=0), source)
+    if odd := next(filter(_NO_TEXT.search, texts), None):
+        raise InputError(f"{source}: the name {quoted(odd)} is not valid text. Mend it.")
     names = Names(pd.Index(list(lists), tupleize_cols=False, dtype=object).infer_objects())
     others, tied = bytearray(), {}
     start = np.zeros(len(lists) + 1, np.int64)
     for person, (name, choices) in enumerate(lists.items()):
-        if isinstance(choices, Sized) and len(choices) > limits.LIST.most:
-            raise limits.LIST.error(f"{source}, the list of {quoted(name)}")
         try:
             people, ranks = _read_list(choices, names)
         except ValueError as fault:
@@ -66,8 +68,9 @@ def tiers_of(choices: Sequence[Any], names: Names) -> tuple[list[int], list[int]
 def _read_list(choices: Any, names: Names) -> tuple[Sequence[int], list[int] | None]:
     if choices is None:
         return [], None
-    if not isinstance(choices, _ORDERED):
+    if not isinstance(choices, _ORDERED) or getattr(choices, "ndim", 1) == 0:
         raise ValueError(f"{quoted(choices)} is not a list. Give the names in order, in [ ].")
+    limits.LIST.check(len(choices), "it is too long")
     if len(choices) > 1:
         try:
             return itemgetter(*choices)(names.exact), None  # one call for a whole plain list
@@ -77,7 +80,7 @@ def _read_list(choices: Any, names: Names) -> tuple[Sequence[int], list[int] | N
 
 
 def _tier(choice: Any, names: Names) -> Iterator[int]:
-    is_name = isinstance(choice, tuple) and choice in names.exact
+    is_name = isinstance(choice, tuple) and names.find(choice) >= 0
     is_tie = isinstance(choice, (*_ORDERED, Set)) and not is_name
     for name in choice if is_tie else [choice]:
         if isinstance(name, list):

@@ -119,6 +119,9 @@ def names_in(*columns: Column) -> Names:
     """Everyone whom these columns mention."""
     cells = pd.Index([cell for column in columns for cell in column.cells if cell], dtype=str)
     keys = folded(names := cells.unique())
+    if keys.has_duplicates:  # é may be one character or two, and looks the same
+        first_ones = ~names.str.normalize("NFC").duplicated()
+        names, keys = names[first_ones], keys[first_ones]
     if (again := keys.duplicated()).any():
         cell, first = names[k := int(again.argmax())], names[int(np.argmax(keys == keys[k]))]
         column = next(column for column in columns if cell in column.cells)

@@ -8,11 +8,9 @@ from tigermatch.intake.names import Names
 from tigermatch.intake.pairs import PairsSource, read_ends, within_cohort
 from tigermatch.kernels.pair_codes import pair_codes
 
-OwnMatching = PairsSource
-
 
 def read_matching(
-    source: OwnMatching, names: Names, capacity: NDArray[np.int32], encoding: str | None = None
+    source: PairsSource, names: Names, capacity: NDArray[np.int32], encoding: str | None = None
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """From a table of two names a row, from pairs, or from a mapping to each one's partners.
 

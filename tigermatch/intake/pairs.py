@@ -75,9 +75,10 @@ def within_cohort(pairs: NDArray[np.int32]) -> NDArray[np.int32]:
 def _starts_with_pair(table: Table, ends: list[Column], names: Names, titled: bool) -> bool:
     """The header `a,b` is not the pair of people called A and B."""
     titles = [column.name for column in ends]
-    if table.typed:
+    usual = tuple(title.lower() for title in titles)
+    if table.typed or usual in _HEADERS[1:]:
         return False
-    if [title.lower() for title in titles] != ["a", "b"]:
+    if usual != ("a", "b"):
         return bool((names.places(titles) >= 0).any())
     if titled or len(table.in_use()) > 2 or not all(title in names.ids for title in titles):
         return False

@@ -16,6 +16,7 @@ from tigermatch.errors import InputError, quoted, reading
 from tigermatch.intake import limits
 from tigermatch.intake.delimited import DelimitedFile
 from tigermatch.intake.layout import Layout, name_key
+from tigermatch.intake.paths import as_path
 from tigermatch.intake.typed import Frame, ParquetFile, as_text
 from tigermatch.intake.workbook import Workbook
 from tigermatch.runtime.engine import Engine, running_engine
@@ -66,7 +67,7 @@ def open_parts(
     if isinstance(source, pd.DataFrame):
         parts: list[Part] = [Frame(source)]
     elif isinstance(source, str | os.PathLike):
-        parts = [_open(path, expected, encoding, short_rows) for path in files_of(Path(source))]
+        parts = [_open(path, expected, encoding, short_rows) for path in files_of(as_path(source))]
     else:
         raise InputError(f"A table is a path or a DataFrame, not {quoted(type(source).__name__)}.")
     first, rows = parts[0], 0

@@ -1,6 +1,7 @@
 """Text as people type it."""
 
 import json
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -15,9 +16,11 @@ from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, quoted, reading
 from tigermatch.intake import limits
+from tigermatch.intake.paths import as_path
 
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 OPT_OUT = r"opt.?out|unsubscribe|do not (contact|e-?mail)"  # in the header of such a column
+_MOST_CHAOS = 0.2  # charset_normalizer's own bar for what passes as text
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _JOINS = re.compile(r"\s*[;,|\n]\s*")
 
@@ -88,14 +91,16 @@ def members(sets: Sequence[Sequence[int]], size: int) -> NDArray[np.bool_]:
 
 def encoding_of(content: bytes, source: object) -> str:
     usual = ["utf_8", "utf_16", "cp1252"]
-    found = charset_normalizer.from_bytes(content, cp_isolation=usual).best()
-    if found is None:
+    # The library's own favourite may be Windows-1252 for sound UTF-8 that holds rare characters.
+    matches = charset_normalizer.from_bytes(content, cp_isolation=usual, threshold=math.inf)
+    found = min(matches, key=lambda match: usual.index(match.encoding), default=None)
+    if found is None or (found.encoding == "cp1252" and found.chaos > _MOST_CHAOS):
         raise InputError(f"{source}: this is not text in a usual encoding. Save it as UTF-8.")
     return found.encoding
 
 
 def read_text(path: Path) -> str:
-    with reading(path):
+    with reading(as_path(path)):
         limits.TEXT_FILE.check(path.stat().st_size, path)
         content = path.read_bytes()
     return content.decode(encoding_of(content, path)).removeprefix("\ufeff")

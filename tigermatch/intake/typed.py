@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -81,8 +82,9 @@ class Frame:
     name = "the DataFrame"
 
     def __init__(self, frame: pd.DataFrame) -> None:
-        named = [name for name in frame.index.names if name is not None and name not in frame]
-        self._frame = frame.reset_index(named) if named else frame
+        levels = enumerate(frame.index.names)
+        named = [k for k, name in levels if name is not None and name not in frame]
+        self._frame = frame.reset_index(named, allow_duplicates=True) if named else frame
         self.layout = Layout([str(name) for name in self._frame.columns], 0, 0)
         self.rows = len(frame)
 
@@ -91,6 +93,9 @@ class Frame:
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
+    kind = column.cat.categories.dtype if column.dtype == "category" else column.dtype
+    if kind == np.dtype(object) or isinstance(kind, pd.SparseDtype):  # Arrow takes no mixed cells
+        column = column.astype(object)
     try:
         if column.dtype != object or pd.api.types.infer_dtype(column) == "string":
             values = pa.array(column, from_pandas=True)
@@ -108,15 +113,15 @@ def _to_arrow(column: pd.Series) -> pa.Array:
 def cell_text(cell: Any) -> str:
     if isinstance(cell, str):
         return cell
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() else "" if math.isnan(cell) else str(cell)
     if isinstance(cell, dict):
         return json.dumps(cell, default=lambda value: np.asarray(value).tolist())
     if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
         return json.dumps([cell_text(item) for item in cell])
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")
-    if pd.isna(cell):
-        return ""
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    return "" if pd.api.types.is_scalar(cell) and pd.isna(cell) else str(cell)
 
 
 def as_text(values: pa.Array) -> pa.Array:

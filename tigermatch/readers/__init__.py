@@ -1,7 +1,6 @@
 """From a user's files to a cohort: one reader for each kind of evidence."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config, ConfigSource, read_config
 from tigermatch.intake.factors import Factors
+from tigermatch.intake.paths import as_path
 from tigermatch.intake.table import Source
 from tigermatch.readers.factors import holds_factors, read_factors
 from tigermatch.readers.questionnaire import read_questionnaire
@@ -19,7 +19,7 @@ def settings_of(config: ConfigSource, people: Source | None) -> Config:
     """A config, with `people` in place of its own. Only here may that setting be a DataFrame."""
     if people is None:
         return read_config(config)
-    table = people if isinstance(people, pd.DataFrame) else Path(people)
+    table = people if isinstance(people, pd.DataFrame) else as_path(people)
     return read_config(config).model_copy(update={"people": table})
 
 
@@ -39,9 +39,11 @@ def read_cohort(
     none. `model="kendall"` says that a table holds rank lists. Factors are a file, a table, or
     what `factorize` or `own_factors` gives. Bad input raises `InputError`.
     """
+    if not isinstance(source, Factors | pd.DataFrame):
+        as_path(source)
     given: dict[str, Any] = {}
     if questions is not None:
-        given |= {"questions": Path(questions), "question": ()}
+        given |= {"questions": as_path(questions), "question": ()}
     if model in ("factors", "kendall"):
         given["model"] = model
     settings = settings_of(config, people).model_copy(update=given)

@@ -12,7 +12,8 @@ from tigermatch.intake.text import fold, whole_number
 from tigermatch.people import Column
 
 _PART = re.compile(
-    r"(?:^|\b|_)(self|own|tolerance|acc|accept\w*|imp(?:_label)?|importance|weight)(?:_|\b|$)"
+    r"(?:^|\b|_)(self|own|tolerance|acc|accept\w*|imp(?:_label)?|importance|matters|weight)"
+    r"(?:_|\b|$)"
 )
 _ACCEPTS = re.compile(
     r"^acc_|\baccept(able|ed|ability)?\W*$|\b(answers?|which)\b.*\baccept|(you|i) accept (in|from)"
