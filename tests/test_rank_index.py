@@ -302,3 +302,18 @@ def test_the_screen_of_kendall_drops_no_pair_that_counts(settings, monkeypatch):
         expected = tm.recommend(cohort, k=3), tm.match(cohort).pairs
     assert tm.recommend(cohort, k=3).equals(expected[0])
     assert tm.match(cohort).pairs.equals(expected[1])
+
+
+@pytest.mark.parametrize("settings", [{}, {"top": 11}])
+def test_clustered_lists_are_scanned_by_their_balls(settings, tmp_path):
+    orders = RanksRecipe(people=17_000, items=16, clusters=4, dispersion=0.3).orders()
+    tm.RankIndex(orders, **settings).save(tmp_path)
+    index = tm.RankIndex.load(tmp_path)
+    assert len(index._catalogue.parts[0].shard.scan.radii)
+    partial = [[int(item) for item in order[:9]] for order in orders[:5]]
+    for asked in (orders[:5], partial):
+        for radius in (0.04, 0.2, 0.4):
+            scan, tree = (index.within(asked, radius, method=m) for m in ("scan", "tree"))
+            assert scan.equals(tree)
+        assert len(scan) > 5000
+        assert index.nearest(asked, 7, "scan").equals(index.nearest(asked, 7, "tree"))

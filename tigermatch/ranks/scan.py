@@ -1,4 +1,4 @@
-"""The popcount scan: 64 lists at a time, behind two cheap bounds that drop whole panels."""
+"""The popcount scan: 64 lists at a time, behind cheap bounds that drop whole panels."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from tigermatch.intake.rankings.lists import Places
 from tigermatch.kernels.bits import lowest, popcount, without_lowest
-from tigermatch.kernels.hamming import STRETCH, differing_in_panel, high_half, panels_of
+from tigermatch.kernels.hamming import STRETCH, Codes, differing_in_panel, high_half, panels_of
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.vectors import (
     LANES,
@@ -21,6 +21,7 @@ from tigermatch.kernels.vectors import (
     widened,
 )
 from tigermatch.models.rank_codes import Coder
+from tigermatch.ranks.cells import Balls, cells_of
 from tigermatch.ranks.search import CALLS, FARTHEST, STEPS, Search, most_bits, offer
 from tigermatch.ranks.tree import Tree
 
@@ -39,6 +40,8 @@ class Scan(NamedTuple):
     ahead: Bytes  # [panel, byte × 64]: how many items stand before each
     agreed: NDArray[np.uint64]  # the bits of the first word in which a panel's codes agree
     first_words: NDArray[np.uint64]
+    centres: Codes  # of the panels' balls, if the lists are sorted by cell first; else empty
+    radii: NDArray[np.uint16]
 
 
 def ahead_bytes(coder: Coder) -> int:
@@ -49,6 +52,8 @@ def ahead_bytes(coder: Coder) -> int:
 
 def build_scan(coder: Coder, places: Places, tree: Tree, tied: bool) -> Scan:
     nodes = np.argsort(tree.codes[:, 0].byteswap(), kind="stable").astype(np.int32)
+    if (cells := cells_of(tree.codes)) is not None:
+        nodes = nodes[np.argsort(cells[nodes], kind="stable")]
     rows, nodes = tree.rows[nodes], padded(nodes)
     words = tree.codes[nodes, 0].reshape(-1, LANES)
     agreed = ~np.bitwise_or.reduce(words, axis=1) | np.bitwise_and.reduce(words, axis=1)
@@ -58,7 +63,9 @@ def build_scan(coder: Coder, places: Places, tree: Tree, tied: bool) -> Scan:
         ahead = ahead[:, ::2].copy()
     ahead = panels_of(ahead, padded(rows), 8 * ahead.shape[1]).reshape(len(words), -1)
     del words
-    return Scan(rows, panels_of(tree.codes, nodes, coder.bits(tied)), ahead, agreed, first_words)
+    panels = panels_of(tree.codes, nodes, coder.bits(tied))
+    balls = Balls.around(panels[:0] if cells is None else panels, tree.codes.shape[1])
+    return Scan(rows, panels, ahead, agreed, first_words, *balls)
 
 
 def search_scan(scan: Scan, search: Search, ahead: Places) -> None:
@@ -86,6 +93,8 @@ def _scan(
             if most < 0:
                 continue
             panels = stripe[: _by_agreed_bits(scan, search, q, most, begin, stripe)]
+            if len(scan.radii):
+                panels = panels[: _by_balls(scan, search, q, most, panels)]
             for panel in panels[: _by_footrule(scan, search, q, most, ahead[q], panels, bits)]:
                 rows = scan.rows[panel * LANES : (panel + 1) * LANES]
                 near, read = _within(scan.panels, panel, code, mask, most, bits)
@@ -109,6 +118,20 @@ def _by_agreed_bits(
         out[count] = begin + k
         count += popcount((word ^ theirs[k]) & agreed[k] & mask) <= most
     return count
+
+
+@inline
+def _by_balls(scan: Scan, search: Search, q: int, most: int, panels: NDArray[np.int64]) -> Any:
+    """Keep the panels whose ball comes within range, and give their number."""
+    code, mask, kept = search.codes[q], search.masks[q], np.uint64(0)
+    for k in range(len(panels)):
+        panel, apart = np.uint64(panels[k]), 0
+        for word in range(len(code)):
+            apart += popcount((scan.centres[panel, word] ^ code[word]) & mask[word])
+        panels[kept] = panel
+        kept += np.uint64(apart <= most + np.int64(scan.radii[panel]))
+    search.counts[STEPS] += len(panels) * len(code)
+    return np.int64(kept)
 
 
 @inline

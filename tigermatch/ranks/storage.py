@@ -101,6 +101,8 @@ def load_index(path: Path) -> tuple[Catalogue, dict[str, Any]]:
 def _part(coder: Coder, arrays: dict[str, Any], prefix: str, tied: bool, choice: Any) -> Part:
     own = {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
     tree = Tree(*(own[f"tree.{name}"] for name in Tree._fields))
+    if "scan.radii" not in own:  # an earlier version kept no balls
+        own |= {"scan.centres": tree.codes[:0], "scan.radii": np.zeros(0, np.uint16)}
     scan = Scan(*(own[f"scan.{name}"] for name in Scan._fields))
     shard = Shard(bool(tied), own["sizes"], tree, scan, own["removed"])
     part = Part(_ids(own), own["places"], shard, Choice(*(Crossover(*pair) for pair in choice)))
@@ -113,12 +115,14 @@ def _check(coder: Coder, part: Part) -> None:
     tied, sizes, tree, scan, removed = part.shard
     size, bits = len(part.ids), coder.bits(tied)
     panels, counted = -(-size // LANES), ahead_bytes(coder)
+    balls = panels * bool(len(scan.radii))
     shapes = [
         *((size, coder.items), (size * coder.sets,), (size * bool(len(removed)),)),
         *((size,), (size, -(-bits // 64)), *cascade_shapes(size)),
         *((size,), (panels, -(-bits // 8), LANES), (panels, counted * LANES), (panels,), (panels,)),
+        *((balls, -(-bits // 64)), (balls,)),
     ]
-    types = "u1", "u1", "?", "i4", "u8", "u1", "u2", "i4", "u1", "u1", "u8", "u8"
+    types = "u1", "u1", "?", "i4", "u8", "u1", "u2", "i4", "u1", "u1", "u8", "u8", "u8", "u2"
     found = [(array.shape, array.dtype) for array in (part.places, sizes, removed, *tree, *scan)]
     if found != list(zip(shapes, map(np.dtype, types), strict=True)):
         raise ValueError
