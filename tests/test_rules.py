@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tigermatch as tm
-from tigermatch.intake.ids import read_pairs
 from tigermatch.intake.numbers import number
+from tigermatch.intake.pairs import read_pairs
 
 
 def cohort_of(rule, **columns):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tigermatch.api.options import must_fit, running
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
-from tigermatch.intake.ids import read_pairs
+from tigermatch.intake.pairs import read_pairs
 from tigermatch.intake.table import Source
 from tigermatch.models.tensors import FEATURES, WIDTH, Features
 from tigermatch.runtime.engine import Engine

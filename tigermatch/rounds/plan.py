@@ -11,10 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, listed, quoted
-from tigermatch.intake.ids import read_any_pairs, within_cohort
 from tigermatch.intake.names import Names
 from tigermatch.intake.own_matching import read_matching
-from tigermatch.intake.pairs import PairsSource
+from tigermatch.intake.pairs import PairsSource, read_any_pairs, within_cohort
 from tigermatch.intake.roles import capacity_of
 from tigermatch.intake.table import read_table
 from tigermatch.people import People

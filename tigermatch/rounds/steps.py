@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.intake.ids import within_cohort
+from tigermatch.intake.pairs import within_cohort
 from tigermatch.rounds.plan import NO_PAIRS, History, Plan
 from tigermatch.rounds.repair import among
 from tigermatch.rounds.trios import in_trios, joined
