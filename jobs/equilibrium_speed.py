@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from timing import tigermatch
+from timing import tigermatch, timed
 
 import tigermatch as tm
 from tigermatch.intake.factors import Factors
@@ -79,9 +79,10 @@ def plain_ipfp(factors: Factors, seconds: float) -> tuple[float, int, float, np.
 
 def beside_plain(link: str, seed: int, limit: float) -> None:
     tm.equilibrium(tm.read_cohort(market(link, (50, 40), seed)))  # loads the compiled kernels
-    factors, start = market(link, SIDES, seed), time.perf_counter()
-    ours = tm.equilibrium(tm.read_cohort(factors), beta=1, tolerance=TOLERANCE)
-    seconds = time.perf_counter() - start
+    factors = market(link, SIDES, seed)
+    seconds, ours = timed(
+        lambda: tm.equilibrium(tm.read_cohort(factors), beta=1, tolerance=TOLERANCE)
+    )
     print(f"{link}, ours: {seconds:.2f} s, {ours.sweeps} sweeps, residual {ours.residual:.1e}")
     peer, iterations, residual, u = plain_ipfp(factors, limit)
     print(f"{link}, plain IPFP: {peer:.1f} s, {iterations} iterations, residual {residual:.1e}")
@@ -102,23 +103,17 @@ def lazy_sinkhorn(seed: int) -> None:
     of_x, of_y = wide(market("linear", SIDES, seed))
     options = {"numIterMax": 1, "isLazy": True, "batchSize": PANEL, "warn": False}
     ot.bregman.empirical_sinkhorn(of_x[:300], of_y[:300], 4, **options)
-    start = time.perf_counter()
-    ot.bregman.empirical_sinkhorn(of_x, of_y, 4, **options)
-    print(f"POT's lazy Sinkhorn: {time.perf_counter() - start:.1f} s an iteration")
+    seconds, _ = timed(ot.bregman.empirical_sinkhorn, of_x, of_y, 4, **options)
+    print(f"POT's lazy Sinkhorn: {seconds:.1f} s an iteration")
 
 
 def exact_sweep_seconds(source: Path, people: int) -> float:
     cohort = tm.read_cohort(source)
     pool = surplus_pool(cohort.pool(cohort.config))
     rows, cols = pool.everyone()[: min(SLICE, people)], pool.everyone()[people:]
-    offsets, space = (
-        np.full(len(pool), -np.log(len(pool)) / 2),
-        PairSpace(Engine(), pool, rows, cols),
-    )
-    PairSpace(Engine(), pool, rows[:9], cols[:9]).sums(1.0, offsets, np.ones(len(pool)))
-    start = time.perf_counter()
-    space.sums(1.0, offsets, np.ones(len(pool)))
-    return (time.perf_counter() - start) * people / len(rows)
+    terms = 1.0, np.full(len(pool), -np.log(len(pool)) / 2), np.ones(len(pool))
+    PairSpace(Engine(), pool, rows[:9], cols[:9]).sums(*terms)
+    return timed(PairSpace(Engine(), pool, rows, cols).sums, *terms)[0] * people / len(rows)
 
 
 def million(people: int, seed: int) -> None:

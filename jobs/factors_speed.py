@@ -9,21 +9,14 @@ is the sum of the two logits: it has no link, no fusion, and no rules.
 import argparse
 import json
 import tempfile
-import time
 from pathlib import Path
 
 import faiss
 import numpy as np
-from timing import tigermatch
+from timing import tigermatch, timed
 
 import tigermatch as tm
 from tigermatch.synth.likes import LikesRecipe
-
-
-def seconds(work) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def faiss_seconds(factors: tm.Factors) -> float:
@@ -33,7 +26,7 @@ def faiss_seconds(factors: tm.Factors) -> float:
         index = faiss.IndexFlatIP(2 * taste.shape[1])
         index.add(np.hstack([appeal[~own], taste[~own]]))
         queries = np.hstack([taste[own], appeal[own]])
-        total += seconds(lambda index=index, queries=queries: index.search(queries, 10))
+        total += timed(index.search, queries, 10)[0]
     return total
 
 
@@ -42,7 +35,7 @@ def recommending(size: str, dimensions: int, scratch: Path) -> None:
     factors = LikesRecipe(people=people, others=others, factors=dimensions, seed=7).true_factors()
     cohort, path = tm.read_cohort(factors), scratch / "factors.npz"
     factors.save(path)
-    ours, peer = seconds(lambda: tm.recommend(cohort)), faiss_seconds(factors)
+    ours, peer = timed(tm.recommend, cohort)[0], faiss_seconds(factors)
     whole = tigermatch("recommend", path, "--out", scratch / "lists")
     print(
         f"{size}, {dimensions} factors: tm.recommend {ours:.2f} s, faiss {peer:.2f} s "

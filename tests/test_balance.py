@@ -227,6 +227,7 @@ def test_the_command_day_after_day(cli, factors, tmp_path):
     summary = json.loads((out / "summary.json").read_text())
     assert summary["equilibrium"]["sweeps"] == 1 and "gini" in summary["exposure"]["after"]
 
+    assert "holds no saved" in cli("recommend", source, "--equilibrium", tmp_path, "--out", out).err
     chosen.write_text("x2\ny5\n")
     serve = "recommend", source, "--equilibrium", out, "--only", chosen, "--out"
     assert "would be overwritten" in cli(*serve, out).err

@@ -151,8 +151,19 @@ def test_frames_of_factors_align_even_under_other_ids():
     frame = pd.DataFrame([[0.1], [0.2]])
     own = tm.own_factors(frame, frame[::-1], ["a", "b"])
     assert (own.taste == own.appeal).all()
-    with pytest.raises(tm.InputError, match="rows of taste differ"):
+    with pytest.raises(tm.InputError, match="taste is not a matrix"):
         tm.own_factors([[1, 2], [1]], np.ones((2, 2)))
+
+
+@pytest.mark.parametrize("wrong", [1, None, "x", (1, 2), [[1, 2], [3]], np.zeros((2, 2, 2))])
+def test_own_factors_name_a_wrong_argument(wrong):
+    good = {"taste": np.ones((2, 3)), "appeal": np.ones((2, 3))}
+    changes = [{"taste": wrong}, {"appeal": wrong}, {"taste": wrong, "appeal": wrong}]
+    if wrong is not None and not isinstance(wrong, tuple):
+        changes += [{"ids": wrong}, {"sides": wrong}]
+    for change in changes:
+        with pytest.raises(tm.InputError, match="own_factors"):
+            tm.own_factors(**good | change)
 
 
 def test_own_factors_agree_as_arrays_frames_tables_and_files(tmp_path):

@@ -1,7 +1,6 @@
 """A cohort's equilibrium: solved, estimated under `prune`, or taken from an earlier run."""
 
 import os
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
+from tigermatch.intake.paths import as_path
 from tigermatch.market.balance import balanced_pool, known_lists, surplus_pool
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem, Utility, repeated_space, taking_part
@@ -51,7 +51,7 @@ def read_earlier(
             f"The equilibrium is of the type {type(given).__name__}. Give the result of "
             "tigermatch.equilibrium(cohort), or its file."
         )
-    saved = given if isinstance(given, CohortEquilibrium) else load_equilibrium(Path(given))
+    saved = given if isinstance(given, CohortEquilibrium) else load_equilibrium(as_path(given))
     if (saved.model, saved.beta) != (settings.model, settings.balance.beta or saved.beta):
         fault = f"is of the model {saved.model} at beta {saved.beta:g}"
     elif np.isnan(saved.potentials(cohort.ids)).all():

@@ -1,6 +1,7 @@
 """`equilibrium`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, overload
 
 import numpy as np
@@ -91,10 +92,10 @@ def _check_order(name: str, given: Any, labels: Sequence[pd.Index | None]) -> No
 
 
 def _numbers(given: Any, name: str) -> Floats:
-    try:
-        return np.asarray(given, float)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} is not a regular array of numbers. Mend it.") from None
+    with suppress(TypeError, ValueError, OverflowError):
+        if not np.iscomplexobj(given):
+            return np.asarray(given, float)
+    raise InputError(f"{name} is not a regular array of real numbers. Mend it.")
 
 
 def _utilities(p: Any, q: Any, eligible: Any, beta: float) -> tuple[Floats, Floats | None]:

@@ -21,6 +21,7 @@ from tigermatch.runtime.engine import Engine, start_engine, take_where
 from tigermatch.runtime.schedulers import Inline
 from tigermatch.settings import Settings
 from tigermatch.solvers.sides import side_labels
+from tigermatch.sweep.tiles import allowed_scores
 from tigermatch.synth.market import crowded_market
 
 _BYTES_A_PAIR = 130
@@ -94,15 +95,13 @@ def _chances(cohort: Cohort, plan: Simulation) -> tuple[Floats, Floats, Floats]:
     if (own == other).any() or not len(y):
         raise InputError("`simulate` needs two sides. Give a `sides` rule, or factors with sides.")
     _must_fit(len(x) * len(y))
-    scores, one_way = pool.scorer.block(x, y), pool.scorer.directional()
-    for rule in pool.rules:
-        rule.strike(x, y, scores)
-    absent: Floats = np.where(scores > floor_of(pool), 0, np.nan)
-    if np.isnan(absent).all():
+    scores, one_way = allowed_scores(pool, x, y), pool.scorer.directional()
+    if scores is None or not (eligible := scores > floor_of(pool)).any():
         raise InputError(
             "No pair is eligible, so there is nothing to simulate. If all have answered each "
             'other, set leave_out = "nobody" under [factors].'
         )
+    absent: Floats = np.where(eligible, 0, np.nan)
     capacity = cohort.plan.capacity[np.append(x, y)].astype(float)
     return absent + one_way.block(x, y), absent.T + one_way.block(y, x), capacity
 

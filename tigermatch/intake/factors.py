@@ -14,6 +14,7 @@ from tigermatch.errors import InputError, listed, quoted
 from tigermatch.evidence import Evidence
 from tigermatch.intake.archives import load_arrays, save_arrays, utf8
 from tigermatch.intake.ids import id_keys
+from tigermatch.intake.paths import as_path
 
 FORMAT = 1
 FILE = "factors.npz"
@@ -119,7 +120,7 @@ class Factors(Evidence):
             **self.sides._asdict(),
             **self.decisions._asdict(),
         }
-        save_arrays(path, FORMAT, arrays)
+        save_arrays(as_path(path), FORMAT, arrays)
 
 
 def load_factors(path: Path) -> Factors:

@@ -1,6 +1,7 @@
 """Factors that a user fitted elsewhere: arrays, DataFrames or a table."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.factors import Factors, Link, checked_factors
 from tigermatch.intake.ids import read_ids
+from tigermatch.intake.pieces import parse_others, plain_numbers
 from tigermatch.intake.table import Source, read_table
 from tigermatch.intake.text import fold
 from tigermatch.people import Column
@@ -29,25 +31,43 @@ def own_factors(
     if isinstance(taste, tuple) or isinstance(appeal, tuple):
         if any(not isinstance(part, tuple) or len(part) != 2 for part in (taste, appeal)):
             raise InputError("own_factors: give both taste and appeal as (one side, the other).")
+        taste, appeal = [_matrix(t, "taste") for t in taste], [_matrix(a, "appeal") for a in appeal]
         if (counts := list(map(len, taste))) != list(map(len, appeal)):
             raise InputError(
                 f"own_factors: taste has {counts[0]:,} and {counts[1]:,} rows, but appeal "
                 f"{len(appeal[0]):,} and {len(appeal[1]):,}. Give the sides in the same order."
             )
         taste, appeal, sides = _stacked(taste), _stacked(appeal), np.repeat([1, 2], counts)
-    if isinstance(taste, pd.DataFrame):
+    if isinstance(taste := _matrix(taste, "taste"), pd.DataFrame):
         order, ids = taste.index, taste.index if ids is None else ids
         appeal, sides = _in_order(appeal, order, "appeal"), _in_order(sides, order, "sides")
     arrays = {"taste": taste, "appeal": appeal, "link": link}
-    arrays["ids"] = np.arange(len(taste)) if ids is None else pd.Index(ids)
+    arrays["ids"] = np.arange(len(taste)) if ids is None else pd.Index(_flat(ids, "ids"))
     if sides is not None:
-        arrays["side"] = _two_sides(pd.Series(sides).fillna("").astype(str), "own_factors: sides")
+        labels = _flat(sides, "sides").astype(object).fillna("").astype(str)
+        arrays["side"] = _two_sides(labels, "own_factors: sides")
     return checked_factors(arrays, "own_factors")
 
 
-def _stacked(parts: tuple[Any, ...]) -> Any:
+def _matrix(given: Any, name: str) -> Any:
+    with suppress(ValueError):
+        if (values := given if isinstance(given, pd.DataFrame) else np.asarray(given)).ndim == 2:
+            return values
+    raise InputError(f"own_factors: {name} is not a matrix. Give a row of factors for each person.")
+
+
+def _flat(given: Any, name: str) -> pd.Series:
+    with suppress(ValueError, TypeError):
+        if pd.api.types.is_list_like(given) and not isinstance(given, pd.DataFrame):
+            values = pd.Series(given)
+            if values.dtype != object or values.map(pd.api.types.is_scalar).all():
+                return values
+    raise InputError(f"own_factors: {name} is not a plain list. Give one value for each person.")
+
+
+def _stacked(parts: list[Any]) -> Any:
     arrays = [np.asarray(part) for part in parts]
-    if any(array.ndim != 2 for array in arrays) or arrays[0].shape[1] != arrays[1].shape[1]:
+    if arrays[0].shape[1] != arrays[1].shape[1]:
         raise InputError(
             f"own_factors: the two sides have the shapes {arrays[0].shape} and {arrays[1].shape}. "
             "Give [person, factor], and pad the smaller model with zeros."
@@ -91,13 +111,18 @@ def read_factor_table(source: Source, id_column: str | None, encoding: str | Non
         )
     arrays: dict[str, Any] = {"ids": read_ids(table.need(expected[0], purpose="the ids"))}
     for part, columns in found.items():
-        arrays[part] = np.stack(
-            [columns[k].values(_number, float) for k in sorted(columns)], axis=1
-        )
+        arrays[part] = np.stack([_numbers(columns[k]) for k in sorted(columns)], axis=1)
     if side := table.find("side"):
         place = f"{table.source}: the column {quoted(side.name)}"
         arrays["side"] = _two_sides(pd.Series(side.cells).take(side.codes), place)
     return checked_factors(arrays, table.source)
+
+
+def _numbers(column: Column) -> NDArray[np.float64]:
+    values = plain_numbers(column.cells)
+    others, read = parse_others(column, ~np.isnan(values), _number)
+    values[others] = read
+    return values[column.codes]
 
 
 def _number(cell: str) -> float:

@@ -94,14 +94,19 @@ def _chances_at(
     for kind in np.unique(pool.classes[people]):
         members = np.flatnonzero(pool.classes[people] == kind)
         others = viable[pool.classes_meet(people[members[:1]], viable)[0]]
+        if not len(others):
+            continue
         pieces = min(len(members), 1 + len(members) * len(others) // _PAIRS_AT_A_TIME)
         for rows in np.array_split(members, pieces):
-            for row, chances in zip(rows, one_way.block(people[rows], others), strict=True):
-                own = np.full(len(others), people[row])
-                allowed = np.all([others != own, *(r.allows(own, others) for r in rules)], axis=0)
-                chances = np.sort(chances[allowed])
-                reached = marks[: np.searchsorted(marks, len(chances), "right")]
-                at[row, : len(reached)], most = chances[-reached], max(most, len(chances))
+            chances = one_way.block(people[rows], others)
+            chances[np.intersect1d(people[rows], others, True, return_indices=True)[1:]] = np.nan
+            for rule in rules:
+                rule.strike(people[rows], others, chances)
+            chances[struck := np.isnan(chances)] = _NOBODY
+            chances.sort(axis=1)
+            reached = marks[marks <= len(others)]
+            at[rows, : len(reached)] = chances[:, -reached]
+            most = max(most, len(others) - int(np.count_nonzero(struck, axis=1).min()))
     return at, most
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from tigermatch.errors import InputError
 from tigermatch.intake.archives import load_arrays, save_arrays, utf8
 from tigermatch.intake.ids import id_keys
+from tigermatch.intake.paths import as_path
 from tigermatch.market.ipfp import Floats
 
 FORMAT = 1
@@ -49,10 +50,12 @@ class CohortEquilibrium:
         return np.append(self.log_u, np.nan)[id_keys(self.ids).get_indexer(id_keys(ids))]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        save_arrays(path, FORMAT, vars(self) | {"ids": utf8(self.ids)})
+        save_arrays(as_path(path), FORMAT, vars(self) | {"ids": utf8(self.ids)})
 
 
 def equilibrium_file(path: Path) -> Path:
+    if path.is_dir() and not (path / FILE).exists():
+        raise InputError(f"{path} holds no saved equilibrium. {_MEND}")
     return path / FILE if path.is_dir() else path
 
 

@@ -13,6 +13,7 @@ from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.factors import FILE, Decisions, Factors, Sides, load_factors
 from tigermatch.intake.ids import same_people
 from tigermatch.intake.own_factors import read_factor_table
+from tigermatch.intake.paths import as_path
 from tigermatch.intake.table import Source
 from tigermatch.people import People
 from tigermatch.readers.assembly import assemble
@@ -29,7 +30,7 @@ def factors_file(source: Source | Factors) -> Path | None:
     """The .npz file that an input names, itself or by its folder."""
     if isinstance(source, pd.DataFrame | Factors):
         return None
-    path = Path(source)
+    path = as_path(source)
     return path if path.suffix == ".npz" else path / FILE if (path / FILE).is_file() else None
 
 
