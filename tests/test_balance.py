@@ -123,6 +123,13 @@ def test_exposure_is_that_of_the_lists(factors):
     assert gini(np.zeros(3)) == 0
 
 
+def test_only_crowded_lists_point_to_balancing(caplog):
+    for popularity, others, advised in ((0, 400, False), (0, 8, False), (3, 400, True)):
+        recipe = LikesRecipe(people=400, others=others, popularity=popularity)
+        tm.recommend(tm.read_cohort(recipe.true_factors()), 5)
+        assert ("--balance" in caplog.text) == advised
+
+
 def test_the_default_evens_out_a_questionnaire(tmp_path):
     cohort = read_synthetic(synthetic_rows(600), tmp_path, rule=[SEEKS])
     before, after = tm.recommend(cohort, balance=True).attrs["exposure"].values()

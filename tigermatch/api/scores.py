@@ -18,7 +18,7 @@ from tigermatch.intake.chosen import Chosen, read_chosen
 from tigermatch.kernels.exponentials import MOST_LOG
 from tigermatch.kernels.heaps import Lists
 from tigermatch.market.balance import leanings
-from tigermatch.market.exposure import exposure
+from tigermatch.market.exposure import exposure, note_crowding
 from tigermatch.market.saved import CohortEquilibrium
 from tigermatch.models.scorer import Scorer
 from tigermatch.report.tables import lists_table, reasons_table
@@ -112,6 +112,8 @@ def run_recommend(
         with engine.stage("exposure"):
             before = best_candidates(engine, pool, rows, cols, int(k))
             engine.findings["exposure"] = exposure(cohort.ids, before, lists)
+    elif chosen is None:
+        note_crowding(lists, pool.classes)
     alone = lists.owner[lists.length == 0]
     return Recommended(
         table,
