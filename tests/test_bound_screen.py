@@ -1,5 +1,7 @@
 """The screen of `pam`, `kernel`, `soft-gated` and `merged`, against their own scores."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,8 +45,8 @@ def _screen_small_cohorts(monkeypatch):
     monkeypatch.setattr(bounded, "FEWEST_SCREENED", 0)
 
 
-def surviving(pool, bars, both):
-    (screen,), n = pool.screens, len(pool)
+def surviving(pool, screen, bars, both):
+    n = len(pool)
     side = Side(pool.everyone(), pool.keys, Bars(bars, np.zeros(n, np.uint64)))
     out, panel, alive = Hits.room(n * n + 1), screen.panel(side.people), np.zeros((n, n), bool)
     alive[out.of(slice(screen.survivors(side, side, panel, panel, both, out)))[:2]] = True
@@ -66,10 +68,10 @@ def test_it_drops_no_pair_that_just_reaches_its_bar(survey, mandatory, seed):
     for model in MODELS:
         pool = cohort.pool(cohort.config.changed(model | {"pam": rng.choice(BOUNDS)}))
         scores = allowed_scores(pool)
-        for both in (False, True):
+        for screen, both in itertools.product(pool.screens, (False, True)):
             bars = np.nan_to_num(scores[np.arange(n), rng.permutation(n)], nan=np.inf)
             due = scores >= (np.maximum if both else np.minimum).outer(bars, bars)
-            assert surviving(pool, bars, both)[due].all()
+            assert surviving(pool, screen, bars, both)[due].all()
 
 
 @pytest.mark.parametrize("model", ["pam", "kernel", "soft-gated", "merged"])
@@ -78,8 +80,10 @@ def test_it_drops_most_other_pairs(tmp_path, model):
     pool = cohort.pool(cohort.config)
     scores = allowed_scores(pool)
     bars = np.sort(np.nan_to_num(scores, nan=-99))[:, -3].copy()
-    due, alive = scores >= np.minimum.outer(bars, bars), surviving(pool, bars, False)
-    assert alive[due].all() and alive.sum() < 2 * due.sum()
+    due = scores >= np.minimum.outer(bars, bars)
+    for screen, most in zip(pool.screens, (5, 2), strict=True):
+        alive = surviving(pool, screen, bars, False)
+        assert alive[due].all() and alive.sum() < most * due.sum()
 
 
 def test_boosted_lists_equal_brute_force_through_the_screen(tmp_path):

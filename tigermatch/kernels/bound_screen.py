@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.bits import lowest, popcount, without_lowest
+from tigermatch.kernels.bits import lowest, without_lowest
 from tigermatch.kernels.elementary import ZERO, fma
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.order import Hits
+from tigermatch.kernels.screen import add_alive
 from tigermatch.kernels.sheet import Sheet, add_lookups, grade, is_wide
 from tigermatch.kernels.vectors import (
     LANES,
@@ -55,12 +56,13 @@ class Plan(NamedTuple):
 
 
 class Judges(NamedTuple):
-    """What people lose on each answer: weight and variance for a bound, or weight for a distance.
+    """What people lose on each answer, towards a bound or a distance. A second table is variance.
 
     On a wide question, a bound's tables hold FULL less the loss, and a distance's hold 1 for a
     chosen option and their number for the blank.
     """
 
+    is_bound: bool
     losses: NDArray[np.uint16]  # [vector, table, entry, lane]; a blank loses the whole share
     shares: NDArray[np.uint16]  # [vector, question, lane]
     scales: NDArray[np.uint16]  # [vector, group, (Σ shares, divisor, slopes, starts), lane]
@@ -111,7 +113,7 @@ def _judge(
 ) -> None:
     """sums[0, t × 64 + lane]: each judge's bound on person start + t, or 1 less their distance."""
     sheet, tables, shares = plan.sheet, judges.losses[vector], judges.shares[vector]
-    picks, is_bound, fresh = judged.picks[start:stop], len(tables) == 2, True
+    picks, fresh = judged.picks[start:stop], True
     first = end = 0
     for s in range(plan.first_step[group], plan.first_step[group + 1]):
         q = plan.steps[s, 1]
@@ -124,7 +126,7 @@ def _judge(
                 add_lookups(table, picks, q, plan.steps[s, 2], fresh, lost)
                 continue
             for t in range(stop - start):
-                if is_bound:
+                if judges.is_bound:
                     loss = splat(table, FULL) - grade(sheet, table, 0, judged.people[start + t], q)
                 else:
                     loss = _unlike(
@@ -137,7 +139,7 @@ def _judge(
     for t in range(stop - start):
         own = picks[t, first:end]
         loss = splat(sums, 0) if fresh else load(sums, t * LANES)
-        if is_bound:
+        if len(tables) == 2:
             variance = splat(sums, 0) if fresh else load(spread, t * LANES)
             for q in range(len(own)):
                 loss, variance = loss + load(tables, own[q]), variance + load(variances, own[q])
@@ -278,13 +280,7 @@ def survivors(
                     own, theirs = splat(row_bars, row_bars[i]), load(col_bars, j)
                     bar = maximum(own, theirs) if both else minimum(own, theirs)
                     alive = real & at_most(bar, load(scratch.bits, (i - top) * LANES))
-                    while alive:
-                        if n == len(out.row):
-                            return -1
-                        col, overlap = j + lowest(alive), 0
-                        for word in range(rows.answered.shape[1]):
-                            overlap += popcount(rows.answered[i, word] & cols.answered[col, word])
-                        out.row[n], out.col[n] = i, col
-                        n += overlap >= plan.least
-                        alive = without_lowest(alive)
+                    n = add_alive(rows.answered, cols.answered, plan.least, i, j, alive, out, n)
+                    if n < 0:
+                        return n
     return n

@@ -69,6 +69,10 @@ class Overlap(NamedTuple):
     def of(self, people: NDArray[np.int32]) -> "Overlap":
         return Overlap(self.answered.take(people, 1), self.weighed.take(people, 1), self.least)
 
+    def answered_by(self, people: NDArray[np.int32]) -> NDArray[np.uint64]:
+        """[person, word]."""
+        return self.answered.take(people, 1).T.copy()
+
 
 class Model(NamedTuple):
     formula: Any  # a Formula

@@ -14,7 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot, inline
-from tigermatch.kernels.sheet import Sheet, add_lookups, grade, is_wide, offsets, plan_steps
+from tigermatch.kernels.sheet import (
+    Sheet,
+    add_lookups,
+    grade,
+    is_wide,
+    offsets,
+    plan_steps,
+    prefetch_grades,
+)
 from tigermatch.kernels.vectors import LANES, aligned, load, padded, prefetch_row, splat, store
 
 MOMENTS = 4
@@ -182,7 +190,7 @@ def _pair_moments(
 ) -> None:
     sheet, steps, zero = tables.sheet, tables.steps, np.float32(0)
     for k in range(len(a)):
-        soon = min(k + 4, len(a) - 1)
+        soon, ahead = min(k + 6, len(a) - 1), min(k + 2, len(a) - 1)
         prefetch_row(sheet.stance, a[soon])
         prefetch_row(sheet.level, a[soon])
         prefetch_row(sheet.entry, b[soon])
@@ -194,6 +202,8 @@ def _pair_moments(
             for q in range(np.uint64(steps[s, 1]), np.uint64(steps[s, 2])):
                 w = tables.weights[q, level[q]] * tables.answered[entry[q]]
                 if wide:
+                    origin = sheet.stance[a[ahead], q]
+                    prefetch_grades(sheet, tables.grades, origin, b[ahead], steps[s, 1])
                     p = grade(sheet, tables.grades, stance[q], b[k], steps[s, 1])
                 else:
                     p = tables.grades[np.uint64(stance[q] + entry[q])]

@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.bits import lowest, without_lowest
+from tigermatch.kernels.bits import lowest, popcount, without_lowest
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.order import Hits
 from tigermatch.kernels.sheet import Sheet, add_lookups, grade, is_wide
 from tigermatch.kernels.vectors import (
     LANES,
     load,
+    masked,
     maximum,
     mean_rounded_up,
     minimum,
@@ -37,8 +38,8 @@ SIDE = 512  # people along each side of the square that is screened at one time
 class Losses(NamedTuple):
     weights: NDArray[np.float32]  # [question, level]
     vetoes: NDArray[np.bool_]  # [level]
-    missed: NDArray[Any]  # by stance and entry: the whole where the weight is lost, else 0
-    refused: NDArray[Any]  # likewise where a veto would be broken; both end in a spare vector
+    missed: NDArray[np.uint8]  # by stance and entry: 1 where the weight is lost
+    refused: NDArray[np.uint8]  # likewise where a veto would be broken; both end in a spare vector
     blank: NDArray[np.int64]  # [question]: what the other's blank costs someone who answered
     zoom: int
 
@@ -48,6 +49,7 @@ class Panel(NamedTuple):
 
     people: NDArray[np.int32]
     picks: NDArray[np.uint32]  # [person, question]
+    answered: NDArray[np.uint64]  # [person, word]
     losses: NDArray[Any]  # [vector, entry, lane], with entries in whole vectors too
 
 
@@ -69,9 +71,9 @@ def _own_losses(sheet: Sheet, losses: Losses, person: int, line: NDArray[Any]) -
         share = whole if vetoes else min(int(losses.weights[q, levels[q]] * unit), whole)
         lost = losses.refused if vetoes else losses.missed
         for e in range(first, sheet.first_entry[q + 1], LANES):
-            store(line, e, minimum(load(lost, stance + e), splat(line, share)))
+            store(line, e, masked(load(lost, stance + e), splat(line, share)))
         blank = losses.blank[q] * (sheet.entry[person, q] != first)
-        line[first] = max(min(lost[stance + first], share), blank)
+        line[first] = max(lost[stance + first] * share, blank)
         if is_wide(sheet, q):  # these hold what is kept, so that the best option is the greatest
             for e in range(first, sheet.first_entry[q + 1]):
                 line[e] ^= whole
@@ -116,6 +118,33 @@ def _lost(
             store(sums, t * LANES, load(sums, t * LANES) + loss if s else loss)
 
 
+@inline
+def add_alive(
+    rows: NDArray[np.uint64],
+    cols: NDArray[np.uint64],
+    least: int,
+    i: int,
+    j: int,
+    alive: np.uint64,
+    out: Hits,
+    n: int,
+) -> int:
+    """To `n` pairs add row i with the columns alive from j, if they share `least` answers.
+
+    Gives the new number, or -1 if they outgrow `out`.
+    """
+    while alive:
+        if n == len(out.row):
+            return -1
+        col, overlap = np.uint64(j + lowest(alive)), 0
+        for word in range(rows.shape[1]):
+            overlap += popcount(rows[i, word] & cols[col, word])
+        out.row[n], out.col[n] = i, col
+        n += overlap >= least
+        alive = without_lowest(alive)
+    return n
+
+
 @hot
 def survivors(
     sheet: Sheet,
@@ -128,6 +157,7 @@ def survivors(
     width: int,
     both: bool,
     geometric: bool,
+    least: int,
     scratch: NDArray[Any],
     out: Hits,
 ) -> int:
@@ -156,10 +186,7 @@ def survivors(
                     if not geometric:
                         a = b = mean_rounded_up(a, b)
                     alive = real & product_reaches(a, b, bar)
-                    while alive:
-                        if n == len(out.row):
-                            return -1
-                        out.row[n], out.col[n] = i, j + lowest(alive)
-                        n += 1
-                        alive = without_lowest(alive)
+                    n = add_alive(rows.answered, cols.answered, least, i, j, alive, out, n)
+                    if n < 0:
+                        return n
     return n

@@ -163,6 +163,17 @@ def widened(_: Any, a: Any) -> Any:
 
 
 @intrinsic
+def masked(_: Any, mask: Any, a: Any) -> Any:
+    """`a` in the lanes where the mask is not 0, and else 0."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        none, zero = (ir.Constant(vector.type, None) for vector in args)
+        return builder.select(builder.icmp_unsigned("!=", args[0], none), args[1], zero)
+
+    return a(mask, a), build
+
+
+@intrinsic
 def scaled(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a × b / max(c, ½) on 16 bits, in single precision, rounded down and saturating."""
     floats, words = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)
@@ -212,6 +223,22 @@ def product_reaches(_: Any, a: Any, b: Any, least: Any) -> Any:
     return types.uint64(a, b, least), build
 
 
+def _fetch(builder: Any, address: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+    fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(fetch, [builder.bitcast(address, cgutils.voidptr_t), _I32(0), _I32(3), _I32(1)])
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to bring an element into the cache. The offset may lie past the end."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> None:
+        _fetch(builder, _address(context, builder, array, args[0], args[1], 1))
+
+    return types.void(array, types.intp), build
+
+
 @intrinsic
 def prefetch_row(_: Any, array: Any, row: Any) -> Any:
     """Start to bring a row of a matrix into the cache."""
@@ -221,12 +248,10 @@ def prefetch_row(_: Any, array: Any, row: Any) -> Any:
         size = builder.extract_value(matrix.strides, 0)
         data = builder.bitcast(matrix.data, cgutils.voidptr_t)
         start = builder.gep(data, [builder.mul(size, args[1])])
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
-        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         line = size.type(_CACHE_LINE)
         end = builder.add(size, size.type(_CACHE_LINE - 1))
         with cgutils.for_range_slice(builder, size.type(0), end, line) as (offset, _):
-            builder.call(fetch, [builder.gep(start, [offset]), _I32(0), _I32(3), _I32(1)])
+            _fetch(builder, builder.gep(start, [offset]))
 
     return types.void(array, types.intp), build
 

@@ -76,8 +76,10 @@ class Baseline(TableScorer):
             tables_of(answers, (stances.accepted() for stances in answers.stances), weights, 2),
             overlap_of(answers, weights, weighting),
         )
-        self.missed = ~answers.by_entry((s.accepted() for s in answers.stances), lambda _: True)
-        self.refused = ~passes(answers)
+        accepted = answers.by_entry((s.accepted() for s in answers.stances), lambda _: True)
+        self.missed, self.refused = (
+            np.pad(~kept, (0, LANES)).view(np.uint8) for kept in (accepted, passes(answers))
+        )
         self.counts = self.answered().astype(np.int32)
 
     def among(self, people: NDArray[np.int32]) -> Self:
@@ -108,6 +110,7 @@ class BaselineScreen:
 
     def __init__(self, baseline: Baseline, vetoes: bool, bits: int, zoom: int = 1) -> None:
         self._sheet, weights = baseline.model.tables.sheet, baseline.model.tables.weights
+        self._overlap = baseline.model.overlap
         self._unit, self._square = np.dtype(f"uint{bits}"), np.dtype(f"uint{2 * bits}")
         self._whole, self.zoom = np.iinfo(self._unit).max, zoom
         left_out = _light_and_wide(self._sheet, weights) & (zoom > 1)
@@ -119,18 +122,16 @@ class BaselineScreen:
         blank = 0 if zoom == 1 else min(int(rise * point), self._whole)
         counts = np.arange(scored.sum() + 1)  # of answers; one's own blanks must not count twice
         self._penalties = baseline.least_penalties(counts) - counts[::-1] * blank / point
-        missed, refused = (
-            np.pad(lost, (0, LANES)) * self._unit.type(self._whole)
-            for lost in (baseline.missed, baseline.refused)
-        )
+        lost = baseline.missed, baseline.refused
         self._losses = screen.Losses(
-            weights, IS_MANDATORY & vetoes, missed, refused, np.where(scored, blank, 0), zoom
+            weights, IS_MANDATORY & vetoes, *lost, np.where(scored, blank, 0), zoom
         )
 
     def panel(self, people: NDArray[np.int32]) -> screen.Panel:
         people, entries = padded(people), -(-self._sheet.first_entry[-1] // LANES) * LANES
         losses = aligned((len(people) // LANES, entries, LANES), self._unit)
-        panel = screen.Panel(people, offsets(self._sheet, people), losses)
+        picks, answered = offsets(self._sheet, people), self._overlap.answered_by(people)
+        panel = screen.Panel(people, picks, answered, losses)
         scratch = (aligned((LANES, width), self._unit) for width in (entries + LANES, LANES))
         screen.fill(self._sheet, self._losses, panel, *scratch)
         return panel
@@ -156,6 +157,7 @@ class BaselineScreen:
             *shape,
             both,
             self._geometric,
+            self._overlap.least,
             scratch,
             out,
         )

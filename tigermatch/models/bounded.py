@@ -35,6 +35,7 @@ class BoundedScorer(TableScorer):
     """It has a screen if its formula has a method `envelope(questions in the largest group)`."""
 
     has_radius = True
+    thinnest_screened = 256
 
     def __init__(
         self,
@@ -45,7 +46,9 @@ class BoundedScorer(TableScorer):
         distances: Distances | None = None,
     ) -> None:
         super().__init__(formula, tables, overlap_of(answers, tables.weights, weighting), distances)
-        self.refused = ~passes(answers)
+        people, entries = len(tables.sheet.entry), tables.sheet.first_entry[-1]
+        fits = people >= FEWEST_SCREENED and entries <= _MOST_ENTRIES
+        self._refused = ~passes(answers) if fits and hasattr(formula, "envelope") else None
 
     def of_means(self) -> Self:
         return self.changed(bound=NO_BOUND)
@@ -55,17 +58,21 @@ class BoundedScorer(TableScorer):
         return np.maximum(means - bounds, 0)
 
     def screens(self, vetoes: bool) -> list[Screen]:
-        formula, sheet = self.model.formula, self.model.tables.sheet
-        fits = len(sheet.entry) >= FEWEST_SCREENED and sheet.first_entry[-1] <= _MOST_ENTRIES
-        if not fits or formula.directional or not hasattr(formula, "envelope"):
+        if self._refused is None or self.model.formula.directional:
             return []
-        return [BoundScreen(self.model, self.refused if vetoes else None)]
+        refused = self._refused if vetoes else None
+        return [BoundScreen(self.model, refused, fine) for fine in (False, True)]
 
 
 class BoundScreen:
-    """Lays out a model's tables for `kernels.bound_screen`. A broken veto loses its whole group."""
+    """Lays out a model's tables for `kernels.bound_screen`. A broken veto loses its whole group.
 
-    def __init__(self, model: Model, refused: NDArray[np.bool_] | None) -> None:
+    A `fine` screen sums the variance too. The other has half as much to sum, since it takes a
+    part of the radius off each answer.
+    """
+
+    def __init__(self, model: Model, refused: NDArray[np.bool_] | None, fine: bool) -> None:
+        self._tables = 2 if fine else 1
         self._model, self._refused, tables = model, refused, model.tables
         sheet, self._groups = tables.sheet, np.full(len(tables.weights), -1)
         for group, first, end in tables.steps:
@@ -73,7 +80,7 @@ class BoundScreen:
         self._members = self._groups == np.arange(tables.groups)[:, None]
         self._questions = np.arange(len(self._groups)).repeat(np.diff(sheet.first_entry))  # [entry]
         self._wide = np.flatnonzero(wide_questions(sheet)).tolist()
-        steps = plan_steps(sheet, self._groups, 4)  # two tables of 16 bits
+        steps = plan_steps(sheet, self._groups, 2 * self._tables)
         first_step = steps[:, 0].searchsorted(np.arange(tables.groups + 1))
         self._plan = bound_screen.Plan(
             sheet, steps, first_step, pack(self._members), model.overlap.least
@@ -82,19 +89,20 @@ class BoundScreen:
 
     def panel(self, people: NDArray[np.int32]) -> Panel:
         model, people = self._model, padded(people)
-        bounds = self._room(len(people), 2)
-        distances = self._room(len(people) if model.distances else 0, 1)
+        bounds = Judges(True, *self._room(len(people), self._tables))
+        distances = Judges(False, *self._room(len(people) if model.distances else 0, 1))
         for start in range(0, len(people), _AT_A_TIME):
-            some, vectors = people[start:][:_AT_A_TIME], slice(start // LANES, None)
-            self._fill_bounds(some, *(part[vectors][: len(some) // LANES] for part in bounds))
+            some = people[start : start + _AT_A_TIME]
+            vectors = slice(start // LANES, (start + _AT_A_TIME) // LANES)
+            self._fill_bounds(some, *(part[vectors] for part in bounds[1:]))
             if model.distances:
-                room = (part[vectors][: len(some) // LANES] for part in distances)
+                room = (part[vectors] for part in distances[1:])
                 self._fill_distances(model.distances.tables, some, *room)
         if self._refused is not None:
             self._add_vetoes(self._refused, people, bounds.losses)
         for q in self._wide:
             bounds.losses[:, :, self._entries(q)] ^= FULL
-        answered = model.overlap.answered.take(people, axis=1).T.copy()
+        answered = model.overlap.answered_by(people)
         return Panel(people, offsets(self._plan.sheet, people), answered, bounds, distances)
 
     def survivors(
@@ -120,46 +128,50 @@ class BoundScreen:
     def _entries(self, q: int) -> slice:
         return slice(*self._plan.sheet.first_entry[q : q + 2])
 
-    def _room(self, people: int, tables: int) -> Judges:
+    def _room(self, people: int, tables: int) -> list[NDArray[np.uint16]]:
         shapes = (
             (tables, len(self._questions)),
             (len(self._groups),),
             (len(self._members), 1 + 2 * CHORDS),
         )
-        return Judges(*(aligned((people // LANES, *shape, LANES), np.uint16) for shape in shapes))
+        return [aligned((people // LANES, *shape, LANES), np.uint16) for shape in shapes]
 
     def _sums(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """From [vector, question, lane] to [vector, group, lane]."""
-        return np.stack([values[:, own].sum(axis=1, dtype=float) for own in self._members], axis=1)
+        return self._members.astype(float) @ values
 
-    def _spread(self, values: NDArray[np.float64]) -> NDArray[np.float32]:
-        """From [vector, group, lane] to [vector, entry, lane]."""
-        return values.astype(np.float32).take(self._groups[self._questions], axis=1)
+    def _by_entry(self, values: NDArray[Any]) -> NDArray[np.float32]:
+        """From [vector, question, lane] to [vector, entry, lane]."""
+        return values.astype(np.float32).take(self._questions, axis=1)
 
     def _fill_bounds(
         self, people: NDArray[np.int32], losses: Any, shares: Any, scales: Any
     ) -> None:
-        tables, bound = self._model.tables, self._model.formula.bound
+        tables, bound, groups = self._model.tables, self._model.formula.bound, self._groups
         panel = moments.expand(tables, people)
-        weights, wp, variance = panel.weights, panel.terms[:, 0], panel.terms[:, 1]
+        weights, kept, variance = panel.weights, panel.terms[:, 0], panel.terms[:, 1]
         for q in self._wide:
             w, entries = weights[:, q, None], self._entries(q)
-            wp[:, entries] *= w
-            variance[:, entries] = wp[:, entries] * (w - wp[:, entries])
+            kept[:, entries] *= w
+            variance[:, entries] = kept[:, entries] * (w - kept[:, entries])
         if not bound.from_variance:
-            variance = weights.take(self._questions, axis=1) ** 2 * tables.answered[:, None]
-        inverse = _inverse(self._sums(weights))
-        unit = self._spread(WHOLE * inverse)
+            variance = self._by_entry(weights**2) * tables.answered[:, None]
+        inverse, squares = _inverse(self._sums(weights)), self._sums(weights**2)
         if bound.linear:  # Σw² / Σw is at least this, as blanks only lower Σw
-            squares = weights.take(self._questions, axis=1) ** 2
-            wp = (wp - bound.linear * squares * self._spread(inverse)).clip(0)
-        shares[:] = np.ceil(weights * unit[:, tables.sheet.first_entry[:-1]])
-        losses[:, 0] = shares.take(self._questions, axis=1) - np.ceil(wp * unit).astype(np.uint16)
-        most = self._sums(weights**2) / (4 if bound.from_variance else 1)
-        losses[:, 1] = variance * self._spread((FULL - 1) * _inverse(most))
+            kept -= self._by_entry(bound.linear * weights**2 * inverse[:, groups])
+        if self._tables == 1:  # √Σx² ≥ Σux for any unit vector u, and nearly so if x lies along u
+            along = weights * np.sqrt(_inverse(squares))[:, groups]
+            kept -= np.sqrt(variance) * self._by_entry(bound.root * along)
+        else:
+            most = squares / (4 if bound.from_variance else 1)
+            losses[:, 1] = variance * self._by_entry((FULL - 1) * _inverse(most)[:, groups])
+            greatest = (WHOLE * bound.root * np.sqrt(most) * inverse)[:, :, None]
+            scales[:, :, 2:] = (greatest * _CHORDS[:, None]).clip(max=FULL)
+        unit = (WHOLE * inverse).astype(np.float32)[:, groups]
+        shares[:] = np.ceil(weights * unit)
+        kept = np.ceil(kept.clip(0) * self._by_entry(unit))
+        losses[:, 0] = shares.take(self._questions, axis=1) - kept.astype(np.uint16)
         scales[:, :, 0], scales[:, :, 1] = self._sums(shares), WHOLE - 1
-        greatest = (WHOLE * bound.root * np.sqrt(most) * inverse)[:, :, None]
-        scales[:, :, 2:] = (greatest * _CHORDS[:, None]).clip(max=FULL)
 
     def _fill_distances(
         self, tables: Tables, people: NDArray[np.int32], losses: Any, shares: Any, scales: Any
@@ -168,7 +180,7 @@ class BoundScreen:
         counts = self._sums(panel.weights)
         unit = WHOLE // counts.clip(1)  # a whole number, so that blanks come off exactly
         shares[:] = panel.weights * unit[:, self._groups]
-        losses[:, 0] = panel.terms[:, 0] * self._spread(unit)
+        losses[:, 0] = panel.terms[:, 0] * self._by_entry(shares)
         losses[:, 0, sheet.first_entry[:-1]] = shares
         scales[:] = (counts * unit)[:, :, None]
         for q in self._wide:

@@ -32,6 +32,7 @@ class Scorer(ABC):
     evidence: ClassVar[type[Evidence]]  # what a model of the catalogue scores
     min_score: float | None = 0.0  # unless the settings give one
     has_radius = False
+    thinnest_screened = 0  # a block of fewer rows or columns would not repay the screens' panels
 
     @abstractmethod
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:

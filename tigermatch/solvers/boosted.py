@@ -18,6 +18,7 @@ class Boosted(Scorer):
 
     def __init__(self, pool: Pool, bars: Bars, factor: float) -> None:
         self._pool, self.factor = pool, np.float32(factor)
+        self.thinnest_screened = pool.scorer.thinnest_screened
         self._everyone = Side(pool.everyone(), pool.keys, bars)
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:

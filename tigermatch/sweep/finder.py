@@ -6,12 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.order import Hits, Side, sift_block, sift_pairs
+from tigermatch.models.scorer import Screen
 from tigermatch.rules.rule import Rule, allowed_by
 from tigermatch.sweep.pool import Pool
 
 TILE = 2048  # people along the side of a tile at most
 FIRST_TILE = 256  # with no bars yet every pair is a hit, so the first tiles are small
 _LISTED_COST = 16  # scoring a listed pair costs about as much as this many in a block
+_WORTH_REFINING = 1 / 200  # needless survivors, as a share of a tile, that pay for a finer screen
+_FINEST = 1.5  # about the survivors of a fine screen for each hit
 _MOST_CLASS_PAIRS = 1 << 16
 _SAMPLE = np.random.default_rng(0).random((2, 256))  # places in a tile
 
@@ -22,8 +25,11 @@ class Finder:
     def __init__(self, pool: Pool, rows: Side, cols: Side, both: bool) -> None:
         self._pool, self._rows, self._cols, self._both = pool, rows, cols, both
         self._room = Hits.room(min(len(rows.people), TILE) * min(len(cols.people), TILE))
-        self._screens = list(pool.screens)
-        self._panels: dict[tuple[int, int], Any] = {}
+        thin = min(len(rows.people), len(cols.people)) < pool.scorer.thinnest_screened
+        self._screens = [] if thin else list(pool.screens)
+        self._panels: dict[tuple[int, int, int], Any] = {}
+        self._looseness = 1.0  # the first screen's survivors for each hit, when it last ran
+        self._hit_rate = 0.0  # in the last tile
         mutual = [rule for rule in pool.rules if not rule.one_way]
         self._rules = _undecided(mutual, rows.people, cols.people)
 
@@ -38,20 +44,35 @@ class Finder:
         scarce = share < 1 / _LISTED_COST
         screened = bool(self._screens) and not diagonal and size > FIRST_TILE**2
         room = int(size * (share + 1 / _LISTED_COST) / 2) if scarce else size // _LISTED_COST
-        if screened and (few := self._survivors(rows, cols, room)):
-            return self._scored(rows, cols, _kept(rules, rows, cols, few))
+        fine = self._refines(size)
+        if screened and (few := self._survivors(self._screens[fine], rows, cols, room)):
+            listed = _kept(rules, rows, cols, few)
+            hits = self._scored(rows, cols, listed)
+            self._hit_rate = len(hits.row) / size
+            if not fine:
+                self._looseness = len(listed.row) / (len(hits.row) + 1)
+            return hits
         if scarce:
             return self._scored(rows, cols, _allowed(rules, rows, cols, diagonal))
         scores = self._pool.scorer.block(rows.people, cols.people)
         count = sift_block(scores, rows, cols, self._both, diagonal, self._room)
+        if screened:
+            self._hit_rate = count / size
+            self._looseness = max(self._looseness, room / (count + 1))
         if screened and count < size // _LISTED_COST**2:
             # The bars were high enough, so it is the screen that cannot tell these scores apart.
-            self._screens, self._panels = self._screens[1:], {}
+            self._screens, self._panels = self._screens[1 + fine :], {}
         return _kept(rules, rows, cols, self._room.of(slice(count)))
 
-    def _survivors(self, rows: Side, cols: Side, most: int) -> Hits | None:
-        few, panels = self._room.of(slice(most)), (self._panel(rows), self._panel(cols))
-        count = self._screens[0].survivors(rows, cols, *panels, self._both, few)
+    def _refines(self, size: int) -> bool:
+        """Whether the second screen would repay its cost, to judge by the last tile."""
+        waste = (self._looseness - _FINEST) * self._hit_rate
+        return len(self._screens) > 1 and waste > _WORTH_REFINING and 8 * size > TILE**2
+
+    def _survivors(self, screen: Screen, rows: Side, cols: Side, most: int) -> Hits | None:
+        few = self._room.of(slice(most))
+        panels = self._panel(screen, rows), self._panel(screen, cols)
+        count = screen.survivors(rows, cols, *panels, self._both, few)
         return few.of(slice(count)) if count >= 0 else None
 
     def _scored(self, rows: Side, cols: Side, pairs: Hits) -> Hits:
@@ -59,10 +80,11 @@ class Finder:
         hits = pairs._replace(score=scores)
         return hits.of(slice(sift_pairs(hits, rows, cols, self._both)))
 
-    def _panel(self, side: Side) -> Any:
-        key = side.people.ctypes.data, len(side.people)  # a tile's people are a view of the block's
+    def _panel(self, screen: Screen, side: Side) -> Any:
+        # A tile's people are a view of the block's.
+        key = id(screen), side.people.ctypes.data, len(side.people)
         if key not in self._panels:
-            self._panels[key] = self._screens[0].panel(side.people)
+            self._panels[key] = screen.panel(side.people)
         return self._panels[key]
 
 
