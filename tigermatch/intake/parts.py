@@ -20,9 +20,10 @@ from tigermatch.intake.paths import as_path
 from tigermatch.intake.typed import Frame, ParquetFile, as_text
 from tigermatch.intake.workbook import Workbook
 from tigermatch.runtime.engine import Engine, running_engine
-from tigermatch.runtime.schedulers import Inline
+from tigermatch.runtime.schedulers import Inline, Threads
 
 Source = str | os.PathLike[str] | pd.DataFrame
+_MANY_ROWS = 200_000
 _FIRST_ROWS = 4096  # most columns show all their cells within these
 
 
@@ -102,15 +103,21 @@ def read_columns(parts: Sequence[Part], wanted: list[int], name: str) -> list[Co
             limits.ROWS.check(rows, name)
             for earlier, chunk in zip(chunks, batch, strict=True):
                 earlier.append(chunk)
-    layout, columns = parts[0].layout, []
-    for k in wanted:
-        columns.append(column := _join(chunks.pop(0), rows))
-        if column.cells.nbytes > limits.CELL.most:
-            long = pc.binary_length(column.cells).to_numpy() > limits.CELL.most
-            if long.any() and len(found := np.flatnonzero(long[column.codes])):
-                row, title = found[0] + layout.skipped + 1, quoted(layout.header[k])
-                raise limits.CELL.error(f"{name}, row {row}, column {title}")
+    # Joining is too light to send to workers, but would otherwise be the serial part of reading.
+    threads = running_engine().scheduler.threads if rows > _MANY_ROWS else 1
+    here = Engine(Threads(min(threads, Threads().threads)) if threads > 1 else Inline())
+    columns = list(here.in_order(rows, (partial(_join, chunks.pop(0)) for _ in wanted)))
+    for k, column in zip(wanted, columns, strict=True):
+        _check_cells(column, name, parts[0].layout, k)
     return columns
+
+
+def _check_cells(column: Coded, name: str, layout: Layout, place: int) -> None:
+    if column.cells.nbytes > limits.CELL.most:
+        long = pc.binary_length(column.cells).to_numpy() > limits.CELL.most
+        if len(found := np.flatnonzero(long[column.codes])):
+            row, title = found[0] + layout.skipped + 1, quoted(layout.header[place])
+            raise limits.CELL.error(f"{name}, row {row}, column {title}")
 
 
 def _pieces(part: Part) -> Sequence[Part]:
