@@ -90,7 +90,10 @@ def _best_domains(
     fit = (questions >= _FEWEST_QUESTIONS) & (agreement >= _GOOD_AGREEMENT) & (len(names) > 1)
     best = np.argsort(-agreement * fit, axis=0, kind="stable")[:_MOST_DOMAINS]
     places = np.where(np.take_along_axis(fit, best, axis=0), best, -1)
-    return [", ".join([names[d] for d in row if d >= 0]) for row in places.T.tolist()]
+    kind, _ = pd.factorize(np.ravel_multi_index(places + 1, (len(names) + 1,) * len(places)))
+    distinct = places.T[np.unique(kind, return_index=True)[1]]
+    texts = [", ".join(names[d] for d in row if d >= 0) for row in distinct]
+    return np.array(texts, object)[kind].tolist()
 
 
 def _one_row_each(rows: pd.DataFrame, joined: list[str]) -> pd.DataFrame:

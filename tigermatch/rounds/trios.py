@@ -24,9 +24,8 @@ def joined(engine: Engine, pool: Pool, pairs: NDArray[np.int32]) -> NDArray[np.i
     partner[a], partner[b] = b, a
     hosts = np.where(pool.keys[a] < pool.keys[b], a, b)  # each pair goes by one of its two
     single = pool.everyone()[(partners == 0) & pool.viable]
-    joining = Pool(
-        _Lesser(pool.scorer, partner), [_WithBoth(pool, partner)], pool.keys, pool.min_score
-    )
+    rules = [*pool.rules, *(_WithPartner(rule, partner) for rule in pool.rules)]
+    joining = Pool(_Lesser(pool.scorer, partner), rules, pool.keys, pool.min_score)
     added = [pairs[:0]]
     while len(single) and len(hosts):
         lists = best_candidates(engine, joining, single, hosts, LIST_LENGTH)
@@ -76,11 +75,24 @@ class _Lesser(Scorer):
         return self._scorer.ceilings()
 
 
-class _WithBoth(Rule):
+class _WithPartner(Rule):
+    """A rule between `a` and the partner of `b`."""
+
     reason = "no pair can take them"
 
-    def __init__(self, pool: Pool, partner: NDArray[np.int32]) -> None:
-        self._pool, self._partner = pool, partner
+    def __init__(self, rule: Rule, partner: NDArray[np.int32]) -> None:
+        self._rule, self._partner, self._classes = rule, partner, None
+        if (classes := rule.classes()) is not None:
+            both = classes.astype(np.int64) * (classes.max() + 1) + classes[partner]
+            self._classes = np.unique(both, return_inverse=True)[1]
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
-        return self._pool.allows(a, b) & self._pool.allows(a, self._partner[b])
+        return self._rule.allows(a, self._partner[b])
+
+    def classes(self) -> NDArray[np.integer] | None:
+        return self._classes
+
+    def strike(
+        self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
+    ) -> None:
+        self._rule.strike(rows, self._partner[cols], scores)

@@ -107,7 +107,7 @@ def _on_growing_lists(
         known = known.plus(Edges(stable.a, stable.b, np.zeros(len(stable.a))))
     had = np.full(len(pool), np.inf, np.float32)
     for rounds in range(1, _ROUNDS + 1):
-        outcome = solve(lists_of(wishes.views, known, wishes.tau, LIST_LENGTH))
+        outcome = solve(lists_of(pool, wishes.view, known, wishes.tau, LIST_LENGTH))
         if rounds == _ROUNDS:
             break
         have = np.fmax(wishes.have(engine, outcome.a, outcome.b), -np.inf)

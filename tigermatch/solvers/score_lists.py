@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tigermatch.intake.listings import in_order
 from tigermatch.kernels.heaps import Lists
+from tigermatch.models.scorer import Scorer
 from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.edges import Edges
 from tigermatch.solvers.preferences import Preferences, break_ties, linked
@@ -19,7 +20,7 @@ from tigermatch.sweep.tiles import allowed_scores
 
 _BYTES_A_LISTING = 16  # while lists are being linked
 _PAIRS_SAMPLED = 10_000
-_SCORES_A_TASK = 1 << 22
+_ROWS_A_TASK = 512  # enough to repay the tables of all the columns
 
 _Rows = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float32]]  # lengths, other, merit
 
@@ -27,7 +28,7 @@ _Rows = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float32]]  # leng
 def complete_lists(engine: Engine, pool: Pool, tau: float | None) -> Preferences:
     """Everyone's eligible candidates, by what the pool's rows make of its columns."""
     people = pool.everyone()
-    parts = np.array_split(people, 1 + len(people) ** 2 // _SCORES_A_TASK)
+    parts = np.array_split(people, 1 + len(people) // _ROWS_A_TASK)
     engine.pairs_swept += len(people) ** 2
     done = engine.in_order(pool, (partial(_sorted_rows, rows, tau) for rows in parts))
     lengths, other, merit = map(np.concatenate, zip(*done, strict=True))
@@ -41,13 +42,13 @@ def complete_size(pool: Pool) -> int:
     return int(_BYTES_A_LISTING * share * len(pool) ** 2)
 
 
-def lists_of(pool: Pool, pairs: Edges, tau: float | None, depth: int) -> Preferences:
-    """Lists of just these pairs, which hold each person's best `depth` candidates.
+def lists_of(pool: Pool, view: Scorer, pairs: Edges, tau: float | None, depth: int) -> Preferences:
+    """Lists of just these eligible pairs, which hold each person's best `depth` candidates.
 
     Further down a list has gaps and its tiers are unknown, so there it goes by the scores.
     """
     owner, other = np.append(pairs.a, pairs.b), np.append(pairs.b, pairs.a)
-    merit = pool.scorer.pairs(owner, other)
+    merit = view.pairs(owner, other)
     start, order = in_order(len(pool), owner, -merit)
     other, merit = other[order], merit[order]
     if tau is not None:
@@ -77,15 +78,16 @@ def _tie_tiers(pool: Pool, rows: NDArray[np.int32], found: _Rows, tau: float, de
 
 
 def _sorted_rows(rows: NDArray[np.int32], tau: float | None, pool: Pool) -> _Rows:
-    cols = pool.everyone()
-    if (scores := allowed_scores(pool, rows, cols)) is None:
+    cols, least = pool.everyone()[pool.viable], pool.lowest_bars(1).score
+    if not len(cols) or (scores := allowed_scores(pool, rows, cols)) is None:
         return np.zeros(len(rows), np.int64), cols[:0], np.empty(0, np.float32)
-    scores = scores[: len(rows), : len(cols)]
-    eligible = (scores >= pool.lowest_bars(1).score) & pool.viable & pool.viable[rows, None]
-    scores = np.where(eligible, scores, -np.inf)
-    order, lengths = np.argsort(-scores), eligible.sum(axis=1)
-    listed = cols < lengths[:, None]
-    found = lengths, order[listed].astype(np.int32), np.take_along_axis(scores, order, 1)[listed]
+    others, merits = [], []
+    for person, line in zip(rows, scores[:, : len(cols)], strict=False):
+        places = np.flatnonzero((line >= least) & pool.viable[person])
+        places = places[np.argsort(-line[places])]
+        others.append(cols[places])
+        merits.append(line[places])
+    found = np.array([*map(len, others)]), np.concatenate(others), np.concatenate(merits)
     if tau is not None:
-        _tie_tiers(pool, rows, found, tau, len(cols))
+        _tie_tiers(pool, rows, found, tau, max(1, found[0].max()))
     return found

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.intake.listings import in_order
+from tigermatch.models.scorer import Scorer
 from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.derived import Blocking
 from tigermatch.solvers.score_lists import tier_heads
@@ -35,6 +36,11 @@ class Wishes:
         """A pool whose scores are what the row makes of the column."""
         return self.pool.directional() if self.kind == "directional" else self.pool
 
+    @cached_property
+    def view(self) -> Scorer:
+        """The same of any pair, eligible or not."""
+        return self.pool.scorer.directional() if self.kind == "directional" else self.pool.scorer
+
     def eligible(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         pool = self.pool
         above = pool.scorer.pairs(a, b) >= pool.lowest_bars(1).score
@@ -49,7 +55,7 @@ class Wishes:
         """
         eligible, have = self.eligible(a, b), np.full(len(self.pool), np.nan, np.float32)
         owner, other = np.append(a[eligible], b[eligible]), np.append(b[eligible], a[eligible])
-        views = self.views.scorer.pairs(owner, other)
+        views = self.view.pairs(owner, other)
         start, order = in_order(len(have), owner, -views)
         full = np.flatnonzero((np.diff(start) >= self.capacity) & (self.capacity > 0))
         have[full] = views[order[start[full] + self.capacity[full] - 1]]
@@ -59,9 +65,7 @@ class Wishes:
 
     def blocking(self, have: NDArray[np.float32]) -> Pool:
         """A pool in which just the blocking pairs are eligible."""
-        pool = self.pool
-        views = pool.scorer.directional() if self.kind == "directional" else pool.scorer
-        return pool.with_scorer(Blocking(pool, views, have), None)
+        return self.pool.with_scorer(Blocking(self.pool, self.view, have), None)
 
     def _raise_to_tier(
         self, engine: Engine, people: NDArray[np.int32], have: NDArray[np.float32]
