@@ -1,7 +1,7 @@
 """The `[[rule]]` tables by their `kind`."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator, Field
 
@@ -11,7 +11,12 @@ from tigermatch.rules.overlap import OverlapSettings
 from tigermatch.rules.seeks import SeeksSettings
 from tigermatch.rules.within import WithinSettings
 
-_KINDS = ("seeks", "same", "different", "within", "overlap", "sides", "minors")
+_Settings = (
+    SeeksSettings | SameSettings | WithinSettings | OverlapSettings | SidesSettings | MinorsSettings
+)
+_KINDS = [
+    kind for rule in get_args(_Settings) for kind in get_args(rule.model_fields["kind"].annotation)
+]
 
 
 def _known_kind(values: Any) -> Any:
@@ -21,13 +26,4 @@ def _known_kind(values: Any) -> Any:
     return values
 
 
-AnyRule = Annotated[
-    SeeksSettings
-    | SameSettings
-    | WithinSettings
-    | OverlapSettings
-    | SidesSettings
-    | MinorsSettings,
-    Field(discriminator="kind"),
-    BeforeValidator(_known_kind),
-]
+AnyRule = Annotated[_Settings, Field(discriminator="kind"), BeforeValidator(_known_kind)]

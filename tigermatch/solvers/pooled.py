@@ -44,7 +44,7 @@ def prunable(engine: Engine, pool: Pool, request: Request) -> Pool:
         return pool
     if request.preferences != "mutual":
         stay_exact(engine, f"with the preferences {request.preferences}, any pair may block")
-    elif request.solver in ("max-weight", "best-stable"):
+    elif request.solver not in ("auto", "greedy", "da", "roommates"):
         stay_exact(engine, f"the solver {request.solver} needs every pair for its optimum")
     elif large_enough(engine, pool, pool.everyone()):
         return pool

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.intake.listings import in_order
+from tigermatch.kernels.heaps import Lists
 from tigermatch.models.scorer import Scorer
 from tigermatch.runtime.engine import Engine
 from tigermatch.solvers.derived import Blocking
@@ -60,12 +61,27 @@ class Wishes:
         full = np.flatnonzero((np.diff(start) >= self.capacity) & (self.capacity > 0))
         have[full] = views[order[start[full] + self.capacity[full] - 1]]
         if self.tau is not None and self.pool.scorer.has_radius:
-            self._raise_to_tier(engine, full.astype(np.int32), have)
+            scores, heads = self._last_raised
+            changed = full[have[full] != scores[full]].astype(np.int32)
+            scores[changed] = heads[changed] = have[changed]
+            self._raise_to_tier(engine, changed, heads)
+            have[full] = heads[full]
         return have
 
     def blocking(self, have: NDArray[np.float32]) -> Pool:
         """A pool in which just the blocking pairs are eligible."""
         return self.pool.with_scorer(Blocking(self.pool, self.view, have), None)
+
+    @cached_property
+    def _last_raised(self) -> NDArray[np.float32]:
+        """[2, person]: a score and its tier's first. From round to round few partners change."""
+        return np.full((2, len(self.pool)), np.nan, np.float32)
+
+    def _lists(self, engine: Engine, people: NDArray[np.int32], length: int) -> Lists:
+        everyone = self.pool.everyone()
+        if 2 * len(people) > len(everyone):  # each pair is then scored once for both
+            return best_candidates(engine, self.pool, everyone, None, length).of(people)
+        return best_candidates(engine, self.pool, people, everyone, length)
 
     def _raise_to_tier(
         self, engine: Engine, people: NDArray[np.int32], have: NDArray[np.float32]
@@ -75,7 +91,7 @@ class Wishes:
         while len(people):
             further = []
             for part in np.array_split(people, 1 + len(people) * length // _ENTRIES_AT_A_TIME):
-                lists = best_candidates(engine, self.pool, part, self.pool.everyone(), length)
+                lists = self._lists(engine, part, length)
                 rows, _, scores = lists.entries()
                 level = scores == have[part[rows]]
                 reached, first = np.unique(rows[level], return_index=True)
