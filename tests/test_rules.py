@@ -26,6 +26,7 @@ def allowed(rule, **columns):
     (rule,), size = cohort.rules, len(cohort)
     table = rule.allows(*np.indices((size, size), np.int32).reshape(2, -1)).reshape(size, size)
     assert (table == table.T).all()
+    assert (table == rule.table(*np.indices((size,), np.int32).repeat(2, axis=0))).all()
     for barred in rule.barred().values():
         assert not table[barred].any()
     pairs = list(itertools.combinations(range(size), 2))

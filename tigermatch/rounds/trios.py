@@ -92,7 +92,5 @@ class _WithPartner(Rule):
     def classes(self) -> NDArray[np.integer] | None:
         return self._classes
 
-    def strike(
-        self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
-    ) -> None:
-        self._rule.strike(rows, self._partner[cols], scores)
+    def table(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return self._rule.table(rows, self._partner[cols])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tigermatch.intake.text import fold
 from tigermatch.people import Column, People
-from tigermatch.rules.rule import Rule, strike_unless
+from tigermatch.rules.rule import Rule
 from tigermatch.settings import Settings
 
 _FEW_CLASSES = 256
@@ -50,12 +50,10 @@ class AttributeRule(Rule):
         self.reason = f"the {settings.kind} rule on {settings.columns[0]} rules out everyone"
         self._classes, self._barred = classes, barred
 
-    def strike(
-        self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
-    ) -> None:
+    def table(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.bool_]:
         alike = rows if self._classes is None else self._classes[rows]
         _, first, own = np.unique(alike, return_index=True, return_inverse=True)
-        strike_unless(self.allows(rows[first, None], cols[None, :])[own], scores)
+        return self.allows(rows[first, None], cols[None, :])[own]
 
     def classes(self) -> NDArray[np.integer] | None:
         return self._classes

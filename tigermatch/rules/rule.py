@@ -18,6 +18,11 @@ class Rule(ABC):
     @abstractmethod
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]: ...
 
+    def table(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.bool_]:
+        """[row, column]: `allows` for all against all."""
+        allowed = self.allows(rows.repeat(len(cols)), np.tile(cols, len(rows)))
+        return allowed.reshape(len(rows), len(cols))
+
     def for_lists(self) -> "Rule":
         """The rule as it holds for recommendations. Only this may be `one_way`."""
         return self
@@ -48,23 +53,21 @@ class Rule(ABC):
         self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
     ) -> None:
         """Set to NaN the forbidden pairs of a scorer's block."""
-        allowed = self.allows(rows.repeat(len(cols)), np.tile(cols, len(rows)))
-        strike_unless(allowed.reshape(len(rows), len(cols)), scores)
+        strike_unless(self.table(rows, cols), scores)
 
 
 class _Among(Rule):
     def __init__(self, rule: Rule, people: NDArray[np.int32]) -> None:
-        self._rule, self._people, self.reason, self.one_way = (
-            rule,
-            people,
-            rule.reason,
-            rule.one_way,
-        )
+        self._rule, self._people = rule, people
+        self.reason, self.one_way = rule.reason, rule.one_way
         classes = rule.classes()
         self._classes = None if classes is None else gathered(classes, people)
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         return self._rule.allows(self._people[a], self._people[b])
+
+    def table(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return self._rule.table(self._people[rows], self._people[cols])
 
     def classes(self) -> NDArray[np.integer] | None:
         return self._classes

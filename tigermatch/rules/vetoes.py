@@ -10,7 +10,7 @@ from tigermatch.kernels.bits import lowest, pack, without_lowest
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.sheet import Sheet, grade
 from tigermatch.rules.refusals import Refusals, refusals, sizes, transposed, unpacked
-from tigermatch.rules.rule import Rule, strike_unless
+from tigermatch.rules.rule import Rule
 from tigermatch.runtime.windows import gathered
 
 _AT_A_TIME = 4096  # people
@@ -39,12 +39,10 @@ class Vetoes(Rule):
         _accepts(self._sheet, self._passes, self.mandatory, a, b, out)
         return out
 
-    def strike(
-        self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
-    ) -> None:
+    def table(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.bool_]:
         refused = self.refusals(rows, cols).by_any
         refused |= transposed(self.refusals(cols, rows).by_any, len(rows))
-        strike_unless(unpacked(~refused, len(cols)), scores)
+        return unpacked(~refused, len(cols))
 
     def refusals(self, holders: NDArray[np.int32], judged: NDArray[np.int32]) -> Refusals:
         return refusals(self._sheet, self._passes, holders, judged)
@@ -82,6 +80,9 @@ class _OwnVetoes(Rule):
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         return self._vetoes.accepts(a, b)
+
+    def table(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return unpacked(~self._vetoes.refusals(rows, cols).by_any, len(cols))
 
     def reasons(self, people: NDArray[np.int32]) -> list[str]:
         strictest = self._vetoes.strictest(people)
