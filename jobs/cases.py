@@ -57,7 +57,7 @@ CASES = {
         lambda f: tm.recommend(cohort(f), balance=True),
         30_000,
     ),
-    "check": Case("form", f"check {COHORT}", lambda f: tm.check(cohort(f)), 30_000),
+    "check": Case("form", f"check {COHORT}", lambda f: tm.check(cohort(f)), 100_000),
     "explain": Case("form", f"explain {COHORT} u0 u1", lambda f: tm.explain(cohort(f), "u0", "u1")),
     "init": Case("form", "init {export}", cohort),
     "tensors": Case(

@@ -81,7 +81,7 @@ def test_each_rule_strikes_what_it_forbids(survey):
     for rule in [*survey.pool(survey.config).rules, Exclusions(np.empty((0, 2), np.int32))]:
         quick, plain = np.ones((2, 192, 192), np.float32)
         rule.strike(rows, cols, quick)
-        Rule.strike(rule, rows, cols, plain)
+        plain[:170, :180][~Rule.table(rule, rows, cols)] = np.nan
         np.testing.assert_array_equal(quick[:170, :180], plain[:170, :180])
 
 

@@ -116,8 +116,10 @@ class Pool:
 
     def classes_meet(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         """[a, b]: whether the rules that go by class allow the pair."""
-        allowed = allowed_by(self._class_rules, a.repeat(len(b)), np.tile(b, len(a)))
-        return allowed.reshape(len(a), len(b))
+        allowed = np.ones((len(a), len(b)), bool)
+        for rule in self._class_rules:
+            allowed &= rule.table(a, b)
+        return allowed
 
 
 def _class_count(rule: Rule) -> int:
