@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 
 from tigermatch.kernels.exponentials import LEAST_LOG, MOST_LOG
@@ -46,7 +47,8 @@ def repeated_space(
     engine: Engine, pool: Pool, people: NDArray[np.int32], settings: BalanceSettings
 ) -> PairSpace:
     """The pairs among these people, with room to keep their scores from sweep to sweep."""
-    return PairSpace(engine, pool, people, None, KeptTiles(settings.keep_mb << 20))
+    room = min(settings.keep_mb << 20, psutil.virtual_memory().available // 2)
+    return PairSpace(engine, pool, people, None, KeptTiles(room))
 
 
 @dataclass(frozen=True)
