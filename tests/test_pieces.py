@@ -92,7 +92,9 @@ def test_listings_are_put_in_a_stable_order(kind):
     assert np.array_equal(in_order(9, owner, rank.astype(kind))[1], np.lexsort((rank, owner)))
 
 
-def test_a_row_longer_than_a_block_is_read_once(tmp_path, monkeypatch):
+@pytest.mark.parametrize("edited", [0, 1 << 20])
+def test_a_row_longer_than_a_block_is_read_once(edited, tmp_path, monkeypatch):
+    monkeypatch.setattr("tigermatch.intake.delimited._EDITED_BYTES", edited)
     monkeypatch.setattr("tigermatch.intake.delimited._BLOCK_BYTES", 64)
     notes = ["x" * 200_000 if k == 300 else str(k) for k in range(400)]
     pd.DataFrame({"id": range(400), "note": notes}).to_csv(tmp_path / "a.csv", index=False)

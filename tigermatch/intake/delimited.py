@@ -19,9 +19,8 @@ from tigermatch.intake.layout import HEAD_ROWS, find_layout
 from tigermatch.intake.text import encoding_of
 
 _EDITED_BYTES = 32 << 20  # nobody edits a larger file by hand
-_BLOCK_BYTES = 4 << 20  # a third quicker than blocks that hold the longest row allowed
-_BLOCKS_A_BATCH = 8
-_TEXT = pa.dictionary(pa.int32(), pa.string())
+_BLOCK_BYTES = 2 << 20  # quicker than blocks that hold the longest row allowed
+_BLOCKS_A_BATCH = 16
 
 
 class _LongRow(Exception):
@@ -38,6 +37,7 @@ class DelimitedFile:
         self._path, self._short_rows = path.absolute(), short_rows
         with reading(path), path.open("rb") as file:
             head = file.read(limits.HEAD.most)  # it shows the encoding, separator and header
+        self.large = path.stat().st_size > _EDITED_BYTES
         if not (whole := len(head) < limits.HEAD.most):  # end on a whole character
             if b"\n" not in head and b"\r" not in head:
                 raise limits.HEAD.error(path)
@@ -58,10 +58,10 @@ class DelimitedFile:
             len(heads[self._separator]) == self.layout.skipped < HEAD_ROWS and whole
         )
 
-    def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]:
+    def batches(self, wanted: list[int]) -> Iterator[list[pa.ChunkedArray]]:
         if self._header_alone:  # Arrow fails on one with no line end
             return
-        padded = self._checked() if self._path.stat().st_size <= _EDITED_BYTES else None
+        padded = None if self.large else self._checked()
         given = 0
         for block_bytes in (_BLOCK_BYTES, limits.CELL.most):  # a row must fit a block
             row = 0
@@ -73,7 +73,7 @@ class DelimitedFile:
                 return
         raise limits.CELL.error(self.name)
 
-    def _read(self, source: Any, wanted: list[int], block_bytes: int) -> Iterator[pa.RecordBatch]:
+    def _read(self, source: Any, wanted: list[int], block_bytes: int) -> Iterator[pa.Table]:
         names = [str(k) for k in range(len(self.layout.header))]
         faults: list[str] = []
 
@@ -102,12 +102,13 @@ class DelimitedFile:
             invalid_row_handler=on_ragged,
         )
         convert = arrow_csv.ConvertOptions(
-            include_columns=[names[k] for k in wanted], column_types=dict.fromkeys(names, _TEXT)
+            include_columns=[names[k] for k in wanted],
+            column_types=dict.fromkeys(names, pa.string()),
         )
         try:
             with arrow_csv.open_csv(source, read, parse, convert) as reader:
                 while blocks := list(islice(reader, _BLOCKS_A_BATCH)):
-                    yield from pa.Table.from_batches(blocks).combine_chunks().to_batches()
+                    yield pa.Table.from_batches(blocks)
         except (pa.ArrowInvalid, UnicodeError) as fault:
             if faults:
                 raise InputError(f"{self.name}: {faults[0]}") from None

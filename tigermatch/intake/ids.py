@@ -5,7 +5,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import quoted
-from tigermatch.intake.pairs import read_any_pairs, read_pairs, within_cohort  # noqa: F401
 from tigermatch.people import Column
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -97,15 +98,15 @@ def read_columns(parts: Sequence[Part], wanted: list[int], name: str) -> list[Co
     chunks: list[list[Coded]] = [[] for _ in wanted]
     pieces, rows = [piece for part in parts if wanted for piece in _pieces(part)], 0
     engine = running_engine().for_files(Path(name)) if len(pieces) > 1 else Engine(Inline())
-    for batches in engine.in_order(wanted, (partial(_read_piece, piece) for piece in pieces)):
+    tasks = (partial(_read_piece, piece, len(pieces) == 1) for piece in pieces)
+    for batches in engine.in_order(wanted, tasks):
         for batch in batches:
             rows += len(batch[0].codes)
             limits.ROWS.check(rows, name)
             for earlier, chunk in zip(chunks, batch, strict=True):
                 earlier.append(chunk)
     # Joining is too light to send to workers, but would otherwise be the serial part of reading.
-    threads = running_engine().scheduler.threads if rows > _MANY_ROWS else 1
-    here = Engine(Threads(min(threads, Threads().threads)) if threads > 1 else Inline())
+    here = Engine(Threads(_threads_here()) if rows > _MANY_ROWS else Inline())
     columns = list(here.in_order(rows, (partial(_join, chunks.pop(0)) for _ in wanted)))
     for k, column in zip(wanted, columns, strict=True):
         _check_cells(column, name, parts[0].layout, k)
@@ -125,15 +126,33 @@ def _pieces(part: Part) -> Sequence[Part]:
     return part.pieces() if isinstance(part, ParquetFile) else [part]
 
 
-def _read_piece(piece: Part, wanted: list[int]) -> list[list[Coded]]:
-    return [list(map(_encode, batch)) for batch in piece.batches(wanted)]
+def _read_piece(piece: Part, alone: bool, wanted: list[int]) -> list[list[Coded]]:
+    batches = piece.batches(wanted)
+    if alone and isinstance(piece, DelimitedFile) and piece.large and _threads_here() > 1:
+        batches = _ahead(batches)
+    return [list(map(_encode, batch)) for batch in batches]
+
+
+def _ahead(batches: Iterator[Iterable[pa.Array]]) -> Iterator[Iterable[pa.Array]]:
+    """Parses the next batch on a second thread, while this one is coded."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch
+
+
+def _threads_here() -> int:
+    return min(running_engine().scheduler.threads, Threads().threads)
 
 
 def _narrow(codes: NDArray[np.integer], cells: int) -> NDArray[np.integer]:
     return codes.astype(np.min_scalar_type(cells))
 
 
-def _encode(values: pa.Array) -> Coded:
+def _encode(values: pa.Array | pa.ChunkedArray) -> Coded:
+    if isinstance(values, pa.ChunkedArray):
+        values = values.dictionary_encode().combine_chunks()
     kind = values.type
     if not (pa.types.is_dictionary(kind) or pa.types.is_primitive(kind)) or pa.types.is_null(kind):
         values = as_text(values)
