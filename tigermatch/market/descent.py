@@ -90,6 +90,9 @@ class _Point(NamedTuple):
     value: float
     rounding: float  # of the value
 
+    def improves_on(self, other: "_Point") -> bool:
+        return self.value <= other.value + other.rounding
+
 
 class _Dual:
     def __init__(self, sweep: Sweep, capacity: Floats, sides: Sides) -> None:
@@ -105,18 +108,16 @@ class _Dual:
             if sketched := misled < _PATIENCE and self._well_drawn(best):
                 step = self._on_sketch(best) - best.log_u
             elif best.residual > _NEAR or used == 1:
-                flat = not len(self._heavy(best).mu)
-                step = cleared(best.log_u, best.sums.mass, self._capacity, self._sides, flat)
-                step -= best.log_u
+                step = self._ipfp(best) - best.log_u
             else:
                 step = self._quasi_newton(best, history)
             if best.residual <= _NEAR and used > 1 and (longest := np.abs(step).max()) > reach:
                 step, reach = step * (reach / longest), 1.5 * reach
             new, used = self._at(share, best.log_u + step), used + 1
-            if not new.value <= best.value + best.rounding and used < budget:
+            if not new.improves_on(best) and used < budget:
                 new, used = self._at(share, self._retreat(best, step, new.value)), used + 1
                 reach = max(reach / 2, 0.5)
-            if not new.value <= best.value + best.rounding:
+            if not new.improves_on(best):
                 if used == budget:
                     break
                 safe = damped(best.log_u, best.sums.mass, self._capacity)
@@ -141,6 +142,10 @@ class _Dual:
         """Terms are drawn in proportion to μ, so masses that are far too low leave too few."""
         filled = 1 + point.gradient / self._capacity
         return point.sums.drawn > 0 and float(np.median(filled)) > _LEAST_FILLED
+
+    def _ipfp(self, point: _Point) -> Floats:
+        flat = not len(self._heavy(point).mu)
+        return cleared(point.log_u, point.sums.mass, self._capacity, self._sides, flat)
 
     def _on_sketch(self, point: _Point) -> Floats:
         sketch = Sketch(point.log_u, point.sums, self._capacity, self._sides)
