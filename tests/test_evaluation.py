@@ -93,6 +93,7 @@ def test_ranks_equal_brute_force_with_rules_ties_and_unscored_pairs(
 ):
     if block:  # each class is then swept on its own
         monkeypatch.setattr("tigermatch.evaluation.candidates._FEWEST_SPARED", 0)
+        monkeypatch.setattr("tigermatch.evaluation.candidates._FEWEST_ROWS", 10)
     rows, couples = Recipe(people=700, blanks=0.15, couples=0.9).part(0)
     rows = rows.assign(age=np.random.default_rng(0).uniform(20, 30, 700).round(2))
     pairs = np.random.default_rng(0).choice(rows["participantId"], (3000, 2))

@@ -124,7 +124,7 @@ def _usual(cohort: Cohort) -> dict[str, Model]:
     return {str(model): model for model in (*own, *others)}
 
 
-def _named(models: Models) -> dict[str, Model]:
+def _named(models: Any) -> dict[str, Model]:
     if isinstance(models, Mapping):
         return {str(name): _checked(model) for name, model in models.items()}
     if isinstance(models, str) or not is_list_like(models):

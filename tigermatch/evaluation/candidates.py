@@ -16,7 +16,7 @@ from tigermatch.sweep.pool import Pool
 NOBODY = -1
 _PAIRS_AT_A_TIME = 1 << 21
 _PAIRS_A_TASK = 1 << 25
-_FEWEST_ROWS = 32  # whose scores repay the tables of the people whom they meet
+_FEWEST_ROWS = 100  # whose scores repay the tables of the people whom they meet
 _FEWEST_SPARED = 1 << 20  # pairs, which repay a sweep
 _ROUNDS = 12  # of drawing, each with twice the tries of the last
 

@@ -16,6 +16,8 @@ from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import Tally
 
+_MOST_SURVIVING = 0.03  # of the pairs; where more reach a partner's score, a screen is wasted
+
 
 class Standing(NamedTuple):
     """What a model makes of couples. The first axis is the couple, and the second the partner."""
@@ -73,6 +75,10 @@ class Trial:
 
     def standing(self, engine: Engine, scorer: Scorer) -> Standing:
         pool, score = self.candidates.scored_by(scorer), _last_if_none(scorer.pairs(*self.ends()))
+        sampled = np.full(self.non_partners.shape, np.nan, np.float32)
+        sampled[self.non_partners != NOBODY] = _last_if_none(scorer.pairs(*self.other_pairs()))
+        if (sampled >= score[:, None, None]).mean() > _MOST_SURVIVING:
+            pool.screens = []
 
         def counted() -> NDArray[np.int64]:
             reducer = _PartnerRanks(len(pool), self.couples, score)
@@ -83,8 +89,6 @@ class Trial:
         above, reaching = engine.kept(counted)
         # Pairs with no score are never swept. They tie for last.
         level = np.where(score[:, None] == -np.inf, self.counts, reaching) - above - 1
-        sampled = np.full(self.non_partners.shape, np.nan, np.float32)
-        sampled[self.non_partners != NOBODY] = _last_if_none(scorer.pairs(*self.other_pairs()))
         return Standing(above, level, score, sampled)
 
 

@@ -48,7 +48,8 @@ class Marker:
         people, known = couples.ravel(), set(trained.fingerprints)
 
         def among(marks: list[str]) -> NDArray[np.bool_]:
-            return np.reshape([mark in known for mark in marks], (-1, 2)).any(axis=1)
+            met = np.array([mark in known for mark in marks], bool)
+            return met[::2] | met[1::2]
 
         if not known:
             return None

@@ -49,8 +49,10 @@ class Form:
         if isinstance(lists, Cohort):
             ids, places, named = lists.ids, fitted(_evidence(lists), rankings, source).places, True
         elif isinstance(lists, _TABLES):
-            how = self._as_before(lists) if config is None else (lists, read_config(config))
-            people, found, _ = read_lists(*how, rankings)
+            table, settings = (
+                self._as_before(lists) if config is None else (lists, read_config(config))
+            )
+            people, found, _ = read_lists(table, settings, rankings)
             ids, places, named = people.ids, found.places, not people.numbered
         else:
             ids, lists, named = _labelled([lists] if _is_one_list(lists) else lists, source)

@@ -58,7 +58,7 @@ def _usual(held: NDArray[np.bool_], holders: NDArray[np.intp]) -> tuple[NDArray[
     listers = np.count_nonzero(held.any(axis=0))
     usual = 2 * holders > listers
     alike = held[usual].all(axis=0) & ~held[~usual].any(axis=0) & usual.any()
-    return usual, np.count_nonzero(alike) / max(listers, 1)
+    return usual, int(alike.sum()) / max(int(listers), 1)
 
 
 def _stand_ins(
@@ -66,7 +66,7 @@ def _stand_ins(
 ) -> Iterator[tuple[int, list[int], bool]]:
     """Where nearly all rank the same items: another, that is always in the place of some."""
     usual, share = _usual(held, holders)
-    for k in np.flatnonzero(~usual) if share >= _NEARLY_ALL else ():
+    for k in np.flatnonzero(~usual).tolist() if share >= _NEARLY_ALL else ():
         if len(lacking := np.flatnonzero(usual & ~held[:, held[k]].any(axis=1))):
             yield k, lacking.tolist(), True
 
