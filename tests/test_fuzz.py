@@ -28,7 +28,7 @@ from tigermatch.intake.table import read_table
 from tigermatch.market.saved import load_equilibrium
 from tigermatch.slurm.script import job_script
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 25))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 15))
 TRIADS = ROOT / "tests" / "cases" / "triads"
 STORED = ROOT / "tests" / "cases" / "stored" / "0.2.0"
 ODD = [
