@@ -17,6 +17,7 @@ from tigermatch.sweep.reducers import BestK
 
 _JUDGES, _FEWEST_JUDGED = 128, 4096
 _PEERS = 192
+_CROWDED = 1 / 16  # of all pairs: a floor with more above it is too low for a screen
 _SHORT, _LEFT_OVER = 0.2, 0.3  # the shares that the two floors leave below them
 
 
@@ -53,10 +54,18 @@ def candidates_above(
     floor: float,
 ) -> Lists:
     """As `best_candidates`, of those who score above the `floor`."""
+    floored = pool.with_scorer(pool.scorer, floor)
+    if cols is None and _share_above(floored, rows) > _CROWDED:  # then bars must rise as usual
+        return exact_candidates(engine, floored, rows, None, k)
 
     def swept() -> Lists:
-        reducer = BestK(pool.with_scorer(pool.scorer, floor), rows, k)
+        reducer = BestK(floored, rows, k)
         sweep(engine, pool, rows, cols, reducer)
         return reducer.lists()
 
     return engine.kept(swept) if cols is None else swept()
+
+
+def _share_above(pool: Pool, people: NDArray[np.int32]) -> float:
+    some = pool.shuffled(people)[:_PEERS]
+    return float(np.mean(pool.scorer.block(some, some)[: len(some), : len(some)] > pool.min_score))
