@@ -65,3 +65,15 @@ def test_a_large_cohort_is_lazy_and_its_dense_form_is_refused_with_its_size(tmp_
     assert lazy["distance"][5, 1005].compute().max() == 0  # the same answers
     with pytest.raises(tm.InputError, match=r"100,000 people need 5,040\.0 GB"):
         lazy.compute()
+
+
+def test_wrong_names_and_arguments_are_input_errors(triads):
+    cohort = tm.read_cohort(triads / "export.csv", triads / "questions.json")
+    lazy = tm.tensors(cohort)
+    assert "bound" in lazy and "14 people" in repr(lazy)
+    with pytest.raises(tm.InputError, match="Did you mean 'bound'"):
+        lazy["bounds"]
+    with pytest.raises(tm.InputError, match="Expected a Cohort"):
+        tm.tensors("export.csv")
+    with pytest.raises(tm.InputError, match="unknown model '3'"):
+        tm.tensors(cohort, model=3)

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.api.options import must_fit, running
+from tigermatch.api.options import must_be_cohort, must_fit, running
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
+from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.intake.pairs import read_pairs
 from tigermatch.intake.table import Source
 from tigermatch.models.tensors import FEATURES, WIDTH, Features
@@ -21,7 +22,7 @@ _SIDE = 512  # people along the side of a block
 _PAIRS_A_TASK = _SIDE**2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Tensors:
     """Lazy Dask arrays by name, as in `tensors["bound"]`: [a, b, domain], then any direction.
 
@@ -33,7 +34,16 @@ class Tensors:
     stacked: Any  # [a, b, domain, feature]
 
     def __getitem__(self, name: str) -> Any:
+        if not isinstance(name, str) or name not in FEATURES:
+            hint = suggestion(str(name), FEATURES)
+            raise InputError(f"No tensor is named {quoted(name)}. {hint}")
         return self.stacked[..., FEATURES[name]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(FEATURES)
+
+    def __repr__(self) -> str:
+        return f"Tensors({len(self.ids):,} people, {len(self.domains)} domains: {', '.join(self)})"
 
     def compute(self, **options: Any) -> dict[str, NDArray[np.float32]]:
         """All of them in memory, unless that cannot fit. `options` go to Dask."""
@@ -46,6 +56,7 @@ def tensors(cohort: Cohort, **settings: Any) -> Tensors:
     import dask
     import dask.array as da
 
+    must_be_cohort(cohort)
     features = dask.delayed(_features(cohort, cohort.scoring(settings)), traverse=False)
     # Dask holds an entry for every block, so the blocks of a large cohort are larger.
     people = da.arange(len(cohort), chunks=max(_SIDE, len(cohort) // 1000), dtype=np.int32)

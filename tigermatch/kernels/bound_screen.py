@@ -74,6 +74,7 @@ class Panel(NamedTuple):
     people: NDArray[np.int32]
     picks: NDArray[np.uint32]  # [person, question]
     answered: NDArray[np.uint64]  # [person, word]
+    gaps: NDArray[np.bool_]  # [group, person]: whether they left a question blank
     bounds: Judges
     distances: Judges
 
@@ -135,7 +136,7 @@ def _judge(
                 store(lost, t * LANES, loss if fresh else load(lost, t * LANES) + loss)
         fresh = False
     scales, members = judges.scales[vector, group], plan.members[group]
-    variances, spread = tables[-1], sums[1]
+    variances, spread, gaps = tables[-1], sums[1], judged.gaps[group, start:stop]
     for t in range(stop - start):
         own = picks[t, first:end]
         loss = splat(sums, 0) if fresh else load(sums, t * LANES)
@@ -147,14 +148,11 @@ def _judge(
         else:
             for q in range(len(own)):
                 loss = loss + load(tables, own[q])
-        kept, answered = excess(load(scales, 0), loss), judged.answered[start + t]
-        blanks = np.uint64(0)
-        for word in range(len(members)):
-            blanks |= members[word] & ~answered[word]
-        if blanks:
+        kept = excess(load(scales, 0), loss)
+        if gaps[t]:
             divisor = load(scales, LANES)
             for word in range(len(members)):
-                blanks = members[word] & ~answered[word]
+                blanks = members[word] & ~judged.answered[start + t, word]
                 while blanks:
                     divisor = excess(divisor, load(shares, (64 * word + lowest(blanks)) * LANES))
                     blanks = without_lowest(blanks)
@@ -199,6 +197,15 @@ def _add_curved(
         out[k] = fma(fma(fma(p2, m, p1), m, p0), curve, out[k])
 
 
+@inline
+def _mutual(a: Any, b: Any) -> Any:
+    """√ab ≤ (a + b) / 2 − (a − b)² / 8 where neither is above 1, and this rises with both."""
+    a, b = minimum(a, splat(a, WHOLE)), minimum(b, splat(b, WHOLE))
+    apart = maximum(a, b) - minimum(a, b)
+    less = high_product(high_product(apart, apart), splat(a, 2**32 // (8 * WHOLE)))
+    return mean_rounded_up(a, b) - less
+
+
 @hot
 def _add_weighted(
     envelope: Envelope,
@@ -208,11 +215,11 @@ def _add_weighted(
     sums: NDArray[np.uint16],
     out: NDArray[np.float32],
 ) -> None:
-    """Add a share of the mean of the two bounds to `sums`. After the last group, cap them."""
+    """Add a share of the mutual acceptability to `sums`. After the last group, cap them."""
     total, largest, groups = sums[0], sums[1], len(envelope.weights)
     weight, cap = splat(sums, envelope.weights[group]), splat(sums, envelope.cap)
     for at in range(0, len(out), LANES):
-        most = added = high_product(mean_rounded_up(load(forward, at), load(backward, at)), weight)
+        most = added = high_product(_mutual(load(forward, at), load(backward, at)), weight)
         if group:
             most, added = maximum(most, load(largest, at)), added + load(total, at)
         if group + 1 == groups:

@@ -103,7 +103,8 @@ class BoundScreen:
         for q in self._wide:
             bounds.losses[:, :, self._entries(q)] ^= FULL
         answered = model.overlap.answered_by(people)
-        return Panel(people, offsets(self._plan.sheet, people), answered, bounds, distances)
+        gaps = (self._plan.members[:, None] & ~answered).any(axis=2)
+        return Panel(people, offsets(self._plan.sheet, people), answered, gaps, bounds, distances)
 
     def survivors(
         self, rows: Side, cols: Side, row_panel: Panel, col_panel: Panel, both: bool, out: Hits

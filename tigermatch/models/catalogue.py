@@ -59,9 +59,10 @@ class ModelSettings(Weighting):
     def _exists(cls, name: Any) -> Any:
         if names_file(name):
             return str(name)
-        if isinstance(name, str) and name in LEARNERS and name not in _MODELS:
+        name = str(name)
+        if name in LEARNERS and name not in _MODELS:
             raise ValueError(f"{name} is a learner. Run `train`, and give its model file.")
-        if isinstance(name, str) and name not in _MODELS and name not in VARIANTS:
+        if name not in _MODELS and name not in VARIANTS:
             hint = suggestion(name, [*_MODELS, *VARIANTS, *LEARNERS])
             raise ValueError(f"unknown model {quoted(name)}. {hint}")
         return name

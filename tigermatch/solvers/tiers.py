@@ -93,7 +93,7 @@ def with_mutual_boost(engine: Engine, pool: Pool, factor: float, top: int, tau: 
     length = max(length, _SHORTEST)
     first = long_lists(engine, pool, everyone, None, length)
     left = set_bars(first)
-    while 0 < 2 * len(left) < len(pool) and (length := 4 * length) * _ENTRY_COST < len(pool):
+    while 0 < 2 * len(left) < len(pool) and (length := 2 * length) * _ENTRY_COST < len(pool):
         parts = np.array_split(left, 1 + len(left) * length // _ENTRIES_AT_A_TIME)
         longer = (long_lists(engine, pool, part, everyone, length) for part in parts)
         left = np.concatenate([set_bars(found) for found in longer])
