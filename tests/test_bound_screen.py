@@ -42,7 +42,7 @@ BOUNDS = [
 
 @pytest.fixture(autouse=True)
 def _screen_small_cohorts(monkeypatch):
-    monkeypatch.setattr(bounded, "FEWEST_SCREENED", 0)
+    monkeypatch.setattr(bounded, "_FEWEST_PEOPLE", 0)
 
 
 def surviving(pool, screen, bars, both):

@@ -233,10 +233,41 @@ def _add_weighted(
 
 
 class Scratch(NamedTuple):
-    forward: NDArray[np.uint16]  # [vector of columns, group, row × lane]
-    sums: NDArray[np.uint16]  # [for a bound or the rest, 2, row × lane]
-    ceilings: NDArray[np.float32]  # [row × lane]
-    bits: NDArray[np.uint32]  # the same: positive floats compare as their bits do
+    forward: NDArray[np.uint16]  # [vector of columns, row × lane], as are the next two
+    ceilings: NDArray[np.float32]
+    bits: NDArray[np.uint32]  # of the ceilings: positive floats compare as their bits do
+    sums: NDArray[np.uint16]  # [bounds, then one for each vector of columns, 2, row × lane]
+
+
+@inline
+def _add_group(
+    plan: Plan,
+    envelope: Envelope,
+    group: int,
+    rows: Panel,
+    cols: Panel,
+    square: tuple[int, int, int, int],
+    scratch: Scratch,
+) -> None:
+    """Add a group's part to the ceilings of a square of pairs."""
+    (top, bottom, left, right), bounds = square, scratch.sums[0]
+    for i in range(top, bottom, LANES):
+        _judge(plan, group, rows.bounds, i // LANES, cols, left, right, bounds)
+        for v in range((right - left) // LANES):
+            transpose(bounds, v * LANES * LANES, scratch.forward[v], (i - top) * LANES)
+    for v in range((right - left) // LANES):
+        forward, out = scratch.forward[v], scratch.ceilings[v, : (bottom - top) * LANES]
+        _judge(plan, group, cols.bounds, left // LANES + v, rows, top, bottom, bounds)
+        if envelope.clip > ZERO:
+            _odds(envelope.clip, forward, bounds[0], out)
+        elif len(envelope.curves):
+            alike = scratch.sums[1]
+            _judge(plan, group, cols.distances, left // LANES + v, rows, top, bottom, alike)
+            for k in range(0 if group else len(out)):
+                out[k] = ZERO
+            _add_curved(envelope.curves[group], forward, bounds[0], alike[0], out)
+        else:
+            _add_weighted(envelope, group, forward, bounds[0], scratch.sums[1 + v], out)
 
 
 @hot
@@ -257,36 +288,20 @@ def survivors(
 
     Gives their number, or -1 as soon as they outgrow `out`.
     """
-    n, bounds, spare = 0, scratch.sums[0], scratch.sums[1]
+    n = 0
     for top in range(0, height, SIDE):
         bottom = min(top + SIDE, len(rows.people))
-        ceilings = scratch.ceilings[: (bottom - top) * LANES]
         for left in range(0, width, SIDE):
             right = min(left + SIDE, len(cols.people))
-            for i in range(top, bottom, LANES):
-                for group in range(len(plan.members)):
-                    _judge(plan, group, rows.bounds, i // LANES, cols, left, right, bounds)
-                    for j in range(0, right - left, LANES):
-                        forward = scratch.forward[j // LANES, group]
-                        transpose(bounds, j * LANES, forward, (i - top) * LANES)
+            for group in range(len(plan.members)):
+                _add_group(plan, envelope, group, rows, cols, (top, bottom, left, right), scratch)
             for j in range(left, right, LANES):
-                for k in range(len(ceilings) if len(envelope.curves) else 0):
-                    ceilings[k] = ZERO
-                for group in range(len(plan.members)):
-                    _judge(plan, group, cols.bounds, j // LANES, rows, top, bottom, bounds)
-                    forward = scratch.forward[(j - left) // LANES, group]
-                    if envelope.clip > ZERO:
-                        _odds(envelope.clip, forward, bounds[0], ceilings)
-                    elif len(envelope.curves):
-                        _judge(plan, group, cols.distances, j // LANES, rows, top, bottom, spare)
-                        _add_curved(envelope.curves[group], forward, bounds[0], spare[0], ceilings)
-                    else:
-                        _add_weighted(envelope, group, forward, bounds[0], spare, ceilings)
+                bits = scratch.bits[(j - left) // LANES]
                 real = ~np.uint64(0) >> np.uint64(max(0, j + LANES - width))
                 for i in range(top, min(bottom, height)):
                     own, theirs = splat(row_bars, row_bars[i]), load(col_bars, j)
                     bar = maximum(own, theirs) if both else minimum(own, theirs)
-                    alive = real & at_most(bar, load(scratch.bits, (i - top) * LANES))
+                    alive = real & at_most(bar, load(bits, (i - top) * LANES))
                     n = add_alive(rows.answered, cols.answered, plan.least, i, j, alive, out, n)
                     if n < 0:
                         return n

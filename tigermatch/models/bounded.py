@@ -21,7 +21,7 @@ from tigermatch.models.scorer import Screen
 from tigermatch.models.table_scorer import TableScorer
 from tigermatch.rules.vetoes import passes
 
-FEWEST_SCREENED = 2000  # people: with fewer, a screen would not repay its compilation
+_FEWEST_PEOPLE = 2000  # with fewer, a screen would not repay its compilation
 _MOST_ENTRIES = 2048  # with more, the panels of a block would take too much memory
 _MARGIN = 1e-4  # of a bar: far above the rounding of a score
 _AT_A_TIME = 256  # people whose tables are worked out together, within the cache
@@ -47,7 +47,7 @@ class BoundedScorer(TableScorer):
     ) -> None:
         super().__init__(formula, tables, overlap_of(answers, tables.weights, weighting), distances)
         people, entries = len(tables.sheet.entry), tables.sheet.first_entry[-1]
-        fits = people >= FEWEST_SCREENED and entries <= _MOST_ENTRIES
+        fits = people >= _FEWEST_PEOPLE and entries <= _MOST_ENTRIES
         self._refused = ~passes(answers) if fits and hasattr(formula, "envelope") else None
 
     def of_means(self) -> Self:
@@ -110,10 +110,10 @@ class BoundScreen:
         self, rows: Side, cols: Side, row_panel: Panel, col_panel: Panel, both: bool, out: Hits
     ) -> int:
         strip = (SIDE + 3) * LANES  # an odd number of vectors, or strips would share cache sets
-        ceilings = aligned((strip,), np.float32)
-        forward = aligned((SIDE // LANES, len(self._members), strip), np.uint16)
-        sums = aligned((2, 2, strip), np.uint16)
-        scratch = bound_screen.Scratch(forward, sums, ceilings, ceilings.view(np.uint32))
+        ceilings = aligned((SIDE // LANES, strip), np.float32)
+        forward = aligned(ceilings.shape, np.uint16)
+        sums = aligned((1 + SIDE // LANES, 2, strip), np.uint16)
+        scratch = bound_screen.Scratch(forward, ceilings, ceilings.view(np.uint32), sums)
         sides = row_panel, col_panel, self._bars(rows), self._bars(cols)
         shape = len(rows.people), len(cols.people)
         return bound_screen.survivors(
