@@ -116,6 +116,8 @@ def _steps(
         yield "the sum of the two bounds' log-odds", plain
     elif settings.per_domain():
         yield "the sum of the terms: weight × geometric mean of bounds × kernel of distance", plain
+    elif settings.model != "merged":
+        yield "by the model's formula", plain
     else:
         yield "the sum of the terms: weight × geometric mean of bounds", total
         yield f"with the largest term cut to {scorer.model.formula.cap:.0%} of that at most", plain
