@@ -15,7 +15,11 @@ from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem, Utility, repeated_space, taking_part
 from tigermatch.market.sampled import Estimate, checked_people, estimate, high_error, worth_sampling
 from tigermatch.market.saved import CohortEquilibrium, load_equilibrium
-from tigermatch.market.settings import BETA_OF_STANDARD_SCORES, beta_of_chances
+from tigermatch.market.settings import (
+    BETA_OF_STANDARD_SCORES,
+    ERROR_AT_BETA_OF_CHANCES,
+    beta_of_chances,
+)
 from tigermatch.market.sums import PairSpace, Sums
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import note
@@ -68,11 +72,15 @@ def cleared(
     engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring, start: CohortEquilibrium | None
 ) -> Cleared:
     """The equilibrium of everyone. What is known of its accuracy goes into the findings."""
+    if pool.scorer.chances() is not None and not (
+        settings.balance.beta or settings.balance.max_error
+    ):
+        settings = settings.changed({"balance": {"max_error": ERROR_AT_BETA_OF_CHANCES}})
     market, balance = surplus_pool(pool), settings.balance
     space = repeated_space(engine, market, taking_part(market, cohort.plan.capacity), balance)
     problem = _problem(engine, cohort, market, settings, _utility(space, pool, balance.beta))
     guess = estimate(problem) if worth_sampling(pool) else None
-    sampled = guess if guess and guess.marginal_error <= balance.max_error else None
+    sampled = guess if guess and guess.marginal_error <= balance.allowed_error else None
     if sampled:
         solution = sampled.solution
     else:
@@ -134,7 +142,7 @@ def served(
     people = checked_people(problem.people[np.isin(problem.people, chosen)])
     errors = problem.marginal_errors(people, log_u)
     # The error that a sampled equilibrium was allowed is no sign of change.
-    allowed = max(settings.balance.max_error, 0 if saved.exact else 2 * saved.residual)
+    allowed = max(settings.balance.allowed_error, 0 if saved.exact else 2 * saved.residual)
     if not (holds := (error := high_error(errors)) <= allowed):
         note(
             f"The saved equilibrium misses the chosen people's capacities by up to {error:.1%}. "

@@ -59,7 +59,7 @@ def estimate(problem: Problem) -> Estimate | None:
         log_u, sweeps = _responses(problem, demand), sweeps + 1
         if heavy is None:
             errors = problem.marginal_errors(checked, log_u)
-            if high_error(errors) > settings.max_error and _peaked(problem, checked, log_u):
+            if high_error(errors) > settings.allowed_error and _peaked(problem, checked, log_u):
                 heavy = _Heavy(problem, log_u)
         if heavy is not None:
             log_u = heavy.refined(demand, log_v, log_u)
@@ -67,10 +67,10 @@ def estimate(problem: Problem) -> Estimate | None:
         solution, error = Solution(log_u, float(errors.max()), sweeps), high_error(errors)
         terms = (settings.heavy, heavy.recall) if heavy else (0, None)
         found = Estimate(solution, error, len(drawn[0]), *terms)
-        if error <= settings.max_error:
+        if error <= settings.allowed_error:
             break
         # The error falls as the root of the sample, so skip the doublings that could not pass.
-        size <<= min(max(1, round(2 * math.log2(error / settings.max_error))), 32)
+        size <<= min(max(1, round(2 * math.log2(error / settings.allowed_error))), 32)
     return found
 
 
@@ -118,7 +118,7 @@ def _peaked(problem: Problem, checked: NDArray[np.int32], log_u: Floats) -> bool
     pool, few = balanced_pool(problem, log_u), checked[:_LOOKED_AT]
     rows, _, logs = exact_candidates(problem.engine, pool, few, problem.people, k).entries()
     held = np.bincount(rows, np.exp(logs.astype(float).clip(max=MOST_LOG)), len(few))
-    return high_error(held / problem.capacity[few]) > problem.settings.max_error
+    return high_error(held / problem.capacity[few]) > problem.settings.allowed_error
 
 
 class _Heavy:

@@ -10,6 +10,8 @@ Beta = Annotated[float, Field(ge=1e-6, le=1e6)]
 PAPERS_BETA = 1.0
 # At 1, the few whom most people refuse crowd the lists of the rest, and exposure grows less even.
 BETA_OF_STANDARD_SCORES = 0.25
+# At `beta_of_chances` no sample is good to 1%, but lists are even long before marginals are.
+ERROR_AT_BETA_OF_CHANCES = 0.3
 
 
 def beta_of_chances(spread: float) -> float:
@@ -28,6 +30,10 @@ class BalanceSettings(Settings):
     max_sweeps: int = Field(1000, ge=1)
     keep_mb: int = Field(1024, ge=0)  # of scores, so that later sweeps need not work them out again
     # Under `--prune`:
-    max_error: float = Field(0.01, gt=0, lt=1)  # of the marginals, at the 99th percentile
+    max_error: float | None = Field(None, gt=0, lt=1)  # of the marginals, at the 99th percentile
     sample: int = Field(4096, ge=16)  # people from each side, to begin with
     heavy: int = Field(32, ge=0, le=1024)  # terms for each person that are not left to the sample
+
+    @property
+    def allowed_error(self) -> float:
+        return self.max_error or 0.01
