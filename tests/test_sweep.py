@@ -20,6 +20,7 @@ from surveys import (
 
 import tigermatch as tm
 from tigermatch.kernels.order import Bars, Hits, Side
+from tigermatch.models import bounded
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.schedulers import Threads
 from tigermatch.solvers import audit, greedy
@@ -83,7 +84,8 @@ def test_lists_and_matching_equal_brute_force(tmp_path, shape, rules):
     ],
     ids=str,
 )
-def test_every_model_and_setting_equals_brute_force(tmp_path, changes):
+def test_every_model_and_setting_equals_brute_force(tmp_path, monkeypatch, changes):
+    monkeypatch.setattr(bounded, "_FEWEST_PEOPLE", 0)
     cohort = read_synthetic(synthetic_rows(1100), tmp_path, rule=[SEEKS])
     listed = tm.recommend(cohort, k=5, **changes)[["id", "candidate", "score"]]
     pd.testing.assert_frame_equal(listed, best_lists(cohort, 5, **changes))
