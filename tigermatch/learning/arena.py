@@ -79,7 +79,8 @@ class Arena:
         drawn = np.arange(1, 1 + _SAMPLED) < np.diff(self.start)[:, None]
         true, sampled = np.sort(scores[:, ::2, 0]), scores[..., 1:].reshape(len(codes), -1)
         sampled = np.sort(sampled.compress(drawn.ravel(), axis=1))
-        _auc(true, sampled, auc := np.empty(len(codes)))
+        _beaten(true, sampled, beaten := np.empty(true.shape))
+        auc = beaten.mean(axis=1)
         return Results(above.reshape(len(codes), -1, 2), level.reshape(len(codes), -1, 2), auc)
 
     def _part(self, work: tuple[NDArray, ...], cut: tuple[int, int]) -> tuple[NDArray, ...]:
@@ -94,18 +95,19 @@ class Arena:
 
 
 @hot
-def _auc(true: NDArray[np.float32], sampled: NDArray[np.float32], out: NDArray[np.float64]) -> None:
-    """The Mann-Whitney statistic of each row. The rows are sorted."""
+def _beaten(
+    true: NDArray[np.float32], sampled: NDArray[np.float32], out: NDArray[np.float64]
+) -> None:
+    """`metrics.beaten` for each configuration, by one pass over its two sorted rows."""
     for c in range(len(out)):
-        others, below, reached, halves = sampled[c], 0, 0, 0
-        for score in true[c]:
+        others, below, reached = sampled[c], 0, 0
+        for k, score in enumerate(true[c]):
             while below < len(others) and others[below] < score:
                 below += 1
             reached = max(reached, below)
             while reached < len(others) and others[reached] <= score:
                 reached += 1
-            halves += below + reached
-        out[c] = halves / (2 * len(others) * true.shape[1])
+            out[c, k] = (below + reached) / (2 * len(others))
 
 
 @hot
