@@ -47,8 +47,8 @@ def solve(
         settings = request.model_dump(exclude={"preferences"}) | {"seed": seed}
         settings |= {"proposers": proposers, "receivers_propose": receivers_propose}
         with record.engine.stage("read"):
-            record.depends_on([source, people, audit], settings)
             given = read_market(source, people, proposers)
+            record.depends_on([source, people, audit], settings)
         given = given.swapped() if receivers_propose else given
         matching = run_solve(record.engine, given, request, seed, audit)
         record.summary.update(matching.summary(), model=None)
