@@ -32,7 +32,7 @@ def test_tiers_equal_the_plain_loop(tmp_path, model):
 )
 def test_pairs_in_each_others_top_two_tiers_are_boosted(tmp_path, monkeypatch, shape, first_length):
     monkeypatch.setattr(tiers, "_SHORTEST", first_length)
-    monkeypatch.setattr(tiers, "_ENTRY_COST", 4)
+    monkeypatch.setattr(tiers, "_ENTRY_COST", 2)
     monkeypatch.setattr(long_lists, "_PILOT", 2)
     cohort = read_synthetic(synthetic_rows(300, shape), tmp_path, model="merged", rule=[SEEKS])
     listed = tm.recommend(cohort, 300, **UNBOOSTED)

@@ -103,7 +103,7 @@ class BoundScreen:
         for q in self._wide:
             bounds.losses[:, :, self._entries(q)] ^= FULL
         answered = model.overlap.answered_by(people)
-        gaps = (self._plan.members[:, None] & ~answered).any(axis=2)
+        gaps = np.logical_or.reduce(self._plan.members[:, None] & ~answered, axis=2)
         return Panel(people, offsets(self._plan.sheet, people), answered, gaps, bounds, distances)
 
     def survivors(

@@ -93,7 +93,10 @@ def with_mutual_boost(engine: Engine, pool: Pool, factor: float, top: int, tau: 
     length = max(length, _SHORTEST)
     first = long_lists(engine, pool, everyone, None, length)
     left = set_bars(first)
-    while 0 < 2 * len(left) < len(pool) and (length := 2 * length) * _ENTRY_COST < len(pool):
+    while len(left):
+        length *= 2 if 8 * len(left) < len(pool) else 6  # each round costs a sweep of those left
+        if length * _ENTRY_COST >= len(pool):
+            break
         parts = np.array_split(left, 1 + len(left) * length // _ENTRIES_AT_A_TIME)
         longer = (long_lists(engine, pool, part, everyone, length) for part in parts)
         left = np.concatenate([set_bars(found) for found in longer])
