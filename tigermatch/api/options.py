@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import psutil
 
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config, Scoring
@@ -14,6 +13,7 @@ from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.market.rank_product import marked_ranks, with_rank_product
 from tigermatch.models.trained import TrainedModel
 from tigermatch.runtime.engine import Engine, rehearsing, start_engine, take_where
+from tigermatch.runtime.memory import free_memory
 from tigermatch.runtime.progress import note
 from tigermatch.solvers.tiers import with_mutual_boost
 from tigermatch.sweep.pool import Pool
@@ -89,7 +89,7 @@ def must_be_cohort(given: object) -> None:
 
 def must_fit(size: int, what: str, mend: str) -> None:
     """A rehearsal is on a login node, whose memory says nothing of the job's."""
-    if size > (free := psutil.virtual_memory().available) and not rehearsing():
+    if size > (free := free_memory()) and not rehearsing():
         raise InputError(
             f"{what} need {size / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB are free. {mend}"
         )

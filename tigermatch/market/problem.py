@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from tigermatch.kernels.exponentials import LEAST_LOG, MOST_LOG
@@ -14,6 +13,7 @@ from tigermatch.market.ipfp import Floats, response
 from tigermatch.market.settings import BalanceSettings
 from tigermatch.market.sums import HEAVY_TERMS, PairSpace, Sums
 from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.memory import free_memory
 from tigermatch.sweep.kept import KeptTiles
 from tigermatch.sweep.pool import Pool
 
@@ -47,7 +47,7 @@ def repeated_space(
     engine: Engine, pool: Pool, people: NDArray[np.int32], settings: BalanceSettings
 ) -> PairSpace:
     """The pairs among these people, with room to keep their scores from sweep to sweep."""
-    room = min(settings.keep_mb << 20, psutil.virtual_memory().available // 2)
+    room = min(settings.keep_mb << 20, free_memory() // 2)
     return PairSpace(engine, pool, people, None, KeptTiles(room))
 
 

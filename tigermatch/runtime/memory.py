@@ -1,0 +1,29 @@
+"""How much more memory this process may take."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By controller, which cgroups v2 leaves blank: the file of the limit, and what counts against it.
+_NAMES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
+
+
+def free_memory() -> int:
+    """In bytes. A container or a Slurm job may have far less than its machine."""
+    return max(min([psutil.virtual_memory().available, *_free_in_cgroups()]), 0)
+
+
+def _free_in_cgroups() -> Iterator[int]:
+    """Dask reads only the top group, but Slurm limits one between that and the process's own."""
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+        _, controller, path = line.split(":", 2)
+        if controller not in _NAMES:
+            continue
+        (limit, held), own = _NAMES[controller], Path(path.lstrip("/"))
+        for group in (_GROUPS / controller / part for part in (own, *own.parents)):
+            with suppress(OSError, ValueError, KeyError):  # no such group here, or no limit
+                usage = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
+                yield int((group / limit).read_text()) - int(usage[held])
