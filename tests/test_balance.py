@@ -270,12 +270,13 @@ def test_the_sampled_equilibrium_measures_its_own_error(beta, allowed, heavy):
         assert tm.equilibrium(cohort, prune=prune, balance={"sample": 64, "max_error": 1e-5}).exact
 
 
-def test_pruning_keeps_the_temperature_and_still_samples():
+def test_pruning_keeps_the_temperature_and_still_samples(caplog):
     cohort = tm.read_cohort(LikesRecipe(people=1500, others=1200).true_factors())
     prune = {"min_people": 1000}
     pruned = tm.equilibrium(cohort, balance={"sample": 640}, prune=prune)
     assert pruned.beta == tm.equilibrium(cohort, max_sweeps=1).beta < 0.1
     assert pruned.converged and not pruned.exact
+    assert "saved nothing" in caplog.text and "Pruned the sweep" not in caplog.text
 
 
 def test_a_stopped_pruned_run_carries_on_to_the_same_bytes(cli, tmp_path, monkeypatch):

@@ -37,15 +37,25 @@ def record(engine: Engine, recall: Recall) -> None:
     if recall.declined:
         return stay_exact(engine, f"among {recall.people:,} people, {recall.declined}")
     note(
-        f"Pruned the sweep of {recall.people:,} people to {recall.share_of_pairs:.1%} of its "
-        f"pairs. Recall@{recall.k} is {recall.recall:.3f} ± {2 * recall.standard_error:.3f} on an "
-        f"exact sample of {recall.sample:,} (target {recall.target:g})."
+        f"{_saving(recall)} Recall@{recall.k} is {recall.recall:.3f} ± "
+        f"{2 * recall.standard_error:.3f} on an exact sample of {recall.sample:,} "
+        f"(target {recall.target:g})."
     )
     figures = {name: round(v, 5) for name, v in recall._asdict().items() if not isinstance(v, str)}
     known = _findings(engine)
     head = {} if known["approximate"] else {"approximate": True, **figures}
     engine.findings["prune"] = known | head | {"sweeps": [*known.get("sweeps", []), figures]}
     return None
+
+
+def _saving(recall: Recall) -> str:
+    sweep, share = f"the sweep of {recall.people:,} people", recall.share_of_pairs
+    if share < 1:
+        return f"Pruned {sweep} to {share:.1%} of its pairs."
+    return (
+        f"Pruning {sweep} saved nothing: with its samples, it scored {share:.1f} times as many "
+        "pairs as an exact one. Raise min_people under [prune]."
+    )
 
 
 def stay_exact(engine: Engine, why: str) -> None:
