@@ -13,7 +13,7 @@ from pathlib import Path
 
 import faiss
 import numpy as np
-from timing import tigermatch, timed
+from timing import heading, row, tigermatch, timed
 
 import tigermatch as tm
 from tigermatch.synth.likes import LikesRecipe
@@ -37,10 +37,8 @@ def recommending(size: str, dimensions: int, scratch: Path) -> None:
     factors.save(path)
     ours, peer = timed(tm.recommend, cohort)[0], faiss_seconds(factors)
     whole = tigermatch("recommend", path, "--out", scratch / "lists")
-    print(
-        f"{size}, {dimensions} factors: tm.recommend {ours:.2f} s, faiss {peer:.2f} s "
-        f"({peer / ours:.1f} times), the whole command {whole:.2f} s"
-    )
+    times = f"{ours:.2f} s", f"{peer:.2f} s", f"{peer / ours:.1f}", f"{whole:.1f} s"
+    row(f"{people:,} × {others:,}", *times)
 
 
 def factorizing(people: int, scratch: Path) -> None:
@@ -62,6 +60,7 @@ def main() -> None:
     warm = LikesRecipe(people=3000, factors=options.factors).true_factors()
     tm.recommend(tm.read_cohort(warm)), faiss_seconds(warm)
     with tempfile.TemporaryDirectory() as scratch:
+        heading("People", "`tm.recommend`", "faiss `IndexFlatIP`", "Ratio", "The whole command")
         for size in options.sizes:
             recommending(size, options.factors, Path(scratch))
         if options.log_people:

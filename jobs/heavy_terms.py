@@ -12,6 +12,7 @@ import time
 import faiss
 import numpy as np
 from threadpoolctl import threadpool_limits
+from timing import heading, row
 
 import tigermatch as tm
 from tigermatch.api.balance import cleared
@@ -61,19 +62,15 @@ def main() -> None:
     args = parser.parse_args()
     factors = LikesRecipe(people=args.people, factors=64, seed=2027).true_factors()
     cohort, engine = tm.read_cohort(factors), Engine(Inline())
-    rough = {
-        "beta": args.beta,
-        "max_error": 0.9,
-        "heavy": 0,
-    }  # the start from which they are sought
+    rough = {"beta": args.beta, "max_error": 0.9, "heavy": 0}  # where the search for them starts
     settings = cohort.scoring({"prune": True, "balance": rough})
-    problem, log_u, _ = cleared(engine, cohort, cohort.pool(settings), settings, None)
-    pool = balanced_pool(problem, log_u)
+    market = cleared(engine, cohort, cohort.pool(settings), settings, None)
+    pool = balanced_pool(market.problem, market.log_u)
     x, y = pool.everyone()[:QUERIES], pool.everyone()[args.people :]
     truth = best_candidates(engine, pool.exact(), x, y, HEAVY).candidate
-    asking, asked = embedded(factors, pool, log_u, x, y)
+    asking, asked = embedded(factors, pool, market.log_u, x, y)
 
-    print(f"| Search | Recall of the best {HEAVY} | Seconds |\n|---|---|---|")
+    heading("Search", f"Recall of the best {HEAVY}", "Seconds")
     for name, index in indexes(asked.shape[1], args.people):
         start = time.process_time()
         index.train(asked)
@@ -82,10 +79,10 @@ def main() -> None:
         found = y[index.search(asking, FETCHED)[1]]
         pool.scorer.pairs(x.repeat(FETCHED), found.ravel())
         seconds = 2 * (built - start + (time.process_time() - built) * args.people / QUERIES)
-        print(f"| {name} | {recall(truth, found):.2f} | {seconds:.0f} |", flush=True)
+        row(name, f"{recall(truth, found):.2f}", f"{seconds:.0f}")
     start = time.process_time()
     found = best_candidates(engine, pool, pool.everyone(), None, HEAVY).candidate[x]
-    print(f"| The pruned sweep | {recall(truth, found):.2f} | {time.process_time() - start:.0f} |")
+    row("The pruned sweep", f"{recall(truth, found):.2f}", f"{time.process_time() - start:.0f}")
 
 
 if __name__ == "__main__":

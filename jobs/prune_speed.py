@@ -75,8 +75,8 @@ def slices(folder: Path, full: dict) -> list[Point]:
         least = {target: pilot.least_promise(target) for target in TARGETS}
         visits = {target: Visits(atlas, least[target]) for target in TARGETS}
         anchor, threads = visits[full["prune"]["target"]], engine.scheduler.threads
-        last = max(anchor.waves(engine), key=lambda wave: sum(block.pairs for block in wave))
-    visiting = pace(last[: 32 * threads])
+        fullest = max(anchor.waves(engine), key=lambda wave: sum(block.pairs for block in wave))
+    visiting = pace(fullest)
 
     every, first = len(people) * (len(people) - 1) / 2, people[:COLD_START]
     blocks = [block for wave in plan(pool, people, None, threads, None) for block in wave]

@@ -14,7 +14,7 @@ from typing import get_args
 
 import numpy as np
 import pandas as pd
-from timing import tigermatch
+from timing import heading, row, tigermatch
 
 import tigermatch as tm
 from tigermatch.market.calibration import forecast_quality
@@ -49,15 +49,17 @@ def quality(rows: pd.DataFrame, model: str, outcome: str) -> dict[str, float]:
 def report(scored: pd.DataFrame) -> None:
     """One chooser's AUC compares decisions of one fold, since each fold has its own fit."""
     mixed = [rows for _, rows in scored.groupby(["iid", "fold"]) if rows["dec"].nunique() == 2]
-    print(f"\n{len(scored):,} held-out decisions")
+    print(f"\n{len(scored):,} held-out decisions, of which {scored['dec'].mean():.3f} said yes")
+    heading("Model", "AUC", "AUC within one chooser", "Log loss", "Brier", "Mean chance")
     for model in ("popularity", "factors"):
         own = np.mean([quality(rows, model, "dec")["auc"] for rows in mixed])
-        figures = quality(scored, model, "dec") | {"auc_within_a_chooser": own}
-        print(f"  {model:<12}", *(f"{name} {value:.3f} " for name, value in figures.items()))
+        found = quality(scored, model, "dec")
+        figures = found["auc"], own, found["log_loss"], found["brier"], found["mean_chance"]
+        row(model, *(f"{figure:.3f}" for figure in figures))
     dates = scored[scored["iid"] < scored["pid"]]
     print(f"\nAUC for a yes from both, over {len(dates):,} held-out dates")
-    for model in ("both popularities", *get_args(FusionName)):
-        print(f"  {model:<18} {quality(dates, model, 'match')['auc']:.3f}")
+    heading(*(models := ("both popularities", *get_args(FusionName))))
+    row(*(f"{quality(dates, model, 'match')['auc']:.3f}" for model in models))
 
 
 def commands(data: Path, config: Path, scratch: Path) -> None:
