@@ -9,20 +9,12 @@ scratch by `kernel`, on one thread each. `evaluate` times whole commands on a la
 import argparse
 import json
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from timing import synthetic, tigermatch
+from timing import heading, row, synthetic, tigermatch, timed
 
 import tigermatch as tm
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def search(folder: Path, seed: int) -> None:
@@ -31,24 +23,24 @@ def search(folder: Path, seed: int) -> None:
     score = partial(tm.score_matrix, cohort, model="kernel", threads=1)
     train = partial(tm.train, cohort, folder / "couples.csv", threads=1)
     score(), train("evolutionary", generations=1), train(iterations=1)  # compile and import
-    scoring = min(seconds(score) for _ in range(20))
-    print("| Step | Seconds | Scorings |\n|---|---|---|")
-    print(f"| One scoring, at best | {scoring:.4f} | 1 |")
+    scoring = min(timed(score)[0] for _ in range(20))
+    heading("Step", "Seconds", "Scorings")
+    row("One scoring, at best", f"{scoring:.4f}", 1)
     for learner in ("evolutionary", "soft-gated", "learned-baseline", "learned-pam"):
-        spent = seconds(partial(train, learner))
-        print(f"| {learner} | {spent:.2f} | {spent / scoring:.0f} |", flush=True)
+        spent, _ = timed(train, learner)
+        row(learner, f"{spent:.2f}", f"{spent / scoring:.0f}")
 
 
 def evaluate(folder: Path, people: int, seed: int) -> None:
     cohort = synthetic(folder, people, "typical", seed)
     inputs = [cohort / "export.parquet", "--config", cohort / "tigermatch.toml"]
     inputs += ["--couples", cohort / "couples.parquet", "--out", cohort / "results"]
-    print("| Model | People | Couples ranked | Seconds | MB |\n" + "|---" * 5 + "|")
+    heading("Model", "People", "Couples ranked", "Seconds", "MB")
     for model in ("baseline", "soft-gated"):
         wall = tigermatch("evaluate", *inputs, "--model", model)
         summary = json.loads((cohort / "results" / "summary.json").read_text())
         cells = people, summary["couples_ranked"], round(wall), summary["peak_memory_mb"]
-        print(f"| {model} | " + " | ".join(f"{cell:,}" for cell in cells) + " |", flush=True)
+        row(model, *(f"{cell:,}" for cell in cells))
 
 
 def main() -> None:

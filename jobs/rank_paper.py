@@ -7,13 +7,13 @@ the queries are among them, and one core does the work.
 """
 
 import argparse
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from timing import timed
 
 import tigermatch as tm
 from tigermatch.synth.ranks import RanksRecipe
@@ -29,13 +29,8 @@ def measure(people: int, items: int, queries: int, seed: int) -> Iterator[dict]:
     index, asked = tm.RankIndex(orders), orders[:queries]
     index.within(asked, 0, method="tree")  # loads the kernel
     for radius in RADII:
-        start = time.perf_counter()
-        found = index.within(asked, radius, method="tree", threads=1)
-        totals = {
-            "found": len(found),
-            "calls": found.attrs["distance_calls"],
-            "ms": 1000 * (time.perf_counter() - start),
-        }
+        seconds, found = timed(index.within, asked, radius, method="tree", threads=1)
+        totals = {"found": len(found), "calls": found.attrs["distance_calls"], "ms": 1000 * seconds}
         means = {name: total / queries for name, total in totals.items()}
         yield {"items": items, "people": people, "radius": radius, **means}
 

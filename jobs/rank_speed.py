@@ -7,12 +7,12 @@ are `range_search` alone, on ready-made codes of the width at which it is fastes
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from dask.system import CPU_COUNT
+from timing import heading, row, timed
 
 import tigermatch as tm
 from tigermatch.runtime.engine import peak_memory_mb
@@ -31,12 +31,12 @@ PAPER = {
 
 def milliseconds(search: Callable, batches: list, repeats: int = 2) -> float:
     """For one query, in the quickest of a few runs."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
+
+    def run() -> None:
         for batch in batches:
             search(batch)
-        times.append(time.perf_counter() - start)
+
+    times = [timed(run)[0] for _ in range(repeats)]
     return 1000 * min(times) / sum(map(len, batches))
 
 
@@ -62,10 +62,6 @@ def fastest_faiss(orders: np.ndarray, rows: np.ndarray) -> tuple:
     return min(tried, key=lambda trial: trial[0])[1:]
 
 
-def row(*cells: object) -> None:
-    print("| " + " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells) + " |")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("items", type=int)
@@ -79,29 +75,15 @@ def main() -> None:
     )
     orders = recipe.orders()
     rows = np.random.default_rng(args.seed).choice(args.people, args.queries)
-    asked, start = orders[rows], time.perf_counter()
-    index = tm.RankIndex(orders)
-    built = time.perf_counter() - start
+    asked = orders[rows]
+    built, index = timed(tm.RankIndex, orders)
     calls = [index.within(asked[:COUNTED], r, method="tree").attrs["distance_calls"] for r in RADII]
     found = [len(index.within(asked, r)) for r in RADII]
     print(f"Built in {built:.1f} s. Peak before faiss: {peak_memory_mb()} MB. {CPU_COUNT} threads.")
     peer, codes = fastest_faiss(orders, rows)
     paper = PAPER.get(args.items) if (args.people, args.clusters) == (2_500_000, 0) else None
-    row(
-        "Items",
-        "r",
-        "Calls",
-        "Paper",
-        "Batch ms",
-        "faiss",
-        "Ratio",
-        "Single ms",
-        "faiss",
-        "Ratio",
-        "`auto` ÷ best, batch",
-        "single",
-    )
-    row(*["---"] * 12)
+    times = "Batch ms", "faiss", "Ratio", "Single ms", "faiss", "Ratio"
+    heading("Items", "r", "Calls", "Paper", *times, "`auto` ÷ best, batch", "single")
     for k, radius in enumerate(RADII):
         swaps = int(radius * args.items * (args.items - 1) / 2 + 1e-9)
         ours, theirs = (
@@ -112,14 +94,14 @@ def main() -> None:
         cells = [f"{calls[k] / min(COUNTED, len(asked)):,.0f}", f"{paper[k]:,}" if paper else ""]
         for own, coded in (([asked], [codes]), (asked[:SINGLES, None], codes[:SINGLES, None])):
             mine, peers = milliseconds(ours, own), milliseconds(theirs, coded)
-            cells += [f"{mine:.3f}", peers, peers / mine]
+            cells += [f"{mine:.3f}", f"{peers:.2f}", f"{peers / mine:.2f}"]
         for some in ([asked[: 2 * SINGLES]], asked[:SINGLES, None]):
             tree = milliseconds(partial(ours, method="tree"), some, 1)
             auto, scan = (milliseconds(partial(ours, method=m), some, 5) for m in ("auto", "scan"))
             if tree < 3 * scan:  # a slow tree is not worth timing again
                 tree = milliseconds(partial(ours, method="tree"), some, 5)
-            cells.append(auto / min(tree, scan))
-        row(args.items, radius, *cells)
+            cells.append(f"{auto / min(tree, scan):.2f}")
+        row(args.items, f"{radius:.2f}", *cells)
 
 
 if __name__ == "__main__":

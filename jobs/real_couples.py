@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-from timing import tigermatch
+from timing import heading, row, tigermatch
 
 METRICS = {"hit@1": ".1%", "hit@10": ".1%", "mrr": ".3f", "median_rank": ".0f", "auc": ".3f"}
 
@@ -21,7 +21,7 @@ def write_inputs(source: Path, folder: Path) -> list[object]:
     table = pd.read_csv(source, sep=";")
     traits, ids, sides = [name[:-1] for name in table if name.endswith("m")], {}, []
     for sex in "mv":
-        ids[sex] = [f"{sex}{row}" for row in table.index]
+        ids[sex] = [f"{sex}{k}" for k in table.index]
         shares = table[[trait + sex for trait in traits]].set_axis(traits, axis=1).rank(pct=True)
         sides.append(shares.assign(id=ids[sex], sex=sex))
     pd.concat(sides).to_csv(folder / "people.csv", index=False)
@@ -43,13 +43,13 @@ def main() -> None:
         inputs = write_inputs(args.couples, Path(scratch))
         seconds = tigermatch("evaluate", *inputs, "--out", out, *more)
         metrics = pd.read_csv(out / "metrics.csv")
-    print("| Model | " + " | ".join(METRICS) + " |\n" + "|---" * (1 + len(METRICS)) + "|")
+    heading("Model", *METRICS)
     for model, rows in metrics.groupby("model", sort=False):
         rows, cells = rows.set_index("metric"), []
         for name, form in METRICS.items():
             value, low, high = rows.loc[name, ["value", "low", "high"]]
             cells.append(f"{value:{form}}" + f" ({low:{form}} to {high:{form}})" * (low < high))
-        print(f"| {model} | " + " | ".join(cells) + " |")
+        row(model, *cells)
     print(f"\n{seconds:.0f} s")
 
 

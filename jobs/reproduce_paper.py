@@ -9,7 +9,7 @@ scores a trained model on its own training couples, this cross-validates the lea
 import argparse
 from pathlib import Path
 
-from timing import tigermatch
+from timing import heading, row, tigermatch
 
 PAPER = Path(__file__).parents[1] / "configs" / "paper.toml"
 
@@ -40,10 +40,11 @@ def main() -> None:
         "evaluation": ["evaluate", *known, *search, *(f"--solver={name}" for name in solvers)],
     }
     inputs = [export, "--questions", questions, "--config", PAPER]
+    heading("Step", "Seconds")
     for name, command in steps.items():
         seconds = tigermatch(*command, *inputs, "--out", args.out / name)
-        print(f"{name}: {seconds:.1f} s", flush=True)
-    print(f"The report is {args.out / 'evaluation' / 'evaluation.html'}")
+        row(name, f"{seconds:.1f}")
+    print(f"\nThe report is {args.out / 'evaluation' / 'evaluation.html'}")
 
 
 if __name__ == "__main__":

@@ -122,10 +122,10 @@ def test_bad_tables(file, text, message):
         scores(file(text))
 
 
-def test_a_misspelt_item(file):
+def test_a_write_in(file, caplog):
     path = file("id,order\n" + "".join(f"{k},X;Y;Z\n" for k in range(9)) + "9,X;Y;Zed\n")
-    with pytest.raises(tm.InputError, match="row 11: 'Zed' looks like a slip for 'Z'"):
-        scores(path)
+    scores(path)
+    assert "row 11: check the spelling of 'Zed'," in caplog.text
     with pytest.raises(tm.InputError, match="row 11, column 'order': 'Zed' is an unknown item"):
         scores(path, config={"ranking": [{"column": "order", "items": list("XYZ")}]})
     assert len(scores(path, config={"ranking": [{"column": "order", "items": [*"XYZ", "Zed"]}]}))
@@ -151,12 +151,44 @@ def test_a_slip_in_partial_lists_is_refused(file, meant, slip):
         (["Austria;Australia", "Peru;Austria", "Chad;Peru"], False),
         (["Austria;Chad", "Peru;Australia", "Chad;Peru"], True),
         (["X;Y;Z"] * 9 + ["X;Y;Z;Other"], True),
+        (["Mon AM;B", "Mon AM;Bio II", "Mon PM;B-", "Bio II;B", "Bio III;王小红"], False),
+        (["王小明;张三", "王小明;李四", "王小红;张三"], False),
+        (["Ireland;Chad", "Iceland;Peru"] * 5, True),
+        ([f"Ireland;Land {k}" for k in range(20)] + ["Iceland;Land 1"], True),
     ],
 )
 def test_items_that_are_only_alike_or_rare_stay(caplog, lists, noted):
     lists = [one.split(";") for one in lists]
     assert set(tm.RankIndex(lists).items) == set().union(*lists)
     assert ("check the spelling" in caplog.text) == noted
+
+
+@pytest.mark.parametrize(
+    "lists",
+    [
+        ["1. FC Köln;1. FC Nürnberg", "1. FC Nürnberg;1. FC Köln"],
+        ["1 day;3 days", "2 days;1 week", "3 days;1 week"],
+        ["Apollo (1);Apollo (2)", "Gemini (2);Apollo (1)", "Gemini (1);Apollo (2)"],
+    ],
+)
+def test_numbers_in_names_are_no_places(file, lists):
+    path = file("id,order\n" + "".join(f"{k},{one}\n" for k, one in enumerate(lists)))
+    assert set(tm.RankIndex(path).items) == set(";".join(lists).split(";"))
+
+
+@pytest.mark.parametrize(
+    ("items", "rows"),
+    [
+        ("Looks,Humour,Money,Age", ["1,2,3,4", "2,1,3,4"]),
+        ("Looks,Humour,Money,Age", ["1,2,,", "2,,1,"] * 6 + ["1,,,2"]),
+        ("Red team,Blue team,Staff,Guests", ["1,1,3,4", "2,1,2,4", "4,3,3,1"]),
+        ("First floor,Second floor,Attic,Cellar", ["1,3,2,4", "4,2,1,3"]),
+        ("Room 1,Room 2,Hall,Yard", ["1,3,2,4", "4,2,1,3"]),
+    ],
+)
+def test_items_named_like_other_columns_stay(file, items, rows):
+    path = file(f"id,{items}\n" + "".join(f"p{k},{row}\n" for k, row in enumerate(rows)))
+    assert tm.RankIndex(path).items == items.split(",")
 
 
 def test_an_unknown_mark_between_items_is_refused(file):

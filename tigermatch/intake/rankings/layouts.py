@@ -14,7 +14,7 @@ from tigermatch.intake.layout import QUALTRICS_OWN, grid_of
 from tigermatch.intake.rankings.cells import sample_lists
 from tigermatch.intake.rankings.lists import MOST_ITEMS
 from tigermatch.intake.rankings.settings import RankingColumns
-from tigermatch.intake.rankings.strangers import BLANK, item_columns
+from tigermatch.intake.rankings.strangers import BLANK, are_rankings, item_columns
 from tigermatch.intake.table import Table
 from tigermatch.intake.text import fold, whole_number
 from tigermatch.people import Column
@@ -97,7 +97,9 @@ def find_ranking(table: Table, taken: Collection[str]) -> RankingColumns:
         question, stem = grid_of(title)[0], numbered(title)
         families[f"[{question}]" if question else stem[0] if stem else ""].append(title)
     found = [t for key, t in families.items() if key and _is_ranking(t, [free[x] for x in t])]
-    loose = [t for t in free if not grid_of(t)[0] and not any(t in family for family in found)]
+    plain = [t for t in free if not grid_of(t)[0]]
+    found = [family for family in found if not _is_part(family, {t: free[t] for t in plain})]
+    loose = [t for t in plain if not any(t in family for family in found)]
     found += [[title] for title in loose if _holds_lists(free[title])]
     # Columns named after their items have nothing in common but what they hold.
     numeric = [t for t in loose if _share([free[t]], len(loose)) >= 0.5]
@@ -115,6 +117,16 @@ def find_ranking(table: Table, taken: Collection[str]) -> RankingColumns:
     if len(titles) == 1:
         return RankingColumns(column=titles[0])
     return RankingColumns(name=grid_of(titles[0])[0] or None, columns=tuple(titles))
+
+
+def _is_part(family: list[str], columns: dict[str, Column]) -> bool:
+    """Whether these are only some of the items, as `Room 1` and `Room 2` are beside `Hall`."""
+    numeric = {t: column for t, column in columns.items() if _share([column], len(columns)) >= 0.5}
+    return (
+        numeric.keys() > set(family)
+        and are_rankings(_places(list(numeric.values())))
+        and not are_rankings(_places([numeric[title] for title in family]))
+    )
 
 
 def _places(columns: Sequence[Column]) -> NDArray[np.int16]:

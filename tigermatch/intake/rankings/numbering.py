@@ -32,13 +32,18 @@ def states_places(orders: Orders, known: ItemFinder | None) -> bool:
         return [False, True] in found and not any(as_written for as_written, _ in found)
     if not (numbered := stated.any(axis=1)).any():
         return False
-    held = np.array([*map(bool, orders.names), False])[orders.numbers[numbered]]
-    stated, distinct = stated[numbered], len(set(map(fold, items)) - {""})
-    whole = ((stated > 0) == held).all(axis=1) & (stated == 1).any(axis=1)
-    if whole.mean() < _MOSTLY or distinct < held.sum(axis=1).max():
+    codes = {name: code for code, name in enumerate({*map(fold, items)} - {""})}
+    lists = np.array([*(codes.get(fold(item), -1) for item in items), -1])[orders.numbers[numbered]]
+    stated, held, ordered = stated[numbered], lists >= 0, np.sort(lists, axis=1)
+    twice = ((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)).any(axis=1)
+    whole = ((stated > 0) == held).all(axis=1) & (stated == 1).any(axis=1) & ~twice
+    spellings = len({*map(fold, orders.names)} - {""})
+    if whole.mean() < _MOSTLY or stated.max() == 1:  # as in `1. FC Köln; 1. FC Nürnberg`
         return False
-    moving = distinct < len(set(map(fold, orders.names)) - {""})
-    return moving or bool((stated == np.maximum.accumulate(stated, axis=1))[held].all())
+    if (stated.max(axis=1) <= held.sum(axis=1)).mean() < _MOSTLY:  # as in `1 day; 3 days`
+        return 2 * spellings >= 3 * len(codes)
+    in_turn = stated == np.maximum.accumulate(stated, axis=1)
+    return spellings > len(codes) or bool(in_turn[held].all())
 
 
 def by_stated_places(orders: Orders) -> Orders:

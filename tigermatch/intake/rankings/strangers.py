@@ -37,12 +37,18 @@ class _Fit(NamedTuple):
         in_turn, steps = (ordered == np.arange(ordered.shape[1]) + first) | blank, np.diff(ordered)
         valid = in_turn[:, 0] & (in_turn[:, 1:] | (steps <= 1)).all(axis=1)
         untied = ((steps > 0) | blank[:, 1:]).all(axis=1)
-        return cls(in_turn.all(axis=1).mean(), valid.mean(), untied.mean())
+        telling = len(places) >= _TELLING_ROWS  # a few rows lose their ties by chance
+        return cls(in_turn.all(axis=1).mean(), valid.mean(), untied.mean() * telling)
 
     def mends(self, other: "_Fit") -> bool:
         return any(
             new >= _NEARLY_ALL and old < _MOSTLY for new, old in zip(self, other, strict=True)
         )
+
+
+def are_rankings(places: NDArray[np.int16]) -> bool:
+    """Whether nearly all rows hold 1, 2, 3 and so on, once each."""
+    return _Fit.of(places).strict >= _NEARLY_ALL
 
 
 def item_columns(titles: list[str], places: NDArray[np.int16], source: str) -> list[str]:
@@ -57,7 +63,7 @@ def item_columns(titles: list[str], places: NDArray[np.int16], source: str) -> l
     named = [k for k, title in enumerate(titles) if _ATTRIBUTE.fullmatch(fold(title))]
     if named and len(titles) - len(named) > 1:
         fit = _Fit.of(places, named)
-        if fit.mends(whole) or fit.strict >= max(whole.strict, _MOSTLY):
+        if fit.mends(whole) or fit.strict >= _MOSTLY > whole.strict:
             return np.delete(titles, named).tolist()
     strangers = _strangers(places, whole) if whole.strict < _MOSTLY else ()
     if strangers and not many and whole.strict <= 0.5 and len(places) > 2:

@@ -14,10 +14,12 @@ from tigermatch.intake.rankings.lists import LEFT_OUT, Places
 from tigermatch.intake.text import fold
 from tigermatch.runtime.progress import note
 
-_MOSTLY, _NEARLY_ALL = 0.6, 0.9
+_MOSTLY = 0.6
 _ALIKE = 0.75  # of their letters
-_RARER, _FAR_RARER = 3, 20  # times
-_LABELS = re.compile(r"\d+|\b\w$")  # Room 11 is no slip for Room 12, nor Team A for Team B
+_RARER, _FAR_RARER = 10, 20  # times
+_FEW_ITEMS = 20  # among more, some are rare and alike by chance, as Iceland and Ireland are
+# Room 11 is no slip for Room 12, nor Team A for Team B. A Chinese character is a word.
+_LABELS = re.compile(r"\d+|\b(?:\w|[ap]m|[ivx]+)$|[\u3000-\ud7ff]")
 _JOINS = re.compile(r"\s*(?:[;,|/<>~\n→]+|-+>| - )\s*")
 
 
@@ -27,8 +29,10 @@ def check_strays(items: Sequence[str], places: Places, row_name: Callable[[int],
         return
     held = np.ascontiguousarray((places != LEFT_OUT).T)
     holders = np.count_nonzero(held, axis=1)
-    doubtful = _outsiders(held, holders)
-    for k, meant, likely in (*_respelt(items, held, holders), *_stand_ins(held, holders)):
+    usual, share = _usual(held, holders)
+    doubtful = ~usual if share > _MOSTLY else _hardly_listed(held, holders)
+    closed = share > _MOSTLY or len(items) <= _FEW_ITEMS
+    for k, meant, likely in _respelt(items, held, holders, closed):
         if likely:
             raise InputError(
                 f"{row_name(int(held[k].argmax()))}: {quoted(items[k])} looks like a slip for "
@@ -44,11 +48,7 @@ def check_strays(items: Sequence[str], places: Places, row_name: Callable[[int],
         )
 
 
-def _outsiders(held: NDArray[np.bool_], holders: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Where most people rank the same items, the others; otherwise those that hardly any list."""
-    usual, share = _usual(held, holders)
-    if share > _MOSTLY:
-        return ~usual
+def _hardly_listed(held: NDArray[np.bool_], holders: NDArray[np.intp]) -> NDArray[np.bool_]:
     least = min(_FAR_RARER * holders.min(), max(5, np.count_nonzero(held.any(axis=0)) / 2))
     return (holders <= 2 + held.shape[1] // 1000) & (np.median(holders) > least)
 
@@ -61,20 +61,13 @@ def _usual(held: NDArray[np.bool_], holders: NDArray[np.intp]) -> tuple[NDArray[
     return usual, int(alike.sum()) / max(int(listers), 1)
 
 
-def _stand_ins(
-    held: NDArray[np.bool_], holders: NDArray[np.intp]
-) -> Iterator[tuple[int, list[int], bool]]:
-    """Where nearly all rank the same items: another, that is always in the place of some."""
-    usual, share = _usual(held, holders)
-    for k in np.flatnonzero(~usual).tolist() if share >= _NEARLY_ALL else ():
-        if len(lacking := np.flatnonzero(usual & ~held[:, held[k]].any(axis=1))):
-            yield k, lacking.tolist(), True
-
-
 def _respelt(
-    items: Sequence[str], held: NDArray[np.bool_], holders: NDArray[np.intp]
+    items: Sequence[str], held: NDArray[np.bool_], holders: NDArray[np.intp], closed: bool
 ) -> Iterator[tuple[int, list[int], bool]]:
-    """Spelt nearly as an item that is no rarer, or as several, and never in one list with it."""
+    """Spelt nearly as an item that is no rarer, or as several, and never in one list with it.
+
+    Other letters make a likely slip only if the items are a `closed` set, in which none is rare.
+    """
     names, bits = [fold(item)[:200] for item in items], np.packbits(held, axis=1)
     letters, labels = list(map(_letters, names)), list(map(_LABELS.findall, names))
     for k in np.argsort(holders, kind="stable").tolist():
@@ -83,22 +76,25 @@ def _respelt(
             yield k, [apart[part] for part in parts], True
         rivals = [j for j in apart.values() if holders[j] >= holders[k]]
         for j in rivals:
-            same = letters[j] == letters[k] != "" and _signs(names[j]) == _signs(names[k])
-            if same or (labels[j] == labels[k] and _one_slip(letters[j], letters[k])):
+            if letters[j] == letters[k] != "" and _signs(names[j]) == _signs(names[k]):
                 yield k, [j], True
+            elif labels[j] == labels[k] and _one_slip(letters[j], letters[k]):
+                rare = holders[k] == 1 < holders[j] or _RARER * holders[k] <= holders[j]
+                yield k, [j], closed and rare
         alike = [names[j] for j in rivals if labels[j] == labels[k]]
         for j in map(apart.__getitem__, get_close_matches(names[k], alike, 1, _ALIKE)):
-            yield k, [j], _RARER * holders[k] <= holders[j]
+            yield k, [j], closed and _RARER * holders[k] <= holders[j]
 
 
 def _letters(name: str) -> str:
-    """Without accents, spaces and punctuation."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name)))
+    """Without accents, spaces and punctuation. Other marks, such as the vowels of Hindi, stay."""
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
+    return "".join(sign for sign in bare if unicodedata.category(sign)[0] in "LMN")
 
 
 def _signs(name: str) -> list[str]:
-    """What tells C from C++, and 1.5 from 15."""
-    return re.findall(r"[+#]|\d+", name)
+    """What tells C from C++, A from A-, and 1.5 from 15."""
+    return re.findall(r"[+#*]|\d+|[-']$", name)
 
 
 def _one_slip(one: str, other: str) -> bool:
