@@ -63,7 +63,8 @@ def main() -> None:
     factors = LikesRecipe(people=args.people, factors=64, seed=2027).true_factors()
     cohort, engine = tm.read_cohort(factors), Engine(Inline())
     rough = {"beta": args.beta, "max_error": 0.9, "heavy": 0}  # where the search for them starts
-    settings = cohort.scoring({"prune": True, "balance": rough})
+    prune = {"on": True, "min_people": args.people}
+    settings = cohort.scoring({"prune": prune, "balance": rough})
     market = cleared(engine, cohort, cohort.pool(settings), settings, None)
     pool = balanced_pool(market.problem, market.log_u)
     x, y = pool.everyone()[:QUERIES], pool.everyone()[args.people :]
