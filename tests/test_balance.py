@@ -279,6 +279,14 @@ def test_pruning_keeps_the_temperature_and_still_samples(caplog):
     assert "saved nothing" in caplog.text and "Pruned the sweep" not in caplog.text
 
 
+def test_lists_from_the_last_sweep_stay_exact_under_pruning(monkeypatch, caplog):
+    monkeypatch.setattr(problem, "_FEWEST_SKETCHED", 0)
+    cohort = tm.read_cohort(LikesRecipe(people=600, others=500).true_factors())
+    pruned = tm.recommend(cohort, 3, balance=True, prune={"min_people": 1000})
+    assert pruned.equals(tm.recommend(cohort, 3, balance=True))
+    assert "pays only from" not in caplog.text
+
+
 def test_a_stopped_pruned_run_carries_on_to_the_same_bytes(cli, tmp_path, monkeypatch):
     def counted(task, shared):
         if len(done) == limit:

@@ -102,15 +102,8 @@ def best_candidates(
     A pruned pool may miss some, but a list shorter than `k` always holds all that there are.
     """
     k = max(1, min(k, len(rows if cols is None else cols)))
-    if pool.known and cols is None and np.array_equal(rows, pool.known.lists.owner):
-        short = rows[(pool.known.lists.length < k) & ~pool.known.complete]
-        if k <= pool.known.lists.score.shape[1] and 2 * len(short) < len(rows):
-            lists = pool.known.lists.first(k)
-            for known, new in zip(
-                lists, best_candidates(engine, pool, short, rows, k), strict=True
-            ):
-                known[short] = new
-            return lists
+    if cols is None and (lists := _from_known(engine, pool, rows, k)):
+        return lists
     if pool.prune:
         from tigermatch.sweep.pruning import pruned_candidates  # it builds on this module
 
@@ -119,6 +112,22 @@ def best_candidates(
     elif cols is None and not engine.pairs_swept and "prune" not in engine.findings:
         announce_if_long(pool, rows, k, engine.scheduler.threads)
     return exact_candidates(engine, pool, rows, cols, k, likely)
+
+
+def _from_known(engine: Engine, pool: Pool, rows: NDArray[np.int32], k: int) -> Lists | None:
+    """What an earlier sweep left, with a new one for the short lists; None if most are short."""
+    if not pool.known or not np.array_equal(rows, pool.known.lists.owner):
+        return None
+    known, complete = pool.known
+    short = rows[(known.length < k) & ~complete]
+    if k > known.score.shape[1] or 2 * len(short) >= len(rows):
+        return None
+    if pool.prune and len(short) < pool.prune.min_people:
+        pool = pool.exact()  # or a note would call the whole cohort too small to prune
+    lists = known.first(k)
+    for column, new in zip(lists, best_candidates(engine, pool, short, rows, k), strict=True):
+        column[short] = new
+    return lists
 
 
 def exact_candidates(
