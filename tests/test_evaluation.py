@@ -214,6 +214,7 @@ def test_a_fingerprint_needs_answers_that_cannot_be_guessed(questions, grown, ot
 
     assert basis(rows[59::-1]) == "in sample"
     assert basis(rows) == grown
+    assert basis(rows[:60].assign(q0=rows["q0"] % 5 + 1)) == "unchecked"
     assert basis(rows.assign(id=range(79, -1, -1))) == other  # the same ids, with others' answers
 
 

@@ -25,6 +25,7 @@ class Marker:
     """Marks are keyed by the questionnaire or, where answers could be guessed, by the whole export.
 
     The `seal`, a hash of the narrower key in use, tells whether a missing mark means anything.
+    The `roster`, a hash of all the export's ids at once, tells changed answers from new people.
     """
 
     def __init__(self, ids: pd.Index, answers: Answers) -> None:
@@ -41,7 +42,7 @@ class Marker:
         key = self._export if guessable.any() else self._questionnaire
         marks = self._marks(people[guessable], key)
         marks += self._marks(people[~guessable], self._questionnaire)
-        return {"seal": _hash(b"", key), "fingerprints": sorted(marks)}
+        return {"seal": _hash(b"", key), "roster": self._roster, "fingerprints": sorted(marks)}
 
     def seen(self, trained: Trained, couples: NDArray[np.int32]) -> int | None:
         """The couples of whom the model was trained on either partner; None if none can be told."""
@@ -57,10 +58,21 @@ class Marker:
             return int(among([_hash(name, b"") for name in self._names(people)]).sum())
         met = among(self._marks(people, self._questionnaire))
         if trained.seal == _hash(b"", self._questionnaire):
-            return int(met.sum())
+            return None if not met.any() and self._has_changed(trained) else int(met.sum())
         if trained.seal == _hash(b"", self._export):
             return int((met | among(self._marks(people, self._export))).sum())
         return int(met.sum()) or None
+
+    def _has_changed(self, trained: Trained) -> bool:
+        """Whether these are the people of the training export, and a partner's answers differ."""
+        everyone = np.arange(len(self._ids), dtype=np.int32)
+        return trained.roster == self._roster and bool(
+            set(trained.fingerprints).difference(self._marks(everyone, self._questionnaire))
+        )
+
+    @cached_property
+    def _roster(self) -> str:
+        return _hash("\0".join(id_keys(self._ids).sort_values().tolist()).encode(), b"")
 
     @cached_property
     def _export(self) -> bytes:

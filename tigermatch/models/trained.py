@@ -28,6 +28,7 @@ class Trained(Settings):
     modes: dict[str, str] = Field(default_factory=dict)
     fit: dict[str, bool | int | float] = Field(default_factory=dict)
     seal: str | None = None  # of the key of the fingerprints
+    roster: str | None = None  # a hash of all the ids of the training export
     fingerprints: tuple[str, ...] = ()  # of the partners, so that `evaluate` knows them again
 
     def check(self, answers: Answers) -> None:
