@@ -1,7 +1,6 @@
 """Text as people type it."""
 
 import json
-import math
 import re
 import unicodedata
 from collections import Counter
@@ -20,7 +19,6 @@ from tigermatch.intake.paths import as_path
 
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 OPT_OUT = r"opt.?out|unsubscribe|do not (contact|e-?mail)"  # in the header of such a column
-_MOST_CHAOS = 0.2  # charset_normalizer's own bar for what passes as text
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _JOINS = re.compile(r"\s*[;,|\n]\s*")
 
@@ -91,10 +89,8 @@ def members(sets: Sequence[Sequence[int]], size: int) -> NDArray[np.bool_]:
 
 def encoding_of(content: bytes, source: object) -> str:
     usual = ["utf_8", "utf_16", "cp1252"]
-    # The library's own favourite may be Windows-1252 for sound UTF-8 that holds rare characters.
-    matches = charset_normalizer.from_bytes(content, cp_isolation=usual, threshold=math.inf)
-    found = min(matches, key=lambda match: usual.index(match.encoding), default=None)
-    if found is None or (found.encoding == "cp1252" and found.chaos > _MOST_CHAOS):
+    found = charset_normalizer.from_bytes(content, cp_isolation=usual).best()
+    if found is None:
         raise InputError(f"{source}: this is not text in a usual encoding. Save it as UTF-8.")
     return found.encoding
 
