@@ -27,8 +27,11 @@ class Matching:
     changes: pd.DataFrame | None = field(default=None, repr=False)  # after a repair
 
     @property
-    def stable(self) -> bool:
-        return self.blocking_pairs == 0
+    def stable(self) -> bool | None:
+        """None if only a sample was checked, and it held no blocking pair."""
+        if self.blocking_pairs:
+            return False
+        return True if self.checked == "all pairs" else None
 
     @property
     def match_rate(self) -> float:

@@ -48,7 +48,7 @@ def announced(matching: Matching) -> Matching:
 
 def _caveats(matching: Matching) -> Iterator[str]:
     """What a user must know before taking the pairs for what was asked."""
-    details, cycles = matching.details, matching.odd_cycles
+    details, cycles, blocked = matching.details, matching.odd_cycles, matching.blocking_pairs > 0
     short_lists = details.get("lists") == "best candidates"
     if (count := details.get("blocking_pairs_estimate")) is not None:
         yield (
@@ -59,9 +59,7 @@ def _caveats(matching: Matching) -> Iterator[str]:
         yield f"One-sided listings, which were ignored: {count:,}."
     if count := details.get("unacceptable_pairs"):
         yield f"Pairs of the given matching that the lists or rules do not allow: {count:,}."
-    if (
-        steps := [text for key, text in _OVERRIDING.items() if key in details]
-    ) and not matching.stable:
+    if blocked and (steps := [text for key, text in _OVERRIDING.items() if key in details]):
         yield (
             f"Blocking pairs (two who would both rather have each other) are to be expected from "
             f"{' and '.join(steps)}."
@@ -69,7 +67,7 @@ def _caveats(matching: Matching) -> Iterator[str]:
     if details.get("stable_matching_exists") is False:
         infeasible = ": the programme is infeasible" if "status" in details else ""
         yield f"No stable matching exists{infeasible}."
-    elif cycles and matching.solver == "roommates" and not matching.stable and not short_lists:
+    elif cycles and matching.solver == "roommates" and blocked and not short_lists:
         yield "No stable matching was found. One may exist among the ties: try best-stable."
     if cycles:
         shown = "; ".join(map(listed, cycles[:_CYCLES_SHOWN]))
@@ -85,7 +83,7 @@ def _caveats(matching: Matching) -> Iterator[str]:
     if other := details.get("pairs_from"):
         cause = "" if status else "The seed's way of breaking ties left no stable matching. "
         yield f"{cause}The pairs are those of the solver {other}."
-    if short_lists and (status or not matching.stable):
+    if short_lists and (status or blocked):
         found = f"The result is: {status}." if status else "No stable matching was found on them."
         yield f"The lists held only each person's best candidates. {found}"
 
