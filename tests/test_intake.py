@@ -277,7 +277,7 @@ def add(line):
 
 BAD = [
     ("export.csv", swap("SELF_Q2,", "SLEF_Q2,"), "no column 'SELF_Q2' .* Did you mean 'SLEF_Q2'"),
-    ("export.csv", swap("participantId", "who"), "no column 'participantId'"),
+    ("export.csv", swap("participantId", "who"), "no column 'id'.*'who'"),
     ("export.csv", swap("0000009", "0000010"), "row 3, .*'0000010' is a duplicate of row 2"),
     ("export.csv", swap("0000009", ""), "row 3, .*the id is blank"),
     ("export.csv", swap("0000009,3", "0000009,6"), "row 3, column 'SELF_Q1': '6' is off the scale"),

@@ -12,7 +12,7 @@ import tigermatch as tm
 from tigermatch.api.options import scored_pool
 from tigermatch.cli.commands import synth
 from tigermatch.runtime.engine import Engine
-from tigermatch.solvers import max_weight, pooled, sides, wishes
+from tigermatch.solvers import audit, max_weight, pooled, sides, wishes
 
 
 @pytest.fixture(scope="module")
@@ -202,6 +202,32 @@ def test_a_cohort_with_no_eligible_pair(make, solver):
 def test_a_request_that_does_not_fit_is_refused(make, options, message):
     with pytest.raises(tm.InputError, match=message):
         tm.match(make(80), **options)
+
+
+@pytest.mark.parametrize(
+    "options", [{"solver": "da"}, {"preferences": "tiers", "proposers": "gender=woman"}]
+)
+def test_the_lack_of_two_sides_is_refused_before_any_work(make, monkeypatch, options):
+    cohort = make(80)
+    monkeypatch.setattr(Engine, "stage", lambda engine, name: pytest.fail(f"{name} began"))
+    with pytest.raises(tm.InputError, match="needs two sides"):
+        tm.match(cohort, **options)
+
+
+def test_a_sample_cannot_show_a_matching_to_be_stable(make, monkeypatch):
+    monkeypatch.setattr(audit, "ALL_PAIRS_UP_TO", 50)
+    monkeypatch.setattr(audit, "SAMPLE", 20)
+    found = tm.match(cohort := make(80))
+    assert (found.blocking_pairs, found.checked, found.stable) == (0, "sample", None)
+    assert tm.match(cohort, audit=[]).stable is False
+
+
+@pytest.mark.parametrize("option", ["audit", "repair"])
+def test_recommendations_are_not_taken_for_an_earlier_matching(make, tmp_path, option):
+    (tmp_path / "summary.json").write_text("{}")
+    tm.recommend(cohort := make(80), 1).to_csv(tmp_path / "recommendations.csv", index=False)
+    with pytest.raises(tm.InputError, match="holds no matches"):
+        tm.match(cohort, **{option: tmp_path})
 
 
 def test_the_command_audits_its_own_result_and_spares_it(cli, triads, tmp_path):

@@ -23,12 +23,19 @@ from tigermatch.rounds.plan import Plan, run_or_pairs
 from tigermatch.rounds.repair import Repair
 from tigermatch.rounds.steps import run_round
 from tigermatch.rounds.trios import groups, only_pairs_and_trios
+from tigermatch.rules.participation import Absent
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import note
 from tigermatch.solvers.audit import blocking_pairs_in_pool, estimate_after_pruning
 from tigermatch.solvers.findings import GIVEN, announced, left_over, named_details
 from tigermatch.solvers.outcome import Outcome
-from tigermatch.solvers.pooled import bytes_needed, prunable, solve_pool
+from tigermatch.solvers.pooled import (
+    bytes_needed,
+    needs_sides,
+    proposing_side,
+    prunable,
+    solve_pool,
+)
 from tigermatch.solvers.reasons import meet_nobody, without_candidates
 from tigermatch.solvers.request import Request
 from tigermatch.solvers.wishes import Wishes
@@ -67,13 +74,14 @@ def match(
     with running(cohort, options) as (engine, settings):
         solver = solver or cohort.config.solver
         request = Request.of(solver=solver, preferences=preferences, time_limit=time_limit)
-        given = read_given(cohort, request, proposers, audit, repair)
+        given = read_given(cohort, settings, request, proposers, audit, repair)
         pool = scored_pool(engine, cohort, settings)
         return run_match(engine, cohort, pool, settings, request, given)
 
 
 def read_given(
     cohort: Cohort,
+    settings: Scoring,
     request: Request,
     proposers: Iterable[Any] | None = None,
     audit: PairsSource | Matching | None = None,
@@ -89,11 +97,21 @@ def read_given(
         audited = read_matching(run_or_pairs(audit), Names(cohort.ids), room)
         if plan.trios and not only_pairs_and_trios(*audited):
             raise InputError("Someone's two partners are not a pair themselves. Complete the trio.")
-    return Given(
+    given = Given(
         None if proposers is None else cohort_proposers(proposers, cohort.people),
         audited,
         None if repair is None else Repair(run_or_pairs(repair), cohort.people, plan),
     )
+    if audit is None and needs_sides(request, plan.capacity, given.proposing):
+        proposing_side(_left_to_solver(cohort, settings, given), given.proposing, needed=True)
+    return given
+
+
+def _left_to_solver(cohort: Cohort, settings: Scoring, given: Given) -> Pool:
+    """The pool without those whom a round may place before its solver runs."""
+    pool, plan = cohort.pool(settings), cohort.plan
+    fixed = np.vstack([plan.forced, given.repair.pairs]) if given.repair else plan.forced
+    return pool.with_rules([*pool.rules, Absent(np.isin(pool.everyone(), fixed) | plan.sat_out)])
 
 
 def run_match(
@@ -104,7 +122,7 @@ def run_match(
     request: Request,
     given: Given | None = None,
 ) -> Matching:
-    given, plan = given or read_given(cohort, request), cohort.plan
+    given, plan = given or read_given(cohort, settings, request), cohort.plan
     wishes = Wishes(pool.exact(), request.preferences, settings.tau, plan.capacity)
     if wishes.kind == "tiers" and not pool.scorer.has_radius:
         note(f"The model {settings.model} has no radius, so only equal scores share a tier.")

@@ -68,9 +68,9 @@ def not_people(table: Table, keep_unfinished: bool = False) -> dict[str, NDArray
 def read_people(table: Table, settings: Identity, needs_id: bool) -> tuple[Table, pd.Index]:
     """The table with one row for each person, and their ids."""
     names = (settings.id,) if settings.id else USUAL_IDS
-    own = (
-        table.need(*names, purpose="the ids (the setting `id`)") if needs_id else table.find(*names)
-    )
+    own = table.find(*names)
+    if needs_id and not own:
+        own = table.need(settings.id or "id", purpose="the ids (the setting `id`)")
     kept = np.ones(table.rows, bool)
     for what, rows in not_people(table, settings.keep_unfinished).items():
         if rows.any():

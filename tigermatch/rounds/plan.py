@@ -14,6 +14,7 @@ from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.names import Names
 from tigermatch.intake.own_matching import read_matching
 from tigermatch.intake.pairs import PairsSource, read_any_pairs, within_cohort
+from tigermatch.intake.paths import as_path
 from tigermatch.intake.roles import capacity_of
 from tigermatch.intake.table import read_table
 from tigermatch.people import People
@@ -107,7 +108,9 @@ def pairs_file(path: Path) -> Path:
 def run_or_pairs(given: PairsSource | Matching) -> Any:
     """The pairs of a result or of a run folder, or else what was given."""
     if isinstance(given, str | os.PathLike):
-        return (earlier_table(path, "matches") if (path := Path(given)).is_dir() else None) or path
+        path = as_path(given)
+        is_run = path.is_dir() and (earlier_table(path, "matches") or (path / SUMMARY).exists())
+        return pairs_file(path) if is_run else path
     return given.pairs if isinstance(given, Matching) else given
 
 

@@ -67,12 +67,7 @@ def solve_pool(
         outcome = _greedy(engine, wishes)
         why = "one mutual score has one stable matching"
         return outcome.noting(auto=why) if solver == "auto" else outcome
-    proposing = two_sides(pool, proposers)
-    if proposing is None and (solver == "da" or proposers is not None):
-        raise InputError(
-            "Proposing needs two sides, but the rules let some people meet their own side. "
-            "Mend the rules or the proposers, or use the solver roommates."
-        )
+    proposing = proposing_side(pool, proposers, needs_sides(request, wishes.capacity, proposers))
     details = {}
     if solver == "auto":
         solver, details["auto"] = fitting_solver(proposing is not None, several_places)
@@ -95,6 +90,23 @@ def solve_pool(
         return solve(complete_lists(engine, wishes.views, wishes.tau)).noting(lists="complete")
 
     return _on_growing_lists(engine, wishes, solve, by_score() if by_score else None)
+
+
+def needs_sides(
+    request: Request, capacity: NDArray[np.int32], proposers: NDArray[np.bool_] | None
+) -> bool:
+    return (request.solver == "da" or proposers is not None) and _uses_lists(request, capacity)
+
+
+def proposing_side(
+    pool: Pool, proposers: NDArray[np.bool_] | None, needed: bool
+) -> NDArray[np.bool_] | None:
+    if (proposing := two_sides(pool, proposers)) is None and needed:
+        raise InputError(
+            "Proposing needs two sides, but the rules let some people meet their own side. "
+            "Mend the rules or the proposers, or use the solver roommates."
+        )
+    return proposing
 
 
 def _on_growing_lists(
@@ -122,9 +134,12 @@ def _on_growing_lists(
 
 def bytes_needed(wishes: Wishes, request: Request) -> int:
     """For complete lists, where the solver will make them."""
-    swept = (request.solver == "max-weight" and wishes.capacity.max() <= 1) or _is_greedy(request)
     few = np.count_nonzero(wishes.pool.viable) <= COMPLETE_UP_TO
-    return complete_size(wishes.pool) if few and not swept else 0
+    return complete_size(wishes.pool) if few and _uses_lists(request, wishes.capacity) else 0
+
+
+def _uses_lists(request: Request, capacity: NDArray[np.int32]) -> bool:
+    return not ((request.solver == "max-weight" and capacity.max() <= 1) or _is_greedy(request))
 
 
 def _is_greedy(request: Request) -> bool:

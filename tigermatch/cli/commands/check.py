@@ -12,7 +12,7 @@ def check(run: o.Run) -> None:
 
     with working(run, "check") as work:
         request = Request.of(solver=work.cohort.config.solver)
-        read_given(work.cohort, request)
+        read_given(work.cohort, work.settings, request)
         scored = work.engine, work.cohort, work.pool, work.settings
         table = work.tables["check"] = run_check(*scored)
         trial = forecast(*scored, request)

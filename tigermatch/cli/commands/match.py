@@ -37,7 +37,7 @@ def match(
     with working(run, "match", audit, repair) as work:
         solver = solver or work.cohort.config.solver
         request = Request.of(solver=solver, preferences=preferences, time_limit=time_limit)
-        given = read_given(work.cohort, request, proposers, audit, repair)
+        given = read_given(work.cohort, work.settings, request, proposers, audit, repair)
         contact_columns(work.cohort)  # refused now, not once the matching is made
         scored = work.engine, work.cohort, work.pool, work.settings
         matching = run_match(*scored, request, given)
