@@ -340,6 +340,21 @@ def test_sound_utf8_is_never_taken_for_another_encoding(column, tmp_path):
     assert read_config(tmp_path / "a.toml").question[0].column == column
 
 
+@pytest.mark.parametrize("top", ["a,b,\n", "Round 1,May,2027\n\nA,B,\n", "", "one,other,\n"])
+def test_a_pair_without_a_remark_is_not_lost_as_a_title(tmp_path, top):
+    (path := tmp_path / "pairs.csv").write_text(f"{top}p,q,\nr,s,siblings\n")
+    if "a,b" in top.lower():
+        assert read_pairs(path, pd.Index([*"pqrs"]), None).tolist() == [[0, 1], [2, 3]]
+    else:
+        with pytest.raises(tm.InputError, match=f"row {1 + bool(top)}: this names two people"):
+            read_pairs(path, pd.Index([*"pqrs"]), None)
+
+
+def test_a_remark_does_not_pass_for_the_header_of_pairs(tmp_path):
+    (path := tmp_path / "pairs.csv").write_text("one,other,her,his\np,q,A,C\nr,s,A,B\n")
+    assert read_pairs(path, pd.Index([*"pqrs"]), None).tolist() == [[0, 1], [2, 3]]
+
+
 def test_the_header_of_a_table_of_pairs_is_no_pair(tmp_path):
     ids = pd.Index([*"abc01"])
     (tmp_path / "matches.csv").write_text("a,b,score\nb,c,1\n")

@@ -203,6 +203,13 @@ def test_a_round_cannot_overwrite_the_one_that_it_builds_on(weeks, tmp_path, mon
     assert result.matches.equals(before)
 
 
+def test_a_table_that_holds_no_pairs_is_not_repaired():
+    rows = pd.DataFrame({"id": [*"pqr"], "q": [1, 2, 3]})
+    cohort = tm.read_cohort(rows, config={"question": [{"column": "q", "max": 5}]})
+    with pytest.raises(tm.InputError, match="no pair to keep"):
+        tm.match(cohort, repair=tm.match(cohort).unmatched)
+
+
 def test_people_numbered_by_row_cannot_be_repaired():
     cohort = tm.read_cohort(
         pd.DataFrame({"q": [1, 2, 3]}), config={"question": [{"column": "q", "max": 5}]}

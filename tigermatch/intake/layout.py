@@ -25,6 +25,7 @@ class Layout(NamedTuple):
     skipped: int  # rows before the first row of answers
     named: int  # how many of the expected names the header holds
     qualtrics: bool = False
+    above: Sequence[list[str]] = ()  # the rows that were taken for a title
 
 
 def plain(title: str) -> str:
@@ -51,12 +52,12 @@ def find_layout(rows: Sequence[list[str]], expected: Collection[str]) -> Layout 
     for k, count in filled.items():
         below = [(j + 1, rows[j]) for j in filled if j > k][:2]
         found = _qualtrics(rows[k], below, expected) or _surveymonkey(rows[k], below)
-        header, skipped, _, qualtrics = found or Layout(rows[k], k + 1, 0)
-        keys = {name_key(title) for title in header}
+        layout = found or Layout(rows[k], k + 1, 0)
+        keys = {name_key(title) for title in layout.header}
         named = len((keys | {grid_of(key)[0] for key in keys}).intersection(expected))
         full = found or count >= 0.75 * widest or (count == widest - 1 > 1 and not rows[k][0])
         if named > best.named if best else named or full:
-            best = Layout(header, skipped, named, qualtrics)
+            best = layout._replace(named=named, above=rows[:k])
         if best and not expected:
             break
     return best

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -33,7 +35,7 @@ def read_ends(
     """
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         return _from_python(source, what, pd.api.types.is_string_dtype(names.ids))
-    table = read_table(source, everything=True, encoding=encoding)
+    table = _table_of_pairs(source, names, encoding)
     if len(ends := ends_in(table, names)) != 2:
         raise InputError(
             f"{table.source}: expected two columns of ids, but its header is "
@@ -70,6 +72,28 @@ def read_pairs(source: PairsSource, ids: pd.Index, encoding: str | None) -> NDAr
 
 def within_cohort(pairs: NDArray[np.int32]) -> NDArray[np.int32]:
     return pairs[(pairs >= 0).all(axis=1)]
+
+
+def has_usual_header(ends: list[Column]) -> bool:
+    return tuple(column.name.lower() for column in ends) in _HEADERS
+
+
+def _table_of_pairs(source: Source, names: Names, encoding: str | None) -> Table:
+    def people_in(row: list[str]) -> int:
+        return int(np.count_nonzero(names.places([cell.strip() for cell in row]) >= 0))
+
+    read = partial(read_table, source, everything=True, encoding=encoding)
+    table = read([*chain(*_HEADERS)])
+    if table.above and (people_in(table.header) or not has_usual_header(ends_in(table, None))):
+        table = read()  # a cell such as `A` in a row of data may have passed for the header
+    # Where only later rows have a remark beside them, the first ones look like a title.
+    for number, row in enumerate(table.above, 1):
+        if people_in(row) > 1:
+            raise InputError(
+                f"{table.source}, row {number}: this names two people, but looks like a title. "
+                "Make the first row a header that names the two columns of ids a and b."
+            )
+    return table
 
 
 def _starts_with_pair(table: Table, ends: list[Column], names: Names, titled: bool) -> bool:

@@ -1,7 +1,7 @@
 """The one table reader: CSV, a workbook, Parquet, a folder of parts or a DataFrame."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -29,6 +29,7 @@ class Table:
     rows: int
     qualtrics: bool = False
     typed: bool = False  # Parquet or a DataFrame, whose header is never a row of data
+    above: Sequence[list[str]] = ()  # the rows that were taken for a title
 
     @cached_property
     def names(self) -> list[str]:
@@ -133,7 +134,8 @@ def read_table(
             cells, codes if len(row_numbers) == len(codes) else codes[filled]
         ).in_use()
         columns[k] = Column(name, header[k], cells.to_pylist(), codes, row_numbers)
-    return Table(name, header, columns, len(row_numbers), layout.qualtrics, not layout.skipped)
+    typed = not layout.skipped
+    return Table(name, header, columns, len(row_numbers), layout.qualtrics, typed, layout.above)
 
 
 def _names(header: list[str]) -> list[str]:

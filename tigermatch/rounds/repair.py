@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
 from tigermatch.intake.names import Names
-from tigermatch.intake.pairs import PairsSource, read_ends
+from tigermatch.intake.pairs import PairsSource, has_usual_header, read_ends, within_cohort
 from tigermatch.people import People
 from tigermatch.rounds.plan import Plan
 from tigermatch.rules.exclusions import Exclusions
@@ -31,6 +31,11 @@ class Repair:
         self._ids = ids
         self._written = np.stack([column.values(str, object) for column in columns], axis=1)
         self.pairs = np.stack(list(map(known.with_outsiders, columns)), axis=1).astype(np.int32)
+        if not has_usual_header(columns) and not len(within_cohort(self.pairs)):
+            raise InputError(
+                f"{columns[0].source}: no row holds two ids of the export, so there is no pair to "
+                "keep. Name the earlier round's folder, or its matches."
+            )
 
     def changes(self, now: NDArray[np.int32], gone: NDArray[np.bool_]) -> pd.DataFrame:
         """change, a, b, reason: the pairs that ended, and those that are new."""
