@@ -394,3 +394,10 @@ def test_public_data_runs_end_to_end(cli, public_data, tmp_path, name, people, r
     best = tm.recommend(tm.read_cohort(public_data / name), k=1)
     assert len(nearest) == ranked
     assert np.allclose(100 * (1 - nearest.distance), best.score, atol=1e-3)
+
+
+@pytest.mark.parametrize("layout", ["items", "forms"])
+def test_a_closing_markdown_fence_is_nobody(file, layout):
+    path = file(f"```csv\n{LAYOUTS[layout]}```\n")
+    assert tm.read_cohort(path, model="kendall").ids.tolist() == ["ann", "bob", "cy"]
+    assert read_table(path, short_rows=layout == "items", everything=True).rows == 3

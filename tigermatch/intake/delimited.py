@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -21,6 +22,7 @@ from tigermatch.intake.text import encoding_of
 _EDITED_BYTES = 32 << 20  # nobody edits a larger file by hand
 _BLOCK_BYTES = 2 << 20  # quicker than blocks that hold the longest row allowed
 _BLOCKS_A_BATCH = 16
+_FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*")  # ends a table copied from Markdown
 
 
 class _LongRow(Exception):
@@ -78,7 +80,7 @@ class DelimitedFile:
         faults: list[str] = []
 
         def on_ragged(row: Any) -> str:
-            if not row.text.strip(' \t"' + self._separator):
+            if not row.text.strip(' \t"' + self._separator) or _FENCE.fullmatch(row.text):
                 return "skip"
             if row.number <= self.layout.skipped:
                 return "skip"
@@ -128,7 +130,8 @@ class DelimitedFile:
         if not self._short_rows or shortest >= width:
             return None
         writer = csv.writer(text, delimiter=self._separator)
-        writer.writerows(row + [""] * (width - len(row)) for row in self._edited_rows())
+        rows = ([] if _FENCE.fullmatch(",".join(row)) else row for row in self._edited_rows())
+        writer.writerows(row + [""] * (width - len(row)) for row in rows)
         return pa.py_buffer(text.getvalue().encode(self._encoding, errors="replace"))
 
     def _edited_rows(self) -> Iterator[list[str]]:
