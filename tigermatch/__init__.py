@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from tigermatch.report.evaluation import evaluation_html as evaluation_html
     from tigermatch.results import Matching as Matching
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Loaded on first use, so that `tigermatch --help` need not wait for pandas and Numba.
 _HOMES = {
