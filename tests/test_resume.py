@@ -77,14 +77,17 @@ def kept(folder):
     return sorted(folder.glob(".tigermatch/blocks*/*/[0-9a-f]*.block"))
 
 
-@pytest.mark.parametrize("command", [("match",), ("recommend", "--model", "merged"), ("check",)])
-def test_a_stopped_run_carries_on_to_the_same_bytes(cli, export, tasks, tmp_path, command):
+@pytest.mark.parametrize(
+    ("command", "threads"),
+    [(["match"], 3), (["recommend", "--model", "merged"], 3), (["check"], 1)],
+)
+def test_a_stopped_run_carries_on_to_the_same_bytes(cli, export, tasks, tmp_path, command, threads):
     cli(*command, *export, "--threads", 1, "--out", tmp_path / "whole")
     whole, again = tasks.run, (*command, *export, "--out", tmp_path / "run")
     interrupted(cli, tasks, done := int(0.7 * whole), *again, "--threads", 1)
     assert cli("status", tmp_path / "run").out.splitlines()[-1].endswith("RuntimeError")
-    assert "Carrying on" in cli(*again, "--threads", 3).err
-    assert tasks.run <= whole - done + 36  # later sweeps are cut for three threads
+    assert "Carrying on" in cli(*again, "--threads", threads).err
+    assert tasks.run <= whole - done + 18 * (threads - 1)  # later sweeps are cut for the threads
     assert results(tmp_path / "run") == results(tmp_path / "whole")
     assert "finished" in cli("status", tmp_path / "run").out
 
