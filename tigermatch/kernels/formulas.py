@@ -1,4 +1,4 @@
-"""Applies a model's per-pair formula to the moments, for a block or for listed pairs."""
+"""Applies a model's per-pair formula to the moments of listed pairs. See also `block_scores`."""
 
 from collections.abc import Iterator
 from functools import wraps
@@ -9,22 +9,15 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from tigermatch.kernels.bits import popcount
-from tigermatch.kernels.distances import Distances, Judges, block_distances, pair_distances
+from tigermatch.kernels.distances import Distances, pair_distances
 from tigermatch.kernels.jit import INLINED, hot, inline
 from tigermatch.kernels.moments import (
-    MOMENTS,
-    Panel,
     Tables,
-    block_moments,
-    expand,
     pair_moments,
 )
-from tigermatch.kernels.vectors import LANES, aligned, maximum, transpose
+from tigermatch.kernels.vectors import maximum
 from tigermatch.runtime.windows import gathered
 
-_SIDE = 256  # people along each side of the square that is scored at one time
-# Buffers lie an odd number of vectors apart, or they would compete for the same cache sets.
-_STRIP = (_SIDE + 3) * LANES
 _PAIRS_AT_A_TIME = 1 << 14
 
 
@@ -92,7 +85,7 @@ class Model(NamedTuple):
 
 
 @inline
-def _shared(a: Overlap, i: int, b: Overlap, j: Any, word: int) -> int:
+def shared_count(a: Overlap, i: int, b: Overlap, j: Any, word: int) -> int:
     both = a.answered[word, i] & b.answered[word, j]
     return popcount(both & (a.weighed[word, i] | b.weighed[word, j]))
 
@@ -105,7 +98,7 @@ def one_way(formula: Formula, sums: NDArray[np.float32], out: NDArray[Any]) -> N
 
 
 @hot
-def _terms(
+def group_terms(
     formula: Formula,
     group: int,
     forward: NDArray[Any],
@@ -119,7 +112,7 @@ def _terms(
 
 
 @hot
-def _add_terms(group: int, terms: NDArray[Any], total: NDArray[Any], largest: NDArray[Any]) -> None:
+def add_terms(group: int, terms: NDArray[Any], total: NDArray[Any], largest: NDArray[Any]) -> None:
     if group == 0:
         for k in range(len(terms)):
             total[k] = largest[k] = terms[k]
@@ -129,7 +122,7 @@ def _add_terms(group: int, terms: NDArray[Any], total: NDArray[Any], largest: ND
 
 
 @inline
-def _finish(
+def finish(
     formula: Formula,
     total: NDArray[Any],
     largest: NDArray[Any],
@@ -196,110 +189,17 @@ def _pair_parts(
     overlap: Overlap,
     a: NDArray[np.int32],
     b: NDArray[np.int32],
-    scratch: NDArray[Any],
+    buffers: NDArray[Any],
     out: Parts,
 ) -> None:
-    total, largest = scratch[0], scratch[1]
+    total, largest = buffers[0], buffers[1]
     for group in range(len(forward)):
         mine, theirs, terms = out.forward[group], out.backward[group], out.term[group]
         one_way(formula, forward[group], mine)
         one_way(formula, backward[group], theirs)
-        _terms(formula, group, mine, theirs, out.distance[group], terms)
-        _add_terms(group, terms, total, largest)
+        group_terms(formula, group, mine, theirs, out.distance[group], terms)
+        add_terms(group, terms, total, largest)
     for word in range(len(overlap.answered)):
         for k in range(len(a)):
-            out.overlap[k] += _shared(overlap, a[k], overlap, b[k], word)
-    _finish(formula, total, largest, out.overlap, overlap.least, out.score)
-
-
-class _Scratch(NamedTuple):
-    sums: NDArray[np.float32]  # [moment, person × lane]
-    values: NDArray[Any]  # [person × lane], as are the next two
-    terms: NDArray[Any]
-    apart: NDArray[np.float32]
-    forward: NDArray[Any]  # [vector of columns, row × lane], as are the next two
-    total: NDArray[Any]
-    largest: NDArray[Any]
-    counts: NDArray[np.int32]  # [lane]
-
-
-def score_block(
-    model: Model, rows: NDArray[np.int32], cols: NDArray[np.int32]
-) -> NDArray[np.float32]:
-    """Scores of all rows against all columns, with spare rows and columns up to whole vectors."""
-    formula, tables, overlap, distances, precision = model
-    down, across = expand(tables, rows), expand(tables, cols)
-    judges = Judges.of(distances, cols) if distances else None
-    sums = aligned((MOMENTS + 1, _STRIP), np.float32)
-    sums[:] = 0
-    values, terms = aligned((2, _STRIP), precision)
-    forward, total, largest = aligned((3, _SIDE // LANES, _STRIP), precision)
-    counts = aligned((LANES,), np.int32)
-    scratch = _Scratch(sums[:-1], values, terms, sums[-1], forward, total, largest, counts)
-    out = np.empty((len(down.people), len(across.people)), np.float32)
-    masks = overlap.of(down.people), overlap.of(across.people)
-    _score_block(formula, tables, distances, down, across, judges, *masks, scratch, out)
-    return out
-
-
-@inline
-def _judge(
-    formula: Formula,
-    tables: Tables,
-    group: int,
-    judges: Panel,
-    vector: int,
-    judged: Panel,
-    start: int,
-    stop: int,
-    scratch: _Scratch,
-) -> None:
-    block_moments(tables, group, judges, vector, judged, start, stop, scratch.sums)
-    one_way(formula, scratch.sums, scratch.values[: (stop - start) * LANES])
-
-
-@hot
-def _score_block(
-    formula: Formula,
-    tables: Tables,
-    distances: Distances | None,
-    rows: Panel,
-    cols: Panel,
-    judges: Any,
-    row_masks: Overlap,
-    col_masks: Overlap,
-    scratch: _Scratch,
-    out: NDArray[np.float32],
-) -> None:
-    counts = scratch.counts
-    for top in range(0, len(rows.people), _SIDE):
-        bottom = min(top + _SIDE, len(rows.people))
-        for left in range(0, len(cols.people), _SIDE):
-            right = min(left + _SIDE, len(cols.people))
-            vectors, values = (right - left) // LANES, scratch.values
-            for group in range(tables.groups):
-                for i in range(top, bottom, LANES):
-                    _judge(formula, tables, group, rows, i // LANES, cols, left, right, scratch)
-                    for v in range(vectors):
-                        transpose(values, v * LANES * LANES, scratch.forward[v], (i - top) * LANES)
-                for v in range(vectors):
-                    vector, sums, apart = left // LANES + v, scratch.sums, scratch.apart
-                    _judge(formula, tables, group, cols, vector, rows, top, bottom, scratch)
-                    if distances is not None:
-                        block_distances(
-                            distances, group, judges, vector, rows, top, bottom, sums, apart
-                        )
-                    added = scratch.terms[: (bottom - top) * LANES]
-                    _terms(formula, group, scratch.forward[v], values, apart, added)
-                    _add_terms(group, added, scratch.total[v], scratch.largest[v])
-            for i in range(top, bottom):
-                for v in range(vectors):
-                    j, at = left + v * LANES, (i - top) * LANES
-                    counts[:] = 0
-                    for word in range(len(row_masks.answered)):
-                        for lane in range(LANES):
-                            counts[lane] += _shared(
-                                row_masks, i, col_masks, np.uint64(j + lane), word
-                            )
-                    total, largest = scratch.total[v, at:], scratch.largest[v, at:]
-                    _finish(formula, total, largest, counts, row_masks.least, out[i, j:])
+            out.overlap[k] += shared_count(overlap, a[k], overlap, b[k], word)
+    finish(formula, total, largest, out.overlap, overlap.least, out.score)

@@ -6,9 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.intake.answers import IS_MANDATORY, Answers
-from tigermatch.kernels import bound_screen, moments
+from tigermatch.kernels import moments
 from tigermatch.kernels.bits import pack
-from tigermatch.kernels.bound_screen import CHORDS, FULL, SIDE, WHOLE, Judges, Panel
+from tigermatch.kernels.bound_screen import SIDE, SquareBuffers, survivors
+from tigermatch.kernels.bound_sums import (
+    CHORDS,
+    FULL,
+    WHOLE,
+    BoundPanel,
+    LossTables,
+    QuestionGroups,
+)
 from tigermatch.kernels.distances import Distances
 from tigermatch.kernels.formulas import Formula, Model, score_pairs
 from tigermatch.kernels.moments import Tables
@@ -74,23 +82,25 @@ class BoundScreen:
     def __init__(self, model: Model, refused: NDArray[np.bool_] | None, fine: bool) -> None:
         self._tables = 2 if fine else 1
         self._model, self._refused, tables = model, refused, model.tables
-        sheet, self._groups = tables.sheet, np.full(len(tables.weights), -1)
+        sheet, self._group_of = tables.sheet, np.full(len(tables.weights), -1)
         for group, first, end in tables.steps:
-            self._groups[first:end] = np.where(tables.weights[first:end].any(axis=1), group, -1)
-        self._members = self._groups == np.arange(tables.groups)[:, None]
-        self._questions = np.arange(len(self._groups)).repeat(np.diff(sheet.first_entry))  # [entry]
+            self._group_of[first:end] = np.where(tables.weights[first:end].any(axis=1), group, -1)
+        self._members = self._group_of == np.arange(tables.groups)[:, None]
+        self._question_of = np.arange(len(self._group_of)).repeat(
+            np.diff(sheet.first_entry)
+        )  # [entry]
         self._wide = np.flatnonzero(wide_questions(sheet)).tolist()
-        steps = plan_steps(sheet, self._groups, 2 * self._tables)
+        steps = plan_steps(sheet, self._group_of, 2 * self._tables)
         first_step = steps[:, 0].searchsorted(np.arange(tables.groups + 1))
-        self._plan = bound_screen.Plan(
+        self._groups = QuestionGroups(
             sheet, steps, first_step, pack(self._members), model.overlap.least
         )
         self._envelope = model.formula.envelope(int(self._members.sum(axis=1).max()))
 
-    def panel(self, people: NDArray[np.int32]) -> Panel:
+    def panel(self, people: NDArray[np.int32]) -> BoundPanel:
         model, people = self._model, padded(people)
-        bounds = Judges(True, *self._room(len(people), self._tables))
-        distances = Judges(False, *self._room(len(people) if model.distances else 0, 1))
+        bounds = LossTables(True, *self._room(len(people), self._tables))
+        distances = LossTables(False, *self._room(len(people) if model.distances else 0, 1))
         for start in range(0, len(people), _AT_A_TIME):
             some = people[start : start + _AT_A_TIME]
             vectors = slice(start // LANES, (start + _AT_A_TIME) // LANES)
@@ -103,22 +113,28 @@ class BoundScreen:
         for q in self._wide:
             bounds.losses[:, :, self._entries(q)] ^= FULL
         answered = model.overlap.answered_by(people)
-        gaps = np.logical_or.reduce(self._plan.members[:, None] & ~answered, axis=2)
-        return Panel(people, offsets(self._plan.sheet, people), answered, gaps, bounds, distances)
+        gaps = np.logical_or.reduce(self._groups.members[:, None] & ~answered, axis=2)
+        return BoundPanel(
+            people, offsets(self._groups.sheet, people), answered, gaps, bounds, distances
+        )
 
     def survivors(
-        self, rows: Side, cols: Side, row_panel: Panel, col_panel: Panel, both: bool, out: Hits
+        self,
+        rows: Side,
+        cols: Side,
+        row_panel: BoundPanel,
+        col_panel: BoundPanel,
+        both: bool,
+        out: Hits,
     ) -> int:
         strip = (SIDE + 3) * LANES  # an odd number of vectors, or strips would share cache sets
         ceilings = aligned((SIDE // LANES, strip), np.float32)
         forward = aligned(ceilings.shape, np.uint16)
         sums = aligned((1 + SIDE // LANES, 2, strip), np.uint16)
-        scratch = bound_screen.Scratch(forward, ceilings, ceilings.view(np.uint32), sums)
+        buffers = SquareBuffers(forward, ceilings, ceilings.view(np.uint32), sums)
         sides = row_panel, col_panel, self._bars(rows), self._bars(cols)
         shape = len(rows.people), len(cols.people)
-        return bound_screen.survivors(
-            self._plan, self._envelope, *sides, *shape, both, scratch, out
-        )
+        return survivors(self._groups, self._envelope, *sides, *shape, both, buffers, out)
 
     def _bars(self, side: Side) -> NDArray[np.uint32]:
         bars = side.bars.score
@@ -127,12 +143,12 @@ class BoundScreen:
         return padded(np.where(bars > 0, bars * np.float32(1 - _MARGIN), 0).view(np.uint32))
 
     def _entries(self, q: int) -> slice:
-        return slice(*self._plan.sheet.first_entry[q : q + 2])
+        return slice(*self._groups.sheet.first_entry[q : q + 2])
 
     def _room(self, people: int, tables: int) -> list[NDArray[np.uint16]]:
         shapes = (
-            (tables, len(self._questions)),
-            (len(self._groups),),
+            (tables, len(self._question_of)),
+            (len(self._group_of),),
             (len(self._members), 1 + 2 * CHORDS),
         )
         return [aligned((people // LANES, *shape, LANES), np.uint16) for shape in shapes]
@@ -143,12 +159,12 @@ class BoundScreen:
 
     def _by_entry(self, values: NDArray[Any]) -> NDArray[np.float32]:
         """From [vector, question, lane] to [vector, entry, lane]."""
-        return values.astype(np.float32).take(self._questions, axis=1)
+        return values.astype(np.float32).take(self._question_of, axis=1)
 
     def _fill_bounds(
         self, people: NDArray[np.int32], losses: Any, shares: Any, scales: Any
     ) -> None:
-        tables, bound, groups = self._model.tables, self._model.formula.bound, self._groups
+        tables, bound, groups = self._model.tables, self._model.formula.bound, self._group_of
         panel = moments.expand(tables, people)
         weights, kept, variance = panel.weights, panel.terms[:, 0], panel.terms[:, 1]
         for q in self._wide:
@@ -171,7 +187,7 @@ class BoundScreen:
         unit = (WHOLE * inverse).astype(np.float32)[:, groups]
         shares[:] = np.ceil(weights * unit)
         kept = np.ceil(kept.clip(0) * self._by_entry(unit))
-        losses[:, 0] = shares.take(self._questions, axis=1) - kept.astype(np.uint16)
+        losses[:, 0] = shares.take(self._question_of, axis=1) - kept.astype(np.uint16)
         scales[:, :, 0], scales[:, :, 1] = self._sums(shares), WHOLE - 1
 
     def _fill_distances(
@@ -180,7 +196,7 @@ class BoundScreen:
         sheet, panel = tables.sheet, moments.expand(tables, people)
         counts = self._sums(panel.weights)
         unit = WHOLE // counts.clip(1)  # a whole number, so that blanks come off exactly
-        shares[:] = panel.weights * unit[:, self._groups]
+        shares[:] = panel.weights * unit[:, self._group_of]
         losses[:, 0] = panel.terms[:, 0] * self._by_entry(shares)
         losses[:, 0, sheet.first_entry[:-1]] = shares
         scales[:] = (counts * unit)[:, :, None]
@@ -194,7 +210,7 @@ class BoundScreen:
     def _add_vetoes(
         self, refused: NDArray[np.bool_], people: NDArray[np.int32], losses: NDArray[np.uint16]
     ) -> None:
-        sheet = self._plan.sheet
+        sheet = self._groups.sheet
         places, questions = np.nonzero(IS_MANDATORY[sheet.level[people]])
         widths = np.diff(sheet.first_entry)[questions]
         entries = np.arange(widths.sum()) + (

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from tigermatch.intake.answers import Answers
-from tigermatch.kernels.bound_screen import Envelope
 from tigermatch.kernels.elementary import ZERO
+from tigermatch.kernels.envelopes import Envelope
 from tigermatch.models import envelopes
 from tigermatch.models.bounded import BoundedScorer
 from tigermatch.models.bounds import Bound, PamSettings, lower_bound

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.intake.answers import Answers
+from tigermatch.kernels.block_scores import score_block
 from tigermatch.kernels.distances import Distances
-from tigermatch.kernels.formulas import Model, Overlap, score_block, score_pairs
+from tigermatch.kernels.formulas import Model, Overlap, score_pairs
 from tigermatch.kernels.moments import Tables
 from tigermatch.models.scorer import Scorer
 
