@@ -5,17 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.kernels import formulas
 from tigermatch.kernels.distances import Distances, Judges, block_distances
-from tigermatch.kernels.formulas import (
-    Formula,
-    Model,
-    Overlap,
-    add_terms,
-    finish,
-    group_terms,
-    one_way,
-    shared_count,
-)
+from tigermatch.kernels.formulas import Formula, Model, Overlap
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.moments import (
     MOMENTS,
@@ -74,7 +66,7 @@ def _judge(
     buffers: _BlockBuffers,
 ) -> None:
     block_moments(tables, group, judges, vector, judged, start, stop, buffers.sums)
-    one_way(formula, buffers.sums, buffers.values[: (stop - start) * LANES])
+    formulas.one_way(formula, buffers.sums, buffers.values[: (stop - start) * LANES])
 
 
 @hot
@@ -109,16 +101,16 @@ def _score_block(
                             distances, group, judges, vector, rows, top, bottom, sums, apart
                         )
                     added = buffers.terms[: (bottom - top) * LANES]
-                    group_terms(formula, group, buffers.forward[v], values, apart, added)
-                    add_terms(group, added, buffers.total[v], buffers.largest[v])
+                    formulas.group_terms(formula, group, buffers.forward[v], values, apart, added)
+                    formulas.add_terms(group, added, buffers.total[v], buffers.largest[v])
             for i in range(top, bottom):
                 for v in range(vectors):
                     j, at = left + v * LANES, (i - top) * LANES
                     counts[:] = 0
                     for word in range(len(row_masks.answered)):
                         for lane in range(LANES):
-                            counts[lane] += shared_count(
+                            counts[lane] += formulas.shared_count(
                                 row_masks, i, col_masks, np.uint64(j + lane), word
                             )
                     total, largest = buffers.total[v, at:], buffers.largest[v, at:]
-                    finish(formula, total, largest, counts, row_masks.least, out[i, j:])
+                    formulas.finish(formula, total, largest, counts, row_masks.least, out[i, j:])

@@ -15,15 +15,7 @@ from tigermatch.kernels.envelopes import Envelope, add_curved, add_weighted, odd
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.order import Hits
 from tigermatch.kernels.screen import add_alive
-from tigermatch.kernels.vectors import (
-    LANES,
-    at_most,
-    load,
-    maximum,
-    minimum,
-    splat,
-    transpose,
-)
+from tigermatch.kernels.vectors import LANES, at_most, load, maximum, minimum, splat, transpose
 
 SIDE = 256  # people along each side of the square that is screened at one time
 
@@ -32,38 +24,21 @@ class SquareBuffers(NamedTuple):
     forward: NDArray[np.uint16]  # [vector of columns, row × lane], as are the next two
     ceilings: NDArray[np.float32]
     bits: NDArray[np.uint32]  # of the ceilings: positive floats compare as their bits do
-    sums: NDArray[np.uint16]  # [bounds, then one for each vector of columns, 2, row × lane]
+    sums: NDArray[np.uint16]  # [place, 2, row × lane]: bounds, then likeness or running totals
 
 
 @inline
-def _add_group(
-    groups: QuestionGroups,
-    envelope: Envelope,
-    group: int,
-    rows: BoundPanel,
-    cols: BoundPanel,
-    square: tuple[int, int, int, int],
-    buffers: SquareBuffers,
-) -> None:
-    """Add a group's part to the ceilings of a square of pairs."""
-    (top, bottom, left, right), bounds = square, buffers.sums[0]
-    for i in range(top, bottom, LANES):
-        judge(groups, group, rows.bounds, i // LANES, cols, left, right, bounds)
-        for v in range((right - left) // LANES):
-            transpose(bounds, v * LANES * LANES, buffers.forward[v], (i - top) * LANES)
-    for v in range((right - left) // LANES):
-        forward, out = buffers.forward[v], buffers.ceilings[v, : (bottom - top) * LANES]
-        judge(groups, group, cols.bounds, left // LANES + v, rows, top, bottom, bounds)
-        if envelope.clip > ZERO:
-            odds(envelope.clip, forward, bounds[0], out)
-        elif len(envelope.curves):
-            alike = buffers.sums[1]
-            judge(groups, group, cols.distances, left // LANES + v, rows, top, bottom, alike)
-            for k in range(0 if group else len(out)):
-                out[k] = ZERO
-            add_curved(envelope.curves[group], forward, bounds[0], alike[0], out)
-        else:
-            add_weighted(envelope, group, forward, bounds[0], buffers.sums[1 + v], out)
+def _add_group(envelope: Envelope, group: int, v: int, pairs: int, buffers: SquareBuffers) -> None:
+    """Add a group's part to the ceilings of a vector of columns, whose sums are ready."""
+    forward, backward, out = buffers.forward[v], buffers.sums[0, 0], buffers.ceilings[v, :pairs]
+    if envelope.clip > ZERO:
+        odds(envelope.clip, forward, backward, out)
+    elif len(envelope.curves):
+        for k in range(0 if group else pairs):
+            out[k] = ZERO
+        add_curved(envelope.curves[group], forward, backward, buffers.sums[1, 0], out)
+    else:
+        add_weighted(envelope, group, forward, backward, buffers.sums[1 + v], out)
 
 
 @hot
@@ -82,15 +57,25 @@ def survivors(
 ) -> int:
     """List the pairs whose envelope reaches either person's bar, or `both`.
 
-    Gives their number, or -1 as soon as they outgrow `out`.
+    Gives their number, or -1 as soon as they outgrow `out`. A helper around `judge` would have
+    its code optimised once more, which takes seconds.
     """
-    n = 0
+    n, bounds, alike = 0, buffers.sums[0], buffers.sums[1]
     for top in range(0, height, SIDE):
         bottom = min(top + SIDE, len(rows.people))
         for left in range(0, width, SIDE):
             right = min(left + SIDE, len(cols.people))
+            first, vectors = left // LANES, (right - left) // LANES
             for group in range(len(groups.members)):
-                _add_group(groups, envelope, group, rows, cols, (top, bottom, left, right), buffers)
+                for i in range(top, bottom, LANES):
+                    judge(groups, group, rows.bounds, i // LANES, cols, left, right, bounds)
+                    for v in range(vectors):
+                        transpose(bounds, v * LANES * LANES, buffers.forward[v], (i - top) * LANES)
+                for v in range(vectors):
+                    judge(groups, group, cols.bounds, first + v, rows, top, bottom, bounds)
+                    if len(envelope.curves):
+                        judge(groups, group, cols.distances, first + v, rows, top, bottom, alike)
+                    _add_group(envelope, group, v, (bottom - top) * LANES, buffers)
             for j in range(left, right, LANES):
                 bits = buffers.bits[(j - left) // LANES]
                 real = ~np.uint64(0) >> np.uint64(max(0, j + LANES - width))

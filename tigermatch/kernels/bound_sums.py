@@ -28,6 +28,8 @@ CHORDS = 4  # that stand in for a square root
 
 
 class QuestionGroups(NamedTuple):
+    """Which questions each group has, and the runs in which they are summed."""
+
     sheet: Sheet
     steps: NDArray[np.int64]  # from `plan_steps`
     first_step: NDArray[np.int64]  # [group + 1]

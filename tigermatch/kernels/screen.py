@@ -44,8 +44,11 @@ class Losses(NamedTuple):
     zoom: int
 
 
-class Panel(NamedTuple):
-    """People in whole vectors, ready to judge others and to be judged."""
+class LossPanel(NamedTuple):
+    """People in whole vectors, ready to judge others and to be judged.
+
+    Someone judges by their lane of `losses`, and is judged by the entries that `picks` point to.
+    """
 
     people: NDArray[np.int32]
     picks: NDArray[np.uint32]  # [person, question]
@@ -81,7 +84,7 @@ def _own_losses(sheet: Sheet, losses: Losses, person: int, line: NDArray[Any]) -
 
 @hot
 def fill(
-    sheet: Sheet, losses: Losses, panel: Panel, lines: NDArray[Any], square: NDArray[Any]
+    sheet: Sheet, losses: Losses, panel: LossPanel, lines: NDArray[Any], square: NDArray[Any]
 ) -> None:
     """Work out `panel.losses`, with a line for each lane and a square as scratch."""
     for v, table in enumerate(panel.losses):
@@ -101,7 +104,7 @@ def _lost(
     sheet: Sheet,
     steps: NDArray[np.int64],
     table: NDArray[Any],
-    judged: Panel,
+    judged: LossPanel,
     start: int,
     stop: int,
     sums: NDArray[Any],
@@ -149,8 +152,8 @@ def add_alive(
 def survivors(
     sheet: Sheet,
     steps: NDArray[np.int64],
-    rows: Panel,
-    cols: Panel,
+    rows: LossPanel,
+    cols: LossPanel,
     row_bars: NDArray[Any],
     col_bars: NDArray[Any],
     height: int,

@@ -127,11 +127,11 @@ class BaselineScreen:
             weights, IS_MANDATORY & vetoes, *lost, np.where(scored, blank, 0), zoom
         )
 
-    def panel(self, people: NDArray[np.int32]) -> screen.Panel:
+    def panel(self, people: NDArray[np.int32]) -> screen.LossPanel:
         people, entries = padded(people), -(-self._sheet.first_entry[-1] // LANES) * LANES
         losses = aligned((len(people) // LANES, entries, LANES), self._unit)
         picks, answered = offsets(self._sheet, people), self._overlap.answered_by(people)
-        panel = screen.Panel(people, picks, answered, losses)
+        panel = screen.LossPanel(people, picks, answered, losses)
         scratch = (aligned((LANES, width), self._unit) for width in (entries + LANES, LANES))
         screen.fill(self._sheet, self._losses, panel, *scratch)
         return panel
@@ -140,8 +140,8 @@ class BaselineScreen:
         self,
         rows: Side,
         cols: Side,
-        row_panel: screen.Panel,
-        col_panel: screen.Panel,
+        row_panel: screen.LossPanel,
+        col_panel: screen.LossPanel,
         both: bool,
         out: Hits,
     ) -> int:
@@ -181,7 +181,7 @@ class _Zooming:
         self._plain = BaselineScreen(baseline, vetoes, 8)
         self._zoomed = [BaselineScreen(baseline, vetoes, 8, zoom) for zoom in _ZOOMS]
 
-    def panel(self, people: NDArray[np.int32]) -> dict[int, screen.Panel]:
+    def panel(self, people: NDArray[np.int32]) -> dict[int, screen.LossPanel]:
         """By zoom, filled as they are needed."""
         return {}
 

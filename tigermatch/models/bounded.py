@@ -80,7 +80,7 @@ class BoundScreen:
     """
 
     def __init__(self, model: Model, refused: NDArray[np.bool_] | None, fine: bool) -> None:
-        self._tables = 2 if fine else 1
+        self._moments = 2 if fine else 1  # tables that are summed for a bound
         self._model, self._refused, tables = model, refused, model.tables
         sheet, self._group_of = tables.sheet, np.full(len(tables.weights), -1)
         for group, first, end in tables.steps:
@@ -90,7 +90,7 @@ class BoundScreen:
             np.diff(sheet.first_entry)
         )  # [entry]
         self._wide = np.flatnonzero(wide_questions(sheet)).tolist()
-        steps = plan_steps(sheet, self._group_of, 2 * self._tables)
+        steps = plan_steps(sheet, self._group_of, 2 * self._moments)
         first_step = steps[:, 0].searchsorted(np.arange(tables.groups + 1))
         self._groups = QuestionGroups(
             sheet, steps, first_step, pack(self._members), model.overlap.least
@@ -99,7 +99,7 @@ class BoundScreen:
 
     def panel(self, people: NDArray[np.int32]) -> BoundPanel:
         model, people = self._model, padded(people)
-        bounds = LossTables(True, *self._room(len(people), self._tables))
+        bounds = LossTables(True, *self._room(len(people), self._moments))
         distances = LossTables(False, *self._room(len(people) if model.distances else 0, 1))
         for start in range(0, len(people), _AT_A_TIME):
             some = people[start : start + _AT_A_TIME]
@@ -137,8 +137,9 @@ class BoundScreen:
         return survivors(self._groups, self._envelope, *sides, *shape, both, buffers, out)
 
     def _bars(self, side: Side) -> NDArray[np.uint32]:
+        """As the bits of a float, a little lowered. Every pair reaches a bar of 0 or less."""
         bars = side.bars.score
-        if self._envelope.clip:
+        if self._envelope.clip:  # its ceilings are odds, and the scores their logs
             bars = np.exp(bars.clip(max=80))
         return padded(np.where(bars > 0, bars * np.float32(1 - _MARGIN), 0).view(np.uint32))
 
@@ -176,7 +177,7 @@ class BoundScreen:
         inverse, squares = _inverse(self._sums(weights)), self._sums(weights**2)
         if bound.linear:  # Σw² / Σw is at least this, as blanks only lower Σw
             kept -= self._by_entry(bound.linear * weights**2 * inverse[:, groups])
-        if self._tables == 1:  # √Σx² ≥ Σux for any unit vector u, and nearly so if x lies along u
+        if self._moments == 1:  # √Σx² ≥ Σux for any unit vector u, and nearly so if x lies along u
             along = weights * np.sqrt(_inverse(squares))[:, groups]
             kept -= np.sqrt(variance) * self._by_entry(bound.root * along)
         else:
