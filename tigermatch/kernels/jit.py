@@ -22,7 +22,7 @@ INLINED: dict[str, Any] = {**BARE, "forceinline": True}
 
 
 _ROOT = Path(__file__).parents[2]
-_IMPORTS = re.compile(rb"^from (tigermatch\.[\w.]+) import (\w+)", re.MULTILINE)
+_IMPORTS = re.compile(rb"^from (tigermatch\.[\w.]+) import [(\s]*(\w+)", re.MULTILINE)
 _FORMULAS = _ROOT / "tigermatch" / "kernels" / "formulas.py"
 
 
