@@ -99,6 +99,9 @@ def test_it_says_why_bernstein_bounds_leave_nobody(tmp_path, caplog):
     cohort = read_synthetic(synthetic_rows(40), tmp_path, model="kernel")
     assert not check(cohort, pam={"bound": "bernstein"})["candidates"].any()
     assert "A Bernstein bound is 0 on up to 8 questions" in caplog.text
+    caplog.clear()
+    check(cohort, model="pam", pam={"bound": "bernstein"}, min_score=5)
+    assert "Lower min_score" in caplog.text and "domain" not in caplog.text
 
 
 @pytest.mark.parametrize(("rows", "width"), [(1, 1), (64, 64), (130, 70), (5, 200)])

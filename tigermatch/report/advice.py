@@ -17,7 +17,8 @@ def advise_on_low_scores(
         return
     mend = "Lower min_score: `explain` shows how a pair's score is made."
     bounded = settings.model_class().has_radius and settings.pam.bound == "bernstein"
-    if bounded and isinstance(evidence, Answers):
+    by_domain = settings.model != "pam"  # whose one bound spans all the questions
+    if bounded and by_domain and isinstance(evidence, Answers):
         mend = (
             f"A Bernstein bound is 0 on up to {int(settings.pam.constants().linear)} questions and "
             "seldom more on twice as many, and the longest domain here has "
