@@ -102,10 +102,10 @@ class _Search:
         for number in range(1, rounds + 1):
             edges, floors = self.known.plus(self.dummies), np.zeros(len(prices))
             floors[:n] = np.maximum(prices[:n] + self.unseen / 2, 0)  # these cover unseen pairs
-            safe = relax(edges, floors, precision).prices
+            prices, rounded = relax(edges, np.zeros(len(prices)), precision)
+            safe = relax(edges, floors, precision).prices if floors.any() else prices
             if (bound := safe.sum() - self.dummy_weight) < self.bound:
                 self.bound, self.prices = bound, safe
-            prices, rounded = relax(edges, np.zeros(len(prices)), precision)
             self._offer(rounded if self.exact else self._completed(rounded, prices))
             settled = (
                 self.bound - (prices.sum() - self.dummy_weight) <= self.bound * self.resolution
