@@ -19,7 +19,7 @@ from tigermatch.evaluation.resampling import Resampler
 from tigermatch.evaluation.result import CHANCE, MANY_TIES, Evaluation, hit_curve, metric_tables
 from tigermatch.evaluation.subset import Subset
 from tigermatch.intake.answers import Answers
-from tigermatch.intake.couples import CouplesSource
+from tigermatch.intake.pairs import PairsSource
 from tigermatch.learning.folds import cross_validated
 from tigermatch.learning.learners import one_blas_thread
 from tigermatch.models.trained import TrainedModel
@@ -30,7 +30,7 @@ _COLUMNS = analyses.COLUMNS | {"matchings": ("model", "solver", *Matched._fields
 
 
 def evaluate(
-    cohort: Cohort, couples: CouplesSource, models: Models = None, **options: Any
+    cohort: Cohort, couples: PairsSource, models: Models = None, **options: Any
 ) -> Evaluation:
     """Judge models by how well they find known couples: a table of two id columns, or pairs.
 

@@ -17,7 +17,7 @@ from tigermatch.evaluation.candidates import Candidates
 from tigermatch.evaluation.result import CHANCE
 from tigermatch.evaluation.settings import EvaluateSettings
 from tigermatch.intake.answers import Answers
-from tigermatch.intake.couples import CouplesSource
+from tigermatch.intake.pairs import PairsSource
 from tigermatch.learning.examples import Lesson
 from tigermatch.learning.learners import FEWEST_COUPLES
 from tigermatch.learning.marks import Marker
@@ -77,7 +77,7 @@ class Protocol:
 
 
 def protocol_of(
-    cohort: Cohort, source: CouplesSource, models: Models, changes: dict[str, Any]
+    cohort: Cohort, source: PairsSource, models: Models, changes: dict[str, Any]
 ) -> Protocol:
     """`changes` are to `[evaluate]`, `[train]` and the scoring settings."""
     changes, cohort = changes | {"prune": False, "balance": False}, first_round(cohort)

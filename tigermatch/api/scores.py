@@ -1,7 +1,6 @@
 """`recommend` and `score_matrix`."""
 
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -82,8 +81,6 @@ def run_recommend(
     earlier: Earlier = None,
 ) -> Recommended:
     balance, config = settings.balance.on or earlier is not None, cohort.config
-    if not isinstance(only, Iterable | os.PathLike | None):
-        raise InputError(f"only is {quoted(only)}. Give a list of ids, or a file of them.")
     chosen = None if only is None else read_chosen(only, cohort.ids, config.id, config.encoding)
     people = len(cohort if chosen is None else chosen)
     _check(settings, k, with_tiers, balance, people, len(cohort))

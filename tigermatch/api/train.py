@@ -11,7 +11,8 @@ from tigermatch.cohort import Cohort
 from tigermatch.config import Config, Scoring
 from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.evaluation.candidates import Candidates
-from tigermatch.intake.couples import CouplesSource, read_couples
+from tigermatch.intake.couples import read_couples
+from tigermatch.intake.pairs import PairsSource
 from tigermatch.learning.examples import Lesson
 from tigermatch.learning.learners import FEWEST_COUPLES, learn, one_blas_thread
 from tigermatch.learning.marks import Marker
@@ -26,7 +27,7 @@ S = TypeVar("S", bound=Settings)
 
 
 def train(
-    cohort: Cohort, couples: CouplesSource, model: str | None = None, **options: Any
+    cohort: Cohort, couples: PairsSource, model: str | None = None, **options: Any
 ) -> TrainedModel:
     """Learn a model from known couples: a table of two id columns, or pairs of ids.
 
@@ -64,7 +65,7 @@ def first_round(cohort: Cohort) -> Cohort:
 
 
 def allowed_couples(
-    cohort: Cohort, source: CouplesSource, seed: int
+    cohort: Cohort, source: PairsSource, seed: int
 ) -> tuple[Candidates, NDArray[np.int32], int]:
     """The couples whom the rules allow, in a seeded order, and how many others there were."""
     rules = *cohort.rules, *first_round(cohort).plan.rules()
@@ -77,7 +78,7 @@ def allowed_couples(
 
 
 def lesson_of(
-    cohort: Cohort, settings: Scoring, source: CouplesSource, changes: dict[str, Any]
+    cohort: Cohort, settings: Scoring, source: PairsSource, changes: dict[str, Any]
 ) -> Lesson:
     options = amended(cohort.config.train, changes)
     candidates, couples, _ = allowed_couples(cohort, source, settings.seed)

@@ -32,7 +32,7 @@ def read_chosen(
         if column.name not in names and not table.typed:  # a file with no header loses nobody
             found = np.append(found, (first := known.places([column.name]))[first >= 0])
     elif not isinstance(given, Iterable):
-        raise InputError(f"only: {quoted(given)} is not a table or a list of ids. Give one.")
+        raise InputError(f"only is {quoted(given)}. Give a list of ids, or a file of them.")
     else:
         source, cells = "only", list(dict.fromkeys(str(name).strip() for name in given))
         found = known.places(cells)

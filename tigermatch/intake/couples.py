@@ -11,10 +11,8 @@ from tigermatch.kernels.pair_codes import pair_codes
 from tigermatch.people import Column, People
 from tigermatch.runtime.progress import note
 
-CouplesSource = PairsSource
 
-
-def read_couples(source: CouplesSource, people: People, encoding: str | None) -> NDArray[np.int32]:
+def read_couples(source: PairsSource, people: People, encoding: str | None) -> NDArray[np.int32]:
     """[couple, 2], from a table of two id columns, from pairs of ids or from a mapping."""
     if people.numbered:
         raise InputError(

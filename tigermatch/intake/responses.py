@@ -14,7 +14,7 @@ from tigermatch.intake.encoding import UNGIVEN, Coding, Lookup, Wishes, count_wi
 from tigermatch.intake.layout import name_key
 from tigermatch.intake.questions import IMPORTANCES, Question, domain_key, importance_level
 from tigermatch.intake.table import Table
-from tigermatch.kernels.bits import pack
+from tigermatch.kernels.bits import pack, unpacked
 from tigermatch.people import Column
 
 
@@ -143,8 +143,7 @@ def _stances(
     distinct[held] = keys
     holders = np.bincount(held[1:], counts, minlength=len(distinct)).astype(np.int64)
     holders[0] = 0
-    bits = distinct[:, 1:].copy().view(np.uint8)
-    centres = np.unpackbits(bits, axis=1, count=question.size, bitorder="little").view(bool)
+    centres = unpacked(distinct[:, 1:].copy(), question.size)
     return held[1:], Stances(centres, distinct[:, 0].astype(np.int16), holders)
 
 

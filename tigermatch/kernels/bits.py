@@ -19,6 +19,11 @@ def pack(members: NDArray[np.bool_]) -> NDArray[np.uint64]:
     return words.view(np.uint64)
 
 
+def unpacked(words: NDArray[np.uint64], width: int) -> NDArray[np.bool_]:
+    """The first `width` columns of the matrix that was packed into these words."""
+    return np.unpackbits(words.view(np.uint8), 1, width, "little").view(bool)
+
+
 @intrinsic
 def popcount(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, _, args: builder.ctpop(args[0])

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from tigermatch.intake.answers import IS_MANDATORY, Answers
 from tigermatch.kernels import moments
-from tigermatch.kernels.bits import pack
+from tigermatch.kernels.bits import pack, unpacked
 from tigermatch.kernels.bound_screen import SIDE, SquareBuffers, survivors
 from tigermatch.kernels.bound_sums import (
     CHORDS,
@@ -204,7 +204,7 @@ class BoundScreen:
         for q in self._wide:
             table = losses[:, 0, self._entries(q)]
             words = sheet.chosen[people, sheet.first_word[q] : sheet.first_word[q + 1]]
-            chosen = np.unpackbits(words.view(np.uint8), 1, table.shape[1] - 1, "little")
+            chosen = unpacked(words, table.shape[1] - 1)
             table[:, 1:] = chosen.reshape(len(table), LANES, -1).swapaxes(1, 2)
             table[:, 0] = table[:, 1:].sum(axis=1)
 

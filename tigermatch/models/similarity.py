@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.intake.answers import Answers
+from tigermatch.kernels.bits import unpacked
 from tigermatch.kernels.distances import Distances, total_jaccard
 from tigermatch.kernels.moments import Tables
 from tigermatch.kernels.sheet import wide_questions
@@ -94,7 +95,7 @@ def _similarity(
     keys = np.random.default_rng(0).integers(2**64, size=64 * sets.shape[1], dtype=np.uint64)
     members = {}  # by size: [set, member], as keys whose sum stands for a subset
     for size in np.unique(sizes).tolist():
-        bits = np.unpackbits(sets[sizes == size].view(np.uint8), axis=1, bitorder="little")
+        bits = unpacked(sets[sizes == size], len(keys))
         members[size] = keys[np.nonzero(bits)[1]].reshape(-1, size)
     total = 0.0
     for k in range(1, sizes.max(initial=0) + 1):

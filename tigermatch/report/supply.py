@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tigermatch.intake.answers import Answers
-from tigermatch.kernels.bits import pack
+from tigermatch.kernels.bits import pack, unpacked
 from tigermatch.report.bands import FEWEST, Band
 from tigermatch.report.groups import Groups
 from tigermatch.report.obstacles import rule_name, vetoes_of
-from tigermatch.rules.refusals import Refusals, Sets, sizes, transposed, unpacked
+from tigermatch.rules.refusals import Refusals, Sets, sizes, transposed
 from tigermatch.rules.rule import Rule
 from tigermatch.sweep.pool import Pool
 

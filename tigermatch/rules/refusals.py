@@ -87,7 +87,3 @@ def transposed(sets: Sets, width: int) -> Sets:
 
 def sizes(sets: Sets) -> NDArray[np.int32]:
     return np.bitwise_count(sets).sum(axis=1, dtype=np.int32)
-
-
-def unpacked(sets: Sets, width: int) -> NDArray[np.bool_]:
-    return np.unpackbits(sets.view(np.uint8), 1, width, "little").view(bool)

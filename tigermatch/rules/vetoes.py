@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.intake.answers import IS_MANDATORY, Answers
-from tigermatch.kernels.bits import lowest, pack, without_lowest
+from tigermatch.kernels.bits import lowest, pack, unpacked, without_lowest
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.sheet import Sheet, grade
-from tigermatch.rules.refusals import Refusals, refusals, sizes, transposed, unpacked
+from tigermatch.rules.refusals import Refusals, refusals, sizes, transposed
 from tigermatch.rules.rule import Rule
 from tigermatch.runtime.windows import gathered
 

@@ -99,8 +99,7 @@ class _Search:
             return self.k, None
         places = max(1, int(np.median(self.room[viable])))
         k = min(_FLOORED_LENGTH * places, self.k)
-        if not engine.pairs_swept and "prune" not in engine.findings:
-            announce_if_long(pool, viable, k, engine.scheduler.threads)
+        announce_if_long(engine, pool, viable, k)
         floor = usual_floor(engine, pool, viable, min(_SAMPLED_DEPTH * places, k))
         return self.k if floor is None else k, floor
 

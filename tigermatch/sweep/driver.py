@@ -109,8 +109,8 @@ def best_candidates(
 
         if pruned := pruned_candidates(engine, pool, rows, cols, k):
             return pruned
-    elif cols is None and not engine.pairs_swept and "prune" not in engine.findings:
-        announce_if_long(pool, rows, k, engine.scheduler.threads)
+    elif cols is None:
+        announce_if_long(engine, pool, rows, k)
     return exact_candidates(engine, pool, rows, cols, k, likely)
 
 

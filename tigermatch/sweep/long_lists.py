@@ -26,8 +26,8 @@ def long_lists(
     if pool.prune or not 4 * _PILOT <= k <= len(others) // 16:
         lists = best_candidates(engine, pool, rows, cols, k)
         return Known(lists, lists.length < k)
-    if cols is None and not engine.pairs_swept and "prune" not in engine.findings:
-        announce_if_long(pool, rows, k, engine.scheduler.threads)
+    if cols is None:
+        announce_if_long(engine, pool, rows, k)
     sample = pool.shuffled(others)[: len(others) * _PILOT // k]
     pilot, floors = best_candidates(engine, pool, rows, sample, _PILOT), pool.lowest_bars(len(pool))
     full = pilot.of(np.flatnonzero(pilot.length == _PILOT))
