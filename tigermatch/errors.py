@@ -1,13 +1,64 @@
 """The one way in which tigermatch refuses input."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+
+_MOST_FAULTS = 50
 
 
 class InputError(ValueError):
     """A file or setting that the user must mend. The message says where, what and how."""
+
+    faults: "Faults | None" = None  # where the message lists several
+
+
+class Faults:
+    """Collects the faults of a file, so that one run reports them all.
+
+    Leaving `with Faults() as faults:` raises one InputError with a line for each fault.
+    """
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.unlisted = 0  # faults that are counted but not spelt out
+
+    def __enter__(self) -> "Faults":
+        return self
+
+    def __exit__(self, kind: object, raised: BaseException | None, trace: object) -> None:
+        if isinstance(raised, InputError) and self.lines:
+            self.add(raised)
+        elif raised is not None:
+            return
+        if self.lines:
+            more = [f"And {self.unlisted:,} more."] * bool(self.unlisted)
+            error = InputError("\n".join([*self.lines, *more]))
+            error.faults = self
+            raise error from None
+
+    @property
+    def full(self) -> bool:
+        """Whether further faults are only counted."""
+        return len(self.lines) >= _MOST_FAULTS
+
+    def add(self, error: InputError) -> None:
+        inner = error.faults
+        self.unlisted += inner.unlisted if inner else 0
+        for line in inner.lines if inner else [str(error)]:
+            if line not in self.lines:
+                self.unlisted += self.full
+                self.lines += [line] * (not self.full)
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Note a fault of this block, and go on after it."""
+        try:
+            yield
+        except InputError as error:
+            self.add(error)
 
 
 @contextmanager
@@ -41,6 +92,12 @@ def listed(values: Iterable[object], most: int = 12) -> str:
     values = list(values)
     more = f" and {len(values) - most} more" if len(values) > most else ""
     return ", ".join(map(quoted, values[:most])) + more
+
+
+def row_list(numbers: Collection[int], most: int = 20) -> str:
+    """Such as `rows 2, 5, 9`."""
+    more = f" and {len(numbers) - most:,} more" if len(numbers) > most else ""
+    return f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, islice(numbers, most)))}{more}"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

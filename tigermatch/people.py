@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, quoted
+from tigermatch.errors import Faults, InputError, quoted, row_list
 
 T = TypeVar("T")
+_MOST_WRONG_CELLS = 1000  # with so many the column is the wrong one, and reading on is no help
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,30 @@ class Column:
 
     def parse(self, read: Callable[[str], T]) -> list[T]:
         """Read each distinct cell once. `read` raises ValueError with the fault and its mend."""
-        values = []
+        values, wrong = [], {}
         for code, cell in enumerate(self.cells):
             try:
                 values.append(read(cell))
             except ValueError as fault:
-                row = int(np.argmax(self.codes == code))
-                raise self.error(row, f"{quoted(cell)} {fault}") from None
+                wrong[code] = f"{quoted(cell)} {fault}"
+                if len(wrong) == _MOST_WRONG_CELLS:
+                    break
+        self.refuse(wrong)
         return values
+
+    def refuse(self, wrong: Mapping[int, str]) -> None:
+        """Raise one error for all rows that hold these cells. `wrong` has each fault by code."""
+        if not wrong:
+            return
+        with Faults() as faults:
+            rows = np.flatnonzero(np.isin(self.codes, list(wrong)))
+            codes = self.codes[rows]
+            for code in pd.unique(codes).tolist():
+                first, others = np.split(rows[codes == code], [1])
+                also = f" The same in {row_list(self.row_numbers[others])}." * bool(len(others))
+                faults.add(self.error(first[0], wrong[code] + also))
+            if not len(rows):  # a cell that no row holds any more
+                faults.add(self.error(0, next(iter(wrong.values()))))
 
     def values(self, read: Callable[[str], Any], dtype: Any) -> NDArray[Any]:
         """What `read` makes of each row."""

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, quoted
+from tigermatch.errors import InputError, quoted, row_list
 from tigermatch.intake.ids import id_keys, read_ids
 from tigermatch.intake.names import folded
+from tigermatch.intake.statuses import STATUS_COLUMNS, not_people
 from tigermatch.intake.table import Table
 from tigermatch.intake.text import fold
 from tigermatch.intake.times import readings
@@ -20,12 +21,6 @@ USUAL_TIMES = (
     *("Submitted At", "Submit Date (UTC)"),
 )
 _USUAL_NAMES = ("Full name", "fullName", "Name")
-_TRIALS = {
-    "Status": ("survey preview", "survey test", "spam", "offline survey preview", "1", "2", "8"),
-    "DistributionChannel": ("preview", "test"),
-}
-_UNFINISHED = ("false", "0", "falsch", "faux", "falso")
-QUALTRICS_COLUMNS = (*_TRIALS, "Finished")
 
 
 class Identity(Settings):
@@ -45,24 +40,8 @@ class Identity(Settings):
             *([self.timestamp] if self.timestamp else USUAL_TIMES),
             *(self.name or _USUAL_NAMES),
             *filter(None, [self.email]),
-            *QUALTRICS_COLUMNS,
+            *STATUS_COLUMNS,
         )
-
-
-def not_people(table: Table, keep_unfinished: bool = False) -> dict[str, NDArray[np.bool_]]:
-    """The rows that Qualtrics marks as no real submission, by what they are."""
-
-    def marked(name: str, marks: tuple[str, ...]) -> NDArray[np.bool_]:
-        column = table.find(name) if table.qualtrics else None
-        return (
-            column.values(lambda c: fold(c) in marks, bool)
-            if column
-            else np.zeros(table.rows, bool)
-        )
-
-    trials = np.logical_or.reduce([marked(name, marks) for name, marks in _TRIALS.items()])
-    unfinished = marked("Finished", () if keep_unfinished else _UNFINISHED) & ~trials
-    return {"previews, tests or spam": trials, "unfinished (see `keep_unfinished`)": unfinished}
 
 
 def read_people(table: Table, settings: Identity, needs_id: bool) -> tuple[Table, pd.Index]:
@@ -161,7 +140,5 @@ def _repeated(numbers: NDArray[np.integer]) -> NDArray[np.bool_]:
     return (numbers >= 0) & (np.bincount(numbers + 1)[numbers + 1] > 1)
 
 
-def _rows(table: Table, which: NDArray[np.bool_], most: int = 20) -> str:
-    numbers = next(iter(table.columns.values())).row_numbers[which]
-    more = f" and {len(numbers) - most:,} more" if len(numbers) > most else ""
-    return f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:most]))}{more}"
+def _rows(table: Table, which: NDArray[np.bool_]) -> str:
+    return row_list(next(iter(table.columns.values())).row_numbers[which])

@@ -11,7 +11,8 @@ from tigermatch.intake.drafting.purposes import rules_for, with_role
 from tigermatch.intake.drafting.roles import Role
 from tigermatch.intake.drafting.survey import Finding, survey
 from tigermatch.intake.drafting.writing import Section
-from tigermatch.intake.submissions import USUAL_IDS, not_people
+from tigermatch.intake.statuses import not_people
+from tigermatch.intake.submissions import USUAL_IDS
 from tigermatch.intake.table import Table
 from tigermatch.intake.text import fold
 
