@@ -1,4 +1,7 @@
-"""Rank lists that stand in one cell each: `A;B;C;`, `A -> B = C`, `1. A 2. B` or JSON."""
+"""Rank lists that stand in one cell each: `A;B;C;`, `A -> B = C`, `1. A 2. B` or JSON.
+
+Also the cell of a grid, which states the place of one item.
+"""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +17,7 @@ from tigermatch.intake.options import split_cells
 from tigermatch.intake.rankings.lists import ItemFinder, check_size
 from tigermatch.intake.rankings.numbering import by_stated_places, states_places, unnumbered
 from tigermatch.intake.rankings.orders import Orders, nested_orders
+from tigermatch.intake.rankings.ordinals import single_place
 from tigermatch.intake.text import fold, parse_json, selection
 from tigermatch.people import Column
 
@@ -21,11 +25,21 @@ _SAMPLE = 2000  # cells that show how a column is written
 _CELLS_AT_A_TIME = 1 << 16
 _MARKS = ";|\n>,"  # where a tool joins by an earlier one, a later one is part of an item
 _NUMBERS = re.compile(r"\d+([ =]\d+)*")
+_BETWEEN_TICKS = re.compile(r"[;|\n]|(?<!\d),|,(?!\d)")  # `2,5` is a decimal
 _ARROW = "[-=\u2013\u2014>]+>|[\u2192\u21d2\u2794\u279c\u27f6\u227b]"
 _RESPELT = (  # a cell written wholly as the first has the second replaced by the third
     (r"1[.)][^;|\n>,]*", r"\s+(\d{1,3}[.)]\D)", r";\1"),  # 1. Tea 2. Coffee
     (r"([^\d=;,|\n ][^=;,|\n]*= ?\d+($|[;,|\n] ?))+", " ?= ?", ": "),  # Tea=1; Coffee=2
 )
+
+
+def place_in(cell: str) -> int | None:
+    """The place that a cell states. Of several, as in `First choice;Second choice`, the best."""
+    if (place := single_place(cell)) is not None:
+        return place
+    ticks = filter(None, map(str.strip, _BETWEEN_TICKS.split(cell[:500])))
+    places = list(map(single_place, ticks))
+    return None if None in places else min((p for p in places if p is not None), default=None)
 
 
 def split_column(column: Column, known: ItemFinder | None) -> list[Orders]:

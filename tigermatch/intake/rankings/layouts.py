@@ -1,6 +1,5 @@
 """Works out which columns hold a ranking, and whether their cells are places or items."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import pairwise
@@ -11,45 +10,17 @@ from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, listed
 from tigermatch.intake.layout import QUALTRICS_OWN, grid_of
-from tigermatch.intake.rankings.cells import sample_lists
+from tigermatch.intake.rankings.cells import place_in, sample_lists
 from tigermatch.intake.rankings.lists import MOST_ITEMS
+from tigermatch.intake.rankings.ordinals import is_unranked, numbered, speaks_of_places
 from tigermatch.intake.rankings.settings import RankingColumns
 from tigermatch.intake.rankings.strangers import BLANK, are_rankings, item_columns
 from tigermatch.intake.table import Table
-from tigermatch.intake.text import fold, whole_number
+from tigermatch.intake.text import fold
 from tigermatch.people import Column
 
 Cells = Literal["places", "items"]
-UNRANKED = ("", "n/a", "na", "nan", "-", "none", "not ranked", "unranked")
-_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
-_NUMBER = re.compile(rf"(\d+)(?:st|nd|rd|th)?|\b({'|'.join(_ORDINALS)})\b")
-_PLACE_CELL = re.compile(
-    r"(?:#|(?:rank|choice|place) ?)?@(?:\.| (?:choice|place|preference))?(?: ?\(.*\)| [-=] \D.*)?"
-)
-_PLACE_TITLE = re.compile(r"choice|place|position|pick|\d(st|nd|rd|th)\b|" + "|".join(_ORDINALS))
-_EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+?0{0,2}[0-2]")  # as some programs write any number
-_REMARK = re.compile(r" ?\((optional|required|if any)\)$")
 _MOSTLY = 0.8
-
-
-def numbered(text: str) -> tuple[str, int] | None:
-    """The folded text with `@` for its last number or ordinal, and that number."""
-    found = list(_NUMBER.finditer(text := _REMARK.sub("", fold(text)[:500])))
-    if not found:
-        return None
-    last = found[-1]
-    number = int(last[1]) if last[1] else _ORDINALS.index(last[2]) + 1
-    return f"{text[: last.start()]}@{text[last.end() :]}", number
-
-
-def place_in(cell: str) -> int | None:
-    """The number in `2`, `2nd choice` or `1 (best)`."""
-    if (number := whole_number(cell)) is not None:
-        return number
-    if _EXPONENT.fullmatch(cell) and float(cell).is_integer():
-        return int(float(cell))
-    found = numbered(cell)
-    return found[1] if found and _PLACE_CELL.fullmatch(found[0]) else None
 
 
 def label(title: str) -> str:
@@ -69,11 +40,11 @@ def cells_of(titles: Sequence[str], columns: Sequence[Column], items: Collection
     labels = [fold(label(title)) for title in titles]
     if _share(columns, 10**9) < 0.5:
         return "items"
-    if not place_numbers(labels):
+    if not place_numbers(list(map(label, titles))):
         return "places"
     if all(name in items and not name.isdigit() for name in labels):
         return "places"
-    if _PLACE_TITLE.search(labels[0]):
+    if speaks_of_places(label(titles[0])):
         return "items"
     raise InputError(
         f"{columns[0].source}: the columns {listed(titles, 3)} hold numbers, which could be the "
@@ -139,7 +110,7 @@ def _places(columns: Sequence[Column]) -> NDArray[np.int16]:
 
 def _share(columns: Sequence[Column], most: int) -> float:
     """Of the filled cells in the first rows, those that are a place. All, if none is filled."""
-    cells = [c for column in columns for c in _head(column) if fold(c) not in UNRANKED]
+    cells = [c for column in columns for c in _head(column) if not is_unranked(c)]
     good = {cell for cell in set(cells) if (p := place_in(cell)) is not None and 0 <= p <= most}
     return sum(cell in good for cell in cells) / len(cells) if cells else 1.0
 
@@ -151,7 +122,7 @@ def _head(column: Column) -> list[str]:
 def _is_ranking(titles: list[str], columns: list[Column]) -> bool:
     """Ratings repeat within a row, and ticks do not vary down a column."""
     heads = zip(*map(_head, columns), strict=True)
-    rows = [[cell for cell in row if fold(cell) not in UNRANKED] for row in heads]
+    rows = [[cell for cell in row if not is_unranked(cell)] for row in heads]
     rows = [row for row in rows if len(row) > 1]
     if not rows or np.mean([len(set(row)) / len(row) for row in rows]) < _MOSTLY:
         return False

@@ -5,13 +5,16 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.layout import grid_of, name_key
-from tigermatch.intake.rankings.cells import split_column
-from tigermatch.intake.rankings.layouts import UNRANKED, cells_of, label, place_in, place_numbers
+from tigermatch.intake.rankings.cells import place_in, split_column
+from tigermatch.intake.rankings.layouts import cells_of, label, place_numbers
 from tigermatch.intake.rankings.lists import LEFT_OUT, ItemFinder, Places, Ranking, Repeated, placed
 from tigermatch.intake.rankings.orders import resolve
+from tigermatch.intake.rankings.ordinals import is_unranked
 from tigermatch.intake.rankings.settings import RankingColumns
 from tigermatch.intake.rankings.strays import check_strays
 from tigermatch.intake.table import Table
@@ -20,7 +23,7 @@ from tigermatch.people import Column
 from tigermatch.runtime.progress import note
 
 _Read = tuple[ItemFinder, Places]
-_LONGEST_FILLER = max(map(len, UNRANKED))
+_MAY_BE_FILLER = r"^[^;,|>=\d\n]{1,40}$"  # short, and no list
 
 
 def read_ranking(
@@ -98,7 +101,7 @@ def _from_item_columns(titles: list[str], columns: list[Column], known: ItemFind
 
 
 def _place(cell: str, most: int) -> int:
-    if fold(cell) in UNRANKED:
+    if is_unranked(cell):
         return LEFT_OUT
     if (place := place_in(cell)) is None or not 0 <= place <= most:
         raise ValueError(f"is not a place. Give a number from 1 to {most}, or leave it blank.")
@@ -129,7 +132,9 @@ def _without_fillers(column: Column, known: ItemFinder | None) -> Column:
 
 
 def _fillers(column: Column) -> set[str]:
-    return {c for c in column.cells if 0 < len(c) <= _LONGEST_FILLER and fold(c) in UNRANKED}
+    cells = pa.array(column.cells, pa.large_string())
+    short = cells.filter(pc.match_substring_regex(cells, _MAY_BE_FILLER))
+    return set(filter(is_unranked, short.to_pylist()))
 
 
 def _check_guesses(columns: list[Column], finder: ItemFinder, places: Places) -> None:
