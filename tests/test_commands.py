@@ -259,7 +259,7 @@ def test_the_papers_export_reads_alike_in_the_usual_encodings(triads, tmp_path, 
 
 
 def test_a_tiny_file_of_symbols_is_utf8():
-    assert encoding_of("a\n→\n".encode(), "tiny.csv") == "utf_8"
+    assert encoding_of("a\n→\n".encode(), "tiny.csv") == "utf-8"
 
 
 def test_commands_that_overlap_in_one_folder_keep_each_others_record(cli, inputs, tmp_path):

@@ -67,11 +67,7 @@ def limits(question: Question, bare_steps: bool, cell: str) -> Limits:
     cell = "" if cell == "null" or fold(cell) in question.skipped else cell
     counts_steps = question.type == "scale" and (bare_steps or whole_number(cell) is None)
     if cell.startswith("{"):
-        spec = parse_json(cell)
-        values = next((spec[k] for k in ("vals", "opts", "acc") if spec.get(k)), None)
-        tolerance = spec.get("tol")
-        if spec.get("mode") == "range" and tolerance not in (None, ""):
-            values = None
+        values, tolerance = listed_in(cell), parse_json(cell).get("tol")
     elif (counts_steps and whole_number(cell) is not None) or (
         fold(cell) not in question.places
         and (fold(cell) in TOLERANCE_WORDS or (counts_steps and _steps(cell) is not None))
@@ -79,7 +75,7 @@ def limits(question: Question, bare_steps: bool, cell: str) -> Limits:
         values, tolerance = None, cell
     else:
         values, tolerance = _items(question, cell), None
-    if values and (places := _places(question, values if isinstance(values, list) else [values])):
+    if values and (places := _places(question, values)):
         return Limits(places, 0)
     if tolerance in (None, ""):
         if question.accept != "near":
@@ -94,6 +90,17 @@ def limits(question: Question, bare_steps: bool, cell: str) -> Limits:
     if question.type == "scale":
         return Limits(None, min(steps, ANY_ANSWER))
     return Limits(tuple(range(question.size)) if steps >= ANY_ANSWER else None, 0)
+
+
+def listed_in(cell: str) -> list[Any] | None:
+    """The answers in the paper's JSON, and none in a tolerance. None for any other cell."""
+    if not cell.startswith("{"):
+        return [] if cell == "null" or fold(cell) in TOLERANCE_WORDS else None
+    spec = parse_json(cell)
+    if spec.get("mode") == "range" and spec.get("tol") not in (None, ""):
+        return []
+    values: Any = next((spec[k] for k in ("vals", "opts", "acc") if spec.get(k)), [])
+    return values if isinstance(values, list) else [values]
 
 
 def domains_named(option: str) -> set[str]:

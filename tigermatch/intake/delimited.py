@@ -4,24 +4,29 @@ import codecs
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from tigermatch.errors import InputError, reading
+from tigermatch.errors import Faults, InputError, reading, row_list
 from tigermatch.intake import limits
-from tigermatch.intake.layout import HEAD_ROWS, find_layout
+from tigermatch.intake.layout import HEAD_ROWS, filled_width, find_layout
+from tigermatch.intake.quotes import unclosed_quote
 from tigermatch.intake.text import encoding_of
 
 _EDITED_BYTES = 32 << 20  # nobody edits a larger file by hand
 _BLOCK_BYTES = 2 << 20  # quicker than blocks that hold the longest row allowed
 _BLOCKS_A_BATCH = 16
+_SCAN_BYTES = 1 << 18  # stays in the cache
+_MOST_WRONG_ROWS = 1000  # with so many the separator or the header is wrong
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*")  # ends a table copied from Markdown
 
 
@@ -36,7 +41,7 @@ class DelimitedFile:
         self, path: Path, expected: Collection[str], encoding: str | None, short_rows: bool
     ) -> None:
         self.name = str(path)
-        self._path, self._short_rows = path.absolute(), short_rows
+        self._path, self._encoding = path.absolute(), encoding
         with reading(path), path.open("rb") as file:
             head = file.read(limits.HEAD.most)  # it shows the encoding, separator and header
         self.large = path.stat().st_size > _EDITED_BYTES
@@ -44,9 +49,9 @@ class DelimitedFile:
             if b"\n" not in head and b"\r" not in head:
                 raise limits.HEAD.error(path)
             head = head[: head.rfind(b"\n") + head.startswith(codecs.BOM_UTF16_BE)]
-        self._encoding = encoding or encoding_of(head, path)
-        csv.field_size_limit(max(csv.field_size_limit(), limits.CELL.most))
-        text = head.decode(self._encoding, errors="replace").removeprefix("\ufeff")
+        if not encoding and not head.isascii():
+            self._encoding = encoding_of(head, path)
+        text = head.decode(self._encoding or "ascii", "replace").removeprefix("\ufeff")
         heads = {separator: _first_rows(text, separator) for separator in ",;\t|"}
         limits.COLUMNS.check(max(len(rows[0]) if rows else 0 for rows in heads.values()), path)
         layouts = {s: found for s, rows in heads.items() if (found := find_layout(rows, expected))}
@@ -56,44 +61,88 @@ class DelimitedFile:
             raise InputError(f"{path}: no header was found. Look for an unclosed quotation mark.")
         self._separator = max(layouts, key=lambda s: (layouts[s].named, _evenness(heads[s])))
         self.layout = layouts[self._separator]
-        self._header_alone = (
-            len(heads[self._separator]) == self.layout.skipped < HEAD_ROWS and whole
-        )
+        body = heads[self._separator][self.layout.skipped :]
+        self._header_alone = not body and self.layout.skipped < HEAD_ROWS and whole
+        self._fewest_cells = 0 if short_rows else filled_width(self.layout.header)
+        if short_rows:
+            with self._open(self._encoding or "latin-1") as file:
+                rows = _rows(io.StringIO(text, newline="") if self.large else file, self._separator)
+                widths = map(filled_width, islice(rows, self.layout.skipped, None))
+                self.layout = self.layout.widened(max(widths, default=0))
+        header = self.layout.header
+        # Arrow reads the rows of one width, so it is given the usual one.
+        usual = Counter(len(row) for row in body if row).most_common(1)
+        self._width = usual[0][0] if usual and usual[0][0] >= len(header) else len(header)
 
     def batches(self, wanted: list[int]) -> Iterator[list[pa.ChunkedArray]]:
         if self._header_alone:  # Arrow fails on one with no line end
             return
-        padded = None if self.large else self._checked()
+        encoding, lines = self._scan()
+        rows = self.layout.skipped
+        try:
+            for batch in self._in_blocks(wanted, encoding):
+                rows += len(batch)
+                yield batch.columns
+        except InputError:
+            self._check_quotes(encoding)  # the likelier cause, if there is such a mark
+            raise
+        if lines > rows:  # some cell holds a line break
+            self._check_quotes(encoding)
+
+    def _scan(self) -> tuple[str, int]:
+        """The encoding, which may show only late in the file, and no fewer lines than it has."""
+        encoding, lines, unbroken, last = self._encoding, 0, 0, b""
+        with reading(self._path), self._path.open("rb") as file:
+            while block := file.read(_SCAN_BYTES) + file.readline(_SCAN_BYTES):
+                if not encoding and not block.isascii():
+                    block += file.readline(limits.CELL.most)  # end on a whole character
+                    encoding = encoding_of(block, self.name)
+                data = np.frombuffer(block, np.uint8)
+                feeds = data == ord("\n")
+                found = np.count_nonzero(feeds)
+                if b"\r" in block:
+                    alone = data == ord("\r")
+                    alone[:-1] &= ~feeds[1:]
+                    found += np.count_nonzero(alone)
+                unbroken = 0 if found else unbroken + len(block)
+                limits.CELL.check(unbroken, self.name)
+                lines, last = lines + int(found), block[-1:]
+        return encoding or "utf-8", lines + (last not in b"\r\n")
+
+    def _check_quotes(self, encoding: str) -> None:
+        """Arrow lets an unclosed quotation mark swallow the rows after it, without a word."""
+        with self._open(encoding) as file:
+            line = unclosed_quote(file, self._separator)
+        if line:
+            raise InputError(
+                f"{self.name}: a quotation mark opens on line {line} and does not close at the end "
+                "of a cell. Remove it, or close it."
+            ) from None
+
+    def _open(self, encoding: str) -> IO[str]:
+        with reading(self._path):
+            return self._path.open(encoding=encoding, errors="replace")
+
+    def _in_blocks(self, wanted: list[int], encoding: str) -> Iterator[pa.Table]:
         given = 0
         for block_bytes in (_BLOCK_BYTES, limits.CELL.most):  # a row must fit a block
             row = 0
             with suppress(_LongRow):
-                for batch in self._read(padded or self._path, wanted, block_bytes):
+                for batch in self._read(wanted, encoding, block_bytes):
                     if (row := row + len(batch)) > given:
-                        yield batch[len(batch) - (row - given) :].columns
+                        yield batch[len(batch) - (row - given) :]
                         given = row
                 return
         raise limits.CELL.error(self.name)
 
-    def _read(self, source: Any, wanted: list[int], block_bytes: int) -> Iterator[pa.Table]:
-        names = [str(k) for k in range(len(self.layout.header))]
-        faults: list[str] = []
-
-        def on_ragged(row: Any) -> str:
-            if not row.text.strip(' \t"' + self._separator) or _FENCE.fullmatch(row.text):
-                return "skip"
-            if row.number <= self.layout.skipped:
-                return "skip"
-            faults.append(
-                f"row {row.number} has {row.actual_columns} cells but the header has {len(names)}. "
-                "Look for a stray separator or quotation mark, or a row cut short."
-            )
-            return "error"
-
+    def _read(self, wanted: list[int], encoding: str, block_bytes: int) -> Iterator[pa.Table]:
+        uneven = _UnevenRows(self, self._separator, self._fewest_cells)
+        surplus = range(len(self.layout.header), self._width)
+        names = [str(k) for k in (*wanted, *surplus)]
         read = arrow_csv.ReadOptions(
-            column_names=names,
+            column_names=[str(k) for k in range(self._width)],
             skip_rows_after_names=self.layout.skipped,
-            encoding=self._encoding.replace("_", "-"),
+            encoding=encoding,
             block_size=block_bytes,
             use_threads=False,  # with threads, Arrow cannot say which row is at fault
         )
@@ -101,70 +150,99 @@ class DelimitedFile:
             delimiter=self._separator,
             newlines_in_values=True,
             ignore_empty_lines=False,
-            invalid_row_handler=on_ragged,
+            invalid_row_handler=uneven.set_aside,
         )
         convert = arrow_csv.ConvertOptions(
-            include_columns=[names[k] for k in wanted],
+            include_columns=names,
+            include_missing_columns=True,
             column_types=dict.fromkeys(names, pa.string()),
         )
         try:
-            with arrow_csv.open_csv(source, read, parse, convert) as reader:
-                while blocks := list(islice(reader, _BLOCKS_A_BATCH)):
-                    yield pa.Table.from_batches(blocks)
+            with arrow_csv.open_csv(self._path, read, parse, convert) as reader:
+                while True:
+                    blocks = list(islice(reader, _BLOCKS_A_BATCH))
+                    batch = uneven.put_back(pa.Table.from_batches(blocks, reader.schema))
+                    yield batch.select(range(len(wanted)))
+                    if not blocks:
+                        break
         except (pa.ArrowInvalid, UnicodeError) as fault:
-            if faults:
-                raise InputError(f"{self.name}: {faults[0]}") from None
             if "straddl" in str(fault):
                 raise _LongRow from None
+            uneven.report()
             raise InputError(
-                f"{self.name}: cannot read it as {self._encoding} text. Look for an unclosed "
+                f"{self.name}: cannot read it as {encoding} text. Look for an unclosed "
                 "quotation mark, save it as UTF-8, or name its `encoding` in the config."
             ) from None
+        uneven.report()
 
-    def _checked(self) -> pa.Buffer | None:
-        """Checks the quotation marks. Gives the file with its short rows padded, if it must be."""
-        if not self._short_rows and b'"' not in self._path.read_bytes():
-            return None
-        text, width = io.StringIO(), len(self.layout.header)
-        shortest = min(map(len, self._edited_rows()), default=width)
-        if not self._short_rows or shortest >= width:
-            return None
-        writer = csv.writer(text, delimiter=self._separator)
-        rows = ([] if _FENCE.fullmatch(",".join(row)) else row for row in self._edited_rows())
-        writer.writerows(row + [""] * (width - len(row)) for row in rows)
-        return pa.py_buffer(text.getvalue().encode(self._encoding, errors="replace"))
 
-    def _edited_rows(self) -> Iterator[list[str]]:
-        """Arrow would let an unclosed quotation mark swallow the rows after it, without a word."""
-        with self._path.open(encoding=self._encoding, errors="replace", newline="") as file:
-            rows = csv.reader(file, delimiter=self._separator, strict=True)
-            while True:
-                line = rows.line_num + 1
-                try:
-                    yield next(rows)
-                except StopIteration:
-                    return
-                except csv.Error as fault:
-                    if "field limit" in str(fault):
-                        raise limits.CELL.error(f"{self.name}, line {line}") from None
-                    if rows.line_num > line:
-                        raise InputError(
-                            f"{self.name}: a quotation mark opens on line {line} and does not "
-                            "close at the end of a cell. Remove it, or close it."
-                        ) from None
-                    if self._short_rows:  # the row cannot be padded, and must not be lost
-                        raise InputError(
-                            f"{self.name}: line {line} has a stray quotation mark. Remove it."
-                        ) from None
+class _UnevenRows:
+    """The rows that Arrow passes over for their width. They are put back in place, or refused."""
+
+    def __init__(self, file: DelimitedFile, separator: str, fewest_cells: int) -> None:
+        self._name, self._separator = file.name, separator
+        self._fewest, self._most = fewest_cells, len(file.layout.header)
+        self._skipped = self._done = file.layout.skipped  # `_done` is the last row given out
+        self._waiting: deque[tuple[int, list[str]]] = deque()  # each with its row number
+        self._wrong: dict[int, int] = {}  # the count of cells, by row number
+
+    def set_aside(self, row: Any) -> str:
+        if row.number > self._skipped:
+            lines = [] if _FENCE.fullmatch(row.text) else [row.text]
+            cells = next(_rows(lines, self._separator), [])
+            filled = filled_width(cells)
+            if filled > self._most or (filled and len(cells) < self._fewest):
+                self._wrong[row.number], cells = len(cells), []
+            self._waiting.append((row.number, cells))
+        return "skip" if len(self._wrong) < _MOST_WRONG_ROWS else "error"
+
+    def put_back(self, batch: pa.Table) -> pa.Table:
+        """The next rows of the file. The batch's columns are named by their places in a row."""
+        even, first = len(batch), self._done + 1
+        places: list[int] = []
+        rows: list[list[str]] = []
+        while self._waiting and self._waiting[0][0] - first <= even + len(rows):
+            number, cells = self._waiting.popleft()
+            places.append(number - first - len(rows))
+            rows.append(cells)
+        if rows:
+            columns = [
+                [row[k] if k < len(row) else "" for row in rows]
+                for k in map(int, batch.column_names)
+            ]
+            order = np.insert(np.arange(even), places, even + np.arange(len(rows)))
+            batch = pa.concat_tables([batch, pa.table(columns, schema=batch.schema)]).take(order)
+        self._done += len(batch)
+        for name, column in zip(batch.column_names, batch.columns, strict=True):
+            if int(name) >= self._most:
+                filled = pc.not_equal(pc.utf8_trim_whitespace(column), "").to_numpy()
+                numbers = first + np.flatnonzero(filled)[:_MOST_WRONG_ROWS]
+                self._wrong |= dict.fromkeys(numbers.tolist(), int(name) + 1)
+        return batch
+
+    def report(self) -> None:
+        by_count = defaultdict(list)
+        for number, count in sorted(self._wrong.items()):
+            by_count[count].append(number)
+        with Faults() as faults:
+            for count, numbers in by_count.items():
+                fault = (
+                    f"{row_list(numbers, 100)} {'have' if numbers[1:] else 'has'} {count} cells "
+                    f"but the header has {self._most}. Look for a stray separator or quotation "
+                    "mark, a missing header, or a row cut short."
+                )
+                faults.add(InputError(f"{self._name}: {fault}"))
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    """As far as they can be read. Whoever reads the whole file says what is wrong with the rest."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL.most))
+    with suppress(csv.Error):
+        yield from csv.reader(lines, delimiter=separator)
 
 
 def _first_rows(text: str, separator: str) -> list[list[str]]:
-    rows: list[list[str]] = []
-    with suppress(csv.Error):
-        rows.extend(
-            islice(csv.reader(io.StringIO(text, newline=""), delimiter=separator), HEAD_ROWS)
-        )
-    return rows
+    return list(islice(_rows(io.StringIO(text, newline=""), separator), HEAD_ROWS))
 
 
 def _evenness(rows: list[list[str]]) -> int:

@@ -1,18 +1,16 @@
 """Finds the header among a table's first rows, as each form tool lays it out."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import NamedTuple
 
+from tigermatch.intake.qualtrics import OWN_IDS, is_metadata, metadata_ids
 from tigermatch.intake.text import fold
 
 HEAD_ROWS = 50
-QUALTRICS_OWN = re.compile(  # the folded ids of its columns of metadata
-    r"(start|end|recorded) ?date|status|ip ?address|progress|duration \(in seconds\)|finished"
-    r"|response ?id|recipient ?(last ?name|first ?name|email)|external ?(data)?reference"
-    r"|location ?(lat|long)itude|distribution ?channel|user ?language|q_\w+"
-)
+QUALTRICS_OWN = SimpleNamespace(fullmatch=is_metadata)
 _LINK = re.compile(r"\[([^\]]+)\]\(\w+:[^)]*\)")
 _EMPHASIS = re.compile(r"(?<!\w)(\*{1,2}|_{1,2})(?=\S)(.+?)(?<=\S)\1(?!\w)")
 _GRID_ROW = re.compile(r"(.*\S) \[(.+)\]")
@@ -26,6 +24,24 @@ class Layout(NamedTuple):
     named: int  # how many of the expected names the header holds
     qualtrics: bool = False
     above: Sequence[list[str]] = ()  # the rows that were taken for a title
+    tool_ids: Mapping[int, str] = {}  # Qualtrics' ids for columns of metadata headed by their texts
+
+    def widened(self, width: int) -> "Layout":
+        """With blank headers up to this many columns."""
+        return self._replace(header=self.header + [""] * (width - len(self.header)))
+
+    def with_tool_ids(self, rows: Sequence[list[str]] = ()) -> "Layout":
+        """Marked as Qualtrics' if the one header row and these first rows of answers show that."""
+        ids = {} if self.qualtrics else metadata_ids(self.header, rows)
+        return self._replace(qualtrics=True, tool_ids=ids) if ids else self
+
+
+def filled_width(row: Sequence[str]) -> int:
+    """The count of cells up to the last that is not blank."""
+    width = len(row)
+    while width and not row[width - 1].strip():
+        width -= 1
+    return width
 
 
 def plain(title: str) -> str:
@@ -60,7 +76,7 @@ def find_layout(rows: Sequence[list[str]], expected: Collection[str]) -> Layout 
             best = layout._replace(named=named, above=rows[:k])
         if best and not expected:
             break
-    return best
+    return best.with_tool_ids(rows[best.skipped :]) if best else None
 
 
 def _bare(row: list[str]) -> list[str]:
@@ -83,7 +99,7 @@ def _qualtrics(
     header = []
     for k, (name, text) in enumerate(zip(_bare(ids), _bare(texts), strict=True)):
         text = re.sub(r"(?i) - Selected Choice\b", "", _DASH.sub(" - ", text))
-        if QUALTRICS_OWN.fullmatch(keys[k]) or keys[k] in expected:
+        if OWN_IDS.fullmatch(keys[k]) or keys[k] in expected:
             text = name
         elif re.search(r"[_ ]\d+([_ ]text)?$", keys[k]) and " - " in text:
             text = "{} [{}]".format(*text.rsplit(" - ", 1))

@@ -73,10 +73,13 @@ def open_parts(
     else:
         raise InputError(f"A table is a path or a DataFrame, not {quoted(type(source).__name__)}.")
     first, rows = parts[0], 0
+    width = max(len(part.layout.header) for part in parts)
     for part in parts:
         rows += part.rows
         limits.ROWS.check(rows, part.name)
         limits.COLUMNS.check(len(part.layout.header), part.name)
+        if isinstance(part, DelimitedFile):  # parts may differ in their blank headers at the end
+            part.layout = part.layout.widened(width)
         own, usual = part.layout.header, first.layout.header
         if own != usual and list(map(name_key, own)) != list(map(name_key, usual)):
             raise InputError(f"{part.name}: its columns differ from those of {first.name}.")

@@ -85,7 +85,8 @@ class Question(Settings):
             raise ValueError("`steps` is for numbers, and takes no `options`, `max` or `about`.")
         if self.rank_of and fold(self.rank_of) not in self.places:
             raise ValueError(f"`rank_of` is {quoted(self.rank_of)}, which is not in `options`.")
-        if not self.options and self.max is None and not self.steps:
+        inferred = self.type in ("single", "multi")  # from the export, where none are listed
+        if not self.options and self.max is None and not self.steps and not inferred:
             also = ", the scale's `max`, or `steps` for numbers" if self.type == "scale" else ""
             raise ValueError(f"give the `options` of {quoted(self.column)}{also}.")
         if self.max is not None and not 0 < self.max - self.min < MOST_OPTIONS:
@@ -188,6 +189,8 @@ def _from_paper(item: dict[str, Any], source: str) -> Question:
             values["options"] = ()  # labels for the ends alone
     elif kind in ("mc_single", "mc_multi"):
         values["type"] = kind.removeprefix("mc_")
+        if not options:  # the export gives them by number
+            raise InputError(f"{source}: give the `options` of {quoted(item['id'])}.")
     else:
         raise InputError(
             f"{source}: unknown responseType {quoted(item['responseType'])}. "

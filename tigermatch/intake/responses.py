@@ -11,6 +11,7 @@ from tigermatch.errors import InputError, quoted
 from tigermatch.intake import cells, choices, limits
 from tigermatch.intake.answers import PRIORITY, Answers, Stances, entries, is_narrow, is_wide
 from tigermatch.intake.encoding import UNGIVEN, Coding, Lookup, Wishes, count_wishes, encode
+from tigermatch.intake.inferred import with_options
 from tigermatch.intake.layout import name_key
 from tigermatch.intake.questions import IMPORTANCES, Question, domain_key, importance_level
 from tigermatch.intake.table import Table
@@ -32,7 +33,9 @@ def check_questions(questions: Sequence[Question], source: object) -> None:
 
 
 def read_answers(table: Table, questions: Sequence[Question]) -> Answers:
+    questions = [with_options(table, question, questions) for question in questions]
     scored = [question for question in questions if question.type != "priority"]
+    limits.ANSWERS.check(sum(map(entries, scored)), table.source)
     names = {domain_key(question.domain): question.domain for question in reversed(scored)}
     keys = sorted(names)
     scored.sort(key=lambda question: (is_wide(question), domain_key(question.domain)))

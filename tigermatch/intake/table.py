@@ -1,8 +1,8 @@
 """The one table reader: CSV, a workbook, Parquet, a folder of parts or a DataFrame."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,7 @@ from tigermatch.intake.ticks import gather_ticks
 from tigermatch.people import Column
 
 __all__ = ["Source", "Table", "files_of", "read_table"]
+_RUN = " .. "  # between the names of the first and the last of some adjacent columns
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Table:
     qualtrics: bool = False
     typed: bool = False  # Parquet or a DataFrame, whose header is never a row of data
     above: Sequence[list[str]] = ()  # the rows that were taken for a title
+    tool_ids: Mapping[int, str] = field(default_factory=dict)  # further names, as `Layout` has them
 
     @cached_property
     def names(self) -> list[str]:
@@ -42,12 +44,16 @@ class Table:
         for k in self.columns:
             for key in {name_key(self.header[k]), fold(self.names[k])}:
                 positions[key].append(k)
+        for k, name in self.tool_ids.items():
+            if k in self.columns:
+                positions[fold(name)] = [k]
         return dict(positions)
 
     def find(self, *names: str) -> Column | None:
         """The column under the first of these names that the table has, whatever its case.
 
         A question with a column for each option, `Question [Option]`, is found as one column.
+        So are the adjacent columns `First .. Last`, each of which is headed by its option alone.
         """
         for name in names:
             alike = self._by_key.get(name_key(name), [])
@@ -59,9 +65,16 @@ class Table:
                 )
             if found:
                 return self.columns[found[0]]
-            if ticks := self._ticks.get(name_key(name)):
+            if ticks := self._ticks.get(name_key(name)) or self._run_of(name):
                 return gather_ticks(name, ticks)
         return None
+
+    def _run_of(self, name: str) -> dict[str, Column]:
+        places = _run(name_key(name), self.names)
+        if not all(k in self.columns for k in places):
+            return {}
+        options = _names([self.header[k] for k in places])
+        return {option: self.columns[k] for option, k in zip(options, places, strict=True)}
 
     @cached_property
     def _ticks(self) -> dict[str, dict[str, Column]]:
@@ -108,19 +121,26 @@ def read_table(
 ) -> Table:
     """Read the `expected` columns, or `everything`, as stripped text. Empty rows are dropped.
 
-    With `short_rows`, a row of text may stop early. Otherwise that is taken for damage.
+    With `short_rows`, a row of text may stop early, or go on in columns with blank headers.
+    Otherwise both are taken for damage, unless the cells past the header are empty.
     """
     keys = {name_key(name) for name in expected}
-    parts = open_parts(source, keys, encoding, short_rows)
+    ends = {end for key in keys if _RUN in key for end in key.split(_RUN)}
+    parts = open_parts(source, keys | ends, encoding, short_rows)
     name, layout = (
         parts[0].name if isinstance(source, pd.DataFrame) else str(source),
         parts[0].layout,
     )
     header = [title.strip() for title in layout.header]
+    names = _names(header)
+    also = {k for key in keys for k in _run(key, names)}
+    also |= {k for k, tool_id in layout.tool_ids.items() if fold(tool_id) in keys}
     wanted = [
         k
-        for k, key in enumerate(map(fold, _names(header)))
-        if everything or not keys.isdisjoint({key, name_key(header[k]), grid_of(key)[0]})
+        for k, key in enumerate(map(fold, names))
+        if everything
+        or k in also
+        or not keys.isdisjoint({key, name_key(header[k]), grid_of(key)[0]})
     ]
     encoded = read_columns(parts, wanted, name)
     filled = np.zeros(len(encoded[0][1]) if encoded else 0, bool)
@@ -135,7 +155,18 @@ def read_table(
         ).in_use()
         columns[k] = Column(name, header[k], cells.to_pylist(), codes, row_numbers)
     typed = not layout.skipped
-    return Table(name, header, columns, len(row_numbers), layout.qualtrics, typed, layout.above)
+    found = layout.qualtrics, typed, layout.above, layout.tool_ids
+    return Table(name, header, columns, len(row_numbers), *found)
+
+
+def _run(key: str, names: list[str]) -> range:
+    """The positions of the columns `First .. Last`; none if the folded name is not of that kind."""
+    if _RUN in key:
+        places = {fold(name): k for k, name in enumerate(names)}
+        for first, start in places.items():
+            if key.startswith(first + _RUN) and (last := key[len(first + _RUN) :]) in places:
+                return range(start, places[last] + 1)
+    return range(0)
 
 
 def _names(header: list[str]) -> list[str]:

@@ -9,7 +9,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 from numpy.typing import NDArray
 
@@ -88,11 +87,17 @@ def members(sets: Sequence[Sequence[int]], size: int) -> NDArray[np.bool_]:
 
 
 def encoding_of(content: bytes, source: object) -> str:
-    usual = ["utf_8", "utf_16", "cp1252"]
-    found = charset_normalizer.from_bytes(content, cp_isolation=usual).best()
-    if found is None:
+    """That of the byte-order mark, else UTF-8 if the bytes are valid in it, else Windows-1252."""
+    if content.isascii():  # most runs need not wait for the import
+        return "utf-8"
+    from bs4 import UnicodeDammit
+
+    # Any bytes are Latin-1, so the library never goes on to guess.
+    found = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"])
+    encoding = found.original_encoding or "latin-1"
+    if encoding == "latin-1" or found.detector.sniffed_encoding not in (None, encoding):
         raise InputError(f"{source}: this is not text in a usual encoding. Save it as UTF-8.")
-    return found.encoding
+    return encoding
 
 
 def read_text(path: Path) -> str:

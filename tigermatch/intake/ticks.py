@@ -8,24 +8,30 @@ from itertools import compress
 import numpy as np
 
 from tigermatch.errors import InputError, quoted
-from tigermatch.intake.text import fold
+from tigermatch.intake.layout import name_key
+from tigermatch.intake.words import is_word
 from tigermatch.people import Column
 
 WRITE_IN = re.compile(r"other\W*$|text$|.*please specify")  # the folded name of such an option
-_UNTICKED = ("", "0", "false", "no")
 
 
 def gather_ticks(question: str, columns: dict[str, Column]) -> Column:
     """One column of JSON lists, from a column for each option. Write-ins are left out."""
-    options = [option for option in columns if not WRITE_IN.match(fold(option))] or list(columns)
+    options = [name for name in columns if not is_word("write_in_option", name)] or list(columns)
     ticked = []
-    for column in map(columns.__getitem__, options):
-        if len(set(map(fold, column.cells)).difference(_UNTICKED)) > 1:
+    for option in options:
+        column = columns[option]
+        marks = set(map(name_key, column.cells)) - {""}
+        if marks != {name_key(option)}:  # an option may itself be "No"
+            marks = {mark for mark in marks if not is_word("no", mark)}
+        if len(marks) > 1:
             raise InputError(
-                f"{column.source}: {quoted(question)} is a grid. "
-                f"Name each of its rows, such as {quoted(column.name)}."
+                f"{column.source}: {quoted(question)} is a grid. Name each of its rows, such as "
+                f"{quoted(column.name)}, which holds more than ticks."
             )
-        ticked.append(column.values(lambda cell: fold(cell) not in _UNTICKED, bool))
+        ticked.append(
+            np.array([name_key(cell) in marks for cell in column.cells], bool)[column.codes]
+        )
     held = np.stack(ticked, axis=1)
     words = np.packbits(held, axis=1)
     _, first, codes = np.unique(words.view(f"S{words.shape[1]}"), True, True)

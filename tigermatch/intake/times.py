@@ -7,12 +7,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import quoted
+from tigermatch.intake.text import fold
 from tigermatch.people import Column
 
 _DAY_AND_MONTH = r"^(\d\d?)[/.-](\d\d?)[/.-]\d\d"
 _NUMBER = r"[0-9]+(?:[.,][0-9]+)?"  # a spreadsheet's days, or seconds since 1970
 _OFFSET = re.compile(r"(?i)(?:GMT|UTC) ?([+-])(\d\d?):?(\d\d)?$")
 _ZONE_NAME = re.compile(r" [A-Za-z]{2,4}[Tt]$")
+_BLANK_IF_UNFINISHED = ("submit date (utc)", "submitted at")  # Typeform's columns
 
 
 def readings(
@@ -30,6 +32,9 @@ def readings(
         orders = [True] if one > 12 else [False] if two > 12 or np.isnan(one) else [False, True]
     codes, place = np.unique(column.codes[rows], return_inverse=True)
     found = [_moments(cells.take(codes), bool(order))[place] for order in orders]
+    if fold(column.name) in _BLANK_IF_UNFINISHED:  # so a finished response counts as the later
+        blank = (cells == "").to_numpy()[column.codes[rows]]
+        found = [np.where(blank, -np.inf, moments) for moments in found]
     if (broken := rows[np.isnan(found).any(axis=0)]).size:
         cell = quoted(column.cells[column.codes[broken[0]]])
         raise column.error(broken[0], f"{cell} is not a time, and {why}. Mend it, or keep one row.")

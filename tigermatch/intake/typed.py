@@ -25,7 +25,7 @@ class ParquetFile:
     def __init__(self, path: Path) -> None:
         self.name, self._path = str(path), path.absolute()
         with self._open() as file:
-            self.layout = Layout(file.schema_arrow.names, 0, 0)
+            self.layout = Layout(file.schema_arrow.names, 0, 0).with_tool_ids()
             self._flat = [f.name for f in file.schema_arrow if not pa.types.is_nested(f.type)]
             self._groups = range(file.num_row_groups)
             self.rows = file.metadata.num_rows
@@ -85,7 +85,7 @@ class Frame:
         levels = enumerate(frame.index.names)
         named = [k for k, name in levels if name is not None and name not in frame]
         self._frame = frame.reset_index(named, allow_duplicates=True) if named else frame
-        self.layout = Layout([str(name) for name in self._frame.columns], 0, 0)
+        self.layout = Layout([str(name) for name in self._frame.columns], 0, 0).with_tool_ids()
         self.rows = len(frame)
 
     def batches(self, wanted: list[int]) -> Iterator[Iterator[pa.Array]]:
