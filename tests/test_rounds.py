@@ -311,7 +311,6 @@ def test_maximum_weight_counts_from_a_min_score_below_zero(tmp_path):
     )
     scores = tm.score_matrix(cohort).to_numpy()
     best = max(scores[order[:3], order[3:]].sum() for order in itertools.permutations(range(6)))
-    assert len(tm.match(cohort, solver="max-weight").pairs) < 3
     matching = tm.match(cohort, solver="max-weight", min_score=-30)
     assert len(matching.pairs) == 3 and matching.total_weight == pytest.approx(best, abs=1e-4)
 

@@ -12,6 +12,7 @@ from tigermatch.evidence import Evidence
 from tigermatch.intake.answers import Answers
 from tigermatch.people import People
 from tigermatch.rounds.plan import Plan
+from tigermatch.rules.participation import NoConsent
 from tigermatch.rules.rule import Rule
 from tigermatch.rules.vetoes import Vetoes
 from tigermatch.sweep.pool import Pool
@@ -58,5 +59,6 @@ class Cohort:
             vetoes = Vetoes(self.evidence)
             rules += [vetoes] if vetoes.mandatory.any() else []
         rules += self.plan.rules()
+        rules.sort(key=lambda rule: not isinstance(rule, NoConsent))
         keys = self.people.keys(settings.seed)
         return Pool(scorer, rules, keys, settings.least_score(), settings.prune)

@@ -24,6 +24,7 @@ from tigermatch.models.catalogue import ModelSettings
 from tigermatch.models.trained import TrainedModel, names_file, read_model
 from tigermatch.rounds.settings import PATHS, RoundSettings
 from tigermatch.rules.catalogue import AnyRule
+from tigermatch.settings import Settings
 from tigermatch.sweep.prune_settings import PruneSettings
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -81,6 +82,13 @@ class Scoring(ModelSettings):
         }
 
 
+class Undecided(Settings):
+    """A column about which `init` was not sure. No round runs while a config holds one."""
+
+    column: str
+    may_be: str
+
+
 class Config(Scoring, RoundSettings, Identity, RankListSettings):
     format: Literal[1] = 1
     encoding: str | None = None
@@ -89,6 +97,7 @@ class Config(Scoring, RoundSettings, Identity, RankListSettings):
     people: Path | None = None
     exclude: Path | None = None
     rule: tuple[AnyRule, ...] = ()
+    undecided: tuple[Undecided, ...] = ()
     train: TrainSettings = Field(default_factory=TrainSettings)
     evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)
 
@@ -108,6 +117,17 @@ class Config(Scoring, RoundSettings, Identity, RankListSettings):
         if self.questions and self.question:
             raise ValueError("give `questions` or [[question]] tables, not both.")
         return self
+
+    def refuse_undecided(self, source: str) -> None:
+        if self.undecided:
+            doubts = [f"  {table.column!r} may be {table.may_be}" for table in self.undecided]
+            mend = (
+                "To settle one, find it in the config and take the # off the lines of one choice "
+                "under it (or of none, to leave the column unused). Then delete its [[undecided]] "
+                "table."
+            )
+            opening = f"{source}: nobody is paired until these columns are settled."
+            raise InputError("\n".join([opening, *doubts, mend]))
 
 
 def merged_values(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """Who takes part, apart from any evidence about them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -55,9 +55,24 @@ class Column:
         """What `read` makes of each row."""
         return np.array(self.parse(read), dtype).take(self.codes, axis=0)
 
+    def blanked(self, rows: NDArray[np.bool_]) -> "Column":
+        """With these rows blank, and without the cells that they alone held."""
+        cells = self.cells if "" in self.cells else [*self.cells, ""]
+        codes = np.where(rows, cells.index(""), self.codes)
+        used, codes = np.unique(codes, return_inverse=True)
+        return replace(self, cells=[cells[k] for k in used.tolist()], codes=codes.astype(np.int32))
+
     def error(self, row: int, fault: str) -> InputError:
         place = f"row {self.row_numbers[row]}, column {quoted(self.name)}"
         return InputError(f"{self.source}, {place}: {fault}")
+
+
+class Signups(NamedTuple):
+    """What every row of an export, a replaced one too, says about who sent it."""
+
+    keys: list[Column]  # ids and addresses
+    names: list[Column]
+    person: NDArray[np.integer]  # [row]; -1 for a row that is nobody's
 
 
 @dataclass(frozen=True)
@@ -67,6 +82,8 @@ class People:
     ids: pd.Index
     attributes: Mapping[str, Column] = field(default_factory=dict)
     numbered: bool = False  # whether the ids are only the numbers of the rows
+    former: Mapping[str, int] = field(default_factory=dict)  # by the id of a replaced submission
+    signups: Signups | None = None
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -16,7 +16,7 @@ def explain(cohort: Cohort, a: str | int, b: str | int, **options: Any) -> Expla
     """How two people, given by id, come by their score. For `options` see `match`."""
     with running(cohort, options) as (engine, settings):
         try:
-            one, other = map(Names(cohort.ids).person, (a, b))
+            one, other = map(Names.of(cohort.people).person, (a, b))
         except ValueError as fault:
             raise InputError(f"explain: {fault}") from None
         if one == other:

@@ -19,7 +19,7 @@ from tigermatch.intake.roles import cohort_proposers
 from tigermatch.report.advice import advise_on_low_scores
 from tigermatch.report.tables import pairs_table, reasons_table
 from tigermatch.results import Matching
-from tigermatch.rounds.plan import Plan, run_or_pairs
+from tigermatch.rounds.plan import NO_PAIRS, Plan, run_or_pairs
 from tigermatch.rounds.repair import Repair
 from tigermatch.rounds.steps import run_round
 from tigermatch.rounds.trios import groups, only_pairs_and_trios
@@ -94,7 +94,7 @@ def read_given(
         plan.check_forced(cohort.rules, cohort.ids)
     else:
         room = plan.capacity * (1 + plan.trios)
-        audited = read_matching(run_or_pairs(audit), Names(cohort.ids), room)
+        audited = read_matching(run_or_pairs(audit), Names.of(cohort.people), room)
         if plan.trios and not only_pairs_and_trios(*audited):
             raise InputError("Someone's two partners are not a pair themselves. Complete the trio.")
     given = Given(
@@ -110,7 +110,8 @@ def read_given(
 def _left_to_solver(cohort: Cohort, settings: Scoring, given: Given) -> Pool:
     """The pool without those whom a round may place before its solver runs."""
     pool, plan = cohort.pool(settings), cohort.plan
-    fixed = np.vstack([plan.forced, given.repair.pairs]) if given.repair else plan.forced
+    earlier = given.repair.pairs if given.repair else NO_PAIRS
+    fixed = np.vstack([plan.forced, plan.requests.pairs, earlier])
     return pool.with_rules([*pool.rules, Absent(np.isin(pool.everyone(), fixed) | plan.sat_out)])
 
 
@@ -138,7 +139,7 @@ def run_match(
     advise_on_low_scores(matching.unmatched["reason"], len(cohort), settings, cohort.evidence)
     if given.repair is None:
         return matching
-    changes = given.repair.changes(np.stack([outcome.a, outcome.b], 1), plan.withdrawn)
+    changes = given.repair.changes(np.stack([outcome.a, outcome.b], 1), plan.gone)
     return replace(matching, changes=changes)
 
 

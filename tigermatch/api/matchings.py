@@ -15,6 +15,7 @@ from tigermatch.config import Scoring
 from tigermatch.evaluation.subset import Subset
 from tigermatch.people import People
 from tigermatch.report.pairs import matched_pairs
+from tigermatch.rounds.plan import BY_PERSON
 from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.pool import Pool
 
@@ -51,7 +52,7 @@ def matchings_of(
 ) -> Iterator[Matched]:
     """One for each solver. Only the couples `held_out` can be recovered."""
     cohort, people = protocol.cohort, subset.people
-    plan = {k: getattr(cohort.plan, k)[people] for k in ("capacity", "withdrawn", "sat_out")}
+    plan = {k: getattr(cohort.plan, k)[people] for k in BY_PERSON}
     part = replace(cohort, people=People(cohort.ids[people]), plan=replace(cohort.plan, **plan))
     couples = {*map(frozenset, subset.couples[held_out].tolist())}
     for request in protocol.requests.values():

@@ -19,12 +19,13 @@ from tigermatch.report.page import page
 from tigermatch.report.pairs import matched_pairs
 from tigermatch.report.standing import score_percentiles
 from tigermatch.results import Matching
+from tigermatch.rounds.consent import without_consent
 from tigermatch.rules.groups import SameSettings, SidesSettings
 from tigermatch.rules.seeks import SeeksSettings
 from tigermatch.runtime.engine import Engine
 from tigermatch.sweep.pool import Pool
 
-_LIMITS = {"wants", "min_column", "max_column"}  # where rules name the columns of people's wishes
+_LIMITS = {"wants", "min_column", "max_column", "when"}  # name columns of people's wishes
 _SOLVING = {"solver", "preferences", "proposers", "time_limit", "audit", "repair"}
 
 
@@ -56,10 +57,11 @@ def run_mail(
     engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching
 ) -> pd.DataFrame | None:
     """The mail-merge table, if the config asks for one. After a repair, only for those affected."""
-    if not (mail := cohort.config.mail):
+    if not cohort.config.mail:
         return None
     with engine.stage("mail"):
-        opt_out = cohort.people.attributes[mail.opt_out] if mail.opt_out else None
+        out = without_consent(cohort.config.consents, cohort.people, "be contacted")
+        out |= cohort.plan.declined  # an audited matching may hold them
         pairs = matched_pairs(cohort.ids, matching)
         if isinstance(evidence := cohort.evidence, Answers):
             agreement = Agreement(evidence, settings, pool)
@@ -67,7 +69,7 @@ def run_mail(
         else:
             standing, _ = score_percentiles(evidence, pool, pairs)
             figures = pd.DataFrame({"percentile": rounded_down(standing)})
-        rows = mail_rows(cohort.ids, contact_columns(cohort), opt_out, pairs, figures)
+        rows = mail_rows(cohort.ids, contact_columns(cohort), out, pairs, figures)
     if matching.changes is None:
         return rows
     changed = rows["recipient"].isin(matching.changes[["a", "b"]].to_numpy().ravel())
@@ -98,6 +100,8 @@ def _shareable(cohort: Cohort, column: Column) -> Column:
     private = column_names([*asked, *cohort.config.question])
     for rule in cohort.config.rule:
         private += rule.model_dump(include=_LIMITS, exclude_none=True).values()
+        private += rule.columns if rule.kind == "avoid" else ()
+    private += [request.column for request in cohort.config.request]
     if name_key(column.name) in map(name_key, private):
         raise InputError(
             f"[mail] contact: the column {quoted(column.name)} holds answers, limits or "

@@ -94,7 +94,8 @@ def listed_tensors(
     engine: Engine, cohort: Cohort, settings: Scoring, source: Source
 ) -> Iterator[pd.DataFrame]:
     """The pairs are read at once, and their features as the frames are asked for."""
-    return _frames(engine, cohort, settings, read_pairs(source, cohort.ids, cohort.config.encoding))
+    pairs = read_pairs(source, cohort.ids, cohort.config.encoding, cohort.people.former)
+    return _frames(engine, cohort, settings, pairs)
 
 
 def _frames(

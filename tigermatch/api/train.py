@@ -19,6 +19,7 @@ from tigermatch.learning.marks import Marker
 from tigermatch.models.catalogue import LEARNERS
 from tigermatch.models.trained import TrainedModel
 from tigermatch.rounds.plan import NO_PAIRS
+from tigermatch.rounds.requests import NO_REQUESTS
 from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import note
 from tigermatch.settings import Settings
@@ -60,8 +61,9 @@ def amended(table: S, changes: dict[str, Any]) -> S:
 
 
 def first_round(cohort: Cohort) -> Cohort:
-    """With no history and no forced pairs: the known couples may well be among those."""
-    return replace(cohort, plan=replace(cohort.plan, history=[], forced=NO_PAIRS))
+    """With no history, forced pairs or requests: the known couples may well be among those."""
+    plan = replace(cohort.plan, history=[], forced=NO_PAIRS, requests=NO_REQUESTS)
+    return replace(cohort, plan=plan)
 
 
 def allowed_couples(

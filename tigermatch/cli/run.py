@@ -52,10 +52,10 @@ def working(run: Run, command: str, *other_inputs: Path | None, **changes: Any) 
 
 
 def _recorded(config: Config) -> dict[str, Any]:
-    """`skip` lists cells as people typed them, so only a hash tells that it has changed."""
-    quoting = {"__all__": {"skip"}}
-    values = config.model_dump(mode="json", exclude={"question": quoting, "rule": quoting})
-    skips = [sorted(getattr(table, "skip", ())) for table in (*config.question, *config.rule)]
-    if any(skips):
-        values["skip_hash"] = hashlib.sha256(json.dumps(skips).encode()).hexdigest()
-    return values
+    """Some settings list cells as people typed them, so only a hash tells that they changed."""
+    quoting = {"__all__": {"skip", "options", "rank_of", "sides", "refuses", "yes"}}
+    hidden: dict[str, Any] = dict.fromkeys(("question", "rule", "consent"), quoting)
+    hidden["withdrawn"] = True
+    cells = json.dumps(config.model_dump(mode="json", include=hidden), sort_keys=True)
+    values = config.model_dump(mode="json", exclude=hidden)
+    return values | {"cells_hash": hashlib.sha256(cells.encode()).hexdigest()}

@@ -19,7 +19,7 @@ def read_couples(source: PairsSource, people: People, encoding: str | None) -> N
             "Couples name people by id, but the export has no id column. Add one, and name it as "
             "`id` in the config."
         )
-    columns = read_ends(source, known := Names(people.ids), encoding, "the couples")
+    columns = read_ends(source, known := Names.of(people), encoding, "the couples")
     couples = np.stack([_people(column, known) for column in columns], axis=1)
     if (alone := couples[:, 0] == couples[:, 1]).any():
         name = quoted(people.ids[couples[alone.argmax(), 0]])

@@ -7,11 +7,15 @@ from numpy.typing import NDArray
 from tigermatch.errors import quoted
 from tigermatch.people import Column
 
+_SPACES = "[\\s\u00a0\u2000-\u200d\u202f\ufeff]"
+
 
 def id_keys(ids: pd.Index) -> pd.Index:
-    """The case of a mail address means nothing, and nobody may be matched with themselves."""
+    """Case and spaces mean nothing in a mail address, and nobody may be matched with themselves."""
     mail = ids.str.contains("@", regex=False)
-    return ids.where(~mail, ids.str.lower()) if mail.any() else ids
+    if not mail.any():
+        return ids
+    return ids.where(~mail, ids.str.lower().str.replace(_SPACES, "", regex=True))
 
 
 def same_people(ids: pd.Index, among: pd.Index) -> NDArray[np.intp]:

@@ -1,6 +1,6 @@
 """Ids and names, found as people type them."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tigermatch.errors import quoted, suggestion
 from tigermatch.intake.text import fold
-from tigermatch.people import Column
+from tigermatch.people import Column, People
 
 _MOST_COMPARED = 20_000  # beyond this many names, looking for a near miss is too slow
 _WHOLE_NUMBER = r"^(?:\+|(-))?0*([0-9]{1,18})(?:[.,]0{1,2})?$"
@@ -33,20 +33,30 @@ def _loosely(names: pd.Index) -> pd.Index:
 
 
 class Names:
-    """Finds a name exactly, else in another case or without a spreadsheet's guard."""
+    """Finds a name exactly, else in another case or without a spreadsheet's guard.
 
-    def __init__(self, ids: pd.Index) -> None:
-        self.ids = ids
+    `former` gives the person for each further id that stands for one.
+    """
+
+    def __init__(self, ids: pd.Index, former: Mapping[str, int] | None = None) -> None:
+        self.ids, self._known, self._people = ids, ids, np.arange(len(ids))
+        if former:
+            self._known = ids.append(pd.Index(list(former), dtype=str))
+            self._people = np.append(self._people, list(former.values()))
+
+    @classmethod
+    def of(cls, people: People) -> "Names":
+        return cls(people.ids, people.former)
 
     @cached_property
     def exact(self) -> dict[Hashable, int]:
-        return dict(zip(self.ids.tolist(), range(len(self.ids)), strict=True))
+        return dict(zip(self._known.tolist(), self._people.tolist(), strict=True))
 
     @cached_property
     def _folded(self) -> dict[str, int]:
         """-1 where two names fold alike."""
-        keys = folded(self.ids)
-        people = np.where(keys.duplicated(keep=False), -1, np.arange(len(keys)))
+        keys = folded(self._known)
+        people = np.where(keys.duplicated(keep=False), -1, self._people)
         return dict(zip(keys.tolist(), people.tolist(), strict=True))
 
     def find(self, name: object) -> int:
@@ -62,14 +72,14 @@ class Names:
 
     @cached_property
     def _loose(self) -> pd.Index:
-        return _loosely(self.ids)
+        return _loosely(self._known)
 
     def places(self, cells: list[str]) -> NDArray[np.intp]:
         """As `find`, for many."""
         if not pd.api.types.is_string_dtype(self.ids) or len(self.ids) + len(cells) < _FEW:
             return np.array([self.find(cell) for cell in cells], np.intp)
         texts = pd.Index(cells, dtype=str)
-        found = _among(texts, self.ids)
+        found = np.append(self._people, -1)[_among(texts, self._known)]
         if len(missed := np.flatnonzero(found < 0)):
             close = missed[_among(_loosely(texts[missed]), self._loose) >= 0]
             found[close] = [self.find(cells[k]) for k in close.tolist()]
@@ -81,7 +91,7 @@ class Names:
         if len(missed := np.flatnonzero(found < 0)):
             texts = pd.Index([column.cells[k] for k in missed.tolist()], dtype=str)
             if (close := (meant := _among(_loosely(texts), self._loose)) >= 0).any():
-                cell, name = texts[k := int(close.argmax())], self.ids[meant[k]]
+                cell, name = texts[k := int(close.argmax())], self._known[meant[k]]
                 fault = f"{quoted(cell)} is not an id, but {quoted(name)} is. Write it exactly."
                 raise cell_error(column, missed[k], fault)
         return found[column.codes]

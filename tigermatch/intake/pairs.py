@@ -57,17 +57,22 @@ def ends_in(table: Table, names: Names | None, besides: Column | None = None) ->
     return ends
 
 
-def read_any_pairs(source: PairsSource, ids: pd.Index, encoding: str | None) -> NDArray[np.int32]:
+def read_any_pairs(source: PairsSource, names: Names, encoding: str | None) -> NDArray[np.int32]:
     """[pair, 2], with -1 for someone outside the cohort. Such pairs are counted in a note."""
-    ends = read_ends(source, names := Names(ids), encoding)
+    ends = read_ends(source, names, encoding)
     pairs = np.stack(list(map(names.with_outsiders, ends)), axis=1).astype(np.int32)
     if outside := len(pairs) - len(within_cohort(pairs)):
         note(f"{ends[0].source}: {outside:,} of {len(pairs):,} pairs name an id not in the cohort.")
     return pairs
 
 
-def read_pairs(source: PairsSource, ids: pd.Index, encoding: str | None) -> NDArray[np.int32]:
-    return within_cohort(read_any_pairs(source, ids, encoding))
+def read_pairs(
+    source: PairsSource,
+    ids: pd.Index,
+    encoding: str | None,
+    former: Mapping[str, int] | None = None,
+) -> NDArray[np.int32]:
+    return within_cohort(read_any_pairs(source, Names(ids, former), encoding))
 
 
 def within_cohort(pairs: NDArray[np.int32]) -> NDArray[np.int32]:

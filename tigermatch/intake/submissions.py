@@ -1,17 +1,21 @@
 """Which rows of an export are people: no test rows, and of two submissions the later."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import field_validator
 
 from tigermatch.errors import InputError, quoted, row_list
 from tigermatch.intake.ids import id_keys, read_ids
 from tigermatch.intake.names import folded
 from tigermatch.intake.statuses import STATUS_COLUMNS, not_people
 from tigermatch.intake.table import Table
-from tigermatch.intake.text import fold
 from tigermatch.intake.times import readings
-from tigermatch.people import Column
+from tigermatch.intake.words import bare, by_language, is_word
+from tigermatch.people import Column, People, Signups
 from tigermatch.runtime.progress import note
 from tigermatch.settings import Settings, Titles
 
@@ -20,32 +24,46 @@ USUAL_TIMES = (
     *("Timestamp", "Completion time", "EndDate", "RecordedDate", "End Date"),
     *("Submitted At", "Submit Date (UTC)"),
 )
-_USUAL_NAMES = ("Full name", "fullName", "Name")
+_TIMES, _NAMES, _ADDRESSES = "submitted_header", "full_name_header", "own_address_header"
 
 
 class Identity(Settings):
     """The columns that tell people apart."""
 
     id: str | None = None
-    email: str | None = None
+    email: Titles = ()
     name: Titles = ()
     timestamp: str | None = None
     day_first: bool | None = None
     keep_unfinished: bool = False
 
+    @field_validator("email", mode="before")
+    @classmethod
+    def _none_is_no_column(cls, value: Any) -> Any:
+        return value or ()
+
     @property
     def identity_columns(self) -> tuple[str, ...]:
         return (
             *([self.id] if self.id else USUAL_IDS),
-            *([self.timestamp] if self.timestamp else USUAL_TIMES),
-            *(self.name or _USUAL_NAMES),
-            *filter(None, [self.email]),
+            *([self.timestamp] if self.timestamp else _headers(_TIMES)),
+            *(self.name or _headers(_NAMES)),
+            *self.email,
             *STATUS_COLUMNS,
         )
 
+    @property
+    def address_columns(self) -> Sequence[str]:
+        return self.email or _headers(_ADDRESSES)
 
-def read_people(table: Table, settings: Identity, needs_id: bool) -> tuple[Table, pd.Index]:
-    """The table with one row for each person, and their ids."""
+    def usual_columns(self, table: Table, addresses: bool) -> list[str]:
+        """The headers of a table that stand in for settings that are not given."""
+        given = {_TIMES: self.timestamp, _NAMES: self.name, _ADDRESSES: self.email or not addresses}
+        return [n for n in table.names if any(is_word(k, n) for k in given if not given[k])]
+
+
+def read_people(table: Table, settings: Identity, needs_id: bool) -> tuple[Table, People]:
+    """The table with one row for each person, and who they are."""
     names = (settings.id,) if settings.id else USUAL_IDS
     own = table.find(*names)
     if needs_id and not own:
@@ -55,33 +73,73 @@ def read_people(table: Table, settings: Identity, needs_id: bool) -> tuple[Table
         if rows.any():
             note(f"{table.source}: left out as {what}: {_rows(table, rows)}.")
             kept &= ~rows
-    email = table.need(settings.email, purpose="the setting `email`") if settings.email else None
-    if email:
-        kept &= ~_replaced(table, email, kept & email.values(lambda c: "@" in c, bool), settings)
-    if own:
-        kept &= ~_replaced(table, own, kept, settings)
+    emails = [table.need(name, purpose="the setting `email`") for name in settings.email]
+    senders = _Senders(own, emails, table.rows)
+    kept &= ~_replaced(table, senders, kept, settings)
     people = table.take(kept)
     if not people.rows:
         raise InputError(f"{table.source}: there are no rows under the header. Export it again.")
-    _flag_namesakes(people, settings)
+    _flag_namesakes(people, _name_columns(people, settings))
+    place = np.full(table.rows, -1)
+    place[senders.of[kept]] = np.arange(people.rows)
+    keys = [*filter(None, [own]), *(emails or _usual(table, _ADDRESSES))]
+    signups = Signups(keys, _name_columns(table, settings), place[senders.of])
     if own:
-        return people, read_ids(people.need(*names, purpose="the ids"))
+        ids = read_ids(people.need(*names, purpose="the ids"))
+        return people, People(ids, former=_former(own, signups.person, kept, ids), signups=signups)
     note(
         f"{table.source} has no id column, so people are numbered from 1 in the order of its rows."
     )
-    return people, pd.Index(np.flatnonzero(kept) + 1, name="id").astype(str)
+    numbers = pd.Index(np.flatnonzero(kept) + 1, name="id").astype(str)
+    return people, People(numbers, numbered=True, signups=signups)
+
+
+class _Senders:
+    """Rows that share an id or an address are one sender's, also by way of a third row."""
+
+    def __init__(self, own: Column | None, emails: list[Column], rows: int) -> None:
+        self.columns = [*emails, *([own] if own and all(own is not c for c in emails) else [])]
+        self.of = np.arange(rows)  # [row]: a number below that of the rows
+        self.keys = np.empty((0, rows), np.intp)  # [column, row]; -1 for none
+        if not self.columns:
+            return
+        each = [pd.Index(column.cells, dtype=str) for column in self.columns]
+        usable = [
+            cells != "" if column is own else cells.str.contains("@", regex=False)
+            for column, cells in zip(self.columns, each, strict=True)
+        ]
+        cells = each[0].append(each[1:]) if each[1:] else each[0]
+        texts = id_keys(cells)
+        numbers = np.arange(len(cells)) if texts is each[0] else texts.factorize()[0]
+        numbers = np.where(np.concatenate(usable), numbers, -1)
+        starts = np.cumsum([0, *map(len, each)])
+        self.keys = np.stack([numbers[starts[k] + c.codes] for k, c in enumerate(self.columns)])
+        column, row = np.nonzero(self.keys >= 0)
+        key, holder = self.keys[column, row], np.empty(len(cells), np.intp)
+        holder[key] = row
+        if (shared := holder[key] != row).any():
+            from scipy.sparse import coo_array
+            from scipy.sparse.csgraph import connected_components
+
+            links = coo_array((shared[shared], (row[shared], holder[key][shared])), (rows, rows))
+            self.of = connected_components(links, directed=False)[1]
+
+    def clash(self, row: int, other: int, mend: str) -> InputError:
+        first, again = sorted((int(row), int(other)))
+        given = self.keys[:, again] >= 0
+        shared = given & np.isin(self.keys[:, again], self.keys[:, first])
+        column = self.columns[int(np.argmax(shared if shared.any() else given))]
+        cell = quoted(column.cells[column.codes[again]])
+        return column.error(
+            again, f"{cell} is a duplicate of row {column.row_numbers[first]}{mend}"
+        )
 
 
 def _replaced(
-    table: Table, column: Column, kept: NDArray[np.bool_], settings: Identity
+    table: Table, senders: _Senders, kept: NDArray[np.bool_], settings: Identity
 ) -> NDArray[np.bool_]:
-    """The rows for which there is a later one with the same id or address."""
-    cells = pd.Index(column.cells, dtype=str)
-    keys = id_keys(cells)
-    person = np.where(
-        cells != "", np.arange(len(cells)) if keys is cells else keys.factorize()[0], -1
-    )
-    person = np.where(kept, person[column.codes], -1)
+    """The rows for which there is a later one by the same person."""
+    person = np.where(kept, senders.of, -1)
     rows = np.flatnonzero(_repeated(person))
     replaced = np.zeros(table.rows, bool)
     if not len(rows):
@@ -89,13 +147,9 @@ def _replaced(
 
     def clash(row: int, mend: str) -> InputError:
         other = next(k for k in rows if person[k] == person[row] and k != row)
-        first, again = sorted((int(row), int(other)))
-        cell = quoted(column.cells[column.codes[again]])
-        return column.error(
-            again, f"{cell} is a duplicate of row {column.row_numbers[first]}{mend}"
-        )
+        return senders.clash(row, int(other), mend)
 
-    times = table.find(*USUAL_TIMES)
+    times = next(iter(_usual(table, _TIMES)), None)
     if settings.timestamp:
         times = table.need(settings.timestamp, purpose="the setting `timestamp`")
     if not times:
@@ -109,9 +163,10 @@ def _replaced(
         raise clash(doubtful[0], mend)
     replaced[rows[verdicts[0]]] = True
     # Of rows with the same time, as after a double click, any will do if they say the same.
-    last = rows[~verdicts[0]]
-    answers = [c.codes[last] for c in table.columns.values() if c is not column and c is not times]
-    copies = pd.DataFrame(np.stack([person[last], *answers], axis=1)).duplicated().to_numpy()
+    last, compared = rows[~verdicts[0]], set(map(id, [times, *senders.columns]))
+    answers = [c.codes[last] for c in table.columns.values() if id(c) not in compared]
+    said = np.stack([person[last], *senders.keys[:, last], *answers], axis=1)
+    copies = pd.DataFrame(said).duplicated().to_numpy()
     replaced[last[copies]] = True
     if (level := last[~copies][_repeated(person[last[~copies]])]).size:
         raise clash(level[0], ", with the same time and other answers. Keep one of the two.")
@@ -121,10 +176,34 @@ def _replaced(
     return replaced
 
 
-def _flag_namesakes(table: Table, settings: Identity) -> None:
+def _former(
+    own: Column, person: NDArray[np.integer], kept: NDArray[np.bool_], ids: pd.Index
+) -> dict[str, int]:
+    """The person for each id that only a submission which does not count has."""
+    rows = np.flatnonzero(~kept & (person >= 0))
+    earlier = pd.Index([own.cells[code] for code in own.codes[rows].tolist()], dtype=str)
+    other = (earlier != "") & (earlier != ids[person[rows]])
+    return dict(zip(earlier[other], person[rows][other].tolist(), strict=True))
+
+
+def _headers(meaning: str) -> list[str]:
+    return [title.replace("\\", "") for titles in by_language(meaning).values() for title in titles]
+
+
+def _usual(table: Table, meaning: str) -> list[Column]:
+    """The columns under such a header that are not empty, the likeliest first."""
+    titles = _headers(meaning)
+    found = [c for c in table.columns.values() if bare(c.name) in titles and any(c.cells)]
+    return sorted(found, key=lambda column: titles.index(bare(column.name)))
+
+
+def _name_columns(table: Table, settings: Identity) -> list[Column]:
     named = [table.need(name, purpose="the setting `name`") for name in settings.name]
-    usual = [c for c in table.columns.values() if fold(c.name) in map(fold, _USUAL_NAMES)]
-    if columns := named or [column for column in usual if any(column.cells)][:1]:
+    return named or _usual(table, _NAMES)[:1]
+
+
+def _flag_namesakes(table: Table, columns: list[Column]) -> None:
+    if columns:
         names = pd.Index([""], dtype=str).repeat(table.rows)
         for column in columns:
             names += " " + folded(pd.Index(column.cells, dtype=str)).take(column.codes)

@@ -17,10 +17,12 @@ from tigermatch.readers.rank_lists import read_rank_lists
 
 def settings_of(config: ConfigSource, people: Source | None) -> Config:
     """A config, with `people` in place of its own. Only here may that setting be a DataFrame."""
+    settings = read_config(config)
+    settings.refuse_undecided(str(config) if isinstance(config, str | os.PathLike) else "config")
     if people is None:
-        return read_config(config)
+        return settings
     table = people if isinstance(people, pd.DataFrame) else as_path(people)
-    return read_config(config).model_copy(update={"people": table})
+    return settings.model_copy(update={"people": table})
 
 
 def read_cohort(

@@ -1,20 +1,23 @@
 """What every reader does around its own evidence: people, their rules and the plan of the round."""
 
-import re
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
-from tigermatch.errors import InputError, quoted
+from tigermatch.errors import Faults, InputError, quoted, row_list
 from tigermatch.evidence import Evidence
 from tigermatch.intake.pairs import read_pairs
-from tigermatch.intake.submissions import USUAL_IDS, read_people
+from tigermatch.intake.submissions import read_people
 from tigermatch.intake.table import Source, Table, read_table
-from tigermatch.intake.text import OPT_OUT, fold
 from tigermatch.people import People
+from tigermatch.readers.mail_checks import check_mails, unnamed_consents
+from tigermatch.rounds.consent import without_consent
 from tigermatch.rounds.plan import read_plan
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.rule import Rule
+from tigermatch.runtime.progress import note
 
 
 def attribute_names(settings: Config) -> list[str]:
@@ -37,20 +40,59 @@ def read_roster(
 ) -> tuple[Table, People]:
     """A table of people with one row each, holding these `columns` and those of the config."""
     expected = [*settings.identity_columns, *attribute_names(settings), *columns]
+    if names_people(settings):
+        expected += settings.address_columns
     # Where rows may have to be numbered, only a wholly empty one goes uncounted.
-    table = read_table(
-        source, expected, everything=not needs_id, short_rows=short_rows, encoding=settings.encoding
+    read = partial(
+        read_table,
+        source,
+        everything=not needs_id,
+        short_rows=short_rows,
+        encoding=settings.encoding,
     )
+    table = read(expected)
+    # Some columns are known only by the words of their headers.
+    wanted = {
+        *settings.usual_columns(table, names_people(settings)),
+        *unnamed_consents(table, settings),
+    }
+    if wanted - {table.names[k] for k in table.columns}:
+        table = read([*expected, *wanted])
     return roster_in(table, settings, needs_id)
+
+
+def names_people(settings: Config) -> bool:
+    """Whether some column names other respondents."""
+    return bool(settings.request) or any(rule.kind == "avoid" for rule in settings.rule)
 
 
 def roster_in(table: Table, settings: Config, needs_id: bool) -> tuple[Table, People]:
     """As `read_roster`, of a table that has been read."""
-    if settings.mail and settings.mail.opt_out is None:
-        _refuse_ignored_opt_out(table)
-    table, ids = read_people(table, settings, needs_id)
+    table, people = read_people(table, settings, needs_id)
+    check_mails(table, settings)
     found = {name: table.need(name, purpose="the config") for name in attribute_names(settings)}
-    return table, People(ids, found, numbered=not needs_id and not table.find(*USUAL_IDS))
+    people = replace(people, attributes=found)
+    if not (declined := without_consent(settings.consents, people, "take part")).any():
+        return table, people
+    rows = next(iter(found.values())).row_numbers[declined]
+    note(
+        f"{table.source}: people who did not consent to take part: {len(rows):,}, in "
+        f"{row_list(rows)}. If an answer there does mean yes, list it under `yes` in [[consent]]."
+    )
+    if settings.questions or settings.question:  # so that their answers shape no scale or model
+        consents = {consent.column for consent in settings.consents}
+        found = {k: c if k in consents else c.blanked(declined) for k, c in found.items()}
+        table = replace(table, columns={k: c.blanked(declined) for k, c in table.columns.items()})
+    return table, replace(people, attributes=found)
+
+
+def bound_rules(people: People, settings: Config, faults: Faults) -> list[Rule]:
+    """The config's rules. What is wrong in the columns that they read is added to `faults`."""
+    rules = []
+    for rule in settings.rule:
+        with faults.collecting():
+            rules.append(rule.bind(people))
+    return rules
 
 
 def assemble(
@@ -62,19 +104,12 @@ def assemble(
             f"The config reads the column {quoted(missing[0])}, which {evidence.kind} do not "
             "have. Give a table of people with --people FILE."
         )
-    rules = [*(rule.bind(people) for rule in settings.rule), *own_rules]
+    with Faults() as faults:
+        rules = [*bound_rules(people, settings, faults), *own_rules]
+        plan = read_plan(settings, people, settings.encoding)
     if settings.exclude:
-        rules.append(Exclusions(read_pairs(settings.exclude, people.ids, settings.encoding)))
+        pairs = read_pairs(settings.exclude, people.ids, settings.encoding, people.former)
+        rules.append(Exclusions(pairs, "the exclusion file"))
     if "model" not in settings.model_fields_set:
         settings = settings.model_copy(update={"model": evidence.default_model})
-    plan = read_plan(settings, people, settings.encoding)
     return Cohort(people, evidence, tuple(rules), settings, plan)
-
-
-def _refuse_ignored_opt_out(table: Table) -> None:
-    for title in table.header:
-        if re.search(OPT_OUT, fold(title)):
-            raise InputError(
-                f"{table.source}: the column {quoted(title)} looks like an opt-out, which the "
-                'mails would ignore. Name it as `opt_out` under [mail], or write opt_out = "".'
-            )

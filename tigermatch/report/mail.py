@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tigermatch.intake.text import fold, whole_number
 from tigermatch.people import Column
 from tigermatch.report.agreement import Agreement
 from tigermatch.report.pairs import Ends
@@ -19,18 +18,16 @@ _FEWEST_QUESTIONS = 3  # to name a smaller domain would give an answer away
 _GOOD_AGREEMENT = 70
 _MOST_DOMAINS = 3
 _PAIRS_AT_A_TIME = 1 << 14
-_PLAIN_NO = ("", "no", "n", "false")
 
 
 def mail_rows(
     ids: pd.Index,
     contact: Mapping[str, Column],
-    opt_out: Column | None,
+    out: NDArray[np.bool_],
     pairs: Ends,
     figures: pd.DataFrame,
 ) -> pd.DataFrame:
-    """One row for each matched person who has not opted out. Several partners share its cells."""
-    out = opt_out.values(_opts_out, bool) if opt_out else np.zeros(len(ids), bool)
+    """One row for each matched person who is not `out`. Several partners share its cells."""
     recipient, partner = np.concatenate(pairs), np.concatenate(pairs[::-1])
     figures = pd.concat([figures] * 2, ignore_index=True)
     own = _details("recipient", ids, contact, recipient)
@@ -40,17 +37,12 @@ def mail_rows(
         figures.loc[out[partner], name] = "" if name == "domains" else pd.NA
     if left_out := len(np.unique(recipient[out[recipient]])):
         note(
-            f"Matched people who opted out: {left_out:,}. They get no mail, and their partners' "
-            f"rows say '{WITHHELD}'. Introduce them yourself."
+            f"Matched people who did not consent to be contacted, or opted out: {left_out:,}. They "
+            f"get no mail, and their partners' rows say '{WITHHELD}'. Introduce them yourself."
         )
     rows = pd.concat([own, theirs, figures], axis=1)[~out[recipient]]
     rows = rows.sort_values("recipient", kind="stable", ignore_index=True)
     return _one_row_each(rows, [*theirs.columns, *figures.columns])
-
-
-def _opts_out(cell: str) -> bool:
-    """Anything but a plain no: a mail that is held back can still be sent."""
-    return fold(cell) not in _PLAIN_NO and whole_number(cell) != 0
 
 
 def _details(

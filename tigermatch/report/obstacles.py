@@ -8,7 +8,7 @@ import pandas as pd
 from tigermatch.report.pairs import Ends
 from tigermatch.rounds.plan import History
 from tigermatch.rules.likes import AcrossSides, Answered, Passed
-from tigermatch.rules.participation import Absent
+from tigermatch.rules.participation import Absent, NoConsent
 from tigermatch.rules.rule import Rule
 from tigermatch.rules.vetoes import Vetoes
 from tigermatch.sweep.pool import Pool
@@ -17,6 +17,7 @@ _NAMES = {
     Vetoes: "Mandatory answers",
     History: "earlier rounds",
     Absent: "being out of the round",
+    NoConsent: "lack of consent",
     AcrossSides: "the sides of the market",
     Passed: "a pass",
     Answered: "having liked each other already",

@@ -19,14 +19,18 @@ from tigermatch.intake.roles import capacity_of
 from tigermatch.intake.table import read_table
 from tigermatch.people import People
 from tigermatch.results import Matching
+from tigermatch.rounds.consent import without_consent
+from tigermatch.rounds.requests import Requests, read_requests
 from tigermatch.rounds.settings import RoundSettings
 from tigermatch.rules.exclusions import Exclusions
-from tigermatch.rules.participation import Absent
-from tigermatch.rules.rule import Rule, allowed_by
+from tigermatch.rules.participation import Absent, NoConsent
+from tigermatch.rules.rule import Rule
 from tigermatch.runtime.folder import OUTPUTS, SUMMARY, earlier_table
+from tigermatch.runtime.progress import note
 
 WITHDREW = "withdrew"
 NO_PAIRS = np.empty((0, 2), np.int32)
+BY_PERSON = ("capacity", "withdrawn", "declined", "sat_out")  # such fields of a plan
 
 
 class History(Exclusions):
@@ -37,32 +41,41 @@ class History(Exclusions):
 class Plan:
     capacity: NDArray[np.int32]
     withdrawn: NDArray[np.bool_]
+    declined: NDArray[np.bool_]  # who did not consent to take part
     sat_out: NDArray[np.bool_]
     forced: NDArray[np.int32]  # [pair, 2]
+    requests: Requests
     history: list[NDArray[np.int32]]  # the pairs of each earlier round, oldest first
     trios: bool
     repeat_after: int | None
     files: list[Path]
 
+    @property
+    def gone(self) -> NDArray[np.bool_]:
+        return self.withdrawn | self.declined
+
     def rules(self) -> list[Rule]:
         absences = {WITHDREW: self.withdrawn, "their capacity is 0": self.capacity == 0}
         rules: list[Rule] = [Absent(who, why) for why, who in absences.items() if who.any()]
+        rules += [NoConsent(self.declined)] if self.declined.any() else []
         return [*rules, History(np.vstack(self.history))] if self.history else rules
 
     def forced_now(self) -> NDArray[np.int32]:
-        return self.forced[~self.withdrawn[self.forced].any(axis=1)]
+        return self.forced[~self.gone[self.forced].any(axis=1)]
 
     def check_forced(self, rules: Sequence[Rule], ids: pd.Index) -> None:
-        pairs, excluding = self.forced_now(), [rule for rule in rules if type(rule) is Exclusions]
-        if len(pairs) and len(both := pairs[~allowed_by(excluding, *pairs.T.copy())]):
-            raise InputError(
-                f"The forced pair {listed(ids[both[0]])} is also in the exclusion file. Remove it "
-                "from one of the two."
-            )
+        pairs = self.forced_now()
+        for rule in rules if len(pairs) else ():
+            binding = isinstance(rule, Exclusions) and rule.source
+            if binding and len(both := pairs[~rule.allows(*pairs.T.copy())]):
+                raise InputError(
+                    f"The forced pair {listed(ids[both[0]])} is also in {binding}. Remove it from "
+                    "one of the two."
+                )
 
 
 def read_plan(settings: RoundSettings, people: People, encoding: str | None) -> Plan:
-    names, everyone = Names(people.ids), np.arange(len(people))
+    names, everyone = Names.of(people), np.arange(len(people))
     if isinstance(settings.capacity, str):
         capacity = people.attributes[settings.capacity].values(capacity_of, np.int32)
     else:
@@ -80,7 +93,7 @@ def read_plan(settings: RoundSettings, people: People, encoding: str | None) -> 
     withdrawn = np.isin(everyone, [names.find(name) for name in settings.withdrawn])
 
     rounds = [pairs_file(path) for path in settings.history]
-    met = [read_any_pairs(path, people.ids, _encoding(path, encoding)) for path in rounds]
+    met = [read_any_pairs(path, names, _encoding(path, encoding)) for path in rounds]
     history = list(map(within_cohort, met))
     left_out = settings.sat_out or (_unmatched_beside(rounds[-1]) if rounds else None)
     if left_out:
@@ -92,9 +105,22 @@ def read_plan(settings: RoundSettings, people: People, encoding: str | None) -> 
         if settings.forced
         else NO_PAIRS
     )
+    declined = without_consent(settings.consents, people, "take part")
+    if dropped := np.count_nonzero(declined[forced].any(axis=1)):
+        note(f"Forced pairs that are dropped, since one of the two did not consent: {dropped:,}.")
+    requests = read_requests([request.column for request in settings.request], people)
     files = [*rounds, *filter(None, (left_out, settings.forced))]
     return Plan(
-        capacity, withdrawn, sat_out, forced, history, settings.trios, settings.repeat_after, files
+        capacity,
+        withdrawn,
+        declined,
+        sat_out,
+        forced,
+        requests,
+        history,
+        settings.trios,
+        settings.repeat_after,
+        files,
     )
 
 
@@ -128,4 +154,6 @@ def _sat_out(path: Path, names: Names, encoding: str | None) -> list[int]:
     table = read_table(path, ("id", "reason"), encoding=encoding)
     people = table.need("id", purpose="those who sat out").values(names.find, np.int64)
     reasons = table.find("reason")
-    return (people[reasons.values(WITHDREW.__ne__, bool)] if reasons else people).tolist()
+    if reasons:
+        people = people[reasons.values(lambda why: why not in (WITHDREW, NoConsent.why), bool)]
+    return people.tolist()

@@ -27,7 +27,7 @@ class Repair:
             raise InputError(
                 f"{source} is in the history. Take it out while you repair that round."
             )
-        columns = read_ends(source, known := Names(ids), None, "repair", titled=True)
+        columns = read_ends(source, known := Names.of(people), None, "repair", titled=True)
         self._ids = ids
         self._written = np.stack([column.values(str, object) for column in columns], axis=1)
         self.pairs = np.stack(list(map(known.with_outsiders, columns)), axis=1).astype(np.int32)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
+from tigermatch.rounds.consent import Consent
 from tigermatch.settings import OneOrMore, Settings, Titles
 
 PATHS = ("history", "forced", "sat_out")  # each is a path or a list of paths
@@ -13,6 +14,10 @@ PATHS = ("history", "forced", "sat_out")  # each is a path or a list of paths
 class MailSettings(Settings):
     contact: Titles = Field(min_length=1)
     opt_out: str | None = None
+
+
+class RequestSettings(Settings):
+    column: str = Field(min_length=1)
 
 
 class RoundSettings(Settings):
@@ -26,6 +31,8 @@ class RoundSettings(Settings):
     withdrawn: Titles = ()
     group_by: str | None = None
     mail: MailSettings | None = None
+    consent: tuple[Consent, ...] = ()
+    request: tuple[RequestSettings, ...] = ()
 
     @field_validator("capacity")
     @classmethod
@@ -35,8 +42,15 @@ class RoundSettings(Settings):
         return capacity
 
     @property
+    def consents(self) -> tuple[Consent, ...]:
+        """The `[[consent]]` tables, and the `opt_out` of `[mail]` as one more."""
+        if not self.mail or not self.mail.opt_out:
+            return self.consent
+        return *self.consent, Consent(column=self.mail.opt_out, to="be contacted", opt_out=True)
+
+    @property
     def columns(self) -> tuple[str, ...]:
         """The columns of the export that these settings read."""
-        mail = (*self.mail.contact, self.mail.opt_out) if self.mail else ()
-        names = (self.capacity, self.group_by, *mail)
+        tables = [c.column for c in self.consents] + [r.column for r in self.request]
+        names = (self.capacity, self.group_by, *(self.mail.contact if self.mail else ()), *tables)
         return tuple(name for name in names if name and isinstance(name, str))

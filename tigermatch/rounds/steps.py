@@ -1,4 +1,4 @@
-"""The steps of a round: fixed pairs, those who sat out, everyone, repeats and trios."""
+"""The steps of a round: fixed pairs, requests, those who sat out, everyone, repeats and trios."""
 
 from collections.abc import Callable
 
@@ -34,6 +34,8 @@ def run_round(
     if earlier is not None:
         kept = steps.kept(earlier, fixed)
         fixed, counts["kept_pairs"] = np.vstack([fixed, kept]), len(kept)
+    asked = steps.requested(fixed)
+    fixed, counts["requested_pairs"] = np.vstack([fixed, asked]), len(asked)
     pairs, outcome = steps.solved(fixed)
 
     # Going first costs others their stable partners, so it is used no more than it must be.
@@ -83,15 +85,27 @@ class _Steps:
         return pairs
 
     def kept(self, earlier: Pairs, forced: Pairs) -> Pairs:
-        """The earlier pairs that are still allowed: whole trios, then the best that have room."""
+        """The earlier pairs that are still allowed and have room."""
         pairs = np.unique(np.sort(within_cohort(earlier), axis=1), axis=0)
+        pairs = pairs[pairs[:, 0] != pairs[:, 1]]  # two submissions of one person
         rules = [rule for rule in self._pool.rules if not isinstance(rule, History)]
-        pairs = pairs[allowed_by(rules, *pairs.T.copy())]
-        pairs = pairs[~among(pairs, forced)]
-        whole = in_trios(np.vstack([pairs, forced]))[: len(pairs)] & self._plan.trios
+        return self._fitting(pairs[allowed_by(rules, *pairs.T.copy())], forced)
+
+    def requested(self, fixed: Pairs) -> Pairs:
+        """The mutual requests that every rule allows and that have room, whatever their score."""
+        if not len(pairs := self._plan.requests.pairs):
+            return NO_PAIRS
+        granted = self._fitting(pairs[self._pool.allows(*pairs.T.copy())], fixed)
+        self._plan.requests.note_refused(~among(pairs, np.vstack([fixed, granted])))
+        return granted
+
+    def _fitting(self, pairs: Pairs, fixed: Pairs) -> Pairs:
+        """Those that can be added to the `fixed` pairs: whole trios, then from the best down."""
+        pairs = pairs[~among(pairs, fixed)]
+        whole = in_trios(np.vstack([pairs, fixed]))[: len(pairs)] & self._plan.trios
         a, b = pairs[~whole].T.copy()
         edges = Edges(a, b, np.nan_to_num(self._pool.scorer.pairs(a, b)).astype(float))
-        best = greedy_pairs(edges, self._room(np.vstack([pairs[whole], forced])), self._pool.keys)
+        best = greedy_pairs(edges, self._room(np.vstack([pairs[whole], fixed])), self._pool.keys)
         return np.vstack([pairs[whole], pairs[~whole][best]])
 
     def beside(self, pool: Pool, pairs: Pairs) -> Pool:

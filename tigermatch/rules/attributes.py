@@ -1,19 +1,23 @@
 """What the `[[rule]]` tables share: a column of the export, and how its cells are read."""
 
+import re
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.intake.text import fold
+from tigermatch.intake.genders import genders
+from tigermatch.intake.text import fold, whole_number
+from tigermatch.intake.words import is_word
 from tigermatch.people import Column, People
 from tigermatch.rules.rule import Rule
 from tigermatch.settings import Settings
 
 _FEW_CLASSES = 256
+_CODE = re.compile("[A-Z]{2,5}")
 Barred = dict[str, NDArray[np.bool_]]
 
 
@@ -29,8 +33,11 @@ class RuleSettings(Settings):
     def bind(self, people: People) -> Rule: ...
 
     def column(self, people: People, name: str) -> Column:
+        """With a blank for each cell that is skipped, or that withholds the answer."""
         column, skipped = people.attributes[name], set(map(fold, self.skip))
-        return replace(column, cells=["" if fold(c) in skipped else c for c in column.cells])
+        blanks = withheld(column.cells)
+        cells = ["" if cell in blanks or fold(cell) in skipped else cell for cell in column.cells]
+        return replace(column, cells=cells)
 
 
 class OneAttribute(RuleSettings):
@@ -60,6 +67,21 @@ class AttributeRule(Rule):
 
     def barred(self) -> Barred:
         return self._barred
+
+
+def withheld(answers: Collection[str]) -> set[str]:
+    """Those such as "Prefer not to say". Among codes such as EU and APAC, NA is one too."""
+    found = {text for text in answers if text[:1].isalpha() and is_word("withheld", text)}
+    codes = filter(_CODE.fullmatch, set(answers) - found) if "NA" in found else ()
+    if any(not (genders(fold(c)) or is_word("yes", c) or is_word("no", c)) for c in codes):
+        found.remove("NA")
+    return found
+
+
+def value_key(cell: str) -> str:
+    """The form in which two people's answers are compared."""
+    number = whole_number(cell)
+    return fold(cell) if number is None else str(number)
 
 
 def blank(column: Column) -> Barred:

@@ -6,13 +6,22 @@ from typing import Annotated, Any, get_args
 from pydantic import BeforeValidator, Field
 
 from tigermatch.errors import quoted, suggestion
+from tigermatch.rules.avoid import AvoidSettings
+from tigermatch.rules.dealbreaker import DealbreakerSettings
 from tigermatch.rules.groups import MinorsSettings, SameSettings, SidesSettings
 from tigermatch.rules.overlap import OverlapSettings
 from tigermatch.rules.seeks import SeeksSettings
 from tigermatch.rules.within import WithinSettings
 
 _Settings = (
-    SeeksSettings | SameSettings | WithinSettings | OverlapSettings | SidesSettings | MinorsSettings
+    SeeksSettings
+    | SameSettings
+    | WithinSettings
+    | OverlapSettings
+    | SidesSettings
+    | MinorsSettings
+    | DealbreakerSettings
+    | AvoidSettings
 )
 _KINDS = [
     kind for rule in get_args(_Settings) for kind in get_args(rule.model_fields["kind"].annotation)

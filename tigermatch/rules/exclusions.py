@@ -39,9 +39,14 @@ class PairSet:
 
 
 class Exclusions(Rule):
-    reason = "the exclusion file rules out every candidate"
+    reason = "every candidate is excluded"
+    source = ""
 
-    def __init__(self, pairs: NDArray[np.int32]) -> None:
+    def __init__(self, pairs: NDArray[np.int32], source: str = "") -> None:
+        """Not even a forced pair overrides the pairs of a `source`, such as the exclusion file."""
+        self.source = source
+        if source:
+            self.reason = f"{source} rules out every candidate"
         self.barred_pairs = PairSet(pairs.ravel(), pairs[:, ::-1].ravel())  # in both orders
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:

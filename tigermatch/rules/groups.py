@@ -7,10 +7,18 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from tigermatch.errors import InputError, listed, quoted
+from tigermatch.intake.genders import genders
 from tigermatch.intake.numbers import age
-from tigermatch.intake.text import fold, whole_number
-from tigermatch.people import People
-from tigermatch.rules.attributes import AttributeRule, Barred, OneAttribute, blank, numbered
+from tigermatch.intake.text import fold
+from tigermatch.people import Column, People
+from tigermatch.rules.attributes import (
+    AttributeRule,
+    Barred,
+    OneAttribute,
+    blank,
+    numbered,
+    value_key,
+)
 from tigermatch.rules.rule import Rule
 
 
@@ -33,7 +41,8 @@ class SameSettings(OneAttribute):
 
     def bind(self, people: People) -> Rule:
         column = self.column(people, self.attribute)
-        return Groups(self, numbered(column, _key), self.kind == "same", blank(column))
+        key = _gender_key if _holds_genders(column) else value_key
+        return Groups(self, numbered(column, key), self.kind == "same", blank(column))
 
 
 class SidesSettings(OneAttribute):
@@ -42,15 +51,15 @@ class SidesSettings(OneAttribute):
 
     @model_validator(mode="after")
     def _two_sides(self) -> Self:
-        if len({"", *map(_key, self.sides)}) != 3:
+        if len({"", *map(value_key, self.sides)}) != 3:
             raise ValueError("`sides` takes two different answers, such as Mentor and Mentee.")
         return self
 
     def bind(self, people: People) -> Rule:
         column = self.column(people, self.attribute)
-        numbers = {_key(name): k for k, name in enumerate(self.sides, 1)}
-        side = column.values(lambda cell: numbers.get(_key(cell), 0), np.int32)
-        strangers = [cell for cell in column.cells if cell and _key(cell) not in numbers]
+        numbers = {value_key(name): k for k, name in enumerate(self.sides, 1)}
+        side = column.values(lambda cell: numbers.get(value_key(cell), 0), np.int32)
+        strangers = [cell for cell in column.cells if cell and value_key(cell) not in numbers]
         for name, k in zip(self.sides, (1, 2), strict=True):
             if strangers and k not in side:
                 raise InputError(
@@ -64,15 +73,29 @@ class SidesSettings(OneAttribute):
 class MinorsSettings(OneAttribute):
     kind: Literal["minors"]
     adult_age: float = Field(18, gt=0)
+    write_ins: bool = False  # whether a cell that is no age only keeps its person out
 
     def bind(self, people: People) -> Rule:
         column = self.column(people, self.attribute)
-        least, most = column.values(age, float).T
+        least, most = column.values(_age_if_any if self.write_ins else age, float).T
         group = ((most < self.adult_age) + 2 * (least >= self.adult_age)).astype(np.int32)
         barred = blank(column) | {f"{column.name} does not tell minor from adult": group == 0}
         return Groups(self, group, True, barred)
 
 
-def _key(cell: str) -> str:
-    number = whole_number(cell)
-    return fold(cell) if number is None else str(number)
+def _age_if_any(cell: str) -> tuple[float, float]:
+    try:
+        return age(cell)
+    except ValueError:
+        return np.nan, np.nan
+
+
+def _holds_genders(column: Column) -> bool:
+    """Letters alone, such as M, W and F, may stand for anything."""
+    named = np.array([bool(genders(fold(cell))) for cell in column.cells])
+    spelt_out = any(len(column.cells[k]) > 1 for k in np.flatnonzero(named).tolist())
+    return spelt_out and 2 * named[column.codes].sum() >= column.values(bool, bool).sum()
+
+
+def _gender_key(cell: str) -> str:
+    return "/".join(sorted(genders(fold(cell)))) or value_key(cell)

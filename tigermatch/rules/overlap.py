@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tigermatch.errors import listed, quoted
+from tigermatch.errors import Faults, listed, quoted
 from tigermatch.intake.options import split_cells, tally
 from tigermatch.intake.questions import MOST_OPTIONS
 from tigermatch.intake.text import fold, members, selection
+from tigermatch.intake.words import is_word
 from tigermatch.kernels.bits import pack
 from tigermatch.people import Column, People
-from tigermatch.rules.attributes import AttributeRule, RuleSettings, few_classes
+from tigermatch.rules.attributes import AttributeRule, RuleSettings, few_classes, withheld
 from tigermatch.rules.rule import Rule
 from tigermatch.settings import Titles
 
@@ -35,7 +36,12 @@ class OverlapSettings(RuleSettings):
 class Overlap(AttributeRule):
     def __init__(self, settings: OverlapSettings, people: People) -> None:
         columns = [settings.column(people, name) for name in settings.attribute]
-        self._chosen = np.hstack([_chosen(column, settings) for column in columns])
+        chosen = []
+        with Faults() as faults:
+            for column in columns:
+                with faults.collecting():
+                    chosen.append(_chosen(column, settings))
+        self._chosen = np.hstack(chosen)
         self._least = settings.least
         count, name = np.bitwise_count(self._chosen).sum(axis=1), columns[0].name
         barred = {f"{name} is blank": count == 0}
@@ -48,8 +54,8 @@ class Overlap(AttributeRule):
 
 def _chosen(column: Column, settings: OverlapSettings) -> NDArray[np.uint64]:
     """[person, word]: the options that each one chose."""
-    found = settings.options or (o for cell in split_cells(tally(column)).values() for o in cell)
-    skipped = set(map(fold, settings.skip))
+    found = settings.options or {o for cell in split_cells(tally(column)).values() for o in cell}
+    skipped = set(map(fold, [*settings.skip, *withheld(found)]))
     places = {name: k for k, name in enumerate(sorted(set(map(fold, found)) - skipped))}
     if len(places) > MOST_OPTIONS:
         raise column.error(0, f"an overlap rule takes {MOST_OPTIONS:,} options at most.")
@@ -59,9 +65,9 @@ def _chosen(column: Column, settings: OverlapSettings) -> NDArray[np.uint64]:
 
 def _places(places: dict[str, int], skipped: set[str], cell: str) -> list[int]:
     items = [item for item in selection(cell, (*places, *skipped)) if item not in skipped]
-    if unknown := [item for item in items if item not in places]:
+    if unknown := [i for i in items if i not in places and not is_word("withheld", i)]:
         raise ValueError(
             f"holds {quoted(unknown[0])}, which is not among {listed(places)}. "
             "List it under the rule's `options` or `skip`."
         )
-    return [places[item] for item in items]
+    return [places[item] for item in items if item in places]

@@ -27,6 +27,15 @@ class Absent(Rule):
         return {self._why: self._absent}
 
 
+class NoConsent(Absent):
+    """Those who did not consent to take part. No other reason goes before this one."""
+
+    why = "did not consent to take part"
+
+    def __init__(self, absent: NDArray[np.bool_]) -> None:
+        super().__init__(absent, self.why)
+
+
 class Involving(Rule):
     """Every pair holds one of the chosen."""
 

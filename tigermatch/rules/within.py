@@ -1,13 +1,16 @@
 """The `within` rule: two numbers lie within a gap, and within each one's own limits."""
 
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from tigermatch.errors import Faults
 from tigermatch.intake.numbers import number
-from tigermatch.people import People
+from tigermatch.intake.words import is_word
+from tigermatch.people import Column, People
 from tigermatch.rules.attributes import AttributeRule, OneAttribute, blank, few_classes
 from tigermatch.rules.rule import Rule
 
@@ -19,6 +22,7 @@ class WithinSettings(OneAttribute):
     gap: float | None = Field(None, ge=0)
     min_column: str | None = None
     max_column: str | None = None
+    write_ins: bool = False  # whether a cell that is no number only keeps its person out
 
     @model_validator(mode="after")
     def _has_limits(self) -> Self:
@@ -36,17 +40,21 @@ class WithinSettings(OneAttribute):
 
 class Within(AttributeRule):
     def __init__(self, settings: WithinSettings, people: People) -> None:
-        def limit(name: str | None) -> NDArray[np.float64]:
-            if not name:
-                return np.full(len(people), np.nan)
-            return settings.column(people, name).values(number, float)
-
-        self._own, least, most = map(
-            limit, (settings.attribute, settings.min_column, settings.max_column)
-        )
+        names = settings.attribute, settings.min_column, settings.max_column
+        values = np.full((len(names), len(people)), np.nan)
+        barred = blank(settings.column(people, settings.attribute))
+        with Faults() as faults:
+            for k, name in enumerate(names):
+                if name:
+                    column = settings.column(people, name)
+                    column = _limits(column) if k else column
+                    with faults.collecting():
+                        values[k] = _numbers(column, settings.write_ins)
+                    unread = np.isnan(values[k]) & column.values(bool, bool)
+                    values[0, unread], barred[f"{column.name} is not a number"] = np.nan, unread
+        self._own, least, most = values
         gap = np.inf if settings.gap is None else settings.gap + _ROUNDING
         self._least, self._most = np.fmax(least, self._own - gap), np.fmin(most, self._own + gap)
-        barred = blank(settings.column(people, settings.attribute))
         if settings.min_column and settings.max_column:
             barred[f"{settings.min_column} is above {settings.max_column}"] = least > most
         classes = few_classes(np.stack([self._own, self._least, self._most], axis=1))
@@ -58,3 +66,21 @@ class Within(AttributeRule):
     def _accepts(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         other = self._own[b]
         return (self._least[a] <= other) & (other <= self._most[a])
+
+
+def _limits(column: Column) -> Column:
+    """With a blank for "No limit" and the like. 0 is a limit."""
+    cells = ["" if not c[:1].isdigit() and is_word("nothing", c) else c for c in column.cells]
+    return replace(column, cells=cells)
+
+
+def _numbers(column: Column, lenient: bool) -> NDArray[np.float64]:
+    def read(cell: str) -> float:
+        try:
+            return number(cell)
+        except ValueError:
+            if lenient:
+                return np.nan
+            raise
+
+    return column.values(read, float)

@@ -18,6 +18,7 @@ _CYCLES_SHOWN = 3
 _OVERRIDING = {  # the steps of a round that come before stability, by their keys in `details`
     "forced_pairs": "forced pairs",
     "kept_pairs": "the pairs that the repair kept",
+    "requested_pairs": "mutual requests",
     "first_pairs": "letting those who sat out last time go first",
     "trios": "trios",
 }

@@ -1,0 +1,29 @@
+"""The `avoid` rule: nobody meets a person whom they named, or may have meant."""
+
+from typing import Literal
+
+import numpy as np
+
+from tigermatch.errors import quoted, row_list
+from tigermatch.intake.mentions import Directory, named_pairs
+from tigermatch.people import People
+from tigermatch.rules.attributes import OneAttribute
+from tigermatch.rules.exclusions import Exclusions
+from tigermatch.rules.rule import Rule
+from tigermatch.runtime.progress import note
+
+
+class AvoidSettings(OneAttribute):
+    kind: Literal["avoid"]
+
+    def bind(self, people: People) -> Rule:
+        column = self.column(people, self.attribute)
+        named = column.parse(Directory.of(people).find)
+        if (unfound := np.array([cell.unfound > 0 for cell in named])[column.codes]).any():
+            note(
+                f"{column.source}, column {quoted(column.name)}: an entry fits nobody who signed "
+                f"up, in {row_list(column.row_numbers[unfound])}. If it means one of them, put "
+                "their id or address there, and check the settings `name` and `email`."
+            )
+        pairs = named_pairs(column, [cell.possible for cell in named])
+        return Exclusions(pairs, f"the avoid rule on {self.attribute}")
