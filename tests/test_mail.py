@@ -4,10 +4,10 @@ import itertools
 import math
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
-from reference import Triad
-from surveys import both_ways, read_synthetic, synthetic_rows
+from surveys import read_synthetic, synthetic_rows
 
 import tigermatch as tm
 from tigermatch.api.outputs import mails, run_mail
@@ -47,14 +47,15 @@ def test_a_row_holds_the_partner_and_no_answer_or_small_domain():
         "partner": "ann",
         "partner_Name": "Ann Doe",
         "partner_Email": "ann@example.org",
-        "agreement": 100,
+        "agreement": 83,
         "percentile": 100,
         "domains": "Values",
     }
 
 
 @pytest.mark.parametrize(
-    "columns", [{"v3": ["", *["Often"] * 3]}, {"v3": ["Never", *["Often"] * 3]}]
+    "columns",
+    [{"v3": ["", *["Often"] * 3]}, dict.fromkeys(("v2", "v3"), ("Never", *["Often"] * 3))],
 )
 def test_a_domain_needs_three_shared_answers_and_good_agreement(columns):
     cohort = club(**columns)
@@ -63,31 +64,24 @@ def test_a_domain_needs_three_shared_answers_and_good_agreement(columns):
 
 
 @pytest.mark.parametrize("model", ["baseline", "pam"])
-def test_agreement_is_the_baseline_before_its_penalty_whatever_the_model(model):
-    questions = [{"type": "scale", "size": 5, "domain": "Values"}] * 6
-    people = [
-        {
-            "id": f"p{k}",
-            "priorities": [],
-            "answers": [
-                Triad(frozenset({1 + k * q // 3 % 5}), None, (1, 10, 50)[(k + q) % 3])
-                for q in range(6)
-            ],
-        }
-        for k in range(12)
-    ]
-    cohort, reference = both_ways((questions, people), model=model, mail={"contact": "id"})
-    agreement = {
-        (f"p{i}", f"p{j}"): 100
-        * math.sqrt(reference.satisfaction(i, j) * reference.satisfaction(j, i))
-        for i, j in itertools.permutations(range(12), 2)
-    }
+def test_the_figures_count_acceptable_answers_whatever_the_model(model):
+    answers = np.random.default_rng(0).integers(1, 6, (12, 9))
+    frame = pd.DataFrame(answers).add_prefix("q").assign(id=[f"p{k}" for k in range(12)])
+    questions = [{"column": f"q{k}", "max": 5} for k in range(9)]
+    config = {"question": questions, "model": model, "mail": {"contact": "id"}}
+    cohort, agreement = tm.read_cohort(frame, config=config), {}
+    for i, j in itertools.permutations(range(12), 2):
+        near = int((abs(answers[i] - answers[j]) <= 1).sum())
+        agreement[f"p{i}", f"p{j}"] = round(
+            100 * (1 if near <= 2 else 8 if near >= 7 else near) / 9
+        )
     table = mails(cohort, tm.match(cohort))
     assert len(table) >= 10 and table["percentile"].nunique() > 1
     for row in table.itertuples():
         own = agreement[row.recipient, row.partner]
-        no_better = sum(other <= own + 1e-9 for other in agreement.values())
-        assert (row.agreement, row.percentile) == (round(own), 100 * no_better // len(agreement))
+        others = [figure for pair, figure in agreement.items() if row.partner not in pair]
+        no_better = sum(other <= own for other in others)
+        assert (row.agreement, row.percentile) == (own, 100 * no_better // len(others))
 
 
 def test_sampled_percentiles_owe_nothing_to_the_order_of_rows(tmp_path):
@@ -111,7 +105,7 @@ def test_several_partners_share_one_row_and_a_forced_pair_may_lack_figures():
     table = mails(cohort, paired(cohort, ("ann", "bea"), ("ann", "cal"), ("ann", "dan")))
     assert table["partner"].tolist() == ["bea; cal; dan", "ann", "ann", "ann"]
     assert table["partner_Name"][0] == "Bea Doe; Cal Doe; Dan Doe"
-    assert table["agreement"].tolist() == ["100; 100; ", "100", "100", ""]
+    assert table["agreement"].tolist() == ["83; 83; ", "83", "83", ""]
 
 
 def test_text_stays_text_in_a_spreadsheet_and_no_pairs_give_a_header(tmp_path):

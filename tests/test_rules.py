@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from signups import CASES, case, pairs_of, signups
 
 import tigermatch as tm
 from tigermatch.intake.numbers import number
@@ -165,3 +166,74 @@ def test_numbers_as_people_type_them():
 def test_the_header_of_a_file_of_pairs_is_not_two_people(tmp_path):
     (tmp_path / "pairs.csv").write_text("a,b\nB,C\n")
     assert read_pairs(tmp_path / "pairs.csv", pd.Index([*"ABC"]), None).tolist() == [[1, 2]]
+
+
+SMOKING = {"kind": "dealbreaker", "attribute": "smokes", "when": "minds"}
+
+
+def test_whoever_minds_smoking_never_gets_the_smoker():
+    rule = {**SMOKING, "attribute": "Do you smoke?", "when": "Is smoking a deal-breaker?"}
+    cohort = case("dealbreaker-scored", rule=[rule])
+    assert "amelie.smith@example.orgraul.dubois@example.org" not in pairs_of(tm.match(cohort))
+
+
+@pytest.mark.parametrize(
+    ("on", "minding", "easy"),
+    [
+        ("yes", ["Yes", "Sí", "It depends", "No smokers!", "No, unless indoors"], "No, it's fine"),
+        ("no", ["No", "Nein", "Hmm", "Yes, but not indoors"], "Yes"),
+    ],
+)
+def test_a_dealbreaker_holds_unless_it_is_clearly_waived(on, minding, easy):
+    for cell in minding:
+        columns = {"smokes": ["No", "Yes", "N", ""], "minds": [cell, easy, "", "Prefer not to say"]}
+        assert allowed(SMOKING | {"on": on}, **columns) == {"ac", "bc", "bd", "cd"}
+
+
+def test_a_dealbreaker_may_list_what_it_refuses():
+    smokes, minds = ["", "Never", "Socially", "Vapes, Daily"], ["Yes", "No", "No", "No"]
+    rule = SMOKING | {"refuses": ["daily"]}
+    assert allowed(rule, smokes=smokes, minds=minds) == {"ab", "ac", "bc", "bd", "cd"}
+    assert reasons(SMOKING, smokes=smokes, minds=minds)["a"] == "smokes is blank"
+
+
+def test_a_withheld_answer_is_blank_and_a_gender_is_one_in_any_words():
+    same = {"kind": "same", "attribute": "x"}
+    genders = ["Woman", "female", "F", "Mujer", "Man", *["Prefer not to say"] * 2, "NA", "NA"]
+    assert allowed(same, x=genders) == {"ab", "ac", "ad", "bc", "bd", "cd"}
+    assert allowed(same, x=["M", "W", "F", "F"]) == {"cd"}  # days of the week
+    assert allowed(same, x=["NA", "NA", "EU", "N/A", "N/A"]) == {"ab"}
+    slots = ["Mon;Not applicable", "Tue;Not applicable", "Mon", "Keine Angabe"]
+    assert allowed({"kind": "overlap", "attribute": "x"}, x=slots) == {"ac"}
+
+
+@pytest.mark.parametrize("cell", ["17.5", "17,5", "17 and a half", "17 1/2", "17½", "almost 18"])
+def test_an_age_short_of_18_never_passes_as_adult(cell):
+    rule = {"kind": "minors", "attribute": "age", "write_ins": True}
+    assert allowed(rule, age=[cell, "18", "30"]) == {"bc"}
+
+
+def test_a_write_in_keeps_its_person_out_and_is_not_quoted():
+    minors = {"kind": "minors", "attribute": "age", "write_ins": True}
+    within = minors | {"kind": "within", "max_column": "most"}
+    ages, most = ["ask me on 555-0134", "20", "21", "22", "23"], ["", "None", "Egal", "old", "0"]
+    assert allowed(within, age=ages, most=most) == {"bc"}
+    assert reasons(within, age=ages, most=most)["d"] == "most is not a number"
+    assert reasons(minors, age=ages)["a"] == "age does not tell minor from adult"
+
+
+def test_a_dot_may_group_thousands():
+    folder = CASES / "thousands-dot"
+    cohort = tm.read_cohort(folder / "e.csv", config=folder / "t.toml")
+    assert pairs_of(tm.match(cohort)) == {"midrich"}
+
+
+def test_one_run_reports_the_faults_of_every_column():
+    rules = [
+        {"kind": "minors", "attribute": "age"},
+        {"kind": "within", "attribute": "height", "max_column": "most"},
+    ]
+    cells = {"q": [1, 77], "age": ["old", "young"], "height": ["tall", 1], "most": [2, "giant"]}
+    with pytest.raises(tm.InputError) as raised:
+        signups({"rule": rules}, **cells)
+    assert all(f"'{cell}'" in str(raised.value) for cell in (77, "old", "young", "tall", "giant"))

@@ -1,5 +1,6 @@
 """`explain`."""
 
+from dataclasses import replace
 from typing import Any
 
 from tigermatch.api.options import running, scored_pool
@@ -23,5 +24,8 @@ def explain(cohort: Cohort, a: str | int, b: str | int, **options: Any) -> Expla
             raise InputError(f"explain: {quoted(a)} and {quoted(b)} are one person. Name two.")
         pool = scored_pool(engine, cohort, settings)
         if isinstance(cohort.evidence, Answers):
-            return explain_answers(cohort.ids, cohort.evidence, settings, pool, one, other)
-        return explain_score(cohort.ids, cohort.evidence, settings, pool, one, other)
+            found = explain_answers(cohort.ids, cohort.evidence, settings, pool, one, other)
+        else:
+            found = explain_score(cohort.ids, cohort.evidence, settings, pool, one, other)
+    asked = (cohort.plan.requests.pairs == sorted((one, other))).all(axis=1)
+    return replace(found, requested=bool(asked.any()))

@@ -13,11 +13,10 @@ from tigermatch.errors import InputError, quoted
 from tigermatch.intake.answers import Answers, column_names
 from tigermatch.intake.layout import name_key
 from tigermatch.people import Column
-from tigermatch.report.agreement import Agreement
-from tigermatch.report.mail import agreement_figures, mail_rows, rounded_down
+from tigermatch.report.figures import ShownAgreement, answer_figures, score_figures
+from tigermatch.report.mail import mail_rows
 from tigermatch.report.page import page
 from tigermatch.report.pairs import matched_pairs
-from tigermatch.report.standing import score_percentiles
 from tigermatch.results import Matching
 from tigermatch.rounds.consent import without_consent
 from tigermatch.rules.groups import SameSettings, SidesSettings
@@ -62,14 +61,15 @@ def run_mail(
     with engine.stage("mail"):
         out = without_consent(cohort.config.consents, cohort.people, "be contacted")
         out |= cohort.plan.declined  # an audited matching may hold them
-        pairs = matched_pairs(cohort.ids, matching)
+        a, b = matched_pairs(cohort.ids, matching)
+        mailed = np.append(a, b), np.append(b, a)  # each recipient, and their partner
         if isinstance(evidence := cohort.evidence, Answers):
-            agreement = Agreement(evidence, settings, pool)
-            figures = agreement_figures(pairs, agreement, evidence.domains)
+            rules = cohort.config.rule
+            ruled = [cohort.people.attributes[name].name for rule in rules for name in rule.columns]
+            figures = answer_figures(ShownAgreement(evidence, settings, ruled), pool, mailed)
         else:
-            standing, _ = score_percentiles(evidence, pool, pairs)
-            figures = pd.DataFrame({"percentile": rounded_down(standing)})
-        rows = mail_rows(cohort.ids, contact_columns(cohort), out, pairs, figures)
+            figures = score_figures(evidence, pool, mailed)
+        rows = mail_rows(cohort.ids, contact_columns(cohort), out, mailed, figures)
     if matching.changes is None:
         return rows
     changed = rows["recipient"].isin(matching.changes[["a", "b"]].to_numpy().ravel())

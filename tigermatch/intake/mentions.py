@@ -26,6 +26,7 @@ _STROKES = str.maketrans(
 )  # these letters do not come apart into base and accent
 _SHORTEST_MISSPELT = 4  # a shorter word is one letter away from too many names
 _SHORTEST_NICKNAME = 3
+_MOST_NAMESAKES = 5  # a word that more people share, and most of the table, is no name
 _NOBODY = frozenset[int]()
 
 
@@ -70,6 +71,7 @@ class Directory:
             for word in words:
                 self._by_word[word].add(who)
         self._by_name.pop((), None)
+        self._size = max((len(column.codes) for column in (*keys, *names)), default=0)
 
     @classmethod
     def of(cls, people: People) -> "Directory":
@@ -128,11 +130,17 @@ class Directory:
         people = set().union(*by_id)
         if all(len(one) == 1 for one in by_id):
             return Mentions(frozenset(people), frozenset(people))
-        return _perhaps(people | self._within(words))
+        people |= self._within(words)
+        return _perhaps(people) if people or not all(map(_is_filler, words)) else Mentions()
 
     def _within(self, words: list[str]) -> set[int]:
+        """Those whom some words, perhaps misspelt or of a sentence, may mean."""
+        words = [word for word in words if len(word) > 1]
+        # Le, Do and Ma are names too, but only where no other word fits.
+        return self._fitting([w for w in words if not _is_filler(w)]) or self._fitting(words)
+
+    def _fitting(self, words: list[str]) -> set[int]:
         """Those whom two neighbouring words fit, and those whom any other word fits."""
-        words = [w for w in words if len(w) > 1 and (len(words) == 1 or not _is_filler(w))]
         exact = [self._by_word.get(word, set()) for word in words]
         alike = [own or self._near(word) for word, own in zip(words, exact, strict=True)]
         people, alone = set[int](), set(range(len(words)))
@@ -140,7 +148,8 @@ class Directory:
             if both := alike[i] & alike[j]:
                 people |= both
                 alone -= {i, j} if exact[i] or exact[j] else set()
-        return people.union(*(alike[k] for k in alone))
+        most = max(_MOST_NAMESAKES, self._size // 2)
+        return people.union(*(alike[k] for k in alone if len(alike[k]) <= most))
 
     def _near(self, word: str) -> set[int]:
         """Those with a name that is a letter away from this word, or that starts with it."""

@@ -2,12 +2,12 @@
 
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
-from tigermatch.errors import InputError
+from tigermatch.errors import Faults, InputError
 from tigermatch.intake.answers import column_names
 from tigermatch.intake.questions import read_questions
 from tigermatch.intake.responses import check_questions, read_answers
 from tigermatch.intake.table import Source
-from tigermatch.readers.assembly import assemble, needs_ids, read_roster
+from tigermatch.readers.assembly import assemble, bound_rules, needs_ids, read_roster
 
 
 def read_questionnaire(source: Source, settings: Config) -> Cohort:
@@ -26,4 +26,9 @@ def read_questionnaire(source: Source, settings: Config) -> Cohort:
     check_questions(asked, settings.questions or "the config")
     needs_id = bool(settings.questions) or needs_ids(settings)
     table, people = read_roster(source, settings, needs_id, column_names(asked))
-    return assemble(people, read_answers(table, asked), settings)
+    with Faults() as faults:
+        with faults.collecting():
+            answers = read_answers(table, asked)
+        if faults.lines:  # one run reports the faults in the rules' columns too
+            bound_rules(people, settings, faults)
+    return assemble(people, answers, settings)

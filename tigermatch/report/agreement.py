@@ -1,11 +1,10 @@
-"""What people are shown whatever the model: the baseline before its penalty, 100 when perfect."""
+"""What `explain` shows whatever the model: the baseline before its penalty, 100 when perfect."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.intake.answers import Answers
-from tigermatch.kernels.formulas import pair_parts
-from tigermatch.kernels.moments import Tables, pair_moments
+from tigermatch.kernels.moments import Tables
 from tigermatch.models.baseline import Baseline
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.report.pairs import random_pairs
@@ -27,9 +26,6 @@ class Agreement:
     def __init__(self, answers: Answers, settings: ModelSettings, pool: Pool) -> None:
         settings = settings.resolved()
         self._scorer = Baseline(answers, settings, settings.baseline).changed(penalty=0.0)
-        tables = self._scorer.model.tables
-        self._domains = self._scorer.model._replace(tables=regrouped(tables, answers.domain_of))
-        self._counting = regrouped(tables, answers.domain_of, tables.weights > 0)
         others, self.sampled = random_pairs(pool)
         self._usual = self.of(*others)
 
@@ -40,10 +36,3 @@ class Agreement:
     def percentile(self, agreement: NDArray[np.float32]) -> NDArray[np.float64]:
         """The percentage of the cohort's pairs that agree no better."""
         return percentiles(self._usual, agreement)
-
-    def by_domain(
-        self, a: NDArray[np.int32], b: NDArray[np.int32]
-    ) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
-        """[domain, pair]: the agreement, and the fewest questions on which a direction rests."""
-        counts = (pair_moments(self._counting, *pair)[:, 1] for pair in ((a, b), (b, a)))
-        return 100 * pair_parts(self._domains, a, b).term, np.minimum(*counts)

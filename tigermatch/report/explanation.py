@@ -29,6 +29,7 @@ class Explanation:
     steps: list[tuple[str, float]]  # from the satisfactions to the score, which is the last
     domains: pd.DataFrame
     questions: pd.DataFrame
+    requested: bool = False  # whether the two asked for each other
 
     @property
     def eligible(self) -> bool:
@@ -49,6 +50,7 @@ class Explanation:
             f"Agreement: {agreement}" if asked else f"Percentile: {standing}",
             f"Eligible: {'yes' if self.eligible else 'no, because of'}",
             *(f"  - {obstacle}" for obstacle in self.obstacles),
+            *["They asked for each other, so their score does not decide."] * self.requested,
             *("", "How the score is made", *aligned(steps)[1:]),
         ]
         if asked:

@@ -1,0 +1,136 @@
+"""The figures of a mail. From them a recipient can be sure of none of their partner's answers.
+
+The figures rest on counts of acceptable answers in groups of questions, each question counting
+alike. A count that is neither none nor all of its group does not say which answers it counts. So
+the counts at either end are shown as one with their neighbours, and all else is made from those.
+"""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.evidence import Evidence
+from tigermatch.intake.answers import IS_MANDATORY, Answers
+from tigermatch.intake.factors import Factors
+from tigermatch.intake.layout import name_key
+from tigermatch.kernels.moments import pair_moments
+from tigermatch.models.baseline import Baseline
+from tigermatch.models.catalogue import ModelSettings
+from tigermatch.models.questionnaire import tables_of
+from tigermatch.report.pairs import Ends, random_pairs
+from tigermatch.report.standing import percentiles, usual_pairs
+from tigermatch.sweep.pool import Pool
+
+_FEWEST_QUESTIONS = 3  # every count of a smaller group is at one of its ends
+_WIDEST_END = 2  # of six questions or more, this many may differ from an end unseen
+_GOOD_AGREEMENT = 70
+_MOST_DOMAINS = 3
+_PAIRS_AT_A_TIME = 1 << 14
+
+
+class ShownAgreement:
+    """How many of a partner's answers a recipient accepts, as closely as a mail may say.
+
+    A question does not count if the recipient could know how it stands: one on which they accept
+    anything or hold a veto, or whose column a rule reads. Each column counts once, since the
+    places of a ranking, or two questions about one answer, would tell of each other.
+    """
+
+    def __init__(self, answers: Answers, settings: ModelSettings, ruled: Collection[str]) -> None:
+        settings = settings.resolved()
+        weights = Baseline(answers, settings, settings.baseline).model.tables.weights
+        judged = pd.Index([name_key(q.about or q.column) for q in answers.questions])
+        known = {name_key(name) for name in ruled}
+        free = [known.isdisjoint(map(name_key, q.names("SELF"))) for q in answers.questions]
+        counted = ~judged.duplicated() & ~judged.isin(known) & free
+        weights = ((weights > 0) & ~IS_MANDATORY & counted[:, None]).astype(np.float32)
+        accepted = [stances.accepted() for stances in answers.stances]
+        anything = [np.broadcast_to(a.all(axis=1, keepdims=True), a.shape) for a in accepted]
+        self._accepted, self._anything = (
+            tables_of(answers, grades, weights, 2, answers.domain_of)
+            for grades in (accepted, anything)
+        )
+        self._domains = answers.domains
+
+    def of(self, pairs: Ends) -> tuple[NDArray[np.float64], NDArray[np.object_]]:
+        """For each recipient and partner, a whole number up to 100 or NaN, and the best domains."""
+        parts = (np.array_split(side, 1 + len(side) // _PAIRS_AT_A_TIME) for side in pairs)
+        whole, named = zip(*map(self._part, *parts), strict=True)
+        return np.concatenate(whole), np.concatenate(named)
+
+    def _part(
+        self, a: NDArray[np.int32], b: NDArray[np.int32]
+    ) -> tuple[NDArray[np.float64], NDArray[np.object_]]:
+        sums = pair_moments(self._accepted, a, b)[:, :2]
+        sums = sums - pair_moments(self._anything, a, b)[:, :1]
+        small = sums[:, 1:] < _FEWEST_QUESTIONS  # such domains make one more group together
+        groups = np.concatenate([sums * ~small, (sums * small).sum(axis=0, keepdims=True)])
+        accepted, asked = (groups * (groups[:, 1:] >= _FEWEST_QUESTIONS)).swapaxes(0, 1)
+        end = np.minimum(asked // _FEWEST_QUESTIONS, _WIDEST_END)
+        shown = np.where(accepted >= asked - end, asked - end / 2, accepted)
+        shown = 100 * np.where(accepted <= end, end / 2, shown).astype(float)
+        with np.errstate(invalid="ignore"):
+            whole, by_domain = shown.sum(axis=0) / asked.sum(axis=0), (shown / asked)[:-1]
+        return whole.round(), self._best_domains(np.nan_to_num(by_domain))
+
+    def _best_domains(self, agreement: NDArray[np.float64]) -> NDArray[np.object_]:
+        names = self._domains
+        fit = (agreement >= _GOOD_AGREEMENT) & (len(names) > 1)
+        best = np.argsort(-agreement * fit, axis=0, kind="stable")[:_MOST_DOMAINS]
+        places = np.where(np.take_along_axis(fit, best, axis=0), best, -1)
+        kind, _ = pd.factorize(np.ravel_multi_index(places + 1, (len(names) + 1,) * len(places)))
+        distinct = places.T[np.unique(kind, return_index=True)[1]]
+        texts = [", ".join(names[d] for d in row if d >= 0) for row in distinct]
+        return np.array(texts, object)[kind]
+
+
+def answer_figures(agreement: ShownAgreement, pool: Pool, mailed: Ends) -> pd.DataFrame:
+    """agreement, percentile and domains, for each recipient and partner in `mailed`."""
+    whole, domains = agreement.of(mailed)
+    (a, b), _ = random_pairs(pool)
+    others = np.append(a, b), np.append(b, a)
+    standing = _percentiles_without_partners(len(pool), mailed, whole, others, agreement)
+    return pd.DataFrame(
+        {
+            "agreement": _whole(whole),
+            "percentile": _whole(standing),
+            "domains": pd.Series(domains, dtype=str),
+        }
+    )
+
+
+def _percentiles_without_partners(
+    people: int, mailed: Ends, own: NDArray[np.float64], others: Ends, agreement: ShownAgreement
+) -> NDArray[np.float64]:
+    """Among the `others` that hold no partner of the recipient's, whose answers they would show."""
+    from scipy.sparse import csr_array
+
+    usual, _ = agreement.of(others)
+    partners = csr_array((np.ones(len(own)), mailed), (people, people))
+    # No pair of one person's partners is left, so that none is taken away twice below.
+    apart = partners[others[0]].multiply(partners[others[1]]).sum(axis=1) == 0
+    kept = apart & ~np.isnan(usual)
+    figure, ends = usual[kept].astype(int), np.append(others[0][kept], others[1][kept])
+    by_person = csr_array((np.ones(len(ends)), (ends, np.tile(figure, 2))), (people, 101))
+    theirs = (partners @ by_person)[mailed[0]].tocoo()  # [mail, figure]
+    counts = np.bincount(figure, minlength=101).cumsum()
+    below = theirs.data * (theirs.col <= own[theirs.row])
+    no_better = counts[np.nan_to_num(own).astype(int)] - np.bincount(theirs.row, below, len(own))
+    total = counts[-1] - np.bincount(theirs.row, theirs.data, len(own))
+    return np.where(np.isnan(own) | (total == 0), np.nan, 100 * no_better / total.clip(1))
+
+
+def score_figures(evidence: Evidence, pool: Pool, mailed: Ends) -> pd.DataFrame:
+    """The percentile of each score, where there is no questionnaire."""
+    usual = pool.scorer.pairs(*usual_pairs(evidence, pool)[0])
+    scores = pool.scorer.pairs(*mailed)
+    if not isinstance(evidence, Factors):  # the best score may be one's own list, exactly
+        inner = np.unique(usual[~np.isnan(usual)])[1:-1]
+        scores = scores.clip(inner[0], inner[-1]) if len(inner) else scores * np.nan
+    return pd.DataFrame({"percentile": _whole(percentiles(usual, scores))})
+
+
+def _whole(figures: NDArray[np.float64]) -> pd.Series:
+    return pd.Series(np.floor(figures)).astype("Int64")
