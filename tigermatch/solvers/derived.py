@@ -21,7 +21,7 @@ class _Derived(Scorer):
 
 
 class Raised(Scorer):
-    """Scores counted from a `min_score` below zero, so that every eligible pair adds weight."""
+    """Scores plus an offset, so that every eligible pair adds weight."""
 
     def __init__(self, scorer: Scorer, offset: float) -> None:
         self._scorer, self._offset = scorer, np.float32(offset)
@@ -34,6 +34,16 @@ class Raised(Scorer):
 
     def ceilings(self) -> NDArray[np.float64]:
         return self._scorer.ceilings() + self._offset
+
+
+class Negated(_Derived):
+    """Its best pair is the pool's worst."""
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        return -self.scorer.block(rows, cols)
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return -self.scorer.pairs(a, b)
 
 
 class Surplus(_Derived):

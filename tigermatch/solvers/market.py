@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,7 @@ from tigermatch.errors import InputError
 from tigermatch.solvers.edges import Edges, greedy_pairs
 from tigermatch.solvers.graphs import Graph, TableGraph
 from tigermatch.solvers.max_weight import max_weight
-from tigermatch.solvers.outcome import Outcome
+from tigermatch.solvers.outcome import Outcome, proof
 from tigermatch.solvers.preferences import Entries, Preferences, has_ties
 from tigermatch.solvers.programme import Solution, heaviest, must_be_small
 from tigermatch.solvers.proposals import deferred_acceptance, reduced_pairs
@@ -55,16 +54,10 @@ def solve_market(market: Market, solver: str, time_limit: float) -> Outcome:
     return {"da": _deferred_acceptance, "roommates": _roommates, "greedy": _greedy}[solver](market)
 
 
-def heaviest_in(graph: Graph) -> Outcome:
-    (a, b, weight), bound, optimal = max_weight(graph)
+def heaviest_in(graph: Graph, offset: float = 0.0) -> Outcome:
+    (a, b, weight), bound, optimal = max_weight(graph, offset)
     status = "optimal" if optimal else "near-optimal"
-    return Outcome("max-weight", a, b, _proof(status, float(weight.sum()), bound))
-
-
-def _proof(status: str, weight: float, bound: float) -> dict[str, Any]:
-    bound = weight if status == "optimal" else max(bound, weight)
-    gap = (bound - weight) / max(abs(bound), abs(weight)) if bound > weight else 0.0
-    return {"status": status, "bound": float(bound), "gap": float(gap)}
+    return Outcome("max-weight", a, b, proof(status, float(weight.sum()), bound))
 
 
 def _greedy(market: Market) -> Outcome:
@@ -97,7 +90,8 @@ def _max_weight(market: Market, time_limit: float) -> Outcome:
     if not market.several_places:
         return heaviest_in(TableGraph(edges.of(usable), market.keys))
     pairs, weight = pairs[usable], edges.weight[usable]
-    must_be_small(pairs, "With capacities above 1, max-weight", "Shorten the lists.")
+    mend = "Use another solver, or allow fewer pairs: shorter lists, or a higher min_score."
+    must_be_small(pairs, "With capacities above 1, max-weight", mend)
     solution = heaviest(lists, pairs, weight, market.keys, time_limit, stable=False)
     return _best_found(market, "max-weight", solution, _greedy(market))
 
@@ -144,7 +138,7 @@ def _best_found(
     if not found:
         return standing_in(spare, solver).noting(status=solution.status)
     best = max(found, key=weight_of)
-    return best.noting(**_proof(solution.status, weight_of(best), solution.bound))
+    return best.noting(**proof(solution.status, weight_of(best), solution.bound))
 
 
 def standing_in(spare: Outcome, solver: str) -> Outcome:

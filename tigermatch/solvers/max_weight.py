@@ -15,6 +15,7 @@ from tigermatch.solvers.assignment import relax
 from tigermatch.solvers.blossom import blossom
 from tigermatch.solvers.edges import Edges, greedy_pairs
 from tigermatch.solvers.graphs import Graph, shortlist_of
+from tigermatch.solvers.outcome import relative_gap
 
 EXACT_UP_TO = 10_000  # people
 MOST_SURVIVORS = 2_000_000  # pairs
@@ -33,8 +34,9 @@ class Heaviest(NamedTuple):
     optimal: bool
 
 
-def max_weight(graph: Graph) -> Heaviest:
-    search = _Search(graph)
+def max_weight(graph: Graph, offset: float = 0.0) -> Heaviest:
+    """An `offset` that every weight holds does not count when a gap is judged small enough."""
+    search = _Search(graph, offset)
     optimal = not search.known.size or search.run()
     a, b, weight = search.best
     bound = search.best.total if optimal else search.bound
@@ -48,8 +50,8 @@ class _Search:
     makes a pair with anyone in it, so every best matching gains exactly that pair's weight.
     """
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.n = graph, len(graph.keys)
+    def __init__(self, graph: Graph, offset: float) -> None:
+        self.graph, self.n, self.offset = graph, len(graph.keys), offset
         self.known, self.unseen = graph.shortlist(np.zeros(self.n), _LIST_LENGTH)
         self.exact = len(np.union1d(self.known.a, self.known.b)) <= EXACT_UP_TO
         self.resolution = _SINGLE_PRECISION if graph.swept else _CLOSED
@@ -82,6 +84,10 @@ class _Search:
     def _gap(self) -> float:
         return 1 - self.best.total / self.bound
 
+    def _good_enough(self) -> bool:
+        offsets = self.offset * self.best.size
+        return relative_gap(self.best.total - offsets, self.bound - offsets) <= _GOOD_ENOUGH
+
     def _add_dummies(self) -> None:
         labels = self.graph.components(self.known)
         sizes = np.bincount(labels)
@@ -110,7 +116,7 @@ class _Search:
             settled = (
                 self.bound - (prices.sum() - self.dummy_weight) <= self.bound * self.resolution
             )
-            if settled or number == rounds or (not thorough and self._gap() <= _GOOD_ENOUGH):
+            if settled or number == rounds or (not thorough and self._good_enough()):
                 return
             more, self.unseen = self.graph.shortlist(prices[:n], length)
             self.known = self.known.plus(more)

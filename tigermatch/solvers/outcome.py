@@ -32,3 +32,13 @@ class Outcome:
     def single(self, people: int) -> NDArray[np.int32]:
         partners = np.bincount(np.append(self.a, self.b), minlength=people)
         return np.flatnonzero(partners == 0).astype(np.int32)
+
+
+def proof(status: str, weight: float, bound: float) -> dict[str, Any]:
+    """The details that say how near a total `weight` is to the best possible."""
+    bound = weight if status == "optimal" else max(bound, weight)
+    return {"status": status, "bound": float(bound), "gap": relative_gap(weight, bound)}
+
+
+def relative_gap(weight: float, bound: float) -> float:
+    return float((bound - weight) / max(abs(bound), abs(weight))) if bound > weight else 0.0

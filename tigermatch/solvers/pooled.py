@@ -21,6 +21,7 @@ from tigermatch.solvers.market import (
     solve_market,
     standing_in,
 )
+from tigermatch.solvers.offsets import offset_for, without_offset
 from tigermatch.solvers.outcome import Outcome
 from tigermatch.solvers.pool_graph import PoolGraph
 from tigermatch.solvers.preferences import Entries, Preferences
@@ -54,15 +55,33 @@ def prunable(engine: Engine, pool: Pool, request: Request) -> Pool:
 def solve_pool(
     engine: Engine, wishes: Wishes, request: Request, proposers: NDArray[np.bool_] | None = None
 ) -> Outcome:
-    if request.solver == "max-weight" and -np.inf < (least := wishes.pool.min_score) < 0:
-        raised = wishes.pool.with_scorer(Raised(wishes.pool.scorer, -least), 0)
-        outcome = solve_pool(
-            engine, Wishes(raised, "mutual", 0, wishes.capacity), request, proposers
+    pool = wishes.pool
+    if request.solver != "max-weight" or pool.min_score >= 0:
+        return _solve(engine, wishes, request, proposers)
+
+    def raised_by(offset: float) -> Wishes:
+        return Wishes(
+            pool.with_scorer(Raised(pool.scorer, offset), 0), "mutual", 0, wishes.capacity
         )
-        return outcome.noting(weight_offset=-least)
+
+    if np.isfinite(pool.min_score):  # the user has said what staying single is worth
+        outcome = _solve(engine, raised_by(-pool.min_score), request, proposers)
+        return outcome.noting(weight_offset=-pool.min_score)
+    offset = offset_for(engine, pool)
+    outcome = _solve(engine, raised_by(offset), request, proposers, offset)
+    return without_offset(engine, pool, wishes.capacity, outcome, offset)
+
+
+def _solve(
+    engine: Engine,
+    wishes: Wishes,
+    request: Request,
+    proposers: NDArray[np.bool_] | None,
+    offset: float = 0.0,
+) -> Outcome:
     pool, solver, several_places = wishes.pool, request.solver, bool(wishes.capacity.max() > 1)
     if solver == "max-weight" and not several_places:
-        return heaviest_in(PoolGraph(engine, pool))
+        return heaviest_in(PoolGraph(engine, pool), offset)
     if _is_greedy(request):
         outcome = _greedy(engine, wishes)
         why = "one mutual score has one stable matching"
