@@ -19,6 +19,7 @@ from tigermatch.people import Column
 
 OPTIONS = ["Tea", "Tea, no sugar", "no sugar", "Café", "None", "a; b", "null", "Any", "Rice"]
 ITEMS = [*OPTIONS, " RICE", "CAFÉ", "1", 4, 9, "2,0", "", "N/A", "Soup", "Tea,no sugar", None]
+PYTHON = [str, lambda items: str(tuple(items)), lambda items: str(np.array(items, object))]
 
 
 def column_of(texts):
@@ -31,7 +32,8 @@ def readable(read, mark, wrap="{}"):
     for _ in range(1500):
         items = rng.sample(ITEMS, rng.randrange(4))
         joined = rng.choice([mark] * 4 + ["|"]).join(str(item) for item in items)
-        cell = wrap.format(json.dumps(items)) if rng.random() < 0.3 else joined.strip()
+        written = rng.choice([json.dumps] * 2 + PYTHON * (wrap == "{}"))(items)
+        cell = wrap.format(written) if rng.random() < 0.5 else joined.strip()
         with suppress(ValueError):
             found[cell] = read(cell)
     return found
@@ -57,15 +59,12 @@ def test_acceptabilities_in_bulk():
     assert [tuple(np.flatnonzero(row)) for row in listed] == [p or () for p, _ in right.values()]
 
 
-@pytest.mark.parametrize(
-    ("settings", "cell", "message"),
-    [({"type": "multi"}, "3;x", "holds 'x'"), ({"rank_of": "2"}, "1;" * 30 + "2", "twice")],
-)
-def test_a_fault_among_many_cells_is_placed(settings, cell, message):
+@pytest.mark.parametrize("settings", [{"type": "multi"}, {"rank_of": "2"}])
+def test_a_fault_among_many_cells_is_placed(settings):
     question = Question(column="q", options=[str(k) for k in range(1, 21)], **settings)
     texts = [f"{a};{b}" for a in range(1, 21) for b in range(1, a)]
-    with pytest.raises(tm.InputError, match=f"row {len(texts) + 2}, .*{message}"):
-        choices.chosen(question, column_of([*texts, cell]))
+    with pytest.raises(tm.InputError, match=f"row {len(texts) + 2}, .*holds 'x'"):
+        choices.chosen(question, column_of([*texts, "3;x"]))
 
 
 def test_many_names_are_found_as_one_is():

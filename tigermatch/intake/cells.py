@@ -4,8 +4,10 @@ import re
 from typing import Any, NamedTuple
 
 from tigermatch.errors import InputError, quoted
+from tigermatch.intake.python_lists import python_list
 from tigermatch.intake.questions import Question, domain_key
 from tigermatch.intake.text import fold, parse_json, selection, whole_number
+from tigermatch.intake.words import bare, is_word, pattern
 from tigermatch.people import Column
 
 ANY_ANSWER = 999
@@ -28,11 +30,11 @@ class Limits(NamedTuple):
 
 def chosen(question: Question, cell: str) -> tuple[int, ...]:
     """The places of the options in an own answer; none if it is blank."""
-    if not cell or (question.skip and fold(cell) in question.skipped):
+    if question.counts_as_blank(cell):
         return ()
     if question.rank_of:
-        return _rank(question, selection(cell, question.places))
-    if question.type in ("multi", "priority") or cell.startswith("["):
+        return _rank(question, _items(question, cell))
+    if question.type in ("multi", "priority") or is_list(cell):
         places = _places(question, _items(question, cell))
         if len(places) > 1 and question.type in ("scale", "single"):
             raise ValueError("is several answers to a question that takes one. Keep one.")
@@ -50,8 +52,8 @@ def numbers_mean_steps(question: Question, column: Column) -> bool:
     if question.accept_numbers or question.type != "scale" or question.steps:
         return question.accept_numbers != "answers"
     numbers = {cell: n for cell in column.cells if (n := whole_number(cell)) is not None}
-    texts = [cell for cell in column.cells if cell and cell not in numbers]
-    if any(len(selection(c, question.places)) > 1 for c in texts if c[0] not in "{["):
+    texts = [c for c in column.cells if c not in numbers and not question.counts_as_blank(c)]
+    if any(len(selection(c, question.places)) > 1 for c in texts if c[0] != "{" and not is_list(c)):
         return False
     on_scale = range(question.min, question.min + question.size)
     if numbers and not texts and all(n in on_scale for n in numbers.values()):
@@ -64,13 +66,13 @@ def numbers_mean_steps(question: Question, column: Column) -> bool:
 
 def limits(question: Question, bare_steps: bool, cell: str) -> Limits:
     """Read an acceptability: the paper's JSON, a tolerance in words, or a list of options."""
-    cell = "" if cell == "null" or fold(cell) in question.skipped else cell
+    cell = "" if cell == "null" or question.counts_as_blank(cell) else cell
     counts_steps = question.type == "scale" and (bare_steps or whole_number(cell) is None)
-    if cell.startswith("{"):
+    if _is_json_object(cell):
         values, tolerance = listed_in(cell), parse_json(cell).get("tol")
     elif (counts_steps and whole_number(cell) is not None) or (
         fold(cell) not in question.places
-        and (fold(cell) in TOLERANCE_WORDS or (counts_steps and _steps(cell) is not None))
+        and (_in_words(cell) is not None or (counts_steps and _steps(cell) is not None))
     ):
         values, tolerance = None, cell
     else:
@@ -94,8 +96,8 @@ def limits(question: Question, bare_steps: bool, cell: str) -> Limits:
 
 def listed_in(cell: str) -> list[Any] | None:
     """The answers in the paper's JSON, and none in a tolerance. None for any other cell."""
-    if not cell.startswith("{"):
-        return [] if cell == "null" or fold(cell) in TOLERANCE_WORDS else None
+    if not _is_json_object(cell):
+        return [] if cell == "null" or _in_words(cell) is not None else None
     spec = parse_json(cell)
     if spec.get("mode") == "range" and spec.get("tol") not in (None, ""):
         return []
@@ -103,22 +105,29 @@ def listed_in(cell: str) -> list[Any] | None:
     return values if isinstance(values, list) else [values]
 
 
+def is_list(cell: str) -> bool:
+    """Whether the cell is written as a list in JSON or Python."""
+    return cell.startswith("[") or python_list(cell) is not None
+
+
 def domains_named(option: str) -> set[str]:
     """The keys of the domains that an option of the priority question names."""
     return {key := domain_key(option), _PRIORITY_DOMAINS.get(key, key)}
 
 
+def _is_json_object(cell: str) -> bool:
+    return cell.startswith("{") and not is_list(cell)
+
+
 def _rank(question: Question, items: list[str]) -> tuple[int, ...]:
-    ranking = [place for item in items for place in _places(question, [item])]
-    if len(set(ranking)) < len(ranking):
-        raise ValueError("ranks an option twice. Keep one of the two.")
+    """An option that is named twice takes the better place."""
+    ranking = list(dict.fromkeys(place for item in items for place in _places(question, [item])))
     place = question.place(question.rank_of or "")
     return (ranking.index(place),) if place in ranking else ()
 
 
 def _items(question: Question, cell: str) -> list[str]:
-    items = selection(cell, question.known)
-    return [item for item in items if item not in question.skipped] if question.skip else items
+    return [item for item in selection(cell, question.known) if not question.counts_as_blank(item)]
 
 
 def _places(question: Question, items: list[Any]) -> tuple[int, ...]:
@@ -132,8 +141,15 @@ def _places(question: Question, items: list[Any]) -> tuple[int, ...]:
     return tuple(sorted(places))
 
 
+def _in_words(tolerance: str) -> int | None:
+    if is_word("tolerance_any", tolerance):
+        return ANY_ANSWER
+    return 0 if is_word("tolerance_same", tolerance) else None
+
+
 def _steps(text: str) -> int | None:
-    if fold(text) in TOLERANCE_WORDS:
-        return TOLERANCE_WORDS[fold(text)]
-    steps = whole_number(re.sub(r"^(within )?(±|\+/?-)?\s*|\s*steps?$", "", fold(text)))
+    if (steps := _in_words(text)) is not None:
+        return steps
+    text = pattern("tolerance_steps").sub("", bare(re.sub(r"(?<=\d)(?=[a-zA-Z])", " ", text)))
+    steps = whole_number(re.sub(r"^\s*(±|\+/?-)", "", text))
     return steps if steps is not None and steps >= 0 else None

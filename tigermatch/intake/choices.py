@@ -1,6 +1,5 @@
 """What the distinct cells of one column of a questionnaire say, as arrays of [cell, option]."""
 
-import math
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -12,8 +11,8 @@ from numpy.typing import NDArray
 
 from tigermatch.errors import quoted
 from tigermatch.intake import cells
-from tigermatch.intake.numbers import number
-from tigermatch.intake.pieces import Items, parse_others, plain_items, plain_numbers
+from tigermatch.intake.numbers import numbers_in
+from tigermatch.intake.pieces import Items, parse_others, plain_items
 from tigermatch.intake.questions import Question
 from tigermatch.intake.text import fold, may_go_on, members, selection
 from tigermatch.people import Column
@@ -21,6 +20,7 @@ from tigermatch.runtime.progress import note
 
 _FEW_CELLS = 100  # so few are quicker read one by one
 _LIST_IN_JSON = r"""^\{(?:"mode": ?"(?:values|options)", ?)?"(?:vals|opts|acc)": ?(\[.*\])\}$"""
+_TUPLE_OR_SET = r"""^[({]('.*['"]),?[)}]$"""
 
 
 class Accepted(NamedTuple):
@@ -72,6 +72,9 @@ def _plain_options(question: Question, texts: list[str] | pa.Array) -> Items:
     several = question.type in ("multi", "priority") or question.rank_of
     if not several or len(texts) <= _FEW_CELLS or any(o[:1] in "[{" for o in question.known):
         return Items(np.empty(0, np.int64), np.empty(0, np.int32))
+    texts = pa.array(texts, pa.large_string())
+    if any(pc.starts_with(texts, start).true_count for start in ("('", "{'")):
+        texts = pc.replace_substring_regex(texts, _TUPLE_OR_SET, r"[\1]")
     return plain_items(texts, ";|\n,", lambda items: np.array([_place(question, i) for i in items]))
 
 
@@ -79,8 +82,8 @@ def _place(question: Question, item: str) -> int:
     """The option that an item names wherever it stands; else -1."""
     with suppress(ValueError):
         (name,) = selection(item, question.known)
-        special = name == "null" or name in question.skipped or may_go_on(name, question.known)
-        if not special and name == fold(item):
+        special = name == "null" or question.counts_as_blank(name)
+        if not special and name == fold(item) and not may_go_on(name, question.known):
             return question.place(name)
     return -1
 
@@ -96,8 +99,7 @@ def _note_losses(question: Question, column: Column, answered: NDArray[np.bool_]
         np.bincount(column.codes, minlength=len(answered)),
         np.flatnonzero(~answered).tolist(),
     )
-    blank = {"", *question.skipped}
-    lost = rows[[k for k in unread if fold(column.cells[k]) not in blank]].sum()
+    lost = rows[[k for k in unread if not question.counts_as_blank(column.cells[k])]].sum()
     if 3 * lost > (given := lost + rows[answered].sum()):
         note(
             f"{lost:,} of {given:,} answers to {quoted(column.name)} are outside its "
@@ -110,18 +112,7 @@ def _quantile_steps(question: Question, column: Column) -> NDArray[np.bool_]:
 
     Equal numbers share a step, that of the middle of their run.
     """
-
-    def read(cell: str) -> float:
-        try:
-            return number("" if fold(cell) in question.skipped else cell)
-        except ValueError:
-            if question.write_ins:
-                return math.nan
-            raise
-
-    values = plain_numbers(column.cells)
-    done = ~np.isnan(values) & ~np.isin(values, plain_numbers(list(question.skipped)))
-    others, values[others] = parse_others(column, done, read)
+    values = numbers_in(column, question.skip, question.write_ins, scores=True)
     given = np.flatnonzero(~np.isnan(values))
     _, run = np.unique(values[given], return_inverse=True)
     people = np.bincount(run, np.bincount(column.codes)[given]).astype(np.int64)

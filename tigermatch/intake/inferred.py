@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from tigermatch.errors import InputError, quoted
-from tigermatch.intake.cells import listed_in
+from tigermatch.intake.cells import is_list, listed_in
 from tigermatch.intake.layout import name_key
 from tigermatch.intake.options import split_cells, tally
 from tigermatch.intake.questions import MOST_OPTIONS, Question
@@ -47,9 +47,8 @@ def with_options(table: Table, question: Question, questions: Sequence[Question]
 
 def _answers(column: Column, question: Question) -> set[str]:
     cells = Counter({c: n for c, n in tally(column).items() if fold(c) not in question.skipped})
-    if question.type == "multi" or all(cell.startswith("[") for cell in cells):
-        return _folded(split_cells(cells).values())
-    return _folded([cells])
+    lists = Counter({c: n for c, n in cells.items() if question.type == "multi" or is_list(c)})
+    return _folded([*split_cells(lists).values(), cells.keys() - lists.keys()])
 
 
 def _accepted(column: Column, known: set[str]) -> set[str]:
@@ -57,6 +56,8 @@ def _accepted(column: Column, known: set[str]) -> set[str]:
     found, cells = set(), Counter[str]()
     options = tuple(sorted(known))
     for cell, count in tally(column).items():
+        if fold(cell) in known:
+            continue
         with suppress(ValueError):  # the reader of acceptabilities reports it, with its row
             if (values := listed_in(cell)) is not None:
                 found |= _folded([map(str, values)])

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tigermatch.intake.text import fold, parse_json
+from tigermatch.intake.text import fold, list_items
 from tigermatch.people import Column
 
 _COMMA = re.compile(r"(,(?!\d{3}\b)\s*)(?![^(]*\))")  # not within brackets or a number
@@ -27,9 +27,16 @@ def split_cells(cells: Mapping[str, int]) -> dict[str, list[str]]:
     >>> split_cells({"Tea, no sugar, Coffee": 2, "Coffee": 1})["Tea, no sugar, Coffee"]
     ['Tea, no sugar', 'Coffee']
     """
-    if all(cell.startswith("[") for cell in cells):
+    lists = {}
+    for cell in cells:
         with suppress(ValueError):
-            return {c: [str(o) for o in parse_json(c) if o not in (None, "")] for c in cells}
+            if (items := list_items(cell)) is not None:
+                lists[cell] = items
+    split = lists | _split_joined({c: n for c, n in cells.items() if c not in lists})
+    return {cell: split[cell] for cell in cells}
+
+
+def _split_joined(cells: Mapping[str, int]) -> dict[str, list[str]]:
     for mark in ";|\n":  # where a tool joins by one of these, a comma is part of an option
         marked = [cell for cell in cells if mark in cell]
         if len(marked) * 5 > len(cells) or _lists(cells, mark) > _lists(cells, ","):

@@ -96,6 +96,14 @@ def _open(path: Path, expected: Collection[str], encoding: str | None, short_row
     return DelimitedFile(path, expected, encoding, short_rows)
 
 
+def stores_numbers(parts: Sequence[Part], place: int) -> bool:
+    """Whether the numbers of a column are stored as numbers, and not as text."""
+    return all(
+        isinstance(part, Frame | ParquetFile | Workbook) and part.stores_numbers(place)
+        for part in parts
+    )
+
+
 def read_columns(parts: Sequence[Part], wanted: list[int], name: str) -> list[Coded]:
     """The columns at the `wanted` places, through all parts, as stripped text."""
     chunks: list[list[Coded]] = [[] for _ in wanted]

@@ -35,7 +35,7 @@ class Items(NamedTuple):
 
 
 def plain_items(cells: Sequence[str] | pa.Array, marks: str, meaning: Meaning) -> Items:
-    """Of the flat JSON lists, and the lists joined by one of `marks`, with no item in doubt."""
+    """Of the flat lists in square brackets or joined by one of `marks`, with no item in doubt."""
     texts = pa.array(cells, pa.large_string())
     some = texts[:200].to_pylist()
     mark = max(marks, key=lambda mark: sum(mark in cell for cell in some))
@@ -48,28 +48,32 @@ def plain_items(cells: Sequence[str] | pa.Array, marks: str, meaning: Meaning) -
 
 def _items(texts: pa.Array, mark: str, meaning: Meaning) -> Iterator[Items]:
     opens, closes = pc.starts_with(texts, "["), pc.ends_with(texts, "]")
-    for is_json, which in ((False, pc.invert(opens)), (True, pc.and_(opens, closes))):
+    for bracketed, which in ((False, pc.invert(opens)), (True, pc.and_(opens, closes))):
         if not which.true_count:
             continue
         lists = texts.filter(which)
-        lists = pc.utf8_slice_codeunits(lists, 1, -1) if is_json else lists
-        split = pc.split_pattern(lists, "," if is_json else mark)
+        if bracketed:
+            lists = pc.utf8_slice_codeunits(lists, 1, -1)
+            if pc.starts_with(lists, "'").true_count:  # NumPy writes no commas
+                lists = pc.replace_substring(lists, "' '", "','")
+        split = pc.split_pattern(lists, "," if bracketed else mark)
         cell = pc.indices_nonzero(which).to_numpy().astype(np.int64)
         cell = cell[pc.list_parent_indices(split).to_numpy()]
         coded = pc.utf8_trim_whitespace(split.flatten()).dictionary_encode()
         words, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
-        words = list(map(_json_item, words)) if is_json else words
+        words = list(map(_only_item, words)) if bracketed else words
         blank = np.array([not word for word in words])[codes]
         value = meaning(words)[codes]
         in_doubt = np.zeros(len(texts), bool)
-        in_doubt[cell[(value < 0) | blank if is_json else (value < 0) & ~blank]] = True
+        in_doubt[cell[(value < 0) | blank if bracketed else (value < 0) & ~blank]] = True
         kept = ~(in_doubt[cell] | blank)
         yield Items(cell[kept], value[kept].astype(np.int32))
 
 
-def _json_item(piece: str) -> str:
+def _only_item(piece: str) -> str:
     with suppress(ValueError):
-        if type(item := parse_json(piece)) in (str, int):
+        (item,) = parse_json(f"[{piece}]")
+        if type(item) in (str, int):
             return str(item)
     return ""
 
@@ -85,7 +89,7 @@ def parse_others(
     return others, column.parse(read)
 
 
-def plain_numbers(cells: Sequence[str]) -> NDArray[np.float64]:
+def plain_numbers(cells: Sequence[str] | pa.Array) -> NDArray[np.float64]:
     """The value of each cell such as `-12.5`; NaN for any other."""
     texts = pa.array(cells, pa.large_string())
     plain = pc.if_else(pc.match_substring_regex(texts, _PLAIN_NUMBER), texts, None)

@@ -9,21 +9,17 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from tigermatch.errors import InputError, listed, quoted
+from tigermatch.intake.numbers import gives_no_answer
 from tigermatch.intake.text import fold, read_json, whole_number
+from tigermatch.intake.words import is_word
 from tigermatch.settings import Settings
 
 MOST_OPTIONS = 1000
 IMPORTANCES = (0, 1, 10, 50, 250)
 DEFAULT_LEVEL, MANDATORY_LEVEL = 2, 4
-_IMPORTANCE_WORDS = ("irrelevant", "a little", "somewhat", "very", "mandatory")
-_OTHER_IMPORTANCE_WORDS = {
-    **dict.fromkeys(("not", "not at all", "unimportant"), 0),
-    **dict.fromkeys(("slightly", "not very", "not so", "little"), 1),
-    **dict.fromkeys(("moderately", "fairly", "important"), 2),
-    "extremely": 3,  # a veto must be asked for in so many words
-    **dict.fromkeys(("dealbreaker", "deal-breaker", "deal breaker"), 4),
-}
+_IMPORTANCE_WORDS = ("irrelevant", "little", "somewhat", "very", "veto")  # in words/triads.toml
 _FOR_SCALES = {"max", "steps", "rank_of", "tolerance", "accept"}
+_LIST_MARK = re.compile(r"[;,|\n[{]")
 _PRIORITY_DOMAIN = "importance weighting"
 
 
@@ -31,10 +27,9 @@ def importance_level(cell: str) -> int:
     """The place of an importance in IMPORTANCES, from its number or its word."""
     if (number := whole_number(cell)) in IMPORTANCES:
         return IMPORTANCES.index(number)
-    if (word := fold(cell).removesuffix(" important")) in _IMPORTANCE_WORDS:
-        return _IMPORTANCE_WORDS.index(word)
-    if word in _OTHER_IMPORTANCE_WORDS:
-        return _OTHER_IMPORTANCE_WORDS[word]
+    for level, word in enumerate(_IMPORTANCE_WORDS):
+        if is_word(f"importance_{word}", cell):
+            return level
     raise ValueError(
         "is not an importance. Use 0, 1, 10, 50 or 250, "
         "or Irrelevant, A little, Somewhat, Very or Mandatory."
@@ -124,6 +119,14 @@ class Question(Settings):
     def known(self) -> tuple[str, ...]:
         """The folded texts that a cell may list."""
         return *self.places, *sorted(self.skipped)
+
+    def counts_as_blank(self, answer: str) -> bool:
+        """What `skip` lists does. On a scale so do "No opinion" and its like, unless an option."""
+        if not answer or fold(answer) in self.skipped:
+            return True
+        if self.type != "scale" or fold(answer) in self.places or _LIST_MARK.search(answer):
+            return False
+        return gives_no_answer(answer)
 
     def place(self, answer: str) -> int:
         """The place from 0 of an answer given by its text or its number."""

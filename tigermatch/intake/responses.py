@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, quoted
+from tigermatch.errors import Faults, InputError, quoted
 from tigermatch.intake import cells, choices, limits
 from tigermatch.intake.answers import PRIORITY, Answers, Stances, entries, is_narrow, is_wide
 from tigermatch.intake.encoding import UNGIVEN, Coding, Lookup, Wishes, count_wishes, encode
 from tigermatch.intake.inferred import with_options
 from tigermatch.intake.layout import name_key
+from tigermatch.intake.numbers import gives_no_answer
 from tigermatch.intake.questions import IMPORTANCES, Question, domain_key, importance_level
 from tigermatch.intake.table import Table
 from tigermatch.kernels.bits import pack, unpacked
@@ -33,7 +34,33 @@ def check_questions(questions: Sequence[Question], source: object) -> None:
 
 
 def read_answers(table: Table, questions: Sequence[Question]) -> Answers:
-    questions = [with_options(table, question, questions) for question in questions]
+    """An error lists the faulty rows of all columns."""
+    try:
+        return _answers(table, [with_options(table, q, questions) for q in questions])
+    except InputError as first:
+        with Faults() as faults:
+            for question in questions:
+                with faults.collecting():
+                    _check_cells(table, with_options(table, question, questions), questions, faults)
+            faults.add(first)
+        raise
+
+
+def _check_cells(
+    table: Table, question: Question, questions: Sequence[Question], faults: Faults
+) -> None:
+    with faults.collecting():
+        choices.chosen(question, _own_column(table, question))
+    with faults.collecting():
+        choices.accepted(question, _accept_column(table, question))
+    for column in _importance_columns(table, question):
+        with faults.collecting():
+            column.parse(_level)
+    if question.about:
+        _judged(table, question, questions)
+
+
+def _answers(table: Table, questions: Sequence[Question]) -> Answers:
     scored = [question for question in questions if question.type != "priority"]
     limits.ANSWERS.check(sum(map(entries, scored)), table.source)
     names = {domain_key(question.domain): question.domain for question in reversed(scored)}
@@ -82,7 +109,7 @@ def _read_cells(table: Table, question: Question, questions: Sequence[Question])
     own = _own_column(table, question)
     answers = choices.chosen(question, own)
     shown, theirs = _judged(table, question, questions) if question.about else (own, answers)
-    column = _other_column(table, question.accept_column, question.names("ACC"))
+    column = _accept_column(table, question)
     accepted = choices.accepted(question, column)
     wishes = Wishes(own.codes, len(answers), column.codes if column else None, len(accepted.listed))
     return _Meanings(
@@ -126,6 +153,15 @@ def _other_column(table: Table, named: str | None, names: list[str]) -> Column |
     return table.need(named, purpose="a question") if named else table.find(*names)
 
 
+def _accept_column(table: Table, question: Question) -> Column | None:
+    return _other_column(table, question.accept_column, question.names("ACC"))
+
+
+def _importance_columns(table: Table, question: Question) -> list[Column]:
+    number = _other_column(table, question.importance_column, question.names("IMP"))
+    return list(filter(None, (table.find(*question.names("IMP_LABEL")), number)))
+
+
 def _stances(
     question: Question, meant: _Meanings, wishes: NDArray[np.int64], counts: NDArray[np.int64]
 ) -> tuple[NDArray[np.int64], Stances]:
@@ -159,12 +195,12 @@ def _own_centres(question: Question, answers: NDArray[np.bool_]) -> NDArray[np.b
 
 
 def _levels(table: Table, question: Question) -> list[Lookup]:
-    def read(cell: str) -> int:
-        return importance_level(cell) if cell else UNGIVEN
+    columns = _importance_columns(table, question)
+    return [Lookup(column.codes, np.array(column.parse(_level), np.uint8)) for column in columns]
 
-    number = _other_column(table, question.importance_column, question.names("IMP"))
-    columns = filter(None, (table.find(*question.names("IMP_LABEL")), number))
-    return [Lookup(column.codes, np.array(column.parse(read), np.uint8)) for column in columns]
+
+def _level(cell: str) -> int:
+    return importance_level(cell) if cell and not gives_no_answer(cell) else UNGIVEN
 
 
 def _priorities(table: Table, questions: Sequence[Question], keys: list[str]) -> list[list[Lookup]]:

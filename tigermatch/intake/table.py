@@ -13,7 +13,15 @@ from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, listed, quoted, suggestion
 from tigermatch.intake.layout import grid_of, name_key, plain
-from tigermatch.intake.parts import Coded, Source, files_of, open_parts, read_columns
+from tigermatch.intake.numbers import TypedNumbers
+from tigermatch.intake.parts import (
+    Coded,
+    Source,
+    files_of,
+    open_parts,
+    read_columns,
+    stores_numbers,
+)
 from tigermatch.intake.text import fold
 from tigermatch.intake.ticks import gather_ticks
 from tigermatch.people import Column
@@ -153,7 +161,8 @@ def read_table(
         cells, codes = Coded(
             cells, codes if len(row_numbers) == len(codes) else codes[filled]
         ).in_use()
-        columns[k] = Column(name, header[k], cells.to_pylist(), codes, row_numbers)
+        kind = TypedNumbers if stores_numbers(parts, k) else Column
+        columns[k] = kind(name, header[k], cells.to_pylist(), codes, row_numbers)
     typed = not layout.skipped
     found = layout.qualtrics, typed, layout.above, layout.tool_ids
     return Table(name, header, columns, len(row_numbers), *found)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from tigermatch.errors import InputError, quoted, reading
 from tigermatch.intake import limits
 from tigermatch.intake.paths import as_path
+from tigermatch.intake.python_lists import python_list
 
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 OPT_OUT = r"opt.?out|unsubscribe|do not (contact|e-?mail)"  # in the header of such a column
@@ -37,21 +38,34 @@ def whole_number(text: str) -> int | None:
 
 
 def parse_json(text: str) -> Any:
+    """The value of a cell in JSON, or of a flat list as Python writes it."""
     try:
         return _decoded(text)
     except (ValueError, RecursionError) as fault:
+        if text.startswith("[") and (items := python_list(text)) is not None:
+            return items
         raise ValueError(f"is broken JSON ({fault}). Mend it or leave the cell blank.") from None
 
 
+def list_items(cell: str) -> list[str] | None:
+    """The items of a list as JSON, Python or NumPy writes it. None for a cell that is no list."""
+    items = parse_json(cell) if cell.startswith("[") else python_list(cell)
+    return None if items is None else [str(item) for item in items if item not in (None, "")]
+
+
 def selection(cell: str, known: Collection[str]) -> list[str]:
-    """The folded items of a JSON list, or of a list joined as form tools join it.
+    """The folded items of a list in brackets, or of one joined as form tools join it.
 
     An option in `known` stays whole even if it holds a comma.
     """
     if not cell or (whole := fold(cell)) in known:
         return [whole] if cell else []
-    if cell.startswith("[") and not any(option.startswith("[") for option in known):
-        return [fold(str(item)) for item in parse_json(cell) if item not in (None, "")]
+    try:
+        if (listed := list_items(cell)) is not None:
+            return list(map(fold, listed))
+    except ValueError:
+        if not any(option.startswith("[") for option in known):
+            raise
     pieces = [fold(piece) for piece in _JOINS.split(cell) if piece]
     if not (by_pieces := _in_pieces(tuple(known))):
         return pieces

@@ -1,6 +1,7 @@
 """Times, as form tools and spreadsheets write them."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,16 @@ from numpy.typing import NDArray
 
 from tigermatch.errors import quoted
 from tigermatch.intake.text import fold
+from tigermatch.intake.words import bare, pattern, rung
 from tigermatch.people import Column
 
 _DAY_AND_MONTH = r"^(\d\d?)[/.-](\d\d?)[/.-]\d\d"
 _NUMBER = r"[0-9]+(?:[.,][0-9]+)?"  # a spreadsheet's days, or seconds since 1970
-_OFFSET = re.compile(r"(?i)(?:GMT|UTC) ?([+-])(\d\d?):?(\d\d)?$")
-_ZONE_NAME = re.compile(r" [A-Za-z]{2,4}[Tt]$")
+_OFFSET = re.compile(r"(?:gmt|utc) ?([+-])(\d\d?):?(\d\d)?$")
+_HOUR = re.compile(r"(?<=\d) ?h ?(?=\d\d)")  # 17h05
+_WORD = re.compile(r"(?:(?<=\d)(?:\.|er) )?\b([a-z]{3,})\b\.?")
+_NO_WORDS = re.compile(r"[-+/.:,\d TZ]*( [AP]M)?")
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _BLANK_IF_UNFINISHED = ("submit date (utc)", "submitted at")  # Typeform's columns
 
 
@@ -30,14 +35,17 @@ def readings(
         dated = cells[cells.str.match(_DAY_AND_MONTH)].str[:8].drop_duplicates()
         one, two = dated.str.extract(_DAY_AND_MONTH).astype(float).max()
         orders = [True] if one > 12 else [False] if two > 12 or np.isnan(one) else [False, True]
+        if orders[1:] and dated.str.contains(".", regex=False).all():  # only ever 5.4. for 5 April
+            orders = [True]
     codes, place = np.unique(column.codes[rows], return_inverse=True)
     found = [_moments(cells.take(codes), bool(order))[place] for order in orders]
     if fold(column.name) in _BLANK_IF_UNFINISHED:  # so a finished response counts as the later
         blank = (cells == "").to_numpy()[column.codes[rows]]
         found = [np.where(blank, -np.inf, moments) for moments in found]
-    if (broken := rows[np.isnan(found).any(axis=0)]).size:
-        cell = quoted(column.cells[column.codes[broken[0]]])
-        raise column.error(broken[0], f"{cell} is not a time, and {why}. Mend it, or keep one row.")
+    broken = codes[np.unique(place[np.isnan(found).any(axis=0)])].tolist()
+    fault = f"is not a time, and {why}. Mend it, or keep one row."
+    asked = replace(column, codes=column.codes[rows], row_numbers=column.row_numbers[rows])
+    asked.refuse({code: f"{quoted(column.cells[code])} {fault}" for code in broken[:1000]})
     return found
 
 
@@ -54,6 +62,16 @@ def _moments(cells: pd.Series, day_first: bool) -> NDArray[np.float64]:
 
 
 def _plain(cell: str) -> str:
+    """In English, and without the name of a time zone."""
+    if _NO_WORDS.fullmatch(cell):
+        return cell
     # In "GMT+4" the parser would take the sign as POSIX does, the wrong way round.
-    text = _OFFSET.sub(lambda zone: f"{zone[1]}{zone[2]:0>2}:{zone[3] or '00'}", cell)
-    return _ZONE_NAME.sub("", text)
+    text = _OFFSET.sub(lambda zone: f"{zone[1]}{zone[2]:0>2}:{zone[3] or '00'}", bare(cell))
+    for meaning, english in (("time_am", "AM"), ("time_pm", "PM"), ("time_filler", "")):
+        text = pattern(meaning).sub(english, text)
+    return _WORD.sub(_month, _HOUR.sub(":", text)).replace("M.", "M").upper()
+
+
+def _month(word: re.Match[str]) -> str:
+    month = rung("month_names", word[1])
+    return word[0] if month is None else f" {_MONTHS.split()[month]}"

@@ -3,7 +3,8 @@
 import copy
 import json
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +20,7 @@ from tigermatch.intake.layout import Layout
 
 _ROWS_A_PIECE = 100_000
 _COLUMNS_AT_ONCE = 8
+_MARKED_DIGITS = re.compile(r"\d[.,]\d")
 
 
 class ParquetFile:
@@ -27,6 +29,7 @@ class ParquetFile:
         with self._open() as file:
             self.layout = Layout(file.schema_arrow.names, 0, 0).with_tool_ids()
             self._flat = [f.name for f in file.schema_arrow if not pa.types.is_nested(f.type)]
+            self._numeric = [_is_fraction(kind) for kind in file.schema_arrow.types]
             self._groups = range(file.num_row_groups)
             self.rows = file.metadata.num_rows
             for group in map(file.metadata.row_group, self._groups):  # before any is unpacked
@@ -47,6 +50,9 @@ class ParquetFile:
         with self._open(read_dictionary=self._flat) as file:
             for group in self._groups:
                 yield self._columns(file, group, names)
+
+    def stores_numbers(self, place: int) -> bool:
+        return self._numeric[place]
 
     def _columns(self, file: Any, group: int, names: list[str]) -> Iterator[pa.Array]:
         """A few at a time, so that they are coded while still in the cache."""
@@ -90,6 +96,22 @@ class Frame:
 
     def batches(self, wanted: list[int]) -> Iterator[Iterator[pa.Array]]:
         yield (_to_arrow(self._frame.iloc[:, k]) for k in wanted)
+
+    def stores_numbers(self, place: int) -> bool:
+        column = self._frame.iloc[:, place]
+        cells = column.cat.categories if column.dtype == "category" else column
+        kind = pd.api.types.infer_dtype(cells)
+        if kind in ("mixed", "mixed-integer"):
+            return no_fraction_is_text(cells)
+        return kind in ("floating", "mixed-integer-float", "decimal")
+
+
+def no_fraction_is_text(cells: Iterable[Any]) -> bool:
+    return not any(isinstance(cell, str) and _MARKED_DIGITS.search(cell) for cell in cells)
+
+
+def _is_fraction(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake import limits
 from tigermatch.intake.layout import HEAD_ROWS, find_layout
-from tigermatch.intake.typed import cell_text
+from tigermatch.intake.typed import cell_text, no_fraction_is_text
 from tigermatch.runtime.progress import note
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c [^>]*?\br=["']([A-Z]{1,9})(\d{1,18})["'][^>]*(?<!/)>""")
@@ -63,6 +63,9 @@ class Workbook:
 
     def batches(self, wanted: list[int]) -> Iterator[list[pa.Array]]:
         yield [pa.array([cell_text(row[k]) for row in self._rows], pa.string()) for k in wanted]
+
+    def stores_numbers(self, place: int) -> bool:
+        return no_fraction_is_text(row[place] for row in self._rows)
 
 
 def _check_size(path: Path) -> None:
