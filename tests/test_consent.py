@@ -94,6 +94,13 @@ def test_an_opt_out_is_refused_by_anything_but_a_blank_or_a_no():
     assert set(reasons_of(tm.match(signups(config, out=["x", "", "Nein", "Yes"])))) == {"a", "d"}
 
 
+def test_a_yes_that_nobody_is_seen_to_give_is_an_error_with_a_way_in():
+    with pytest.raises(tm.InputError, match=r"by 'ok', nobody consented.*under `yes`"):
+        signups(TAKING_PART, ok=["Let's go", "Let's go"])
+    config = {"consent": [{"column": "ok", "yes": ["let's go"]}]}
+    assert pairs_of(tm.match(signups(config, ok=["Let's go", "Let's go"]))) == {"ab"}
+
+
 def test_a_later_refusal_replaces_an_earlier_consent():
     times = ["2031-01-01", "2031-01-01", "2031-01-02"]
     cohort = signups(TAKING_PART, id=[*"aba"], ok=["Yes", "Yes", "No"], Timestamp=times)

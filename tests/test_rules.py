@@ -157,7 +157,7 @@ def test_a_bad_rule_is_refused(rule, message):
 
 
 def test_numbers_as_people_type_them():
-    cells = ["1,75", "1.750", "$1,200", "1 200", "1.200,5", "1,200.5", "1,200,000", "21 years"]
+    cells = ["1,75", "1.7500", "$1,200", "1 200", "1.200,5", "1,200.5", "1,200,000", "21 years"]
     assert list(map(number, cells)) == [1.75, 1.75, 1200, 1200, 1200.5, 1200.5, 1200000, 21]
     with pytest.raises(ValueError, match="thousands or a decimal"):
         number("1,200")
@@ -207,7 +207,19 @@ def test_a_withheld_answer_is_blank_and_a_gender_is_one_in_any_words():
     assert allowed({"kind": "overlap", "attribute": "x"}, x=slots) == {"ac"}
 
 
-@pytest.mark.parametrize("cell", ["17.5", "17,5", "17 and a half", "17 1/2", "17½", "almost 18"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "17.5",
+        "17,5",
+        "17.50 years",
+        "17 años y medio",
+        "17 and a half",
+        "17 1/2",
+        "17½",
+        "almost 18",
+    ],
+)
 def test_an_age_short_of_18_never_passes_as_adult(cell):
     rule = {"kind": "minors", "attribute": "age", "write_ins": True}
     assert allowed(rule, age=[cell, "18", "30"]) == {"bc"}

@@ -6,7 +6,7 @@ from functools import partial
 
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
-from tigermatch.errors import Faults, InputError, quoted, row_list
+from tigermatch.errors import Faults, InputError, listed, quoted, row_list
 from tigermatch.evidence import Evidence
 from tigermatch.intake.pairs import read_pairs
 from tigermatch.intake.submissions import read_people
@@ -74,10 +74,14 @@ def roster_in(table: Table, settings: Config, needs_id: bool) -> tuple[Table, Pe
     people = replace(people, attributes=found)
     if not (declined := without_consent(settings.consents, people, "take part")).any():
         return table, people
+    mend = "If an answer there does mean yes, list it under `yes` in [[consent]]."
+    if declined.all():
+        asked = listed(c.column for c in settings.consents if c.to == "take part")
+        raise InputError(f"{table.source}: by {asked}, nobody consented to take part. {mend}")
     rows = next(iter(found.values())).row_numbers[declined]
     note(
         f"{table.source}: people who did not consent to take part: {len(rows):,}, in "
-        f"{row_list(rows)}. If an answer there does mean yes, list it under `yes` in [[consent]]."
+        f"{row_list(rows)}. {mend}"
     )
     if settings.questions or settings.question:  # so that their answers shape no scale or model
         consents = {consent.column for consent in settings.consents}

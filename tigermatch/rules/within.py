@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from tigermatch.errors import Faults
-from tigermatch.intake.numbers import number
+from tigermatch.intake.numbers import numbers_in
 from tigermatch.intake.words import is_word
 from tigermatch.people import Column, People
 from tigermatch.rules.attributes import AttributeRule, OneAttribute, blank, few_classes
@@ -49,7 +49,7 @@ class Within(AttributeRule):
                     column = settings.column(people, name)
                     column = _limits(column) if k else column
                     with faults.collecting():
-                        values[k] = _numbers(column, settings.write_ins)
+                        values[k] = numbers_in(column, lenient=settings.write_ins)[column.codes]
                     unread = np.isnan(values[k]) & column.values(bool, bool)
                     values[0, unread], barred[f"{column.name} is not a number"] = np.nan, unread
         self._own, least, most = values
@@ -72,15 +72,3 @@ def _limits(column: Column) -> Column:
     """With a blank for "No limit" and the like. 0 is a limit."""
     cells = ["" if not c[:1].isdigit() and is_word("nothing", c) else c for c in column.cells]
     return replace(column, cells=cells)
-
-
-def _numbers(column: Column, lenient: bool) -> NDArray[np.float64]:
-    def read(cell: str) -> float:
-        try:
-            return number(cell)
-        except ValueError:
-            if lenient:
-                return np.nan
-            raise
-
-    return column.values(read, float)
