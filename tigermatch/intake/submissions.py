@@ -20,10 +20,6 @@ from tigermatch.runtime.progress import note
 from tigermatch.settings import Settings, Titles
 
 USUAL_IDS = ("participantId", "id")
-USUAL_TIMES = (
-    *("Timestamp", "Completion time", "EndDate", "RecordedDate", "End Date"),
-    *("Submitted At", "Submit Date (UTC)"),
-)
 _TIMES, _NAMES, _ADDRESSES = "submitted_header", "full_name_header", "own_address_header"
 
 
