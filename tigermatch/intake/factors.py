@@ -39,6 +39,16 @@ class Decisions(NamedTuple):
     def of(self, which: NDArray[Any]) -> "Decisions":
         return Decisions(self.sender[which], self.receiver[which], self.liked[which])
 
+    def involve(self, people: int) -> NDArray[np.bool_]:
+        """Whether each person has made or received any."""
+        return np.bincount(np.append(self.sender, self.receiver), minlength=people) > 0
+
+    def then(self, later: "Decisions") -> "Decisions":
+        """These and the `later`, which count where both have a pair."""
+        every = Decisions._make(map(np.append, later, self))
+        codes = every.sender.astype(np.int64) << 32 | every.receiver
+        return every.of(np.unique(codes, return_index=True)[1])
+
     def renumbered(self, place: NDArray[np.integer]) -> "Decisions":
         """With each person at their new `place`, and without those whose place is -1."""
         place = place.astype(np.int32)

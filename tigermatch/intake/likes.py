@@ -1,36 +1,34 @@
 """A log of likes and passes: who answered whom, how, and when."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, listed, quoted
+from tigermatch.errors import Faults, InputError, listed, quoted
 from tigermatch.intake.factors import Decisions
 from tigermatch.intake.ids import id_keys
-from tigermatch.intake.names import cell_error, folded
+from tigermatch.intake.names import folded
+from tigermatch.intake.outcomes import BLANK, holds_passes, may_be_outcome, read_outcomes
+from tigermatch.intake.side_labels import Labels, read_labels
 from tigermatch.intake.table import Source, Table, read_table
-from tigermatch.intake.text import fold, whole_number
+from tigermatch.intake.text import fold
 from tigermatch.intake.times import readings
+from tigermatch.intake.unread import first_rows, may_be_gender, may_be_limit, named_as, note_unread
 from tigermatch.people import Column
 from tigermatch.runtime.progress import note
-from tigermatch.settings import Settings
+from tigermatch.settings import Settings, Titles
 
-_YES = ("yes", "y", "true", "t", "x", "wahr", "vrai", "ja", "oui")
-_NO = ("no", "n", "false", "f", "falsch", "faux", "nein", "non")
-_LIKES = ("like", "liked", "superlike", "super like", "thank", "right", "accept", "accepted")
-_PASSES = ("pass", "passed", "dislike", "nope", "sorry", "left", "skip", "reject", "rejected")
 _USUAL = {  # a name that may mean something else comes last
     "sender": ("from", "from_id", "sender", "sender_id", "user_id", "user", "iid", "source"),
     "receiver": ("to", "to_id", "receiver", "receiver_id", "target_id", "pid", "target"),
-    "outcome": ("outcome", "liked", "like", "decision", "dec", "action"),
+    "outcome": ("outcome", "liked", "like", "decision", "dec", "action", "rating"),
     "time": ("time", "timestamp", "date", "created_at"),
     "side": ("from_side", "sender_side", "from_gender", "sender_gender", "side", "gender", "sex"),
+    "receiver_side": ("to_side", "receiver_side", "to_gender", "receiver_gender", "target_gender"),
 }
-_OPTIONS = {"sender": "from", "receiver": "to"}
-_BLANK = -1
+_OPTIONS = {"sender": "from", "receiver": "to", "receiver_side": "to-side"}
 
 
 class LogColumns(Settings):
@@ -41,56 +39,85 @@ class LogColumns(Settings):
     outcome: str | None = None
     time: str | None = None
     side: str | None = None
+    receiver_side: str | None = None
+    like_from: float | None = None  # the least rating that is a like
+    ignore: Titles = ()  # columns that mean nothing here, whatever they look like
 
     def names(self, role: str) -> tuple[str, ...]:
-        given = getattr(self, role)
-        return _USUAL[role] if given is None else (given,) * bool(given)
+        if (given := getattr(self, role)) is not None:
+            return (given,) * bool(given)
+        if role == "receiver_side" and self.side == "":
+            return ()
+        taken = {fold(n) for n in (*self.ignore, *(getattr(self, r) for r in _USUAL)) if n}
+        return tuple(name for name in _USUAL[role] if name not in taken)
 
     def needed(self, table: Table, role: str) -> Column:
         names = self.names(role) or _USUAL[role]
-        return table.need(*names, purpose=f"the {role} (the option --{_OPTIONS.get(role, role)})")
+        purpose = f"the {role.replace('_', ' ')} (the option --{_OPTIONS.get(role, role)})"
+        return table.need(*names, purpose=purpose)
 
     def optional(self, table: Table, role: str) -> Column | None:
-        return self.needed(table, role) if getattr(self, role) else table.find(*self.names(role))
+        wanted = getattr(self, role) or (role == "outcome" and self.like_from is not None)
+        return self.needed(table, role) if wanted else table.find(*self.names(role))
 
 
 class Log(NamedTuple):
     ids: pd.Index
     decisions: Decisions
-    label: NDArray[np.int8]  # each person's in the column of sides: 1 or -1, or 0 if it is silent
-
-
-def yes_or_no(cell: str) -> bool:
-    if fold(cell) in _YES or whole_number(cell) == 1:
-        return True
-    if fold(cell) in _NO or whole_number(cell) == 0:
-        return False
-    raise ValueError("is neither yes nor no. Write one of the two, or 1 or 0.")
+    label: Labels  # from the columns of sides
 
 
 def read_log(
-    source: Source, columns: LogColumns, encoding: str | None, day_first: bool | None
+    source: Source,
+    columns: LogColumns,
+    encoding: str | None,
+    day_first: bool | None,
+    needs_like: bool = True,
 ) -> Log:
     """Everyone in the log, in the order of their ids, and each one's latest word on another."""
     expected = [name for role in _USUAL for name in columns.names(role)]
     table = read_table(source, expected, encoding=encoding)
+    if not table.typed and not any(table.find(*columns.names(e)) for e in ("sender", "receiver")):
+        _refuse_missing_header(table, first_rows(source, expected, encoding, ()))
     ends = [columns.needed(table, end) for end in ("sender", "receiver")]
-    (ids, sender, receiver), times = _people(*ends), columns.optional(table, "time")
-    if verdicts := columns.optional(table, "outcome"):
-        outcome = verdicts.values(_outcome, np.int8)
-    else:
-        used = [column.name for column in (*ends, times) if column]
-        if columns.outcome is None and len(used) < len(table.header):
-            whole = read_table(source, expected, everything=True, encoding=encoding)
-            _refuse_ignored_outcome(whole, [*used, columns.side])
+    roles = ("outcome", "time", "side", "receiver_side")
+    verdicts, times, *sides = (columns.optional(table, role) for role in roles)
+    if not table.rows:
+        raise InputError(f"{table.source} holds no like and no pass. Export it again.")
+    used = [column.name for column in (*ends, verdicts, times, *sides) if column]
+    unread, all_likes = [], not verdicts and columns.outcome is None
+    senders = ends[0] if all_likes else None
+    if len(used) < len(table.header) and all_likes:
+        # To take passes for likes would recommend those who said no, so every row is looked at.
+        whole = read_table(source, expected, everything=True, encoding=encoding)
+        unread = [column for column in whole.in_use() if column.name not in used]
+        senders = columns.needed(whole, "sender")
+    elif len(used) < len(table.header):
+        unread = list(first_rows(source, expected, encoding, used).values())
+    with Faults() as faults:
+        doubts = [_doubt(column, columns, senders) for column in unread]
+        side = sides[0] if all_likes and columns.side is None else None
+        if side and holds_passes(side) and not named_as("header_gender", side):  # left and right
+            doubts.append(_about_outcome(side))
+        for doubt in filter(None, doubts):
+            faults.add(InputError(f"{table.source}: {doubt}"))
+        for end in ends:
+            if "" in end.cells:
+                with faults.collecting():
+                    blank = "the id is blank. Fill it in, or remove the row."
+                    end.refuse({end.cells.index(""): blank})
         outcome = np.ones(table.rows, np.int8)
+        if verdicts:
+            outcome = read_outcomes(verdicts, columns.like_from)
+    note_unread(table.source, unread)
+    ids, sender, receiver = _people(*ends)
     kept = np.ones(table.rows, bool)
     for what, rows in {
         "from a person to themselves": sender == receiver,
-        "with a blank outcome": outcome == _BLANK,
+        "with a blank outcome": outcome == BLANK,
     }.items():
         if count := np.count_nonzero(rows & kept):
-            first = next(iter(table.columns.values())).row_numbers[np.argmax(rows & kept)]
+            first = ends[0].row_numbers[np.argmax(rows & kept)]
             note(f"{table.source}: rows {what} are left out: {count:,}, first row {first}.")
             kept &= ~rows
     every = Decisions(sender, receiver, outcome == 1)
@@ -98,57 +125,56 @@ def read_log(
     if repeats := np.count_nonzero(kept) - len(latest):
         by = f"by {quoted(times.name)}" if times else "the last row, as there is no time column"
         note(f"{table.source}: rows that repeat a pair: {repeats:,}. The latest counts ({by}).")
-    if not every.liked[latest].any():
+    if needs_like and not every.liked[latest].any():
         raise InputError(f"{table.source} holds no like of one person by another. Export it again.")
-    return Log(ids, every.of(latest), _labels(columns.optional(table, "side"), sender, len(ids)))
+    stated = [(side, end) for side, end in zip(sides, (sender, receiver), strict=True) if side]
+    return Log(ids, every.of(latest), read_labels(stated, len(ids)))
 
 
-def _labels(column: Column | None, sender: NDArray[np.int32], people: int) -> NDArray[np.int8]:
-    """1 or -1 for a sender whose rows hold just one of the column's two commonest values."""
-    if column is None:
-        return np.zeros(people, np.int8)
-    values, value = np.unique([fold(cell) for cell in column.cells], return_inverse=True)
-    rows = np.bincount(value[column.codes], minlength=len(values)) * (values != "")
-    label = np.zeros(people, np.int8)
-    if np.count_nonzero(rows) > 1:
-        for sign, common in zip((1, -1), sorted(rows.argsort(kind="stable")[-2:]), strict=True):
-            label[sender[value[column.codes] == common]] += sign
-    return label
+def _refuse_missing_header(table: Table, columns: dict[int, Column]) -> None:
+    """A header neither holds a number nor comes again among the cells."""
+    cells = {cell for column in columns.values() for cell in column.cells if cell}
+    if any(title in cells or title[:1].isdigit() or "@" in title for title in table.header):
+        raise InputError(
+            f"{table.source}: the header is missing: the first row looks like data. Add a first "
+            "line that names the columns, such as from,to,outcome,time. If that row is the header, "
+            "name its columns with --from and --to."
+        )
 
 
-def _outcome(cell: str) -> int:
-    if not cell:
-        return _BLANK
-    if (word := fold(cell)) in (*_LIKES, *_PASSES) or whole_number(cell) == -1:
-        return word in _LIKES
-    with suppress(ValueError):
-        return yes_or_no(cell)
-    raise ValueError("is neither a like nor a pass. Write like or pass, yes or no, or 1 or 0.")
+def _doubt(column: Column, columns: LogColumns, senders: Column | None) -> str | None:
+    """What is wrong with leaving a column unread. `senders` are given if the log has no outcome."""
+    name, ignore = quoted(column.name), f'--ignore "{column.name}"'
+    key, gender = fold(column.name), may_be_gender(column)
+    if key in map(fold, columns.ignore):
+        return None
+    if may_be_limit(column) and key != "side":
+        return (
+            f"the column {name} may limit who meets whom, which a log cannot do. Put it in a table "
+            f"for --people with a rule, or list such pairs under `exclude`. Or give {ignore}."
+        )
+    if gender and columns.side == "":
+        return None
+    if gender:
+        return (
+            f"the column {name} holds genders. Name it with --side if it is the sender's, "
+            "or --to-side if it is the receiver's. For whom people seek, give --people and a "
+            f"`seeks` rule. Or give {ignore}."
+        )
+    possible = columns.outcome is None and (senders or named_as("hint_outcome", column))
+    return _about_outcome(column) if possible and may_be_outcome(column, senders) else None
 
 
-def _refuse_ignored_outcome(whole: Table, used: list[str | None]) -> None:
-    """To take every row for a like, where some are passes, would recommend those who said no."""
-    for column in whole.columns.values():
-        if column.name not in used and _holds_passes(column):
-            raise InputError(
-                f"{whole.source}: the column {quoted(column.name)} may tell likes from passes. "
-                'Name the right one with --outcome, or give --outcome "" if every row is a like.'
-            )
-
-
-def _holds_passes(column: Column) -> bool:
-    with suppress(InputError):
-        return 0 in column.parse(_outcome)
-    return False
+def _about_outcome(column: Column) -> str:
+    return (
+        f"the column {quoted(column.name)} may tell likes from passes. Name the right one with "
+        f'--outcome, or give --outcome "" if every row is a like, or --ignore "{column.name}".'
+    )
 
 
 def _people(
     senders: Column, receivers: Column
 ) -> tuple[pd.Index, NDArray[np.int32], NDArray[np.int32]]:
-    for column in (senders, receivers):
-        if "" in column.cells:
-            fault = "the id is blank. Fill it in, or remove the row."
-            raise cell_error(column, column.cells.index(""), fault)
     cells = pd.Index([*senders.cells, *receivers.cells], dtype=str)
     spellings = cells.unique().sort_values()
     ids = spellings[~id_keys(spellings).duplicated()].rename("id")

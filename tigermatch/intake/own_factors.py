@@ -1,5 +1,6 @@
 """Factors that a user fitted elsewhere: arrays, DataFrames or a table."""
 
+import math
 import re
 from contextlib import suppress
 from typing import Any
@@ -8,12 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, listed, quoted
+from tigermatch.errors import Faults, InputError, listed, quoted
 from tigermatch.intake.factors import Factors, Link, checked_factors
 from tigermatch.intake.ids import read_ids
 from tigermatch.intake.pieces import parse_others, plain_numbers
 from tigermatch.intake.table import Source, read_table
 from tigermatch.intake.text import fold
+from tigermatch.intake.unread import note_unread
 from tigermatch.people import Column
 
 _FACTOR = re.compile(r"(taste|appeal)[ _]?(\d+)")
@@ -109,25 +111,37 @@ def read_factor_table(source: Source, id_column: str | None, encoding: str | Non
             f"{table.source}: factors need the columns taste_1, taste_2… and as many appeal_1…, "
             f"but it has {listed(table.header, 6)}. A log of likes goes through `factorize` first."
         )
-    arrays: dict[str, Any] = {"ids": read_ids(table.need(expected[0], purpose="the ids"))}
-    for part, columns in found.items():
-        arrays[part] = np.stack([_numbers(columns[k]) for k in sorted(columns)], axis=1)
-    if side := table.find("side"):
-        place = f"{table.source}: the column {quoted(side.name)}"
-        arrays["side"] = _two_sides(pd.Series(side.cells).take(side.codes), place)
+    ids, side = table.need(expected[0], purpose="the ids"), table.find("side")
+    arrays: dict[str, Any] = {}
+    numbers: dict[str, list[NDArray[np.float64]]] = {part: [] for part in found}
+    with Faults() as faults:
+        with faults.collecting():
+            arrays["ids"] = read_ids(ids)
+        for part, columns in found.items():
+            for k in sorted(columns):
+                with faults.collecting():
+                    numbers[part].append(decimal_cells(columns[k])[columns[k].codes])
+        if side:
+            place = f"{table.source}: the column {quoted(side.name)}"
+            arrays["side"] = _two_sides(pd.Series(side.cells).take(side.codes), place)
+    read = set(map(id, [ids, side, *found["taste"].values(), *found["appeal"].values()]))
+    note_unread(table.source, (column for column in table.in_use() if id(column) not in read))
+    arrays |= {part: np.stack(values, axis=1) for part, values in numbers.items()}
     return checked_factors(arrays, table.source)
 
 
-def _numbers(column: Column) -> NDArray[np.float64]:
+def decimal_cells(column: Column, blank: float | None = None) -> NDArray[np.float64]:
+    """The value of each distinct cell. Factors and ratings have no thousands marks to confuse."""
+
+    def decimal(cell: str) -> float:
+        if not cell and blank is not None:
+            return blank
+        with suppress(ValueError):
+            if math.isfinite(value := float(fold(cell).replace(",", "."))):
+                return value
+        raise ValueError("is not a number. Mend it, or drop the row.")
+
     values = plain_numbers(column.cells)
-    others, read = parse_others(column, ~np.isnan(values), _number)
+    others, read = parse_others(column, ~np.isnan(values), decimal)
     values[others] = read
-    return values[column.codes]
-
-
-def _number(cell: str) -> float:
-    """A factor never has a thousands mark, so a comma is a decimal one."""
-    try:
-        return float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        raise ValueError("is not a number. Mend it, or drop the row.") from None
+    return values

@@ -15,7 +15,7 @@ _LEAST_TWO_SIDED = 0.05  # of all such links; fewer are fragments of one populat
 _LEAST_AGREEING = 0.9  # of the labels in a market, for them to name its sides
 _SMALL = 200  # people, up to whom a dense eigensolver is the quicker
 _MOST_ROUNDS = 30
-_SIGN = np.array([0, 1, -1], np.float32)  # by side
+SIGN = np.array([0, 1, -1], np.float32)  # by side
 
 
 def infer_sides(decisions: Decisions, people: int) -> Sides:
@@ -36,35 +36,35 @@ def infer_sides(decisions: Decisions, people: int) -> Sides:
         return Sides.one_market(np.zeros(people, np.int8))
     numbers = np.full(people, NO_MARKET, np.int32)
     numbers[degree > 0] = np.unique(market[degree > 0], return_inverse=True)[1]
-    return Sides(_sides(sign * (degree > 0)), numbers)
+    return Sides(sides_of(sign * (degree > 0)), numbers)
 
 
 def joined_markets(sides: Sides, label: NDArray[np.int8]) -> Sides:
-    """Make one market of those whose sides bear out people's labels (1 or -1; 0 for none)."""
+    """Make one market of those whose sides bear out people's labels of 1 or -1."""
     side, market = sides.side, sides.market.clip(0)
-    label = label * (side > 0)
-    votes, voters = np.bincount(market, label * _SIGN[side]), np.bincount(market, abs(label))
+    label = label * (side > 0) * (abs(label) == 1)
+    votes, voters = np.bincount(market, label * SIGN[side]), np.bincount(market, abs(label))
     named = (voters > 0) & ((voters + abs(votes)) / 2 >= _LEAST_AGREEING * voters)
-    if np.count_nonzero(named) < 2:
+    if np.count_nonzero(named) < 2 or not label.min() < 0 < label.max():
         return sides
     numbers = np.where(named, 0, (~named).cumsum())[market]
     numbers[sides.market == NO_MARKET] = NO_MARKET
     turned = np.where(named & (votes < 0), -1, 1)[market]
-    return Sides(_sides(_SIGN[side] * turned), numbers.astype(np.int32))
+    return Sides(sides_of(SIGN[side] * turned), numbers.astype(np.int32))
 
 
 def complete_sides(decisions: Decisions, known: NDArray[np.integer]) -> Sides:
     """Whoever has the `known` side 0 stands opposite most of those to whom the log links them."""
-    links, sign = _links(decisions, len(known)), _SIGN[known]
+    links, sign = _links(decisions, len(known)), SIGN[known]
     for _ in range(_MOST_ROUNDS):
         against = -np.sign(links @ sign) * (sign == 0)
         if not against.any():
             break
         sign += against
-    return Sides(_sides(sign), np.where(sign == 0, NO_MARKET, 0).astype(np.int32))
+    return Sides(sides_of(sign), np.where(sign == 0, NO_MARKET, 0).astype(np.int32))
 
 
-def _sides(sign: NDArray[np.floating]) -> NDArray[np.int8]:
+def sides_of(sign: NDArray[np.number]) -> NDArray[np.int8]:
     return ((sign > 0) + 2 * (sign < 0)).astype(np.int8)
 
 

@@ -14,7 +14,9 @@ from tigermatch.intake.factors import FILE, Decisions, Factors, Sides, load_fact
 from tigermatch.intake.ids import same_people
 from tigermatch.intake.own_factors import read_factor_table
 from tigermatch.intake.paths import as_path
+from tigermatch.intake.side_labels import Labels
 from tigermatch.intake.table import Source
+from tigermatch.market.side_checks import contradicted, unrelated, without
 from tigermatch.people import People
 from tigermatch.readers.assembly import assemble
 from tigermatch.readers.members import joint_classes, read_members, side_rules
@@ -51,8 +53,9 @@ def read_factors(source: Source | Factors, settings: Config) -> Cohort:
         raise InputError("The input has factors, so the questions would be ignored. Remove them.")
     factors, rules = bare_factors(source, settings), list[Rule]()
     people, new = People(factors.ids), np.zeros(len(factors.ids), bool)
+    label = np.zeros(len(people), np.int8)
     if settings.people is not None:
-        people, inactive, settings = read_members(settings)
+        people, inactive, settings, label = read_members(settings)
         found = _found(people, factors)
         new = found < 0
         factors = factors if people.ids.equals(factors.ids) else factors.of(people.ids, found)
@@ -62,7 +65,7 @@ def read_factors(source: Source | Factors, settings: Config) -> Cohort:
     choice = settings.factors.sides
     rules, grouped = [], False
     if factors.sides.divide and (choice == "factors" or (choice == "auto" and not dividing)):
-        rules.append(AcrossSides(factors.sides))
+        rules.append(AcrossSides(_borne_out(factors.sides, label)))
         note_markets(factors.sides)
         grouped = factors.sides.markets > 1
     elif not factors.one_model:
@@ -91,6 +94,24 @@ def _found(people: People, factors: Factors) -> NDArray[np.intp]:
     if gone := len(factors.ids) - (len(people) - new):
         note(f"People with factors who are not in the table of people take no part: {gone:,}.")
     return found
+
+
+def _borne_out(sides: Sides, label: Labels) -> Sides:
+    """Where the sides are genders, without those whose gender is not that of their side."""
+    if not label.any() or unrelated(wrong := contradicted(sides, label), label):
+        return sides
+    note_left_out(wrong)
+    return without(sides, wrong)
+
+
+def note_left_out(out: NDArray[np.bool_]) -> None:
+    """It gives a count alone: a name would tell whom that person seeks."""
+    if out.any():
+        note(
+            f"People whose gender or own decisions do not fit one side: {out.sum():,} of "
+            f"{len(out):,}. They get no candidate, and are shown to nobody. To serve them, give "
+            "--people with each one's gender and whom they seek, and a `seeks` rule."
+        )
 
 
 def _answered(decisions: Decisions, leave_out: str, grouped: bool) -> list[Rule]:

@@ -1,36 +1,117 @@
-"""The table of people that goes with a log of likes: attributes, sides and who is active."""
+"""The table of people that goes with factors or rank lists: attributes, sides and who is active."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.config import Config
-from tigermatch.errors import InputError, listed, quoted
-from tigermatch.intake.likes import yes_or_no
+from tigermatch.errors import Faults, InputError, listed, quoted
+from tigermatch.intake.outcomes import holds_passes, verdict
+from tigermatch.intake.pieces import plain_numbers
+from tigermatch.intake.side_labels import Labels, read_labels
+from tigermatch.intake.statuses import STATUS_COLUMNS
+from tigermatch.intake.table import Table
 from tigermatch.intake.text import fold
+from tigermatch.intake.unread import first_rows, may_be_gender, may_be_limit, named_as, note_unread
+from tigermatch.intake.words import is_word
 from tigermatch.people import Column, People
-from tigermatch.readers.assembly import read_roster
+from tigermatch.readers.assembly import attribute_names, read_roster
 from tigermatch.rules.groups import SidesSettings
 from tigermatch.rules.rule import Rule
 
+_ADULT = 18
+_REMARK = "#"  # begins the header of a column that is meant to go unread
 
-def read_members(settings: Config) -> tuple[People, NDArray[np.bool_], Config]:
-    """The people, who of them is not `active`, and the config with their `side` and `capacity`."""
-    assert settings.people is not None
-    table, people = read_roster(settings.people, settings, True, ("side", "active", "capacity"))
-    attributes = dict(people.attributes)
+
+class Members(NamedTuple):
+    people: People
+    inactive: NDArray[np.bool_]
+    settings: Config  # with the table's `side` and `capacity`
+    label: Labels  # from their genders
+
+
+def read_members(settings: Config) -> Members:
+    """The people that go with factors."""
+    own = ["side", "active", *["capacity"] * ("capacity" not in settings.model_fields_set)]
+    table, people = checked_roster(settings, own)
+    attributes, inactive = dict(people.attributes), np.zeros(len(people), bool)
     ruled = {fold(name) for rule in settings.rule for name in rule.columns}
-    if (side := table.find("side")) and "side" not in ruled:
-        attributes["side"] = side
-        settings = settings.model_copy(update={"rule": (*settings.rule, _rule_on(side))})
-    if (capacity := table.find("capacity")) and "capacity" not in settings.model_fields_set:
+    if "capacity" in own and (capacity := table.find("capacity")):
         attributes["capacity"] = capacity
         settings = settings.model_copy(update={"capacity": "capacity"})
-    active = table.find("active")
-    inactive = ~active.values(yes_or_no, bool) if active else np.zeros(len(people), bool)
-    return replace(people, attributes=attributes), inactive, settings
+    with Faults() as faults:
+        if active := table.find("active"):
+            with faults.collecting():
+                inactive = ~active.values(_yes_or_no, bool)
+        if (side := table.find("side")) and "side" not in ruled:
+            attributes["side"] = side
+            settings = settings.model_copy(update={"rule": (*settings.rule, _rule_on(side))})
+    stated = [(c, np.arange(len(people))) for c in table.columns.values() if _own_gender(c)]
+    label = read_labels(stated[:1], len(people))
+    return Members(replace(people, attributes=attributes), inactive, settings, label)
+
+
+def checked_roster(settings: Config, columns: Sequence[str] = ()) -> tuple[Table, People]:
+    """The table of people, with these `columns` and the config's. It names those left unread."""
+    assert settings.people is not None
+    identity = [name for name in settings.identity_columns if name not in STATUS_COLUMNS]
+    named = [*identity, *attribute_names(settings), *columns]
+    others = first_rows(settings.people, named, settings.encoding, named)
+    genders = [column.name for column in others.values() if _own_gender(column)][:1]
+    table, people = read_roster(settings.people, settings, True, [*columns, *genders])
+    never_used = set(map(fold, [*genders, *([] if table.qualtrics else STATUS_COLUMNS)]))
+    unread = [c for k, c in others.items() if k not in table.columns or fold(c.name) in never_used]
+    with Faults() as faults:
+        for column in unread:
+            if not column.name.startswith(_REMARK) and (doubt := next(_doubts(column, people), "")):
+                faults.add(
+                    InputError(
+                        f"{table.source}: nothing reads the column {quoted(column.name)}, which "
+                        f"{doubt} If it should have no effect, put a {_REMARK} before its header."
+                    )
+                )
+    note_unread(table.source, unread)
+    return table, people
+
+
+def _own_gender(column: Column) -> bool:
+    remark = column.name.startswith(_REMARK)
+    return not remark and is_word("header_gender", column.name.replace("_", " "))
+
+
+def _doubts(column: Column, people: People) -> Iterator[str]:
+    """Why a column should perhaps be read, with the mend."""
+    cells = [cell for cell in column.cells if cell]
+    numbers = plain_numbers(cells)
+    if may_be_limit(column):
+        yield (
+            "may limit who takes part, whom they meet or how many. Have the config read it, with "
+            "`capacity` or a [[rule]], or remove the rows of those who are out."
+        )
+    if may_be_gender(column) and not _own_gender(column):
+        yield "holds genders. Name it in a `seeks` rule, or call it gender if it is people's own."
+    if named_as("header_age", column) and (numbers < _ADULT).any() and (numbers >= _ADULT).any():
+        yield "holds the ages of both minors and adults. Keep them apart with a `minors` rule."
+    if cells and np.isnan(numbers).all() and _names_others(cells, people):
+        yield "names other people of the table. List such pairs under `exclude` or `forced`."
+    if named_as("hint_outcome", column) and holds_passes(column):
+        yield "may hold likes and passes. Those belong in the log."
+
+
+def _names_others(cells: list[str], people: People) -> bool:
+    firsts = pd.Index(cells, dtype=str).str.replace(r"\s*[;,|].*", "", regex=True)
+    copy_of_ids = len(cells) > 1 and firsts.equals(people.ids[: len(cells)])
+    return not copy_of_ids and bool(firsts.isin(people.ids).mean() > 0.5)
+
+
+def _yes_or_no(cell: str) -> bool:
+    if (said := verdict(cell)) is None:
+        raise ValueError("is neither yes nor no. Write one of the two, or 1 or 0.")
+    return said
 
 
 def _rule_on(column: Column) -> SidesSettings:

@@ -15,9 +15,18 @@ def factorize(
     sender: Annotated[str | None, Option("--from", metavar="COLUMN", help="Who decided.")] = None,
     receiver: Annotated[str | None, Option("--to", metavar="COLUMN", help="About whom.")] = None,
     outcome: Annotated[str | None, Option(metavar="COLUMN", help="Like or pass.")] = None,
+    like_from: Annotated[
+        float | None, Option(metavar="RATING", help="The least rating that is a like.")
+    ] = None,
     time: Annotated[str | None, Option(metavar="COLUMN", help="When; the latest counts.")] = None,
     side: Annotated[
-        str | None, Option(metavar="COLUMN", help="The sender's, to join separate groups.")
+        str | None, Option(metavar="COLUMN", help="The sender's side or gender.")
+    ] = None,
+    receiver_side: Annotated[
+        str | None, Option("--to-side", metavar="COLUMN", help="The receiver's side or gender.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Leave it unread. May be repeated.")
     ] = None,
     factors: Annotated[
         int | None, Option(metavar="D", help="In each direction (default: 16).")
@@ -33,7 +42,7 @@ def factorize(
         bool, Option("--one-population", help="Anyone may meet anyone: infer no sides.")
     ] = False,
     own: Annotated[
-        Path | None, Option(metavar="FILE", help="Fit nothing: join the log to these factors.")
+        Path | None, Option(metavar="FILE", help="Fit nothing: add the log to these factors.")
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Of the fit (default: 0).")] = None,
     table_format: o.Format = o.TableFormat.csv,
@@ -47,10 +56,11 @@ def factorize(
     from tigermatch.runtime.progress import say
 
     names = {"sender": sender, "receiver": receiver, "outcome": outcome, "time": time, "side": side}
+    reading = {"receiver_side": receiver_side, "like_from": like_from, "ignore": ignore}
     fit = {"factors": factors, "iterations": iterations, "confidence": confidence, "seed": seed}
     more = {"regularization": regularization, "one_population": one_population}
     settings = settings_of(config, people)
-    columns, als = split_options({**names, **fit, **more}, settings)
+    columns, als = split_options({**names, **reading, **fit, **more}, settings)
     with recording(out, "factorize", table_format, where) as record:
         with record.engine.stage("read"):
             likes, given = read_inputs(log, own, columns, als, settings)
