@@ -10,6 +10,7 @@ from rank_reference import jaccard, kendall, random_list
 
 import tigermatch as tm
 from tigermatch.config import read_config
+from tigermatch.intake.rankings.cells import place_in
 from tigermatch.intake.table import read_table
 from tigermatch.readers import assembly, rank_lists
 
@@ -28,6 +29,17 @@ LAYOUTS = {
     "cy,Tea,NA,NA\n",
     "optional places": "id,First choice,Second choice,Third choice (optional)\n"
     "ann,Tea,Coffee,Juice\nbob,Coffee,Tea,Juice\ncy,Tea,,\n",
+    "no opinion": "id,Tea,Coffee,Juice\nann,1,2,3\nbob,2,1,3\ncy,1,No opinion,Keine Meinung\n",
+    "no opinion as a choice": "id,Pick 1,Pick 2,Pick 3\nann,Tea,Coffee,Juice\n"
+    "bob,Coffee,Tea,Juice\ncy,Tea,Sin opinión,I don't know\n",
+    "two ticks": "id,Q [Tea],Q [Coffee],Q [Juice]\nann,First choice,Second choice,Third choice\n"
+    'bob,"Second choice, Third choice",First choice,Third choice\ncy,Third choice;First choice,,\n',
+    "a choice twice": "id,Pick 1,Pick 2,Pick 3\nann,Tea,Coffee,Juice\nbob,Coffee,Tea,Juice\n"
+    "cy,Tea,,tea\n",
+    "an item twice": "id,order\nann,Tea;Coffee;Juice;Tea\nbob,Coffee;Coffee;Tea;Juice\ncy,Tea\n",
+    "German": "id,Zweitwunsch,Erstwunsch,Drittwunsch\nann,Kaffee,Tee,Saft\nbob,Tee,Kaffee,Saft\n"
+    "cy,,Tee,\n",
+    "Portuguese": "id,2ª opção,1ª opção,3ª opção\nann,Café,Chá,Suco\nbob,Chá,Café,Suco\ncy,,Chá,\n",
     "spaces": "id,order\nann,1 2 3\nbob,2 1 3\ncy,1 2=3\n",
     "places of numbers": "id,Choice 1,Choice 2,Choice 3\nann,7,8,9\nbob,8,7,9\ncy,7,,\n",
     "forms": "ID,Name,Rank them\nann,A,Tea;Coffee;Juice;\nbob,B,Coffee;Tea;Juice;\ncy,C,Tea;\n",
@@ -53,13 +65,14 @@ LAYOUTS = {
     "braces": 'id,order\nann,"1,2,3"\nbob,"2,1,3"\ncy,"1,{2,3}"\n',
     "json": 'id,order\nann,"[1,2,3]"\nbob,"[2,1,3]"\ncy,"[1,[2,3]]"\n',
 }
+FAULTS = Path(__file__).parent / "cases" / "faults"
 PREFLIB = "# NUMBER VOTERS: 3\n" + "".join(f"# ALTERNATIVE NAME {k}: x{k}\n" for k in (1, 2, 3))
 
 
 @pytest.fixture
 def file(tmp_path):
     def write(text, name="lists.csv"):
-        (tmp_path / name).write_text(text)
+        (tmp_path / name).write_text(text, encoding="utf-8")
         return tmp_path / name
 
     return write
@@ -103,16 +116,12 @@ def test_numbers_that_could_be_places_or_items(file):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (
-            "id,order\na,X;Y;Z\nb,X;Y;x\n",
-            "row 3, column 'order': the item 'X' is in the list twice",
-        ),
-        ("id,Pick 1,Pick 2\na,X,Y\nb,Y,X\nc,Y,X\nd,Y,Y\n", "row 5, column 'Pick 2': the item 'Y'"),
         ("id,X,Y\na,1,2\nb,2,1\nc,1,2\nd,2,1\ne,1,2\nf,1,22\n", "row 7, column 'Y': '22' is not"),
         ("id,X,Y,Z\na,1,2,3\nb,1,0,0\n", "row 3, column 'Y': '0' is not a place"),
         ("id,one,two\na,X;Y,P;Q\nb,Y;X,Q;P\n", "'one', 'two' each start a"),
         ("id,W,X,Y,Z\na,1,1,2,3\nb,2,3,1,2\nc,2,2,3,1\n", "too few to tell whether 'W'"),
         ("id,order\na,X;Y;Z\nb,Y;X;Z\nc,Z / X / Y\n", "row 4: 'Z / X / Y' looks like a slip"),
+        ("id,Pick 1,Pick 2\na,X,Y\nb,Y,Z,X\n", "row 3, .*'X' stands past the header"),
         ("id,city\na,Rome\nb,Oslo\n", "there is no plain ranking"),
         ("id,order\na," + ";".join(map(str, range(300))), "limit is 250"),
     ],
@@ -120,6 +129,72 @@ def test_numbers_that_could_be_places_or_items(file):
 def test_bad_tables(file, text, message):
     with pytest.raises(tm.InputError, match=message):
         scores(file(text))
+
+
+@pytest.mark.parametrize(
+    ("place", "cells"),
+    [
+        (1, ["First Choice", "1st", "Primera opción", "1. Wahl", "1er choix", "Top pick", "1.º"]),
+        (2, ["2e choix", "Segunda opción", "Zweite Wahl", "Vœu 2", "3rd;2nd", "2 (of 5)", "2; 4"]),
+        (3, ["3ª opção", "Terceira escolha", "Troisième choix", "Platz 3", "Choix n°3"]),
+        (None, ["", "Tea", "2,5", "5a", "3 days", "Segunda-feira", "First aid", "1st;Tea"]),
+    ],
+)
+def test_the_place_that_a_cell_states(place, cells):
+    assert list(map(place_in, cells)) == [place] * len(cells)
+
+
+@pytest.mark.parametrize(
+    ("case", "pairs"),
+    [
+        ("no-opinion/ballots.csv", [("1", "2"), ("3", "4")]),
+        ("top-picks-grid/form.csv", [(f"p{k}", f"p{k + 1}") for k in range(0, 16, 2)]),
+    ],
+)
+def test_those_who_rank_alike_are_paired(case, pairs):
+    found = tm.match(tm.read_cohort(FAULTS / case, model="kendall")).pairs
+    assert set(found.itertuples(index=False, name=None)) == {(*pair, 100) for pair in pairs}
+
+
+@pytest.mark.parametrize(
+    ("text", "where"),
+    [
+        (LAYOUTS["items"].replace("1,,", "1,0,Pass"), {"columns": ["Tea", "Coffee", "Juice"]}),
+        (LAYOUTS["forms"].replace("C,Tea;", "C,pass;Tea;0"), {"column": "Rank them"}),
+    ],
+)
+def test_skipped_cells_and_items_are_blanks(file, text, where):
+    config = {"ranking": [where | {"skip": ["Pass", "0"]}]}
+    assert scores(file(text), config=config) == pytest.approx(np.array(SCORES))
+
+
+@pytest.mark.parametrize(
+    ("text", "where"),
+    [
+        ("id,X,Y\na,1,2\nb,9,1\nc,1,last\nd,9,1\n", {"columns": ["X", "Y"]}),
+        ("id,X,Y\na,1,2\nb,0,1\nc,1,0\nd,0,1\n", {"columns": ["X", "Y"]}),
+        ("id,P 1,P 2\na,X,Y\nb,V,X\nc,X,W\nd,V,Y\n", {"columns": ["P 1", "P 2"]}),
+        ("id,order\na,X;Y\nb,V;X\nc,X;W\nd,Y;V\n", {"column": "order"}),
+    ],
+)
+def test_every_faulty_row_is_reported(file, text, where):
+    with pytest.raises(tm.InputError) as refusal:
+        scores(file(text), config={"ranking": [where | {"items": ["X", "Y"]}]})
+    assert [f"row {k}" in str(refusal.value) for k in range(2, 6)] == [False, True, True, True]
+
+
+def test_a_list_without_its_quotation_marks_is_refused(file):
+    with pytest.raises(tm.InputError, match=r"row 3, .*'X' stands past the header"):
+        scores(file("id,order\na,X;Y\nb,Y,X\n"), config={"ranking": [{"column": "order"}]})
+
+
+def test_preflib_is_known_by_its_header(file):
+    assert len(tm.read_cohort(file(f"# DATA TYPE: soi\n{PREFLIB}3: 1,2\n", "votes.txt"))) == 3
+    bids = FAULTS / "preflib-bids" / "bids.cat"
+    for source in (bids, file(bids.read_text())):
+        for read in (tm.read_cohort, tm.RankIndex):
+            with pytest.raises(tm.InputError, match="this PrefLib file holds categories"):
+                read(source)
 
 
 def test_a_write_in(file, caplog):

@@ -155,7 +155,6 @@ def test_names_keep_their_types():
     ("text", "more", "message"),
     [
         (WIDE.replace("ann,cy", "anne,cy"), {}, "row 7, column 'choice 1': 'anne' is an unknown"),
-        (WIDE.replace("cy,bo", "cy,ann"), {}, "row 7, column 'choice 3': 'y' lists 'ann' twice"),
         (LONG.replace("x,2,ann", "x,2,x"), {}, "row 10, column 'candidate': 'x' lists themselves"),
         (
             WIDE.replace("mentor,0", "mentor,-1"),

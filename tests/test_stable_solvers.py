@@ -205,7 +205,6 @@ def test_each_unmatched_person_has_a_reason():
             "list of 'ann': 'bob' is an unknown name. Did you mean 'bo'",
         ),
         ({"ann": ["ann"]}, {}, "'ann' lists themselves"),
-        ({"ann": ["bo", ["cy", "bo"]], "bo": [], "cy": []}, {}, "'ann' lists 'bo' twice"),
         ({"ann": "bo", "bo": []}, {}, "'bo' is not a list"),
         ({"ann": {"bo", "cy"}, "bo": [], "cy": []}, {}, "is not a list"),
         ({"ann": [[["bo"]]], "bo": []}, {}, "a tie within a tie"),

@@ -1,7 +1,7 @@
 """`solve`."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError
+from tigermatch.intake.market_options import TableOptions
 from tigermatch.intake.markets import MarketInput, read_market
 from tigermatch.intake.own_matching import read_matching
 from tigermatch.intake.pairs import PairsSource
@@ -18,11 +19,12 @@ from tigermatch.report.tables import reasons_table
 from tigermatch.results import Matching
 from tigermatch.rounds.plan import run_or_pairs
 from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.progress import note
 from tigermatch.solvers.audit import blocking_pairs_in_lists
 from tigermatch.solvers.findings import GIVEN, announced, left_over, named_details
 from tigermatch.solvers.outcome import Outcome
 from tigermatch.solvers.request import Request
-from tigermatch.solvers.typed_in import TypedIn
+from tigermatch.solvers.typed_in import RAISE_SCORES, TypedIn
 
 
 def solve(
@@ -35,6 +37,10 @@ def solve(
     time_limit: float | None = None,
     people: Source | None = None,
     audit: PairsSource | Matching | None = None,
+    cells: Literal["ranks", "scores"] | None = None,
+    zero: Literal["unranked", "first"] | None = None,
+    numbering: Literal["shared", "separate"] | None = None,
+    ignore: str | Iterable[str] = (),
 ) -> Matching:
     """Match people by their own preference lists, or by a table of scored pairs.
 
@@ -42,12 +48,18 @@ def solve(
     also be a file or a DataFrame. With no `proposers` everyone is one population. `people` is a
     table of id, side and capacity. Given pairs to `audit`, no solver runs.
 
+    Where a table leaves something open, an `InputError` asks for one of these: `cells`, what a grid
+    holds; `zero`, what a rank of 0 means; `numbering`, whether the 1 in each column of scored pairs
+    is one person (`shared`) or two; `ignore`, the columns to match without.
+
     >>> lists = {"ann": ["x", "y"], "bo": ["x", "y"], "x": ["bo", "ann"], "y": [["ann", "bo"]]}
     >>> solve(lists, proposers=["ann", "bo"]).pairs[["a", "b"]].values.tolist()
     [['bo', 'x'], ['ann', 'y']]
     """
     request = Request.of(solver=solver, time_limit=time_limit)
-    given = read_market(preferences, people, proposers, capacities)
+    answers = {"cells": cells, "zero": zero, "numbering": numbering, "ignore": ignore}
+    options = TableOptions.parse(answers, "settings")
+    given = read_market(preferences, people, proposers, capacities, options)
     return run_solve(Engine(), given, request, seed, audit)
 
 
@@ -76,6 +88,13 @@ def run_solve(
     details["one_sided_listings"] = int(np.count_nonzero(typed.lists.mirror < 0))
     if audit is not None:
         details["unacceptable_pairs"] = int(np.isnan(scores).sum())
+    if (too_low := typed.left_out_by_scores(outcome)[single]).any():
+        reasons[too_low] = "their pairs with those still free score 0 or less"
+        details["left_out_by_scores"] = count = int(too_low.sum())
+        note(
+            f"Unmatched only because a pair that scores 0 or less counts as no better than no "
+            f"partner: {count:,}. {RAISE_SCORES}"
+        )
     pairs = _pairs_table(given, texts, outcome, scores)
     unmatched = reasons_table(ids, single, typed.reasons(single, reasons))
     return announced(

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tigermatch.errors import InputError, quoted
+from tigermatch.errors import Faults, InputError, quoted
 from tigermatch.intake import limits
-from tigermatch.intake.listings import Listings
+from tigermatch.intake.listings import Listings, explain_strangers
 from tigermatch.intake.names import Names
 from tigermatch.intake.text import read_json
 
@@ -30,7 +30,7 @@ def read_lists(path: Path) -> tuple[Mapping[str, Any], Any, Any]:
     return content, None, None
 
 
-def from_mapping(lists: Mapping[Any, Any], source: str) -> Listings:
+def from_mapping(lists: Mapping[Any, Any], source: str, faults: Faults) -> Listings:
     texts = [name for name in lists if isinstance(name, str)]
     limits.CELL.check(max(map(len, texts), default=0), source)
     if odd := next(filter(_NO_TEXT.search, texts), None):
@@ -42,17 +42,24 @@ def from_mapping(lists: Mapping[Any, Any], source: str) -> Listings:
         try:
             people, ranks = _read_list(choices, names)
         except ValueError as fault:
-            raise InputError(f"{source}, the list of {quoted(name)}: {fault}") from None
+            faults.add(InputError(f"{source}, the list of {quoted(name)}: {fault}"))
+            people, ranks = [], None
+            if faults.full:  # the search for a near miss is slow
+                start[person + 1 :] = start[person]
+                faults.lines.append(f"{source}: the later lists were not read.")
+                break
         others += struct.pack(f"{len(people)}i", *people)
         start[person + 1] = len(others) // 4
         if ranks:
             tied[person] = ranks
+    if not others:
+        explain_strangers(source, faults)
     rank = np.arange(1, start[-1] + 1, dtype=np.int32)
     rank -= start[:-1].astype(np.int32).repeat(np.diff(start))
     for person, ranks in tied.items():
         rank[start[person] : start[person + 1]] = ranks
     listings = Listings(names, start, np.frombuffer(others, np.int32), rank.astype(np.float32))
-    return listings.checked(lambda _, fault: InputError(f"{source}: {fault}"))
+    return listings.checked(lambda _, fault: InputError(f"{source}: {fault}"), source, faults)
 
 
 def tiers_of(choices: Sequence[Any], names: Names) -> tuple[list[int], list[int]]:

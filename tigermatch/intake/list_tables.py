@@ -1,24 +1,27 @@
 """Preference lists as a table: a row for each choice, or a row for each person."""
 
 import re
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, listed, quoted
+from tigermatch.errors import Faults
 from tigermatch.intake import limits
-from tigermatch.intake.layout import grid_of
 from tigermatch.intake.list_dicts import tiers_of
-from tigermatch.intake.listings import Listings, ranked
-from tigermatch.intake.names import Names, cell_error
+from tigermatch.intake.listings import Listings, explain_strangers, ranked
+from tigermatch.intake.market_options import TableOptions
+from tigermatch.intake.names import Names
 from tigermatch.intake.pieces import plain_items
-from tigermatch.intake.text import fold, parse_json, whole_number
+from tigermatch.intake.rankings.cells import place_in
+from tigermatch.intake.rankings.ordinals import is_unranked, numbered, speaks_of_places
+from tigermatch.intake.row_faults import MOST_WRONG, Origins, add_each, people_in, values_in
+from tigermatch.intake.text import parse_json
+from tigermatch.intake.unread_columns import is_limit, is_plain_fact
+from tigermatch.intake.words import has_word
 from tigermatch.people import Column
-from tigermatch.runtime.progress import note
 
-_CHOICE = re.compile(r"choice|pref|rank|pick|wish|\d|^$")
-_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
 _BETWEEN_PLACES, _WITHIN_A_TIE = re.compile(r"[;,|>\n]"), "="
 _NOT_ONE_NAME = re.compile(r"[;,|>\n=]")
 
@@ -26,92 +29,111 @@ _NOT_ONE_NAME = re.compile(r"[;,|>\n=]")
 _Part = tuple[NDArray[np.intp], NDArray[np.int32], NDArray[np.int32]]
 
 
-def from_long(names: Names, owners: Column, ranks: Column, candidates: Column) -> Listings:
+def from_long(
+    names: Names,
+    owners: Column,
+    ranks: Column,
+    candidates: Column,
+    options: TableOptions,
+    faults: Faults,
+) -> Listings:
     """A row with no candidate gives its owner an empty list."""
-    owner, other = names.in_column(owners), names.in_column(candidates, blanks=True)
-    rank, filled = ranks.values(_rank, np.int32), other >= 0
-    if (lacking := filled == (rank < 0)).any():
-        row = int(lacking.argmax())
-        raise (ranks if filled[row] else candidates).error(row, "the cell is blank. Fill it in.")
-    if not filled.all():
-        owner, other, rank = owner[filled], other[filled], rank[filled]
-    return ranked(
-        names, owner, other, rank, lambda k, fault: candidates.error(filled.nonzero()[0][k], fault)
-    )
+    owner = people_in(owners, names, faults)
+    other = people_in(candidates, names, faults, blanks=True)
+    rank = ranks_in(ranks, options, faults)
+    no_rank, nobody = ~ranks.values(bool, bool), other == -1
+    for column, lacking in ((ranks, no_rank & ~nobody), (candidates, nobody & (rank > 0))):
+        error = partial(column.error, fault="the cell is blank. Fill it in.")
+        add_each(faults, np.flatnonzero(lacking), error)
+    rows = np.flatnonzero((other >= 0) & (rank > 0))
+    return from_parts(names, owner, [candidates], [(rows, other[rows], rank[rows])], faults)
 
 
-def from_wide(names: Names, owners: Column, columns: list[Column]) -> Listings:
-    """Columns that are headed by people hold ranks. Otherwise the columns hold the choices."""
-    used = [column for column in columns if _headed_by(column, names) >= 0]
-    if any(whole_number(column.name) is None for column in used):
-        used = [c for c in columns if _headed_by(c, names) >= 0 or _holds_ranks(c, len(columns))]
-        parts = [_ranks_in(column, names) for column in used]
-    else:
-        used = _choice_columns(columns)
-        taken = np.zeros(len(owners.codes), np.int32)
-        parts = [_choices_in(column, names, taken) for column in used]
-    if not parts:
-        raise InputError(f"{owners.source}: there is no column of choices. Add `choice 1` and on.")
-    if ignored := [c.name for c in columns if not any(c is column for column in used)]:
-        note(f"{owners.source}: these columns were not read as choices: {listed(ignored)}.")
+def from_choices(
+    names: Names, owner: NDArray[np.int32], columns: list[Column], faults: Faults
+) -> Listings:
+    taken = np.zeros(len(owner), np.int32)
+    parts = [_choices_in(column, names, taken, faults) for column in columns]
+    return from_parts(names, owner, columns, parts, faults)
+
+
+def from_parts(
+    names: Names,
+    owner: NDArray[np.int32],
+    columns: list[Column],
+    parts: list[_Part],
+    faults: Faults,
+) -> Listings:
+    """`owner` is the person of each row. A row whose own name is faulty is left out."""
+    if (owner < 0).any():
+        parts = [(r[(k := owner[r] >= 0)], other[k], rank[k]) for r, other, rank in parts]
     rows, other, rank = map(np.concatenate, zip(*parts, strict=True))
-    ends = np.cumsum([len(part[0]) for part in parts])
-
-    def blame(k: int, fault: str) -> Exception:
-        return used[np.searchsorted(ends, k, "right")].error(rows[k], fault)
-
-    return ranked(names, names.in_column(owners)[rows], other, rank, blame)
+    if not len(rows):
+        explain_strangers(columns[0].source, faults)
+    origins = Origins(columns, [part[0] for part in parts])
+    return ranked(names, owner[rows], other, rank, origins, faults)
 
 
-def _rank(cell: str) -> int:
-    if not cell:
+def rank_in(cell: str) -> int:
+    """-1 for none. A fault is a ValueError with its mend."""
+    if (rank := place_in(cell)) is None and is_unranked(cell):
         return -1
-    rank = whole_number(re.sub(r"(?<=\d)(st|nd|rd|th|\.)?( choice)?$", "", fold(cell)))
     if rank is None or not 0 <= rank <= limits.LIST.most:
         raise ValueError("is not a rank. Use whole numbers, with 1 for the first choice.")
     return rank
 
 
-def _headed_by(column: Column, names: Names) -> int:
-    """The person in a header such as `Bo`, or `Rank them [Bo]` as a form's grid writes it."""
-    row = grid_of(column.name)[1]
-    return max(names.find(column.name), names.find(row) if row else -1)
-
-
-def _holds_ranks(column: Column, most: int) -> bool:
-    try:
-        return 0 <= max(map(_rank, column.cells)) <= most
-    except ValueError:
-        return False
-
-
-def _ranks_in(column: Column, names: Names) -> _Part:
-    if (person := _headed_by(column, names)) < 0:
-        raise InputError(
-            f"{column.source}: the column {quoted(column.name)} holds ranks, but its header is an "
-            "unknown name. Mend it, add this person, or remove the column."
+def ranks_in(
+    column: Column, options: TableOptions, faults: Faults, own: NDArray[np.bool_] | None = None
+) -> NDArray[np.int32]:
+    """Each row's rank from 1, or less for none. In the `own` rows of a grid, 0 is a blank."""
+    rank = values_in(column, rank_in, faults)
+    if own is not None:
+        rank[own & (rank == 0)] = -1
+    if options.zero == "first":
+        return rank + (rank >= 0)
+    if not options.zero and len(zeros := np.flatnonzero(rank == 0)):
+        scores = "" if own is None else " If the cells are scores, give --cells scores."
+        raise column.error(
+            zeros[0],
+            "ranks count from 1, so a rank of 0 could mean unranked or be the first choice. Give "
+            f"--zero unranked or --zero first.{scores}",
         )
-    rank = column.values(_rank, np.int32)
-    rows = np.flatnonzero(rank >= 0)
-    return rows, np.full(len(rows), person, np.int32), rank[rows]
+    return rank
 
 
-def _choice_columns(columns: list[Column]) -> list[Column]:
-    """Those whose headers say so, else all; in the order of their numbers, if they have them."""
-    chosen = [c for c in columns if _CHOICE.search(fold(c.name)) or _place(c)] or columns
-    numbered = [c for c in chosen if _place(c)]
-    return sorted(chosen, key=_place) if len(numbered) == len(chosen) else chosen
+def choice_titles(columns: list[Column]) -> list[Column]:
+    """Those whose headers say that they hold choices."""
+    return [
+        column
+        for column in columns
+        if speaks_of_places(column.name) or has_word("choice_title", column.name)
+    ]
+
+
+def choice_columns(columns: list[Column]) -> list[Column]:
+    """Those whose headers say so or are numbered, else all; then the cells past the header.
+
+    They are in the order of their numbers, if all have one.
+    """
+    titled = [c for c in columns if c.name and not is_limit(c)]
+    plain = [c for c in titled if not is_plain_fact(c)]
+    worded = {id(column) for column in choice_titles(titled)}
+    chosen = [c for c in titled if id(c) in worded or (_place(c) and not is_plain_fact(c))] or plain
+    if all(map(_place, chosen)):
+        chosen.sort(key=_place)
+    first = next((k for k, c in enumerate(columns) if any(c is other for other in chosen)), -1)
+    return chosen + [c for c in columns[first + 1 :] if not c.name]
 
 
 def _place(column: Column) -> list[int]:
-    words = re.findall(r"[0-9]{1,9}|[a-z]+", fold(column.name))
-    numbers = [int(word) for word in words if word.isdigit()]
-    return numbers + [_ORDINALS.index(word) + 1 for word in words if word in _ORDINALS]
+    found = numbered(column.name)
+    return [*map(int, re.findall(r"[0-9]{1,9}", found[0])), found[1]] if found else []
 
 
-def _choices_in(column: Column, names: Names, taken: NDArray[np.int32]) -> _Part:
+def _choices_in(column: Column, names: Names, taken: NDArray[np.int32], faults: Faults) -> _Part:
     """`taken` counts the places that each row's earlier columns have filled."""
-    cell, people, places = _listed_in(column, names)
+    cell, people, places = _listed_in(column, names, faults)
     sizes = np.bincount(cell, minlength=len(column.cells))
     counts = sizes[column.codes]
     rows = np.arange(len(counts)).repeat(counts)
@@ -121,7 +143,7 @@ def _choices_in(column: Column, names: Names, taken: NDArray[np.int32]) -> _Part
     return rows, people[at], rank
 
 
-def _listed_in(column: Column, names: Names) -> list[NDArray[np.int32]]:
+def _listed_in(column: Column, names: Names, faults: Faults) -> list[NDArray[np.int32]]:
     """The cell, the person and the place of each listing, cell by cell."""
 
     def people_of(items: list[str]) -> NDArray[np.intp]:
@@ -132,12 +154,20 @@ def _listed_in(column: Column, names: Names) -> list[NDArray[np.int32]]:
     items = plain_items([column.cells[k] for k in rest.tolist()], ";,|>\n", people_of)
     found: list[Any] = [(ones, alone[ones], np.ones_like(ones))]
     found.append((rest[items.cell], items.value, items.positions() + 1))
+    wrong = {}
     for code in np.delete(rest, items.cell).tolist():
+        if is_unranked(column.cells[code]):
+            continue
         try:
             people, places = tiers_of(_pieces(column.cells[code]), names)
         except ValueError as fault:
-            raise cell_error(column, code, str(fault)) from None
-        found.append(np.array([[code] * len(people), people, places], np.int32))
+            wrong[code] = str(fault)
+            if len(wrong) == MOST_WRONG or faults.full:
+                break
+        else:
+            found.append(np.array([[code] * len(people), people, places], np.int32))
+    with faults.collecting():
+        column.refuse(wrong)
     listings = np.concatenate(found, axis=1, dtype=np.int32)
     return list(listings[:, listings[0].argsort(kind="stable")])
 

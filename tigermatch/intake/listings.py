@@ -4,14 +4,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.errors import quoted
+from tigermatch.errors import Faults, InputError, listed, quoted
 from tigermatch.intake import limits
 from tigermatch.intake.names import Names
+from tigermatch.intake.row_faults import Origins, add_each
 from tigermatch.kernels.jit import hot
+from tigermatch.runtime.progress import note
 
-Blame = Callable[[int, str], Exception]  # the error for a fault in the k-th listing
+Blame = Callable[[int, str], InputError]  # the error for a fault in the k-th listing
+NUMBERED_ALIKE = " If two sides share their numbers, give them different names, such as s1 and p1."
+ONE_SIDE_RANKS = (
+    "nobody who is chosen has a list, and a pair needs both to list each other. If only one side "
+    "ranks, give everyone on the other a list in which all tie (`ana = bo = cy`), or give scored "
+    "pairs (`a, b, score`)."
+)
 
 
 @dataclass(frozen=True)
@@ -23,22 +32,40 @@ class Listings:
     other: NDArray[np.int32]
     rank: NDArray[np.float32]
     scores: NDArray[np.float64] | None = None  # of each listing, if they came from scored pairs
+    directed: bool = False  # whether a score is its owner's alone, and not the pair's
 
     def owners(self) -> NDArray[np.int32]:
         return np.arange(len(self.start) - 1, dtype=np.int32).repeat(np.diff(self.start))
 
-    def checked(self, blame: Blame) -> "Listings":
+    def checked(self, blame: Blame, source: str, faults: Faults) -> "Listings":
+        """Nobody may list themselves. Someone who is listed twice keeps the better place."""
         if (lengths := np.diff(self.start)).max(initial=0) > limits.LIST.most:
             fault = limits.LIST.error("this list")
             raise blame(int(self.start[lengths.argmax()]), str(fault))
-        seen_by = np.full(len(self.start), -1, np.int32)
-        if (entry := _first_fault(self.start, self.other, seen_by)) < 0:
+        if _first_fault(self.start, self.other, np.full(len(self.start), -1, np.int32)) < 0:
             return self
-        owner, other = np.searchsorted(self.start, entry, "right") - 1, self.other[entry]
-        one, two = (quoted(self.names.ids[int(person)]) for person in (owner, other))
-        if owner == other:
-            raise blame(entry, f"{one} lists themselves. Remove that entry.")
-        raise blame(entry, f"{one} lists {two} twice. Keep one of the two.")
+        owner, ids = self.owners(), self.names.ids
+
+        def lists_themselves(entry: int) -> InputError:
+            name = ids[int(owner[entry])]
+            mend = NUMBERED_ALIKE if str(name).isdigit() else ""
+            return blame(entry, f"{quoted(name)} lists themselves. Remove that entry.{mend}")
+
+        add_each(faults, np.flatnonzero(owner == self.other), lists_themselves)
+        again = pd.Index(owner.astype(np.int64) << 32 | self.other).duplicated()
+        if again.any():
+            who = listed(ids[np.unique(owner[again])])
+            note(f"{source}: a choice stands twice in the list of {who}. The better place counts.")
+        return self._without(again, owner)
+
+    def _without(self, dropped: NDArray[np.bool_], owner: NDArray[np.int32]) -> "Listings":
+        """Later choices move up into a place that falls empty."""
+        opens = (np.diff(owner, prepend=-1) != 0) | (np.diff(self.rank, prepend=0) != 0)
+        place = opens.cumsum() - 1
+        emptied = (np.bincount(place, weights=~dropped) == 0).cumsum()[place]
+        rank = (self.rank - (emptied - emptied[self.start[owner]])).astype(np.float32)
+        start = np.append(0, np.cumsum(~dropped))[self.start]
+        return Listings(self.names, start, self.other[~dropped], rank[~dropped])
 
 
 def ranked(
@@ -46,12 +73,20 @@ def ranked(
     owner: NDArray[np.int32],
     other: NDArray[np.int32],
     rank: NDArray[np.integer],
-    blame: Blame,
+    origins: Origins,
+    faults: Faults,
 ) -> Listings:
     """From listings in any order."""
     start, order = in_order(len(names.ids), owner, rank)
     listings = Listings(names, start, other[order], rank[order].astype(np.float32))
-    return listings.checked(lambda entry, fault: blame(int(order[entry]), fault))
+    source = origins.columns[0].source
+    return listings.checked(lambda k, fault: origins.error(int(order[k]), fault), source, faults)
+
+
+def explain_strangers(source: str, faults: Faults) -> None:
+    """For lists that name nobody known: the likely cause goes before the single faults."""
+    if any("is an unknown name" in line for line in faults.lines):
+        faults.lines.insert(0, f"{source}: {ONE_SIDE_RANKS}")
 
 
 def in_order(

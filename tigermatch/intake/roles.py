@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, listed, quoted
+from tigermatch.errors import Faults, InputError, listed, quoted
 from tigermatch.intake.names import Names
 from tigermatch.intake.text import fold, whole_number
 from tigermatch.people import Column, People
@@ -27,16 +27,21 @@ def capacity_of(value: object) -> int:
     return min(places, _MOST_PLACES)
 
 
-def set_capacities(capacity: NDArray[np.int32], given: Any, names: Names, source: str) -> None:
+def set_capacities(
+    capacity: NDArray[np.int32], given: Any, names: Names, source: str, faults: Faults
+) -> None:
     if not isinstance(given, Mapping) and not hasattr(given, "items"):
         raise InputError(f'{source}: give capacities by name, as in {{"x": 2}}.')
     for name, value in given.items():
-        person = _person(names, name, f"{source}, capacities")
         try:
-            capacity[person] = capacity_of(value)
+            capacity[_person(names, name, f"{source}, capacities")] = capacity_of(value)
+        except InputError as stranger:
+            faults.add(stranger)
         except ValueError as fault:
             place = f"{source}, the capacity of {quoted(name)}"
-            raise InputError(f"{place}: {quoted(value)} {fault}") from None
+            faults.add(InputError(f"{place}: {quoted(value)} {fault}"))
+        if faults.full:
+            return
 
 
 def named_proposers(given: Any, names: Names, source: str) -> NDArray[np.bool_] | None:

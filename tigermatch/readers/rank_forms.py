@@ -17,11 +17,12 @@ from tigermatch.intake.rankings.cells import typed_list
 from tigermatch.intake.rankings.layouts import find_ranking
 from tigermatch.intake.rankings.lists import ItemFinder, Places, RankLists
 from tigermatch.intake.rankings.objects import LISTS, Items, fit_objects, read_objects
+from tigermatch.intake.rankings.preflib import preflib_type
 from tigermatch.intake.submissions import USUAL_IDS
 from tigermatch.intake.table import Source, Table, read_table
 from tigermatch.models.rank_codes import Coder, KendallSettings
 from tigermatch.ranks.requests import distinct_ids
-from tigermatch.readers.rank_lists import fitted, is_preflib, layout_of, read_lists, whole_table
+from tigermatch.readers.rank_lists import fitted, layout_of, read_lists, whole_table
 from tigermatch.runtime.progress import note
 
 _TABLES = (str, os.PathLike, pd.DataFrame)
@@ -73,7 +74,7 @@ class Form:
     def _as_before(self, source: Any) -> tuple[Source | Table, Config]:
         """A table, with the settings of the index's own as far as it has the same columns."""
         own = Config.parse(self.layout, "the index")
-        if is_preflib(source) or not own.ranking:
+        if preflib_type(source) or not own.ranking:
             return source, own
         titles = [title for ranking in own.ranking for title in ranking.titles]
         table = whole_table(source, own)

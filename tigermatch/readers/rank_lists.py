@@ -10,12 +10,13 @@ import pandas as pd
 
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
-from tigermatch.errors import InputError, listed, quoted
+from tigermatch.errors import Faults, InputError, listed, quoted
 from tigermatch.intake.layout import grid_of, name_key
 from tigermatch.intake.names import Names
+from tigermatch.intake.rankings.cells import place_in
 from tigermatch.intake.rankings.layouts import find_ranking
 from tigermatch.intake.rankings.lists import LEFT_OUT, ItemFinder, Ranking, RankLists, blank_rows
-from tigermatch.intake.rankings.preflib import SUFFIXES, read_preflib
+from tigermatch.intake.rankings.preflib import preflib_type, read_preflib
 from tigermatch.intake.rankings.settings import RankingColumns
 from tigermatch.intake.rankings.tables import read_ranking
 from tigermatch.intake.submissions import USUAL_IDS
@@ -30,7 +31,7 @@ _OTHER_IDS = re.compile(r"(respondent|response|voter|person|user|member)[ _]?(id
 
 def read_rank_lists(source: Source, settings: Config) -> Cohort | None:
     """None if these are not rank lists. Unless told so, only a ranking with no ties is one."""
-    told = settings.model == "kendall" or is_preflib(source)
+    told = settings.model == "kendall" or preflib_type(source)
     if (settings.questions or settings.question) and not (told and settings.ranking):
         return None
     table = None if told or settings.ranking else whole_table(source, settings)
@@ -50,7 +51,7 @@ def read_lists(
 
     `known` are the rankings of an index that the lists must fit.
     """
-    if not isinstance(source, Table) and is_preflib(source):
+    if preflib_type(source):
         lists = read_preflib(Path(str(source)))
         ids = pd.RangeIndex(1, len(lists.places) + 1, name="id").astype(str)
         return (
@@ -74,21 +75,44 @@ def read_lists(
             "Give a --config with a [[ranking]] table for each, in that order."
         )
     items = [ranking.items for ranking in known] or [()] * len(settings.ranking)
-    parts = [read_ranking(table, *pair) for pair in zip(settings.ranking, items, strict=True)]
+    parts = []
+    with Faults() as faults:
+        for ranking, its_items in zip(settings.ranking, items, strict=True):
+            with faults.collecting():
+                parts.append(read_ranking(table, ranking, its_items))
+    _check_untitled(source, table, settings, [ranking for ranking, _ in parts])
     if inferred and not known:
         count, columns = len(parts[0][0].items), _columns(settings.ranking[0])
         note(f"{table.source}: a ranking of {count} items is read from {columns}.")
     return people, RankLists.of(parts, table.source), settings
 
 
+def _check_untitled(
+    source: Source | Table, table: Table, settings: Config, rankings: list[Ranking]
+) -> None:
+    """A remark past the header is harmless. An item or a place there belongs to a list."""
+    if table.header[-1]:
+        return
+    if len(table.columns) < len(table.header) and not isinstance(source, Table):
+        table = whole_table(source, settings)
+    last = max((k for k, title in enumerate(table.header) if title), default=0)
+    columns = [column for k, column in table.columns.items() if k > last and any(column.cells)]
+    items = {fold(item) for ranking in rankings for item in ranking.items}
+    mend = "stands past the header. Head its column, or put the whole list in quotation marks."
+    with Faults() as faults:
+        for column in columns:
+            cells = enumerate(column.cells)
+            lost = {k: c for k, c in cells if fold(c) in items or place_in(c) is not None}
+            with faults.collecting():
+                column.refuse({k: f"{quoted(cell)} {mend}" for k, cell in lost.items()})
+    if columns:
+        note(f"{table.source}: the cells past the header are not read.")
+
+
 def layout_of(settings: Config) -> dict[str, Any]:
     """The settings that say how to read a table of lists."""
     names = {"id", "timestamp", "day_first", "keep_unfinished", "encoding", "ranking"}
     return settings.model_dump(include=names, exclude_none=True)
-
-
-def is_preflib(source: Source) -> bool:
-    return not isinstance(source, pd.DataFrame) and Path(source).suffix.lower() in SUFFIXES
 
 
 def whole_table(source: Source, settings: Config) -> Table:

@@ -13,12 +13,18 @@ from tigermatch.solvers.outcome import Outcome
 from tigermatch.solvers.preferences import Entries, linked
 from tigermatch.solvers.request import Request
 
+RAISE_SCORES = (
+    "If every listed pair is better than no partner, add one number to all scores so that they are "
+    "above 0; the larger it is, the more a further pair counts. Or use the solver greedy."
+)
+
 
 class TypedIn:
     """With no scores, the best matching has the most pairs, and then the least sum of ranks."""
 
     def __init__(self, given: MarketInput, keys: NDArray[np.uint64]) -> None:
         listings, self._scores = given.listings, given.listings.scores
+        self._directed, self._source = listings.directed, given.source
         self.lists = linked(listings.start, listings.other, -listings.rank, keys, given.capacity)
         self.market = Market(self.lists, keys, given.proposing, self._weigh)
         sizes = np.diff(listings.start)
@@ -37,6 +43,8 @@ class TypedIn:
             solver, why = "max-weight", "the input is scored pairs"
         elif solver == "auto":
             solver, why = fitting_solver(market.proposing is not None, market.several_places)
+        if solver == "max-weight":
+            self._refuse_costs()
         outcome = solve_market(market, solver, request.time_limit)
         if self._scores is None and "bound" in outcome.details:
             outcome = self._in_ranks(outcome)
@@ -51,6 +59,18 @@ class TypedIn:
         scores[mutual] = self._bonus - weights if self._scores is None else weights
         return scores
 
+    def left_out_by_scores(self, outcome: Outcome) -> NDArray[np.bool_]:
+        """Whom max-weight left single beside a free partner, since their pair weighs 0 or less."""
+        lists, found = self.lists, np.zeros(self.lists.people, bool)
+        if outcome.solver != "max-weight" or self._scores is None or (self._scores > 0).all():
+            return found
+        partners = np.bincount(np.append(outcome.a, outcome.b), minlength=lists.people)
+        free, pairs = partners < lists.capacity, lists.pairs()
+        a, b = lists.ends(pairs[self._weigh(pairs) <= 0])
+        both_free = free[a] & free[b]
+        found[a[both_free]] = found[b[both_free]] = True
+        return found & (partners == 0)
+
     def reasons(self, single: NDArray[np.int32], usual: NDArray[np.object_]) -> NDArray[np.object_]:
         lists = self.lists
         sizes, answered = np.diff(lists.start), np.zeros(lists.people, bool)
@@ -63,9 +83,21 @@ class TypedIn:
         }
         return np.select([cause[single] for cause in causes.values()], list(causes), usual)
 
+    def _refuse_costs(self) -> None:
+        """Several scores, some below 0 and none above, are costs with their signs turned."""
+        if self._scores is None:
+            return
+        weights = self._weigh(self.lists.pairs()) if self._directed else self._scores
+        if len(self._scores) > 2 and weights.max(initial=0) == 0 > weights.min(initial=0):
+            raise InputError(
+                f"{self._source}: no pair scores above 0, and max-weight takes only pairs that "
+                f"do, so nobody would be matched. {RAISE_SCORES}"
+            )
+
     def _weigh(self, entries: Entries) -> NDArray[np.float64]:
         if self._scores is not None:
-            return self._scores[entries]  # tied entries, which may have moved, score alike
+            own = self._scores[entries]  # tied entries, which may have moved, score alike
+            return (own + self._scores[self.lists.mirror[entries]]) / 2 if self._directed else own
         merit = self.lists.merit
         return merit[entries].astype(float) + merit[self.lists.mirror[entries]] + self._bonus
 

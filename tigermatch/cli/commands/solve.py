@@ -27,6 +27,22 @@ def solve(
     receivers_propose: Annotated[
         bool, Option("--receivers-propose", help="Let the other side propose.")
     ] = False,
+    cells: Annotated[
+        str | None, Option(metavar="ranks|scores", help="What the cells of a grid are.")
+    ] = None,
+    zero: Annotated[
+        str | None, Option(metavar="unranked|first", help="What a rank of 0 means.")
+    ] = None,
+    numbering: Annotated[
+        str | None,
+        Option(
+            metavar="shared|separate",
+            help="Whether the 1 in each column of scored pairs is one person or two.",
+        ),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Match without this column. Repeatable.")
+    ] = None,
     time_limit: s.TimeLimit = None,
     audit: s.Audit = None,
     seed: Annotated[int, Option(metavar="N", help="Breaks ties.")] = 0,
@@ -35,6 +51,7 @@ def solve(
     """Match people by their own preference lists, or by scored pairs."""
     from tigermatch.api.solve import run_solve
     from tigermatch.cli.recording import recording
+    from tigermatch.intake.market_options import TableOptions
     from tigermatch.intake.markets import read_market
     from tigermatch.rounds.plan import run_or_pairs
     from tigermatch.runtime.progress import say
@@ -42,12 +59,15 @@ def solve(
     from tigermatch.solvers.request import Request
 
     request = Request.of(solver=solver, time_limit=time_limit)
+    answers = {"cells": cells, "zero": zero, "numbering": numbering, "ignore": ignore or ()}
+    options = TableOptions.parse(answers, "settings")
     audit = audit and run_or_pairs(audit)
     with recording(out, "solve", table_format, o.Where()) as record:
         settings = request.model_dump(exclude={"preferences"}) | {"seed": seed}
         settings |= {"proposers": proposers, "receivers_propose": receivers_propose}
+        settings |= options.model_dump(mode="json", exclude_defaults=True)
         with record.engine.stage("read"):
-            given = read_market(source, people, proposers)
+            given = read_market(source, people, proposers, options=options)
             record.depends_on([source, people, audit], settings)
         given = given.swapped() if receivers_propose else given
         matching = run_solve(record.engine, given, request, seed, audit)

@@ -13,6 +13,7 @@ from tigermatch.intake.text import fold
 
 MOST_ITEMS = 250  # in all of a person's lists; a place then fits 8 bits, and a distance 16
 LEFT_OUT = 255  # the place of an item that is not in a list: last, and tied with the others
+_ROWS_AT_A_TIME = 1 << 14
 
 Places = NDArray[np.uint8]  # [person, item]; the lower the better, and equal places are a tie
 
@@ -102,33 +103,26 @@ def _natural(key: str) -> tuple[int, str]:
     return len(key) if key.isdigit() else 99, key
 
 
-class Repeated(Exception):
-    """An item stands twice in a list."""
-
-    def __init__(self, row: int, item: int) -> None:
-        self.row, self.item = row, item
-
-    def fault(self, items: Sequence[str]) -> str:
-        return f"the item {quoted(items[self.item])} is in the list twice. Keep one of the two."
+class Placed(NamedTuple):
+    places: Places
+    repeats: NDArray[np.bool_]  # the lists that name an item twice
 
 
-def placed(orders: NDArray[np.integer], size: int, at: Places | None = None) -> Places:
+def placed(orders: NDArray[np.integer], size: int, at: Places | None = None) -> Placed:
     """Places from [person, position] of item numbers, where -1 is a gap.
 
-    An item's place is its position, unless `at` gives another. Raises `Repeated`.
+    An item's place is its position, unless `at` gives another. Of two places it takes the better.
     """
-    places, step = np.empty((len(orders), size), np.uint8), 1 << 14
+    places, repeats = np.empty((len(orders), size), np.uint8), np.zeros(len(orders), bool)
     positions = np.arange(orders.shape[1]).clip(max=MOST_ITEMS).astype(np.uint8)
-    for start in range(0, len(orders), step):
-        rows = slice(start, start + step)
-        part = np.full((len(orders[rows]), size + 1), LEFT_OUT, np.uint8)  # gaps go to the last
-        np.put_along_axis(
-            part, orders[rows].astype(np.intp), positions[None] if at is None else at[rows], axis=1
-        )
-        places[rows] = part[:, :size]
-        held, named = places[rows] != LEFT_OUT, orders[rows] >= 0
+    for start in range(0, len(orders), _ROWS_AT_A_TIME):
+        rows = slice(start, start + _ROWS_AT_A_TIME)
+        items, stated = orders[rows].astype(np.intp), positions[None] if at is None else at[rows]
+        part = np.full((len(items), size + 1), LEFT_OUT, np.uint8)  # gaps go to the last
+        np.put_along_axis(part, items, stated, axis=1)
+        held, named = part[:, :size] != LEFT_OUT, orders[rows] >= 0
         if np.count_nonzero(held) < np.count_nonzero(named):
-            row = int(np.argmax(held.sum(axis=1) < named.sum(axis=1)))
-            items = orders[start + row][named[row]].astype(np.intp)
-            raise Repeated(start + row, int(np.bincount(items).argmax()))
-    return places
+            repeats[rows] = held.sum(axis=1) < named.sum(axis=1)
+            np.minimum.at(part, (np.arange(len(items))[:, None], items), stated)
+        places[rows] = part[:, :size]
+    return Placed(places, repeats)

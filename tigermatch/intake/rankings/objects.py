@@ -12,11 +12,18 @@ from tigermatch.intake.rankings.lists import (
     Places,
     Ranking,
     RankLists,
-    Repeated,
     check_size,
     placed,
 )
-from tigermatch.intake.rankings.orders import TIES, Blame, nested_orders, resolve
+from tigermatch.intake.rankings.orders import (
+    TIES,
+    Refuse,
+    nested_orders,
+    note_repeats,
+    refuse_repeats,
+    refusing,
+    resolve,
+)
 from tigermatch.intake.rankings.strays import check_strays
 
 Items = Any  # their number, their names, or either by the name of the ranking
@@ -104,24 +111,20 @@ def _read(lists: Any, name: str, items: Items, sets: bool, source: str) -> tuple
 
 
 def _places(lists: Any, finder: ItemFinder, source: str, first_row: int = 0) -> Places:
-    def blame(row: int, fault: str) -> InputError:
-        return InputError(f"{source}, row {first_row + row}: {fault}")
-
+    refuse = refusing(lambda row: f"{source}, row {first_row + row}")
     if _is_numbers(lists) and finder.by_position:
-        return _from_numbers(lists, finder, blame)
-    return resolve([nested_orders(lists, source)], finder, blame)
+        return _from_numbers(lists, finder, refuse)
+    places, repeats = resolve([nested_orders(lists, source)], finder, refuse)
+    note_repeats(source, first_row + np.flatnonzero(repeats))
+    return places
 
 
-def _from_numbers(lists: Any, finder: ItemFinder, blame: Blame) -> Places:
+def _from_numbers(lists: Any, finder: ItemFinder, refuse: Refuse) -> Places:
     size = len(finder.items)
     if lists.size and (lists.min() < -1 or lists.max() >= size):
         row, col = np.argwhere((lists < -1) | (lists >= size))[0]
-        raise blame(
-            row,
-            f"{lists[row, col]} is an unknown item. Number the items from 0 to {size - 1} with -1 "
-            "for a gap, or give the index its `items`.",
-        )
-    try:
-        return placed(lists, size)
-    except Repeated as twice:
-        raise blame(twice.row, twice.fault(finder.items)) from None
+        mend = f"Number the items from 0 to {size - 1} with -1 for a gap, or give the index its"
+        refuse({row: f"{lists[row, col]} is an unknown item. {mend} `items`."})
+    places, repeats = placed(lists, size)
+    refuse_repeats(repeats, refuse)
+    return places

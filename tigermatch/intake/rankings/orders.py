@@ -1,17 +1,19 @@
 """Lists of names, best first, on their way to places."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, quoted
-from tigermatch.intake.rankings.lists import ItemFinder, Places, Repeated, check_size, placed
+from tigermatch.errors import Faults, InputError, quoted, row_list
+from tigermatch.intake.rankings.lists import ItemFinder, Placed, Places, check_size, placed
 from tigermatch.intake.typed import cell_text
+from tigermatch.runtime.progress import note
 
-Blame = Callable[[int, str], InputError]  # from the number of a list, and its fault
+Refuse = Callable[[Mapping[int, str]], None]  # raises for the faults, if any, by number of list
 TIES = (list, tuple, set, frozenset, np.ndarray)
+_MOST_WRONG = 1000  # lists whose faults are put into words
 
 
 class Orders(NamedTuple):
@@ -56,21 +58,45 @@ def _is_gap(item: Any) -> bool:
     return isinstance(item, np.number | float) and bool(item == -1)
 
 
-def resolve(parts: Sequence[Orders], finder: ItemFinder, blame: Blame) -> Places:
+def resolve(parts: Sequence[Orders], finder: ItemFinder, refuse: Refuse) -> Placed:
     """The places of the lists of all the parts, in order."""
-    places = np.empty((sum(len(part.numbers) for part in parts), len(finder.items)), np.uint8)
-    start = 0
+    count, start = sum(len(part.numbers) for part in parts), 0
+    places, repeats = np.empty((count, len(finder.items)), np.uint8), np.empty(count, bool)
+    wrong: dict[int, str] = {}
     for names, numbers, at in parts:
-        items = np.full(len(names) + 1, -1, np.int16)
+        items, unknown = np.full(len(names) + 1, -1, np.int16), {}
         for k, name in enumerate(names):
             try:
                 items[k] = finder(name)
             except ValueError as fault:
-                row = int((numbers == k).any(axis=1).argmax())
-                raise blame(start + row, f"{quoted(name)} {fault}") from None
-        try:
-            places[start : start + len(numbers)] = placed(items[numbers], len(finder.items), at)
-        except Repeated as twice:
-            raise blame(start + twice.row, twice.fault(finder.items)) from None
-        start += len(numbers)
-    return places
+                unknown[k] = f"{quoted(name)} {fault}"
+        if unknown:
+            faulty = np.argwhere(np.isin(numbers, list(unknown)))[: _MOST_WRONG - len(wrong)]
+            for row, position in faulty.tolist():
+                wrong.setdefault(start + row, unknown[numbers[row, position]])
+        rows = slice(start, start := start + len(numbers))
+        places[rows], repeats[rows] = placed(items[numbers], len(finder.items), at)
+    refuse(wrong)
+    return Placed(places, repeats)
+
+
+def refusing(name_of: Callable[[int], str]) -> Refuse:
+    """`name_of` says where a list stands, such as `lists, row 3`."""
+
+    def refuse(wrong: Mapping[int, str]) -> None:
+        with Faults() as faults:
+            for row, fault in wrong.items():
+                faults.add(InputError(f"{name_of(row)}: {fault}"))
+
+    return refuse
+
+
+def refuse_repeats(repeats: NDArray[np.bool_], refuse: Refuse) -> None:
+    """For lists of item numbers. A program wrote them, so a repeat is damage and not a tick."""
+    rows = np.flatnonzero(repeats)[:_MOST_WRONG].tolist()
+    refuse(dict.fromkeys(rows, "an item is in the list twice. Keep one of the two."))
+
+
+def note_repeats(source: str, rows: NDArray[np.integer]) -> None:
+    if len(rows):
+        note(f"{source}, {row_list(rows)}: an item is ranked twice. Its better place counts.")

@@ -9,7 +9,7 @@ from tigermatch.intake.words import bare, has_word, is_word, pattern
 _IN_WORDS = range(1, 11)  # the places that have words
 _SIGNS = str.maketrans("ªº", "°°")  # folding would make letters of them
 _EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+?0{0,2}[0-2]")  # as some programs write any number
-_REMARK = re.compile(r" ?\([^\d()]*\)$")  # such as `(optional)`
+_REMARK = re.compile(r" ?\([^()]*\)$")  # such as `(optional)`
 
 
 def numbered(text: str) -> tuple[str, int] | None:
@@ -35,7 +35,7 @@ def single_place(text: str) -> int | None:
 
 
 def speaks_of_places(title: str) -> bool:
-    """Whether it holds an ordinal or a word such as `choice`, and not only a number as `q1` does."""
+    """Whether it holds an ordinal or a word such as `choice`. `q1` does not."""
     title = re.sub(r"(?<=[^\W\d])(?=\d)", " ", title.translate(_SIGNS))  # as in `choice1`
     meanings = ("place_noun", "place_digits", *(f"place_{n}" for n in _IN_WORDS))
     return any(has_word(meaning, title) for meaning in meanings)

@@ -1,18 +1,23 @@
 """PrefLib's files of orders: strict or tied, complete or not (preflib.org)."""
 
+import codecs
+import os
 import re
 from pathlib import Path
 
 import numpy as np
 
-from tigermatch.errors import InputError, quoted
+from tigermatch.errors import InputError, quoted, reading
 from tigermatch.intake.rankings.cells import tied_list
 from tigermatch.intake.rankings.lists import LEFT_OUT, ItemFinder, Ranking, RankLists
-from tigermatch.intake.rankings.orders import nested_orders, resolve
+from tigermatch.intake.rankings.orders import nested_orders, refuse_repeats, refusing, resolve
 from tigermatch.intake.text import fold, read_text
 
-SUFFIXES = (".soc", ".soi", ".toc", ".toi")
-_COMPLETE = (".soc", ".toc")
+_ORDERS = ("soc", "soi", "toc", "toi")
+_OTHER_TYPES = {"cat": "categories, such as bids", "wmd": "a weighted graph"}
+_TYPE = re.compile(rb"^# ?DATA TYPE: ?(\w+)", re.MULTILINE)
+_HEAD_BYTES = 4096
+_COMPLETE = ("soc", "toc")
 _MOST_VOTERS = 10_000_000
 _MOST_UNSTATED = 100_000  # more voters than this, with no total to confirm them, may be damage
 _NAME = re.compile(r"#\s*alternative name (\d{1,9})\s*:(.*)", re.IGNORECASE)
@@ -20,8 +25,33 @@ _TOTAL = re.compile(r"#\s*number (voters|alternatives)\s*:\s*(\d{1,18})", re.IGN
 _ORDER = re.compile(r"(\d{1,18})\s*:([\d\s,{}]*)")
 
 
+def preflib_type(source: object) -> str | None:
+    """Such as `soi`, by a file's ending or else its header. None if it is no PrefLib file."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    kind = (path := Path(source)).suffix.lower().removeprefix(".")
+    if kind not in (known := (*_ORDERS, *_OTHER_TYPES)):
+        stated = _TYPE.search(_head(path))
+        kind = stated[1].decode().lower() if stated else ""
+    return kind if kind in known else None
+
+
+def _head(path: Path) -> bytes:
+    with reading(path):
+        if not path.is_file():  # a folder of parts, or a pipe that can be read only once
+            return b""
+        with path.open("rb") as file:
+            return file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+
+
 def read_preflib(path: Path) -> RankLists:
     """A list for each voter, in the order of the file."""
+    if (kind := preflib_type(path)) in _OTHER_TYPES:
+        raise InputError(
+            f"{path}: this PrefLib file holds {_OTHER_TYPES[kind]} (.{kind}), and is not read "
+            "here. Only orders are: .soc, .soi, .toc and .toi. To compare the voters, give their "
+            "orders as .toi; to assign them, give `solve` a table of `a, b, score`."
+        )
     names, counts, orders, lines, stated = {}, [], [], [], {}
     for number, line in enumerate(
         map(str.strip, read_text(path).replace("\xa0", " ").splitlines()), 1
@@ -44,15 +74,16 @@ def read_preflib(path: Path) -> RankLists:
     if not names:
         raise InputError(f"{path}: no `# ALTERNATIVE NAME 1: ...` lines. Restore the header.")
     _check_totals(path, {"VOTERS": sum(counts), "ALTERNATIVES": len(names)}, stated)
-    places = resolve(
+    places, repeats = resolve(
         [nested_orders((tied_list(order, ",") for order in orders), str(path))],
         ItemFinder(list(names), str(path)),
-        lambda row, fault: InputError(f"{path}, line {lines[row]}: {fault}"),
+        refuse := refusing(lambda row: f"{path}, line {lines[row]}"),
     )
-    if path.suffix.lower() in _COMPLETE and (short := (places == LEFT_OUT).any(axis=1)).any():
+    refuse_repeats(repeats, refuse)
+    if kind in _COMPLETE and (short := (places == LEFT_OUT).any(axis=1)).any():
         raise InputError(
             f"{path}, line {lines[short.argmax()]}: this order leaves items out, which none in a "
-            f"{path.suffix} file does. If the file is whole, end its name in .toi."
+            f".{kind} file does. If the file is whole, end its name in .toi."
         )
     distinct = len({fold(name) for name in names.values() if name}) == len(names)
     ranking = Ranking("ranking", tuple(names.values() if distinct else names))

@@ -16,6 +16,7 @@ class RankingColumns(Settings):
     cells: Literal["places", "items"] | None = None  # what the cells of several columns hold
     items: Titles = ()
     chosen: str | None = None  # a multi-select; what it does not hold is left out of the list
+    skip: Titles | None = None  # cells and items that are read as blanks
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
