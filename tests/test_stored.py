@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 
+RELEASES = sorted((ROOT / "tests/cases/stored").iterdir())
 MATCH = "match export.csv --config round.toml"
 USES = {
     "config": (MATCH, "matches"),
@@ -24,19 +25,28 @@ USES = {
 }
 
 
-@pytest.fixture(params=sorted((ROOT / "tests/cases/stored").iterdir()), ids=lambda path: path.name)
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
 def stored(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
     return tmp_path / "stored"
 
 
-@pytest.mark.parametrize("kind", USES)
-def test_a_stored_file_gives_the_results_that_it_gave(kind, stored, cli):
-    command, table = USES[kind]
+def assert_as_then(cli, kind, command, table):
     result = cli(*command.split(), "--out", "now")
     assert result.status == 0, result.err
     then, now = pd.read_csv(f"expected/{kind}.csv"), pd.read_csv(f"now/{table}.csv")
     pd.testing.assert_frame_equal(now[then.columns], then, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", USES)
+def test_a_stored_file_gives_the_results_that_it_gave(kind, stored, cli):
+    assert_as_then(cli, kind, *USES[kind])
+
+
+@pytest.mark.parametrize("stored", RELEASES[1:], indirect=True, ids=lambda path: path.name)
+def test_a_drafted_config_gives_the_matches_that_it_gave(stored, cli):
+    """The form is invented. `init --for dating` drafted the config, which was not edited."""
+    assert_as_then(cli, "drafted", "match form.csv --config drafted.toml", "matches")
 
 
 def test_a_stored_run_folder_is_reported_repaired_and_replaced(stored, cli):
