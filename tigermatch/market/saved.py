@@ -15,6 +15,7 @@ from tigermatch.intake.archives import load_arrays, save_arrays, utf8
 from tigermatch.intake.ids import id_keys
 from tigermatch.intake.paths import as_path
 from tigermatch.market.ipfp import Floats
+from tigermatch.runtime.folder import earlier_file
 
 FORMAT = 1
 FILE = "equilibrium.npz"
@@ -54,9 +55,10 @@ class CohortEquilibrium:
 
 
 def equilibrium_file(path: Path) -> Path:
-    if path.is_dir() and not (path / FILE).exists():
+    file = earlier_file(path, FILE)
+    if path.is_dir() and not file.exists():
         raise InputError(f"{path} holds no saved equilibrium. {_MEND}")
-    return path / FILE if path.is_dir() else path
+    return file
 
 
 def load_equilibrium(path: Path) -> CohortEquilibrium:

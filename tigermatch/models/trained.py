@@ -14,6 +14,7 @@ from tigermatch.intake.answers import Answers
 from tigermatch.intake.paths import as_path
 from tigermatch.intake.questions import domain_key
 from tigermatch.intake.toml import read_toml
+from tigermatch.runtime.folder import earlier_file
 from tigermatch.settings import Settings
 
 FORMAT = 2  # in format 1, a fingerprint was a hash of the id alone
@@ -83,7 +84,7 @@ def names_file(model: object) -> bool:
 
 def model_path(source: str | os.PathLike[str]) -> Path:
     """A model file, given as itself or as the folder in which `train` wrote it."""
-    return Path(source, "model.toml") if Path(source).is_dir() else Path(source)
+    return earlier_file(Path(source), "model.toml")
 
 
 def read_model(source: str | os.PathLike[str]) -> TrainedModel:

@@ -22,6 +22,7 @@ from tigermatch.ranks.choice import Choice, Crossover
 from tigermatch.ranks.scan import Scan, ahead_bytes
 from tigermatch.ranks.shard import Shard
 from tigermatch.ranks.tree import Tree, cascade_shapes
+from tigermatch.runtime.folder import earlier_file
 
 FORMAT = 1
 NAME = "index.npz"  # in the folder of `ranks build`
@@ -29,7 +30,7 @@ _MEND = "Make the index with `tigermatch ranks build`."
 
 
 def index_file(path: Path) -> Path:
-    return path / NAME if path.is_dir() else path
+    return earlier_file(path, NAME)
 
 
 @contextmanager

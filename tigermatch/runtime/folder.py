@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from tigermatch.errors import InputError, reading, writing_to
+from tigermatch.runtime.handover import SUMMARY, Handover, settled
 from tigermatch.runtime.scratch import Scratch
 
 FORMAT = 1
-SUMMARY = "summary.json"
 # The files of each command. One with no ending is a table, in the format asked for.
 OUTPUTS = {
     "match": ("matches", "unmatched", "changes", "mail.csv", "report.html"),
@@ -39,8 +39,14 @@ OUTPUTS = {
 
 def earlier_table(folder: Path, name: str) -> Path | None:
     """One of the tables of a run folder, in whichever format it was written."""
+    settled(folder)
     paths = (folder / f"{name}.{ending}" for ending in ("csv", "parquet"))
     return next(filter(Path.exists, paths), None)
+
+
+def earlier_file(path: Path, name: str) -> Path:
+    """A result that is given as itself, or as the run folder in which it has this name."""
+    return path / name if settled(path).is_dir() else path
 
 
 def finished_runs(folder: Path) -> dict[str, Any]:
@@ -64,12 +70,13 @@ class RunFolder:
         }
         self.scratch = Scratch(path)
         with writing_to(path):
+            settled(path)
             ours = self._read_runs().get(command, {}).get("files", [])
             for name in self._names.values():
                 if (path / name).exists() and name not in ours:
                     raise self._not_ours(name)
             tempfile.TemporaryFile(dir=next(p for p in (path, *path.parents) if p.exists())).close()
-        self._replaced = [name for name in ours if Path(name).stem in self._names]
+        self._replaced = self._outputs_among(ours)
 
     def file(self, name: str) -> Path:
         return self.path / self._names[name]
@@ -89,23 +96,19 @@ class RunFolder:
     @contextmanager
     def writing(self, summary: dict[str, Any]) -> Iterator[dict[str, Path]]:
         """Give a path for each output. They replace the earlier ones once all are written."""
-        staging = self.scratch.staging
+        staging, handover = self.scratch.staging, Handover(self.scratch)
         with self.scratch.held(), writing_to(self.path):
-            self._publish()  # a run that was killed as it moved its files had finished them
+            handover.recover()
             staging.mkdir()
             try:
                 yield {name: staging / file for name, file in self._names.items()}
-                self._seal(summary)
-            except BaseException:
-                shutil.rmtree(staging)
-                raise
-            self._publish()
+                self._publish(summary, handover)
+            finally:
+                handover.discard()
             shutil.rmtree(self.scratch.blocks(self.command), ignore_errors=True)
 
-    def _seal(self, summary: dict[str, Any]) -> None:
-        """Staged files count as finished once their summary stands beside them."""
-        staging = self.scratch.staging
-        files = sorted(path.name for path in staging.iterdir())
+    def _publish(self, summary: dict[str, Any], handover: Handover) -> None:
+        files = sorted(path.name for path in self.scratch.staging.iterdir())
         record = {"format": FORMAT, "command": self.command, **summary, "files": files}
         earlier = self._read_runs()  # another command may have finished meanwhile
         ours = earlier.pop(self.command, {}).get("files", [])
@@ -114,36 +117,17 @@ class RunFolder:
                 raise self._not_ours(name)
         if earlier:
             record["other_commands"] = earlier
-        unsealed = staging / "summary.partial"
-        unsealed.write_text(json.dumps(record, indent=2) + "\n")
-        for path in staging.rglob("*"):
-            path.chmod(0o700 if path.is_dir() else 0o600)
-        unsealed.replace(staging / SUMMARY)
+        handover.carry_out(json.dumps(record, indent=2) + "\n", self._outputs_among(ours))
 
-    def _publish(self) -> None:
-        staging = self.scratch.staging
-        if (staging / SUMMARY).exists():
-            record = json.loads((staging / SUMMARY).read_bytes())
-            command, files = record["command"], record["files"]
-            stems = {Path(name).stem for name in OUTPUTS[command]}
-            for name in finished_runs(self.path).get(command, {}).get("files", []):
-                old, new = self.path / Path(name).name, staging / name
-                if Path(name).stem not in stems or (name in files and not new.exists()):
-                    continue
-                if old.is_dir():
-                    shutil.rmtree(old)
-                elif not new.is_file():
-                    old.unlink(missing_ok=True)
-            for name in (*files, SUMMARY):
-                if (staging / name).exists():
-                    (staging / name).replace(self.path / name)
-        shutil.rmtree(staging, ignore_errors=True)
+    def _outputs_among(self, names: list[str]) -> set[str]:
+        """A summary may have been edited, so it cannot have just any file removed."""
+        return {Path(name).name for name in names if Path(name).stem in self._names}
 
     def _read_runs(self) -> dict[str, Any]:
         runs = finished_runs(self.path)
         if not runs and (self.path / SUMMARY).exists():
             raise self._not_ours(SUMMARY)
-        return runs | finished_runs(self.scratch.staging)
+        return runs
 
     def _not_ours(self, name: str) -> InputError:
         return InputError(

@@ -16,6 +16,7 @@ def status(
 
     from tigermatch.errors import InputError
     from tigermatch.runtime.folder import finished_runs
+    from tigermatch.runtime.handover import Handover
     from tigermatch.runtime.scratch import Scratch
     from tigermatch.runtime.status import Status
     from tigermatch.slurm.folder import JobFolder
@@ -34,7 +35,9 @@ def status(
             lines += [f"time left in it: {timedelta(seconds=round(run.seconds_left))}"]
         lines += [f"last news: {timedelta(seconds=round(max(age, 0)))} ago"]
         lines += [f"last error: {run.error or job_error(job) or 'none'}"]
-    else:
+    if Handover(scratch).under_way():
+        lines += ["results: not all in place; the next command that uses the folder completes them"]
+    elif not run:
         for command, summary in finished_runs(folder).items():
             seconds = timedelta(seconds=round(sum(summary.get("seconds", {}).values())))
             lines += [f"{command}: finished in {seconds}; wrote {', '.join(summary['files'])}"]
