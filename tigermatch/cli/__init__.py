@@ -1,6 +1,7 @@
 """The `tigermatch` command."""
 
 import gc
+import io
 import logging
 import pkgutil
 import sys
@@ -25,6 +26,9 @@ def program() -> None:
 
 
 def main() -> None:
+    # On Windows a pipe has a code page without emoji. Standard error already escapes what it lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     for module in pkgutil.iter_modules(commands.__path__):
         import_module(f"{commands.__name__}.{module.name}")
     notes = logging.StreamHandler()

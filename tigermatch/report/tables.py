@@ -1,5 +1,6 @@
 """Results as tables of ids, in memory and on disk."""
 
+import codecs
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,10 @@ from tigermatch.kernels.heaps import Lists
 
 # A spreadsheet runs such a cell as a formula, unless it is a plain number.
 _FORMULA, _NUMBER = r"^'*[=+\-@\t\r]", r"^[+-]?\d+(\.\d+)?$"
+# Excel takes such text for a number, a date or a sum, and so changes it: 007, 3-4, 1E5, +44 20 79.
+_FIGURES = r"^(\+[\d ().,/;+-]+|\(?\d[\d ().,/:-]*|\d+[eE][+-]?\d+)$"
+_SHOWN_AS_TYPED = r"^(0|[1-9]\d{0,10})$"
+_FOR_EXCEL = "mail.csv"  # the other tables are for programs, which need the ids as they are
 _ROWS_AT_A_TIME = 1 << 20
 
 
@@ -53,16 +58,23 @@ def write_parts(frames: Iterator[pd.DataFrame], path: Path) -> None:
     if path.suffix == ".parquet":
         from pyarrow import parquet
 
-        with parquet.ParquetWriter(path, first.schema) as writer:
+        # pandas 2 gives an empty column of text no type.
+        fields = [f.with_type(pa.string()) if f.type == pa.null() else f for f in first.schema]
+        schema = pa.schema(fields, first.schema.metadata)
+        with parquet.ParquetWriter(path, schema) as writer:
             for table in itertools.chain([first], tables):
-                writer.write_table(table)
+                writer.write_table(table.cast(schema))
         return
+    for_excel = path.name == _FOR_EXCEL
     with path.open("wb") as file:
-        header = _csv_cells(pa.array(first.column_names)).to_pylist()
+        if for_excel:
+            file.write(codecs.BOM_UTF8)  # or Excel reads the text in the local code page
+        header = _csv_cells(pa.array(first.column_names), for_excel).to_pylist()
         file.write((",".join(header) + "\n").encode())
         batches = (table.to_batches(_ROWS_AT_A_TIME) for table in itertools.chain([first], tables))
         for batch in filter(len, itertools.chain.from_iterable(batches)):
-            lines = _join(_join(*map(_csv_cells, batch.columns), between=","), "\n")
+            cells = (_csv_cells(column, for_excel) for column in batch.columns)
+            lines = _join(_join(*cells, between=","), "\n")
             file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
 
 
@@ -77,7 +89,7 @@ def _join(*parts: pa.Array | str, between: str = "") -> pa.Array:
     return pc.binary_join_element_wise(*texts)
 
 
-def _csv_cells(values: pa.Array) -> pa.Array:
+def _csv_cells(values: pa.Array, for_excel: bool) -> pa.Array:
     """Cells as text that stays text in a spreadsheet, in quotes only where they must be."""
     if pa.types.is_floating(values.type):
         small = pc.less(pc.abs(values), 1e-3)  # such as a pair's chance in a large market
@@ -87,10 +99,14 @@ def _csv_cells(values: pa.Array) -> pa.Array:
         return values.cast(pa.large_string()).fill_null("")
     encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
     text = encoded.dictionary.cast(pa.large_string())
-    risky = pc.and_not(
-        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER)
-    )
-    text = pc.if_else(risky, _join("'", text), text)
-    in_quotes = _join('"', pc.replace_substring(text, '"', '""'), '"')
-    text = pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), in_quotes, text)
+    guarded = pc.if_else(_like(text, _FORMULA, unless=_NUMBER), _join("'", text), text)
+    if for_excel:  # a tab keeps figures as text and, unlike an apostrophe, is not seen in a mail
+        figures = _like(text, _FIGURES, unless=_SHOWN_AS_TYPED)
+        guarded = pc.if_else(figures, _join("\t", text), guarded)
+    in_quotes = _join('"', pc.replace_substring(guarded, '"', '""'), '"')
+    text = pc.if_else(pc.match_substring_regex(guarded, '[",;\t\r\n]'), in_quotes, guarded)
     return text.take(encoded.indices).fill_null("")
+
+
+def _like(text: pa.Array, pattern: str, unless: str) -> pa.Array:
+    return pc.and_not(*(pc.match_substring_regex(text, regex) for regex in (pattern, unless)))
