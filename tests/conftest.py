@@ -1,10 +1,14 @@
 import sys
+import tomllib
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from drafts import PLAIN
+from forms import save
 from hypothesis import HealthCheck, settings
 
+import tigermatch as tm
 from tigermatch.cli import main
 from tigermatch.kernels.notice import NOTICE
 
@@ -47,5 +51,27 @@ def cli(capsys, monkeypatch):
             main()
         out, err = capsys.readouterr()
         return SimpleNamespace(status=stop.value.code or 0, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def init(cli, tmp_path):
+    """Draft a config for a file, or for a table of these columns beside two plain questions."""
+
+    def run(source=None, *args, **columns):
+        if source is None:
+            columns = PLAIN | {name: (cells * 12)[:12] for name, cells in columns.items()}
+            source = save(tmp_path / "export.csv", [columns, *zip(*columns.values(), strict=True)])
+        path = tmp_path / f"{source.name}.toml"
+        done = cli("init", source, "--out", path, *args)
+        if done.status == 0:
+            done.source, done.path, done.text = source, path, path.read_text(encoding="utf-8")
+            done.config = tomllib.loads(done.text)
+            done.questions = {q["column"]: q for q in done.config.get("question", ())}
+            done.rules = {rule.pop("kind"): rule for rule in done.config.get("rule", ())}
+            done.undecided = [table.get("column") for table in done.config.get("undecided", ())]
+            done.cohort = None if done.undecided else tm.read_cohort(source, config=path)
+        return done
 
     return run

@@ -8,40 +8,19 @@ from collections import Counter
 import forms
 import pandas as pd
 import pytest
+from drafts import PLAIN, finding
 from forms import AGREEMENT, save
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tigermatch as tm
-from tigermatch.intake.drafting.draft import draft_config
-from tigermatch.intake.drafting.kinds import kind_of
-from tigermatch.intake.drafting.roles import Role, role_of
+from tigermatch.intake.drafting.draft import Draft
+from tigermatch.intake.drafting.findings import Role
 from tigermatch.intake.drafting.scales import completed, in_order
+from tigermatch.intake.drafting.survey import survey
 from tigermatch.intake.table import read_table
 
 PEOPLE = forms.invented()
-PLAIN = {"Tidy": [1, 2, 3, 4, 5, 3] * 2, "Early": [5, 4, 2, 2, 1, 3] * 2}
-
-
-@pytest.fixture
-def init(cli, tmp_path):
-    """Draft a config for a file, or for a table of these columns beside two plain questions."""
-
-    def run(source=None, *args, **columns):
-        if source is None:
-            columns = PLAIN | {name: (cells * 12)[:12] for name, cells in columns.items()}
-            source = save(tmp_path / "export.csv", [columns, *zip(*columns.values(), strict=True)])
-        path = tmp_path / f"{source.name}.toml"
-        done = cli("init", source, "--out", path, *args)
-        if done.status == 0:
-            done.text = path.read_text(encoding="utf-8")
-            done.config = tomllib.loads(done.text)
-            done.questions = {q["column"]: q for q in done.config.get("question", ())}
-            done.rules = {rule.pop("kind"): rule for rule in done.config.get("rule", ())}
-            done.path, done.cohort = path, tm.read_cohort(source, config=path)
-        return done
-
-    return run
 
 
 @pytest.mark.parametrize("name", forms.LAYOUTS)
@@ -93,17 +72,18 @@ def test_a_scale_keeps_the_steps_that_nobody_chose():
 @pytest.mark.parametrize(
     ("cells", "settings"),
     [
-        ({"2": 5, "4": 5, "N/A": 1}, {"min": 1, "max": 5, "skip": ["N/A"]}),
+        ({"2": 5, "4": 5, "N/A": 1}, {"min": 1, "max": 5}),
         ({"0": 5, "8": 5}, {"min": 0, "max": 10}),
         ({"160": 5, "171,5": 5, "180": 9, "tall": 1}, {"steps": 5, "write_ins": True}),
-        ({"Yes": 5, "no": 1, "No": 4}, {"type": "single", "options": ["No", "Yes"]}),
+        ({"Yes": 7, "no": 1, "No": 4}, {"type": "single", "options": ["No", "Yes"]}),
+        ({"Dog": 6, "Cat": 5, "Newt": 1}, {"type": "single"}),
         (
             {"Dog": 20, "Cat": 20, "My newt": 1, "A rock": 1, "Ask Kim": 1},
             {"type": "single", "options": ["Cat", "Dog"], "write_ins": True},
         ),
         (
             {"1,2": 5, "2": 5, "1,2,3": 2, "3": 1},
-            {"type": "multi", "options": ["1", "2", "3"], "skip": []},
+            {"type": "multi", "options": ["1", "2", "3"]},
         ),
         ({"a;b;c;": 2, "c;a;b;": 2, "b;c;a;": 2}, {"options": ["a", "b", "c"], "rank_of": "a"}),
         ({f"I like {k} things, really": 1 for k in range(30)}, None),
@@ -115,27 +95,27 @@ def test_a_scale_keeps_the_steps_that_nobody_chose():
     ],
 )
 def test_kinds_of_question(cells, settings):
-    assert kind_of(Counter(cells), sum(cells.values())).settings == settings
+    found = finding("Topic", list(Counter(cells).elements()))
+    assert (found.question if found.scored else None) == (
+        settings and {"column": found.name} | settings
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "cell", "role"),
     [
-        ("Student ID", "1", Role.ID),
-        ("Username", "a@x.org", Role.EMAIL),
+        ("Student ID", "s{}", Role.ID),
+        ("Username", "a{}@x.org", Role.EMAIL),
         ("What is your first name?", "Kim", Role.NAME),
-        ("Phone number", "5550100", Role.PERSONAL),
-        ("I am a", "Woman", Role.GENDER),
         ("I am interested in", "Men;Women", Role.SEEKING),
         ("Preferred gender of roommate", "Female", Role.SEEKING),
-        ("Your name please", "Kim", Role.PERSONAL),
-        ("Age range you'd like", "18-24", Role.AGE_WISH),
+        ("Your name please", "Kim", Role.NAME),
         ("Your age", "18-24", Role.AGE),
         ("Youngest you would date", "21", Role.LEAST_AGE),
         ("partner_age_max", "31", Role.MOST_AGE),
-        ("Date of birth", "2001-01-01", Role.BIRTH),
         ("When are you available?", "Mon 9am", Role.SLOTS),
         ("When are you UNAVAILABLE?", "Mon 9am", None),
+        ("No.", "{}", Role.RECORD_NUMBER),
         ("I fear old age", "4", None),
         ("Cats or dogs?", "Both", None),
         ("I am always on my phone", "Agree", None),
@@ -143,7 +123,8 @@ def test_kinds_of_question(cells, settings):
     ],
 )
 def test_columns_that_are_not_questions(name, cell, role):
-    assert role_of(name, Counter([cell])) is role
+    cells = [cell.format(k) for k in range(12)]
+    assert finding(name, cells, Age=[20], Gender=["Man"]).role is role
 
 
 def test_triads_asked_as_three_columns(init):
@@ -168,7 +149,6 @@ def test_triads_asked_as_three_columns(init):
     assert draft.questions["Do you smoke?"] == {
         "column": "Do you smoke?",
         "type": "single",
-        "options": ["Daily", "No", "Socially"],
         "accept_column": "Which answers would you accept?",
         "importance_column": "How important is this to you?",
     }
@@ -188,8 +168,9 @@ def test_own_answers_alone_choose_pam(init):
 
 def test_minors_are_kept_from_adults_and_age_is_not_scored(init):
     draft = init(Age=[16, 30, 17, 18, "", "old enough"])
-    assert draft.rules == {"minors": {"attribute": "Age", "skip": ["old enough"]}}
-    assert "kept apart" in draft.err
+    assert draft.rules == {"minors": {"attribute": "Age", "write_ins": True}}
+    assert "kept apart" in draft.out
+    assert "old enough" not in draft.text
     assert list(draft.questions) == list(PLAIN)
     pairs = tm.match(draft.cohort).pairs
     assert len(pairs) == 4
@@ -203,6 +184,7 @@ def test_own_limits_of_age_and_time_slots_give_rules(init):
         "attribute": "Age",
         "min_column": "Minimum age",
         "max_column": "Maximum age",
+        "write_ins": True,
     }
     assert rules["overlap"] == {"attribute": "Availability"}
 
@@ -267,7 +249,12 @@ def test_an_edited_config_is_never_overwritten(init):
 def test_text_from_the_export_stays_text(init):
     name, options = 'Odd "one"\nseed = 7\x1b[2J \\', ['"]\nseed = 8', "back\\slash \x7f'''", "🦊"]
     draft = init(
-        **{name: options[1:], f"{name} again": [""], "Quoted": [json.dumps(options[:1]), '["x"]']}
+        **{
+            name: options[1:],
+            "Age": [20],
+            f"{name} again": [""],
+            "Quoted": [json.dumps(options[:1])],
+        }
     )
     assert "seed" not in draft.config
     assert list(draft.questions.values())[2]["options"] == options[1:]
@@ -291,8 +278,10 @@ COLUMNS = st.lists(st.sampled_from(CELLS.split("|")), min_size=1, max_size=5).fl
 @given(st.dictionaries(st.sampled_from(HEADERS.split("|")), COLUMNS))
 def test_whatever_is_drafted_runs(columns):
     frame = pd.DataFrame(PLAIN | columns)
-    draft = draft_config(read_table(frame, everything=True), "roommates", None, None)
-    assert len(tm.read_cohort(frame, config=tomllib.loads(draft.text))) == 12
+    form = survey(read_table(frame, everything=True), "roommates")
+    draft = Draft(form, None, None)
+    assert len(tomllib.loads(draft.text()).get("undecided", ())) == len(form.undecided)
+    assert len(tm.read_cohort(frame, config=tomllib.loads(draft.text(undecided=False)))) == 12
 
 
 def test_every_commented_setting_can_be_switched_on(init, tmp_path):

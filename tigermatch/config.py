@@ -83,10 +83,14 @@ class Scoring(ModelSettings):
 
 
 class Undecided(Settings):
-    """A column about which `init` was not sure. No round runs while a config holds one."""
+    """What `init` was not sure of. No round runs while a config holds one.
 
-    column: str
-    may_be: str
+    It is a `column` and what that `may_be`, or else a `problem` that the trial of the draft showed.
+    """
+
+    column: str = ""
+    may_be: str = "something else"
+    problem: str = ""
 
 
 class Config(Scoring, RoundSettings, Identity, RankListSettings):
@@ -120,13 +124,18 @@ class Config(Scoring, RoundSettings, Identity, RankListSettings):
 
     def refuse_undecided(self, source: str) -> None:
         if self.undecided:
-            doubts = [f"  {table.column!r} may be {table.may_be}" for table in self.undecided]
+            doubts = [
+                f"  {table.problem}"
+                if table.problem
+                else f"  {table.column!r} may be {table.may_be}"
+                for table in self.undecided
+            ]
             mend = (
                 "To settle one, find it in the config and take the # off the lines of one choice "
                 "under it (or of none, to leave the column unused). Then delete its [[undecided]] "
                 "table."
             )
-            opening = f"{source}: nobody is paired until these columns are settled."
+            opening = f"{source}: nobody is paired until these are settled."
             raise InputError("\n".join([opening, *doubts, mend]))
 
 

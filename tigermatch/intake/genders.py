@@ -1,25 +1,26 @@
-"""The words for genders: forms ask "I am a Woman" and "I seek Women"."""
+"""Genders: forms ask "I am a Woman" and "I seek Women"."""
 
 import re
+from functools import lru_cache
 
-EVERYONE = {
-    *("everyone", "everybody", "anyone", "anybody", "any", "all", "no preference"),
-    *("any gender", "all genders", "all of the above", "doesn't matter", "i don't mind"),
-}
-OWN_GENDER = re.compile(r"(the |my )?(same|own)( gender| sex)?( as me| only)?")
-_WORDS = {
-    "man": r"m|m[ae]n|males?|guys?|boys?",
-    "woman": r"f|w|wom[ae]n|females?|girls?",
-    "nonbinary": r"non[- ]?binary( (people|persons?|folks?))?|nb|enby|third gender",
-}
+from tigermatch.intake.words import bare, is_word, pattern
+
+_GENDERS = ("man", "woman", "nonbinary")
 
 
-def genders(item: str) -> set[str]:
-    """The genders that a folded option names, if it names nothing else."""
-    if item in ("both", "either"):
-        return {"man", "woman"}
-    if found := re.fullmatch(r"(cis|trans)(?:gender)?[ -](\w+)", item):
-        return {f"{found[1]} {name}" for name in genders(found[2])}
-    words = re.split(r" and | or | ?[/&] ?", re.sub(r"^(an?|both|only) | only$", "", item))
-    named = [next((g for g, w in _WORDS.items() if re.fullmatch(w, word)), "") for word in words]
-    return set(named) if all(named) else set()
+@lru_cache(maxsize=4096)
+def genders(item: str) -> frozenset[str]:
+    """The genders that an option names, if it names nothing else."""
+    text = bare(item)
+    if is_word("women_and_men", text):
+        return frozenset({"man", "woman"})
+    if own := next((gender for gender in _GENDERS if is_word(gender, text)), None):
+        return frozenset({own})
+    qualifier = r"(?P<kind>cis|trans)(?:gender|genero|genre)?"
+    for form in (rf"{qualifier}[ -]?(?P<word>\w+)", rf"(?P<word>\w+) {qualifier}"):
+        if found := re.fullmatch(form, text):
+            return frozenset(f"{found['kind']} {name}" for name in genders(found["word"]))
+    filler, joint = pattern("gender_filler").pattern, pattern("and_or").pattern
+    words = re.split(rf" {joint} | ?[/&] ?", re.sub(rf"^({filler} )+| {filler}$", "", text))
+    named = [next((gender for gender in _GENDERS if is_word(gender, word)), "") for word in words]
+    return frozenset(named if all(named) else ())

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ _OFFSET = re.compile(r"(?:gmt|utc) ?([+-])(\d\d?):?(\d\d)?$")
 _HOUR = re.compile(r"(?<=\d) ?h ?(?=\d\d)")  # 17h05
 _WORD = re.compile(r"(?:(?<=\d)(?:\.|er) )?\b([a-z]{3,})\b\.?")
 _NO_WORDS = re.compile(r"[-+/.:,\d TZ]*( [AP]M)?")
+_OLDEST = 130
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _BLANK_IF_UNFINISHED = ("submit date (utc)", "submitted at")  # Typeform's columns
 
@@ -30,15 +32,9 @@ def readings(
 ) -> list[NDArray[np.float64]]:
     """The times of some rows, once for each order of day and month that the column leaves open."""
     cells = pd.Series(column.cells, dtype=str)
-    orders = [day_first]
-    if day_first is None:
-        dated = cells[cells.str.match(_DAY_AND_MONTH)].str[:8].drop_duplicates()
-        one, two = dated.str.extract(_DAY_AND_MONTH).astype(float).max()
-        orders = [True] if one > 12 else [False] if two > 12 or np.isnan(one) else [False, True]
-        if orders[1:] and dated.str.contains(".", regex=False).all():  # only ever 5.4. for 5 April
-            orders = [True]
+    orders = _orders(cells) if day_first is None else [day_first]
     codes, place = np.unique(column.codes[rows], return_inverse=True)
-    found = [_moments(cells.take(codes), bool(order))[place] for order in orders]
+    found = [_moments(cells.take(codes), order)[place] for order in orders]
     if fold(column.name) in _BLANK_IF_UNFINISHED:  # so a finished response counts as the later
         blank = (cells == "").to_numpy()[column.codes[rows]]
         found = [np.where(blank, -np.inf, moments) for moments in found]
@@ -47,6 +43,32 @@ def readings(
     asked = replace(column, codes=column.codes[rows], row_numbers=column.row_numbers[rows])
     asked.refuse({code: f"{quoted(column.cells[code])} {fault}" for code in broken[:1000]})
     return found
+
+
+def ages_on(day: date, births: Column) -> NDArray[np.float64]:
+    """[cell, 2]: the least and greatest age that a date or year of birth allows, or else NaN."""
+    cells = pd.Series(births.cells, dtype=str)
+    years, whole = cells.str.fullmatch(r"\d{4}([.,]0)?"), cells.str.count(r"\d+|[^\W\d]{3,}") >= 3
+    ends = (cells.where(whole, "").mask(years, cells.str[:4] + end) for end in ("-01-01", "-12-31"))
+    # People type their own birthday, each in the order that they are used to.
+    ages = np.stack([_age(day, _moments(end, order)) for end in ends for order in (False, True)], 1)
+    ages[(ages < 0) | (ages > _OLDEST)] = np.nan
+    return np.stack([ages.min(axis=1), ages.max(axis=1)], axis=1)
+
+
+def _age(day: date, moments: NDArray[np.float64]) -> NDArray[np.float64]:
+    born = pd.to_datetime(moments, unit="s", errors="coerce")
+    birthday_to_come = 100 * born.month + born.day > 100 * day.month + day.day
+    return np.asarray(day.year - born.year - birthday_to_come, float)
+
+
+def _orders(cells: pd.Series) -> list[bool]:
+    """Whether the day comes first; both answers, if no date shows it."""
+    dated = cells[cells.str.match(_DAY_AND_MONTH)].str[:8].drop_duplicates()
+    one, two = dated.str.extract(_DAY_AND_MONTH).astype(float).max()
+    if one > 12 or two > 12 or np.isnan(one):
+        return [bool(one > 12)]
+    return [True] if dated.str.contains(".", regex=False).all() else [False, True]  # 5.4. is April
 
 
 def _moments(cells: pd.Series, day_first: bool) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """Rules that sort people into groups: `same`, `different`, `sides` and `minors`."""
 
+from datetime import date
 from typing import Literal, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from tigermatch.errors import InputError, listed, quoted
 from tigermatch.intake.genders import genders
 from tigermatch.intake.numbers import age
 from tigermatch.intake.text import fold
+from tigermatch.intake.times import ages_on
 from tigermatch.people import Column, People
 from tigermatch.rules.attributes import (
     AttributeRule,
@@ -74,10 +76,14 @@ class MinorsSettings(OneAttribute):
     kind: Literal["minors"]
     adult_age: float = Field(18, gt=0)
     write_ins: bool = False  # whether a cell that is no age only keeps its person out
+    as_of: date | None = None  # the column holds dates of birth, and ages are those on this day
 
     def bind(self, people: People) -> Rule:
         column = self.column(people, self.attribute)
-        least, most = column.values(_age_if_any if self.write_ins else age, float).T
+        if self.as_of:
+            least, most = ages_on(self.as_of, column)[column.codes].T
+        else:
+            least, most = column.values(_age_if_any if self.write_ins else age, float).T
         group = ((most < self.adult_age) + 2 * (least >= self.adult_age)).astype(np.int32)
         barred = blank(column) | {f"{column.name} does not tell minor from adult": group == 0}
         return Groups(self, group, True, barred)

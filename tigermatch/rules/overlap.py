@@ -24,6 +24,7 @@ class OverlapSettings(RuleSettings):
     attribute: Titles = Field(min_length=1)  # several columns are the rows of a grid
     options: tuple[str, ...] = ()
     least: int = Field(1, ge=1)
+    busy: bool = False  # whether people ticked the options that do not suit them
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -44,7 +45,7 @@ class Overlap(AttributeRule):
         self._chosen = np.hstack(chosen)
         self._least = settings.least
         count, name = np.bitwise_count(self._chosen).sum(axis=1), columns[0].name
-        barred = {f"{name} is blank": count == 0}
+        barred = {f"{name} {'leaves no option' if settings.busy else 'is blank'}": count == 0}
         barred[f"{name} has fewer than {self._least} choices"] = count < self._least
         super().__init__(settings, few_classes(self._chosen), barred)
 
@@ -60,7 +61,9 @@ def _chosen(column: Column, settings: OverlapSettings) -> NDArray[np.uint64]:
     if len(places) > MOST_OPTIONS:
         raise column.error(0, f"an overlap rule takes {MOST_OPTIONS:,} options at most.")
     sets = column.parse(partial(_places, places, skipped))
-    return pack(members(sets, len(places)))[column.codes]
+    if settings.busy and not places:  # nobody ticked anything, so this row of a grid suits all
+        return np.ones((len(column.codes), 1), np.uint64)
+    return pack(members(sets, len(places)) != settings.busy)[column.codes]
 
 
 def _places(places: dict[str, int], skipped: set[str], cell: str) -> list[int]:

@@ -6,10 +6,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import Field
 
 from tigermatch.errors import quoted
-from tigermatch.intake.genders import EVERYONE, OWN_GENDER, genders
+from tigermatch.intake.genders import genders
 from tigermatch.intake.text import fold, members, selection
+from tigermatch.intake.words import is_word
 from tigermatch.people import People
 from tigermatch.rules.attributes import AttributeRule, OneAttribute, blank
 from tigermatch.rules.rule import Rule
@@ -21,6 +23,7 @@ _MOST_VALUES = 1000
 class SeeksSettings(OneAttribute):
     kind: Literal["seeks"]
     wants: str
+    means: dict[str, str] = Field(default_factory=dict)  # a word, and the value that it stands for
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -38,16 +41,20 @@ class Seeks(AttributeRule):
                 raise column.error(
                     0, f"a seeks rule takes {_MOST_VALUES:,} distinct values at most."
                 )
-        has = own.parse(_own_values)
+        means = {fold(word): fold(value) for word, value in settings.means.items()}
+        if "h" in map(fold, own.cells):  # beside H for hombre or homem, M is mujer or mulher
+            means = {"h": "man", "m": "woman"} | means
+        has = own.parse(lambda cell: _own_values(means.get(fold(cell), cell)))
         values = {name: k for k, name in enumerate(sorted(set().union(*has)))}
         known = tuple(name for name in values if re.search(r"[,;|\[]", name))
 
         def sought(cell: str) -> list[int]:
             """The places of the values sought; one more place stands for one's own."""
-            names = {name for item in selection(cell, known) for name in genders(item) or [item]}
-            if (names & EVERYONE) - values.keys():
+            items = (means.get(item, item) for item in selection(cell, known))
+            names = {name for item in items for name in genders(item) or [item]}
+            if any(is_word("every_gender", name) for name in names - values.keys()):
                 return list(values.values())
-            alike = any(OWN_GENDER.fullmatch(name) for name in names - values.keys())
+            alike = any(is_word("own_gender", name) for name in names - values.keys())
             return [values[name] for name in names if name in values] + [len(values)] * alike
 
         size = len(values) + 1
@@ -66,7 +73,8 @@ class Seeks(AttributeRule):
         if in_vain.any():
             note(
                 f"{in_vain.sum():,} of {len(people):,} people seek nothing that anyone has under "
-                f"{quoted(own.name)}. Check that {quoted(wants.name)} uses the same words."
+                f"{quoted(own.name)}. Check that {quoted(wants.name)} uses the same words, or "
+                "translate them with the rule's `means`."
             )
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:

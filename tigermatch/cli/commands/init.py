@@ -1,3 +1,4 @@
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -30,13 +31,16 @@ def init(
         str | None, Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.")
     ] = None,
 ) -> None:
-    """Draft a config from a survey export."""
+    """Draft a config from a survey export, and ask about the columns that are unclear."""
     import os
     import shlex
     import tomllib
 
+    from tigermatch.api.trial import try_round
+    from tigermatch.cli.interview import settle_by_asking
     from tigermatch.config import Config
-    from tigermatch.intake.drafting.draft import draft_config
+    from tigermatch.intake.drafting.draft import Draft
+    from tigermatch.intake.drafting.survey import survey
     from tigermatch.intake.drafting.writing import printable
     from tigermatch.intake.table import read_table
     from tigermatch.readers import read_cohort
@@ -54,23 +58,30 @@ def init(
     ):
         questions = beside
     relative = os.path.relpath(questions.resolve(), out.parent.resolve()) if questions else None
-    draft = draft_config(table, purpose, relative, encoding)
+    form = survey(table, purpose, scored_elsewhere=bool(questions))
     del table
-    cohort = read_cohort(
-        source, questions, tomllib.loads(draft.text)
-    )  # so the draft is known to run
-    _write_new(out, draft.text)
-    for name, words in draft.columns:
-        print(printable(f"{name}: {words}"))
-    for remark in draft.remarks:
-        say(f"note: {printable(remark)}")
+    draft = Draft(form, relative, encoding)
+    if form.undecided and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+        if out.exists():  # say so now, not after all the questions
+            _write_new(out, draft.text())
+        settle_by_asking(form)
+        draft = Draft(form, relative, encoding)
+    outcome, failed = "Nothing is scored yet.", False
+    if draft.has_evidence:
+        cohort = read_cohort(source, questions, tomllib.loads(draft.text(undecided=False)))
+        trial = try_round(cohort)
+        outcome, failed = trial.words(len(cohort)), trial.failed
+    _write_new(out, draft.text(outcome if failed else None))
+    print("\n".join(map(printable, draft.account())))
     command = shlex.join(
         ["tigermatch", "match", str(source), "--config", str(out), "--out", "results"]
     )
-    say(
-        f"Wrote {out} for {len(cohort):,} people and {len(cohort.answers.questions):,} questions. "
-        f"Read it, then run: {command}"
-    )
+    if form.undecided or failed:
+        so_far = "Without the undecided columns: " * bool(form.undecided)
+        say(printable(so_far + outcome))
+        say(f"Wrote {out}, which is NOT READY. Settle what it marks UNDECIDED, then run: {command}")
+    else:
+        say(f"{printable(outcome)}\nWrote {out}. Read it, then run: {command}")
 
 
 def _write_new(path: Path, text: str) -> None:

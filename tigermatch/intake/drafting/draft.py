@@ -1,162 +1,260 @@
 """Puts a drafted config together."""
 
-import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
-
-import numpy as np
 
 from tigermatch.errors import InputError
-from tigermatch.intake.drafting.purposes import rules_for, with_role
-from tigermatch.intake.drafting.roles import Role
-from tigermatch.intake.drafting.survey import Finding, survey
+from tigermatch.intake.drafting import shapes
+from tigermatch.intake.drafting.choices import choices, question_sections, uses
+from tigermatch.intake.drafting.findings import Finding, Form, Role
+from tigermatch.intake.drafting.headers import asks_for
+from tigermatch.intake.drafting.identity import identity_sections
 from tigermatch.intake.drafting.writing import Section
-from tigermatch.intake.statuses import not_people
-from tigermatch.intake.submissions import USUAL_IDS
-from tigermatch.intake.table import Table
-from tigermatch.intake.text import fold
 
 _MOST_FOR_MAX_WEIGHT = 2000
-_TOTALS = ("total", "totals", "sum", "average", "mean")
-_ORDER = ("column", "type", "rank_of", "min", "max", "steps", "options", "skip", "write_ins")
+_USUAL_GAP = 5
+_IDENTITY = (Role.ID, Role.EMAIL)
+_LIMITS = {Role.LEAST_AGE: "min_column", Role.MOST_AGE: "max_column"}
 _ABOUT_QUESTIONS = (
     'The questions. Each may also take a `domain` ("Lifestyle") and an `importance` ("Very"). '
-    "Answers under `skip` count as blank. With `write_ins`, so do those outside the options."
+    "Answers under `skip` count as blank. With `write_ins`, so do those outside the options. A "
+    "choice without `options` takes them from the export."
 )
+_ABOUT_UNDECIDED = (
+    "UNDECIDED. Nobody is paired until each column below is settled. Take the # off the lines of "
+    "one of its choices, or of none to leave it unused. Then delete its [[undecided]] table."
+)
+_NO_RULE_YET = {
+    Role.WANT_OR_OFFER: "No setting can yet judge what one side wants against what the other "
+    "offers. To score what they share, merge the two columns into one in the export.",
+    Role.AGE_WISH: "No rule can yet read each person's own gap or band of ages. To keep to it, add "
+    'columns "Youngest partner" and "Oldest partner" to the export, and draft again.',
+}
 
 
-class Draft(NamedTuple):
-    text: str
-    columns: list[tuple[str, str]]  # each column's name, and what it was taken for
-    remarks: list[str]
+class Draft:
+    """The config for a form. With `questions`, the path of a questions.json says what is scored."""
+
+    def __init__(self, form: Form, questions: str | None, encoding: str | None) -> None:
+        self.form, self._reading = form, {"encoding": encoding, "questions": questions}
+        _refuse_unfit(form)
+        self._scored = [] if questions else [f for f in form.findings if f.scored]
+        grid = form.one(Role.RANKING)
+        # A run takes one kind of evidence, so a grid of top picks counts if it asks the most.
+        self._ranking = (
+            grid if grid and not questions and len(grid.parts) > len(self._scored) else None
+        )
+        self._scored = [] if self._ranking else self._scored
+        identity = list(identity_sections(form))
+        self._identity = [section for section, _ in identity]
+        self._rules = list(_rules(form))
+        self._used = {*self._scored, self._ranking, *(f for _, used in identity for f in used)}
+        self._used |= {f for section, used in self._rules if section.active for f in used}
+        self._used |= {f for f in form.findings if f.owner in self._scored}
+        self.has_evidence = bool(questions or self._ranking or self._scored)
+        if not self.has_evidence and not form.undecided:
+            raise InputError(
+                f"{form.source}: no column holds a scale, a choice or numbers on which people "
+                "differ. Check that this is the table of responses, or wait for more of them."
+            )
+
+    def text(self, obstacle: str | None = None, undecided: bool = True) -> str:
+        """`obstacle` says why the draft is not ready, though no column is in doubt."""
+        form, rules = self.form, [section for section, _ in self._rules]
+        waiting = [*self._undecided(obstacle)] if undecided else []
+        state = (
+            "It is NOT READY: see UNDECIDED below."
+            if waiting
+            else "Read it, and change what you like."
+        )
+        sections = [
+            Section(f"Drafted by `tigermatch init`. {state}", {"format": 1, **self._reading}),
+            *self._identity,
+            self._model(),
+            *_round(form),
+            *(section for section in rules if not section.heading),
+            *waiting,
+            *_mail(form),
+            *(section for section in rules if section.heading),
+            *[Section(_ABOUT_QUESTIONS, {})] * bool(self._scored),
+            *(section for finding in self._scored for section in question_sections(finding)),
+        ]
+        if self._ranking:
+            settings = {
+                "name": self._ranking.name,
+                "columns": self._ranking.parts,
+                "cells": "places",
+            }
+            sections.append(Section("Each person's top picks.", settings, "[[ranking]]"))
+        if unused := [f"  {f.name}: {words}" for f, words in self._unused().items()]:
+            sections.append(Section("\n".join(["Not used:", *unused]), {}))
+        return "\n\n".join(section.text() for section in sections) + "\n"
+
+    def account(self) -> list[str]:
+        """A few lines on what will shape the round, and on what is left unused."""
+        lines = [f"  {self._evidence()}"]
+        for section, used in self._rules:
+            if section.active:
+                lines.append(f"  {'; '.join(f.name for f in used)}: {section.comment}")
+        lines += [f"  {remark}" for remark in _remarks(self.form)]
+        alike: dict[str, list[str]] = defaultdict(list)
+        for finding, words in self._unused().items():
+            alike[words].append(finding.name)
+        unused = [f"  {_few(names)}: {words}" for words, names in alike.items()]
+        doubts = [f"  {f.name}: may be {may_be(f)}" for f in self.form.undecided]
+        parts = {"The round": lines, "Not used": unused, "Undecided": doubts}
+        return [line for title, part in parts.items() if part for line in (f"{title}:", *part)]
+
+    def _evidence(self) -> str:
+        model = self._model().settings["model"]
+        if self._ranking:
+            return f"{self._ranking.name}: a ranking, scored by {model}."
+        if questions := self._reading["questions"]:
+            return f"The questions of {questions} are scored, by {model}."
+        kinds = Counter(f.words.split(",")[0].split(" from ")[0] for f in self._scored)
+        counts = ", ".join(f"{kind} ({count})" for kind, count in kinds.most_common())
+        return f"Scored by {model}: {counts or 'nothing yet'}."
+
+    def _model(self) -> Section:
+        if self._ranking:
+            return Section("People are compared by their rankings.", {"model": "kendall"})
+        if self._reading["questions"] or any(
+            "accept_column" in (f.question or {}) for f in self._scored
+        ):
+            comment = "People said what they accept, which the baseline model goes by."
+            return Section(comment, {"model": "baseline"})
+        comment = "People gave only their own answers, and pam grades them by distance."
+        return Section(comment, {"model": "pam"})
+
+    def _unused(self) -> dict[Finding, str]:
+        def why(finding: Finding) -> str:
+            if finding.role is Role.RANKING or (
+                self._ranking and (finding.scored or finding.owner)
+            ):
+                return "a run scores either questions or one ranking"
+            if finding.scored:
+                return f"not among the questions of {self._reading['questions']}"
+            if finding.role:
+                return finding.role.value if finding.cells else "empty"
+            return finding.words or "a grid of days or times"
+
+        return {
+            finding: why(finding)
+            for finding in self.form.findings
+            if finding not in self._used and not finding.doubts
+        }
+
+    def _undecided(self, obstacle: str | None) -> Iterator[Section]:
+        """Choices that are plain settings go first, since those must stand above every table."""
+        found = {finding: choices(finding, self.form) for finding in self.form.undecided}
+        if found or obstacle:
+            yield Section(_ABOUT_UNDECIDED, {})
+        for finding in sorted(found, key=lambda f: all(c.section.heading for c in found[f])):
+            advice = [_NO_RULE_YET[role] for role in finding.doubts if role in _NO_RULE_YET]
+            settings = {"column": finding.name, "may_be": may_be(finding)}
+            yield Section(" ".join(advice), settings, "[[undecided]]")
+            for k, (_, section) in enumerate(found[finding], 1):
+                yield section._replace(comment=f"Choice {k}. {section.comment}", active=False)
+        if obstacle:
+            comment = "Mend the rule or the export, or delete this table to run the round as it is."
+            yield Section(comment, {"problem": obstacle}, "[[undecided]]")
 
 
-def draft_config(
-    table: Table, purpose: str | None, questions: str | None, encoding: str | None
-) -> Draft:
-    """`questions` is the path of a questions.json, which then says what is scored."""
-    table = table.take(~np.logical_or.reduce(list(not_people(table).values())))
-    if not table.rows:
+def may_be(finding: Finding) -> str:
+    roles = [role.value for role in finding.doubts] + ["a question"] * bool(finding.question)
+    words = ", ".join(roles[:-1]) + " or " * (len(roles) > 1) + roles[-1]
+    return words + ", which no rule can read yet" * (
+        finding.doubts[0] in _NO_RULE_YET and len(roles) == 1
+    )
+
+
+def _few(names: list[str], most: int = 5) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return "; ".join(names[:most]) + more
+
+
+def _refuse_unfit(form: Form) -> None:
+    if form.purpose == "dating" and not (form.perhaps(Role.GENDER) and form.perhaps(Role.SEEKING)):
         raise InputError(
-            f"{table.source}: there are no rows under the header. Wait for some answers."
+            f"{form.source}: dating needs a column of gender and one of the genders sought, and "
+            f"{'the second' if form.perhaps(Role.GENDER) else 'the first'} is missing. Ask both in "
+            "the form, name the columns Gender and Seeking, or use --for friends."
         )
-    findings = survey(table)
-    _refuse_totals(findings, table.rows)
-    for finding in findings if questions else ():
-        if not finding.role:
-            finding.question, finding.words, finding.used = None, f"left to {questions}", True
-    scored = [finding for finding in findings if finding.question]
-    if not scored and not questions:
+    if form.purpose == "mentoring" and not form.perhaps(Role.SIDE):
         raise InputError(
-            f"{table.source}: no column holds a scale, a choice or numbers on which people differ. "
-            "Check that this is the table of responses, or wait for more of them."
+            f"{form.source}: mentoring needs a column in which each person is a Mentor or a "
+            "Mentee, with some of both. Add one."
         )
-    rules = rules_for(findings, purpose, table.source)
-    reading = {"format": 1, "encoding": encoding, "questions": questions}
-    triads = questions or any("accept_column" in f.question for f in scored if f.question)
-    sections = [
-        Section(
-            "Drafted by `tigermatch init`. It runs as it is; read it, and change what you like.",
-            _given(reading),
-        ),
-        *_identity(findings, table.rows),
-        Section(
-            "People said what they accept, which the baseline model goes by.", {"model": "baseline"}
+
+
+def _rules(form: Form) -> Iterator[tuple[Section, list[Finding]]]:
+    """The lines that say who may meet whom, each with the columns that it reads."""
+    for finding in form.findings:
+        role, chosen = finding.role, finding.chosen
+        if not role or role in (*_IDENTITY, *_LIMITS) or finding.doubts:
+            continue
+        if role is Role.GENDER and form.purpose != "roommates" and not chosen:
+            if not form.perhaps(Role.SEEKING):
+                comment = "Gender plays no part. To pair within a gender, take out the # below."
+                yield next(uses(role, finding, form))._replace(comment=comment, active=False), []
+        elif role is Role.GENDER and form.one(Role.SEEKING) and form.purpose != "roommates":
+            continue
+        elif chosen or _applies(finding, form):
+            section = chosen.section if chosen else next(uses(role, finding, form), None)
+            if section:
+                yield section, [*form.all(Role.GENDER)[:1] * (role is Role.SEEKING), finding]
+    age = form.one(Role.AGE)
+    limits = {name: found for role, name in _LIMITS.items() if (found := form.one(role))}
+    if age and limits:
+        settings = {"kind": "within", "attribute": age.name, "write_ins": True}
+        settings |= {name: finding.name for name, finding in limits.items()}
+        comment = "Each one's age is within the other's limits."
+        yield Section(comment, settings, "[[rule]]"), [*limits.values()]
+    whole = age and shapes.share(age.cells, str.isdigit) > 0.9
+    if age and whole and not form.perhaps(Role.LEAST_AGE) and not form.perhaps(Role.MOST_AGE):
+        settings = {"kind": "within", "attribute": age.name, "gap": _USUAL_GAP, "write_ins": True}
+        yield (
+            Section("To limit the gap in age, take out the # below.", settings, "[[rule]]", False),
+            [],
         )
-        if triads
-        else Section(
-            "People gave only their own answers, and pam grades them by distance.", {"model": "pam"}
-        ),
-        *_round(findings, purpose, table.rows),
-        *rules,
-    ]
-    if scored:
-        sections.append(Section(_ABOUT_QUESTIONS, {}))
-    sections += [section for finding in scored for section in _questions(finding)]
-    if unscored := [f"  {f.name}: {f.words}" for f in findings if not f.used]:
-        sections.append(Section("\n".join(["Not scored:", *unscored]), {}))
-    remarks = [rule.comment for rule in rules if rule.active]
-    if with_role(findings, Role.BIRTH) and not with_role(findings, Role.AGE):
-        remarks.append("Minors are not kept from adults: add a column of ages in years for that.")
-    if table.qualtrics and not any("options" in f.question for f in scored if f.question):
-        remarks.append("Choices exported as numbers pass for scales. Export choice text instead.")
-    text = "\n\n".join(section.text() for section in sections) + "\n"
-    return Draft(text, [(f.name, f.words) for f in findings], remarks)
+    for finding in form.findings if form.purpose == "roommates" else ():
+        if finding.scored and asks_for("header_smokes", finding.name):
+            settings = {"kind": "same", "attribute": finding.name}
+            yield Section("Roommates give the same answer.", settings, "[[rule]]"), [finding]
 
 
-def _refuse_totals(findings: list[Finding], rows: int) -> None:
-    """A line of units above the answers, or of totals below them, must not pass for a person."""
-    emails = with_role(findings, Role.EMAIL)
-    for row in (0, rows - 1):
-        for finding in (findings[0], *with_role(findings, Role.TIME)):
-            cell = fold(finding.column.cells[finding.column.codes[row]])
-            timeless = finding.role is Role.TIME and not re.search(r"\d", cell)
-            unnamed = not any("@" in f.column.cells[f.column.codes[row]] for f in emails)
-            alone = finding.cells.total() >= rows - 1 > 1 and finding.cells[cell] < 2
-            if (cell in _TOTALS and not finding.question) or (timeless and unnamed and alone):
-                raise finding.column.error(row, "this row is not a submission. Delete it.")
+def _applies(finding: Finding, form: Form) -> bool:
+    """Whether a column's sure role calls for a rule in this round."""
+    if finding.role in (Role.SIDE, Role.CAPACITY) and form.purpose not in (None, "mentoring"):
+        return finding.role is Role.CAPACITY and finding is form.one(Role.CAPACITY)
+    if finding.role in (Role.AGE, Role.GENDER, Role.SEEKING, Role.SIDE, Role.CAPACITY, Role.SLOTS):
+        return finding.role is not None and finding is form.one(finding.role)
+    return True
 
 
-def _given(settings: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value not in (None, [])}
+def _remarks(form: Form) -> Iterator[str]:
+    if not any(form.perhaps(role) for role in (Role.AGE, Role.BIRTH, Role.OF_AGE)):
+        yield "No column gives an age, so nothing keeps minors from adults."
+    if form.purpose == "roommates" and not form.perhaps(Role.GENDER):
+        yield "No column gives a gender, so rooms may be mixed."
+    if form.qualtrics and not any("options" in f.question for f in form.findings if f.question):
+        yield "Choices exported as numbers pass for scales. Export choice text instead."
 
 
-def _identity(findings: list[Finding], rows: int) -> Iterator[Section]:
-    """A person's own id, else their address, since either is the same in the next round."""
-    roles = (Role.ID, Role.EMAIL, Role.RESPONSE_ID)
-    whole = (f for role in roles for f in with_role(findings, role) if f.cells.total() == rows)
-    key = next((f for f in whole if 2 * len(f.cells) > rows or f.name in USUAL_IDS), None)
-    emails = [f for f in with_role(findings, Role.EMAIL) if len(f.cells) > 1]
-    times = with_role(findings, Role.TIME)
-    names = [f.name for f in with_role(findings, Role.NAME) if f.cells.total() * 2 > rows]
-    names = [name for name in names if not re.search("preferred|nick", fold(name))] or names
-    if key:
-        comment = "Results name people by this column, and hold no other."
-        if key.role is Role.RESPONSE_ID:
-            comment += " It names a response, so keep the same form for a history."
-        yield Section(comment, {"id": key.name})
-    else:
-        comment = "There is no id, so people are numbered from 1 in the order of the rows."
-        yield Section(comment, {"id": names[0]} if len(names) == 1 else {}, active=False)
-    email = emails[0].name if emails and (not key or key.role is Role.RESPONSE_ID) else None
-    if times and (key or email):
-        comment = "Of two submissions by one person, the later counts."
-        yield Section(comment, _given({"email": email, "timestamp": times[0].name}))
-    if len(names) > 1 or (
-        names and not any(w in fold(names[0]) for w in ("first", "given", "nick"))
-    ):
-        yield Section("One name under two ids is flagged, never merged.", {"name": names})
-
-
-def _round(findings: list[Finding], purpose: str | None, rows: int) -> Iterator[Section]:
-    if purpose == "roommates":
+def _round(form: Form) -> Iterator[Section]:
+    if form.purpose == "roommates":
         comment = "The best total, so that no pair is left with a poor score for stability's sake."
-        comment += " With min_score below every score, any pair counts for more than none."
-        settings = {"solver": "max-weight", "min_score": -30}
-        yield Section(comment, settings, active=rows <= _MOST_FOR_MAX_WEIGHT)
-    if capacity := with_role(findings, Role.CAPACITY):
-        yield Section("How many matches each person takes.", {"capacity": capacity[0].name})
-    elif purpose == "mentoring":
+        yield Section(comment, {"solver": "max-weight"}, active=form.rows <= _MOST_FOR_MAX_WEIGHT)
+    if form.purpose == "mentoring" and not form.perhaps(Role.CAPACITY):
         comment = "For mentors to take several mentees, name a column that says how many."
         yield Section(comment, {"capacity": "Capacity"}, active=False)
-    if purpose in ("friends", "roommates"):
-        yield Section(
-            "With an odd count, let one pair take a third.", {"trios": True}, active=False
-        )
-    if emails := with_role(findings, Role.EMAIL):
-        contact = [f.name for f in (*with_role(findings, Role.NAME), emails[0])]
-        opt_out = next((f.name for f in with_role(findings, Role.OPT_OUT)), None)
-        comment = (
-            "For a mail-merge file, which shows these columns to the partner, take out the # below."
-        )
-        yield Section(comment, _given({"contact": contact, "opt_out": opt_out}), "[mail]", False)
+    if form.purpose in ("friends", "roommates"):
+        comment = "With an odd count, let one pair take a third."
+        yield Section(comment, {"trios": True}, active=False)
 
 
-def _questions(finding: Finding) -> Iterator[Section]:
-    """A ranking is one scale for each of its options."""
-    settings = _given(finding.question or {})
-    settings = {name: settings[name] for name in _ORDER if name in settings} | settings
-    for option in settings["options"] if "rank_of" in settings else [None]:
-        yield Section(
-            finding.words.capitalize(), _given(settings | {"rank_of": option}), "[[question]]"
-        )
+def _mail(form: Form) -> Iterator[Section]:
+    if address := form.one(Role.EMAIL):
+        names = [finding.name for finding in form.findings if finding in form.all(Role.NAME)]
+        comment = "For a mail-merge file, which shows these columns to the partner, take out the #."
+        yield Section(comment, {"contact": [*names, address.name]}, "[mail]", False)

@@ -1,16 +1,26 @@
-"""What kind of question a column holds, going by its cells."""
+"""What kind of question a column holds, going by its cells.
 
-import math
+A draft holds nothing that only one person typed. Such an answer is passed over as a write-in, or
+the options are left for each run to infer.
+"""
+
 import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from tigermatch.intake.drafting.scales import OFF_SCALE, WITHHELD, in_order
-from tigermatch.intake.numbers import number
+import numpy as np
+
+from tigermatch.errors import InputError
+from tigermatch.intake.cells import is_list
+from tigermatch.intake.drafting import shapes
+from tigermatch.intake.drafting.scales import in_order, is_usual_step
+from tigermatch.intake.numbers import gives_no_answer, numbers_in
 from tigermatch.intake.options import split_cells
-from tigermatch.intake.pieces import plain_numbers
 from tigermatch.intake.text import fold, whole_number
+from tigermatch.intake.words import is_word
+from tigermatch.people import Column
 
 _MOST_OPTIONS = 100
 _MOST_CELLS = 5000  # of a column of text, the commonest are enough to go by
@@ -28,23 +38,26 @@ class Kind(NamedTuple):
     settings: dict[str, Any] | None = None
 
 
-def kind_of(cells: Counter[str], rows: int) -> Kind:
-    """`cells` says how many of the `rows` hold each answer."""
+def kind_of(column: Column, cells: Counter[str]) -> Kind:
+    """`cells` says how many people gave each answer."""
     if not cells:
         return Kind("empty")
-    if cells.total() * 10 < rows:
+    if cells.total() * 10 < len(column.codes):
         return Kind("answered by under a tenth")
     common = Counter(dict(cells.most_common(_MOST_CELLS))) if len(cells) > _MOST_CELLS else cells
-    withheld = [cell for cell in common if WITHHELD.fullmatch(fold(cell))]
-    unsure = [cell for cell in common if OFF_SCALE.fullmatch(fold(cell))]
+    rare = cells.total() - common.total()
+    unanswered = [cell for cell in common if not cell[0].isdigit() and gives_no_answer(cell)]
+    withheld = [cell for cell in unanswered if is_word("withheld", cell)]
     if len(set(map(fold, _without(common, withheld)))) < 2:
         return Kind("the same for everyone")
-    skip, rare = [*withheld, *unsure], cells.total() - common.total()
-    kind = _numbers(_without(cells, skip)) or _scale(_without(common, skip), rare)
-    if not kind:
-        kind, skip = _choice(_without(common, withheld), rare), withheld
-    if kind.settings and skip:
-        kind.settings["skip"] = sorted({*_spellings(Counter(skip)), *kind.settings.get("skip", ())})
+    graded = _numbers(column, _without(cells, unanswered))
+    if graded := graded or _scale(_without(common, unanswered), rare):
+        return graded
+    kind = _choice(_without(common, withheld), rare)
+    if kind.settings and "options" in kind.settings and withheld:
+        kind.settings["skip"] = sorted(
+            {*_spellings(Counter(withheld)), *kind.settings.get("skip", ())}
+        )
     return kind
 
 
@@ -64,33 +77,33 @@ def _spellings(cells: Counter[str]) -> Counter[str]:
     return counts
 
 
-def _numbers(cells: Counter[str]) -> Kind | None:
-    values, strays, spare = {}, [], cells.total()
-    plain = (
-        plain_numbers(list(cells)).tolist() if len(cells) > _MOST_CELLS else [math.nan] * len(cells)
-    )
-    for cell, value in zip(cells, plain, strict=True):
-        try:
-            values[cell] = number(cell) if math.isnan(value) else value
-        except ValueError:
-            strays.append(cell)
-            if (spare := spare - 10 * cells[cell]) < 0:  # over a tenth are no numbers
-                return None
-    if len(set(values.values())) < 2:
+def _numbers(column: Column, cells: Counter[str]) -> Kind | None:
+    if shapes.share(cells, lambda cell: len(cell) <= 30 and re.search(r"\d", cell)) < 0.8:
         return None
-    if any(re.fullmatch(r"\d+(,\d+)+", cell) for cell in strays):
-        return None  # a multi-select in numbers, or thousands that could be decimals
-    extra = {"write_ins": True} if strays else {}
-    low, high = min(values.values()), max(values.values())
-    if all(whole_number(cell) is not None for cell in values):
-        if strays and len(cells) <= 11 and in_order(cells):
+    texts, counts = list(cells), np.fromiter(cells.values(), np.int64)
+    distinct = replace(column, cells=texts, codes=np.arange(len(texts)))
+    try:
+        values = numbers_in(distinct, lenient=True, scores=True)
+    except InputError:
+        return Kind("numbers in which a comma or a point could mark thousands or decimals")
+    unread = np.isnan(values)
+    others, values = [texts[k] for k in np.flatnonzero(unread)], values[~unread]
+    if 10 * counts[unread].sum() > counts.sum() or len(values) < 2 or np.ptp(values) == 0:
+        return None
+    if any(re.fullmatch(r"\d+(,\d+)+", cell) for cell in others):
+        return None  # a multi-select in numbers
+    extra = {"write_ins": True} if others else {}
+    low, high = values.min(), values.max()
+    if (values == values.round()).all():
+        if others and len(cells) <= 11 and in_order(cells):
             return None  # 1, 2, 3, "4 or more"
-        if low >= -5 and high <= 10:
+        bare_numbers = (whole_number(texts[k]) is not None for k in np.flatnonzero(~unread))
+        if low >= -5 and high <= 10 and all(bare_numbers):
             first = min(int(low), 1)
             sure = high < 4 and cells.total() >= _ENOUGH
             last = int(high) if sure or high in (6, 7) or low < 0 else 5 if high <= 5 else 10
             return Kind(f"a scale from {first} to {last}", {"min": first, "max": last} | extra)
-        if len(cells) == cells.total() > 5 and (low >= 10**5 or high - low == len(cells) - 1):
+        if shapes.mostly_distinct(cells) and low >= 10**5 and high < 10 * low:
             return Kind("serial numbers")
     words = f"numbers, cut into {_QUANTILE_STEPS} steps at their quantiles"
     return Kind(words, {"steps": _QUANTILE_STEPS} | extra)
@@ -100,10 +113,13 @@ def _scale(cells: Counter[str], rare: int) -> Kind | None:
     """`rare` people gave answers that are not among the `cells`."""
     counts = _spellings(cells)
     most = 0.9 * (counts.total() + rare)
-    for options in (list(counts), _repeated(counts)):
+    if len(counts) > _MOST_OPTIONS:
+        return None
+    usual = [o for o, n in counts.items() if n > 1 or is_usual_step(o, counts.keys() - {o})]
+    for options in (usual, _repeated(counts)):
         if not 2 <= len(options) <= 15 or sum(counts[o] for o in options) < most:
             continue
-        if set(map(fold, options)) in ({"yes", "no"}, {"yes!", "no!"}):
+        if all(is_word("yes", option) or is_word("no", option) for option in options):
             return None
         if any(";" in option or re.search(r"\d,\s?\d\d?\b", option) for option in options):
             return None
@@ -116,9 +132,7 @@ def _choice(sample: Counter[str], more: int) -> Kind:
     """`more` people gave answers that are not in the `sample`."""
     if 2 * sum(n for cell, n in sample.items() if _NOT_TEXT.fullmatch(cell)) > sample.total():
         return Kind("addresses, dates or telephone numbers")
-    if sum(n for c, n in sample.items() if re.fullmatch(r"\d{1,3},\d{3}", c)) * 20 > sample.total():
-        return Kind("numbers in which a comma could mark thousands or decimals")
-    if all(cell.startswith("{") for cell in sample):
+    if all(cell.startswith("{") and not is_list(cell) for cell in sample):
         return Kind("JSON")
     split = split_cells(sample)
     mentions: Counter[str] = Counter()
@@ -126,7 +140,7 @@ def _choice(sample: Counter[str], more: int) -> Kind:
         for item in items:
             mentions[item] += sample[cell]
     mentions = _spellings(mentions)
-    withheld = [item for item in mentions if WITHHELD.fullmatch(fold(item))]
+    withheld = [item for item in mentions if is_word("withheld", item)]
     mentions = _without(mentions, withheld)
     repeated = _repeated(mentions)
     share = sum(mentions[option] for option in repeated) / max(1, mentions.total())
@@ -144,12 +158,13 @@ def _choice(sample: Counter[str], more: int) -> Kind:
     extra = _write_ins(mentions, options) | unseen
     if len(keys) > 2 and len(sizes) > 2 and set(sizes.values()) == {len(keys)}:
         return Kind("a ranking", {"options": options, "rank_of": options[0]} | unseen)
-    marked = any(cell.startswith("[") or cell.endswith(";") for cell in sample)
-    if marked or any(len(split[cell]) > 1 and size for cell, size in sizes.items()):
-        return Kind(
-            "multiple choice", {"type": "multi", "options": options, "skip": withheld} | extra
-        )
-    return Kind("single choice", {"type": "single", "options": options} | extra)
+    marked = any(is_list(cell) or cell.endswith(";") for cell in sample)
+    several = marked or any(len(split[cell]) > 1 and size for cell, size in sizes.items())
+    words, settings = ("multiple", {"type": "multi"}) if several else ("single", {"type": "single"})
+    if any(mentions[o] < 2 and not is_word("yes", o) and not is_word("no", o) for o in options):
+        return Kind(f"{words} choice", settings)
+    skip = {"skip": withheld} if withheld else {}
+    return Kind(f"{words} choice", {**settings, "options": options, **skip, **extra})
 
 
 def _repeated(counts: Mapping[str, int]) -> list[str]:

@@ -1,168 +1,147 @@
-"""Columns that are not questions: who someone is, and what the rules need."""
+"""The roles of which `init` is sure: the cells fit, and a known header or the cells say which."""
 
 import re
-from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
-from enum import StrEnum
 
-from tigermatch.intake.genders import EVERYONE, OWN_GENDER, genders
-from tigermatch.intake.numbers import band
-from tigermatch.intake.submissions import USUAL_TIMES
-from tigermatch.intake.text import OPT_OUT, fold, selection, whole_number
+from tigermatch.intake.drafting import shapes
+from tigermatch.intake.drafting.findings import Finding, Form, Role
+from tigermatch.intake.drafting.headers import asks_for, mentions
+from tigermatch.intake.layout import grid_of
+from tigermatch.intake.numbers import age
+from tigermatch.intake.text import whole_number
+from tigermatch.intake.words import is_word
 
-
-class Role(StrEnum):
-    ID = "an id"
-    RESPONSE_ID = "the tool's id for the response"
-    TIME = "a timestamp"
-    EMAIL = "a mail address"
-    NAME = "a name"
-    METADATA = "metadata"
-    PERSONAL = "personal details"
-    FREE_TEXT = "free text"
-    SENSITIVE = "sensitive, so not scored unless you add it"
-    CONSENT = "consent (remove the rows of those who refuse)"
-    OPT_OUT = "an opt-out from the mails"
-    BIRTH = "a date of birth (the rules need an age in years)"
-    GENDER = "gender, for rules"
-    SEEKING = "the genders sought, for rules"
-    AGE = "age, for rules"
-    ADULT = "whether of age, for rules"
-    LEAST_AGE = "the youngest partner accepted, for rules"
-    MOST_AGE = "the oldest partner accepted, for rules"
-    AGE_WISH = "a wish about age that no rule can read"
-    SIDE = "mentor or mentee, for rules"
-    CAPACITY = "how many matches someone takes"
-    SLOTS = "time slots, for rules"
+_YES_OR_NO = {
+    "header_consent_to_take_part": Role.TAKE_PART,
+    "header_consent_to_contact": Role.CONTACT,
+    "header_opt_out_of_contact": Role.OPT_OUT,
+    "header_of_age": Role.OF_AGE,
+}
+_PEOPLE = {"header_request": Role.REQUEST, "header_avoid": Role.AVOID}
 
 
-_SAMPLE = 200
-_ANY_GENDER = {*EVERYONE, "both", "either"}
-_ASKS = r"(what('s| is) |please (enter|give|state) |enter )?(your )?"
-_SEEKS = (
-    r"seek|looking for|interested in|attracted|match(ed)? with|to (date|meet)|prefer|partner"
-    r"|wants?\b|open to|\binto\b|interest|(like|would you) (to )?(date|meet|live|room)"
-)
-_AGE = r"\bage[ds]?\b|how old"
-_SLOT = (
-    r"\b(mon|tue|wed|thu|fri|sat|sun)|week(day|end)|morning|noon|evening|night|\d ?[ap]m|\d:\d\d"
-)
-_METADATA = (
-    r"(start|end|recorded|submit|stage|last modified) ?(date|time)( \(utc\))?"
-    r"|date (created|modified)"
-    r"|ip ?address|(collector|network) ?id|duration \(in seconds\)|custom data.*|unnamed: \d+|index"
-    r"|response type|total points|quiz feedback|(points|feedback) - .*|tags|ending|couple ?code"
-)
-_PERSONAL = (
-    r"\b(phone|mobile|whatsapp|postal|zip|post) ?(number|code|no\b)"
-    r"|^(your )?(phone|telephone|mobile|zip)\W*$"
-    r"|^(what is )?(your )?(home |street |postal |mailing )?address\W*$"
-    r"|\b(handle|username)\W*$"
-    r"|\bname\(s\)|\bnames of|'s name|\bname of your|pronouns|\bnet ?id"
-    r"|\b(your|first|last|full) name\b|^(your )?(instagram|discord|linkedin|twitter)\W*$"
-)
-_FREE_TEXT = (
-    r"^(any |other |additional |final )*(comments?|notes?|feedback|thoughts|remarks)\W*$|^bio\b"
-    r"|anything else|^(please )?tell us|please specify|\[(other|text)\]$| - text$"
-)
-Cells = Counter[str]
+def find_roles(form: Form) -> None:
+    for finding in form.findings:
+        if finding.is_plain:
+            finding.role = _role(finding, form)
+    _tell_seeking_from_gender(form)
 
 
-def role_of(name: str, cells: Cells) -> Role | None:
-    """From a column's name, and from how many rows hold each of its cells."""
-    title = fold(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name))
-    sample = Counter({fold(cell): count for cell, count in cells.most_common(_SAMPLE)})
-
-    def says(pattern: str) -> bool:
-        return bool(re.search(pattern, title))
-
-    def holds(test: Callable[[str], object], share: float = 0.7) -> bool:
-        return sum(count for cell, count in sample.items() if test(cell)) > share * sample.total()
-
-    if fold(name) in map(fold, USUAL_TIMES) or says(
-        r"^(time ?stamp|zeitstempel|horodateur|marca temporal)$"
-    ):
-        return Role.TIME
-    if not title or re.fullmatch(_METADATA, title):
-        return Role.METADATA
-    if says(r"^(#|token|respon(se|dent) ?id)$"):
-        return Role.RESPONSE_ID
-    if says(
-        rf"^{_ASKS}((participant|student|employee|member|user|person|net) ?(id|number)|u?u?id)\W*$"
-    ):
-        return Role.ID
-    if holds(lambda cell: re.fullmatch(r"\S+@\S+\.\w+", cell), 0.5) or says(
-        rf"^{_ASKS}e-?mail( address)?\W*$"
-    ):
-        return Role.PERSONAL if says(r"partner|friend|manager|parent|emergency") else Role.EMAIL
-    if says(
-        rf"^{_ASKS}((first|last|full|given|family|preferred|first and last) ?|sur|nick)?name\W*$"
-    ):
-        return Role.NAME
-    if says(OPT_OUT):
-        return Role.OPT_OUT
-    if says(r"\bconsent\b|privacy (policy|notice)|terms and conditions|code of conduct"):
-        return Role.CONSENT
-    if says(r"(date|year) of birth|birth ?(date|day|year)|\bdob\b|(when|year) were you born"):
-        return Role.BIRTH
-    if says(_FREE_TEXT):
-        return Role.FREE_TEXT
-    if says(_PERSONAL) and not holds(lambda cell: (whole_number(cell) or 99) <= 10):
-        return Role.PERSONAL
-    if says(r"^(\w+ ){0,4}your (race|ethnic)|^(race|ethnicity)\b|sexual orientation|^sexuality"):
-        return Role.SENSITIVE
-    if holds(_names_genders, 0.1) and holds(lambda c: _names_genders(c) or c in _ANY_GENDER):
-        several = holds(lambda c: re.search(r"\b(men|women|same)\b", c) or c in _ANY_GENDER, 0.3)
-        return Role.SEEKING if says(_SEEKS) or several else Role.GENDER
-    if says(
-        rf"^{_ASKS}(gender( identity)?|sex|geschlecht|genre|género)\W*$|gender do you identify"
-    ):
-        return Role.GENDER
-    if says(r"^(seeking|gender preference|preferred genders?)\W*$|(which|what) genders?\b"):
-        return Role.SEEKING if says(_SEEKS) else Role.GENDER
-    if says(r"are you\b.*\b18\b|^(over|under) 18") and holds(lambda cell: cell in ("yes", "no")):
-        return Role.ADULT
-    if (says(_AGE) or says(r"youngest|oldest")) and holds(_is_age):
-        if says(r"\bmin|youngest|lowest|least"):
-            return Role.LEAST_AGE
-        if says(r"\bmax|oldest|highest|at most"):
-            return Role.MOST_AGE
-        if says(rf"{_SEEKS}|gap|difference|like|match|ideal|accept|should"):
-            return Role.AGE_WISH
-        if not says(r"\b(did|were|when|first|child|children|kids?)\b"):
-            return Role.AGE
-    if says(r"^(age|alter|âge|edad)\W*$"):
-        return Role.AGE
-    if holds(side_of) and len({side_of(cell) for cell in sample} - {None}) == 2:
+def _role(finding: Finding, form: Form) -> Role | None:
+    name, cells = finding.name, finding.cells
+    if holds_slots(finding):
+        available = mentions("hint_available", name) and not mentions("hint_busy", name)
+        return Role.SLOTS if available or not finding.titled else None
+    if finding.parts:
+        return None
+    yes_or_no = shapes.are_yes_or_no(cells, name)
+    for header, role in _YES_OR_NO.items():
+        if asks_for(header, name) and (yes_or_no or (not cells and role is Role.OPT_OUT)):
+            return role
+    if yes_or_no and is_word("deal_breaker", grid_of(name)[1]):
+        return Role.DEAL_BREAKER if any(f.name == grid_of(name)[0] for f in form.findings) else None
+    for header, role in _PEOPLE.items():
+        if asks_for(header, name) and not cells:
+            return role  # with answers, only once they are seen to name people
+    if for_rules := _gender_role(finding) or _age_role(finding):
+        return for_rules
+    if shapes.sides_in(cells) and not mentions("hint_partner", name):
         return Role.SIDE
-    if says(r"capacity\W*$|(how many|number of|max\w*) (mentees|matches)") and holds(
-        lambda cell: whole_number(cell) is not None
-    ):
+    whole = shapes.share(cells, lambda cell: whole_number(cell) is not None) > 0.7
+    if mentions("hint_capacity", name) and whole:
         return Role.CAPACITY
-    free = r"\bavailab|when (are|can|could) you\b.*\b(free|meet)|\bslots?\b"
-    if says(free) and not says(r"\bnot\b|n't\b|cannot") and holds(lambda c: re.search(_SLOT, c)):
-        return Role.SLOTS
+    if not is_scale(finding) and (
+        mentions("hint_sensitive", name)
+        or shapes.share(cells, lambda cell: is_word("sexual_orientation", cell)) > 0.5
+    ):
+        return None if yes_or_no and mentions("hint_partner", name) else Role.SENSITIVE
     return None
 
 
-def side_of(cell: str) -> str | None:
-    """`mentor` or `mentee`, as a folded answer says."""
-    if re.search(r"\b(mentee|mentored|prot[eé]g[eé]e?)\b|(for|find|need|want|like) a mentor", cell):
-        return None if re.search(r"both|either|mentor (and|or)", cell) else "mentee"
-    return "mentor" if re.search(r"\bmentor\b", cell) else None
+def role_of_people(header: str) -> Role | None:
+    """Whether a column that names people surely requests them, or surely avoids them."""
+    return next((role for meaning, role in _PEOPLE.items() if asks_for(meaning, header)), None)
 
 
-def _names_genders(cell: str) -> bool:
-    with suppress(ValueError):
-        items = selection(cell, ())
-        if cell not in ("both", "either") and any(map(genders, items)):
-            return all(genders(item) or item in EVERYONE for item in items) or len(items) > 1
-    own = OWN_GENDER.fullmatch(cell) and re.search("gender|sex", cell)
-    return bool(own) or cell in ("any gender", "all genders")
+def is_scale(finding: Finding) -> bool:
+    """Steps in an order, as against choices and numbers of any size."""
+    settings = finding.question or {"type": None}
+    return not {"type", "steps", "rank_of"} & settings.keys()
+
+
+def holds_slots(finding: Finding) -> bool:
+    """Days or times. A scale of bedtimes is none, unless its header asks when people can meet."""
+    if finding.parts:
+        return not finding.role
+    if shapes.share(finding.cells, shapes.is_moment) > 0.5 and len(finding.cells) > 20:
+        return False
+    slots = shapes.share(finding.cells, lambda c: shapes.is_slot(c) or is_word("nothing", c)) > 0.7
+    if not slots or not shapes.share(finding.cells, shapes.is_slot):
+        return False
+    several = (finding.question or {}).get("type") == "multi"
+    days = shapes.share(finding.cells, lambda cell: mentions("day", cell)) > 0.5
+    asked = any(mentions(hint, finding.name) for hint in ("hint_available", "hint_meeting"))
+    return several or days or asked
+
+
+def _gender_role(finding: Finding) -> Role | None:
+    name, cells = finding.name, finding.cells
+    if asks_for("header_gender", name):
+        return Role.GENDER if len(cells) <= 10 or shapes.are_genders(cells) else None
+    if shapes.are_genders(cells):
+        wished = mentions("hint_seeking", name) or mentions("hint_partner", name)
+        if shapes.are_genders_sought(cells):  # "Who should pay? Men, Women, Both" is an opinion
+            return Role.SEEKING if wished or not finding.titled or _lists(finding) > 0 else None
+        return Role.SEEKING if wished and finding.titled else Role.GENDER
+    every = shapes.share(cells, lambda cell: is_word("every_gender", cell)) == 1
+    seeks = asks_for("header_seeking", name) or (every and asks_for("hint_seeking", name))
+    return Role.SEEKING if seeks and cells else None
+
+
+def _age_role(finding: Finding) -> Role | None:
+    name, cells = finding.name, finding.cells
+    if not (
+        mentions("hint_age", name) or asks_for("header_age", name) or mentions("hint_of_age", name)
+    ):
+        return None
+    if shapes.share(cells, _is_age) < 0.5:
+        return None
+    if asks_for("header_age", name) or asks_for("header_of_age", name):
+        return Role.AGE
+    least, most = mentions("hint_least", name), mentions("hint_most", name)
+    plain = shapes.share(cells, lambda cell: whole_number(cell) is not None) > 0.5
+    if least == most or not plain or mentions("hint_gap", name) or not mentions("hint_age", name):
+        return None
+    words = re.findall(r"\w+", name)
+    about_partner = mentions("hint_partner", name) or mentions("hint_seeking", name)
+    if about_partner or len(words) <= 2:
+        return Role.LEAST_AGE if least else Role.MOST_AGE
+    return None
 
 
 def _is_age(cell: str) -> bool:
-    with suppress(ValueError):
-        return band(cell)[1] > 10
-    return False
+    """Numbers up to 10 are more likely to be the codes of bands."""
+    try:
+        return age(cell)[1] > 10
+    except ValueError:
+        return False
+
+
+def _lists(finding: Finding) -> float:
+    return shapes.share(finding.cells, lambda cell: re.search("[,;]", cell))
+
+
+def _tell_seeking_from_gender(form: Form) -> None:
+    """Of several columns of genders, one is the respondent's own. The others are asked about."""
+    own = form.all(Role.GENDER)
+    known = [finding for finding in own if asks_for("header_gender", finding.name)]
+    if len(own) == 2 and not form.one(Role.SEEKING):
+        fewer, more = sorted(own, key=_lists)
+        if _lists(more) > 2 * _lists(fewer) and more not in known:
+            more.role = Role.SEEKING
+            return
+    for finding in own if len(own) > 1 else ():
+        if finding not in known[:1] and not (known and form.one(Role.SEEKING)):
+            finding.role = None
+            finding.doubts = [Role.GENDER] * (not known) + [Role.SEEKING]
+    for finding in form.all(Role.SEEKING) if len(form.all(Role.SEEKING)) > 1 else ():
+        finding.role, finding.doubts = None, [Role.SEEKING]

@@ -1,155 +1,152 @@
-"""Puts the words of a scale in their order."""
+"""Puts the words of a scale in their order. The words stand in words/scales.toml."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 
-from tigermatch.intake.text import fold
+from tigermatch.intake.rankings.cells import place_in
+from tigermatch.intake.words import LANGUAGES, bare, by_language, is_word, meanings, pattern, rung
 
-# Answers that are no answer: to any question, and to a scale.
-WITHHELD = re.compile(
-    r"n/?a|not applicable|(i('d| would)? )?(prefer|rather) not( to)? \w+|decline to \w+|no answer"
-)
-OFF_SCALE = re.compile(
-    r"(i('m| am)? )?(not sure|unsure|(do not|don't) know)|no opinion|unfamiliar|.*\bn/a\b.*|[-?]+"
-)
-
-_USUAL = [
-    "Strongly disagree|Disagree|Agree|Strongly agree",
-    "Strongly disagree|Disagree|Neutral|Agree|Strongly agree",
-    "Strongly disagree|Disagree|Neither agree nor disagree|Agree|Strongly agree",
-    "Strongly disagree|Somewhat disagree|Neither agree nor disagree|Somewhat agree|Strongly agree",
-    "Strongly disagree|Disagree|Somewhat disagree|Neither agree nor disagree|Somewhat agree|Agree"
-    "|Strongly agree",
-    "Never|Rarely|Sometimes|Often|Always",
-    "Not at all important|Slightly important|Moderately important|Very important"
-    "|Extremely important",
-]
-_LADDERS = [
-    "never|almost never|very rarely|rarely|seldom|occasionally|sometimes|about half the time|often"
-    "|frequently|very often|very frequently|usually|most of the time|almost always|always",
-    "none|not at all|very little|a little|a bit|some|somewhat|a moderate amount|quite a bit|a lot"
-    "|very much|a great deal",
-    "terrible|very poor|poor|below average|fair|average|above average|good|very good|excellent",
-    "very low|low|medium|moderate|high|very high",
-    "none|no experience|novice|beginner|basic|intermediate|advanced|expert",
-    "definitely not|no|probably not|maybe|might or might not|sometimes|partially|partly|probably"
-    "|probably yes|yes|definitely|definitely yes",
-    "irrelevant|a little|somewhat|very|mandatory",
-    "freshman|sophomore|junior|senior",
-]
-_WEAKEST_FIRST = (
-    "not at all|not|not very,not so,not too|slightly,a little,a bit|somewhat|moderately|fairly"
-    "|quite,mostly||very,strongly|extremely,completely,totally"
-)
-_DEGREES = {
-    word: degree
-    for degree, words in enumerate(_WEAKEST_FIRST.split("|"), 1)
-    for word in words.split(",")
-}
-_GRADED = re.compile(rf"(?:({'|'.join(sorted(filter(None, _DEGREES), reverse=True))})\b ?)?(\w*)")
-_MIDDLE = re.compile(r"neutral|neither\b.*|undecided|moderate|average|in between")
-_DAYS = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7, "month": 30, "year": 365}
-_SPELT = {
-    r"^(never|none|no)\b.*": "0",
-    r"^(daily|every day)$": "1 a day",
-    r"^(?:every )?(week|month|year)(ly)?$": r"1 a \1",
-    r"\b(once|one)\b": "1",
-    r"\b(twice|two)\b": "2",
-    r"^(a few|several)\b": "3",
-}
-_AMOUNT = re.compile(
-    r"(?:(?P<below>less than|fewer than|under|below|up to|<)|(?P<above>more than|over|above|>))?"
-    r" ?[$€£]?(?P<number>\d[\d,]*(?:\.\d+)?)(?P<thousands>k)?(?:st|nd|rd|th)?(?!\w|[:/.]\d)"
-    r"(?P<rest>.*)"
-)
-_CLOCK = re.compile(r"\d ?[ap]\.?m\b|\d:\d\d")
-_TIME_OF_DAY = re.compile(
-    r"(?P<side>before |after )?(?:between |around )?(?P<hour>\d\d?)(?::(?P<minute>\d\d))?"
-    r"(?::\d\d)?(?:[^a-z]*(?:to|and)?[^a-z]*(?P<half>[ap])\.?m\b)?"
-)
-_PERIOD = re.compile(rf"(?:(per|an?|each|every|/) ?)?\b({'|'.join(_DAYS)})s?\b")
+_BARE_WORD = 8  # the degree of "tidy", between those of "fairly tidy" and "very tidy"
+_BELOW_MIDDLE = 3.5  # "not very tidy" lies below a neutral step, and "slightly tidy" above it
+_PERIOD_DAYS = (1 / 1440, 1 / 24, 1, 7, 30, 365)
+_RATE_DAYS = _PERIOD_DAYS[2:]
+_CLOCK = re.compile(r"\d ?[ap]\.?m\b|\d[:h]\d\d|\d ?(h|uhr)\b")
+_AMOUNT_WORDS = ("below", "above", "numbers", "periods", "rates", "per", "filler")
 
 
 def in_order(options: Collection[str]) -> list[str] | None:
     """The options from least to most, if their words have an order."""
-    words = {re.sub(r"[.!]+$", "", fold(option)): option for option in options}
-    for ranks in (
-        *(_by_ladder(words, ladder) for ladder in _LADDERS),
-        _by_degree(words),
-        _by_amount(words),
-        _by_clock(words),
-    ):
-        if ranks and len(set(ranks)) == len(options):
+    words = {bare(option): option for option in options}
+    for ranks in _readings(list(words)):
+        if ranks and None not in ranks and len(set(ranks)) == len(options):
             return [option for _, option in sorted(zip(ranks, words.values(), strict=True))]
     return None
 
 
 def completed(options: list[str], others: Iterable[list[str]]) -> list[str]:
     """A scale with the steps that nobody chose, as the form's other scales or usual ones have."""
-    for scales, pick in ((others, max), ([usual.split("|") for usual in _USUAL], min)):
-        own = {fold(option): option for option in options}
+    usual = [
+        scale.split("|") for scales in by_language("usual_scales").values() for scale in scales
+    ]
+    for scales, pick in ((others, max), (usual, min)):
+        own = {bare(option): option for option in options}
         most = 5 if len(options) <= 5 and pick is max else 7
-        wider = [s for s in scales if len(s) <= most and own.keys() <= set(map(fold, s))]
-        options = [own.get(fold(step), step) for step in pick(wider, key=len, default=options)]
+        wider = [s for s in scales if len(s) <= most and own.keys() <= set(map(bare, s))]
+        options = [own.get(bare(step), step) for step in pick(wider, key=len, default=options)]
     return options
 
 
-def _by_ladder(words: Collection[str], ladder: str) -> list[float] | None:
-    rungs = ladder.split("|")
-    return [rungs.index(word) for word in words] if set(words) <= set(rungs) else None
+def is_usual_step(option: str, others: Iterable[str]) -> bool:
+    """Whether a step holds only short numbers, the words of scales, and words of `others`.
+
+    Such a step is the form's own wording, even if only one person chose it.
+    """
+    text = bare(option)
+    if any(is_word(ladder, text) for ladder in (*_ladders(), "scale_middle")) or place_in(option):
+        return len(text) <= 40
+    known = ["degrees_weaker", "degrees_stronger", *(f"amount_{kind}" for kind in _AMOUNT_WORDS)]
+    rest = re.sub(r"\d", " ", text)
+    rest = re.sub("|".join(pattern(meaning).pattern for meaning in known), " ", rest)
+    said = {word for other in others for word in re.findall(r"\w+", bare(other))}
+    stems = {_without_opposite(word) for word in re.findall(r"\w+", rest)}
+    long_number = re.search(r"\d{7}|(\d{2,}[ .-]){2}\d{2}", text)
+    return stems <= set(map(_without_opposite, said)) and not long_number
 
 
-def _by_degree(words: Collection[str]) -> list[float] | None:
+@cache
+def _ladders() -> list[str]:
+    return [meaning for meaning in meanings() if meaning.startswith("ladder_")]
+
+
+def _readings(words: list[str]) -> Iterator[list | None]:
+    for language in LANGUAGES:
+        for ladder in _ladders():
+            if rung(ladder, words[0], language) is not None:
+                yield [rung(ladder, word, language) for word in words]
+    for language in LANGUAGES:
+        yield _by_degree(words, language)
+    yield [_amount(word) for word in words]
+    yield _by_clock(words)
+    yield [place_in(word) for word in words]
+
+
+def _by_degree(words: list[str], language: str) -> list[float] | None:
     """Degrees of one quality (not tidy, very tidy), or of two opposites around a middle."""
-    graded = {w: _GRADED.fullmatch(w) for w in words if not _MIDDLE.fullmatch(w)}
-    parts = {word: (found[1] or "", found[2]) for word, found in graded.items() if found}
-    stems = sorted(
-        {stem for _, stem in parts.values() if stem}, key=lambda stem: (-len(stem), stem)
-    )
-    negated = len(stems) == 2 and re.fullmatch(f"(dis|un|in|im){stems[1]}", stems[0])
-    has_middle = len(graded) < len(words)
-    plain = not any(degree for degree, _ in parts.values())
-    if (
-        len(parts) < len(graded)
-        or len(stems) > 2
-        or (plain and not negated and "agree" not in stems)
-    ):
+    graded = {w: _degree(w, language) for w in words if not is_word("scale_middle", w)}
+    parts = {word: found for word, found in graded.items() if found}
+    stems = sorted({stem for _, stem in parts.values() if stem}, key=lambda s: (-len(s), s))
+    negated = len(stems) == 2 and _without_opposite(stems[0]) == stems[1]
+    plain = all(degree == _BARE_WORD for degree, _ in parts.values())
+    if len(parts) < len(graded) or len(stems) > 2 or (plain and not negated):
         return None
     if len(stems) == 2 and not negated and len(words) < 4:
         return None
+    has_middle = len(graded) < len(words)
     ranks: list[float] = []
     for degree, stem in (parts.get(word, (None, "")) for word in words):
         if degree is None:
             ranks.append(0)
         elif len(stems) == 2 or stem == "disagree":
-            ranks.append(_DEGREES[degree] * (-1 if stem == stems[0] else 1))
+            ranks.append(degree * (-1 if stem == stems[0] else 1))
         else:
-            ranks.append(_DEGREES[degree] - has_middle * (_DEGREES["not very"] + 0.5))
+            ranks.append(degree - has_middle * _BELOW_MIDDLE)
     return ranks
 
 
-def _by_amount(words: Collection[str]) -> list[float] | None:
+def _degree(text: str, language: str) -> tuple[int, str] | None:
+    """The degree and the quality of `very tidy`, of `very` or of `tidy`."""
+    if is_word("no", text):
+        return None
+    start, _, last = text.rpartition(" ")
+    for degree, stem in ((text, ""), (start, last)):
+        for meaning, first in (("degrees_weaker", 1), ("degrees_stronger", _BARE_WORD + 1)):
+            if (place := rung(meaning, degree, language)) is not None:
+                return first + place, stem
+    return (_BARE_WORD, text) if text.isalnum() else None
+
+
+def _without_opposite(word: str) -> str:
+    prefixes = "|".join(p for listed in by_language("opposite_prefix").values() for p in listed)
+    return re.sub(f"^({prefixes})", "", word)
+
+
+def _amount(text: str) -> float | None:
     """Counts, bands, spans of time and rates: 0-50, More than 2 years, Twice a week."""
-    ranks = []
-    for word in words:
-        for pattern, digits in _SPELT.items():
-            word = re.sub(pattern, digits, word)
-        if not (found := _AMOUNT.fullmatch(word)) or _CLOCK.search(word):
-            return None
-        amount = float(found["number"].replace(",", "")) * (1000 if found["thousands"] else 1)
-        for per, period in _PERIOD.findall(found["rest"]):
-            amount *= 1 / _DAYS[period] if per else _DAYS[period]
-        below = found["below"] or re.search(r"or (less|fewer|under|younger)", found["rest"])
-        ranks.append(amount * (0.999 if below else 1.001 if found["above"] else 1))
-    return ranks
+    if (rate := rung("amount_rates", text)) is not None:
+        return 1 / _RATE_DAYS[rate]
+    below, above = pattern("amount_below"), pattern("amount_above")
+    start = re.match(rf"(?:({below.pattern}|<)|({above.pattern}|>))? ?[$€£]?", text)
+    assert start is not None
+    rest = text[start.end() :]
+    digits = r"(\d[\d,]*(?:\.\d+)?)(k)?(?:st|nd|rd|th)?(?!\w|[:/.]\d)"
+    if found := re.match(digits, rest):
+        amount = float(found[1].replace(",", "")) * (1000 if found[2] else 1)
+    elif found := pattern("amount_numbers").match(rest):
+        amount = rung("amount_numbers", found[0]) or 0
+    if not found or _CLOCK.search(text):
+        return None
+    rest = rest[found.end() :]
+    spans = rf"({pattern('amount_per').pattern}|/)? ?({pattern('amount_periods').pattern})"
+    for span in re.finditer(spans, rest):
+        days = _PERIOD_DAYS[rung("amount_periods", span[0][len(span[1] or "") :].strip()) or 0]
+        amount *= 1 / days if span[1] else days
+    more = start[0].startswith(">") or above.match(text)
+    return amount * (0.999 if start[1] or below.search(rest) else 1.001 if more else 1)
 
 
-def _by_clock(words: Collection[str]) -> list[float] | None:
+def _by_clock(words: list[str]) -> list[float] | None:
     """Times of day. They start after the longest gap, so that bedtimes run through midnight."""
+    time_of_day = re.compile(
+        rf"(?:(?P<before>{pattern('clock_before').pattern}) "
+        rf"|(?P<after>{pattern('clock_after').pattern}) )?(?:between |around |entre )?"
+        r"(?P<hour>\d\d?)(?:[:h](?P<minute>\d\d))?(?::\d\d)?"
+        r"(?:[^a-z]*(?:to|and)?[^a-z]*(?P<half>[ap])\.?m\b)?"
+    )
     hours = []
     for word in words:
         word = word.replace("midnight", "12am").replace("noon", "12pm")
-        if not (found := _TIME_OF_DAY.match(word)) or not _CLOCK.search(word):
+        if not (found := time_of_day.match(word)) or not _CLOCK.search(word):
             return None
         hour = start = int(found["hour"])
         if found["half"] and start <= 12:
@@ -157,7 +154,7 @@ def _by_clock(words: Collection[str]) -> list[float] | None:
             # In "11-1am" and "11:00 to midnight" the half of the day is that of the end.
             end = re.search(r"(?:-|to|and) ?(\d+)", found[0])
             hour += 12 * bool(end and int(end[1]) % 12 < start % 12)
-        nudge = {"before ": -0.01, "after ": 0.01}.get(found["side"], 0)
+        nudge = -0.01 if found["before"] else 0.01 if found["after"] else 0
         hours.append((hour + int(found["minute"] or 0) / 60 + nudge) % 24)
     ring = sorted(hours)
     first = max(range(len(ring)), key=lambda k: (ring[k] - ring[k - 1]) % 24)

@@ -1,127 +1,101 @@
-"""Goes through an export's columns and says what each one is."""
+"""Goes through an export's columns and says what each one is, or may be."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass, field
-from typing import Any
 
+import numpy as np
+
+from tigermatch.errors import InputError
 from tigermatch.intake.drafting import triads
+from tigermatch.intake.drafting.columns import findings_of
+from tigermatch.intake.drafting.doubts import find_doubts
+from tigermatch.intake.drafting.findings import Finding, Form, Role
+from tigermatch.intake.drafting.headers import mentions
+from tigermatch.intake.drafting.identity import find_identity, find_other_identities
 from tigermatch.intake.drafting.kinds import kind_of
-from tigermatch.intake.drafting.roles import Role, role_of
+from tigermatch.intake.drafting.roles import find_roles, is_scale
 from tigermatch.intake.drafting.scales import completed
-from tigermatch.intake.layout import QUALTRICS_OWN, grid_of
-from tigermatch.intake.options import tally
+from tigermatch.intake.statuses import not_people
 from tigermatch.intake.table import Table
-from tigermatch.intake.text import fold
-from tigermatch.intake.ticks import WRITE_IN
-from tigermatch.people import Column
+from tigermatch.intake.words import is_word
 
 
-@dataclass
-class Finding:
-    name: str
-    column: Column
-    cells: Counter[str] = field(repr=False)
-    words: str = ""  # what it was taken for
-    role: Role | None = None
-    question: dict[str, Any] | None = None  # the settings, if it is scored
-    used: bool = False  # as a question, or as a part of one
-
-
-def survey(table: Table) -> list[Finding]:
-    findings = [Finding(name, column, tally(column)) for name, column in _columns(table).items()]
-    names = [fold(finding.name) for finding in findings]
-    parts = {}
-    for k, finding in enumerate(findings):
-        finding.role = role_of(finding.name, finding.cells)
-        if table.qualtrics and not finding.role and QUALTRICS_OWN.fullmatch(names[k]):
-            finding.role = Role.METADATA
-        if finding.role is Role.ID and "completion time" in names:  # Microsoft Forms counts rows
-            finding.role = Role.RESPONSE_ID if names[k] == "id" else Role.ID
-        if finding.role:
-            finding.words = finding.role.value
-        elif k and (part := triads.part_of(finding.name, finding.column, names[:k])):
-            parts[k] = part
-        else:
-            _take_as_question(finding, table.rows)
-    _tell_seeking_from_gender(findings)
-    _complete_scales([f.question for f in findings if f.question])
-    _attach(findings, parts)
-    return findings
-
-
-def _tell_seeking_from_gender(findings: list[Finding]) -> None:
-    """Of two columns of genders with unknown headers, the one in which many give several."""
-    shares = {
-        k: sum(n for cell, n in f.cells.items() if re.search("[,;]", cell)) / f.cells.total()
-        for k, f in enumerate(findings)
-        if f.role is Role.GENDER and f.cells
-    }
-    if len(shares) > 1 and not any(f.role is Role.SEEKING for f in findings):
-        k = max(shares, key=shares.__getitem__)
-        if shares[k] > 2 * min(shares.values()):
-            findings[k].role, findings[k].words = Role.SEEKING, Role.SEEKING.value
-
-
-def _take_as_question(finding: Finding, rows: int) -> None:
-    finding.words, settings = kind_of(finding.cells, rows)
-    finding.question = settings and {"column": finding.name, **settings}
-    finding.used = bool(settings)
-
-
-def _columns(table: Table) -> dict[str, Column]:
-    """By name, with a multi-select's columns of ticks as one."""
-    grids: dict[str, dict[str, Column]] = {}
-    for k, column in table.columns.items():
-        question, option = grid_of(table.names[k])
-        if option and not WRITE_IN.match(fold(option)):
-            grids.setdefault(question, {})[option] = column
-    ticked = {
-        question
-        for question, rows in grids.items()
-        if question not in table.names and len(rows) > 1 and _are_ticks(rows)
-    }
-    columns = {}
-    for k, column in table.columns.items():
-        question, option = grid_of(name := table.names[k])
-        if question in ticked and option in grids[question]:
-            if question not in columns:
-                columns[question] = table.need(question, purpose="a question")
-        elif name or any(column.cells):
-            columns[name] = column
-    return columns
-
-
-def _are_ticks(rows: dict[str, Column]) -> bool:
-    """Each column holds its own option, or its own number, or nothing."""
-    marks = {fold(option): set(map(fold, filter(None, c.cells))) for option, c in rows.items()}
-    held = [mark for found in marks.values() for mark in found]
-    return (
-        all(len(found) <= 1 for found in marks.values())
-        and any("" in column.cells for column in rows.values())
-        and (
-            all(found <= {option} for option, found in marks.items()) or all(map(str.isdigit, held))
+def survey(table: Table, purpose: str | None, scored_elsewhere: bool = False) -> Form:
+    """With `scored_elsewhere`, a questions.json accounts for the columns of the paper's format."""
+    table = table.take(~np.logical_or.reduce(list(not_people(table).values())))
+    if not table.rows:
+        raise InputError(
+            f"{table.source}: there are no rows under the header. Wait for some answers."
         )
-    )
+    findings = findings_of(table)
+    if scored_elsewhere:
+        findings = [f for f in findings if not re.match("(?i)(self|acc|imp)_", f.name)] or findings
+    form = Form(table.source, table.rows, purpose, table.qualtrics, findings)
+    find_identity(form)
+    for finding in form.findings:
+        if finding.is_plain and not finding.parts:
+            _take_as_question(finding)
+    _refuse_totals(form)
+    _complete_scales(form)
+    find_roles(form)
+    _attach_parts(form)
+    find_other_identities(form)
+    find_doubts(form)
+    return form
 
 
-def _complete_scales(questions: list[dict[str, Any]]) -> None:
-    worded = [q for q in questions if "options" in q and "type" not in q and "rank_of" not in q]
+def _take_as_question(finding: Finding) -> None:
+    finding.words, settings = kind_of(finding.column, finding.cells)
+    finding.question = settings and {"column": finding.name, **settings}
+    if mentions("hint_free_text", finding.name) and not is_scale(finding):
+        finding.words, finding.question = "free text", None
+    elif mentions("hint_personal", finding.name) and not is_scale(finding):
+        finding.words, finding.question = Role.PERSONAL.value, None
+
+
+def _refuse_totals(form: Form) -> None:
+    """A line of units above the answers, or of totals below them, must not pass for a person."""
+    for row in (0, form.rows - 1):
+        cell_of = {f: f.column.cells[f.column.codes[row]] for f in form.findings}
+        unnamed = not any("@" in cell_of[finding] for finding in form.all(Role.EMAIL))
+        for finding in (form.findings[0], *form.all(Role.TIME)):
+            cell = cell_of[finding]
+            timeless = finding.role is Role.TIME and not re.search(r"\d", cell)
+            alone = finding.cells.total() >= form.rows - 1 > 1 and finding.cells[cell] < 2
+            totals = is_word("row_of_totals", cell) and not finding.question
+            if totals or (timeless and unnamed and alone):
+                raise finding.column.error(row, "this row is not a submission. Delete it.")
+
+
+def _complete_scales(form: Form) -> None:
+    worded = [f.question for f in form.findings if is_scale(f) and f.question]
+    worded = [question for question in worded if "options" in question]
     scales = [question["options"] for question in worded]
     for question in worded:
         question["options"] = completed(question["options"], scales)
 
 
-def _attach(findings: list[Finding], parts: dict[int, str]) -> None:
-    """Give each part to the question with the same stem, else to the one before it."""
-    owners = {triads.stem(f.name): f for k, f in enumerate(findings) if k not in parts}
-    for k, part in parts.items():
-        finding = findings[k]
-        before = next(findings[j] for j in range(k, -1, -1) if j not in parts)
-        owner = owners.get(triads.stem(finding.name), before)
+def _attach_parts(form: Form) -> None:
+    """Give each acceptability and importance to the question of its name, else the one before."""
+    stems: dict[str, Finding] = {}
+    before: Finding | None = None
+    for finding in form.findings:
+        free = before and finding.is_plain and not finding.parts
+        part = triads.part_of(finding.name, finding.column, stems) if free else None
+        if not part or not before:
+            stems[triads.stem(finding.name)] = before = finding
+            continue
+        owner = stems.get(triads.stem(finding.name), before)
         what = "the answers accepted" if part == "accept_column" else "the importance"
+        question = owner.question if owner.scored else None
+        if question and part not in question:
+            joined = triads.attached(question, owner.column, part, finding.name, finding.column)
+            if joined:
+                owner.question, finding.owner, finding.question = joined, owner, None
+                finding.words = f"{what} on {owner.name}"
+                continue
         finding.words = f"perhaps {what} on {owner.name}, but it cannot be read as that"
-        free = owner.question if owner.question and part not in owner.question else None
-        if free and (joined := triads.attached(free, part, finding.name, finding.column)):
-            owner.question, finding.words = joined, f"{what} on {owner.name}"
-            finding.used = True
+        vetoes = any(is_word("importance_veto", cell) for cell in finding.column.cells[:100])
+        if finding.cells and (vetoes or part == "accept_column"):
+            finding.doubts.append(Role.DEAL_BREAKER)
+        else:
+            finding.question = None

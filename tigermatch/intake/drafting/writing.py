@@ -10,14 +10,14 @@ _WIDTH = 100
 
 class Section(NamedTuple):
     comment: str
-    settings: Mapping[str, Any]
+    settings: Mapping[str, Any]  # those that are None or empty are not written
     heading: str = ""
     active: bool = True
 
     def text(self) -> str:
         lines = [self.heading] * bool(self.heading)
         for name, value in self.settings.items():
-            lines += _setting(name, value)
+            lines += _setting(name, value) if value not in (None, []) else []
         prefix = "" if self.active else "# "
         return "\n".join([*comment_lines(self.comment), *(prefix + line for line in lines)])
 

@@ -38,12 +38,29 @@ def has_word(meaning: str, text: str) -> bool:
     return bool(pattern(meaning).search(bare(text)))
 
 
+def rung(meaning: str, text: str, language: str | None = None) -> int | None:
+    """For a meaning whose expressions stand in an order: the place of the one that the text is."""
+    for entries in (_in_order(meaning, name) for name in ([language] if language else LANGUAGES)):
+        for place, entry in enumerate(entries):
+            if entry.fullmatch(bare(text)):
+                return place
+    return None
+
+
 @cache
 def pattern(meaning: str) -> re.Pattern[str]:
     """One expression for a meaning in every language. It neither starts nor ends within a word."""
-    listed = "|".join(entry for entries in by_language(meaning).values() for entry in entries)
-    listed = re.sub(r"\{([a-z_]+)\}", lambda found: pattern(found[1]).pattern, listed)
-    return re.compile(rf"(?<![^\W_])(?:{listed})(?![^\W_])")
+    return _compiled("|".join(e for entries in by_language(meaning).values() for e in entries))
+
+
+@cache
+def _in_order(meaning: str, language: str) -> list[re.Pattern[str]]:
+    return list(map(_compiled, by_language(meaning).get(language, ())))
+
+
+def _compiled(expression: str) -> re.Pattern[str]:
+    whole = re.sub(r"\{([a-z_]+)\}", lambda found: pattern(found[1]).pattern, expression)
+    return re.compile(rf"(?<![^\W_])(?:{whole})(?![^\W_])")
 
 
 def by_language(meaning: str) -> dict[str, list[str]]:

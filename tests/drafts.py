@@ -1,0 +1,29 @@
+"""Small invented forms for the tests of `init`."""
+
+import pandas as pd
+
+from tigermatch.intake.drafting.survey import survey
+from tigermatch.intake.table import read_table
+
+PLAIN = {"Tidy": [1, 2, 3, 4, 5, 3] * 2, "Early": [5, 4, 2, 2, 1, 3] * 2}
+NAMES = [
+    f"{first} {last}"
+    for first, last in zip(
+        ["Ana", "Bo", "Cyrus", "Dina", "Emil", "Flo", "Gus", "Hana", "Ivo", "Jun", "Kai", "Lea"],
+        ["Alder", "Birch", "Cedar", "Damson", "Elm", "Fir"] * 2,
+        strict=True,
+    )
+]
+EMAILS = [f"{name.lower().replace(' ', '.')}@example.org" for name in NAMES]
+
+
+def surveyed(columns, purpose=None, rows=12):
+    """What `init` makes of these columns. Short ones are repeated."""
+    frame = pd.DataFrame({name: (list(cells) * rows)[:rows] for name, cells in columns.items()})
+    return survey(read_table(frame, everything=True), purpose)
+
+
+def finding(name, cells, purpose=None, **others):
+    """What `init` makes of one column of a form in English."""
+    columns = {"How tidy are you?": PLAIN["Tidy"], **others, name: cells}
+    return surveyed(columns, purpose, max(12, len(cells))).findings[-1]
