@@ -37,6 +37,7 @@ def test_options_are_inferred_whatever_the_order_of_the_rows(order):
     found = entries({"type": "multi", "skip": ["Never, ever"]}, cells[::order])
     assert found[::order] == [0b11, 0b01, 0b10, 0]
     assert entries({"type": "multi"}, ["", ""]) == [0, 0]
+    assert entries({"type": "multi"}, ["a;b\nc", "a;b", ";"]) == [0b111, 0b011, 0]
 
 
 def test_inferred_options_include_those_only_accepted_or_judged():
@@ -237,8 +238,8 @@ def test_one_run_reports_the_faulty_rows_of_every_column():
     columns = {"q": [9, 1, 9], "ok": ["", "near", ""], "weight": ["", "", "7"], "km": [1, "far", 2]}
     with pytest.raises(tm.InputError) as caught:
         answers_of(triad, *others, **columns)
-    places = ["row 1, column 'q'", "row 2, column 'ok'", "row 3, column 'weight'"]
-    places += ["row 2, column 'km'", "no column 'gone'"]
+    places = ["no column 'gone'", "row 1, column 'q'", "row 2, column 'ok'"]
+    places += ["row 3, column 'weight'", "row 2, column 'km'"]
     lines = str(caught.value).splitlines()
     assert all(place in line for place, line in zip(places, lines, strict=True))
-    assert "The same in row 3." in lines[0]
+    assert "The same in row 3." in lines[1]

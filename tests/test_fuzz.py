@@ -21,7 +21,8 @@ import tigermatch as tm
 from tigermatch.api.factorize import AlsSettings, LogColumns, read_inputs
 from tigermatch.cli.submission import read_profile
 from tigermatch.config import Config
-from tigermatch.intake.drafting.draft import draft_config
+from tigermatch.intake.drafting.draft import Draft
+from tigermatch.intake.drafting.survey import survey
 from tigermatch.intake.markets import read_market
 from tigermatch.intake.questions import Question
 from tigermatch.intake.table import read_table
@@ -75,8 +76,8 @@ a,2026-01-04 10:00,Woman,Men,20,3,2;3,50,Soup
 
 
 def drafted(path):
-    draft = draft_config(read_table(path, everything=True), None, None, None)
-    return tm.read_cohort(path, config=tomllib.loads(draft.text))
+    draft = Draft(survey(read_table(path, everything=True), None), None, None)
+    return tm.read_cohort(path, config=tomllib.loads(draft.text(undecided=False)))
 
 
 def logged(log, people):

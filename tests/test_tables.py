@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+from datetime import datetime
 
 import pandas as pd
 import pytest
@@ -128,6 +129,8 @@ def test_a_run_of_checkboxes_with_repeated_headers_and_markdown(tmp_path):
     column = read_table(path, ["Yes (2) .. Otro"]).find("yes (2) .. otro")
     assert list(map(json.loads, column.values(str, object))) == [["Yes", "No"], ["Maybe"]]
     assert read_table(path, everything=True).find("Otro .. Maybe") is None
+    ticked = read_table(pd.DataFrame({"Men": [""], "Other": ["Other"]}), ["Men .. Other"])
+    assert ticked.find("Men .. Other").cells == ['["Other"]']
 
 
 def test_a_finished_response_replaces_a_partial_one_that_has_no_time():
@@ -136,6 +139,18 @@ def test_a_finished_response_replaces_a_partial_one_that_has_no_time():
     frame["Submit Date (UTC)"] = ["2031-04-05 10:00:00", "", ""]
     config = {"keep_unfinished": True, "question": [{"column": "q", "max": 5}]}
     assert tm.read_cohort(frame, config=config).answers.sheet.entry.tolist() == [[1], [3]]
+
+
+def test_an_anonymous_microsoft_form(tmp_path):
+    rows = [["ID", "Completion time", "Email", "Name", "Name2", "Email2", "Rank\xa0\r\nthese\n"]]
+    sent = [("al", "a;b;"), ("bo", "a;b;"), ("al", "b;a;")]
+    for k, (name, ranking) in enumerate(sent, 1):
+        rows.append([k, datetime(2031, 4, k), "anonymous", None, name, f"{name}@x.org", ranking])
+    asked = {"column": "Rank these", "options": ["a", "b"], "rank_of": "a"}
+    config = {"id": "Email2", "question": [asked]}
+    cohort = tm.read_cohort(save(tmp_path / "a.xlsx", rows), config=config)
+    assert list(cohort.ids) == ["bo@x.org", "al@x.org"]
+    assert cohort.answers.sheet.entry.tolist() == [[1], [2]]
 
 
 def test_qualtrics_with_one_header_row(caplog):

@@ -11,7 +11,6 @@ from tigermatch.intake.words import bare, is_word, pattern
 from tigermatch.people import Column
 
 ANY_ANSWER = 999
-TOLERANCE_WORDS = {"same answer": 0, "same": 0, "any answer": ANY_ANSWER, "any": ANY_ANSWER}
 _PRIORITY_DOMAINS = {
     "shared values": "values",
     "communication style": "communication",

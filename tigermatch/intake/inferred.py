@@ -48,7 +48,10 @@ def with_options(table: Table, question: Question, questions: Sequence[Question]
 def _answers(column: Column, question: Question) -> set[str]:
     cells = Counter({c: n for c, n in tally(column).items() if fold(c) not in question.skipped})
     lists = Counter({c: n for c, n in cells.items() if question.type == "multi" or is_list(c)})
-    return _folded([*split_cells(lists).values(), cells.keys() - lists.keys()])
+    found = _folded([cells.keys() - lists.keys()])
+    for cell, items in split_cells(lists).items():  # a line break divides, whatever else does
+        found.update(map(fold, items if is_list(cell) else "\n".join(items).split("\n")))
+    return found
 
 
 def _accepted(column: Column, known: set[str]) -> set[str]:

@@ -35,15 +35,19 @@ def check_questions(questions: Sequence[Question], source: object) -> None:
 
 def read_answers(table: Table, questions: Sequence[Question]) -> Answers:
     """An error lists the faulty rows of all columns."""
-    try:
-        return _answers(table, [with_options(table, q, questions) for q in questions])
-    except InputError as first:
-        with Faults() as faults:
-            for question in questions:
+    with Faults() as faults:
+        asked = []
+        for question in questions:
+            with faults.collecting():
+                asked.append(with_options(table, question, questions))
+        if not faults.lines:
+            with faults.collecting():
+                answers = _answers(table, asked)
+        if faults.lines:  # reading stops at the first faulty column
+            for question in asked:
                 with faults.collecting():
-                    _check_cells(table, with_options(table, question, questions), questions, faults)
-            faults.add(first)
-        raise
+                    _check_cells(table, question, asked, faults)
+    return answers
 
 
 def _check_cells(

@@ -73,8 +73,10 @@ class Table:
                 )
             if found:
                 return self.columns[found[0]]
-            if ticks := self._ticks.get(name_key(name)) or self._run_of(name):
+            if ticks := self._ticks.get(name_key(name)):
                 return gather_ticks(name, ticks)
+            if ticks := self._run_of(name):
+                return gather_ticks(name, ticks, plain_other=True)
         return None
 
     def _run_of(self, name: str) -> dict[str, Column]:

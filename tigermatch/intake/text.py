@@ -18,7 +18,6 @@ from tigermatch.intake.paths import as_path
 from tigermatch.intake.python_lists import python_list
 
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
-OPT_OUT = r"opt.?out|unsubscribe|do not (contact|e-?mail)"  # in the header of such a column
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _JOINS = re.compile(r"\s*[;,|\n]\s*")
 
@@ -69,7 +68,7 @@ def selection(cell: str, known: Collection[str]) -> list[str]:
     pieces = [fold(piece) for piece in _JOINS.split(cell) if piece]
     if not (by_pieces := _in_pieces(tuple(known))):
         return pieces
-    longest, items = max(map(len, by_pieces)), []
+    longest, items = max(1, *map(len, by_pieces)), []
     pieces.reverse()
     while pieces:
         ahead = tuple(pieces[: -longest - 1 : -1])

@@ -1,7 +1,6 @@
 """A multi-select that a tool wrote as one column for each option."""
 
 import json
-import re
 from dataclasses import replace
 from itertools import compress
 
@@ -12,16 +11,23 @@ from tigermatch.intake.layout import name_key
 from tigermatch.intake.words import is_word
 from tigermatch.people import Column
 
-WRITE_IN = re.compile(r"other\W*$|text$|.*please specify")  # the folded name of such an option
 
+def gather_ticks(question: str, columns: dict[str, Column], plain_other: bool = False) -> Column:
+    """One column of JSON lists, from a column for each option. Write-ins are left out.
 
-def gather_ticks(question: str, columns: dict[str, Column]) -> Column:
-    """One column of JSON lists, from a column for each option. Write-ins are left out."""
-    options = [name for name in columns if not is_word("write_in_option", name)] or list(columns)
+    With `plain_other`, an "Other" whose cells only repeat its header is an option like the rest.
+    """
+    held_by = {
+        option: set(map(name_key, column.cells)) - {""} for option, column in columns.items()
+    }
+    options = [
+        option
+        for option, marks in held_by.items()
+        if not is_word("write_in_option", option) or (plain_other and marks == {name_key(option)})
+    ] or list(columns)
     ticked = []
     for option in options:
-        column = columns[option]
-        marks = set(map(name_key, column.cells)) - {""}
+        column, marks = columns[option], held_by[option]
         if marks != {name_key(option)}:  # an option may itself be "No"
             marks = {mark for mark in marks if not is_word("no", mark)}
         if len(marks) > 1:
