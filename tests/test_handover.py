@@ -245,7 +245,8 @@ def test_a_reader_finds_the_earlier_results_or_the_new_ones(kind, stored, cli):
     def read():
         result = cli(*reader.split(), "--out", "read")
         assert result.status == 0, result.err
-        return json.loads(Path("read/summary.json").read_text())["input_hash"]
+        summary = json.loads(Path("read/summary.json").read_text())
+        return summary["input_hash"], json.dumps(summary["settings"])
 
     def keep(_, target):
         if Path(target).name != "status.json":
