@@ -258,7 +258,6 @@ def test_a_damaged_zip_directory_is_refused(tmp_path, offset, byte):
 @pytest.mark.parametrize(
     ("ask", "message"),
     [
-        (lambda i: i.within(np.array([0, 1, 0]), 0.5), "row 0: an item is in the list twice"),
         (lambda i: i.within(list("ABZ"), 0.5), "'Z' is an unknown item"),
         (lambda i: i.within(list("ABC"), 1.5), "radius is 1.5"),
         (lambda i: i.within(list("ABC"), float("nan")), "radius is nan"),

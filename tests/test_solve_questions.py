@@ -144,6 +144,15 @@ def test_an_edge_list_in_one_direction_is_undirected(solve):
     assert solve("source,target,weight\n1,2,3\n2,3,1\n") == [("1", "2", 3)]
 
 
+def test_ordinals_with_gaps_are_ranks(solve):
+    assert solve("id,a,b\na,,3rd\nb,2nd,\n") == [("a", "b", 5)]
+
+
+def test_thousands_that_the_column_explains(solve):
+    pairs = solve("a;b;score\np;q;1.200,5\nr;s;2.500\nq;r;3\n")
+    assert pairs == [("p", "q", 1200.5), ("r", "s", 2500)]
+
+
 def test_a_true_minus_sign(solve):
     audit = [("Eve Orr", "Dan Poe")]
     assert solve("utf8-minus/p.csv", audit=audit) == [("Dan Poe", "Eve Orr", -4.5)]
@@ -204,6 +213,8 @@ def test_a_mapping_in_which_one_side_ranks(projects):
         ("id,Cost [a],Cost [b]\na,,1\nb,1,\n", "looks like a distance"),
         ("a,b,score\np,q,950\nq,r,1.200\n", "'1.200' could be thousands or a decimal"),
         ("id,Score [a],Score [b]\na,,950\nb,1.200,\n", "'1.200' could be thousands"),
+        ("id,Rate [a],Rate [b],Rate [c]\na,,1,2\nb,2,,1\nc,1,2,\n", "could be ranks"),
+        ("id,Score [1],Score [2]\n1,5,4\n2,7,9\n", "rows and columns have the same numbers"),
         ("from,to,weight\na,b,1\nb,c,1\n", "no pair has both directions"),
         ("a,b,score\np,q,1\nq,p,2\n", "head the columns `from` and `to`"),
         ("a,b,score\n1,1,5\n1,2,1\n", "give --numbering separate"),

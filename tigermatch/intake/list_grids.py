@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from tigermatch.errors import Faults, InputError, listed, quoted
 from tigermatch.intake.layout import grid_of
 from tigermatch.intake.list_tables import choice_titles, from_parts, rank_in, ranks_in
-from tigermatch.intake.listings import Listings
+from tigermatch.intake.listings import NUMBERED_ALIKE, Listings
 from tigermatch.intake.market_options import TableOptions
 from tigermatch.intake.names import Names
 from tigermatch.intake.rankings.cells import place_in
+from tigermatch.intake.rankings.ordinals import is_unranked, speaks_of_places
 from tigermatch.intake.row_faults import Origins
 from tigermatch.intake.scored_pairs import (
     ScoredPairs,
@@ -63,6 +64,8 @@ def from_grid(
             unknown.add(InputError(f"{source}: {fault}"))
     people = [_headed_by(column, names) for column in columns]
     if (options.cells or _cells_of(columns, people, owner)) == "scores":
+        if not options.numbering:
+            _refuse_two_numberings(columns, people, owner)
         return _from_scores(names, owner, columns, people, faults)
     parts = []
     for column, person in zip(columns, people, strict=True):
@@ -93,23 +96,30 @@ def _own_cell_is_blank(column: Column, names: Names, owner: NDArray[np.int32]) -
 
 
 def _cells_of(columns: list[Column], people: list[int], owner: NDArray[np.int32]) -> str:
-    """Ranks or scores, if the header or the cells leave no doubt. The best is 1 in only one."""
+    """Ranks or scores, if the header and the cells leave no doubt."""
     question = " ".join({grid_of(column.name)[0] for column in columns})
     ranked, scored = has_word("rank_title", question), has_word("score_title", question)
     if has_word("cost_title", question) and not ranked:
         raise least_cost_error(columns[0])
-    if scored and not ranked:
-        return "scores"
+    if (ranked and not scored) or all(map(_holds_ordinals, columns)):
+        return "ranks"
     numbers = np.stack([_first_numbers(column) for column in columns], axis=1)
     numbers[owner[:_TELLING_ROWS, None] == np.array(people)] = np.nan
     rows = [np.sort(row[~np.isnan(row) & (row != 0)]) for row in numbers]
-    if (ranked and not scored) or _are_rankings([row for row in rows if len(row)]):
-        return "ranks"
+    rankings = _are_rankings([row for row in rows if len(row)])
+    if not ranked and rankings != scored:
+        return "ranks" if rankings else "scores"
     raise InputError(
         f"{columns[0].source}: the numbers under {listed((c.name for c in columns), 3)} could be "
         "ranks, where 1 is the best, or scores, where the highest is. Give --cells ranks or "
         "--cells scores."
     )
+
+
+def _holds_ordinals(column: Column) -> bool:
+    """Such as `2nd` and `First choice`, which are never scores."""
+    cells = column.cells[:_TELLING_ROWS]
+    return all(is_unranked(cell) or speaks_of_places(cell) for cell in cells)
 
 
 def _first_numbers(column: Column) -> NDArray[np.float64]:
@@ -133,6 +143,23 @@ def _are_rankings(rows: Sequence[NDArray[np.float64]]) -> bool:
         counting += bool(row[0] == 1 and (in_turn | (steps <= 1)).all())
         tied += bool(1 < np.count_nonzero(steps) < len(row))
     return counting >= _MOSTLY * len(rows) and 2 * tied <= len(rows)
+
+
+def _refuse_two_numberings(
+    columns: list[Column], people: list[int], owner: NDArray[np.int32]
+) -> None:
+    """Among numbered people, a diagonal that varies suggests that row 1 is not column 1."""
+    diagonal = {
+        column.cells[code]
+        for column, person in zip(columns, people, strict=True)
+        if (grid_of(column.name)[1] or column.name).isdigit()
+        for code in column.codes[owner == person].tolist()
+    }
+    if len(diagonal - {""}) > 1:
+        raise InputError(
+            f"{columns[0].source}: its rows and columns have the same numbers, and the diagonal "
+            f"holds scores.{NUMBERED_ALIKE} If they are the same people, give --numbering shared."
+        )
 
 
 def _from_scores(

@@ -41,7 +41,7 @@ def from_long(
     owner = people_in(owners, names, faults)
     other = people_in(candidates, names, faults, blanks=True)
     rank = ranks_in(ranks, options, faults)
-    no_rank, nobody = ~ranks.values(bool, bool), other == -1
+    no_rank, nobody = rank == -1, other == -1
     for column, lacking in ((ranks, no_rank & ~nobody), (candidates, nobody & (rank > 0))):
         error = partial(column.error, fault="the cell is blank. Fill it in.")
         add_each(faults, np.flatnonzero(lacking), error)
@@ -68,7 +68,7 @@ def from_parts(
     if (owner < 0).any():
         parts = [(r[(k := owner[r] >= 0)], other[k], rank[k]) for r, other, rank in parts]
     rows, other, rank = map(np.concatenate, zip(*parts, strict=True))
-    if not len(rows):
+    if not len(rows) and (owner >= 0).all():
         explain_strangers(columns[0].source, faults)
     origins = Origins(columns, [part[0] for part in parts])
     return ranked(names, owner[rows], other, rank, origins, faults)

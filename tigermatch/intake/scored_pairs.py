@@ -24,7 +24,7 @@ from tigermatch.people import Column
 from tigermatch.runtime.progress import note
 
 _LARGEST = 1e15
-_LEAST_BESIDE_THOUSANDS = 10
+_SAMPLE = 2000  # distinct cells
 
 
 class ScoredPairs(NamedTuple):
@@ -117,15 +117,20 @@ def scores_in(columns: Sequence[Column], faults: Faults) -> list[NDArray[np.floa
         raise InputError(f"{column.source}: some scores are not clear. {mend}") from None
     odd = np.flatnonzero(~(np.abs(scores) <= _LARGEST)).tolist()
     wrong = list(islice((k for k in odd if not is_unranked(column.cells[k])), MOST_WRONG))
-    # Beside `2,5`, a `1.250` is as likely to have been pasted from elsewhere as to be thousands.
-    large = np.flatnonzero((np.abs(scores) >= 1000) & (scores % 1 == 0))
-    dotted = large[np.abs(plain_numbers([column.cells[k] for k in large.tolist()])) < 1000]
-    if len(dotted) and np.nanmin(np.abs(scores)) < _LEAST_BESIDE_THOUSANDS:
-        wrong += dotted[:MOST_WRONG].tolist()
+    wrong += _pasted(column, scores)
     with faults.collecting():
         column.refuse({k: f"{quoted(column.cells[k])} is not a clear score. {mend}" for k in wrong})
     scores[odd] = np.nan
     return np.split(scores.take(column.codes), len(columns))
+
+
+def _pasted(column: Column, scores: NDArray[np.float64]) -> list[int]:
+    """Beside `2,5`, a `1.250` may be from another program, unless a `1.250,5` shows its meaning."""
+    if not any("," in cell for cell in column.cells[:_SAMPLE]):
+        return []
+    dotted = np.flatnonzero(np.abs(plain_numbers(column.cells)) < np.abs(scores))
+    grouped = len(dotted) and any("." in cell and "," in cell for cell in column.cells)
+    return [] if grouped else list(dotted[:MOST_WRONG])
 
 
 def _stacked(columns: Sequence[Column]) -> Column:

@@ -17,6 +17,7 @@ from tigermatch.intake.rankings.lists import (
 )
 from tigermatch.intake.rankings.orders import (
     TIES,
+    Orders,
     Refuse,
     nested_orders,
     note_repeats,
@@ -126,5 +127,5 @@ def _from_numbers(lists: Any, finder: ItemFinder, refuse: Refuse) -> Places:
         mend = f"Number the items from 0 to {size - 1} with -1 for a gap, or give the index its"
         refuse({row: f"{lists[row, col]} is an unknown item. {mend} `items`."})
     places, repeats = placed(lists, size)
-    refuse_repeats(repeats, refuse)
+    refuse_repeats(Orders(list(finder.items), lists), repeats, refuse)
     return places

@@ -91,10 +91,14 @@ def refusing(name_of: Callable[[int], str]) -> Refuse:
     return refuse
 
 
-def refuse_repeats(repeats: NDArray[np.bool_], refuse: Refuse) -> None:
+def refuse_repeats(orders: Orders, repeats: NDArray[np.bool_], refuse: Refuse) -> None:
     """For lists of item numbers. A program wrote them, so a repeat is damage and not a tick."""
-    rows = np.flatnonzero(repeats)[:_MOST_WRONG].tolist()
-    refuse(dict.fromkeys(rows, "an item is in the list twice. Keep one of the two."))
+    wrong = {}
+    for row in np.flatnonzero(repeats)[:_MOST_WRONG].tolist():
+        numbers = orders.numbers[row].astype(np.intp)
+        item = quoted(orders.names[np.bincount(numbers[numbers >= 0]).argmax()])
+        wrong[row] = f"the item {item} is in the list twice. Keep one of the two."
+    refuse(wrong)
 
 
 def note_repeats(source: str, rows: NDArray[np.integer]) -> None:

@@ -74,12 +74,13 @@ def read_preflib(path: Path) -> RankLists:
     if not names:
         raise InputError(f"{path}: no `# ALTERNATIVE NAME 1: ...` lines. Restore the header.")
     _check_totals(path, {"VOTERS": sum(counts), "ALTERNATIVES": len(names)}, stated)
+    numbered = nested_orders((tied_list(order, ",") for order in orders), str(path))
     places, repeats = resolve(
-        [nested_orders((tied_list(order, ",") for order in orders), str(path))],
+        [numbered],
         ItemFinder(list(names), str(path)),
         refuse := refusing(lambda row: f"{path}, line {lines[row]}"),
     )
-    refuse_repeats(repeats, refuse)
+    refuse_repeats(numbered, repeats, refuse)
     if kind in _COMPLETE and (short := (places == LEFT_OUT).any(axis=1)).any():
         raise InputError(
             f"{path}, line {lines[short.argmax()]}: this order leaves items out, which none in a "
