@@ -131,7 +131,8 @@ def _first_numbers(column: Column) -> NDArray[np.float64]:
         except ValueError:
             return -1 if any(map(str.isdigit, cell)) else np.nan
 
-    return np.array([read(column.cells[code]) for code in column.codes[:_TELLING_ROWS].tolist()])
+    codes = column.codes[:_TELLING_ROWS].tolist()
+    return np.array([read(column.cells[code]) for code in codes], float)
 
 
 def _are_rankings(rows: Sequence[NDArray[np.float64]]) -> bool:
