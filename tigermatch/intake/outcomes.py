@@ -1,14 +1,12 @@
 """The outcome of each row of a log: like or pass, from words or from ratings."""
 
 import re
-from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, quoted
-from tigermatch.intake.own_factors import decimal_cells
-from tigermatch.intake.pieces import plain_numbers
+from tigermatch.intake.own_factors import decimal, decimal_cells
 from tigermatch.intake.text import fold, whole_number
 from tigermatch.intake.unread import named_as
 from tigermatch.intake.words import is_word
@@ -18,6 +16,7 @@ from tigermatch.runtime.progress import note
 BLANK = -1
 _LOPSIDED = 3  # ratings that reach this much further one way may use -1 or -99 for "no rating"
 _FEW = 10  # distinct cells
+_MOST_JUDGED = 1000  # distinct cells
 _HIGHEST_RATING = 100
 _ENOUGH_REPEATS = 10  # rows of senders who had a row before, to see that a column never varies
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
@@ -36,7 +35,7 @@ def read_outcomes(column: Column, like_from: float | None) -> NDArray[np.int8]:
     """1 for a like, 0 for a pass, or BLANK. Ratings of `like_from` and more are likes."""
     if like_from is None and not _holds_ratings(column):
         return column.values(_outcome, np.int8)
-    ratings = decimal_cells(column, blank=np.nan)
+    ratings = decimal_cells(column, blanks=True)
     if like_from is not None:
         liked = ratings >= like_from
     else:
@@ -58,15 +57,13 @@ def read_outcomes(column: Column, like_from: float | None) -> NDArray[np.int8]:
 def _holds_ratings(column: Column) -> bool:
     """Whether most cells are numbers, and some of those are no 1, 0 or -1."""
     values = _numbers(column)
-    numbers, filled = ~np.isnan(values), len(column.cells) - ("" in column.cells)
+    numbers, filled = ~np.isnan(values), sum(map(bool, column.cells[:_MOST_JUDGED]))
     return bool(2 * numbers.sum() > filled and (numbers & ~np.isin(values, (-1, 0, 1))).any())
 
 
 def _numbers(column: Column) -> NDArray[np.float64]:
-    """The value of each distinct cell, or NaN."""
-    with suppress(InputError):
-        return decimal_cells(column, blank=np.nan)
-    return plain_numbers(column.cells)
+    """The value of each distinct cell, or NaN. Of very many cells, the first stand for all."""
+    return np.array([decimal(cell) for cell in column.cells[:_MOST_JUDGED]])
 
 
 def _outcome(cell: str) -> int:
@@ -82,20 +79,21 @@ def may_be_outcome(column: Column, senders: Column | None = None) -> bool:
 
     It does if it holds passes, few values or ratings, unless it only describes the `senders`.
     """
-    cells, rows = [cell for cell in column.cells if cell], len(column.codes)
-    if senders and len(column.cells) > 1 and _constant_for(senders, column):
+    cells, rows = [cell for cell in column.cells[:_MOST_JUDGED] if cell], len(column.codes)
+    named = named_as("hint_outcome", column)
+    if senders and not named and len(column.cells) > 1 and _constant_for(senders, column):
         return False
     if len(column.cells) < 2 or holds_passes(column):
         return holds_passes(column)
     values = _numbers(column)
     values = values[~np.isnan(values)]
     if 2 * len(values) > len(cells):
-        counts_rows = len(values) == rows and (np.diff(values) == 1).all()
+        counts_rows = len(column.cells) == rows and (np.diff(values) == 1).all()
         rated = values.min() < 0 or values.max() <= _HIGHEST_RATING
-        return named_as("hint_outcome", column) or (rated and not counts_rows)
+        return named or (rated and not counts_rows)
     if len(cells) > _FEW or _DATE.match(cells[0]):
         return False
-    return 2 * len(cells) <= rows or named_as("hint_outcome", column)
+    return 2 * len(cells) <= rows or named
 
 
 def holds_passes(column: Column) -> bool:

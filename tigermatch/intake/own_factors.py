@@ -130,18 +130,23 @@ def read_factor_table(source: Source, id_column: str | None, encoding: str | Non
     return checked_factors(arrays, table.source)
 
 
-def decimal_cells(column: Column, blank: float | None = None) -> NDArray[np.float64]:
-    """The value of each distinct cell. Factors and ratings have no thousands marks to confuse."""
+def decimal_cells(column: Column, blanks: bool = False) -> NDArray[np.float64]:
+    """The value of each distinct cell. If `blanks` are allowed, they are NaN."""
 
-    def decimal(cell: str) -> float:
-        if not cell and blank is not None:
-            return blank
-        with suppress(ValueError):
-            if math.isfinite(value := float(fold(cell).replace(",", "."))):
-                return value
-        raise ValueError("is not a number. Mend it, or drop the row.")
+    def checked(cell: str) -> float:
+        if math.isnan(value := decimal(cell)) and (cell or not blanks):
+            raise ValueError("is not a number. Mend it, or drop the row.")
+        return value
 
     values = plain_numbers(column.cells)
-    others, read = parse_others(column, ~np.isnan(values), decimal)
+    others, read = parse_others(column, ~np.isnan(values), checked)
     values[others] = read
     return values
+
+
+def decimal(cell: str) -> float:
+    """NaN for no number. Factors and ratings have no thousands mark, so a comma is a point."""
+    with suppress(ValueError):
+        if math.isfinite(value := float(fold(cell).replace(",", "."))):
+            return value
+    return math.nan

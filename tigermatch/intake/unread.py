@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -43,8 +42,11 @@ class _Start:
         self._part, self.name, self.layout, self.rows = part, part.name, part.layout, 0
 
     def batches(self, wanted: list[int]) -> Iterator[Iterable[pa.Array]]:
-        for batch in islice(self._part.batches(wanted), 1):
-            yield [values[:_FIRST_ROWS] for values in batch]
+        left = _FIRST_ROWS
+        for batch in self._part.batches(wanted):
+            yield (start := [values[:left] for values in batch])
+            if not (left := left - len(start[0])):
+                return
 
 
 def named_as(meaning: str, column: Column) -> bool:
