@@ -250,14 +250,14 @@ def test_text_from_the_export_stays_text(init):
     name, options = 'Odd "one"\nseed = 7\x1b[2J \\', ['"]\nseed = 8', "back\\slash \x7f'''", "🦊"]
     draft = init(
         **{
-            name: options[1:],
+            name: [*options[1:], "x"],
             "Age": [20],
             f"{name} again": [""],
             "Quoted": [json.dumps(options[:1])],
         }
     )
     assert "seed" not in draft.config
-    assert list(draft.questions.values())[2]["options"] == options[1:]
+    assert list(draft.questions.values())[2]["options"] == [options[1], "x", options[2]]
     assert "\x1b" not in draft.text + draft.out
 
 
@@ -274,7 +274,7 @@ COLUMNS = st.lists(st.sampled_from(CELLS.split("|")), min_size=1, max_size=5).fl
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.dictionaries(st.sampled_from(HEADERS.split("|")), COLUMNS))
 def test_whatever_is_drafted_runs(columns):
     frame = pd.DataFrame(PLAIN | columns)

@@ -75,6 +75,6 @@ def _folded(lists: Iterable[Iterable[str]]) -> set[str]:
 
 
 def _spelling(name: str) -> str:
-    """`2.0` is the option `2`."""
+    """`2.0` is the option `2`. `2,0` stays, or a multi-select would part it."""
     number = whole_number(name)
-    return name if number is None else str(number)
+    return name if number is None or "," in name else str(number)

@@ -15,10 +15,11 @@ from tigermatch.kernels.heaps import Lists
 
 # A spreadsheet runs such a cell as a formula, unless it is a plain number.
 _FORMULA, _NUMBER = r"^'*[=+\-@\t\r]", r"^[+-]?\d+(\.\d+)?$"
-# Excel takes such text for a number, a date or a sum, and so changes it: 007, 3-4, 1E5, +44 20 79.
-_FIGURES = r"^(\+[\d ().,/;+-]+|\(?\d[\d ().,/:-]*|\d+[eE][+-]?\d+)$"
+# Excel takes such text for a number or a date, and so changes it: 007, 3-4, 1E5, +442079460958.
+_FIGURES = r"^(\+\d+|\(?\d[\d ().,/:-]*|\d+[eE][+-]?\d+)$"
 _SHOWN_AS_TYPED = r"^(0|[1-9]\d{0,10})$"
-_FOR_EXCEL = "mail.csv"  # the other tables are for programs, which need the ids as they are
+_FOR_EXCEL = "mail.csv"  # the other tables are for programs
+_MAIL_IDS = ("recipient", "partner")  # programs join the tables by these, so they stay as they are
 _ROWS_AT_A_TIME = 1 << 20
 
 
@@ -69,11 +70,12 @@ def write_parts(frames: Iterator[pd.DataFrame], path: Path) -> None:
     with path.open("wb") as file:
         if for_excel:
             file.write(codecs.BOM_UTF8)  # or Excel reads the text in the local code page
-        header = _csv_cells(pa.array(first.column_names), for_excel).to_pylist()
+        header = _csv_cells(pa.array(first.column_names), False).to_pylist()
+        read_by_people = [for_excel and name not in _MAIL_IDS for name in first.column_names]
         file.write((",".join(header) + "\n").encode())
         batches = (table.to_batches(_ROWS_AT_A_TIME) for table in itertools.chain([first], tables))
         for batch in filter(len, itertools.chain.from_iterable(batches)):
-            cells = (_csv_cells(column, for_excel) for column in batch.columns)
+            cells = map(_csv_cells, batch.columns, read_by_people)
             lines = _join(_join(*cells, between=","), "\n")
             file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
 
@@ -101,7 +103,7 @@ def _csv_cells(values: pa.Array, for_excel: bool) -> pa.Array:
     text = encoded.dictionary.cast(pa.large_string())
     guarded = pc.if_else(_like(text, _FORMULA, unless=_NUMBER), _join("'", text), text)
     if for_excel:  # a tab keeps figures as text and, unlike an apostrophe, is not seen in a mail
-        figures = _like(text, _FIGURES, unless=_SHOWN_AS_TYPED)
+        figures = _like(guarded, _FIGURES, unless=_SHOWN_AS_TYPED)
         guarded = pc.if_else(figures, _join("\t", text), guarded)
     in_quotes = _join('"', pc.replace_substring(guarded, '"', '""'), '"')
     text = pc.if_else(pc.match_substring_regex(guarded, '[",;\t\r\n]'), in_quotes, guarded)

@@ -142,7 +142,7 @@ def run_or_pairs(given: PairsSource | Matching) -> Any:
 
 def _encoding(path: Path, configured: str | None) -> str | None:
     """The config's encoding is that of the user's own files, not of a run folder's."""
-    ours = path.stem in OUTPUTS["match"] and path.with_name(SUMMARY).exists()
+    ours = path.stem in OUTPUTS["match"] and as_path(path).with_name(SUMMARY).exists()
     return None if ours else configured
 
 

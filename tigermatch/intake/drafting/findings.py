@@ -19,6 +19,7 @@ class Role(StrEnum):
     TIME = "a timestamp"
     RECORD_NUMBER = "a record number"
     METADATA = "metadata"
+    NO_HEADER = "without a header, so a config cannot name it"
     PERSONAL = "personal details"
     SENSITIVE = "sensitive, so not scored unless you add it"
     GENDER = "a gender"

@@ -34,6 +34,9 @@ def find_identity(form: Form) -> None:
 
 def _role(finding: Finding, position: int, qualtrics: bool) -> Role | None:
     name, cells = finding.name, finding.cells
+    if not name:
+        finding.name = f"Column {position + 1}"
+        return Role.NO_HEADER
     if is_word("submitted_header", name):
         return Role.TIME
     if asks_for("header_response_id", name) or name == "#":
@@ -52,7 +55,7 @@ def _role(finding: Finding, position: int, qualtrics: bool) -> Role | None:
         return Role.TIME
     numbers = shapes.share(cells, str.isdigit) == 1 and len(cells) == cells.total()
     counting = shapes.are_record_numbers(finding.column, cells) and not mentions("hint_age", name)
-    if counting or (numbers and (not name or asks_for("header_row_number", name))):
+    if counting or (numbers and asks_for("header_row_number", name)):
         return Role.RECORD_NUMBER
     return None
 

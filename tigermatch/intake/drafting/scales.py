@@ -50,7 +50,7 @@ def is_usual_step(option: str, others: Iterable[str]) -> bool:
     rest = re.sub("|".join(pattern(meaning).pattern for meaning in known), " ", rest)
     said = {word for other in others for word in re.findall(r"\w+", bare(other))}
     stems = {_without_opposite(word) for word in re.findall(r"\w+", rest)}
-    long_number = re.search(r"\d{7}|(\d{2,}[ .-]){2}\d{2}", text)
+    long_number = re.search(r"\d{7}|\d{3} \d{4}|(\d{2,}[ .-]){2}\d{2}|^\+?0\d\d", text)
     return stems <= set(map(_without_opposite, said)) and not long_number
 
 

@@ -1,16 +1,18 @@
 """Finds the columns that say what one accepts on a question, and how much it matters."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from tigermatch.intake import cells
 from tigermatch.intake.drafting.headers import mentions, title
+from tigermatch.intake.inferred import with_options
 from tigermatch.intake.layout import grid_of
-from tigermatch.intake.options import split_cells, tally
+from tigermatch.intake.numbers import gives_no_answer
 from tigermatch.intake.questions import Question, importance_level
+from tigermatch.intake.table import Table
 from tigermatch.intake.text import fold, whole_number
 from tigermatch.intake.words import is_word, pattern
 from tigermatch.people import Column
@@ -55,28 +57,34 @@ def attached(
     if part == "importance_column":
         return question if _readable(column, lambda cell: cell and importance_level(cell)) else None
     scale = question.get("type", "scale") == "scale"
-    if scale and all(whole_number(cell) is not None for cell in column.cells if cell):
+    given = (cell for cell in column.cells if cell and not gives_no_answer(cell))
+    if scale and all(whole_number(cell) is not None for cell in given):
         question["accept_numbers"] = "steps" if mentions("triad_steps", name) else "answers"
-    if scale or "options" in question:
-        model = Question.parse(question, name)
-        if _readable(column, partial(cells.limits, model, cells.numbers_mean_steps(model, column))):
-            return question
-    if scale or not _adds_few_options(own, column):
+    if (scale or "options" in question) and _fits(question, column):
+        return question
+    if scale:
         return None
     # People accept options that nobody gave. A question that lists none takes them from both.
-    return {key: value for key, value in question.items() if key not in _LISTING}
+    open_ended = {key: value for key, value in question.items() if key not in _LISTING}
+    table = Table(own.source, [own.name, column.name], {0: own, 1: column}, len(own.codes))
+    names = dict(zip(("column", "accept_column"), table.names, strict=True))
+    with suppress(ValueError):
+        own_options, all_options = (
+            with_options(table, Question.parse(open_ended | names | accepts, name), ())
+            for accepts in ({"accept_column": None}, {})
+        )
+        if all_options.size <= 2 * own_options.size and _fits(all_options.model_dump(), column):
+            return open_ended
+    return None
 
 
-def _adds_few_options(own: Column, accepted: Column) -> bool:
-    def items(cells: Counter[str]) -> set[str]:
-        return {fold(item) for found in split_cells(cells).values() for item in found}
-
+def _fits(question: dict[str, Any], accepted: Column) -> bool:
+    model = Question.parse(question, accepted.name)
     try:
-        lists = Counter({c: n for c, n in tally(accepted).items() if cells.listed_in(c) is None})
+        steps = cells.numbers_mean_steps(model, accepted)
     except ValueError:
         return False
-    known = items(tally(own))
-    return len(items(lists) - known) <= len(known)
+    return _readable(accepted, partial(cells.limits, model, steps))
 
 
 def _readable(column: Column, read: Callable[[str], object]) -> bool:
