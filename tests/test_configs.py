@@ -56,7 +56,9 @@ def test_dating(matched):
 
 
 def test_roommates(matched):
-    a, b = matched("roommates.toml", Age=[17, 19, 20], **{"Do you smoke?": ["Yes", "No"]})
+    people = {"Age": [17, 19, 20], "Gender": ["F", "F", "M", "M"], "Do you smoke?": ["Yes", "No"]}
+    a, b = matched("roommates.toml", **people)
+    assert (a.Gender == b.Gender).all()
     assert (a["Do you smoke?"] == b["Do you smoke?"]).all()
     assert read_config(CONFIGS / "roommates.toml").solver == "max-weight"
 

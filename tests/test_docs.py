@@ -57,7 +57,7 @@ def rankings(cli):
     return {"orders": np.random.default_rng(0).random((50, 8)).argsort()}
 
 
-FILES = {"README": a_form, "rounds": a_form, "likes": a_market, "balance": a_market}
+FILES = {"README": a_form, "rounds": a_form, "init": a_form, "likes": a_market, "balance": a_market}
 FILES |= {"ranks": rankings}
 
 

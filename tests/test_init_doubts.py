@@ -328,7 +328,9 @@ def test_a_deal_breaker_waits_for_the_organiser_and_is_then_a_veto(case):
 
 def test_a_german_form_has_one_person_an_address_and_no_minor_with_an_adult(case):
     draft = case("german-self-match/in.xlsx", "friends")
-    ages = pd.read_excel(draft.source).groupby("E-Mail")["Wie alt bist du?"].last()
+    ages = (
+        pd.read_excel(draft.source, engine="calamine").groupby("E-Mail")["Wie alt bist du?"].last()
+    )
     pairs = draft.tables["matches"]
     assert (len(draft.cohort), len(pairs)) == (8, 4)
     assert ((ages[pairs.a] < 18).to_numpy() == (ages[pairs.b] < 18).to_numpy()).all()
@@ -402,3 +404,39 @@ def test_neither_draft_nor_summary_holds_a_write_in(case):
     export = pd.read_csv(draft.source, dtype=str)
     typed = [max(export[name].dropna(), key=len) for name in ("Age", "What is your religion?")]
     assert not any(bare(text) in (draft.text + draft.files).lower() for text in typed)
+
+
+@pytest.mark.parametrize("purpose", ["dating", "mentoring"])
+def test_a_form_worded_as_the_guide_says_runs_with_no_edit(purpose, init):
+    own = {
+        "dating": {
+            "Seeking": ["Men", "Women;Non-binary people"],
+            "Youngest partner": [18, ""],
+            "Oldest partner": ["", 60],
+        },
+        "mentoring": {"Role": ["Mentor", "Mentee"], "How many mentees can you take?": [2, ""]},
+    }
+    asked = {
+        **WHO,
+        "Age": AGES,
+        "Gender": ["Woman", "Man"],
+        **own[purpose],
+        "When are you available?": ["Monday evening;Saturday", "Saturday"],
+        "I agree to take part": NEARLY_ALL,
+        "May we share your contact details with your match?": YES_NO,
+        "Who would you rather not meet?": ONE_NAMED,
+        "Who would you like to be paired with?": [*[""] * 11, EMAILS[4]],
+        "Do you smoke?": ["No", "No", "No", "Yes"],
+        "Do you smoke? [Deal-breaker]": ["Yes", *["No"] * 5],
+        "Do you want children?": ["Yes", "No", "Not sure"],
+        "Do you want children? [Acceptable]": ["Yes;Not sure", "No"],
+        "Do you want children? [Importance]": ["Very", "A little"],
+    }
+    draft = init(None, "--for", purpose, **asked)
+    guide = (ROOT / "docs/form.md").read_text()
+    assert [header for header in asked if header not in guide] == []
+    assert draft.undecided == []
+    assert {"minors", "overlap", "avoid", "dealbreaker"} < draft.rules.keys()
+    assert [table["to"] for table in draft.config["consent"]] == ["take part", "be contacted"]
+    assert draft.config["request"] == [{"column": "Who would you like to be paired with?"}]
+    assert list(draft.questions) == [*PLAIN, "Do you smoke?", "Do you want children?"]

@@ -13,9 +13,9 @@ from tigermatch.intake.table import read_table
 from tigermatch.report.tables import write_parts, write_table
 
 AS_TYPED = ["Zoë 🌻", "李雷", 'Cal "C", Jr', "a@example.org", "0", "42", "100; 100", "-5", "p007"]
-FIGURES = ["007", "+4412", "+44 (0)20 7946-0958", "020 7946 0958", "(555) 010-9999", "3-4", "1.10"]
+FIGURES = ["007", "+4412", "020 7946 0958", "(555) 010-9999", "3-4", "1.10"]
 FIGURES += ["447700900123", "12345678901234567", "1E5", "+44 1; +44 2"]
-FORMULAS = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "-2+3", "+1+A1"]
+FORMULAS = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "-2+3", "+1+A1", "+44 (0)20 7946-0958"]
 
 
 def cells(path):
@@ -31,6 +31,11 @@ def test_mails_are_marked_as_utf8_and_keep_their_cells_as_text(tmp_path):
     assert cells(path) == AS_TYPED + [f"\t{cell}" for cell in FIGURES] + guarded
     column = read_table(path, ["id"]).find("id")
     assert [column.cells[code] for code in column.codes] == AS_TYPED + FIGURES + guarded
+
+
+def test_the_ids_of_a_mail_stay_as_the_other_tables_have_them(tmp_path):
+    write_table(pd.DataFrame({"recipient": ["007"], "partner": ["3-4"]}), tmp_path / "mail.csv")
+    assert (tmp_path / "mail.csv").read_text("utf-8-sig") == "recipient,partner\n007,3-4\n"
 
 
 def test_other_tables_hold_ids_as_they_are(tmp_path):
