@@ -235,7 +235,7 @@ def test_a_row_of_totals_or_units_is_not_taken_for_a_person(init, tmp_path):
     header, *rows = forms.google(PEOPLE)
     units, totals = [""] * 11 + ["km", ""], ["Total"] + [""] * 10 + [1800, ""]
     assert "row 2, " in init(save(tmp_path / "a.csv", [header, units, *rows])).err
-    assert "not a submission" in init(save(tmp_path / "a.csv", [header, *rows, totals])).err
+    assert "a row of sums" in init(save(tmp_path / "a.csv", [header, *rows, totals])).err
 
 
 def test_an_edited_config_is_never_overwritten(init):

@@ -147,7 +147,8 @@ def test_a_question_that_one_side_alone_answered_is_named_and_not_scored(init):
     [
         ("Género|Busco|Edad|Me gusta el orden", "Mujer|Hombre", "Hombres|Mujeres",
          "Totalmente en desacuerdo|En desacuerdo|Neutral|De acuerdo|Totalmente de acuerdo"),
-        ("Sexo|Busco|Edad|¿Cuánto cocinas?", "M|H", "Hombres|Mujeres", "Nunca|Casi nunca|A veces|Siempre"),
+        ("Sexo|Busco|Edad|¿Cuánto cocinas?", "M|H", "Hombres|Mujeres",
+         "Nunca|Casi nunca|A veces|Siempre"),
         ("Geschlecht|Ich suche|Wie alt bist du?|Ich mag Ordnung", "Frau|Mann", "Männer|Frauen",
          "Trifft nicht zu|Trifft eher nicht zu|Teils/teils|Trifft eher zu|Trifft voll zu"),
         ("Genre|Je cherche|Âge|L'ordre compte pour moi", "Femme|Homme", "Des hommes|Des femmes",

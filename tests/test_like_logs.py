@@ -224,8 +224,43 @@ def test_a_table_of_people_may_hide_no_limit(header, cells, message, caplog):
     people = pd.DataFrame({"id": list("abc"), "city": list("PQP"), "handle": list("abc")})
     with pytest.raises(tm.InputError, match=f"'{header}', which {message}"):
         tm.read_cohort(own, people=people.assign(**{header: cells}))
-    assert len(shown(own, people=people.assign(**{f"#{header}": cells}))) == 6
-    assert f"reads: 'city', 'handle', '#{header}'." in caplog.text
+    assert len(shown(own, people=people.assign(**{header: cells}), config={"ignore": header})) == 6
+    assert f"reads: 'city', 'handle', '{header}'." in caplog.text
+
+
+def test_the_people_who_go_with_rank_lists_may_hide_no_limit(tmp_path):
+    (lists := tmp_path / "lists.csv").write_text("id,ranking\na,x;y;z\nb,y;x;z\nc,z;y;x\n")
+    people = pd.DataFrame({"id": list("abc"), "status": ["ok", "banned", "ok"]})
+    with pytest.raises(tm.InputError, match="'status', which may limit"):
+        tm.read_cohort(lists, people=people, model="kendall")
+    assert len(tm.read_cohort(lists, None, {"ignore": "status"}, people=people)) == 3
+
+
+def test_the_config_sets_aside_a_column_of_the_log(dating):
+    log = dating.assign(max_matches=3)
+    with pytest.raises(tm.InputError, match="'max_matches' may limit"):
+        tm.factorize(log)
+    assert len(tm.factorize(log, config={"ignore": ["max_matches"]}).decisions.liked) == len(log)
+
+
+def test_the_decisions_of_someone_who_did_not_consent_are_not_stored(dating):
+    ids = sorted(set(dating["from"]))
+    people = pd.DataFrame({"id": ids, "agreed": ["no"] + ["yes"] * (len(ids) - 1)})
+    factors = tm.factorize(dating, people, {"consent": [{"column": "agreed"}]})
+    assert set(factors.ids[factors.decisions.sender]) == set(ids[1:])
+
+
+def test_a_letter_with_an_accent_is_one_letter_however_it_is_encoded():
+    log = pd.DataFrame({"from": ["Zo\u00eb", "Al", "Bo"], "to": ["Al", "Zoe\u0308", "Al"]})
+    assert len(read_log(log, LogColumns(), None, None).ids) == 3
+
+
+def test_a_row_of_sums_is_no_person():
+    rows = {"id": ["a", "b", "Total"], "taste_1": [1, 1, 2], "appeal_1": [1, 1, 2]}
+    questions = [{"column": "taste_1", "max": 5}]
+    for config in ({"model": "factors"}, {"question": questions}):
+        with pytest.raises(tm.InputError, match="'Total' looks like a row of sums"):
+            tm.read_cohort(pd.DataFrame(rows), config=config)
 
 
 def test_a_capacity_that_no_setting_names_is_refused(tmp_path):

@@ -255,7 +255,7 @@ def test_an_unread_column_of_people(solve, caplog, title, cells, message):
         with pytest.raises(tm.InputError, match=f"'{title}' {message}"):
             solve(LISTS, people)
     assert solve(LISTS, people, ignore=[title] if message else []) == pairs
-    assert (f"were not read: '{title}'" in caplog.text) == (not message)
+    assert (f"no setting or rule reads: '{title}'" in caplog.text) == (not message)
 
 
 def test_capacities_in_the_lists_hold_beside_a_table_of_people(solve):

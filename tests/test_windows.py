@@ -14,8 +14,9 @@ from tigermatch.report.tables import write_parts, write_table
 
 AS_TYPED = ["Zoë 🌻", "李雷", 'Cal "C", Jr', "a@example.org", "0", "42", "100; 100", "-5", "p007"]
 FIGURES = ["007", "+4412", "020 7946 0958", "(555) 010-9999", "3-4", "1.10"]
-FIGURES += ["447700900123", "12345678901234567", "1E5", "+44 1; +44 2"]
+FIGURES += ["447700900123", "12345678901234567", "1E5"]
 FORMULAS = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "-2+3", "+1+A1", "+44 (0)20 7946-0958"]
+FORMULAS += ["+44 1; +44 2"]
 
 
 def cells(path):

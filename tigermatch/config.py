@@ -24,7 +24,7 @@ from tigermatch.models.catalogue import ModelSettings
 from tigermatch.models.trained import TrainedModel, names_file, read_model
 from tigermatch.rounds.settings import PATHS, RoundSettings
 from tigermatch.rules.catalogue import AnyRule
-from tigermatch.settings import Settings
+from tigermatch.settings import Settings, Titles
 from tigermatch.sweep.prune_settings import PruneSettings
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -99,6 +99,7 @@ class Config(Scoring, RoundSettings, Identity, RankListSettings):
     questions: Path | None = None
     question: tuple[Question, ...] = ()
     people: Path | None = None
+    ignore: Titles = ()  # columns of `people` or of a log that are meant to go unread
     exclude: Path | None = None
     rule: tuple[AnyRule, ...] = ()
     undecided: tuple[Undecided, ...] = ()

@@ -29,13 +29,14 @@ from tigermatch.models.factors import Factored, FactorSettings
 from tigermatch.readers import settings_of
 from tigermatch.readers.factors import bare_factors, note_left_out, note_markets
 from tigermatch.readers.members import read_members, side_rules, two_classes
+from tigermatch.rounds.consent import without_consent
 from tigermatch.runtime.engine import Engine, start_engine, take_where
 from tigermatch.runtime.progress import note
 
 _COPIES = 4  # of everyone's factors, while the trial and the whole fit run side by side
 _OTHER_SIDES = (
-    'If the sides are not genders, give --side "", and put a # before the header of any gender '
-    "column in --people. If they are, give --people with whom each seeks, and a `seeks` rule. "
+    'If the sides are not genders, give --side "", and list any gender column of --people under '
+    "`ignore` in the config. If they are, give --people with whom each seeks, and a `seeks` rule. "
     "If anyone may meet anyone, give --one-population."
 )
 
@@ -84,6 +85,8 @@ def split_options(options: dict[str, Any], config: Config) -> tuple[LogColumns, 
 def read_inputs(
     log: Source, own: Source | Factors | None, columns: LogColumns, als: AlsSettings, config: Config
 ) -> tuple[Likes, Factors | None]:
+    config = config.model_copy(update={"ignore": (*config.ignore, *columns.ignore)})
+    columns = columns.model_copy(update={"ignore": config.ignore})
     likes = Likes(*read_log(log, columns, config.encoding, config.day_first, own is None))
     if config.people is not None:
         likes = _with_members(likes, config)
@@ -118,6 +121,10 @@ def _with_members(likes: Likes, config: Config) -> Likes:
     ids = everyone.sort_values()
     place = ids.get_indexer(everyone)
     decisions, label = likes.decisions.renumbered(place[found]), np.zeros(len(ids), np.int8)
+    declined = np.zeros(len(ids), bool)
+    declined[place[: len(people)]] = without_consent(config.consents, people, "take part")
+    if declined.any():  # so that their answers shape no model
+        decisions = decisions.of(np.flatnonzero(~declined[decisions.sender]))
     label[place[found]], own = likes.label, label.copy()
     own[place[: len(people)]] = stated
     label = combined(label, own)

@@ -3,14 +3,12 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
-from types import SimpleNamespace
 from typing import NamedTuple
 
-from tigermatch.intake.qualtrics import OWN_IDS, is_metadata, metadata_ids
+from tigermatch.intake.qualtrics import OWN_IDS, metadata_ids
 from tigermatch.intake.text import fold
 
 HEAD_ROWS = 50
-QUALTRICS_OWN = SimpleNamespace(fullmatch=is_metadata)
 _LINK = re.compile(r"\[([^\]]+)\]\(\w+:[^)]*\)")
 _EMPHASIS = re.compile(r"(?<!\w)(\*{1,2}|_{1,2})(?=\S)(.+?)(?<=\S)\1(?!\w)")
 _GRID_ROW = re.compile(r"(.*\S) \[(.+)\]")

@@ -22,7 +22,7 @@ from tigermatch.intake.scored_pairs import (
     scores_in,
 )
 from tigermatch.intake.text import whole_number
-from tigermatch.intake.unread_columns import holds_numbers, is_limit, is_plain_fact
+from tigermatch.intake.unread import holds_numbers, is_limit, is_plain_fact
 from tigermatch.intake.words import has_word
 from tigermatch.people import Column
 from tigermatch.runtime.progress import note

@@ -18,7 +18,7 @@ from tigermatch.intake.rankings.cells import place_in
 from tigermatch.intake.rankings.ordinals import is_unranked, numbered, speaks_of_places
 from tigermatch.intake.row_faults import MOST_WRONG, Origins, add_each, people_in, values_in
 from tigermatch.intake.text import parse_json
-from tigermatch.intake.unread_columns import is_limit, is_plain_fact
+from tigermatch.intake.unread import is_limit, is_plain_fact
 from tigermatch.intake.words import has_word
 from tigermatch.people import Column
 

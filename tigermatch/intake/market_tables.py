@@ -20,7 +20,7 @@ from tigermatch.intake.rankings.preflib import preflib_type
 from tigermatch.intake.row_faults import add_each, people_in
 from tigermatch.intake.scored_pairs import from_scores, least_cost_error
 from tigermatch.intake.table import Source, Table, read_table
-from tigermatch.intake.unread_columns import check_unread, holds_numbers
+from tigermatch.intake.unread import check_unread, holds_numbers
 from tigermatch.intake.words import has_word
 from tigermatch.people import Column
 from tigermatch.runtime.progress import note

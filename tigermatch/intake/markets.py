@@ -17,7 +17,7 @@ from tigermatch.intake.market_tables import Roster, from_table, read_tables, ros
 from tigermatch.intake.names import Names
 from tigermatch.intake.row_faults import add_each, people_in, values_in
 from tigermatch.intake.table import Source
-from tigermatch.intake.unread_columns import check_unread
+from tigermatch.intake.unread import check_unread
 
 
 class MarketInput(NamedTuple):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tigermatch.errors import Faults, InputError, listed, quoted
 from tigermatch.intake.factors import Factors, Link, checked_factors
-from tigermatch.intake.ids import read_ids
+from tigermatch.intake.ids import read_ids, refuse_totals
 from tigermatch.intake.pieces import parse_others, plain_numbers
 from tigermatch.intake.table import Source, read_table
 from tigermatch.intake.text import fold
@@ -112,6 +112,7 @@ def read_factor_table(source: Source, id_column: str | None, encoding: str | Non
             f"but it has {listed(table.header, 6)}. A log of likes goes through `factorize` first."
         )
     ids, side = table.need(expected[0], purpose="the ids"), table.find("side")
+    refuse_totals([ids])
     arrays: dict[str, Any] = {}
     numbers: dict[str, list[NDArray[np.float64]]] = {part: [] for part in found}
     with Faults() as faults:

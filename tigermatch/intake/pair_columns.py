@@ -11,7 +11,7 @@ from tigermatch.intake.names import Names
 from tigermatch.intake.pairs import ends_in, has_usual_header
 from tigermatch.intake.table import Table
 from tigermatch.intake.text import whole_number
-from tigermatch.intake.unread_columns import is_limit, is_plain_fact
+from tigermatch.intake.unread import is_limit, is_plain_fact
 from tigermatch.intake.words import bare, has_word
 from tigermatch.people import Column
 from tigermatch.runtime.progress import note

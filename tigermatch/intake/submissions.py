@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import field_validator
 
 from tigermatch.errors import InputError, quoted, row_list
-from tigermatch.intake.ids import id_keys, read_ids
+from tigermatch.intake.ids import id_keys, read_ids, refuse_totals
 from tigermatch.intake.names import folded
 from tigermatch.intake.statuses import STATUS_COLUMNS, not_people
 from tigermatch.intake.table import Table
@@ -70,6 +70,8 @@ def read_people(table: Table, settings: Identity, needs_id: bool) -> tuple[Table
             note(f"{table.source}: left out as {what}: {_rows(table, rows)}.")
             kept &= ~rows
     emails = [table.need(name, purpose="the setting `email`") for name in settings.email]
+    keys = [*filter(None, [own]), *(emails or _usual(table, _ADDRESSES))]
+    refuse_totals([*keys, *_usual(table, _TIMES), *_name_columns(table, settings)])
     senders = _Senders(own, emails, table.rows)
     kept &= ~_replaced(table, senders, kept, settings)
     people = table.take(kept)
@@ -78,7 +80,6 @@ def read_people(table: Table, settings: Identity, needs_id: bool) -> tuple[Table
     _flag_namesakes(people, _name_columns(people, settings))
     place = np.full(table.rows, -1)
     place[senders.of[kept]] = np.arange(people.rows)
-    keys = [*filter(None, [own]), *(emails or _usual(table, _ADDRESSES))]
     signups = Signups(keys, _name_columns(table, settings), place[senders.of])
     if own:
         ids = read_ids(people.need(*names, purpose="the ids"))

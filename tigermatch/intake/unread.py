@@ -1,22 +1,29 @@
-"""The columns of a log or of a table of people that nothing reads, and what they may hold."""
+"""The columns that nothing reads, and what they may hold."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 
-from tigermatch.errors import InputError, listed
+from tigermatch.errors import Faults, InputError, listed, quoted
 from tigermatch.intake.genders import genders
 from tigermatch.intake.layout import name_key
+from tigermatch.intake.names import Names
+from tigermatch.intake.numbers import number
 from tigermatch.intake.parts import Part, Source, open_parts, read_columns
-from tigermatch.intake.words import has_word, is_word
+from tigermatch.intake.table import Table
+from tigermatch.intake.text import fold, whole_number
+from tigermatch.intake.words import bare, has_word, is_word
 from tigermatch.people import Column
 from tigermatch.runtime.progress import note
 
 _FIRST_ROWS = 10_000
 _FEW = 30  # distinct cells; a column of genders or of states has no more
+_SAMPLE = 200  # distinct cells, or rows
+_LARGEST_LIMIT = 100  # a number above it is taken for a limit only if the header says so
+_MOST_WORDS = 3  # a longer header is a question, and may use `status` or `result` in passing
 _BETWEEN_WORDS = re.compile(r"_+|(?<=[a-z])(?=[A-Z])")
 
 
@@ -82,3 +89,99 @@ def _share(column: Column, test: Callable[[str], bool]) -> float:
 def note_unread(source: str, columns: Iterable[Column]) -> None:
     if names := [column.name or "(no header)" for column in columns]:
         note(f"{source}: columns that no setting or rule reads: {listed(names, len(names))}.")
+
+
+def check_unread(table: Table, read: Sequence[Column | None], names: Names, faults: Faults) -> None:
+    """Name the columns that `solve` does not `read`, or refuse one that may matter."""
+    used = [column for column in read if column]
+    unread = [c for c in table.in_use() if not any(c is column for column in used)]
+    for column in unread:
+        if not column.name:
+            if column is not table.columns.get(0):  # there pandas and R write the row's number
+                _check_untitled(column, names, faults)
+        elif doubt := _doubt(column, used, names):
+            place = f"{table.source}: the column {quoted(column.name)}"
+            way_round = f"To match without it, give --ignore {quoted(column.name)}."
+            faults.add(InputError(f"{place} {doubt} {way_round}"))
+    if unread and not faults.lines:
+        note_unread(table.source, unread)
+
+
+def holds_numbers(column: Column) -> bool:
+    """Whether most of its distinct cells, blanks aside, are numbers."""
+    cells = _sample(column)
+    return 2 * sum(map(_is_number, cells)) > len(cells)
+
+
+def is_limit(column: Column) -> bool:
+    digits = any(sign.isdigit() for cell in _sample(column) for sign in cell)
+    return digits and has_word("limit_title", column.name)
+
+
+def is_plain_fact(column: Column) -> bool:
+    """Such as a year, an age or the number of the row."""
+    return has_word("fact_title", column.name) and not is_limit(column)
+
+
+def _doubt(column: Column, used: list[Column], names: Names) -> str | None:
+    if not any(column.cells) or is_plain_fact(column):
+        return None
+    if is_limit(column):
+        return (
+            "looks like a limit, which the result would not keep. The only limit that is read is "
+            "the most partners of one person, headed `capacity` in a table with a row for each "
+            "person. There are no minimums, and no capacities that a group shares: lower its "
+            "members' own capacities so that they add up to the group's."
+        )
+    if has_word("fate_title", column.name) and len(bare(column.name).split()) <= _MOST_WORDS:
+        return "looks like an outcome, and is not read. Remove the rows that it rules out."
+    if any(_head(column) == _head(other) for other in used):
+        return None
+    if _holds_small_numbers(column):
+        return (
+            "holds small whole numbers, which could be a limit, and is not read. If they are the "
+            "most partners of each person, head it `capacity`."
+        )
+    if 2 * _people_named(column, names) > len(_sample(column)):
+        return (
+            "names people, so it could be a choice, a block or an earlier match, and is not read. "
+            "Choices are headed `choice 1` and on; leave a blocked person off the list."
+        )
+    return None
+
+
+def _check_untitled(column: Column, names: Names, faults: Faults) -> None:
+    """A remark beside the table is harmless. A number or a name has slipped out of its column."""
+    if not (holds_numbers(column) or _people_named(column, names)):
+        return
+    mend = "stands under no header. Put a cell that holds a comma in quotation marks, or remove it."
+    cells = enumerate(column.cells[:_SAMPLE])
+    with faults.collecting():
+        column.refuse({code: f"{quoted(cell)} {mend}" for code, cell in cells if cell})
+
+
+def _holds_small_numbers(column: Column) -> bool:
+    if len(column.cells) > _SAMPLE or not holds_numbers(column):
+        return False
+    numbers = (whole_number(cell) for cell in column.cells if _is_number(cell))
+    return all(n is not None and 0 <= n <= _LARGEST_LIMIT for n in numbers)
+
+
+def _people_named(column: Column, names: Names) -> int:
+    return int(np.count_nonzero(names.places(_sample(column)) >= 0))
+
+
+def _sample(column: Column) -> list[str]:
+    return [cell for cell in column.cells[:_SAMPLE] if cell]
+
+
+def _head(column: Column) -> list[str]:
+    return [fold(column.cells[code]) for code in column.codes[:_SAMPLE].tolist()]
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        number(cell.replace(".", "").replace(",", ""))  # which mark is decimal does not matter here
+    except ValueError:
+        return False
+    return any(map(str.isdigit, cell))

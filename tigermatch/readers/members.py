@@ -1,6 +1,6 @@
 """The table of people that goes with factors or rank lists: attributes, sides and who is active."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,7 +24,6 @@ from tigermatch.rules.groups import SidesSettings
 from tigermatch.rules.rule import Rule
 
 _ADULT = 18
-_REMARK = "#"  # begins the header of a column that is meant to go unread
 
 
 class Members(NamedTuple):
@@ -37,6 +36,8 @@ class Members(NamedTuple):
 def read_members(settings: Config) -> Members:
     """The people that go with factors."""
     own = ["side", "active", *["capacity"] * ("capacity" not in settings.model_fields_set)]
+    ignored = set(map(fold, settings.ignore))
+    own = [name for name in own if name not in ignored]
     table, people = checked_roster(settings, own)
     attributes, inactive = dict(people.attributes), np.zeros(len(people), bool)
     ruled = {fold(name) for rule in settings.rule for name in rule.columns}
@@ -44,14 +45,14 @@ def read_members(settings: Config) -> Members:
         attributes["capacity"] = capacity
         settings = settings.model_copy(update={"capacity": "capacity"})
     with Faults() as faults:
-        if active := table.find("active"):
+        if "active" in own and (active := table.find("active")):
             with faults.collecting():
                 inactive = ~active.values(_yes_or_no, bool)
-        if (side := table.find("side")) and "side" not in ruled:
+        if "side" in own and "side" not in ruled and (side := table.find("side")):
             attributes["side"] = side
             settings = settings.model_copy(update={"rule": (*settings.rule, _rule_on(side))})
-    stated = [(c, np.arange(len(people))) for c in table.columns.values() if _own_gender(c)]
-    label = read_labels(stated[:1], len(people))
+    genders = _own_genders(table.columns.values(), ignored)
+    label = read_labels([(c, np.arange(len(people))) for c in genders], len(people))
     return Members(replace(people, attributes=attributes), inactive, settings, label)
 
 
@@ -61,26 +62,31 @@ def checked_roster(settings: Config, columns: Sequence[str] = ()) -> tuple[Table
     identity = [name for name in settings.identity_columns if name not in STATUS_COLUMNS]
     named = [*identity, *attribute_names(settings), *columns]
     others = first_rows(settings.people, named, settings.encoding, named)
-    genders = [column.name for column in others.values() if _own_gender(column)][:1]
+    ignored = set(map(fold, settings.ignore))
+    genders = [column.name for column in _own_genders(others.values(), ignored)]
     table, people = read_roster(settings.people, settings, True, [*columns, *genders])
     never_used = set(map(fold, [*genders, *([] if table.qualtrics else STATUS_COLUMNS)]))
     unread = [c for k, c in others.items() if k not in table.columns or fold(c.name) in never_used]
     with Faults() as faults:
         for column in unread:
-            if not column.name.startswith(_REMARK) and (doubt := next(_doubts(column, people), "")):
+            if fold(column.name) not in ignored and (doubt := next(_doubts(column, people), "")):
                 faults.add(
                     InputError(
                         f"{table.source}: nothing reads the column {quoted(column.name)}, which "
-                        f"{doubt} If it should have no effect, put a {_REMARK} before its header."
+                        f"{doubt} If it should have no effect, list it under `ignore` in a config."
                     )
                 )
     note_unread(table.source, unread)
     return table, people
 
 
+def _own_genders(columns: Iterable[Column], ignored: set[str]) -> list[Column]:
+    """The first column of people's own genders, if there is one."""
+    return [c for c in columns if _own_gender(c) and fold(c.name) not in ignored][:1]
+
+
 def _own_gender(column: Column) -> bool:
-    remark = column.name.startswith(_REMARK)
-    return not remark and is_word("header_gender", column.name.replace("_", " "))
+    return is_word("header_gender", column.name.replace("_", " "))
 
 
 def _doubts(column: Column, people: People) -> Iterator[str]:

@@ -24,6 +24,7 @@ from tigermatch.intake.table import Source, Table, read_table
 from tigermatch.intake.text import fold
 from tigermatch.people import People
 from tigermatch.readers.assembly import assemble, attribute_names, needs_ids, read_roster, roster_in
+from tigermatch.readers.members import checked_roster
 from tigermatch.runtime.progress import note
 
 _OTHER_IDS = re.compile(r"(respondent|response|voter|person|user|member)[ _]?(id)?|name|e-?mail")
@@ -186,8 +187,7 @@ def fitted(lists: RankLists, known: tuple[Ranking, ...], source: str) -> RankLis
 
 def _of_members(listers: People, lists: RankLists, settings: Config) -> tuple[People, RankLists]:
     """Those in the table of people take part, with their lists if they have any."""
-    assert settings.people is not None
-    table, people = read_roster(settings.people, settings, True)
+    table, people = checked_roster(settings)
     rows = Names(listers.ids).places(people.ids.tolist())
     if not (found := int((rows >= 0).sum())):
         raise InputError(f"{table.source}: none of its ids has a rank list. Use the same ids.")

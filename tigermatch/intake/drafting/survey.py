@@ -14,6 +14,7 @@ from tigermatch.intake.drafting.identity import find_identity, find_other_identi
 from tigermatch.intake.drafting.kinds import kind_of
 from tigermatch.intake.drafting.roles import find_roles, is_scale
 from tigermatch.intake.drafting.scales import completed
+from tigermatch.intake.ids import refuse_totals
 from tigermatch.intake.statuses import not_people
 from tigermatch.intake.table import Table
 from tigermatch.intake.words import is_word
@@ -34,7 +35,7 @@ def survey(table: Table, purpose: str | None, scored_elsewhere: bool = False) ->
     for finding in form.findings:
         if finding.is_plain and not finding.parts:
             _take_as_question(finding)
-    _refuse_totals(form)
+    _refuse_other_rows(form)
     _complete_scales(form)
     find_roles(form)
     _attach_parts(form)
@@ -52,17 +53,17 @@ def _take_as_question(finding: Finding) -> None:
         finding.words, finding.question = Role.PERSONAL.value, None
 
 
-def _refuse_totals(form: Form) -> None:
+def _refuse_other_rows(form: Form) -> None:
     """A line of units above the answers, or of totals below them, must not pass for a person."""
+    first = [finding for finding in form.findings[:1] if not finding.question]
+    refuse_totals([f.column for f in (*first, *form.all(Role.TIME), *form.all(Role.EMAIL))])
     for row in (0, form.rows - 1):
         cell_of = {f: f.column.cells[f.column.codes[row]] for f in form.findings}
         unnamed = not any("@" in cell_of[finding] for finding in form.all(Role.EMAIL))
-        for finding in (form.findings[0], *form.all(Role.TIME)):
+        for finding in form.all(Role.TIME):
             cell = cell_of[finding]
-            timeless = finding.role is Role.TIME and not re.search(r"\d", cell)
             alone = finding.cells.total() >= form.rows - 1 > 1 and finding.cells[cell] < 2
-            totals = is_word("row_of_totals", cell) and not finding.question
-            if totals or (timeless and unnamed and alone):
+            if unnamed and alone and not re.search(r"\d", cell):
                 raise finding.column.error(row, "this row is not a submission. Delete it.")
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, listed
-from tigermatch.intake.layout import QUALTRICS_OWN, grid_of
+from tigermatch.intake.layout import grid_of
+from tigermatch.intake.qualtrics import is_metadata
 from tigermatch.intake.rankings.cells import place_in, sample_lists
 from tigermatch.intake.rankings.lists import MOST_ITEMS
 from tigermatch.intake.rankings.ordinals import is_unranked, numbered, speaks_of_places
@@ -61,7 +62,7 @@ def find_ranking(table: Table, taken: Collection[str]) -> RankingColumns:
         for k, column in table.columns.items()
         if table.names[k]
         and fold(table.names[k]) not in skipped
-        and not (table.qualtrics and QUALTRICS_OWN.fullmatch(fold(column.name)))
+        and not (table.qualtrics and is_metadata(fold(column.name)))
     }
     families: dict[str, list[str]] = defaultdict(list)
     for title in free:
