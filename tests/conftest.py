@@ -71,7 +71,7 @@ def init(cli, tmp_path):
             done.questions = {q["column"]: q for q in done.config.get("question", ())}
             done.rules = {rule.pop("kind"): rule for rule in done.config.get("rule", ())}
             done.undecided = [table.get("column") for table in done.config.get("undecided", ())]
-            done.cohort = None if done.undecided else tm.read_cohort(source, config=path)
+            done.cohort = None if "NOT READY" in done.err else tm.read_cohort(source, config=path)
         return done
 
     return run

@@ -9,7 +9,7 @@ from signups import CASES, case, pairs_of, reasons_of, signups
 
 import tigermatch as tm
 from tigermatch.cli.run import _recorded
-from tigermatch.intake.consent import is_yes
+from tigermatch.intake.consent import is_yes, yeses
 
 SHARING = "I agree to share my contact details with my matches"
 TAKING_PART = {"consent": [{"column": "ok"}]}
@@ -143,3 +143,30 @@ def test_a_summary_holds_no_cell_but_tells_when_one_changes():
         return str(_recorded(signups(config, x=[word, "b"], id=[word, "b"]).config))
 
     assert "secret" not in recorded("secret") != recorded("other")
+
+
+@pytest.mark.parametrize(
+    "cell", ["Yes, name only", "Yes, ask me first", "I agree to take part only"]
+)
+def test_beside_a_plain_yes_a_longer_one_may_grant_less(cell):
+    assert yeses(["Yes", "yes please", "I agree", cell, "No"]) == {"Yes", "yes please", "I agree"}
+    assert yeses([cell, "No"]) == {cell}
+    assert cell in yeses(["Yes", cell], also=[cell])
+
+
+@pytest.mark.parametrize("header", ["Can we pass on your email?", "¿Podemos compartir tu correo?"])
+def test_mails_wait_for_a_yes_or_no_about_someones_details(header):
+    config = {"mail": {"contact": "id"}}
+    with pytest.raises(tm.InputError, match="looks like consent"):
+        signups(config, **{header: ["Yes", "No"]})
+    assert len(signups(config, **{"I answer my email quickly": [1, 4]})) == 2
+
+
+def test_a_no_in_an_unfinished_submission_is_not_passed_over():
+    columns = {"mail": ["a@x.org", "b@x.org", "b@x.org"], "ok": ["Yes", "Yes", "No"]}
+    columns["Response Type"] = ["completed", "completed", "partial"]
+    with pytest.raises(tm.InputError, match="'ok': this refuses what the same person's other"):
+        signups(TAKING_PART | {"email": "mail"}, **columns)
+    assert (
+        len(signups(TAKING_PART | {"email": "mail"}, **columns | {"ok": ["Yes", "Yes", ""]})) == 2
+    )

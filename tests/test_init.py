@@ -247,7 +247,10 @@ def test_an_edited_config_is_never_overwritten(init):
 
 
 def test_text_from_the_export_stays_text(init):
-    name, options = 'Odd "one"\nseed = 7\x1b[2J \\', ['"]\nseed = 8', "back\\slash \x7f'''", "🦊"]
+    name, options = (
+        'The odd "one"\nseed = 7\x1b[2J \\',
+        ['"]\nseed = 8', "back\\slash \x7f'''", "🦊"],
+    )
     draft = init(
         **{
             name: [*options[1:], "x"],

@@ -68,6 +68,23 @@ ONE_NAMED = [NAMES[3], *[""] * 11]
         ("Quand ?", ["lundi soir", "mardi matin"], Role.SLOTS),
         ("When are you UNAVAILABLE?", ["Mon 9am;Tue 1pm", "Tue 1pm"], Role.BUSY),
         ("Backup", [f"other{k}@example.net" for k in range(12)], Role.EMAIL),
+        ("Tick to go on", ["Disagree", *["Agree"] * 11], Role.TAKE_PART),
+        ("Attending", ["No", *["Yes"] * 5], Role.TAKE_PART),
+        ("Status", ["Paused", *["Active"] * 5], Role.TAKE_PART),
+        ("RSVP", ["Going", "Not going"], Role.TAKE_PART),
+        ("¿Te apuntas?", ["Paso", *["Claro"] * 5], Role.TAKE_PART),
+        ("I agree to take part", ["Yes", "Yes, next term"], Role.TAKE_PART),
+        ("Geboortedag", ["15.03.10", "16.04.99", "17.05.01"], Role.BIRTH),
+        ("生年月日", ["2010年3月5日", "1999年12月1日"], Role.BIRTH),
+        ("Where are you now?", ["Year 10", "University"], Role.OF_AGE),
+        ("Age in months", range(180, 300, 10), Role.AGE),
+        ("Anything else?", ["Do not put me with Dina, my ex", *[""] * 11], Role.AVOID),
+        ("Liever niet", ["Cedar", "Damson", "Elm", "Fir", *[""] * 8], Role.AVOID),
+        ("Which genders would you NOT like to meet?", ["Women", "Men"], Role.SEEKING),
+        ("When are you least available?", ["Monday", "Friday"], Role.BUSY),
+        ("Which one are you coming to?", ["3 October", "10 October"], Role.SLOTS),
+        ("Days", ["M;W", "T;Th", "M;F"], Role.SLOTS),
+        ("What can you not live with?", ["Smoke;Pets", "Pets", "Noise"], Role.DEAL_BREAKER),
         ("Age range you'd like", ["18-24", "25-30"], Role.AGE_WISH),
     ],
 )
@@ -94,6 +111,8 @@ def test_a_column_that_could_hurt_is_neither_scored_nor_dropped(header, cells, r
         ("How important is your partner's age?", [1, 2, 3, 4, 5]),
         ("When do you go to bed?", ["10pm", "11pm", "1am"]),
         ("What do you look for in a partner?", ["Wit;Looks", "Wit", "Money;Wit"]),
+        ("Left or right handed?", ["Left", *["Right"] * 5]),
+        ("I feel older than my peers", [1, 2, 3, 4, 5]),
         ("Which role do you take in a team?", ["Leader", "Helper"]),
     ],
 )
@@ -113,7 +132,10 @@ def test_an_ordinary_question_is_scored_without_asking(header, cells):
         ("May we share your contact details with your match?", YES_NO, Role.CONTACT),
         ("Do not contact me", [""], Role.OPT_OUT),
         ("Who would you rather not meet?", ONE_NAMED, Role.AVOID),
+        ("Who would you rather not meet?", ["No", "None", "No", NAMES[0], *["No"] * 8], Role.AVOID),
+        ("Who would you rather not meet?", ["Zed Outsider", *["N/A"] * 11], Role.AVOID),
         ("Who would you like to be paired with?", [""], Role.REQUEST),
+        ("When are you available?", ["Week 1;Week 2", "Week 2"], Role.SLOTS),
         ("Do you smoke? [Deal-breaker]", YES_NO, Role.DEAL_BREAKER),
         ("Wann hast du Zeit?", ["Montag;Freitag", "Freitag"], Role.SLOTS),
         ("Entry", range(1, 13), Role.RECORD_NUMBER),
@@ -129,6 +151,36 @@ def test_sides_are_asked_about_only_for_mentoring():
     years = {"Which describes you?": ["Alumna", "Student", "Student"]}
     assert surveyed(PLAIN | years, "mentoring").findings[-1].doubts == [Role.SIDE]
     assert surveyed(PLAIN | years, "friends").findings[-1].scored
+
+
+def test_last_years_side_is_not_taken_for_this_years():
+    columns = {"Last year you were a": ["Mentor", "Mentee"], "Now": ["Give", "Get", "Get"]}
+    assert [f.doubts for f in surveyed(PLAIN | columns, "mentoring").undecided] == [[Role.SIDE]] * 2
+
+
+@pytest.mark.parametrize("cells", [["Ms", "Mr"], ["she/her", "he/him"], ["Nainen", "Mies"]])
+def test_for_roommates_a_column_that_may_tell_the_gender_is_asked_about(cells):
+    assert Role.GENDER in finding("Title", cells, "roommates").doubts
+
+
+def test_a_block_list_of_short_ids_is_not_scored():
+    blocks = [102, "", "", 105, "", "", 108, "", "", 111, "", ""]
+    assert Role.AVOID in finding("Apart", blocks, ID=range(101, 113)).doubts
+
+
+@pytest.mark.parametrize("headers", [["Who are you?"], ["First name", "Last name"]])
+def test_without_an_address_a_name_that_stands_twice_is_asked_about(headers):
+    names = [name.split(" ", len(headers) - 1) for name in [*NAMES[:11], NAMES[0]]]
+    form = surveyed(PLAIN | dict(zip(headers, zip(*names, strict=True), strict=True)))
+    assert [found.name for found in form.undecided] == headers[-1:]
+
+
+def test_a_faulty_cell_is_reported_and_the_draft_is_written_without_it(init):
+    capacities = {"How many mentees can you take?": ["2 or 3", "", *[2, ""] * 5]}
+    draft = init(None, "--for", "mentoring", Role=["Mentor", "Mentee"], **capacities)
+    assert "'2 or 3' is not a capacity" in draft.err
+    assert "NOT READY" in draft.err
+    assert "2 or 3" not in draft.text
 
 
 def test_free_text_is_no_side():

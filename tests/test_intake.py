@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import tigermatch as tm
 from tigermatch.config import read_config
 from tigermatch.intake.answers import PRIORITY
+from tigermatch.intake.names import Names
 from tigermatch.intake.options import split_cells
 from tigermatch.intake.pairs import read_pairs
 from tigermatch.intake.typed import as_text, cell_text
@@ -242,13 +243,13 @@ IDS = pd.Index(["007", "Kim@x.org", "=lee", "max"], dtype=str)
 )
 def test_a_file_of_pairs_as_people_type_it(text, tmp_path):
     (tmp_path / "b.csv").write_text(text)
-    assert sorted(read_pairs(tmp_path / "b.csv", IDS, None).tolist()) == [[0, 1], [2, 3]]
+    assert sorted(read_pairs(tmp_path / "b.csv", Names(IDS), None).tolist()) == [[0, 1], [2, 3]]
 
 
 def test_an_exclusion_is_not_lost_with_its_leading_zeros(tmp_path):
     (tmp_path / "b.csv").write_text("a,b\n7,max\n")
     with pytest.raises(tm.InputError, match="row 2, column 'a': '7' is not an id, but '007' is"):
-        read_pairs(tmp_path / "b.csv", IDS, None)
+        read_pairs(tmp_path / "b.csv", Names(IDS), None)
 
 
 def test_an_excluded_pair_is_not_matched_in_either_order(triads, tmp_path):
@@ -344,15 +345,15 @@ def test_sound_utf8_is_never_taken_for_another_encoding(column, tmp_path):
 def test_a_pair_without_a_remark_is_not_lost_as_a_title(tmp_path, top):
     (path := tmp_path / "pairs.csv").write_text(f"{top}p,q,\nr,s,siblings\n")
     if "a,b" in top.lower():
-        assert read_pairs(path, pd.Index([*"pqrs"]), None).tolist() == [[0, 1], [2, 3]]
+        assert read_pairs(path, Names(pd.Index([*"pqrs"])), None).tolist() == [[0, 1], [2, 3]]
     else:
         with pytest.raises(tm.InputError, match=f"row {1 + bool(top)}: this names two people"):
-            read_pairs(path, pd.Index([*"pqrs"]), None)
+            read_pairs(path, Names(pd.Index([*"pqrs"])), None)
 
 
 def test_a_remark_does_not_pass_for_the_header_of_pairs(tmp_path):
     (path := tmp_path / "pairs.csv").write_text("one,other,her,his\np,q,A,C\nr,s,A,B\n")
-    assert read_pairs(path, pd.Index([*"pqrs"]), None).tolist() == [[0, 1], [2, 3]]
+    assert read_pairs(path, Names(pd.Index([*"pqrs"])), None).tolist() == [[0, 1], [2, 3]]
 
 
 def test_the_header_of_a_table_of_pairs_is_no_pair(tmp_path):
@@ -360,7 +361,7 @@ def test_the_header_of_a_table_of_pairs_is_no_pair(tmp_path):
     (tmp_path / "matches.csv").write_text("a,b,score\nb,c,1\n")
     pd.DataFrame({"0": ["b"], "1": ["c"]}).to_parquet(tmp_path / "pairs.parquet")
     for source in (*tmp_path.iterdir(), [("b", "c")], {"B": "c"}):
-        assert read_pairs(source, ids, None).tolist() == [[1, 2]]
+        assert read_pairs(source, Names(ids), None).tolist() == [[1, 2]]
 
 
 @pytest.mark.parametrize("wrong", [5, ["a"], b"a", "a\0"])

@@ -69,6 +69,14 @@ def test_an_unclosed_quotation_mark_swallows_nobody(last, tmp_path):
         read_table(tmp_path / "a.csv", ["id", "q"])
 
 
+@pytest.mark.parametrize("rows", [1, 50_000])
+def test_a_quotation_mark_that_a_later_one_closes_swallows_nobody(rows, tmp_path):
+    text = 'id,q,note\na,1,"one, two, three\nfour"\nb,2,"hello\n' + "c,3,x\n" * rows
+    (tmp_path / "a.csv").write_text(text + "d,4,5'11\"\n")
+    with pytest.raises(tm.InputError, match="a quotation mark opens on line 4"):
+        read_table(tmp_path / "a.csv", ["id", "q"])
+
+
 def test_another_encoding_can_be_named(tmp_path):
     path = save(tmp_path / "a.csv", [["id", "q"], ["Łucja", 1]], "cp1250")
     config = {"encoding": "cp1250", "question": [{"column": "q", "max": 5}]}

@@ -188,6 +188,12 @@ def test_a_list_without_its_quotation_marks_is_refused(file):
         scores(file("id,order\na,X;Y\nb,Y,X\n"), config={"ranking": [{"column": "order"}]})
 
 
+def test_a_tuple_is_read_as_a_list_is(file):
+    lists = pd.Series([("X", "Y", "Z"), ["X", "Y", "Z"], ("Z", "Y", "X")], name="order")
+    cohort = tm.read_cohort(file(lists.to_csv(index_label="id")), model="kendall")
+    assert tm.match(cohort).pairs.score.tolist() == [100]
+
+
 def test_preflib_is_known_by_its_header(file):
     assert len(tm.read_cohort(file(f"# DATA TYPE: soi\n{PREFLIB}3: 1,2\n", "votes.txt"))) == 3
     bids = FAULTS / "preflib-bids" / "bids.cat"

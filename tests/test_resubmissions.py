@@ -55,3 +55,20 @@ def test_rows_that_share_an_id_or_any_address_are_one_person(title):
 def test_without_a_time_two_submissions_are_an_error():
     with pytest.raises(tm.InputError, match=r"'A@x\.org' is a duplicate of row .*`timestamp`"):
         signups({"email": "mail"}, mail=["a@x.org", "A@x.org"])
+
+
+@pytest.mark.parametrize("again", ["b@x.org.", "B@x.org;", "Bo <b@x.org>", "mailto:b@x.org"])
+def test_what_stands_around_an_address_makes_no_second_person(again):
+    columns = {"mail": ["a@x.org", "b@x.org", again], "Timestamp": [1, 2, 3]}
+    assert list(signups({"email": "mail"}, **columns).ids) == ["a", "c"]
+
+
+def test_an_exclusion_finds_people_by_address_and_takes_no_name_for_an_outsider(tmp_path):
+    columns = {"mail": [f"{k}@x.org" for k in "abcd"], "Name": ["Al F", "Bo G", "Cy H", "Di J"]}
+    config = {"email": "mail", "exclude": tmp_path / "x.csv"}
+    config["exclude"].write_text("a,b\nA@x.org,b@x.org\nc,gone@x.org\n")
+    assert pairs_of(tm.match(signups(config, **columns))) == {"cd"}
+    for cell, fault in {"bo g": "is a name", "b;c": "is not an id"}.items():
+        config["exclude"].write_text(f"a,b\na,{cell}\n")
+        with pytest.raises(tm.InputError, match=f"'{cell}' {fault}"):
+            signups(config, **columns)

@@ -282,7 +282,7 @@ def test_a_repair_keeps_a_trio_whole_or_moves_whoever_is_blocked(tmp_path):
 
 def test_a_repair_refuses_ids_that_lost_their_zeros(tmp_path):
     cohort = read_synthetic(synthetic_rows(2).assign(participantId=["007", "008"]), tmp_path)
-    with pytest.raises(tm.InputError, match="Write it exactly"):
+    with pytest.raises(tm.InputError, match="Write one id, exactly"):
         tm.match(cohort, repair=pd.DataFrame({"a": ["7"], "b": ["8"]}))
 
 

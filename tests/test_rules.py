@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from signups import CASES, case, pairs_of, signups
 
 import tigermatch as tm
+from tigermatch.intake.names import Names
 from tigermatch.intake.numbers import number
 from tigermatch.intake.pairs import read_pairs
 
@@ -165,7 +166,7 @@ def test_numbers_as_people_type_them():
 
 def test_the_header_of_a_file_of_pairs_is_not_two_people(tmp_path):
     (tmp_path / "pairs.csv").write_text("a,b\nB,C\n")
-    assert read_pairs(tmp_path / "pairs.csv", pd.Index([*"ABC"]), None).tolist() == [[1, 2]]
+    assert read_pairs(tmp_path / "pairs.csv", Names(pd.Index([*"ABC"])), None).tolist() == [[1, 2]]
 
 
 SMOKING = {"kind": "dealbreaker", "attribute": "smokes", "when": "minds"}
@@ -249,3 +250,15 @@ def test_one_run_reports_the_faults_of_every_column():
     with pytest.raises(tm.InputError) as raised:
         signups({"rule": rules}, **cells)
     assert all(f"'{cell}'" in str(raised.value) for cell in (77, "old", "young", "tall", "giant"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings"),
+    [
+        (["16 lat", "19 lat", "17 lat", "31 lat"], {"write_ins": True}),
+        (["2011年3月5日", "1999年12月1日", "20100105", "15.03.68"], {"as_of": "2027-01-01"}),
+    ],
+)
+def test_ages_and_births_as_other_languages_write_them(cells, settings):
+    rule = {"kind": "minors", "attribute": "age", **settings}
+    assert pairs_of(tm.match(signups({"rule": [rule]}, age=cells))) == {"ac", "bd"}

@@ -243,6 +243,8 @@ def test_a_person_may_be_named_like_a_cost_or_a_limit(solve):
         ("Takes", "1,1,2,3", "holds small whole numbers"),
         ("Withdrawn", "no,no,yes,no", "looks like an outcome"),
         ("Not with", "x,,,", "names people"),
+        ("Available", "TRUE,FALSE,TRUE,TRUE", "may say who takes part"),
+        ("Vegetarian", "yes,no,no,no", None),
         ("Year", "1,2,1,4", None),
         ("Full name", "Ann,Bo,X,Y", None),
         ("Hobby", "tea,tea,chess,", None),
@@ -256,6 +258,25 @@ def test_an_unread_column_of_people(solve, caplog, title, cells, message):
             solve(LISTS, people)
     assert solve(LISTS, people, ignore=[title] if message else []) == pairs
     assert (f"no setting or rule reads: '{title}'" in caplog.text) == (not message)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "choice 1,avoid 1",
+        "likes,dislikes",
+        "choice 1,Prefer not to work with",
+        "choice 1,Partner 2026",
+    ],
+)
+def test_a_list_of_other_people_is_not_read_as_further_choices(solve, header):
+    with pytest.raises(tm.InputError, match=f"'{header.split(',')[1]}' names people"):
+        solve(f"id,{header}\nann,cy,bo\nbo,di,ann\ncy,di,\ndi,cy,\n")
+
+
+def test_choices_as_pandas_writes_tuples(solve):
+    lists = {"Ada": ("Nia", "Oda"), "Bea": ("Oda",), "Nia": ("Ada",), "Oda": ("Bea", "Ada")}
+    assert solve(pd.Series(lists, name="choices").to_csv(index_label="id")) == BIGS
 
 
 def test_capacities_in_the_lists_hold_beside_a_table_of_people(solve):

@@ -13,6 +13,7 @@ from tigermatch.api.options import must_be_cohort, must_fit, running
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError, quoted, suggestion
+from tigermatch.intake.names import Names
 from tigermatch.intake.pairs import read_pairs
 from tigermatch.intake.table import Source
 from tigermatch.models.tensors import FEATURES, WIDTH, Features
@@ -94,7 +95,7 @@ def listed_tensors(
     engine: Engine, cohort: Cohort, settings: Scoring, source: Source
 ) -> Iterator[pd.DataFrame]:
     """The pairs are read at once, and their features as the frames are asked for."""
-    pairs = read_pairs(source, cohort.ids, cohort.config.encoding, cohort.people.former)
+    pairs = read_pairs(source, Names.of(cohort.people), cohort.config.encoding)
     return _frames(engine, cohort, settings, pairs)
 
 

@@ -6,8 +6,29 @@ from collections.abc import Collection
 from tigermatch.intake.layout import name_key
 from tigermatch.intake.text import whole_number
 from tigermatch.intake.words import bare, has_word, is_word, pattern
+from tigermatch.people import Column
 
+_FEW = 12
 _CLAUSE_END = re.compile(r"[,.;:!(]| - ")
+
+
+def yeses(cells: Collection[str], header: str = "", also: Collection[str] = ()) -> set[str]:
+    """The answers of a column that surely are a yes.
+
+    Where people chose among several, such as "Yes" and "Yes, next term", the longer may grant less.
+    It then counts only if it says no more than that they agree, or if it is among those `also`.
+    """
+    found = {cell for cell in cells if is_yes(cell, header, also)}
+    if len(set(map(bare, found))) < 2:
+        return found
+    given = set(map(name_key, (header, *also)))
+    return {cell for cell in found if name_key(cell) in given or _only_agrees(cell)}
+
+
+def _only_agrees(cell: str) -> bool:
+    meanings = ("agreement", "no_objection", "yes", "polite")
+    words = "|".join(pattern(meaning).pattern for meaning in meanings)
+    return whole_number(cell) == 1 or not re.search(r"\w", re.sub(words, "", bare(cell)))
 
 
 def is_yes(cell: str, header: str = "", also: Collection[str] = ()) -> bool:
@@ -43,3 +64,12 @@ def is_no(cell: str) -> bool:
     """Whether an answer is surely a no: "No, I don't mind" is, and "No smokers" is not."""
     opening = _CLAUSE_END.split(cell, maxsplit=1)[0]
     return is_plain_no(cell) or (is_word("no", opening) and not has_word("reservation", cell))
+
+
+def holds_yes_or_no(column: Column) -> bool:
+    """Whether there are few different answers, and most people gave a yes or a no."""
+    numbers = {whole_number(cell) for cell in column.cells[: _FEW + 1]}
+    if len(column.cells) > _FEW or numbers - {None, 0, 1}:  # the 1 of a scale is no yes
+        return False
+    said = column.values(lambda cell: is_yes(cell, column.name) or is_no(cell), bool)
+    return bool(2 * said.sum() > column.values(bool, bool).sum())

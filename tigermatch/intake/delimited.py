@@ -112,11 +112,11 @@ class DelimitedFile:
     def _check_quotes(self, encoding: str) -> None:
         """Arrow lets an unclosed quotation mark swallow the rows after it, without a word."""
         with self._open(encoding) as file:
-            line = unclosed_quote(file, self._separator)
+            line = unclosed_quote(file, self._separator, self._width)
         if line:
             raise InputError(
                 f"{self.name}: a quotation mark opens on line {line} and does not close at the end "
-                "of a cell. Remove it, or close it."
+                "of its cell. Remove it, or close it."
             ) from None
 
     def _open(self, encoding: str) -> IO[str]:

@@ -12,7 +12,8 @@ from tigermatch.errors import quoted
 from tigermatch.intake.words import is_word
 from tigermatch.people import Column
 
-_SPACES = "[\\s\u00a0\u2000-\u200d\u202f\ufeff]"
+# Spaces, and what stands around it in `Bo <bo@x.org>`, `mailto:bo@x.org` and `bo@x.org.`
+_NOT_THE_ADDRESS = "^[^@]*<|^mailto:|[\\s>.,;]+$|[\\s\u00a0\u2000-\u200d\u202f\ufeff]"
 
 
 def id_keys(ids: pd.Index) -> pd.Index:
@@ -25,7 +26,7 @@ def id_keys(ids: pd.Index) -> pd.Index:
     mail = ids.str.contains("@", regex=False)
     if not mail.any():
         return ids
-    return ids.where(~mail, ids.str.lower().str.replace(_SPACES, "", regex=True))
+    return ids.where(~mail, ids.str.lower().str.replace(_NOT_THE_ADDRESS, "", regex=True))
 
 
 def same_people(ids: pd.Index, among: pd.Index) -> NDArray[np.intp]:

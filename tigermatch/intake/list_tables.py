@@ -14,15 +14,17 @@ from tigermatch.intake.listings import Listings, explain_strangers, ranked
 from tigermatch.intake.market_options import TableOptions
 from tigermatch.intake.names import Names
 from tigermatch.intake.pieces import plain_items
+from tigermatch.intake.python_lists import python_list
 from tigermatch.intake.rankings.cells import place_in
 from tigermatch.intake.rankings.ordinals import is_unranked, numbered, speaks_of_places
 from tigermatch.intake.row_faults import MOST_WRONG, Origins, add_each, people_in, values_in
 from tigermatch.intake.text import parse_json
-from tigermatch.intake.unread import is_limit, is_plain_fact
+from tigermatch.intake.unread import is_limit, is_plain_fact, named_as
 from tigermatch.intake.words import has_word
 from tigermatch.people import Column
 
 _BETWEEN_PLACES, _WITHIN_A_TIE = re.compile(r"[;,|>\n]"), "="
+_LETTER = re.compile(r"[^\W\d_]")
 _NOT_ONE_NAME = re.compile(r"[;,|>\n=]")
 
 # The listings of one column: the row of each, the person listed, and the rank.
@@ -114,12 +116,15 @@ def choice_titles(columns: list[Column]) -> list[Column]:
 def choice_columns(columns: list[Column]) -> list[Column]:
     """Those whose headers say so or are numbered, else all; then the cells past the header.
 
-    They are in the order of their numbers, if all have one.
+    A header that refuses, such as `avoid 1`, is never among them. They are in the order of their
+    numbers, if all have one.
     """
-    titled = [c for c in columns if c.name and not is_limit(c)]
+    titled = [c for c in columns if c.name and not is_limit(c) and not named_as("refusal_title", c)]
     plain = [c for c in titled if not is_plain_fact(c)]
-    worded = {id(column) for column in choice_titles(titled)}
-    chosen = [c for c in titled if id(c) in worded or (_place(c) and not is_plain_fact(c))] or plain
+    worded = set(map(id, choice_titles(titled)))
+    # Beside `choice 1`, a bare `2` is a choice too, but `partner 2026` is not.
+    counted = {id(c) for c in plain if _place(c) and not (worded and _LETTER.search(c.name))}
+    chosen = [c for c in titled if id(c) in worded | counted] or plain
     if all(map(_place, chosen)):
         chosen.sort(key=_place)
     first = next((k for k, c in enumerate(columns) if any(c is other for other in chosen)), -1)
@@ -174,6 +179,8 @@ def _listed_in(column: Column, names: Names, faults: Faults) -> list[NDArray[np.
 
 def _pieces(cell: str) -> list[object]:
     """Of names joined as a form joins them, or of a JSON list."""
+    if cell.startswith("(") and (items := python_list(cell)) is not None:
+        return items
     if cell.startswith("["):
         try:
             return parse_json(cell)

@@ -20,6 +20,7 @@ _ADDRESS = re.compile(r"(?<![\w.+'-])([\w.+'-]+ ?@ ?[\w-]+(?:\.[\w-]+)*)")
 _SEPARATOR = re.compile(r"[;|\n/&+]")
 _TOKEN = re.compile(r"\w+(?:[.-]\w+)*")
 _WORD = re.compile(r"[^\W_]+")
+UNSPACED = re.compile("[\u1100-\u11ff\u3040-\u9fff]")  # Chinese, Japanese and Korean
 _MARKS = re.compile("[\u0300-\u036f']")
 _STROKES = str.maketrans(
     "øłđ\u0131", "oldi"
@@ -94,6 +95,11 @@ class Directory:
                     found = found.plus(self._entry(entry))
         return found
 
+    def bearers(self, word: str) -> set[int]:
+        """Those with this very word in their name or address, as against one like it."""
+        found = (self._by_word.get(part, ()) for w in _words(word) for part in _beginnings(w))
+        return set() if _is_filler(word) else set().union(*found)
+
     def _address(self, address: str) -> Mentions:
         if people := self._by_key.get(_key(address.strip("'"))):
             return _one_of(people)
@@ -155,6 +161,8 @@ class Directory:
         """Those with a name that is a letter away from this word, or that starts with it."""
         if not word.isalpha() or len(word) < _SHORTEST_NICKNAME or _is_filler(word):
             return set()
+        if UNSPACED.match(word) and (bearers := self.bearers(word)):
+            return bearers
         forms = {word, *_shortened(word)}
         names = forms.union(*(self._lengthened.get(form, ()) for form in forms))
         ends = (bisect_left(self._sorted, text) for text in (word, word + "\uffff"))
@@ -206,6 +214,11 @@ def _is_filler(word: str) -> bool:
 
 def _is_placeholder(key: str) -> bool:
     return key.isalpha() and is_word("anonymous_respondent", key)
+
+
+def _beginnings(word: str) -> list[str]:
+    """In some scripts a title or the rest of a sentence follows with no space."""
+    return [word[:k] for k in range(2, 13)] if UNSPACED.match(word) else [word]
 
 
 def _shortened(word: str) -> list[str]:

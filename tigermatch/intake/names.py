@@ -1,6 +1,6 @@
 """Ids and names, found as people type them."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tigermatch.errors import quoted, suggestion
+from tigermatch.intake.ids import id_keys
 from tigermatch.intake.text import fold
-from tigermatch.people import Column, People
+from tigermatch.people import Column, People, Signups
 
 _MOST_COMPARED = 20_000  # beyond this many names, looking for a near miss is too slow
 _WHOLE_NUMBER = r"^(?:\+|(-))?0*([0-9]{1,18})(?:[.,]0{1,2})?$"
+_LIST_MARK = "[;,|]"
 _FEW = 200  # so few names are quicker found one by one
 
 
@@ -27,6 +29,14 @@ def folded(names: pd.Index) -> pd.Index:
     return pd.Index(keys)
 
 
+def full_names(columns: Sequence[Column]) -> pd.Index:
+    """Each row's folded name, from the columns that together hold it."""
+    names = pd.Index([""], dtype=str).repeat(len(columns[0].codes))
+    for column in columns:
+        names += " " + folded(pd.Index(column.cells, dtype=str)).take(column.codes)
+    return names.str.strip()
+
+
 def _loosely(names: pd.Index) -> pd.Index:
     """Names less what a spreadsheet may do to them, such as dropping leading zeros."""
     return folded(names).str.lstrip("'").str.replace(_WHOLE_NUMBER, r"\1\2", regex=True)
@@ -35,10 +45,14 @@ def _loosely(names: pd.Index) -> pd.Index:
 class Names:
     """Finds a name exactly, else in another case or without a spreadsheet's guard.
 
-    `former` gives the person for each further id that stands for one.
+    `former` gives the person for each further id that stands for one, and `signups` their
+    addresses and names.
     """
 
-    def __init__(self, ids: pd.Index, former: Mapping[str, int] | None = None) -> None:
+    def __init__(
+        self, ids: pd.Index, former: Mapping[str, int] | None = None, signups: Signups | None = None
+    ) -> None:
+        self._signups = signups
         self.ids, self._known, self._people = ids, ids, np.arange(len(ids))
         if former:
             self._known = ids.append(pd.Index(list(former), dtype=str))
@@ -46,7 +60,7 @@ class Names:
 
     @classmethod
     def of(cls, people: People) -> "Names":
-        return cls(people.ids, people.former)
+        return cls(people.ids, people.former, people.signups)
 
     @cached_property
     def exact(self) -> dict[Hashable, int]:
@@ -86,15 +100,37 @@ class Names:
         return found
 
     def with_outsiders(self, column: Column) -> NDArray[np.intp]:
-        """The person in each row, or -1. An id that a spreadsheet has changed is refused."""
+        """The person in each row, by id or address, or -1.
+
+        A cell that means one of them in some other way is refused, since it must not pass for an
+        outsider: an id that a spreadsheet has changed, a list of ids, or a name.
+        """
         found = self.places(column.cells)
-        if len(missed := np.flatnonzero(found < 0)):
-            texts = pd.Index([column.cells[k] for k in missed.tolist()], dtype=str)
-            if (close := (meant := _among(_loosely(texts), self._loose)) >= 0).any():
-                cell, name = texts[k := int(close.argmax())], self._known[meant[k]]
-                fault = f"{quoted(cell)} is not an id, but {quoted(name)} is. Write it exactly."
+        if not len(missed := np.flatnonzero(found < 0)):
+            return found[column.codes]
+        texts = pd.Index([column.cells[k] for k in missed.tolist()], dtype=str)
+        found[missed] = self._by_address(texts)
+        texts, missed = texts[found[missed] < 0], missed[found[missed] < 0]
+        firsts = texts.str.replace(f" *{_LIST_MARK}.*", "", regex=True)
+        if (close := (meant := _among(_loosely(firsts), self._loose)) >= 0).any():
+            cell, name = texts[k := int(close.argmax())], self._known[meant[k]]
+            fault = f"{quoted(cell)} is not an id, but {quoted(name)} is. Write one id, exactly."
+            raise cell_error(column, missed[k], fault)
+        if len(texts) and self._signups and self._signups.names:
+            names = full_names(self._signups.names)[self._signups.person >= 0]
+            if (named := (_among(folded(texts), names) >= 0) & (texts != "")).any():
+                fault = f"{quoted(texts[k := int(named.argmax())])} is a name. Write their id."
                 raise cell_error(column, missed[k], fault)
         return found[column.codes]
+
+    def _by_address(self, texts: pd.Index) -> NDArray[np.intp]:
+        found, addresses = np.full(len(texts), -1), texts.str.contains("@", regex=False)
+        if self._signups and addresses.any():
+            for column in self._signups.keys:
+                keys = id_keys(pd.Index(column.cells, dtype=str)).take(column.codes)
+                person = np.append(self._signups.person, -1)[_among(id_keys(texts), keys)]
+                found = np.where(addresses & (found < 0), person, found)
+        return found
 
     def person(self, name: object) -> int:
         """As `find`, but a stranger is a ValueError with the fault and its mend."""

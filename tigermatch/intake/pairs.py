@@ -66,13 +66,8 @@ def read_any_pairs(source: PairsSource, names: Names, encoding: str | None) -> N
     return pairs
 
 
-def read_pairs(
-    source: PairsSource,
-    ids: pd.Index,
-    encoding: str | None,
-    former: Mapping[str, int] | None = None,
-) -> NDArray[np.int32]:
-    return within_cohort(read_any_pairs(source, Names(ids, former), encoding))
+def read_pairs(source: PairsSource, names: Names, encoding: str | None) -> NDArray[np.int32]:
+    return within_cohort(read_any_pairs(source, names, encoding))
 
 
 def within_cohort(pairs: NDArray[np.int32]) -> NDArray[np.int32]:

@@ -10,7 +10,7 @@ from pydantic import field_validator
 
 from tigermatch.errors import InputError, quoted, row_list
 from tigermatch.intake.ids import id_keys, read_ids, refuse_totals
-from tigermatch.intake.names import folded
+from tigermatch.intake.names import full_names
 from tigermatch.intake.statuses import STATUS_COLUMNS, not_people
 from tigermatch.intake.table import Table
 from tigermatch.intake.times import readings
@@ -201,10 +201,7 @@ def _name_columns(table: Table, settings: Identity) -> list[Column]:
 
 def _flag_namesakes(table: Table, columns: list[Column]) -> None:
     if columns:
-        names = pd.Index([""], dtype=str).repeat(table.rows)
-        for column in columns:
-            names += " " + folded(pd.Index(column.cells, dtype=str)).take(column.codes)
-        names = names.str.strip()
+        names = full_names(columns)
         if (alike := names.duplicated(keep=False) & (names != "")).any():
             note(
                 f"{table.source}: the same name stands for different people in "

@@ -14,6 +14,7 @@ from tigermatch.intake.words import bare, pattern, rung
 from tigermatch.people import Column
 
 _DAY_AND_MONTH = r"^(\d\d?)[/.-](\d\d?)[/.-]\d\d"
+_YEAR_FIRST = r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]$"
 _NUMBER = r"[0-9]+(?:[.,][0-9]+)?"  # a spreadsheet's days, or seconds since 1970
 _OFFSET = re.compile(r"(?:gmt|utc) ?([+-])(\d\d?):?(\d\d)?$")
 _HOUR = re.compile(r"(?<=\d) ?h ?(?=\d\d)")  # 17h05
@@ -47,11 +48,14 @@ def readings(
 
 def ages_on(day: date, births: Column) -> NDArray[np.float64]:
     """[cell, 2]: the least and greatest age that a date or year of birth allows, or else NaN."""
-    cells = pd.Series(births.cells, dtype=str)
+    cells = pd.Series(births.cells, dtype=str).str.replace(_YEAR_FIRST, r"\1-\2-\3", regex=True)
+    cells = cells.str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
     years, whole = cells.str.fullmatch(r"\d{4}([.,]0)?"), cells.str.count(r"\d+|[^\W\d]{3,}") >= 3
     ends = (cells.where(whole, "").mask(years, cells.str[:4] + end) for end in ("-01-01", "-12-31"))
     # People type their own birthday, each in the order that they are used to.
     ages = np.stack([_age(day, _moments(end, order)) for end in ends for order in (False, True)], 1)
+    short = ~cells.str.contains(r"\d{4}").to_numpy(bool)[:, None]
+    ages[(ages < 0) & short] += 100  # the year 68 is not 2068
     ages[(ages < 0) | (ages > _OLDEST)] = np.nan
     return np.stack([ages.min(axis=1), ages.max(axis=1)], axis=1)
 

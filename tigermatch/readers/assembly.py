@@ -4,11 +4,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
 from tigermatch.errors import Faults, InputError, listed, quoted, row_list
 from tigermatch.evidence import Evidence
+from tigermatch.intake.names import Names
 from tigermatch.intake.pairs import read_pairs
+from tigermatch.intake.statuses import not_people
 from tigermatch.intake.submissions import read_people
 from tigermatch.intake.table import Source, Table, read_table
 from tigermatch.people import People
@@ -68,10 +72,11 @@ def names_people(settings: Config) -> bool:
 
 def roster_in(table: Table, settings: Config, needs_id: bool) -> tuple[Table, People]:
     """As `read_roster`, of a table that has been read."""
-    table, people = read_people(table, settings, needs_id)
+    export, (table, people) = table, read_people(table, settings, needs_id)
     check_mails(table, settings)
     found = {name: table.need(name, purpose="the config") for name in attribute_names(settings)}
     people = replace(people, attributes=found)
+    _refuse_unfinished_refusals(export, people, settings)
     if not (declined := without_consent(settings.consents, people, "take part")).any():
         return table, people
     mend = "If an answer there does mean yes, list it under `yes` in [[consent]]."
@@ -88,6 +93,22 @@ def roster_in(table: Table, settings: Config, needs_id: bool) -> tuple[Table, Pe
         found = {k: c if k in consents else c.blanked(declined) for k, c in found.items()}
         table = replace(table, columns={k: c.blanked(declined) for k, c in table.columns.items()})
     return table, replace(people, attributes=found)
+
+
+def _refuse_unfinished_refusals(export: Table, people: People, settings: Config) -> None:
+    """An unfinished submission counts for nothing, but a no in it may take back an earlier yes."""
+    assert people.signups is not None
+    left_out = np.logical_or.reduce([*not_people(export, settings.keep_unfinished).values()])
+    if not len(rows := np.flatnonzero(left_out & (people.signups.person >= 0))):
+        return
+    fault = "this refuses what the same person's other submission allows. Delete the outdated one."
+    with Faults() as faults:
+        for consent in (consent for consent in settings.consents if consent.to != "nothing"):
+            column = export.need(consent.column, purpose="the config")
+            refused = (consent.refusing(column) & column.values(bool, bool))[rows]
+            allowed = ~consent.refusing(people.attributes[consent.column])
+            for row in rows[refused & allowed[people.signups.person[rows]]].tolist():
+                faults.add(column.error(row, fault))
 
 
 def bound_rules(people: People, settings: Config, faults: Faults) -> list[Rule]:
@@ -112,7 +133,7 @@ def assemble(
         rules = [*bound_rules(people, settings, faults), *own_rules]
         plan = read_plan(settings, people, settings.encoding)
     if settings.exclude:
-        pairs = read_pairs(settings.exclude, people.ids, settings.encoding, people.former)
+        pairs = read_pairs(settings.exclude, Names.of(people), settings.encoding)
         rules.append(Exclusions(pairs, "the exclusion file"))
     if "model" not in settings.model_fields_set:
         settings = settings.model_copy(update={"model": evidence.default_model})

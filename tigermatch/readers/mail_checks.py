@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tigermatch.config import Config
 from tigermatch.errors import Faults, InputError, quoted
+from tigermatch.intake.consent import holds_yes_or_no
 from tigermatch.intake.layout import grid_of, name_key
 from tigermatch.intake.table import Table
 from tigermatch.intake.words import has_word, is_word
@@ -12,7 +13,7 @@ from tigermatch.rounds.consent import Consent
 
 
 def unnamed_consents(table: Table, settings: Config) -> Iterator[str]:
-    """The headers that look like consent or an opt-out, and that the mails would ignore."""
+    """The headers that may ask for consent or an opt-out, and that the mails would ignore."""
     if not settings.mail:
         return
     given = [consent.column for consent in settings.consents]
@@ -21,7 +22,7 @@ def unnamed_consents(table: Table, settings: Config) -> Iterator[str]:
         if named.isdisjoint(map(name_key, (title, name, grid_of(name)[0] or name))):
             if has_word("opt_out", name):
                 yield from [name] * (settings.mail.opt_out != "")
-            elif has_word("consent", name):
+            elif has_word("consent", name) or has_word("own_details", name):
                 yield name
 
 
@@ -35,7 +36,7 @@ def check_mails(table: Table, settings: Config) -> None:
                     '`opt_out` under [mail], or write opt_out = "".'
                 )
                 faults.add(InputError(fault))
-            elif not column or Consent(column=name).refusing(column).any():
+            elif _is_refused(name, column):
                 fault = (
                     f"{place} looks like consent, and the mails would ignore that not everyone "
                     'said yes. Name it as `column` in a [[consent]] table, with to = "take part" '
@@ -49,6 +50,13 @@ def check_mails(table: Table, settings: Config) -> None:
                     "be sent. Under [mail], put the column where people typed theirs in `contact`."
                 )
                 faults.add(InputError(fault))
+
+
+def _is_refused(name: str, column: Column | None) -> bool:
+    """A header that only speaks of someone's details asks for consent if it gets a yes or a no."""
+    if not has_word("consent", name) and not (column and holds_yes_or_no(column)):
+        return False
+    return not column or bool(Consent(column=name).refusing(column).any())
 
 
 def _lacks_addresses(column: Column) -> bool:

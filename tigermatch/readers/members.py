@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from tigermatch.intake.side_labels import Labels, read_labels
 from tigermatch.intake.statuses import STATUS_COLUMNS
 from tigermatch.intake.table import Table
 from tigermatch.intake.text import fold
+from tigermatch.intake.times import ages_on
 from tigermatch.intake.unread import first_rows, may_be_gender, may_be_limit, named_as, note_unread
 from tigermatch.intake.words import is_word
 from tigermatch.people import Column, People
@@ -102,6 +104,10 @@ def _doubts(column: Column, people: People) -> Iterator[str]:
         yield "holds genders. Name it in a `seeks` rule, or call it gender if it is people's own."
     if named_as("header_age", column) and (numbers < _ADULT).any() and (numbers >= _ADULT).any():
         yield "holds the ages of both minors and adults. Keep them apart with a `minors` rule."
+    if named_as("hint_birth", column):
+        youngest, oldest = ages_on(date.today(), column).T
+        if (youngest < _ADULT).any() and (oldest >= _ADULT).any():
+            yield "holds the births of both minors and adults. Add a `minors` rule with `as_of`."
     if cells and np.isnan(numbers).all() and _names_others(cells, people):
         yield "names other people of the table. List such pairs under `exclude` or `forced`."
     if named_as("hint_outcome", column) and holds_passes(column):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from tigermatch.intake.consent import is_plain_no, is_yes
+from tigermatch.intake.consent import is_plain_no, yeses
 from tigermatch.people import Column, People
 from tigermatch.settings import Settings, Titles
 
@@ -30,7 +30,7 @@ class Consent(Settings):
     def refusing(self, column: Column) -> NDArray[np.bool_]:
         if self.opt_out:
             return column.values(lambda cell: bool(cell) and not is_plain_no(cell), bool)
-        return ~column.values(lambda cell: is_yes(cell, column.name, self.yes), bool)
+        return ~column.values(yeses(column.cells, column.name, self.yes).__contains__, bool)
 
 
 def without_consent(

@@ -1,5 +1,8 @@
 """Rules that sort people into groups: `same`, `different`, `sides` and `minors`."""
 
+import re
+from collections import Counter
+from dataclasses import replace
 from datetime import date
 from typing import Literal, Self
 
@@ -22,6 +25,8 @@ from tigermatch.rules.attributes import (
     value_key,
 )
 from tigermatch.rules.rule import Rule
+
+_NUMBER_AND_WORD = re.compile(r"([0-9]{1,3}) ?([^\W\d_]{1,8})")
 
 
 class Groups(AttributeRule):
@@ -83,10 +88,20 @@ class MinorsSettings(OneAttribute):
         if self.as_of:
             least, most = ages_on(self.as_of, column)[column.codes].T
         else:
+            column = _without_unit(column)
             least, most = column.values(_age_if_any if self.write_ins else age, float).T
         group = ((most < self.adult_age) + 2 * (least >= self.adult_age)).astype(np.int32)
         barred = blank(column) | {f"{column.name} does not tell minor from adult": group == 0}
         return Groups(self, group, True, barred)
+
+
+def _without_unit(column: Column) -> Column:
+    """A word that follows many different numbers is their unit, as in `19 lat` and `19歳`."""
+    parts = [_NUMBER_AND_WORD.fullmatch(cell) for cell in column.cells]
+    words = Counter(found[2] for found in parts if found and int(found[1]) % 5)  # 10代 is a decade
+    units = {word for word, count in words.items() if count > 2}
+    cells = zip(column.cells, parts, strict=True)
+    return replace(column, cells=[p[1] if p and p[2] in units else cell for cell, p in cells])
 
 
 def _age_if_any(cell: str) -> tuple[float, float]:

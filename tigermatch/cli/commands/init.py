@@ -66,17 +66,27 @@ def init(
             _write_new(out, draft.text())
         settle_by_asking(form)
         draft = Draft(form, relative, encoding)
-    outcome, failed = "Nothing is scored yet.", False
+    outcome, failed, fault = "Nothing is scored yet.", False, ""
     if draft.has_evidence:
-        cohort = read_cohort(source, questions, tomllib.loads(draft.text(undecided=False)))
-        trial = try_round(cohort)
-        outcome, failed = trial.words(len(cohort)), trial.failed
+        try:
+            cohort = read_cohort(source, questions, tomllib.loads(draft.text(undecided=False)))
+        except InputError as error:  # it may quote a cell, so it stays out of the draft
+            if not (fault := str(error)).startswith(str(source)):
+                raise
+        else:
+            trial = try_round(cohort)
+            outcome, failed = trial.words(len(cohort)), trial.failed
     _write_new(out, draft.text(outcome if failed else None))
     print("\n".join(map(printable, draft.account())))
     command = shlex.join(
         ["tigermatch", "match", str(source), "--config", str(out), "--out", "results"]
     )
-    if form.undecided or failed:
+    if fault:
+        also = ", settle what the draft marks UNDECIDED" * bool(form.undecided)
+        say(
+            f"{fault}\nWrote {out}, but the export is NOT READY. Mend it{also}, then run: {command}"
+        )
+    elif form.undecided or failed:
         so_far = "Without the undecided columns: " * bool(form.undecided)
         say(printable(so_far + outcome))
         say(f"Wrote {out}, which is NOT READY. Settle what it marks UNDECIDED, then run: {command}")

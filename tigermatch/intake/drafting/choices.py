@@ -10,6 +10,7 @@ from tigermatch.intake.consent import is_no, is_yes
 from tigermatch.intake.drafting import shapes
 from tigermatch.intake.drafting.findings import Choice, Finding, Form, Role
 from tigermatch.intake.drafting.headers import title
+from tigermatch.intake.drafting.roles import has_several_yeses
 from tigermatch.intake.drafting.writing import Section
 from tigermatch.intake.layout import grid_of
 from tigermatch.intake.options import split_cells
@@ -59,12 +60,7 @@ def uses(role: Role, finding: Finding, form: Form) -> Iterator[Section]:
         case Role.CAPACITY:
             yield Section("It says how many matches each person takes.", {"capacity": name})
         case Role.AGE:
-            if (
-                max(
-                    map(len, re.findall(r"\d+", " ".join(shapes.answers(finding.cells)))), default=0
-                )
-                > 1
-            ):
+            if re.search(r"\d\d", " ".join(shapes.answers(finding.cells))):
                 yield _rule(apart, "minors", name, write_ins=True)
             else:
                 yield _rule("Partners are of one age group.", "same", name)
@@ -148,13 +144,19 @@ def _consents(role: Role, finding: Finding) -> Iterator[Section]:
         return
     to = "take part" if role is Role.TAKE_PART else "be contacted"
     outcome = "take part" if role is Role.TAKE_PART else "have their details passed on"
-    for yes in [None] if _is_readable(finding) else _options(finding)[:2]:
+    for yes in [None] if _is_readable(finding) else _possible_yeses(finding):
         comment = f"Only those who say {quoted(yes) if yes else 'yes'} {outcome}."
         settings = {"column": finding.name, "to": to, "yes": yes and [yes]}
         yield Section(comment, settings, "[[consent]]")
 
 
+def _possible_yeses(finding: Finding) -> list[str]:
+    return [cell for cell in _options(finding) if not is_no(cell)][:_MOST_ALTERNATIVES]
+
+
 def _is_readable(finding: Finding) -> bool:
+    if has_several_yeses(finding):
+        return False
     return shapes.are_yes_or_no(finding.cells, finding.name) and (
         any(is_yes(cell, finding.name) for cell in finding.cells) or all(map(is_no, finding.cells))
     )

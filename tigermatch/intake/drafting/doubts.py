@@ -5,9 +5,8 @@ doubt, and one that it cannot read clears nothing.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -15,23 +14,20 @@ from tigermatch.intake.consent import is_no, is_yes
 from tigermatch.intake.drafting import headers, shapes
 from tigermatch.intake.drafting.findings import Finding, Form, Role
 from tigermatch.intake.drafting.headers import asks_for, mentions
-from tigermatch.intake.drafting.roles import holds_slots, is_scale, role_of_people
-from tigermatch.intake.mentions import Directory
+from tigermatch.intake.drafting.roles import has_several_yeses, holds_slots, is_scale
 from tigermatch.intake.options import split_cells
 from tigermatch.intake.text import fold, whole_number
-from tigermatch.intake.words import has_word, is_word
+from tigermatch.intake.words import bare, has_word, is_word, pattern
 
 _CONSENTS = [Role.CONTACT, Role.TAKE_PART, Role.OPT_OUT]
 _TOOLS_OWN = (Role.TIME, Role.METADATA, Role.RESPONSE_ID)
 _QUIZ = 8  # so many balanced yes/no statements are the questionnaire itself
-_MOST_FOR_FULL_SEARCH = 2000  # rows; beyond, a column of a few options is not searched for names
+_BATTERY = 3  # so many columns with the same options are statements that are rated on one scale
+_MOST = 0.75  # a consent gets one answer from at least this share of people
 
 
 def find_doubts(form: Form) -> None:
     judge = _Judge(form)
-    for finding in form.findings:
-        if not finding.role and not finding.owner and not finding.parts:
-            judge.look_for_people(finding)
     for finding in form.findings:
         if finding.is_plain:
             finding.doubts = list(dict.fromkeys(judge.doubts(finding)))
@@ -49,6 +45,9 @@ class _Judge:
         self._readable = any(map(_has_known_words, form.findings)) if known is None else known
         balanced = [f for f in form.findings if shapes.are_yes_or_no(f.cells) and not _lopsided(f)]
         self._is_quiz = len(balanced) >= _QUIZ
+        self._uses_of = Counter(frozenset(shapes.options(f.cells)) for f in form.findings)
+        agreements = [f for f in form.findings if shapes.are_agreements(f.cells)]
+        self._rates_agreement = len(agreements) >= _BATTERY or not all(map(_is_two_way, agreements))
 
     def doubts(self, finding: Finding) -> Iterator[Role]:
         if holds_slots(finding):
@@ -57,7 +56,8 @@ class _Judge:
             return
         yield from self._about_age(finding)
         yield from self._about_sides(finding)
-        if shapes.are_yes_or_no(finding.cells, finding.name):
+        two_way = _is_two_way(finding) and (_is_one_sided(finding) or not self._rates_agreement)
+        if two_way or shapes.are_yes_or_no(finding.cells, finding.name):
             yield from self._about_yes_or_no(finding)
         else:
             yield from self._about_options(finding)
@@ -68,7 +68,9 @@ class _Judge:
         on_age = mentions("hint_age", name) or asks_for("header_age", name)
         wish = any(mentions(hint, name) for hint in ("hint_seeking", "hint_partner", "hint_gap"))
         limit = any(mentions(hint, name) for hint in ("hint_least", "hint_most"))
-        opinion = (is_scale(finding) and not numeric) or mentions("hint_importance", name)
+        stated = mentions("hint_statement", name) and not mentions("unit_years", name)
+        rated = self._is_graded(finding) and (not numeric or (stated and is_scale(finding)))
+        opinion = rated or mentions("hint_importance", name)
         if on_age and (wish or limit) and cells and not opinion:
             ages = shapes.could_be_ages(cells) and "steps" in (finding.question or {})
             yield from [Role.LEAST_AGE, Role.MOST_AGE] if ages else [Role.AGE_WISH]
@@ -77,27 +79,33 @@ class _Judge:
             dated = mentions("hint_birth", name) and numeric and not is_scale(finding)
             if (shapes.could_be_births(cells) and not measure) or dated:
                 yield Role.BIRTH
-            elif asks_for("header_age", name) or (shapes.could_be_ages(cells) and not measure):
-                yield Role.AGE
-            elif _options(finding) <= 3 and any(
-                mentions("hint_of_age", text) for text in (name, *list(cells)[:3])
+            elif (
+                asks_for("header_age", name)
+                or (shapes.could_be_ages(cells) and not measure)
+                or (on_age and numeric and "steps" in (finding.question or {}))
             ):
+                yield Role.AGE
+            elif _may_tell_minors(finding):
                 yield Role.OF_AGE
 
     def _about_sides(self, finding: Finding) -> Iterator[Role]:
         form, kind = self._form, (finding.question or {}).get("type")
-        few = 2 <= _options(finding) <= 4 and 2 * finding.cells.total() > form.rows
-        two = few and _options(finding) <= 3 and (kind == "single" or _are_codes(finding))
-        if form.purpose == "mentoring" and not form.one(Role.SIDE) and two:
+        options = len(shapes.options(finding.cells))
+        few = 2 <= options <= 4 and 2 * finding.cells.total() > form.rows
+        single = few and (kind == "single" or _are_codes(finding) or not finding.question)
+        if form.purpose == "mentoring" and not form.one(Role.SIDE) and single and options <= 3:
             yield Role.SIDE
         if shapes.are_genders(finding.cells) and not form.one(Role.SEEKING):
             yield Role.SEEKING
         elif asks_for("header_gender", finding.name) and finding.cells:
             yield Role.GENDER
-        elif form.purpose in ("dating", "roommates") and not self._can_read(finding):
-            if few and (kind == "single" or _are_codes(finding)) and not form.one(Role.GENDER):
+        elif form.purpose in ("dating", "roommates"):
+            unread = not self._can_read(finding)
+            # Titles, pronouns and halls tell a gender too.
+            label = headers.is_label(finding.name) and not shapes.are_yes_or_no(finding.cells)
+            if single and (unread or label) and not form.one(Role.GENDER):
                 yield Role.GENDER
-            chooses = kind == "multi" or (few and kind == "single")
+            chooses = unread and (kind == "multi" or (few and kind == "single"))
             if chooses and form.purpose == "dating" and not form.one(Role.SEEKING):
                 yield Role.SEEKING
 
@@ -107,16 +115,17 @@ class _Judge:
         demands = any(mentions(hint, name) for hint in ("deal_breaker", "hint_demand"))
         demands = demands or has_word("deal_breaker", said)
         permits = mentions("hint_permission", name) or _speaks_of_consent(said, finding)
+        permits = permits or has_several_yeses(finding)
         on_partner = mentions("hint_partner", name)
         if not (demands or permits or on_partner):
             if {"accept_column", "importance_column"} & (finding.question or {}).keys():
                 return
             own_fact = mentions("hint_own_fact", name)
             topic = self._can_read(finding) and (headers.is_label(name) or self._is_quiz)
-            nearly_all = _lopsided(finding) and (_yes_share(finding) > 0.5 or not topic)
-            if (own_fact and not (nearly_all and _may_be_consent(finding))) or (
-                topic and not nearly_all
-            ):
+            # A word or two, such as `Active`, says too little to clear what most said yes to.
+            terse = len(re.findall(r"\w+", name)) < 3
+            usual = _yes_share(finding) >= (_MOST if terse or _lopsided(finding) else 1)
+            if (own_fact and not _may_be_consent(finding)) or (topic and not usual):
                 return
         if permits and not demands:
             yield from _CONSENTS
@@ -126,94 +135,65 @@ class _Judge:
             yield from _CONSENTS * (permits or not mentions("deal_breaker", name))
 
     def _about_options(self, finding: Finding) -> Iterator[Role]:
-        name, options = finding.name, _options(finding)
+        name, options = finding.name, len(shapes.options(finding.cells))
         if not finding.cells:
             return
-        said = " / ".join(list(shapes.answers(finding.cells))[:8]) if options <= 8 else ""
-        several = (finding.question or {}).get("type") == "multi"
-        agreements = shapes.are_agreements(finding.cells)
-        numbers = shapes.share(finding.cells, str.isdigit) == 1
-        graded = (is_scale(finding) or agreements or numbers) and not _are_codes(finding)
+        said = " / ".join(list(shapes.answers(finding.cells))[:8]) if _options(finding) <= 8 else ""
+        kind, graded = (finding.question or {}).get("type"), self._is_graded(finding)
         if mentions("deal_breaker", name) or has_word("deal_breaker", said):
             yield Role.DEAL_BREAKER
-        elif not graded and options <= 4 and mentions("hint_partner", f"{name} {said}"):
-            texts = shapes.answers(finding.cells)
-            yield from [Role.DEAL_BREAKER] * any(has_word("hint_demand", text) for text in texts)
+        elif not graded and mentions("hint_partner", f"{name} {said}"):
+            texts = shapes.answers(finding.cells) if options <= 4 else ()
+            refuses = kind and mentions("refusal_title", name)
+            if refuses or any(has_word("hint_demand", text) for text in texts):
+                yield Role.DEAL_BREAKER
         if graded:
             words = sum(mentions(word, name) for word in ("consent", "contact", "opt_out"))
-            yield from _CONSENTS * (words > (0 if agreements and options <= 2 else 1))
-        elif options <= 6 and (mentions("consent", name) or mentions("opt_out", name)):
+            two_way = shapes.are_agreements(finding.cells) and options <= 2
+            yield from _CONSENTS * (words > (0 if two_way else 1))
+            return
+        if _options(finding) <= 6 and (mentions("consent", name) or mentions("opt_out", name)):
             yield from _CONSENTS
-        elif options <= 3 and not several and self._may_grant(finding, said):
+        elif kind != "multi" and self._may_grant(finding):
             yield from [*_CONSENTS, Role.DEAL_BREAKER]
-        if (mentions("hint_available", name) and not graded) or (several and not self._readable):
+        unread = not self._readable and (kind == "multi" or (kind and 3 < options <= 7))
+        if mentions("hint_available", name) or (kind and mentions("hint_when", name)) or unread:
             yield from (Role.SLOTS, Role.BUSY)
 
-    def _may_grant(self, finding: Finding, said: str) -> bool:
+    def _is_graded(self, finding: Finding) -> bool:
+        """Whether it is a scale, perhaps in words that are unknown but that others share."""
+        options = frozenset(shapes.options(finding.cells))
+        single = (finding.question or {}).get("type") == "single"
+        shared = single and len(options) > 2 and self._uses_of[options] >= _BATTERY
+        numbers = shapes.share(finding.cells, str.isdigit) == 1
+        known = is_scale(finding) or shapes.are_agreements(finding.cells) or numbers
+        negated = {pattern("negation").sub("", bare(option)).strip() for option in options}
+        going_or_not = len(options) == 2 and len(negated) == 1
+        return shared or (known and not _are_codes(finding) and not going_or_not)
+
+    def _may_grant(self, finding: Finding) -> bool:
         """Whether a few options that are no plain yes or no could stand for one."""
+        name, options = finding.name, shapes.options(finding.cells)
+        if len(options) > 3 or (_options(finding) > 3 and not finding.question):
+            return False
+        said = " / ".join(options)
         if _speaks_of_consent(said, finding) or has_word("hint_permission", said):
             return True
-        if _options(finding) > 2:
+        if not self._readable:
+            return True
+        if len(options) > 2:
             return False
         mark = len(said) == 1 or len(said.split()) > 2  # a cross, or a statement to tick
-        ticked = _options(finding) == 1 and mark and not said.isdigit()
-        asked = mentions("hint_permission", finding.name) or mentions("hint_demand", finding.name)
-        unread = not self._readable or (headers.is_code(finding.name) and _are_codes(finding))
-        return bool(asked or unread or (ticked and not mentions("hint_own_fact", finding.name)))
+        ticked = len(options) == 1 and mark and not said.isdigit()
+        refusal = len(options) == 2 and any(is_yes(o) or has_word("negation", o) for o in options)
+        one_sided = len(options) == 2 and _is_one_sided(finding) and not _names_an_option(finding)
+        asked = mentions("hint_permission", name) or mentions("hint_demand", name)
+        if asked or (headers.is_code(name) and _are_codes(finding)):
+            return True
+        return (ticked or refusal or one_sided) and not mentions("hint_own_fact", name)
 
     def _can_read(self, finding: Finding) -> bool:
         return self._readable and not headers.is_code(finding.name)
-
-    def look_for_people(self, finding: Finding) -> None:
-        """A column that names other respondents is a request or a block list."""
-        stated = role_of_people(finding.name)
-        if self._names_others(finding):
-            finding.question, finding.role = None, stated
-            likelier = [Role.AVOID, Role.REQUEST]
-            if not any(mentions(word, finding.name) for word in ("negation", "hint_busy")):
-                likelier.reverse()
-            finding.doubts = [] if stated else likelier + finding.doubts
-        elif not finding.question and (stated or mentions("hint_names_people", finding.name)):
-            finding.doubts += [Role.AVOID, Role.REQUEST]
-
-    def _names_others(self, finding: Finding) -> bool:
-        hinted = mentions("hint_third_party", finding.name)
-        few = self._form.rows > _MOST_FOR_FULL_SEARCH and len(finding.cells) < 50
-        worded = is_scale(finding) and "options" in (finding.question or {})
-        if worded or (few and finding.question) or shapes.are_yes_or_no(finding.cells):
-            return False
-        # Small numbers and letters are answers, whatever the ids are.
-        numbers_count = role_of_people(finding.name) or (hinted and not is_scale(finding))
-        given = [cell for cell in shapes.answers(finding.cells) if not is_word("nothing", cell)]
-        searched = [
-            cell for cell in given if numbers_count or len(cell) > (3 if cell[0].isdigit() else 1)
-        ]
-        naming = sum(self._names_another(finding, cell, cell) for cell in searched)
-        if finding.question and not hinted:
-            return 2 * naming > len(given)
-        full_names = (
-            self._names_another(finding, cell, " ".join(words))
-            for cell in searched
-            for words in pairwise(re.findall(r"[^\W\d_]{2,}", cell[:1000]))
-        )
-        addressed = any("@" in c and self._names_another(finding, c, c) for c in searched)
-        return naming > (0 if hinted else len(given) / 3) or addressed or any(full_names)
-
-    def _names_another(self, finding: Finding, cell: str, text: str) -> bool:
-        """Whether a text from a cell surely names someone who did not write that cell."""
-        if not (named := self._directory.find(text[:1000]).sure):
-            return False
-        column = finding.column
-        return any(column.cells[column.codes[row]] != cell for row in named)
-
-    @cached_property
-    def _directory(self) -> Directory:
-        form = self._form
-        keys = [
-            f for role in (Role.ID, Role.EMAIL) for f in form.perhaps(role) + form.all(role)[1:]
-        ]
-        names = [finding.column for finding in form.all(Role.NAME)]
-        return Directory([finding.column for finding in keys], names)
 
 
 def _has_known_words(finding: Finding) -> bool:
@@ -234,6 +214,36 @@ def _options(finding: Finding) -> int:
 def _are_codes(finding: Finding) -> bool:
     """Such as 1 for yes and 2 for no."""
     return all(whole_number(cell) in (0, 1, 2) for cell in shapes.answers(finding.cells))
+
+
+def _is_two_way(finding: Finding) -> bool:
+    """Whether the options are a bare "Agree" and "Disagree", which may be a yes and a no."""
+    options = shapes.options(finding.cells)
+    return all(is_word("agree_or_disagree", option) for option in options) and 0 < len(options) <= 2
+
+
+def _is_one_sided(finding: Finding) -> bool:
+    return shapes.commonest_share(finding.cells) >= _MOST
+
+
+def _names_an_option(finding: Finding) -> bool:
+    """As the header `Cats or dogs?` does."""
+    words = set(re.findall(r"\w{3,}", headers.title(finding.name)))
+    either = mentions("and_or", finding.name) or re.search(r" - |/| vs", finding.name)
+    said = " ".join(map(headers.title, shapes.options(finding.cells)))
+    return bool(either) and not words.isdisjoint(re.findall(r"\w{3,}", said))
+
+
+def _may_tell_minors(finding: Finding) -> bool:
+    """As a stage of school does, or a parent's name that only minors give."""
+    name, options = finding.name, shapes.options(finding.cells)
+    few = len(options) <= 3
+    if mentions("hint_of_age", name) and (few or not finding.question):
+        return True
+    if few and any(mentions("hint_of_age", option) for option in options):
+        return True
+    pupils = finding.question and any(has_word("hint_school", option) for option in options)
+    return bool(pupils or asks_for("hint_school", name)) and not mentions("hint_education", name)
 
 
 def _yes_share(finding: Finding) -> float:

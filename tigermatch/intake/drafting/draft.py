@@ -30,6 +30,10 @@ _NO_RULE_YET = {
     Role.AGE_WISH: "No rule can yet read each person's own gap or band of ages. To keep to it, add "
     'columns "Youngest partner" and "Oldest partner" to the export, and draft again.',
 }
+_ADVICE = _NO_RULE_YET | {
+    Role.NAME_TWICE: "One full name stands in two rows. If they are one person's, delete the "
+    "earlier row from the export, or they could be matched with themselves."
+}
 
 
 class Draft:
@@ -150,7 +154,7 @@ class Draft:
         if found or obstacle:
             yield Section(_ABOUT_UNDECIDED, {})
         for finding in sorted(found, key=lambda f: all(c.section.heading for c in found[f])):
-            advice = [_NO_RULE_YET[role] for role in finding.doubts if role in _NO_RULE_YET]
+            advice = [_ADVICE[role] for role in finding.doubts if role in _ADVICE]
             settings = {"column": finding.name, "may_be": may_be(finding)}
             yield Section(" ".join(advice), settings, "[[undecided]]")
             for k, (_, section) in enumerate(found[finding], 1):

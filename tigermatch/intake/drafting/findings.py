@@ -15,6 +15,7 @@ class Role(StrEnum):
     ID = "an id"
     EMAIL = "the respondent's mail address"
     NAME = "a name"
+    NAME_TWICE = "the name of someone who signed up twice"
     RESPONSE_ID = "the tool's id for the response"
     TIME = "a timestamp"
     RECORD_NUMBER = "a record number"

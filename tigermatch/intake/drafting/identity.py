@@ -11,6 +11,8 @@ from tigermatch.intake.drafting.findings import Finding, Form, Role
 from tigermatch.intake.drafting.headers import asks_for, mentions
 from tigermatch.intake.drafting.writing import Section
 from tigermatch.intake.ids import id_keys
+from tigermatch.intake.mentions import UNSPACED
+from tigermatch.intake.names import full_names
 from tigermatch.intake.options import tally
 from tigermatch.intake.qualtrics import is_metadata
 from tigermatch.intake.submissions import USUAL_IDS
@@ -111,16 +113,18 @@ def find_other_identities(form: Form) -> None:
         if not finding.is_plain or not full or mentions("hint_third_party", finding.name):
             continue
         names = not finding.question and shapes.share(finding.cells, shapes.is_name) > 0.8
-        several_words = shapes.share(finding.cells, lambda cell: " " in cell) > 0.5
+        several_words = shapes.share(finding.cells, lambda c: " " in c or UNSPACED.match(c)) > 0.5
         if names and not form.one(Role.NAME) and (several_words or not known):
             finding.role = Role.NAME
         elif not known and not mentions("hint_measure", finding.name):
             own_header = asks_for("header_email", finding.name)
-            finding.doubts += [Role.ID] * (own_header or shapes.are_handles(finding.cells))
-    if not known and len(names_of := _names(form)) == 1 and not form.perhaps(Role.ID):
-        name = names_of[0]
-        twice = len({cell.casefold() for cell in name.cells}) < name.cells.total()
-        name.doubts += [Role.ID] * twice
+            cells = finding.cells
+            handles = shapes.are_handles(cells) or shapes.are_badge_numbers(cells)
+            finding.doubts += [Role.ID] * (own_header or handles)
+    if not known and (parts := _names(form)) and not form.perhaps(Role.ID):
+        whole = full_names([finding.column for finding in parts])
+        if whole[whole != ""].has_duplicates:
+            parts[-1].doubts.append(Role.NAME_TWICE if parts[1:] else Role.ID)
 
 
 def _names(form: Form) -> list[Finding]:

@@ -2,6 +2,7 @@
 
 import re
 
+from tigermatch.intake.consent import is_yes, yeses
 from tigermatch.intake.drafting import shapes
 from tigermatch.intake.drafting.findings import Finding, Form, Role
 from tigermatch.intake.drafting.headers import asks_for, mentions
@@ -24,6 +25,9 @@ def find_roles(form: Form) -> None:
         if finding.is_plain:
             finding.role = _role(finding, form)
     _tell_seeking_from_gender(form)
+    if form.purpose == "mentoring" and len(sides := form.all(Role.SIDE)) > 1:
+        for finding in sides:
+            finding.role, finding.doubts = None, [Role.SIDE]
 
 
 def _role(finding: Finding, form: Form) -> Role | None:
@@ -34,9 +38,11 @@ def _role(finding: Finding, form: Form) -> Role | None:
     if finding.parts:
         return None
     yes_or_no = shapes.are_yes_or_no(cells, name)
+    if asks_for("header_available", name) and "type" in (finding.question or {}) and not yes_or_no:
+        return Role.SLOTS
     for header, role in _YES_OR_NO.items():
         if asks_for(header, name) and (yes_or_no or (not cells and role is Role.OPT_OUT)):
-            return role
+            return role if role is Role.OF_AGE or not has_several_yeses(finding) else None
     if yes_or_no and is_word("deal_breaker", grid_of(name)[1]):
         return Role.DEAL_BREAKER if any(f.name == grid_of(name)[0] for f in form.findings) else None
     for header, role in _PEOPLE.items():
@@ -44,7 +50,7 @@ def _role(finding: Finding, form: Form) -> Role | None:
             return role  # with answers, only once they are seen to name people
     if for_rules := _gender_role(finding) or _age_role(finding):
         return for_rules
-    if shapes.sides_in(cells) and not mentions("hint_partner", name):
+    if shapes.sides_in(cells) and not any(mentions(h, name) for h in ("hint_partner", "hint_past")):
         return Role.SIDE
     whole = shapes.share(cells, lambda cell: whole_number(cell) is not None) > 0.7
     if mentions("hint_capacity", name) and whole:
@@ -55,6 +61,13 @@ def _role(finding: Finding, form: Form) -> Role | None:
     ):
         return None if yes_or_no and mentions("hint_partner", name) else Role.SENSITIVE
     return None
+
+
+def has_several_yeses(finding: Finding) -> bool:
+    """Such as "Yes" and "Yes, first name only", of which the organiser must say which count."""
+    offered = [cell for cell, count in shapes.answers(finding.cells).items() if count > 1]
+    counting = yeses(finding.cells, finding.name)
+    return any(is_yes(cell, finding.name) and cell not in counting for cell in offered)
 
 
 def role_of_people(header: str) -> Role | None:
@@ -74,11 +87,13 @@ def holds_slots(finding: Finding) -> bool:
         return not finding.role
     if shapes.share(finding.cells, shapes.is_moment) > 0.5 and len(finding.cells) > 20:
         return False
+    if mentions("hint_birth", finding.name):
+        return False
     slots = shapes.share(finding.cells, lambda c: shapes.is_slot(c) or is_word("nothing", c)) > 0.7
     if not slots or not shapes.share(finding.cells, shapes.is_slot):
         return False
     several = (finding.question or {}).get("type") == "multi"
-    days = shapes.share(finding.cells, lambda cell: mentions("day", cell)) > 0.5
+    days = shapes.share(finding.cells, shapes.is_day) > 0.5
     asked = any(mentions(hint, finding.name) for hint in ("hint_available", "hint_meeting"))
     return several or days or asked
 
@@ -87,6 +102,8 @@ def _gender_role(finding: Finding) -> Role | None:
     name, cells = finding.name, finding.cells
     if asks_for("header_gender", name):
         return Role.GENDER if len(cells) <= 10 or shapes.are_genders(cells) else None
+    if finding.titled and mentions("refusal_title", name):
+        return None  # these may be the genders that someone does not want
     if shapes.are_genders(cells):
         wished = mentions("hint_seeking", name) or mentions("hint_partner", name)
         if shapes.are_genders_sought(cells):  # "Who should pay? Men, Women, Both" is an opinion

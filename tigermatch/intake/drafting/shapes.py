@@ -17,7 +17,11 @@ from tigermatch.people import Column
 Cells = Counter[str]
 _SAMPLE = 200  # the commonest cells are enough to go by
 _ADDRESS = re.compile(r"[^\s@,;]+@[^\s@,;]+\.\w+")
-_DATE = re.compile(r"\d{1,4}([/.-]) ?\d\d?\1 ?\d{1,4}\b.*|(\d\d?\.? )?[^\W\d]{3,}\.? .*\b\d{4}")
+_DATE = re.compile(
+    r"\d{1,4}([/.-]) ?\d\d?\1 ?\d{1,4}\b.*|(\d\d?\.? )?[^\W\d]{3,}\.? .*\b\d{4}|\d{4} ?[年년].*"
+)
+_SHORT_DATE = re.compile(r"\d\d?([/.-])\d\d?\1(\d\d)")
+_DAY_AND_MONTH = re.compile(r"(?<![\d/])\d\d?/\d\d?(?![\d/])")
 _CLOCK = re.compile(r"\b\d\d?:\d\d")
 _NAME = re.compile(r"[^\W\d_]+(?:[ ,.'\u2019-]+[^\W\d_]+){0,4}\.?")
 _HANDLE = re.compile(r"(?=.*[\d@_])(?=.*[^\W\d])\S{3,40}|\+?\d[\d ().-]{5,20}")
@@ -34,6 +38,19 @@ def share(cells: Cells, test: Callable[[str], object]) -> float:
     """The share of the answers that pass a test."""
     given = answers(cells)
     return sum(count for cell, count in given.items() if test(cell)) / max(1, given.total())
+
+
+def options(cells: Cells) -> list[str]:
+    """The folded answers that the form offered, the commonest first, as against write-ins."""
+    counts: Cells = Counter()
+    for cell, count in answers(cells).items():
+        counts[fold(cell)] += count
+    repeated = [cell for cell, count in counts.most_common() if count > 1]
+    return repeated if len(repeated) > 1 else list(counts)
+
+
+def commonest_share(cells: Cells) -> float:
+    return max(answers(cells).values(), default=0) / max(1, answers(cells).total())
 
 
 def mostly_distinct(cells: Cells) -> bool:
@@ -60,6 +77,12 @@ def are_handles(cells: Cells) -> bool:
     return share(cells, lambda c: _HANDLE.fullmatch(c) and not _DATE.match(c)) > 0.8 and (
         share(cells, lambda cell: re.fullmatch(r"-?\d+[.,]\d+", cell)) < 0.2
     )
+
+
+def are_badge_numbers(cells: Cells) -> bool:
+    """Short numbers of one length that nearly all differ. A repeat may be a second submission."""
+    lengths = {len(cell) if cell.isdigit() else 0 for cell in answers(cells)}
+    return lengths in ({3}, {4}, {5}) and cells.total() > len(cells) >= max(20, 0.9 * cells.total())
 
 
 def are_record_numbers(column: Column, cells: Cells) -> bool:
@@ -99,6 +122,8 @@ def could_be_births(cells: Cells) -> bool:
     def is_birth(cell: str) -> bool:
         if not (whole_number(cell) or _DATE.match(cell)):
             return False
+        if short := _SHORT_DATE.fullmatch(cell):
+            return 5 <= (this_year - int(short[2])) % 100 <= 95
         years = [int(year) for year in re.findall(r"(?<!\d)\d{4}(?!\d)", cell)]
         return any(this_year - 100 <= year <= this_year - 5 for year in years)
 
@@ -124,6 +149,9 @@ def are_genders(cells: Cells) -> bool:
     def is_any(cell: str) -> bool:
         return any(is_word(word, cell) for word in ("every_gender", "women_and_men", "own_gender"))
 
+    items = {item for cell in answers(cells) for item in re.split("[,;] ?", cell)}
+    if {"T", "W"} <= items:
+        return False  # M, W and F are then days
     named = share(cells, _names_genders)
     return named > 0.1 and share(cells, lambda cell: _names_genders(cell) or is_any(cell)) > 0.7
 
@@ -144,7 +172,14 @@ def _names_genders(cell: str) -> bool:
 
 
 def is_slot(text: str) -> bool:
-    return has_word("day", text) or has_word("time_of_day", text)
+    return is_day(text) or has_word("time_of_day", text)
+
+
+def is_day(text: str) -> bool:
+    """A day of the week, or a date such as `3 October` or `10/3`."""
+    dated = has_word("month_names", text) and re.search(r"(?<!\d)\d\d?(?!\d)", text)
+    yearless = not re.search(r"\d{4}", text)  # one with a year may be a birth
+    return has_word("day", text) or bool(yearless and (dated or _DAY_AND_MONTH.search(text)))
 
 
 def side_of(cell: str) -> str | None:

@@ -12,6 +12,7 @@ from tigermatch.intake.drafting.findings import Finding, Form, Role
 from tigermatch.intake.drafting.headers import mentions
 from tigermatch.intake.drafting.identity import find_identity, find_other_identities
 from tigermatch.intake.drafting.kinds import kind_of
+from tigermatch.intake.drafting.named_people import find_named_people
 from tigermatch.intake.drafting.roles import find_roles, is_scale
 from tigermatch.intake.drafting.scales import completed
 from tigermatch.intake.ids import refuse_totals
@@ -40,6 +41,7 @@ def survey(table: Table, purpose: str | None, scored_elsewhere: bool = False) ->
     find_roles(form)
     _attach_parts(form)
     find_other_identities(form)
+    find_named_people(form)
     find_doubts(form)
     return form
 

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from tigermatch.errors import quoted
 from tigermatch.intake.options import split_cells
+from tigermatch.intake.python_lists import python_list
 from tigermatch.intake.rankings.lists import ItemFinder, check_size
 from tigermatch.intake.rankings.numbering import by_stated_places, states_places, unnumbered
 from tigermatch.intake.rankings.orders import Orders, nested_orders
@@ -114,7 +115,7 @@ def _refuse_unknown_mark(column: Column, mark: str, sample: list[str]) -> None:
 def _split(column: Column, mark: str, known: ItemFinder | None) -> list[Orders]:
     cells, source, sample = column.cells, column.source, _sample(column.cells)
     names = known.numbers if known else {}
-    if all(cell.startswith("[") and cell.endswith("]") for cell in sample):
+    if all(cell[0] + cell[-1] == "[]" or _is_tuple(cell) for cell in sample):
         return [nested_orders(column.parse(_json_list), source)]
     if mark in ",;" and any(mark in name for name in names):
         return [nested_orders(column.parse(lambda cell: selection(cell, names)), source)]
@@ -147,7 +148,14 @@ def tied_list(cell: str, mark: str, known: Any = ()) -> list[list[str]]:
     return groups
 
 
+def _is_tuple(cell: str) -> bool:
+    """As Python writes one. A set has no order, and braces mark a tie."""
+    return cell.startswith(("(", "array(")) and python_list(cell) is not None
+
+
 def _json_list(cell: str) -> list[Any]:
+    if _is_tuple(cell):
+        return python_list(cell) or []
     if not isinstance(items := parse_json(cell) if cell else [], list):
         raise ValueError("is not a JSON list, as the other cells are. Put it in square brackets.")
     # A list within a list of a typed table arrives as text.
