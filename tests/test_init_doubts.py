@@ -83,6 +83,7 @@ ONE_NAMED = [NAMES[3], *[""] * 11]
         ("Which genders would you NOT like to meet?", ["Women", "Men"], Role.SEEKING),
         ("When are you least available?", ["Monday", "Friday"], Role.BUSY),
         ("Which one are you coming to?", ["3 October", "10 October"], Role.SLOTS),
+        ("Wanneer kun je?", ["maandag;dinsdag", "dinsdag"], Role.SLOTS),
         ("Days", ["M;W", "T;Th", "M;F"], Role.SLOTS),
         ("What can you not live with?", ["Smoke;Pets", "Pets", "Noise"], Role.DEAL_BREAKER),
         ("Age range you'd like", ["18-24", "25-30"], Role.AGE_WISH),

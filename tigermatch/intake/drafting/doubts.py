@@ -105,7 +105,7 @@ class _Judge:
             label = headers.is_label(finding.name) and not shapes.are_yes_or_no(finding.cells)
             if single and (unread or label) and not form.one(Role.GENDER):
                 yield Role.GENDER
-            chooses = unread and (kind == "multi" or (few and kind == "single"))
+            chooses = (unread or label) and (kind == "multi" or (few and kind == "single"))
             if chooses and form.purpose == "dating" and not form.one(Role.SEEKING):
                 yield Role.SEEKING
 
@@ -123,7 +123,7 @@ class _Judge:
             own_fact = mentions("hint_own_fact", name)
             topic = self._can_read(finding) and (headers.is_label(name) or self._is_quiz)
             # A word or two, such as `Active`, says too little to clear what most said yes to.
-            terse = len(re.findall(r"\w+", name)) < 3
+            terse = len(re.findall(r"\w{2,}", name)) < 3
             usual = _yes_share(finding) >= (_MOST if terse or _lopsided(finding) else 1)
             if (own_fact and not _may_be_consent(finding)) or (topic and not usual):
                 return
@@ -156,7 +156,7 @@ class _Judge:
             yield from _CONSENTS
         elif kind != "multi" and self._may_grant(finding):
             yield from [*_CONSENTS, Role.DEAL_BREAKER]
-        unread = not self._readable and (kind == "multi" or (kind and 3 < options <= 7))
+        unread = self._is_foreign(finding) and (kind == "multi" or (kind and 3 < options <= 7))
         if mentions("hint_available", name) or (kind and mentions("hint_when", name)) or unread:
             yield from (Role.SLOTS, Role.BUSY)
 
@@ -179,7 +179,7 @@ class _Judge:
         said = " / ".join(options)
         if _speaks_of_consent(said, finding) or has_word("hint_permission", said):
             return True
-        if not self._readable:
+        if self._is_foreign(finding):
             return True
         if len(options) > 2:
             return False
@@ -193,7 +193,10 @@ class _Judge:
         return (ticked or refusal or one_sided) and not mentions("hint_own_fact", name)
 
     def _can_read(self, finding: Finding) -> bool:
-        return self._readable and not headers.is_code(finding.name)
+        return not self._is_foreign(finding) and not headers.is_code(finding.name)
+
+    def _is_foreign(self, finding: Finding) -> bool:
+        return not self._readable or headers.is_foreign_question(finding.name)
 
 
 def _has_known_words(finding: Finding) -> bool:

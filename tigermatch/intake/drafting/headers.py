@@ -7,6 +7,7 @@ from tigermatch.intake.words import bare, has_word, is_word, pattern
 
 _ASIDES = re.compile(r"\([^()]*\)|(?<=[^\W\d])\d$")  # "Age (years)", and Microsoft's "Name2"
 _TURNING = ("hint_third_party", "hint_least", "hint_most")  # "Age (partner)" is not one's own
+_FOREIGN_SCRIPT = re.compile(r"[^\W\d_a-zß-\u024f]{2}")
 _SENTENCE = 4  # words
 
 
@@ -41,16 +42,22 @@ def is_code(header: str) -> bool:
     return not re.search(r"[^\W\d_]{3}", header)
 
 
+def is_foreign_question(header: str) -> bool:
+    """Whether it is in an unknown language, though the rest of the form may not be."""
+    asks = header.endswith("?") and not is_label(header)
+    known = any(mentions(words, header) for words in ("common_words", "question_words", "and_or"))
+    return bool(asks or _FOREIGN_SCRIPT.search(bare(header))) and not known
+
+
 def language_is_known(headers: list[str]) -> bool | None:
     """Whether the headers that are sentences are in a language of the word files.
 
     None if no header is a sentence.
     """
-    foreign_script = re.compile(r"[^\W\d_a-zß-\u024f]{2}")
     sentences = [
         text
         for text in map(bare, headers)
-        if len(text.split()) >= _SENTENCE or foreign_script.search(text)
+        if len(text.split()) >= _SENTENCE or _FOREIGN_SCRIPT.search(text)
     ]
     known = sum(has_word("common_words", text) for text in sentences)
     return 3 * known >= len(sentences) if sentences else None
