@@ -1,11 +1,93 @@
-"""The cache of compiled kernels."""
+"""The cache of compiled kernels, tried on a small package in fresh processes."""
 
-from pathlib import Path
+import os
+import subprocess
+import sys
 
-from tigermatch.kernels import jit
+import pytest
+
+FILES = {
+    "limits.py": "STEP = 1\n",
+    "helpers.py": """
+from tigermatch.kernels.jit import inline
+from .limits import STEP
+
+@inline
+def bump(x):
+    return x + STEP
+""",
+    "loops.py": """
+from tigermatch.kernels.formulas import _score
+from tigermatch.kernels.jit import kernel
+from . import helpers
+
+@kernel
+def run(formula, x):
+    return _score(formula, helpers.bump(x), 0, 0)
+""",
+    "model.py": """
+from typing import NamedTuple
+
+class Formula(NamedTuple):
+    factor: int
+
+    def score(self, total, largest, overlap):
+        return total * self.factor
+""",
+}
+MAIN = """
+from toy import loops, model
+print(loops.run(model.Formula(10), 1), sum(loops.run.stats.cache_hits.values()))
+"""
 
 
-def test_it_watches_a_module_whose_import_takes_several_lines(tmp_path):
-    source = tmp_path / "kernels.py"
-    source.write_text("from tigermatch.kernels.sheet import (\n    Sheet,\n    grade,\n)\n")
-    assert jit._read(source)[1] == [Path(jit.__file__).with_name("sheet.py")]
+@pytest.fixture
+def toy(tmp_path):
+    (folder := tmp_path / "toy").mkdir()
+    for name, text in FILES.items():
+        (folder / name).write_text(text)
+    return folder
+
+
+def run(toy, before="", **environment):
+    """The kernel's result, and whether it came from the cache."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"} | environment
+    environment.pop("NUMBA_CACHE_DIR", None)
+    command = [sys.executable, "-c", before + MAIN]
+    done = subprocess.run(command, cwd=toy.parent, env=environment, capture_output=True, check=True)
+    return tuple(map(int, done.stdout.split()))
+
+
+def edit(path, old, new):
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_it_follows_the_code_in_every_module_and_not_its_layout(toy):
+    assert run(toy) == (20, False)
+    edit(toy / "helpers.py", "@inline", "# A remark.\n\n@inline")
+    assert run(toy) == (20, True)
+    edit(toy / "helpers.py", "x + STEP", "x + 2 * STEP")
+    assert run(toy) == (30, False)
+    edit(toy / "limits.py", "1", "2")
+    assert run(toy) == (50, False)
+    edit(toy / "model.py", "total *", "total +")
+    assert run(toy) == (15, False)
+    assert len(list(toy.rglob("*.nbc"))) == 1
+
+
+def test_two_kinds_of_processor_share_no_file(toy):
+    other = {"NUMBA_CPU_NAME": "generic"}
+    assert run(toy) == run(toy, **other) == (20, False)
+    assert run(toy) == run(toy, **other) == (20, True)
+    assert len(list(toy.rglob("*.nb[ci]"))) == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on the size of files")
+def test_a_full_disk_or_a_damaged_file_only_costs_a_compilation(toy):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    assert run(toy, full) == (20, False)
+    assert not list((toy / "__pycache__").iterdir())
+    assert run(toy) == (20, False)
+    (path,) = toy.rglob("*.nbc")
+    path.write_bytes(path.read_bytes()[:-100] + bytes(100))
+    assert run(toy) == (20, False)

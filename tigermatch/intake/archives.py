@@ -1,7 +1,6 @@
 """Files of plain arrays (.npz) with a version. They hold no pickle."""
 
 import os
-import tempfile
 import zipfile
 import zlib
 from pathlib import Path
@@ -14,6 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, quoted, reading, writing_to
+from tigermatch.runtime.atomic import replacing
 
 # What zipfile and NumPy raise for a damaged directory, member or array header.
 _DAMAGE = (
@@ -24,11 +24,8 @@ _DAMAGE = (
 
 def save_arrays(path: str | os.PathLike[str], version: int, arrays: dict[str, Any]) -> None:
     """The file appears whole, readable by its owner alone."""
-    folder = Path(path).parent
-    with writing_to(folder), tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as staging:
-        np.savez(whole := Path(staging, "arrays.npz"), format=version, **arrays)
-        whole.chmod(0o600)
-        whole.replace(path)
+    with writing_to(Path(path).parent), replacing(Path(path)) as draft, draft.open("wb") as file:
+        np.savez(file, format=version, **arrays)
 
 
 def load_arrays(path: Path, version: int, mend: str) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The model file: learned settings, and a record of how they were learned."""
 
 import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from tigermatch.intake.answers import Answers
 from tigermatch.intake.paths import as_path
 from tigermatch.intake.questions import domain_key
 from tigermatch.intake.toml import read_toml
+from tigermatch.runtime.atomic import replacing
 from tigermatch.runtime.folder import earlier_file
 from tigermatch.settings import Settings
 
@@ -67,12 +67,9 @@ class TrainedModel:
         import tomli_w
 
         text = _HEADING + tomli_w.dumps({"format": FORMAT, **self.settings})
-        folder = (path := model_path(as_path(path))).parent
-        with writing_to(folder), tempfile.TemporaryDirectory(dir=folder) as staging:
-            draft = Path(staging, "model.toml")
-            draft.touch(0o600)
+        path = model_path(as_path(path))
+        with writing_to(path.parent), replacing(path) as draft:
             draft.write_text(text, encoding="utf-8")
-            draft.replace(path)
 
 
 def names_file(model: object) -> bool:

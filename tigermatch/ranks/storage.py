@@ -1,7 +1,6 @@
 """The file of an index: plain arrays in an .npz, which opens without being built again."""
 
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +21,7 @@ from tigermatch.ranks.choice import Choice, Crossover
 from tigermatch.ranks.scan import Scan, ahead_bytes
 from tigermatch.ranks.shard import Shard
 from tigermatch.ranks.tree import Tree, cascade_shapes
+from tigermatch.runtime.atomic import erase_drafts, replacing
 from tigermatch.runtime.folder import earlier_file
 
 FORMAT = 1
@@ -49,16 +49,9 @@ def locked(path: Path) -> Iterator[None]:
 def save_index(path: Path, catalogue: Catalogue, layout: dict[str, Any]) -> None:
     path = path.resolve()
     with locked(path), writing_to(path.parent):
-        (staging := erase_staging(path)).mkdir(mode=0o700)
-        write_index(staging / NAME, catalogue, layout)
-        (staging / NAME).replace(path)
-        staging.rmdir()
-
-
-def erase_staging(path: Path) -> Path:
-    """A save that was killed leaves its lists in this folder, where the next one finds them."""
-    shutil.rmtree(staging := path.with_name(f".{path.name}.saving"), ignore_errors=True)
-    return staging
+        erase_drafts(path)  # a save that was killed left everyone's lists in one
+        with replacing(path) as draft:
+            write_index(draft, catalogue, layout)
 
 
 def write_index(path: Path, catalogue: Catalogue, layout: dict[str, Any]) -> None:

@@ -10,17 +10,19 @@ from typing import Any
 from xxhash import xxh3_128
 
 from tigermatch.errors import writing_to
+from tigermatch.runtime.atomic import replacing
 from tigermatch.runtime.progress import note
 
+_CHECKSUM_BYTES = 16
 _NUMPY_PARTS = {"dtype", "ndarray", "scalar", "_frombuffer", "_reconstruct"}
 
 
 class BlockStore:
-    """A file is named for its key and its checksum, and gets that name only once it is whole."""
+    """A file is named for its key, and starts with a checksum of the key and the rest."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._files = {path.stem.partition("-")[0]: path for path in folder.glob("*-*.block")}
+        self._files = {path.stem: path for path in folder.glob("*.block")}
         self.size = sum(path.stat().st_size for path in self._files.values())
 
     def __len__(self) -> int:
@@ -30,8 +32,9 @@ class BlockStore:
         """A damaged block is dropped, and counts as missing."""
         path = self._files[key]
         try:
-            if path.name == _name(key, path):
-                with path.open("rb") as file:
+            with path.open("rb") as file:
+                if file.read(_CHECKSUM_BYTES) == _checksum(key, file):
+                    file.seek(_CHECKSUM_BYTES)
                     return _DataOnly(file).load()
         except (OSError, pickle.UnpicklingError):
             pass
@@ -43,15 +46,16 @@ class BlockStore:
         with writing_to(self.folder):
             if not self.folder.exists():
                 self._supersede()
-            partial = self.folder / "partial"
-            try:
-                with partial.open("wb") as file:
-                    pickle.dump(value, file, protocol=5)
+            path = self.folder / f"{key}.block"
+            with replacing(path) as draft, draft.open("r+b") as file:
+                file.seek(_CHECKSUM_BYTES)
+                pickle.dump(value, file, protocol=5)
+                checksum = _checksum(key, file)
+                file.seek(0)
+                file.write(checksum)
                 self.drop(key)
-                self._files[key] = partial.replace(self.folder / _name(key, partial))
-            finally:
-                partial.unlink(missing_ok=True)
-            self.size += self._files[key].stat().st_size
+            self._files[key] = path
+            self.size += path.stat().st_size
 
     def drop(self, key: str) -> None:
         if (path := self._files.pop(key, None)) and path.exists():
@@ -66,10 +70,9 @@ class BlockStore:
         self.folder.mkdir(parents=True)
 
 
-def _name(key: str, path: Path) -> str:
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, lambda: xxh3_128(key.encode()))
-    return f"{key}-{digest.hexdigest()}.block"
+def _checksum(key: str, file: Any) -> bytes:
+    file.seek(_CHECKSUM_BYTES)
+    return hashlib.file_digest(file, lambda: xxh3_128(key.encode())).digest()
 
 
 class _DataOnly(pickle.Unpickler):

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from tigermatch.errors import InputError
+from tigermatch.runtime.atomic import replacing
 from tigermatch.runtime.progress import watched
 from tigermatch.runtime.scratch import Scratch
 
@@ -59,13 +60,8 @@ class StatusFile:
 
     def write(self) -> None:
         self.status.updated = time.time()
-        partial = self._path.with_suffix(".partial")
-        with suppress(OSError):  # no result is lost for want of a status
-            try:
-                partial.write_text(json.dumps(asdict(self.status)))
-                partial.replace(self._path)
-            finally:
-                partial.unlink(missing_ok=True)
+        with suppress(OSError), replacing(self._path) as draft:  # no result is lost for want of it
+            draft.write_text(json.dumps(asdict(self.status)))
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from tigermatch.errors import InputError, reading, writing_to
+from tigermatch.runtime.atomic import replacing
 from tigermatch.runtime.scratch import Scratch
 
 FORMAT = 1
@@ -33,9 +33,9 @@ class JobFolder:
         with writing_to(self.path):
             for folder in (*reversed(self.path.parents[:2]), self.path):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=self.path, delete=False) as file:
-                file.write(os.fsencode(text))
-            return Path(file.name).replace(self.path / name)
+            with replacing(self.path / name) as draft:
+                draft.write_bytes(os.fsencode(text))
+        return self.path / name
 
     def record(self, name: str, **values: Any) -> None:
         self.write(f"{name}.json", json.dumps({"format": FORMAT, **values}, indent=1) + "\n")

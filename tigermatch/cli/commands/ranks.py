@@ -34,8 +34,9 @@ def build(
     """Build an index of rank lists, and save it as index.npz."""
     from tigermatch.cli.recording import recording
     from tigermatch.ranks.catalogue import Catalogue
-    from tigermatch.ranks.storage import NAME, erase_staging, locked, write_index
+    from tigermatch.ranks.storage import NAME, locked, write_index
     from tigermatch.readers.rank_forms import read_first
+    from tigermatch.runtime.atomic import erase_drafts
     from tigermatch.runtime.progress import say
 
     with ExitStack() as held, recording(out, "ranks build", "csv", where) as record:
@@ -48,7 +49,7 @@ def build(
             catalogue = empty.with_lists(record.engine, given.ids, given.places)
         if (out / NAME).exists():  # an update under way would put the old index back
             held.enter_context(locked(out / NAME))
-            erase_staging(out / NAME)
+            erase_drafts(out / NAME)
         record.files["index"] = lambda path: write_index(path, catalogue, form.layout)
         record.summary.update(people=catalogue.size, items=form.coder.items)
     say(f"Indexed {catalogue.size:,} lists of {form.coder.items} items in {out / NAME}")
