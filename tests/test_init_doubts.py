@@ -84,6 +84,14 @@ ONE_NAMED = [NAMES[3], *[""] * 11]
         ("When are you least available?", ["Monday", "Friday"], Role.BUSY),
         ("Which one are you coming to?", ["3 October", "10 October"], Role.SLOTS),
         ("Wanneer kun je?", ["maandag;dinsdag", "dinsdag"], Role.SLOTS),
+        ("How to reach you", ["Mail", "Chat", "Post", "Do not share my details"], Role.CONTACT),
+        ("I am happy for my email to be shared with my match", AGREEMENT, Role.CONTACT),
+        ("How about living with a cat?", ["Fine", "So-so", "Absolutely not"], Role.DEAL_BREAKER),
+        ("Which term do you need?", ["Fall", "Spring", "Summer"], Role.SLOTS),
+        ("When could you meet?", [f"most evenings after {k} pm" for k in range(12)], Role.SLOTS),
+        ("Which squad are you in?", ["U16", "Seniors", "Masters", "U18"], Role.OF_AGE),
+        ("Comments", ["Please remove me", "Good luck", *[""] * 10], Role.OPT_OUT),
+        ("Notes", ["pls dont put me with hana", "Good luck", *[""] * 10], Role.AVOID),
         ("Days", ["M;W", "T;Th", "M;F"], Role.SLOTS),
         ("What can you not live with?", ["Smoke;Pets", "Pets", "Noise"], Role.DEAL_BREAKER),
         ("Age range you'd like", ["18-24", "25-30"], Role.AGE_WISH),
@@ -113,6 +121,8 @@ def test_a_column_that_could_hurt_is_neither_scored_nor_dropped(header, cells, r
         ("When do you go to bed?", ["10pm", "11pm", "1am"]),
         ("What do you look for in a partner?", ["Wit;Looks", "Wit", "Money;Wit"]),
         ("Left or right handed?", ["Left", *["Right"] * 5]),
+        ("Sociability", [1, 2, 2, 2]),
+        ("Ideal holiday", ["Beach", "Beach", "Beach", "City"]),
         ("I feel older than my peers", [1, 2, 3, 4, 5]),
         ("Which role do you take in a team?", ["Leader", "Helper"]),
     ],
@@ -182,6 +192,23 @@ def test_a_faulty_cell_is_reported_and_the_draft_is_written_without_it(init):
     assert "'2 or 3' is not a capacity" in draft.err
     assert "NOT READY" in draft.err
     assert "2 or 3" not in draft.text
+
+
+def test_a_no_in_a_comment_box_refuses_nothing():
+    assert finding("Anything else?", ["no", "Nope", "Good luck", *[""] * 9]).doubts == []
+
+
+def test_a_wish_that_most_left_blank_is_optional(init):
+    wishes = {"Gender": ["Woman", "Man"], "Gender preference": ["Women", *[""] * 5]}
+    pairs = tm.match(init(**wishes).cohort).pairs[["a", "b"]].astype(int) - 1
+    theirs = pairs[(pairs % 6 == 0).any(axis=1)]
+    assert len(pairs) == 6
+    assert (theirs % 2 == 0).all(axis=None)
+
+
+def test_none_of_these_is_no_shared_slot(init):
+    draft = init(**{"When are you available?": ["Monday", "Friday", "None of these suit me"]})
+    assert len(tm.match(draft.cohort).pairs) == 4
 
 
 def test_free_text_is_no_side():

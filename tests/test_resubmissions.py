@@ -72,3 +72,7 @@ def test_an_exclusion_finds_people_by_address_and_takes_no_name_for_an_outsider(
         config["exclude"].write_text(f"a,b\na,{cell}\n")
         with pytest.raises(tm.InputError, match=f"'{cell}' {fault}"):
             signups(config, **columns)
+
+
+def test_one_full_name_under_two_ids_is_not_paired_with_itself():
+    assert pairs_of(tm.match(signups(Name=["Al Fox", "al fox", "Cy", "Cy"]))) == {"cd"}

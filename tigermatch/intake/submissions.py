@@ -205,7 +205,8 @@ def _flag_namesakes(table: Table, columns: list[Column]) -> None:
         if (alike := names.duplicated(keep=False) & (names != "")).any():
             note(
                 f"{table.source}: the same name stands for different people in "
-                f"{_rows(table, alike)}. All take part; remove any who signed up twice."
+                f"{_rows(table, alike)}. All take part, but not with each other. Remove any who "
+                "signed up twice."
             )
 
 

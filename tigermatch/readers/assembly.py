@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
 from tigermatch.errors import Faults, InputError, listed, quoted, row_list
 from tigermatch.evidence import Evidence
-from tigermatch.intake.names import Names
+from tigermatch.intake.names import Names, full_names
 from tigermatch.intake.pairs import read_pairs
 from tigermatch.intake.statuses import not_people
 from tigermatch.intake.submissions import read_people
@@ -22,6 +24,8 @@ from tigermatch.rounds.plan import read_plan
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.rule import Rule
 from tigermatch.runtime.progress import note
+
+_MOST_NAMESAKES = 10  # a name that more people share is simply a common one
 
 
 def attribute_names(settings: Config) -> list[str]:
@@ -120,6 +124,18 @@ def bound_rules(people: People, settings: Config, faults: Faults) -> list[Rule]:
     return rules
 
 
+def _namesakes(people: People) -> NDArray[np.int32]:
+    """[pair, 2]: people with one full name, who may be one person under two addresses."""
+    if not people.signups or not people.signups.names:
+        return np.empty((0, 2), np.int32)
+    rows = pd.DataFrame({"name": full_names(people.signups.names), "who": people.signups.person})
+    rows = rows[rows["name"].duplicated(keep=False) & (rows["who"] >= 0)].drop_duplicates()
+    few = rows.groupby("name")["who"].transform("size") <= _MOST_NAMESAKES
+    rows = rows[few & rows["name"].str.contains(" ")]
+    pairs = rows.merge(rows, on="name")[["who_x", "who_y"]].to_numpy(np.int32)
+    return pairs[pairs[:, 0] < pairs[:, 1]]
+
+
 def assemble(
     people: People, evidence: Evidence, settings: Config, own_rules: Iterable[Rule] = ()
 ) -> Cohort:
@@ -135,6 +151,8 @@ def assemble(
     if settings.exclude:
         pairs = read_pairs(settings.exclude, Names.of(people), settings.encoding)
         rules.append(Exclusions(pairs, "the exclusion file"))
+    if len(pairs := _namesakes(people)):
+        rules.append(Exclusions(pairs))
     if "model" not in settings.model_fields_set:
         settings = settings.model_copy(update={"model": evidence.default_model})
     return Cohort(people, evidence, tuple(rules), settings, plan)

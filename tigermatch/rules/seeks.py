@@ -24,6 +24,7 @@ class SeeksSettings(OneAttribute):
     kind: Literal["seeks"]
     wants: str
     means: dict[str, str] = Field(default_factory=dict)  # a word, and the value that it stands for
+    optional: bool = False  # whether a blank seeks everyone
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -52,7 +53,8 @@ class Seeks(AttributeRule):
             """The places of the values sought; one more place stands for one's own."""
             items = (means.get(item, item) for item in selection(cell, known))
             names = {name for item in items for name in genders(item) or [item]}
-            if any(is_word("every_gender", name) for name in names - values.keys()):
+            everyone = any(is_word("every_gender", name) for name in names - values.keys())
+            if everyone or (settings.optional and not cell):
                 return list(values.values())
             alike = any(is_word("own_gender", name) for name in names - values.keys())
             return [values[name] for name in names if name in values] + [len(values)] * alike
@@ -68,7 +70,9 @@ class Seeks(AttributeRule):
         self._wants = wish[pair]
         self._seeks = wishes.astype(np.float32) @ kinds.T.astype(np.float32) > 0
         classes = self._own * len(wishes) + self._wants
-        super().__init__(settings, classes, blank(own) | blank(wants))
+        super().__init__(
+            settings, classes, blank(own) | ({} if settings.optional else blank(wants))
+        )
         in_vain = (wishes.sum(axis=1) == 0)[self._wants] & wants.values(bool, bool)
         if in_vain.any():
             note(

@@ -83,7 +83,8 @@ def uses(role: Role, finding: Finding, form: Form) -> Iterator[Section]:
                 :_MOST_ALTERNATIVES
             ]:
                 comment = f"Each one's {quoted(gender.name)} is among those that the other seeks."
-                yield _rule(comment, "seeks", gender.name, wants=name)
+                optional = 2 * finding.cells.total() < form.rows or None
+                yield _rule(comment, "seeks", gender.name, wants=name, optional=optional)
         case Role.SIDE:
             if len(sides := shapes.sides_in(finding.cells) or _options(finding)[:2]) == 2:
                 yield _rule("Mentors meet only mentees.", "sides", name, sides=sides)
@@ -124,7 +125,9 @@ def _slots(finding: Finding, busy: bool) -> Section:
 
 
 def _is_no_slot(item: str, busy: bool) -> bool:
-    none = is_word("nothing", item) and not is_word("every_gender", item)
+    none = (is_word("nothing", item) or has_word("none_of_these", item)) and not is_word(
+        "every_gender", item
+    )
     return none or (not busy and has_word("hint_busy", item))
 
 
@@ -145,13 +148,18 @@ def _consents(role: Role, finding: Finding) -> Iterator[Section]:
     to = "take part" if role is Role.TAKE_PART else "be contacted"
     outcome = "take part" if role is Role.TAKE_PART else "have their details passed on"
     for yes in [None] if _is_readable(finding) else _possible_yeses(finding):
-        comment = f"Only those who say {quoted(yes) if yes else 'yes'} {outcome}."
-        settings = {"column": finding.name, "to": to, "yes": yes and [yes]}
+        said = " or ".join(map(quoted, yes)) if yes else "yes"
+        comment = f"Only those who say {said} {outcome}."
+        settings = {"column": finding.name, "to": to, "yes": yes}
         yield Section(comment, settings, "[[consent]]")
 
 
-def _possible_yeses(finding: Finding) -> list[str]:
-    return [cell for cell in _options(finding) if not is_no(cell)][:_MOST_ALTERNATIVES]
+def _possible_yeses(finding: Finding) -> list[list[str]]:
+    """The options that agree, or else all that do not refuse; then each of those alone."""
+    options = _options(finding)
+    granting = [o for o in options if is_yes(o)] or [o for o in options if not shapes.refuses(o)]
+    together = [granting] * (1 < len(granting) < len(options))
+    return together + [[option] for option in granting[:_MOST_ALTERNATIVES]]
 
 
 def _is_readable(finding: Finding) -> bool:

@@ -23,6 +23,7 @@ _CONSENTS = [Role.CONTACT, Role.TAKE_PART, Role.OPT_OUT]
 _TOOLS_OWN = (Role.TIME, Role.METADATA, Role.RESPONSE_ID)
 _QUIZ = 8  # so many balanced yes/no statements are the questionnaire itself
 _BATTERY = 3  # so many columns with the same options are statements that are rated on one scale
+_ENOUGH = 20  # among fewer people, any two options are often chosen unevenly
 _MOST = 0.75  # a consent gets one answer from at least this share of people
 
 
@@ -55,6 +56,9 @@ class _Judge:
             yield from (Role.BUSY, Role.SLOTS) if busy else (Role.SLOTS, Role.BUSY)
             return
         yield from self._about_age(finding)
+        if not finding.question and mentions("hint_free_text", finding.name):
+            yield from [Role.OPT_OUT] * any(map(_withdraws, shapes.answers(finding.cells)))
+            return
         yield from self._about_sides(finding)
         two_way = _is_two_way(finding) and (_is_one_sided(finding) or not self._rates_agreement)
         if two_way or shapes.are_yes_or_no(finding.cells, finding.name):
@@ -82,7 +86,7 @@ class _Judge:
             elif (
                 asks_for("header_age", name)
                 or (shapes.could_be_ages(cells) and not measure)
-                or (on_age and numeric and "steps" in (finding.question or {}))
+                or (on_age and numeric and not is_scale(finding))
             ):
                 yield Role.AGE
             elif _may_tell_minors(finding):
@@ -90,10 +94,10 @@ class _Judge:
 
     def _about_sides(self, finding: Finding) -> Iterator[Role]:
         form, kind = self._form, (finding.question or {}).get("type")
-        options = len(shapes.options(finding.cells))
-        few = 2 <= options <= 4 and 2 * finding.cells.total() > form.rows
+        options = shapes.options(finding.cells)
+        few = 2 <= len(options) <= 4 and 2 * finding.cells.total() > form.rows
         single = few and (kind == "single" or _are_codes(finding) or not finding.question)
-        if form.purpose == "mentoring" and not form.one(Role.SIDE) and single and options <= 3:
+        if form.purpose == "mentoring" and not form.one(Role.SIDE) and single and len(options) <= 3:
             yield Role.SIDE
         if shapes.are_genders(finding.cells) and not form.one(Role.SEEKING):
             yield Role.SEEKING
@@ -103,7 +107,8 @@ class _Judge:
             unread = not self._can_read(finding)
             # Titles, pronouns and halls tell a gender too.
             label = headers.is_label(finding.name) and not shapes.are_yes_or_no(finding.cells)
-            if single and (unread or label) and not form.one(Role.GENDER):
+            gendered = any(has_word(word, " / ".join(options)) for word in ("women", "men"))
+            if single and (unread or label or gendered) and not form.one(Role.GENDER):
                 yield Role.GENDER
             chooses = (unread or label) and (kind == "multi" or (few and kind == "single"))
             if chooses and form.purpose == "dating" and not form.one(Role.SEEKING):
@@ -142,17 +147,22 @@ class _Judge:
         kind, graded = (finding.question or {}).get("type"), self._is_graded(finding)
         if mentions("deal_breaker", name) or has_word("deal_breaker", said):
             yield Role.DEAL_BREAKER
-        elif not graded and mentions("hint_partner", f"{name} {said}"):
+        elif not is_scale(finding) and mentions("hint_partner", f"{name} {said}"):
             texts = shapes.answers(finding.cells) if options <= 4 else ()
-            refuses = kind and mentions("refusal_title", name)
-            if refuses or any(has_word("hint_demand", text) for text in texts):
+            demands = any(has_word("hint_demand", text) for text in texts)
+            negated = any(has_word("refusal_title", text) for text in (name, *texts))
+            refuses = kind and negated and mentions("hint_partner", name)
+            if (demands or refuses) and not (graded and options > 3):
                 yield Role.DEAL_BREAKER
         if graded:
             words = sum(mentions(word, name) for word in ("consent", "contact", "opt_out"))
             two_way = shapes.are_agreements(finding.cells) and options <= 2
-            yield from _CONSENTS * (words > (0 if two_way else 1))
+            shared = all(
+                mentions(word, name) for word in ("contact", "own_details", "hint_partner")
+            )
+            yield from _CONSENTS * (shared or words > (0 if two_way else 1))
             return
-        if _options(finding) <= 6 and (mentions("consent", name) or mentions("opt_out", name)):
+        if mentions("consent", name) or mentions("opt_out", name) or _offers_a_way_out(finding):
             yield from _CONSENTS
         elif kind != "multi" and self._may_grant(finding):
             yield from [*_CONSENTS, Role.DEAL_BREAKER]
@@ -185,8 +195,10 @@ class _Judge:
             return False
         mark = len(said) == 1 or len(said.split()) > 2  # a cross, or a statement to tick
         ticked = len(options) == 1 and mark and not said.isdigit()
-        refusal = len(options) == 2 and any(is_yes(o) or has_word("negation", o) for o in options)
-        one_sided = len(options) == 2 and _is_one_sided(finding) and not _names_an_option(finding)
+        two = len(options) == 2 and not _are_codes(finding)
+        refusal = two and any(is_yes(option) or shapes.refuses(option) for option in options)
+        telling = two and finding.cells.total() >= _ENOUGH and not _names_an_option(finding)
+        one_sided = telling and _is_one_sided(finding)
         asked = mentions("hint_permission", name) or mentions("hint_demand", name)
         if asked or (headers.is_code(name) and _are_codes(finding)):
             return True
@@ -219,6 +231,22 @@ def _are_codes(finding: Finding) -> bool:
     return all(whole_number(cell) in (0, 1, 2) for cell in shapes.answers(finding.cells))
 
 
+def _withdraws(comment: str) -> bool:
+    """In a comment box, a bare "no" only says that there is nothing to add."""
+    on_consent = has_word("hint_taking_part", comment) or has_word("contact", comment)
+    return has_word("withdrawal", comment) or (on_consent and has_word("negation", comment))
+
+
+def _offers_a_way_out(finding: Finding) -> bool:
+    """Whether one of a few options says that someone has left, or keeps their details back."""
+    options = shapes.options(finding.cells)
+    return len(options) <= 8 and any(
+        is_word("account_closed", option)
+        or (has_word("contact", option) and shapes.refuses(option))
+        for option in options
+    )
+
+
 def _is_two_way(finding: Finding) -> bool:
     """Whether the options are a bare "Agree" and "Disagree", which may be a yes and a no."""
     options = shapes.options(finding.cells)
@@ -246,7 +274,10 @@ def _may_tell_minors(finding: Finding) -> bool:
     if few and any(mentions("hint_of_age", option) for option in options):
         return True
     pupils = finding.question and any(has_word("hint_school", option) for option in options)
-    return bool(pupils or asks_for("hint_school", name)) and not mentions("hint_education", name)
+    school = mentions("hint_school", name) and finding.question and not is_scale(finding)
+    return bool(pupils or school or asks_for("hint_school", name)) and not mentions(
+        "hint_education", name
+    )
 
 
 def _yes_share(finding: Finding) -> float:

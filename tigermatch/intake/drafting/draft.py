@@ -31,8 +31,9 @@ _NO_RULE_YET = {
     'columns "Youngest partner" and "Oldest partner" to the export, and draft again.',
 }
 _ADVICE = _NO_RULE_YET | {
+    Role.OPT_OUT: "To take a few people out by hand, list their ids under `withdrawn`.",
     Role.NAME_TWICE: "One full name stands in two rows. If they are one person's, delete the "
-    "earlier row from the export, or they could be matched with themselves."
+    "earlier row from the export, or they could be matched with themselves.",
 }
 
 

@@ -90,7 +90,8 @@ class _Search:
 
     def _holds_part_of_name(self, finding: Finding, cell: str) -> bool:
         """Such as a first name, which several respondents may have."""
-        names = [word for word in _words(cell) if not word.islower()]
+        any_case = has_word("hint_pairing", cell)
+        names = [word for word in _words(cell) if any_case or not word.islower()]
         return any(_any_other(finding, cell, self._directory.bearers(word)) for word in names)
 
     @cached_property

@@ -34,7 +34,8 @@ def _role(finding: Finding, form: Form) -> Role | None:
     name, cells = finding.name, finding.cells
     if holds_slots(finding):
         available = mentions("hint_available", name) and not mentions("hint_busy", name)
-        return Role.SLOTS if available or not finding.titled else None
+        typed = finding.words == "free text"  # no two people would word a slot alike
+        return Role.SLOTS if (available or not finding.titled) and not typed else None
     if finding.parts:
         return None
     yes_or_no = shapes.are_yes_or_no(cells, name)

@@ -140,6 +140,12 @@ def are_yes_or_no(cells: Cells, header: str = "") -> bool:
     return said >= 0.5 and len(set(map(fold, answers(cells)))) <= 4
 
 
+def refuses(option: str) -> bool:
+    """Such as "No", "Do not share my details" and "Paused"."""
+    meanings = ("negation", "account_closed", "opt_out")
+    return is_no(option) or any(has_word(meaning, option) for meaning in meanings)
+
+
 def are_agreements(cells: Cells) -> bool:
     """The steps from "Strongly disagree" to "Strongly agree", however few of them were chosen."""
     return share(cells, lambda cell: is_word("ladder_agreement", cell)) > 0.9
