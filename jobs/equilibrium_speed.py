@@ -19,7 +19,7 @@ import tigermatch as tm
 from tigermatch.intake.factors import Factors
 from tigermatch.market.balance import surplus_pool
 from tigermatch.market.sums import PairSpace
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.synth.likes import LikesRecipe
 
 SIDES, FACTORS, TOLERANCE = (20_000, 15_000), 64, 1e-6
@@ -112,8 +112,8 @@ def exact_sweep_seconds(source: Path, people: int) -> float:
     pool = surplus_pool(cohort.pool(cohort.config))
     rows, cols = pool.everyone()[: min(SLICE, people)], pool.everyone()[people:]
     terms = 1.0, np.full(len(pool), -np.log(len(pool)) / 2), np.ones(len(pool))
-    PairSpace(Engine(), pool, rows[:9], cols[:9]).sums(*terms)
-    return timed(PairSpace(Engine(), pool, rows, cols).sums, *terms)[0] * people / len(rows)
+    PairSpace(Executor(), pool, rows[:9], cols[:9]).sums(*terms)
+    return timed(PairSpace(Executor(), pool, rows, cols).sums, *terms)[0] * people / len(rows)
 
 
 def million(people: int, seed: int) -> None:

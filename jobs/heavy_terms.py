@@ -15,11 +15,12 @@ from threadpoolctl import threadpool_limits
 from timing import heading, row
 
 import tigermatch as tm
-from tigermatch.api.balance import cleared
 from tigermatch.market.balance import balanced_pool
-from tigermatch.runtime.engine import Engine
+from tigermatch.run import Run
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Inline
 from tigermatch.sweep.driver import best_candidates
+from tigermatch.sweep.pruning import likely_candidates
 from tigermatch.synth.likes import LikesRecipe
 
 HEAVY, FETCHED, QUERIES = 32, 256, 500
@@ -61,14 +62,13 @@ def main() -> None:
     parser.add_argument("--beta", type=float, default=0.1)
     args = parser.parse_args()
     factors = LikesRecipe(people=args.people, factors=64, seed=2027).true_factors()
-    cohort, engine = tm.read_cohort(factors), Engine(Inline())
+    cohort, executor = tm.read_cohort(factors), Executor(Inline())
     rough = {"beta": args.beta, "max_error": 0.9, "heavy": 0}  # where the search for them starts
     prune = {"on": True, "min_people": args.people}
-    settings = cohort.scoring({"prune": prune, "balance": rough})
-    market = cleared(engine, cohort, cohort.pool(settings), settings, None)
+    market = Run.of(cohort, executor, prune=prune, balance=rough).equilibrium()
     pool = balanced_pool(market.problem, market.log_u)
     x, y = pool.everyone()[:QUERIES], pool.everyone()[args.people :]
-    truth = best_candidates(engine, pool.exact(), x, y, HEAVY).candidate
+    truth = best_candidates(executor, pool.exact(), x, y, HEAVY).candidate
     asking, asked = embedded(factors, pool, market.log_u, x, y)
 
     heading("Search", f"Recall of the best {HEAVY}", "Seconds")
@@ -82,7 +82,7 @@ def main() -> None:
         seconds = 2 * (built - start + (time.process_time() - built) * args.people / QUERIES)
         row(name, f"{recall(truth, found):.2f}", f"{seconds:.0f}")
     start = time.process_time()
-    found = best_candidates(engine, pool, pool.everyone(), None, HEAVY).candidate[x]
+    found = likely_candidates(executor, pool, pool.everyone(), None, HEAVY)[0].candidate[x]
     row("The pruned sweep", f"{recall(truth, found):.2f}", f"{time.process_time() - start:.0f}")
 
 

@@ -18,7 +18,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 from timing import apart, faiss_search, heading, one_hot, read, row, run, synthetic, timed
 
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.atlas import draw_atlas
 from tigermatch.sweep.blocks import plan
 from tigermatch.sweep.driver import exact_candidates, fold_waves
@@ -58,7 +58,7 @@ def slices(folder: Path, full: dict) -> list[Point]:
 
     No sweep has higher bars than its final ones, so this flatters the exact sweep a little.
     """
-    cohort, engine = read(folder), Engine()
+    cohort, executor = read(folder), Executor()
     pool = cohort.pool(cohort.config)
     people, table = shuffled(pool, pool.everyone()), pd.read_parquet(folder / LISTS)
     ends = (cohort.ids.get_indexer(table[end]).astype(np.int32) for end in ("id", "candidate"))
@@ -67,20 +67,20 @@ def slices(folder: Path, full: dict) -> list[Point]:
 
     def pace(blocks: list) -> float:
         pairs = sum(block.pairs for block in blocks)
-        return timed(fold_waves, engine, pool, [blocks], pairs, reducer, True)[0] / pairs
+        return timed(fold_waves, executor, pool, [blocks], pairs, reducer, True)[0] / pairs
 
     with threadpool_limits(1, "blas"):
-        atlas = draw_atlas(engine, pool, people, None)
-        pilot, check = (Pilot.fly(engine, pool, atlas, some, K, K) for some in samples(people))
+        atlas = draw_atlas(executor, pool, people, None)
+        pilot, check = (Pilot.fly(executor, pool, atlas, some, K, K) for some in samples(people))
         least = {target: pilot.least_promise(target) for target in TARGETS}
         visits = {target: Visits(atlas, least[target]) for target in TARGETS}
-        anchor, threads = visits[full["prune"]["target"]], engine.scheduler.threads
-        fullest = max(anchor.waves(engine), key=lambda wave: sum(block.pairs for block in wave))
+        anchor, threads = visits[full["prune"]["target"]], executor.scheduler.threads
+        fullest = max(anchor.waves(executor), key=lambda wave: sum(block.pairs for block in wave))
     visiting = pace(fullest)
 
     every, first = len(people) * (len(people) - 1) / 2, people[:COLD_START]
     blocks = [block for wave in plan(pool, people, None, threads, None) for block in wave]
-    cold = timed(exact_candidates, engine, pool, first, None, K)[0] * len(people) / len(first)
+    cold = timed(exact_candidates, executor, pool, first, None, K)[0] * len(people) / len(first)
     warm = pace(blocks[-4 * threads :]) * every * (1 - len(first) / len(people))
     points = [Point("exact", "", 1, 1, full["wall"] - full["seconds"]["recommend"] + cold + warm)]
     for target, planned in visits.items():
@@ -99,7 +99,7 @@ def stock_ivf(folder: Path) -> list[Point]:
     cohort = read(folder)
     pool = cohort.pool(cohort.config)
     people = shuffled(pool, pool.everyone())[:IVF_QUERIES]
-    rows, best, _ = exact_candidates(Engine(), pool, people, pool.everyone(), K).entries()
+    rows, best, _ = exact_candidates(Executor(), pool, people, pool.everyone(), K).entries()
     asking, offered = one_hot(cohort, people)
     lists = round(len(pool) ** 0.5)
     index = faiss.index_factory(offered.shape[1], f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)

@@ -15,7 +15,7 @@ from dask.system import CPU_COUNT
 from timing import heading, row, timed
 
 import tigermatch as tm
-from tigermatch.runtime.engine import peak_memory_mb
+from tigermatch.runtime.memory import peak_memory_mb
 from tigermatch.synth.ranks import RanksRecipe
 
 RADII = (0.05, 0.10, 0.17)

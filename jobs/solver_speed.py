@@ -22,7 +22,7 @@ import numpy as np
 
 import tigermatch as tm
 from tigermatch.cli.commands import synth
-from tigermatch.runtime.engine import peak_memory_mb
+from tigermatch.runtime.memory import peak_memory_mb
 
 
 def timed(work, repeats=1):

@@ -9,15 +9,14 @@ import pytest
 from surveys import SEEKS, read_synthetic, synthetic_rows
 
 import tigermatch as tm
-from tigermatch.api.balance import cleared
-from tigermatch.api.scores import run_recommend
 from tigermatch.intake.factors import Decisions
 from tigermatch.market import problem
 from tigermatch.market.exposure import gini
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.rule import Rule
+from tigermatch.run import Run
 from tigermatch.runtime import journal
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Threads
 from tigermatch.sweep import driver, tiles
 from tigermatch.synth.likes import LikesRecipe
@@ -65,14 +64,14 @@ def test_a_questionnaire_is_ranked_by_its_standardised_scores(survey, monkeypatc
     scores, eligible = eligible_pairs(survey, min_score=40)
     z = (scores - scores[eligible].mean()) / scores[eligible].std()
     dense = tm.equilibrium(z, None, 0.7, survey.plan.capacity, eligible=eligible)
-    settings = survey.scoring({"min_score": 40, "balance": {"on": True, "beta": 0.7}})
-    found = run_recommend(Engine(block=block), survey, settings, 5, False)
+    run = Run.of(survey, Executor(block=block), min_score=40, balance={"on": True, "beta": 0.7})
+    found = run.recommend(run.read_list_request(5))
     assert_ranked_by(found.table, survey, dense, 5)
     a, b = (survey.ids.get_indexer(found.table[end]) for end in ("id", "candidate"))
     assert np.array_equal(found.table["model_score"], scores[a, b])
     single = dense.single_x[survey.ids.get_indexer(found.equilibrium.ids)]
     np.testing.assert_allclose(found.equilibrium.single, single, rtol=1e-4)
-    assert "their capacity is 0" in set(found.reasons()["reason"])
+    assert "their capacity is 0" in set(run.why_no_list(found)["reason"])
 
 
 def test_each_rule_strikes_what_it_forbids(survey):
@@ -150,8 +149,8 @@ def test_the_default_evens_out_chances_that_differ_little(level):
 def test_neither_threads_nor_the_order_of_rows_moves_a_bit(factors):
     def solved(order, threads):
         cohort = tm.read_cohort(factors.of(factors.ids[order], order))
-        settings, engine = cohort.scoring({"balance": True}), Engine(Threads(threads), block=50)
-        return run_recommend(engine, cohort, settings, 1, False).equilibrium.potentials(factors.ids)
+        run = Run.of(cohort, Executor(Threads(threads), block=50))
+        return run.equilibrium().record.potentials(factors.ids)
 
     assert np.array_equal(solved(np.arange(210), 1), solved(np.arange(210)[::-1], 3))
 
@@ -166,16 +165,15 @@ def test_a_sketch_saves_sweeps_and_changes_no_list(survey, factors, monkeypatch,
     sketched = tm.recommend(cohort, 3, balance={"tolerance": 1e-10})
     pd.testing.assert_frame_equal(sketched, plain, rtol=1e-5, atol=1e-6)
     assert sketched.attrs["equilibrium"]["sweeps"] < plain.attrs["equilibrium"]["sweeps"]
-    settings = cohort.scoring({})
-    market = cleared(Engine(), cohort, cohort.pool(settings), settings, None)
+    market = Run.of(cohort).equilibrium()
     assert np.median(market.pool_for_lists(3).known.lists.length) == 3
 
 
 def test_kept_scores_change_only_the_work(factors, monkeypatch):
     def solved(keep_mb):
         scored.clear()
-        settings = cohort.scoring({"balance": {"beta": 0.1, "keep_mb": keep_mb}})
-        return cleared(Engine(block=60), cohort, cohort.pool(settings), settings, None).record
+        balance = {"beta": 0.1, "keep_mb": keep_mb}
+        return Run.of(cohort, Executor(block=60), balance=balance).equilibrium().record
 
     cohort, scored, score = tm.read_cohort(factors), [], tiles.allowed_scores
     monkeypatch.setattr(tiles, "allowed_scores", lambda *tile: scored.append(1) or score(*tile))
@@ -256,11 +254,10 @@ def test_the_sampled_equilibrium_measures_its_own_error(beta, allowed, heavy):
     factors = LikesRecipe(people=1500, others=1200).true_factors()
     cohort = tm.read_cohort(factors)
     balance = {"on": True, "beta": beta, "sample": 64, "max_error": allowed, "heavy": 16}
-    engine = Engine()
+    executor = Executor()
     prune = {"on": True, "min_people": 1000}
-    settings = cohort.scoring({"balance": balance, "prune": prune})
-    e = cleared(engine, cohort, cohort.pool(settings), settings, None).record
-    found, p = engine.findings["equilibrium"], chances(factors)
+    market = Run.of(cohort, executor, balance=balance, prune=prune).equilibrium()
+    e, found, p = market.record, market.accuracy.summary(), chances(factors)
     assert not e.exact and found["sample"] > 128 and bool(found["heavy"]) == heavy
     mu = np.exp((p + p.T)[:1500, 1500:] / (2 * beta) + e.log_u[:1500, None] + e.log_u[1500:])
     errors = np.abs(np.append(mu.sum(axis=1), mu.sum(axis=0)) + np.exp(2 * e.log_u) - 1)

@@ -8,10 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from surveys import both_ways, read_synthetic, surveys, synthetic_rows
 
-from tigermatch.api.options import scored_pool
 from tigermatch.kernels.order import Bars, Hits, Side
 from tigermatch.models import bounded
-from tigermatch.runtime.engine import Engine
+from tigermatch.run import Run
 
 # Only the kinds of formula that the other tests compile.
 MODELS = [
@@ -77,7 +76,7 @@ def test_it_drops_no_pair_that_just_reaches_its_bar(survey, mandatory, seed):
 @pytest.mark.parametrize("model", ["pam", "kernel", "soft-gated", "merged"])
 def test_it_drops_most_other_pairs(tmp_path, model):
     cohort = read_synthetic(synthetic_rows(400), tmp_path, model=model, mandatory="weight")
-    pool = scored_pool(Engine(), cohort, cohort.config)  # with the boost of merged
+    pool = Run.of(cohort).pool  # with the boost of merged
     scores = allowed_scores(pool)
     bars = np.sort(np.nan_to_num(scores, nan=-99))[:, -3].copy()
     due = scores >= np.minimum.outer(bars, bars)

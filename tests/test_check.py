@@ -10,10 +10,11 @@ from hypothesis import given, settings
 from surveys import SEEKS, both_ways, ranked_pairs, read_synthetic, surveys, synthetic_rows
 
 import tigermatch as tm
-from tigermatch.api.check import check, run_check
+from tigermatch.api.cohorts import check
 from tigermatch.kernels.bits import pack
 from tigermatch.rules.refusals import transposed
-from tigermatch.runtime.engine import Engine
+from tigermatch.run import Run
+from tigermatch.runtime.executor import Executor
 from tigermatch.synth.cohort import CONFIG
 from tigermatch.synth.questionnaire import questionnaire
 
@@ -56,7 +57,7 @@ def test_counts_hold_under_rules_and_in_many_blocks(tmp_path, mandatory):
         synthetic_rows(700), tmp_path, rule=[SEEKS], min_score=60, mandatory=mandatory
     )
     a, b, _ = ranked_pairs(cohort)
-    table = run_check(Engine(block=300), cohort, cohort.pool(cohort.config), cohort.config)
+    table = Run.of(cohort, Executor(block=300)).check()
     counts = table.set_index("id")["candidates"][cohort.ids]
     assert counts.tolist() == np.bincount(np.append(a, b), minlength=700).tolist()
     assert table["gain"].any() == (mandatory == "veto")

@@ -18,7 +18,7 @@ import tigermatch as tm
 from tigermatch.intake.text import encoding_of
 from tigermatch.runtime import progress
 from tigermatch.runtime.clusters import local_cluster
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.folder import RunFolder
 from tigermatch.runtime.schedulers import Cluster
 from tigermatch.solvers.greedy import stable_matching
@@ -187,7 +187,7 @@ def test_a_log_shows_the_time_left(capsys, monkeypatch):
     assert capsys.readouterr().err == "match: 25%, 0:03:00 left\n"
 
 
-def test_help_does_not_load_the_engine():
+def test_help_does_not_load_the_executor():
     code = "import sys, tigermatch.cli as c\ntry: c.main()\nfinally: print(*sys.modules)"
     words = subprocess.run(
         [sys.executable, "-c", code, "--help"], capture_output=True, text=True
@@ -210,7 +210,8 @@ def test_workers_give_the_same_results_as_threads(client, tmp_path, shape, model
     pd.testing.assert_frame_equal(tm.recommend(cohort, client=client), tm.recommend(cohort))
     pool = cohort.pool(cohort.config)
     remote, local = (
-        stable_matching(engine, pool) for engine in (Engine(Cluster(client), block=900), Engine())
+        stable_matching(executor, pool)
+        for executor in (Executor(Cluster(client), block=900), Executor())
     )
     assert set(map(frozenset, remote[0])) == set(map(frozenset, local[0]))
 

@@ -8,7 +8,7 @@ import pytest
 from signups import CASES, case, pairs_of, reasons_of, signups
 
 import tigermatch as tm
-from tigermatch.cli.run import _recorded
+from tigermatch.cli.recording import _recorded
 from tigermatch.intake.consent import is_yes, yeses
 
 SHARING = "I agree to share my contact details with my matches"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import tigermatch as tm
 from tigermatch.market.dense import dense_equilibrium
 from tigermatch.market.settings import BalanceSettings
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Threads
 
 
@@ -100,7 +100,7 @@ def test_any_block_size_gives_the_dense_result(block):
     p, q = uniform(7, 5) if block == 1 else uniform(70, 45)
     capacity, plain = np.ones(sum(p.shape)), BalanceSettings(beta=0.2)
     one, two = (
-        dense_equilibrium(Engine(Threads(threads), block=block), p, q, capacity, plain)
+        dense_equilibrium(Executor(Threads(threads), block=block), p, q, capacity, plain)
         for threads in (1, 3)
     )
     assert np.array_equal(one.mu, two.mu)

@@ -12,7 +12,6 @@ from scipy import stats
 from surveys import SEEKS, read_synthetic
 
 import tigermatch as tm
-from tigermatch.api.protocol import protocol_of
 from tigermatch.evaluation.candidates import Constant
 from tigermatch.evaluation.metrics import Metric, metrics_of
 from tigermatch.evaluation.ranks import Standing, Trial
@@ -21,7 +20,8 @@ from tigermatch.intake.couples import read_couples
 from tigermatch.learning import folds
 from tigermatch.learning.examples import Lesson
 from tigermatch.people import People
-from tigermatch.runtime.engine import Engine
+from tigermatch.run import Run
+from tigermatch.runtime.executor import Executor
 from tigermatch.synth.cohort import Recipe
 from tigermatch.synth.likes import LikesRecipe
 
@@ -81,9 +81,9 @@ def test_resampling_agrees_with_scipy(kind, statistic):
     assert holm(np.array([0.04, 0.01, 0.03])) == pytest.approx([0.06, 0.03, 0.06])
 
 
-def trial_of(cohort, couples, engine):
-    protocol = protocol_of(cohort, couples, "baseline", {})
-    return Trial.of(engine, protocol.candidates, protocol.couples, 20, 0)
+def trial_of(cohort, couples, executor):
+    protocol = Run.of(cohort).read_protocol(couples, "baseline", {})
+    return Trial.of(executor, protocol.candidates, protocol.couples, 20, 0)
 
 
 @pytest.mark.parametrize("block", [None, 100])
@@ -100,9 +100,9 @@ def test_ranks_equal_brute_force_with_rules_ties_and_unscored_pairs(
     pd.DataFrame(pairs, columns=["a", "b"]).to_csv(tmp_path / "x.csv", index=False)
     rules = [SEEKS] + [{"kind": "within", "attribute": "age", "gap": 6}] * within
     settings = {"min_overlap": 28, "baseline": {"penalty": 350}, "exclude": tmp_path / "x.csv"}
-    cohort, engine = read_synthetic(rows, tmp_path, rule=rules, **settings), Engine(block=block)
-    trial = trial_of(cohort, couples, engine)
-    standing = trial.standing(engine, cohort.scoring({}).scorer(cohort.answers))
+    cohort, executor = read_synthetic(rows, tmp_path, rule=rules, **settings), Executor(block=block)
+    trial = trial_of(cohort, couples, executor)
+    standing = trial.standing(executor, cohort.scoring({}).scorer(cohort.answers))
 
     a, b = np.indices((700, 700), np.int32).reshape(2, -1)
     allowed = np.all([a != b, *(rule.allows(a, b) for rule in cohort.rules)], 0).reshape(700, 700)
@@ -117,8 +117,8 @@ def test_ranks_equal_brute_force_with_rules_ties_and_unscored_pairs(
 
 
 def test_a_constant_scorer_scores_at_chance():
-    trial = trial_of(*planted(50), Engine())
-    found = values(trial.standing(Engine(), Constant(100)))
+    trial = trial_of(*planted(50), Executor())
+    found = values(trial.standing(Executor(), Constant(100)))
     harmonic = sum(1 / k for k in range(1, 51))
     expected = {"hit@1": 1 / 50, "hit@10": 10 / 50, "mrr": harmonic / 50, "median_rank": 25.5}
     expected |= {"mutual@3": (3 / 50) ** 2, "auc": 0.5, "lift": 1}
@@ -177,7 +177,7 @@ def test_nobody_held_out_is_a_training_positive_or_negative(monkeypatch):
     monkeypatch.setattr(
         Trial, "standing", lambda t, *args: held_out.append({*t.couples.flat}) or standing(t, *args)
     )
-    monkeypatch.setattr(Engine, "in_order", lambda _, shared, tasks: (t(shared) for t in tasks))
+    monkeypatch.setattr(Executor, "in_order", lambda _, shared, tasks: (t(shared) for t in tasks))
     tm.evaluate(cohort, couples, ALL_LEARNERS, **QUICK)
     assert len(seen) == len(held_out) == 12
     for trained_on, judged_on in zip(seen, held_out, strict=True):
@@ -210,7 +210,7 @@ def test_a_fingerprint_needs_answers_that_cannot_be_guessed(questions, grown, ot
 
     def basis(table):
         cohort = tm.read_cohort(table, config=config)
-        return protocol_of(cohort, couples, model, {}).contenders[0].basis
+        return Run.of(cohort).read_protocol(couples, model, {}).contenders[0].basis
 
     assert basis(rows[59::-1]) == "in sample"
     assert basis(rows) == grown
@@ -225,7 +225,7 @@ def test_a_model_file_of_format_1_is_still_known_in_sample(tmp_path):
     model.settings["trained"]["fingerprints"] = [blake2b(b"m3", digest_size=6).hexdigest()]
     model.save(path := tmp_path / "model.toml")
     path.write_text(path.read_text().replace("format = 2", "format = 1"))
-    assert protocol_of(cohort, couples, path, {}).contenders[0].seen == 1
+    assert Run.of(cohort).read_protocol(couples, path, {}).contenders[0].seen == 1
 
 
 def test_learners_with_nothing_to_learn_are_left_out_unless_asked_for(caplog):

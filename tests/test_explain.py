@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from surveys import SEEKS, both_ways, read_synthetic, surveys, synthetic_rows
 
 import tigermatch as tm
-from tigermatch.api.explain import explain
+from tigermatch.api.cohorts import explain
 
 
 def close(value):

@@ -10,13 +10,13 @@ from scipy.special import expit
 from scipy.stats import rankdata
 
 import tigermatch as tm
-from tigermatch.api.scores import run_recommend
 from tigermatch.intake.factors import Decisions
 from tigermatch.kernels.order import Bars, Hits, Side
 from tigermatch.market.rank_product import with_rank_product
 from tigermatch.models.factors import Factored, FactorSettings
 from tigermatch.rules.exclusions import PairSet
-from tigermatch.runtime.engine import Engine
+from tigermatch.run import Run
+from tigermatch.runtime.executor import Executor
 from tigermatch.synth.likes import LikesRecipe, people_table
 
 FUSIONS = {
@@ -82,7 +82,7 @@ def test_the_inverse_rank_product_counts_eligible_candidates(exact, error, caplo
     scores = tm.score_matrix(cohort, **options).to_numpy()
     assert scores[eligible] == pytest.approx(1 / (ranks * ranks.T)[eligible], rel=error)
     assert ("estimated" in caplog.text) == (exact == 5)
-    scorer = with_rank_product(Engine(), cohort.pool(cohort.scoring({})), exact).scorer
+    scorer = with_rank_product(Executor(), cohort.pool(cohort.scoring({})), exact).pool.scorer
     assert (scorer.pairs(*np.nonzero(eligible)) == scores[eligible]).all()
 
 
@@ -95,7 +95,8 @@ def test_lists_leave_out_whom_their_owner_answered_and_are_never_padded(leave_ou
     no_pass = np.minimum(said, said.T) >= 0
     shown = {"answered": no_pass & (said == 0), "passed": no_pass, "nobody": True}[leave_out]
     scores = tm.score_matrix(cohort).where(shown & (side[:, None] != side))
-    lists, _ = run_recommend(Engine(block=block), cohort, cohort.scoring({}), 8, False)[:2]
+    run = Run.of(cohort, Executor(block=block))
+    lists = run.recommend(run.read_list_request(8)).table
     for name, row in scores.iterrows():
         own = lists[lists["id"] == name]
         assert own["candidate"].tolist() == row.dropna().nlargest(8).index.tolist()

@@ -18,15 +18,18 @@ import tomli_w
 from conftest import ROOT
 
 import tigermatch as tm
-from tigermatch.api.factorize import AlsSettings, LogColumns, read_inputs
 from tigermatch.cli.submission import read_profile
 from tigermatch.config import Config
 from tigermatch.intake.drafting.draft import Draft
 from tigermatch.intake.drafting.survey import survey
+from tigermatch.intake.likes import LogColumns
 from tigermatch.intake.markets import read_market
 from tigermatch.intake.questions import Question
 from tigermatch.intake.table import read_table
+from tigermatch.market.als import AlsSettings
 from tigermatch.market.saved import load_equilibrium
+from tigermatch.readers.logs import read_likes
+from tigermatch.runtime.executor import Executor
 from tigermatch.slurm.script import job_script
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 15))
@@ -81,7 +84,7 @@ def drafted(path):
 
 
 def logged(log, people):
-    return read_inputs(log, None, LogColumns(), AlsSettings(), Config(people=people))
+    return read_likes(Executor(), log, None, LogColumns(), AlsSettings(), Config(people=people))
 
 
 def scoring(cohort, **changes):

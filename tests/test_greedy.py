@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from surveys import SEEKS, ranked_pairs, read_synthetic, synthetic_rows
 
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.solvers import greedy
 
 
@@ -17,7 +17,7 @@ def test_floors_give_the_pairs_from_the_best_down(tmp_path, monkeypatch, shape, 
     monkeypatch.setattr(greedy, "candidates_above", lambda *a: floors.append(a[-1]) or above(*a))
     cohort = read_synthetic(synthetic_rows(400, shape), tmp_path, rule=[SEEKS])
     room = np.random.default_rng(0).integers(1, most + 1, 400, dtype=np.int32)
-    pairs, _ = greedy.stable_matching(Engine(), cohort.pool(cohort.config), room)
+    pairs = greedy.stable_matching(Executor(), cohort.pool(cohort.config), room).pairs
     due = set()
     for a, b in zip(*(end.tolist() for end in ranked_pairs(cohort)[:2]), strict=True):
         if room[a] and room[b]:

@@ -13,9 +13,9 @@ from scipy.stats import mannwhitneyu
 from surveys import read_synthetic, synthetic_rows
 
 import tigermatch as tm
-from tigermatch.api.train import lesson_of
 from tigermatch.learning import arena, evolution, gates, weights
-from tigermatch.runtime.engine import Engine
+from tigermatch.run import Run
+from tigermatch.runtime.executor import Executor
 
 QUICK = {"population": 40, "generations": 25}
 
@@ -34,7 +34,7 @@ def wishful(tmp_path_factory):
 
 def lesson(wishful, **changes):
     cohort, couples = wishful
-    return lesson_of(cohort, cohort.scoring(changes), couples, {"exclusivity": 0.5})
+    return Run.of(cohort, **changes).read_lesson(couples, {"exclusivity": 0.5})
 
 
 RANKERS = [
@@ -101,7 +101,9 @@ def test_the_search_judges_a_configuration_as_the_kernel_model_would(wishful, mo
     monkeypatch.setattr(arena, "_PAIRS_A_TASK", 1000)
     taught = lesson(wishful, model="kernel", min_overlap=1)
     population = evolution._random(np.random.default_rng(0), taught, 4)
-    results = evolution._arena(taught, taught.couples, taught.couples).results(Engine(), population)
+    results = evolution._arena(taught, taught.couples, taught.couples).results(
+        Executor(), population
+    )
     a, b = taught.couples.T
     for k, genes in enumerate(zip(*population, strict=True)):
         domains = [

@@ -11,6 +11,7 @@ import tigermatch as tm
 from tigermatch.config import Config
 from tigermatch.intake.likes import LogColumns, read_log
 from tigermatch.readers.members import checked_roster
+from tigermatch.runtime.executor import Executor
 
 CASES = Path(__file__).parent / "cases" / "faults"
 
@@ -269,6 +270,6 @@ def test_a_row_of_sums_is_no_person():
 def test_a_capacity_that_no_setting_names_is_refused(tmp_path):
     (path := tmp_path / "people.csv").write_text("id,capacity\na,2\nb,1\n")
     with pytest.raises(tm.InputError, match="'capacity', which may limit"):
-        checked_roster(Config(people=path))
-    people = checked_roster(Config(people=path, capacity="capacity"))[1]
+        checked_roster(Config(people=path), Executor())
+    people = checked_roster(Config(people=path, capacity="capacity"), Executor())[1]
     assert people.attributes["capacity"].cells == ["2", "1"]

@@ -10,9 +10,8 @@ import pytest
 from surveys import read_synthetic, synthetic_rows
 
 import tigermatch as tm
-from tigermatch.api.outputs import mails, run_mail
+from tigermatch.api.cohorts import mails
 from tigermatch.report.tables import write_table
-from tigermatch.runtime.engine import Engine
 
 DOMAINS = {"v1": "Values", "v2": "Values", "v3": "Values", "smokes": "Smoking"}
 
@@ -120,8 +119,7 @@ def test_text_stays_text_in_a_spreadsheet_and_no_pairs_give_a_header(tmp_path):
 
 def test_mails_need_contact_columns_that_are_not_answers():
     cohort = club(mail={})
-    matching, settings = tm.match(cohort), cohort.config
-    assert run_mail(Engine(), cohort, cohort.pool(settings), settings, matching) is None
+    matching = tm.match(cohort)
     with pytest.raises(tm.InputError, match="Mails need contact columns"):
         mails(cohort, matching)
     with pytest.raises(tm.InputError, match="'smokes' holds answers"):

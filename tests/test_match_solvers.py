@@ -9,9 +9,9 @@ import pytest
 from brute_force import Instance, as_set
 
 import tigermatch as tm
-from tigermatch.api.options import scored_pool
 from tigermatch.cli.commands import synth
-from tigermatch.runtime.engine import Engine
+from tigermatch.run import Run
+from tigermatch.runtime.stopwatch import Stopwatch
 from tigermatch.solvers import audit, max_weight, pooled, sides, wishes
 
 
@@ -37,7 +37,7 @@ def written_out(cohort, preferences, **options):
     everyone = len(cohort)
     table = tm.recommend(cohort, everyone, tiers=preferences == "tiers", **options)
     if preferences == "directional":
-        pool = scored_pool(Engine(), cohort, cohort.config.changed(options))
+        pool = Run.of(cohort, **options).pool
         ends = (cohort.ids.get_indexer(table[end]).astype(np.int32) for end in ("id", "candidate"))
         table["score"] = pool.scorer.directional().pairs(*ends)
     table["level"] = table["tier"] if preferences == "tiers" else -table["score"]
@@ -209,7 +209,7 @@ def test_a_request_that_does_not_fit_is_refused(make, options, message):
 )
 def test_the_lack_of_two_sides_is_refused_before_any_work(make, monkeypatch, options):
     cohort = make(80)
-    monkeypatch.setattr(Engine, "stage", lambda engine, name: pytest.fail(f"{name} began"))
+    monkeypatch.setattr(Stopwatch, "stage", lambda _, name: pytest.fail(f"{name} began"))
     with pytest.raises(tm.InputError, match="needs two sides"):
         tm.match(cohort, **options)
 

@@ -11,7 +11,7 @@ from surveys import read_synthetic, synthetic_rows
 
 import tigermatch as tm
 from tigermatch.models.scorer import Scorer
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.solvers import max_weight
 from tigermatch.solvers.pooled import solve_pool
 from tigermatch.solvers.request import Request
@@ -40,7 +40,7 @@ class Matrix(Scorer):
 def solved(scores, capacity):
     pool = Pool(Matrix(scores), [], np.arange(len(scores), dtype=np.uint64), None)
     wishes = Wishes(pool, "mutual", 0, np.array(capacity, np.int32))
-    return solve_pool(Engine(), wishes, Request(solver="max-weight"))
+    return solve_pool(Executor(), wishes, Request(solver="max-weight"))
 
 
 def best_by_brute_force(scores, capacity):

@@ -11,13 +11,13 @@ from surveys import SEEKS, pairs_of, read_synthetic, synthetic_rows
 
 import tigermatch as tm
 from tigermatch.intake.factors import Decisions
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Threads
 from tigermatch.solvers.audit import count_blocking_pairs
 from tigermatch.sweep import forecast
 from tigermatch.sweep.atlas import draw_atlas
 from tigermatch.sweep.driver import best_candidates
-from tigermatch.sweep.pruning import pruned_candidates, shuffled
+from tigermatch.sweep.pruning import likely_candidates, pruned_candidates, shuffled
 from tigermatch.sweep.visits import _visitors
 from tigermatch.synth.likes import LikesRecipe
 from tigermatch.synth.ranks import RanksRecipe
@@ -39,12 +39,12 @@ def found(exact, pruned):
 
 def lists(cohort, k, **changes):
     """The recommendations and what the run found out about its pruning."""
-    pool, engine = cohort.pool(cohort.scoring(changes)).for_lists(), Engine()
-    best = best_candidates(engine, pool, pool.everyone(), None, k)
+    pool, executor = cohort.pool(cohort.scoring(changes)).for_lists(), Executor()
+    best, pruning = likely_candidates(executor, pool, pool.everyone(), None, k)
     rows, candidates, scores = best.entries()
     table = pd.DataFrame({"id": rows, "candidate": candidates, "score": scores})
     assert not table.duplicated(["id", "candidate"]).any()
-    return table, engine.findings.get("prune")
+    return table, pruning.summary().get("prune")
 
 
 def assert_honest(report, recall, target=PRUNE["recall"]):
@@ -76,7 +76,7 @@ def test_a_promise_is_the_same_however_it_is_computed(tmp_path):
     """Or a visit on the edge of two bands is made twice, and lists a candidate twice."""
     cohort = read_synthetic(synthetic_rows(2000), tmp_path)
     pool = cohort.pool(cohort.config)
-    atlas = draw_atlas(Engine(), pool, shuffled(pool, pool.everyone()), None)
+    atlas = draw_atlas(Executor(), pool, shuffled(pool, pool.everyone()), None)
     rows = np.arange(500, dtype=np.int32)
     for cell, promise in enumerate(atlas.promise(rows).T):
         for row in np.flatnonzero(np.isfinite(promise))[:5]:
@@ -94,10 +94,10 @@ def test_nobody_misses_those_whom_all_want(tmp_path):
 def test_rules_that_leave_little_choice_cost_no_sample(tmp_path):
     rows = synthetic_rows(2000).assign(campus=np.arange(2000) % 10)
     cohort = read_synthetic(rows, tmp_path, rule=[{"kind": "same", "attribute": "campus"}])
-    pool, engine = cohort.pool(cohort.scoring({"prune": PRUNE})), Engine()
-    assert pruned_candidates(engine, pool, pool.everyone(), None, 5) is None
-    assert "to choose from" in engine.findings["prune"]["exact_because"][0]
-    assert engine.pairs_swept == 0
+    pool, executor = cohort.pool(cohort.scoring({"prune": PRUNE})), Executor()
+    lists, pruning = pruned_candidates(executor, pool, pool.everyone(), None, 5)
+    assert lists is None and "to choose from" in pruning.exact_because[0]
+    assert executor.pairs_swept == 0
 
 
 def test_a_higher_target_scores_more_pairs(cohort):
@@ -108,9 +108,10 @@ def test_a_higher_target_scores_more_pairs(cohort):
 
 def test_one_way_scores_of_some_rows_against_other_columns(cohort):
     pool = cohort.pool(cohort.scoring({"prune": PRUNE, "model": "pam"})).directional()
-    rows, cols, engine = pool.everyone()[:3000], pool.everyone()[1000:], Engine()
-    pruned, exact = (best_candidates(engine, p, rows, cols, 5) for p in (pool, pool.exact()))
-    assert_honest(engine.findings["prune"], pruned.holds(*exact.entries()[:2]).mean())
+    rows, cols, executor = pool.everyone()[:3000], pool.everyone()[1000:], Executor()
+    pruned, pruning = likely_candidates(executor, pool, rows, cols, 5)
+    exact = best_candidates(executor, pool, rows, cols, 5)
+    assert_honest(pruning.summary()["prune"], pruned.holds(*exact.entries()[:2]).mean())
     assert np.isin(pruned.entries()[1], cols).all()
 
 
@@ -162,11 +163,12 @@ def test_the_same_lists_for_any_row_order_or_threads(tmp_path):
     results = []
     for order, threads in enumerate((1, 3)):
         rows = synthetic_rows(PEOPLE).sample(frac=1, random_state=order)
-        cohort, engine = read_synthetic(rows, tmp_path, rule=[SEEKS]), Engine(Threads(threads))
+        cohort, executor = read_synthetic(rows, tmp_path, rule=[SEEKS]), Executor(Threads(threads))
         pool = cohort.pool(cohort.scoring({"prune": PRUNE}))
-        owner, other, _ = best_candidates(engine, pool, pool.everyone(), None, 4).entries()
-        assert engine.findings["prune"]["approximate"]
-        results.append(({*zip(cohort.ids[owner], cohort.ids[other], strict=True)}, engine.findings))
+        lists, pruning = likely_candidates(executor, pool, pool.everyone(), None, 4)
+        owner, other, _ = lists.entries()
+        assert pruning.approximate
+        results.append(({*zip(cohort.ids[owner], cohort.ids[other], strict=True)}, pruning))
     assert results[0] == results[1]
 
 
@@ -177,7 +179,7 @@ def test_a_pruned_matching_says_so_and_estimates_its_blocking_pairs(cohort, capl
     assert pruned.total_weight > 0.99 * exact.total_weight
     assert len(pruned.unmatched) <= len(exact.unmatched) + 10
     have = pruned.pairs.melt("score").set_index("value")["score"].reindex(cohort.ids).to_numpy()
-    count, _ = count_blocking_pairs(Engine(), cohort.pool(cohort.config), have)
+    count, _ = count_blocking_pairs(Executor(), cohort.pool(cohort.config), have)
     assert pruned.details["blocking_pairs_estimate"] == pytest.approx(count, rel=0.15)
     same = tm.match(cohort, solver="roommates", prune=PRUNE)
     assert pairs_of(same.pairs) == pairs_of(pruned.pairs)
@@ -197,8 +199,8 @@ def test_a_pruned_matching_keeps_to_capacities_and_rules(tmp_path):
     ("shape", "people", "changes", "why"),
     [
         ("typical", 300, {}, "only from 1,000 people"),
-        ("typical", 300, {"solver": "max-weight"}, "every pair for its optimum"),
-        ("typical", 300, {"preferences": "directional"}, "any pair may block"),
+        ("typical", 1100, {"solver": "max-weight"}, "every pair for its optimum"),
+        ("typical", 1100, {"preferences": "directional"}, "any pair may block"),
         ("typical", 1400, {"min_score": 84}, "few pairs are eligible"),
         ("alike", 1400, {}, "100% of the pairs"),
     ],

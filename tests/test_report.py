@@ -11,7 +11,7 @@ import pytest
 from surveys import SEEKS, ranked_pairs, read_synthetic, synthetic_rows
 
 import tigermatch as tm
-from tigermatch.api.outputs import report_html
+from tigermatch.api.cohorts import report_html
 from tigermatch.report import supply
 from tigermatch.report.groups import Groups, outcomes, reasons
 from tigermatch.report.histogram import histogram

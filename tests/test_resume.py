@@ -17,12 +17,13 @@ import pytest
 from surveys import SEEKS, read_synthetic, synthetic_rows
 
 import tigermatch as tm
-from tigermatch.api.options import scored_pool
 from tigermatch.intake import encoding, typed
+from tigermatch.readers import load_cohort
+from tigermatch.run import Run
 from tigermatch.runtime import blockstore, journal, parcels, windows
 from tigermatch.runtime.blockstore import BlockStore
 from tigermatch.runtime.clusters import local_cluster
-from tigermatch.runtime.engine import Engine, start_engine
+from tigermatch.runtime.executor import Executor, start_executor
 from tigermatch.runtime.fingerprints import fingerprint
 from tigermatch.runtime.folder import RunFolder
 from tigermatch.runtime.parcels import Parcels
@@ -149,15 +150,15 @@ def test_a_full_disk_keeps_the_blocks_that_fitted(cli, export, tasks, tmp_path, 
 
 def test_a_finished_step_replaces_its_blocks_and_scratch_has_a_bound(tasks, tmp_path, monkeypatch):
     def total():
-        return sum(engine.in_order(None, (lambda _, k=k: np.full(1000, k) for k in range(6))))
+        return sum(executor.in_order(None, (lambda _, k=k: np.full(1000, k) for k in range(6))))
 
-    engine = Engine(Threads(1))
-    engine.keep_in(tmp_path / "one" / "run")
-    assert engine.kept(total)[0] == engine.kept(total)[0] == 15 and tasks.run == 6
-    assert len(list(tmp_path.glob("one/run/[0-9a-f]*"))) == 1 and engine.sweeps == 2
+    executor = Executor(Threads(1))
+    executor.checkpoint_in(tmp_path / "one" / "run")
+    assert executor.checkpoint(total)[0] == executor.checkpoint(total)[0] == 15 and tasks.run == 6
+    assert len(list(tmp_path.glob("one/run/[0-9a-f]*"))) == 1
     monkeypatch.setattr(journal, "_LEAST_ROOM", 20_000)
-    engine = Engine(Threads(1))
-    engine.keep_in(tmp_path / "two" / "run")
+    executor = Executor(Threads(1))
+    executor.checkpoint_in(tmp_path / "two" / "run")
     assert total()[0] == 15 and len(list(tmp_path.glob("two/run/[0-9a-f]*"))) == 2
 
 
@@ -236,15 +237,15 @@ def test_workers_read_in_parts_and_by_path_and_may_all_die(export, tmp_path, mon
     monkeypatch.setattr(typed, "_ROWS_A_PIECE", 1)
     monkeypatch.setattr(encoding, "_ROWS_A_TASK", 800)
     with local_cluster(1) as client:
-        with start_engine(client=client, parcels=tmp_path):
-            cohort = tm.read_cohort(export[0], export[2])
+        with start_executor(client=client, parcels=tmp_path) as executor:
+            cohort = load_cohort(executor, export[0], export[2])
         assert all(map(np.array_equal, cohort.answers.sheet, whole.answers.sheet))
         done = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
         assert done >= 12  # five row groups, and two passes over four parts
-        pool, engine = cohort.pool(cohort.config), Engine(Cluster(client, tmp_path), block=900)
-        assert [*engine.in_order(pool, [len, len])] == [3000, 3000]
+        pool, executor = cohort.pool(cohort.config), Executor(Cluster(client, tmp_path), block=900)
+        assert [*executor.in_order(pool, [len, len])] == [3000, 3000]
         os.kill(*client.run(os.getpid).values(), signal.SIGKILL)
-        remote, local = stable_matching(engine, pool), stable_matching(Engine(), pool)
+        remote, local = stable_matching(executor, pool), stable_matching(Executor(), pool)
     assert set(map(frozenset, remote[0])) == set(map(frozenset, local[0]))
 
 
@@ -265,12 +266,12 @@ def test_a_window_of_mapped_files_gives_the_same_lists(tmp_path, monkeypatch, mo
     monkeypatch.setattr(parcels, "_LEAST_BYTES", 1000)
     monkeypatch.setattr(windows, "_WINDOW_BYTES", 10_000)
     cohort = read_synthetic(synthetic_rows(1500), tmp_path, model=model, rule=[SEEKS])
-    mutual = scored_pool(Engine(), cohort, cohort.config)
+    mutual = Run.of(cohort).pool
     rows = mutual.everyone()
     for pool, cols in ((mutual.with_rules(mutual.rules), None), (mutual.directional(), rows[::2])):
         mapped, plain = (
-            best_candidates(engine, pool, rows, cols, 5).entries()
-            for engine in (Engine(Mapping(tmp_path), block=600), Engine())
+            best_candidates(executor, pool, rows, cols, 5).entries()
+            for executor in (Executor(Mapping(tmp_path), block=600), Executor())
         )
         assert all(map(np.array_equal, mapped, plain)) and len(plain[0]) > 1500
 

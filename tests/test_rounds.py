@@ -10,7 +10,7 @@ import pytest
 from surveys import SEEKS, pairs_of, ranked_pairs, read_synthetic, synthetic_rows
 
 import tigermatch as tm
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.stopwatch import Stopwatch
 
 OPEN = {"mandatory": "weight"}
 
@@ -343,9 +343,9 @@ def test_typed_cells_stay_out_of_the_summary(weeks, tmp_path):
     ],
 )
 def test_bad_input_is_refused_before_any_work(weeks, tmp_path, monkeypatch, config, options, fault):
-    stages, stage = [], Engine.stage
+    stages, stage = [], Stopwatch.stage
     monkeypatch.setattr(
-        Engine, "stage", lambda self, name: stages.append(name) or stage(self, name)
+        Stopwatch, "stage", lambda self, name: stages.append(name) or stage(self, name)
     )
     monkeypatch.chdir(tmp_path)
     pairs_file("bad.csv", [("p1", "nobody")])

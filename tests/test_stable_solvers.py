@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tigermatch as tm
-from tigermatch.api import solve
+from tigermatch.api import markets
 from tigermatch.solvers import programme
 
 CASES = json.loads((Path(__file__).parent / "cases" / "preference_lists.json").read_text())
@@ -43,7 +43,7 @@ def test_published_case(case):
 
 
 def test_the_example_in_the_docstring():
-    assert doctest.testmod(solve) == (0, 2)
+    assert doctest.testmod(markets) == (0, 3)
 
 
 @settings(max_examples=150)

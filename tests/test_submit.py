@@ -13,8 +13,10 @@ import pytest
 from conftest import ROOT
 from distributed import Client, LocalCluster
 
+from tigermatch.cli.invocation import Invocation
 from tigermatch.cli.submission import read_profile
 from tigermatch.runtime import clusters
+from tigermatch.runtime.stopwatch import Stopwatch
 from tigermatch.slurm.folder import JobFolder
 from tigermatch.slurm.job import Job
 from tigermatch.slurm.profile import Profile
@@ -252,7 +254,7 @@ def test_a_grid_sees_that_skip_has_changed(cli, tmp_path):
 
 
 def test_a_crash_puts_none_of_its_text_in_the_table(cli, match, tmp_path, monkeypatch):
-    monkeypatch.setattr("tigermatch.api.match.run_match", lambda *_: {}["an answer"])
+    monkeypatch.setattr("tigermatch.run.Run.match", lambda *_: {}["an answer"])
     assert cli("grid", "--no-check", "--vary", "seed=1", "--", *match).status == 1
     assert pd.read_csv(tmp_path / "run" / "grid.csv")["error"].item() == "stopped by KeyError"
 
@@ -277,6 +279,28 @@ def test_the_memory_of_the_login_node_refuses_no_job(cli, dry_run, match, monkey
     command = "simulate", *match[-2:]
     assert dry_run(command).status == 0
     assert "GB are free" in cli(*command).err
+
+
+def test_a_dry_run_of_any_command_only_reads(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for kind in ("cohort", "likes", "ranks"):
+        cli("synth", kind, "-n", 300, "--out", kind)
+    cli("ranks", "build", "ranks/lists.csv", "--out", "index")
+    (tmp_path / "lists.csv").write_text("id,first\na,b\nb,a\n")
+    cohort = "cohort/export.csv --config cohort/tigermatch.toml"
+    commands = [f"{name} {cohort} --model merged" for name in ("match", "recommend", "check")]
+    commands += [f"{name} {cohort} --couples cohort/couples.csv" for name in ("train", "evaluate")]
+    commands += [f"tensors {cohort}", "factorize likes/likes.csv", "solve lists.csv", "simulate"]
+    commands += ["ranks build ranks/lists.csv", "ranks query index --all -k 1"]
+    commands += ["synth cohort", "synth likes", "synth ranks"]
+    stages, stage = set(), Stopwatch.stage
+    monkeypatch.setattr(Stopwatch, "stage", lambda own, name: stages.add(name) or stage(own, name))
+    for command in commands:
+        few_folds = ["--folds", "2"] * command.startswith("evaluate")
+        facts = Invocation([*command.split(), *few_folds, "--out", "run"]).check()
+        assert "input_hash" in facts or command.startswith("synth")
+    assert stages == {"read"}
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_grid_is_one_array(dry_run, match, tmp_path):

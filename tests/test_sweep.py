@@ -21,7 +21,7 @@ from surveys import (
 import tigermatch as tm
 from tigermatch.kernels.order import Bars, Hits, Side
 from tigermatch.models import bounded
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Threads
 from tigermatch.solvers import audit, greedy
 from tigermatch.sweep.driver import best_candidates
@@ -117,8 +117,8 @@ def test_the_same_pairs_for_any_row_order_block_size_list_length_or_threads(tmp_
         [(None, 1, 24), (130, 2, 1), (64, 5, 3), (700, 3, 900)]
     ):
         cohort = read_synthetic(rows.sample(frac=1, random_state=order), tmp_path, rule=[SEEKS])
-        engine = Engine(Threads(threads), block=block)
-        pairs, _ = greedy.stable_matching(engine, cohort.pool(cohort.config), k=k)
+        executor = Executor(Threads(threads), block=block)
+        pairs = greedy.stable_matching(executor, cohort.pool(cohort.config), k=k).pairs
         found.append(set(map(frozenset, cohort.ids.to_numpy()[pairs])))
     assert len(found[0]) > 350
     assert all(other == found[0] for other in found)
@@ -134,19 +134,19 @@ def test_the_seed_and_not_the_alphabet_decides_ties(tmp_path):
 @pytest.mark.parametrize(("shape", "most"), [("typical", 1.5), ("alike", 1.5), ("popular", 3)])
 def test_matching_takes_few_sweeps(tmp_path, shape, most):
     cohort = read_synthetic(synthetic_rows(5000, shape), tmp_path)
-    engine = Engine()
-    greedy.stable_matching(engine, cohort.pool(cohort.config))
-    assert engine.pairs_swept <= most * 5000 * 4999 / 2
+    executor = Executor()
+    greedy.stable_matching(executor, cohort.pool(cohort.config))
+    assert executor.pairs_swept <= most * 5000 * 4999 / 2
 
 
 def test_blocks_of_classes_that_cannot_meet_are_skipped(tmp_path):
     rows = synthetic_rows(3000).assign(
         gender=["woman", "man"] * 1500, seeking=["man", "woman"] * 1500
     )
-    cohort, engine = read_synthetic(rows, tmp_path, rule=[SEEKS]), Engine()
+    cohort, executor = read_synthetic(rows, tmp_path, rule=[SEEKS]), Executor()
     pool = cohort.pool(cohort.config)
-    best_candidates(engine, pool, pool.everyone(), None, 1)
-    assert 1490**2 < engine.pairs_swept <= 1500**2
+    best_candidates(executor, pool, pool.everyone(), None, 1)
+    assert 1490**2 < executor.pairs_swept <= 1500**2
 
 
 @pytest.mark.parametrize("sample", [None, 300])
@@ -162,7 +162,7 @@ def test_the_audit_counts_the_blocking_pairs_of_a_poor_matching(tmp_path, monkey
         blocking &= np.isin(a, chosen) | np.isin(b, chosen)
     assert blocking.sum() > 100
     checked = "sample" if sample else "all pairs"
-    assert audit.count_blocking_pairs(Engine(block=400), pool, have) == (blocking.sum(), checked)
+    assert audit.count_blocking_pairs(Executor(block=400), pool, have) == (blocking.sum(), checked)
 
 
 def test_a_real_survey_equals_brute_force_through_the_screens(public_data, cli, tmp_path):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from surveys import both_ways, read_synthetic, surveys, synthetic_rows
 
 import tigermatch as tm
-from tigermatch.api import tensors
+from tigermatch.report import tensors
 
 
 @settings(max_examples=25)

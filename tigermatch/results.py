@@ -77,3 +77,24 @@ class Equilibrium:
     converged: bool
     residual: float
     sweeps: int
+
+
+def pairs_table(
+    ids: pd.Index,
+    a: NDArray[np.int32],
+    b: NDArray[np.int32],
+    scores: NDArray[np.floating],
+    **more: NDArray[np.floating],
+) -> pd.DataFrame:
+    """Best first, each pair with its lesser id first: no trace of the order of the rows."""
+    one, other = ids.take(a), ids.take(b)
+    swap = one > other
+    numbers = {name: values.astype(float) for name, values in {"score": scores, **more}.items()}
+    table = pd.DataFrame({"a": one.where(~swap, other), "b": other.where(~swap, one), **numbers})
+    return table.sort_values(["score", "a", "b"], ascending=[False, True, True], ignore_index=True)
+
+
+def reasons_table(
+    ids: pd.Index, people: NDArray[np.int32], reasons: NDArray[np.object_]
+) -> pd.DataFrame:
+    return pd.DataFrame({"id": ids.take(people), "reason": pd.Index(reasons, dtype=str)})

@@ -10,36 +10,14 @@ import numpy as np
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config, Scoring
 from tigermatch.errors import InputError, quoted, suggestion
-from tigermatch.market.rank_product import marked_ranks, with_rank_product
 from tigermatch.models.trained import TrainedModel
-from tigermatch.runtime.engine import Engine, rehearsing, start_engine, take_where
-from tigermatch.runtime.memory import free_memory
-from tigermatch.runtime.progress import note
-from tigermatch.solvers.tiers import with_mutual_boost
-from tigermatch.sweep.pool import Pool
-
-
-def scored_pool(engine: Engine, cohort: Cohort, settings: Scoring) -> Pool:
-    """A cohort under its final scores. For `merged` that takes a sweep."""
-    if settings.balance.on:
-        note("`balance` applies to `recommend` alone. These are the model's own scores.")
-    pool, merged = cohort.pool(settings), settings.merged
-    if settings.model == "factors" and settings.factors.fusion == "inverse-rank":
-        exact = settings.factors.exact_ranks
-        size = 4 * len(pool) * len(marked_ranks(len(pool), exact))
-        must_fit(size, "Everyone's ranks", "Lower exact_ranks, or choose another fusion.")
-        with engine.stage("ranks"):
-            return with_rank_product(engine, pool, exact)
-    if settings.model != "merged" or merged.mutual_boost == 1:
-        return pool
-    with engine.stage("tiers"):
-        return with_mutual_boost(engine, pool, merged.mutual_boost, merged.top_tiers, settings.tau)
+from tigermatch.run import Run
+from tigermatch.runtime.executor import start_executor, take_where
+from tigermatch.runtime.stopwatch import Stopwatch
 
 
 @contextmanager
-def running(
-    cohort: Cohort, options: dict[str, Any], balances: bool = False
-) -> Iterator[tuple[Engine, Scoring]]:
+def running(cohort: Cohort, options: dict[str, Any], balances: bool = False) -> Iterator[Run]:
     """Split a public function's options into where to run and how to score."""
     must_be_cohort(cohort)
     where = take_where(options)
@@ -54,8 +32,8 @@ def running(
             "`balance` is for `recommend`. A matching already gives nobody more than their "
             "capacity. Leave it out."
         )
-    with start_engine(**where) as engine:
-        yield engine, settings
+    with start_executor(**where) as executor:
+        yield Run(cohort, settings, executor, Stopwatch(executor))
 
 
 def _check_names(options: Mapping[str, Any]) -> None:
@@ -84,12 +62,4 @@ def must_be_cohort(given: object) -> None:
         raise InputError(
             f"Expected a Cohort, not {type(given).__name__}. Make one with "
             "tigermatch.read_cohort(...)."
-        )
-
-
-def must_fit(size: int, what: str, mend: str) -> None:
-    """A rehearsal is on a login node, whose memory says nothing of the job's."""
-    if size > (free := free_memory()) and not rehearsing():
-        raise InputError(
-            f"{what} need {size / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB are free. {mend}"
         )

@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from tigermatch.api.options import must_fit
 from tigermatch.config import ConfigSource
 from tigermatch.errors import InputError, quoted, reading
 from tigermatch.intake.paths import as_path
@@ -21,7 +20,8 @@ from tigermatch.ranks.search import unpack
 from tigermatch.ranks.shard import Queries, Wanted
 from tigermatch.ranks.storage import index_file, load_index, locked, save_index
 from tigermatch.readers.rank_forms import Form, Given, read_first
-from tigermatch.runtime.engine import Engine, start_engine, take_where
+from tigermatch.runtime.executor import Executor, start_executor, take_where
+from tigermatch.runtime.memory import must_fit
 
 _BYTES_A_HIT = 40
 _FEW_HITS = 1 << 22
@@ -53,11 +53,11 @@ class RankIndex:
         shard_size: int = SHARD_SIZE,
         **where: Any,
     ) -> None:
-        with _engine(where) as engine:
+        with _executor(where) as executor:
             changes = {"distance": distance, "top": top}
-            self._form, given = read_first(lists, items, config, changes)
+            self._form, given = read_first(executor, lists, items, config, changes)
             empty = Catalogue(self._form.coder, shard_size)
-            self._catalogue = empty.with_lists(engine, _named(given, ids).ids, given.places)
+            self._catalogue = empty.with_lists(executor, _named(given, ids).ids, given.places)
 
     def __len__(self) -> int:
         return self._catalogue.size
@@ -107,9 +107,9 @@ class RankIndex:
 
     def update(self, lists: Any, *, ids: Any = None, **where: Any) -> None:
         """Change the lists of known ids and add the others. With no ids, the numbering goes on."""
-        with _engine(where) as engine:
-            given = _named(self._form.read(lists, "lists"), ids)
-            self._catalogue = updated(engine, self._catalogue, given)
+        with _executor(where) as executor:
+            given = _named(self._form.read(lists, "lists", None, executor), ids)
+            self._catalogue = updated(executor, self._catalogue, given)
 
     def remove(self, ids: Any) -> None:
         """No query finds these lists again. They stay in the index until it is compacted."""
@@ -117,8 +117,8 @@ class RankIndex:
 
     def compact(self, **where: Any) -> None:
         """Build the index anew, which erases removed and replaced lists."""
-        with _engine(where) as engine:
-            self._catalogue = self._catalogue.compacted(engine)
+        with _executor(where) as executor:
+            self._catalogue = self._catalogue.compacted(executor)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save_index(index_file(as_path(path)), self._catalogue, self._form.layout)
@@ -143,12 +143,12 @@ class RankIndex:
         catalogue, batches, hits = self._catalogue, [], 0
         if (lists is None) == (ids is None):
             raise InputError("Ask with `queries` or with `ids`, one of the two.")
-        with _engine(where) as engine:
+        with _executor(where) as executor:
             if ids is None:
                 names, queries = new_queries(self._form.read(lists, "queries"))
             else:
                 names, queries = requests.held_lists(catalogue, ids)
-            for batch in run_queries(engine, catalogue, queries, wanted, method):
+            for batch in run_queries(executor, catalogue, queries, wanted, method):
                 batches.append(batch)
                 if (hits := hits + len(batch.hits)) > _FEW_HITS:
                     mend = "`tigermatch ranks query` streams them to a file."
@@ -156,13 +156,13 @@ class RankIndex:
         return neighbours(catalogue, names, batches)
 
 
-def _engine(options: dict[str, Any]) -> AbstractContextManager[Engine]:
+def _executor(options: dict[str, Any]) -> AbstractContextManager[Executor]:
     where = take_where(options)
     if options:
         raise InputError(
             f"Unknown option {quoted(next(iter(options)))}. See help(RankIndex) for the names."
         )
-    return start_engine(**where)
+    return start_executor(**where)
 
 
 def opened(path: Path) -> tuple[Catalogue, Form]:
@@ -184,7 +184,7 @@ def new_queries(given: Given) -> tuple[pd.Index, Queries]:
     return ids, Queries(places, np.full(len(ids), -1))
 
 
-def updated(engine: Engine, catalogue: Catalogue, given: Given) -> Catalogue:
+def updated(executor: Executor, catalogue: Catalogue, given: Given) -> Catalogue:
     """An empty list takes its owner out."""
     if given.named:
         ids = requests.distinct_ids(requests.own_ids(catalogue, given.ids))
@@ -192,7 +192,7 @@ def updated(engine: Engine, catalogue: Catalogue, given: Given) -> Catalogue:
         ids = given.ids + catalogue.next_id
     else:
         raise InputError("Whose lists are these? Give each an id, as in a column named `id`.")
-    return catalogue.with_lists(engine, ids, given.places)
+    return catalogue.with_lists(executor, ids, given.places)
 
 
 def neighbours(catalogue: Catalogue, names: pd.Index, batches: Sequence[Batch]) -> pd.DataFrame:

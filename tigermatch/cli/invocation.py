@@ -1,5 +1,6 @@
 """A command line that another command is to run: parsed, checked and varied."""
 
+import copy
 import hashlib
 import json
 import os
@@ -11,7 +12,6 @@ from typer.main import get_command
 
 from tigermatch.cli.app import app
 from tigermatch.errors import InputError, quoted, reading, suggestion
-from tigermatch.runtime.engine import rehearsal
 
 _RUN_OTHERS = ("submit", "grid")
 
@@ -66,11 +66,12 @@ class Invocation:
 
         Gives what its summary would say of them.
         """
-        if self.out:
-            with rehearsal() as facts:
-                self.run()
+        if "dry_run" in self.values:
+            dry = copy.copy(self._context)
+            dry.params = self.values | {"dry_run": True}
+            facts = self._command.invoke(dry)
             return json.loads(json.dumps(facts))
-        for name, kind in get_type_hints(self._command.callback).items():  # it has no stages
+        for name, kind in get_type_hints(self._command.callback).items():
             if kind in (Path, Path | None) and name != "out" and (given := self.values[name]):
                 with reading(Path(given)):
                     Path(given).stat()

@@ -13,7 +13,8 @@ from typer import Argument, Option, Typer
 
 from tigermatch.cli.app import app
 
-F = TypeVar("F", bound=Callable[..., None])
+F = TypeVar("F", bound=Callable[..., Any])
+Facts = dict[str, Any] | None  # what a dry run returns: what its summary would say of the inputs
 
 
 class TableFormat(StrEnum):
@@ -40,6 +41,7 @@ Prune = Annotated[
 Workers = Annotated[int | None, Option(metavar="N", help="Run on a local cluster of N processes.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Run on N threads (default: all cores).")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+DryRun = Annotated[bool, Option(hidden=True)]  # `submit` and `grid` check a command with it
 Format = Annotated[TableFormat, Option("--format", help="The format of the tables written.")]
 
 
@@ -53,7 +55,7 @@ class Where:
 
 
 @dataclass(frozen=True)
-class Run:
+class CohortArguments:
     """The arguments of a command that works on a cohort."""
 
     source: Input
@@ -66,10 +68,14 @@ class Run:
     prune: Prune = False
     table_format: Format = TableFormat.csv
     where: Where = Where()
+    dry_run: DryRun = False
 
 
 def command(group: Typer = app, without: tuple[str, ...] = ()) -> Callable[[F], F]:
-    """Register a command. A `Run` or `Where` parameter stands for its fields, less `without`."""
+    """Register a command.
+
+    A parameter that is a dataclass stands for its fields, less `without`.
+    """
 
     def spread(taker: Any) -> Iterator[inspect.Parameter]:
         for name, parameter in inspect.signature(taker).parameters.items():
@@ -89,8 +95,8 @@ def command(group: Typer = app, without: tuple[str, ...] = ()) -> Callable[[F], 
 
     def register(function: F) -> F:
         @functools.wraps(function)
-        def flat(**values: Any) -> None:
-            call(function, values)
+        def flat(**values: Any) -> Any:
+            return call(function, values)
 
         parameters = list(spread(function))
         flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

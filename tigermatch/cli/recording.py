@@ -1,5 +1,6 @@
-"""What every command does around its own work: the engine and the run folder."""
+"""What every command does around its own work: the executor and the run folder."""
 
+import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,27 +11,31 @@ from typing import Any
 import pandas as pd
 
 from tigermatch import __version__
-from tigermatch.cli.options import Where
+from tigermatch.cli.options import CohortArguments, Where
+from tigermatch.config import Config
+from tigermatch.errors import InputError
 from tigermatch.intake.table import files_of
+from tigermatch.readers import load_cohort
+from tigermatch.readers.factors import factors_file
 from tigermatch.report.tables import write_table
-from tigermatch.runtime.engine import (
-    Engine,
-    peak_memory_mb,
-    rehearsing,
-    start_engine,
-    tell_rehearsal,
-)
+from tigermatch.run import Run
+from tigermatch.runtime.executor import Executor, check_where, start_executor
 from tigermatch.runtime.fingerprints import code_fingerprint, fingerprint
 from tigermatch.runtime.folder import RunFolder
-from tigermatch.runtime.status import reporting
+from tigermatch.runtime.memory import peak_memory_mb
+from tigermatch.runtime.schedulers import Threads
+from tigermatch.runtime.status import StatusFile, reporting
+from tigermatch.runtime.stopwatch import Stopwatch
 
 
 @dataclass(frozen=True)
 class Record:
     """What a command fills in. Tables and files go by the names in `folder.OUTPUTS`."""
 
-    engine: Engine
+    executor: Executor
+    stopwatch: Stopwatch
     folder: RunFolder
+    status: StatusFile | None  # a dry run has none
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     files: dict[str, Callable[[Path], object]] = field(default_factory=dict)  # what writes each
     summary: dict[str, Any] = field(default_factory=dict)
@@ -44,34 +49,79 @@ class Record:
     def depends_on_more(self, settings: dict[str, Any]) -> None:
         """Add the settings that could be worked out only once the inputs were read."""
         self.summary["settings"] |= settings
-        facts = {name: self.summary[name] for name in ("input_hash", "settings")}
-        tell_rehearsal(facts)
-        if not rehearsing():
-            name = fingerprint([code_fingerprint(), json.dumps(facts, default=str)])
-            self.engine.keep_in(self.folder.scratch.blocks(self.folder.command) / name)
+        if self.status:
+            name = fingerprint([code_fingerprint(), json.dumps(self.facts(), default=str)])
+            folder = self.folder.scratch.blocks(self.folder.command) / name
+            self.executor.checkpoint_in(folder, self.status.block_done)
+
+    def facts(self) -> dict[str, Any]:
+        """What the summary says of the inputs and the settings."""
+        return {name: self.summary[name] for name in ("input_hash", "settings")}
 
 
 @contextmanager
-def recording(out: Path, command: str, table_format: str, where: Where) -> Iterator[Record]:
-    """Let a command fill in its tables, files and summary, and then write them all or none."""
+def recording(
+    out: Path, command: str, table_format: str, where: Where, dry_run: bool
+) -> Iterator[Record]:
+    """Let a command fill in its tables, files and summary, and then write them all or none.
+
+    A dry run starts no cluster and writes nothing. The command returns once it has read its inputs.
+    """
     folder = RunFolder(out, command, table_format)
+    if dry_run:
+        check_where(**asdict(where))
+        executor = Executor(Threads(where.threads))
+        yield Record(executor, Stopwatch(executor), folder, None)
+        return
     with ExitStack() as stack:
-        status = None
-        if not rehearsing():
-            stack.enter_context(folder.scratch.held())
-            status = stack.enter_context(reporting(folder.scratch, command))
-        started = start_engine(**asdict(where), progress=True, parcels=folder.scratch.parcels)
-        engine = stack.enter_context(started)
-        engine.status = status
-        record = Record(engine, folder)
+        stack.enter_context(folder.scratch.held())
+        status = stack.enter_context(reporting(folder.scratch, command))
+        started = start_executor(**asdict(where), progress=True, parcels=folder.scratch.parcels)
+        executor = stack.enter_context(started)
+        record = Record(executor, Stopwatch(executor, status.stage), folder, status)
         yield record
-        summary = record.summary | engine.findings
-        summary |= {"version": __version__, "seconds": engine.seconds}
-        with ExitStack() as writing:
-            with engine.stage("write"):
-                paths = writing.enter_context(folder.writing(summary))
-                for name, table in record.tables.items():
-                    write_table(table, paths[name])
-                for name, write in record.files.items():
-                    write(paths[name])
-            summary["peak_memory_mb"] = peak_memory_mb()
+        _write(record)
+
+
+def _write(record: Record) -> None:
+    summary = record.summary | {"version": __version__, "seconds": record.stopwatch.seconds}
+    with ExitStack() as writing:
+        with record.stopwatch.stage("write"):
+            paths = writing.enter_context(record.folder.writing(summary))
+            for name, table in record.tables.items():
+                write_table(table, paths[name])
+            for name, write in record.files.items():
+                write(paths[name])
+        summary["peak_memory_mb"] = peak_memory_mb()
+
+
+@contextmanager
+def recorded_run(
+    given: CohortArguments, command: str, *other_inputs: Path | None, **changes: Any
+) -> Iterator[tuple[Run, Record]]:
+    """A `recording` with the cohort read. `changes` are the command's own to the settings."""
+    if given.source.resolve() == given.out.resolve():
+        raise InputError(f"{given.out} is the input. Choose another --out.")
+    with recording(given.out, command, given.table_format, given.where, given.dry_run) as record:
+        with record.stopwatch.stage("read"):
+            files = given.source, given.questions, given.config
+            cohort = load_cohort(record.executor, *files, people=given.people, model=given.model)
+            shared = {"model": given.model, "seed": given.seed, "prune": given.prune or None}
+            config, settings = cohort.config, cohort.scoring(shared | changes)
+            named = config.questions, config.people, config.exclude, *other_inputs
+            record.depends_on(
+                [factors_file(given.source) or given.source, *named, *cohort.plan.files],
+                _recorded(config) | settings.spelt_out(cohort.evidence),
+            )
+        record.summary["model"] = settings.model
+        yield Run(cohort, settings, record.executor, record.stopwatch), record
+
+
+def _recorded(config: Config) -> dict[str, Any]:
+    """Some settings list cells as people typed them, so only a hash tells that they changed."""
+    quoting = {"__all__": {"skip", "options", "rank_of", "sides", "refuses", "yes"}}
+    hidden: dict[str, Any] = dict.fromkeys(("question", "rule", "consent"), quoting)
+    hidden["withdrawn"] = True
+    cells = json.dumps(config.model_dump(mode="json", include=hidden), sort_keys=True)
+    values = config.model_dump(mode="json", exclude=hidden)
+    return values | {"cells_hash": hashlib.sha256(cells.encode()).hexdigest()}

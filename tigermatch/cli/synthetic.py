@@ -23,7 +23,7 @@ def write_in_parts(
     tasks = (partial(write, number, part) for number, part in enumerate(paths))
     results = []
     with progress_bar("synth", parts, True) as advance:
-        for result in record.engine.for_files(path.parent).in_order(shared, tasks):
+        for result in record.executor.for_files(path.parent).in_order(shared, tasks):
             results.append(result)
             advance(1)
     return results

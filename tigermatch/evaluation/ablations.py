@@ -13,7 +13,7 @@ from tigermatch.evaluation.resampling import Resampler, interval
 from tigermatch.intake.answers import PRIORITY, Answers
 from tigermatch.models.baseline import VARIANTS
 from tigermatch.models.catalogue import ModelSettings
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Inline
 
 COLUMNS = ("model", "setting", "choice", "metric", "value", "change", "low", "high")
@@ -23,11 +23,15 @@ Ablation = tuple[str, str, ModelSettings]
 
 
 def ablations(
-    engine: Engine, answers: Answers, settings: ModelSettings, trial: Trial, resampler: Resampler
+    executor: Executor,
+    answers: Answers,
+    settings: ModelSettings,
+    trial: Trial,
+    resampler: Resampler,
 ) -> Iterator[tuple[Any, ...]]:
     """Rows of COLUMNS less the first. The interval is that of the change."""
     cases = [("none", "as given", settings), *_cases(answers, settings.resolved())]
-    results = engine.in_order((answers, trial), (partial(_judge, case[2]) for case in cases))
+    results = executor.in_order((answers, trial), (partial(_judge, case[2]) for case in cases))
     given: dict[str, tuple[float, Any]] = {}
     for (setting, choice, _), metrics in zip(cases, results, strict=True):
         for name, metric in metrics.items():
@@ -39,7 +43,7 @@ def ablations(
 
 def _judge(settings: ModelSettings, shared: tuple[Answers, Trial]) -> dict[str, Metric]:
     answers, trial = shared
-    metrics = metrics_of([trial.standing(Engine(Inline()), settings.scorer(answers))], False)
+    metrics = metrics_of([trial.standing(Executor(Inline()), settings.scorer(answers))], False)
     return {name: metrics[name] for name in _METRICS}
 
 

@@ -15,7 +15,7 @@ from tigermatch.evaluation.subset import Subset
 from tigermatch.intake.answers import Answers
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.models.scorer import Scorer
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 
 COLUMNS = {
     "ablations": ablations.COLUMNS,
@@ -28,7 +28,7 @@ Rows = Iterator[tuple[Any, ...]]  # of a table's COLUMNS less the first
 
 @dataclass(frozen=True)
 class Analyses:
-    engine: Engine
+    executor: Executor
     answers: Answers
     trial: Trial
     resampler: Resampler
@@ -55,7 +55,7 @@ class Analyses:
 
     def ablate(self, settings: ModelSettings) -> Rows:
         answers = self.subset.answers(self.answers)
-        return ablations.ablations(self.engine, answers, settings, *self._small)
+        return ablations.ablations(self.executor, answers, settings, *self._small)
 
     @cached_property
     def _bands(self) -> dict[str, Bands]:
@@ -65,5 +65,5 @@ class Analyses:
     def _small(self) -> tuple[Trial, Resampler]:
         """The subset's couples, on which every model's ablations are judged."""
         subset, draws = self.subset, self.options.non_partners
-        trial = Trial.of(self.engine, subset.candidates, subset.couples, draws, self.seed)
+        trial = Trial.of(self.executor, subset.candidates, subset.couples, draws, self.seed)
         return trial, Resampler(len(trial.couples), self.options.resamples, self.seed)

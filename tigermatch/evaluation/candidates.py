@@ -10,7 +10,7 @@ from tigermatch.models.scorer import Scorer
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.participation import Absent
 from tigermatch.rules.rule import Rule
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.pool import Pool
 
 NOBODY = -1
@@ -58,14 +58,14 @@ class Candidates(Pool):
         couples = np.take_along_axis(couples, self.keys[couples].argsort(axis=1), axis=1)
         return couples[np.argsort(self.keys[couples].sum(axis=1))]
 
-    def counts(self, engine: Engine, people: NDArray[np.int32]) -> NDArray[np.int64]:
+    def counts(self, executor: Executor, people: NDArray[np.int32]) -> NDArray[np.int64]:
         """How many candidates each of these viable people has."""
         if listed := [rule for rule in self.rules if isinstance(rule, Exclusions)]:
             others = Candidates([rule for rule in self.rules if rule not in listed], self.keys)
             pairs = np.hstack([np.stack(rule.barred_pairs.pairs()) for rule in listed])
             a, b = np.unique(pairs[:, np.isin(pairs[0], people)], axis=1).copy()
             lost = np.bincount(a[others.meet(a, b) & (a != b)], None, len(self))
-            return others.counts(engine, people) - lost[people]
+            return others.counts(executor, people) - lost[people]
         everyone = self.everyone()[self.viable]
         by_class = all(isinstance(r, Absent) or r.classes() is not None for r in self.rules)
         classes = self.classes if by_class else self.everyone()
@@ -73,7 +73,7 @@ class Candidates(Pool):
         _, asked, same = np.unique(classes[people], return_index=True, return_inverse=True)
         parts = np.array_split(people[asked], 1 + len(asked) * len(first) // _PAIRS_A_TASK)
         tasks = (partial(_count, part) for part in parts)
-        counts = np.concatenate([*engine.in_order((self, everyone[first], sizes), tasks)])
+        counts = np.concatenate([*executor.in_order((self, everyone[first], sizes), tasks)])
         return counts[same] - self.allows(people, people)
 
     def in_groups(self, people: NDArray[np.int32]) -> Iterator[tuple[NDArray[np.int32], ...]]:

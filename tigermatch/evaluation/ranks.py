@@ -11,7 +11,7 @@ from tigermatch.evaluation.candidates import NOBODY, Candidates
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.order import Bars, Side
 from tigermatch.models.scorer import Scorer
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import Tally
@@ -40,13 +40,13 @@ class Trial:
     @classmethod
     def of(
         cls,
-        engine: Engine,
+        executor: Executor,
         candidates: Candidates,
         couples: NDArray[np.int32],
         draws: int,
         seed: int,
     ) -> "Trial":
-        counts = candidates.counts(engine, couples.ravel()).reshape(-1, 2)
+        counts = candidates.counts(executor, couples.ravel()).reshape(-1, 2)
         rng = np.random.default_rng([seed, 1])
         drawn = candidates.non_partners(couples, candidates.everyone(), draws, rng)
         return cls(candidates, couples, counts, drawn)
@@ -73,7 +73,7 @@ class Trial:
         ones = np.ones(len(self.couples), np.float32)
         return Standing(np.zeros_like(self.counts), self.counts - 1, ones, sampled)
 
-    def standing(self, engine: Engine, scorer: Scorer) -> Standing:
+    def standing(self, executor: Executor, scorer: Scorer) -> Standing:
         pool, score = self.candidates.scored_by(scorer), _last_if_none(scorer.pairs(*self.ends()))
         sampled = np.full(self.non_partners.shape, np.nan, np.float32)
         sampled[self.non_partners != NOBODY] = _last_if_none(scorer.pairs(*self.other_pairs()))
@@ -83,10 +83,10 @@ class Trial:
         def counted() -> NDArray[np.int64]:
             reducer = _PartnerRanks(len(pool), self.couples, score)
             for rows, cols in self.candidates.in_groups(self.couples.ravel()):
-                sweep(engine, pool, rows, cols, reducer)
+                sweep(executor, pool, rows, cols, reducer)
             return reducer.counts[:, self.couples]
 
-        above, reaching = engine.kept(counted)
+        above, reaching = executor.checkpoint(counted)
         # Pairs with no score are never swept. They tie for last.
         level = np.where(score[:, None] == -np.inf, self.counts, reaching) - above - 1
         return Standing(above, level, score, sampled)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.sheet import Sheet
-from tigermatch.runtime.engine import running_engine
+from tigermatch.runtime.executor import Executor
 
 UNGIVEN = 255  # in place of a level
 _ROWS_A_TASK = 100_000
@@ -70,17 +70,18 @@ class Coding(NamedTuple):
 
 
 def count_wishes(
-    wishes: list[Wishes], people: int
+    executor: Executor, wishes: list[Wishes], people: int
 ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
     """For each question, its distinct wishes, sorted, and how many people hold each."""
     tasks = (partial(_counted, rows) for rows in _parts(people))
-    for parts in zip(*running_engine().in_order(wishes, tasks), strict=True):
+    for parts in zip(*executor.in_order(wishes, tasks), strict=True):
         found, counts = map(np.concatenate, zip(*parts, strict=True))
         distinct, which = np.unique(found, return_inverse=True)
         yield distinct, np.bincount(which, counts).astype(np.int64)
 
 
 def encode(
+    executor: Executor,
     codings: list[Coding],
     boosts: list[list[Lookup]],  # for each domain, what a priority adds to a level
     people: int,
@@ -90,7 +91,7 @@ def encode(
     arrays = [np.empty((people, len(codings)), kind) for kind in (np.uint16, np.int32, np.uint8)]
     arrays.append(np.empty((people, first_word[-1]), np.uint64))
     parts = _parts(people)
-    done = running_engine().in_order((codings, boosts), (partial(_encoded, rows) for rows in parts))
+    done = executor.in_order((codings, boosts), (partial(_encoded, rows) for rows in parts))
     for rows, part in zip(parts, done, strict=True):
         for whole, piece in zip(arrays, part, strict=True):
             whole[rows] = piece

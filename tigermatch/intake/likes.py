@@ -17,6 +17,7 @@ from tigermatch.intake.text import fold
 from tigermatch.intake.times import readings
 from tigermatch.intake.unread import first_rows, may_be_gender, may_be_limit, named_as, note_unread
 from tigermatch.people import Column
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.settings import Settings, Titles
 
@@ -73,10 +74,11 @@ def read_log(
     encoding: str | None,
     day_first: bool | None,
     needs_like: bool = True,
+    executor: Executor | None = None,
 ) -> Log:
     """Everyone in the log, in the order of their ids, and each one's latest word on another."""
     expected = [name for role in _USUAL for name in columns.names(role)]
-    table = read_table(source, expected, encoding=encoding)
+    table = read_table(source, expected, encoding=encoding, executor=executor)
     if not table.typed and not any(table.find(*columns.names(e)) for e in ("sender", "receiver")):
         _refuse_missing_header(table, first_rows(source, expected, encoding, ()))
     ends = [columns.needed(table, end) for end in ("sender", "receiver")]
@@ -89,7 +91,7 @@ def read_log(
     senders = ends[0] if all_likes else None
     if len(used) < len(table.header) and all_likes:
         # To take passes for likes would recommend those who said no, so every row is looked at.
-        whole = read_table(source, expected, everything=True, encoding=encoding)
+        whole = read_table(source, expected, everything=True, encoding=encoding, executor=executor)
         unread = [column for column in whole.in_use() if column.name not in used]
         senders = columns.needed(whole, "sender")
     elif len(used) < len(table.header):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import Faults, InputError, quoted
@@ -25,6 +26,10 @@ class MarketInput(NamedTuple):
     capacity: NDArray[np.int32]
     proposing: NDArray[np.bool_] | None  # none for one population
     source: str  # as messages name it
+
+    def id_texts(self) -> pd.Index:
+        """Everyone's name as text. From Python, a name may be a number or a tuple."""
+        return pd.Index(list(map(str, self.listings.names.ids.tolist())), dtype=object)
 
     def swapped(self) -> "MarketInput":
         """With the other side proposing."""

@@ -17,6 +17,7 @@ from tigermatch.intake.table import Source, read_table
 from tigermatch.intake.text import fold
 from tigermatch.intake.unread import note_unread
 from tigermatch.people import Column
+from tigermatch.runtime.executor import Executor
 
 _FACTOR = re.compile(r"(taste|appeal)[ _]?(\d+)")
 
@@ -96,10 +97,12 @@ def _two_sides(labels: pd.Series, place: str) -> NDArray[np.intp]:
     return 1 + side[codes]
 
 
-def read_factor_table(source: Source, id_column: str | None, encoding: str | None) -> Factors:
+def read_factor_table(
+    source: Source, id_column: str | None, encoding: str | None, executor: Executor
+) -> Factors:
     """A row for each person: `id`, `taste_1`…, `appeal_1`… and perhaps `side`."""
     expected = (id_column or "id", "side", "taste_1", "appeal_1")
-    table = read_table(source, expected, everything=True, encoding=encoding)
+    table = read_table(source, expected, everything=True, encoding=encoding, executor=executor)
     if not table.rows:
         raise InputError(f"{table.source}: there are no rows under the header. Add the people.")
     found: dict[str, dict[int, Column]] = {"taste": {}, "appeal": {}}

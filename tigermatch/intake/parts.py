@@ -20,7 +20,7 @@ from tigermatch.intake.layout import Layout, name_key
 from tigermatch.intake.paths import as_path
 from tigermatch.intake.typed import Frame, ParquetFile, as_text
 from tigermatch.intake.workbook import Workbook
-from tigermatch.runtime.engine import Engine, running_engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Inline, Threads
 
 Source = str | os.PathLike[str] | pd.DataFrame
@@ -104,20 +104,23 @@ def stores_numbers(parts: Sequence[Part], place: int) -> bool:
     )
 
 
-def read_columns(parts: Sequence[Part], wanted: list[int], name: str) -> list[Coded]:
+def read_columns(
+    parts: Sequence[Part], wanted: list[int], name: str, executor: Executor
+) -> list[Coded]:
     """The columns at the `wanted` places, through all parts, as stripped text."""
     chunks: list[list[Coded]] = [[] for _ in wanted]
     pieces, rows = [piece for part in parts if wanted for piece in _pieces(part)], 0
-    engine = running_engine().for_files(Path(name)) if len(pieces) > 1 else Engine(Inline())
-    tasks = (partial(_read_piece, piece, len(pieces) == 1) for piece in pieces)
-    for batches in engine.in_order(wanted, tasks):
+    threads_here = min(executor.scheduler.threads, Threads().threads)
+    reader = executor.for_files(Path(name)) if len(pieces) > 1 else Executor(Inline())
+    tasks = (partial(_read_piece, piece, len(pieces) == 1 and threads_here > 1) for piece in pieces)
+    for batches in reader.in_order(wanted, tasks):
         for batch in batches:
             rows += len(batch[0].codes)
             limits.ROWS.check(rows, name)
             for earlier, chunk in zip(chunks, batch, strict=True):
                 earlier.append(chunk)
     # Joining is too light to send to workers, but would otherwise be the serial part of reading.
-    here = Engine(Threads(_threads_here()) if rows > _MANY_ROWS else Inline())
+    here = Executor(Threads(threads_here) if rows > _MANY_ROWS else Inline())
     columns = list(here.in_order(rows, (partial(_join, chunks.pop(0)) for _ in wanted)))
     for k, column in zip(wanted, columns, strict=True):
         _check_cells(column, name, parts[0].layout, k)
@@ -137,9 +140,9 @@ def _pieces(part: Part) -> Sequence[Part]:
     return part.pieces() if isinstance(part, ParquetFile) else [part]
 
 
-def _read_piece(piece: Part, alone: bool, wanted: list[int]) -> list[list[Coded]]:
+def _read_piece(piece: Part, spare_thread: bool, wanted: list[int]) -> list[list[Coded]]:
     batches = piece.batches(wanted)
-    if alone and isinstance(piece, DelimitedFile) and piece.large and _threads_here() > 1:
+    if spare_thread and isinstance(piece, DelimitedFile) and piece.large:
         batches = _ahead(batches)
     return [list(map(_encode, batch)) for batch in batches]
 
@@ -151,10 +154,6 @@ def _ahead(batches: Iterator[Iterable[pa.Array]]) -> Iterator[Iterable[pa.Array]
         while (batch := coming.result()) is not None:
             coming = thread.submit(next, batches, None)
             yield batch
-
-
-def _threads_here() -> int:
-    return min(running_engine().scheduler.threads, Threads().threads)
 
 
 def _narrow(codes: NDArray[np.integer], cells: int) -> NDArray[np.integer]:

@@ -18,6 +18,7 @@ from tigermatch.intake.questions import IMPORTANCES, Question, domain_key, impor
 from tigermatch.intake.table import Table
 from tigermatch.kernels.bits import pack, unpacked
 from tigermatch.people import Column
+from tigermatch.runtime.executor import Executor
 
 
 def check_questions(questions: Sequence[Question], source: object) -> None:
@@ -33,7 +34,7 @@ def check_questions(questions: Sequence[Question], source: object) -> None:
     limits.ANSWERS.check(sum(map(entries, scored)), source)
 
 
-def read_answers(table: Table, questions: Sequence[Question]) -> Answers:
+def read_answers(table: Table, questions: Sequence[Question], executor: Executor) -> Answers:
     """An error lists the faulty rows of all columns."""
     with Faults() as faults:
         asked = []
@@ -42,7 +43,7 @@ def read_answers(table: Table, questions: Sequence[Question]) -> Answers:
                 asked.append(with_options(table, question, questions))
         if not faults.lines:
             with faults.collecting():
-                answers = _answers(table, asked)
+                answers = _answers(table, asked, executor)
         if faults.lines:  # reading stops at the first faulty column
             for question in asked:
                 with faults.collecting():
@@ -64,7 +65,7 @@ def _check_cells(
         _judged(table, question, questions)
 
 
-def _answers(table: Table, questions: Sequence[Question]) -> Answers:
+def _answers(table: Table, questions: Sequence[Question], executor: Executor) -> Answers:
     scored = [question for question in questions if question.type != "priority"]
     limits.ANSWERS.check(sum(map(entries, scored)), table.source)
     names = {domain_key(question.domain): question.domain for question in reversed(scored)}
@@ -76,7 +77,7 @@ def _answers(table: Table, questions: Sequence[Question]) -> Answers:
     first_word = np.cumsum([0, *(-(-q.size // 64) * is_wide(q) for q in scored)])
 
     read = [_read_cells(table, question, questions) for question in scored]
-    counted = count_wishes([meant.wishes for meant in read], table.rows)
+    counted = count_wishes(executor, [meant.wishes for meant in read], table.rows)
     codings, stances, first_grade = [], [], 0
     for q, (meant, (wishes, holders)) in enumerate(zip(read, counted, strict=True)):
         question = scored[q]
@@ -95,7 +96,7 @@ def _answers(table: Table, questions: Sequence[Question]) -> Answers:
         codings.append(
             Coding(entry, words, answered, meant.wishes, sorted_wishes, stance, *weighing)
         )
-    sheet = encode(codings, boosts, table.rows, first_entry, first_word)
+    sheet = encode(executor, codings, boosts, table.rows, first_entry, first_word)
     return Answers(scored, [names[key] for key in keys], domain_of, stances, sheet)
 
 

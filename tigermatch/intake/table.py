@@ -25,6 +25,8 @@ from tigermatch.intake.parts import (
 from tigermatch.intake.text import fold
 from tigermatch.intake.ticks import gather_ticks
 from tigermatch.people import Column
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.schedulers import Inline
 
 __all__ = ["Source", "Table", "files_of", "read_table"]
 _RUN = " .. "  # between the names of the first and the last of some adjacent columns
@@ -128,11 +130,13 @@ def read_table(
     everything: bool = False,
     short_rows: bool = False,
     encoding: str | None = None,
+    executor: Executor | None = None,
 ) -> Table:
     """Read the `expected` columns, or `everything`, as stripped text. Empty rows are dropped.
 
     With `short_rows`, a row of text may stop early, or go on in columns with blank headers.
-    Otherwise both are taken for damage, unless the cells past the header are empty.
+    Otherwise both are taken for damage, unless the cells past the header are empty. The parts of a
+    large table are read by the `executor`, if there is one.
     """
     keys = {name_key(name) for name in expected}
     ends = {end for key in keys if _RUN in key for end in key.split(_RUN)}
@@ -152,7 +156,7 @@ def read_table(
         or k in also
         or not keys.isdisjoint({key, name_key(header[k]), grid_of(key)[0]})
     ]
-    encoded = read_columns(parts, wanted, name)
+    encoded = read_columns(parts, wanted, name, executor or Executor(Inline()))
     filled = np.zeros(len(encoded[0][1]) if encoded else 0, bool)
     for cells, codes in encoded:
         if not filled.all():

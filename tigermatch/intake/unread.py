@@ -18,7 +18,9 @@ from tigermatch.intake.table import Table
 from tigermatch.intake.text import fold, whole_number
 from tigermatch.intake.words import bare, has_word, is_word
 from tigermatch.people import Column
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
+from tigermatch.runtime.schedulers import Inline
 
 _FIRST_ROWS = 10_000
 _FEW = 30  # distinct cells; a column of genders or of states has no more
@@ -38,7 +40,7 @@ def first_rows(
     rows = np.arange(_FIRST_ROWS, dtype=np.int64) + part.layout.skipped + 1
     columns = {k: Column(part.name, header[k], [], np.empty(0, int), rows) for k in wanted}
     with suppress(InputError):  # what is not read need not be text: its header is then all there is
-        starts = read_columns([_Start(part)], wanted, part.name)
+        starts = read_columns([_Start(part)], wanted, part.name, Executor(Inline()))
         for k, start in zip(wanted, starts, strict=True):
             cells, codes = start.in_use()
             columns[k] = Column(part.name, header[k], cells.to_pylist(), codes, rows)

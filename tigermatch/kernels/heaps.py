@@ -26,6 +26,12 @@ class Lists(NamedTuple):
     def of(self, rows: NDArray[np.integer]) -> "Lists":
         return Lists(self.owner[rows], self.candidate[rows], self.score[rows], self.length[rows])
 
+    def with_rows(self, rows: NDArray[np.int32], others: "Lists") -> "Lists":
+        """These lists, with `others` written over some rows."""
+        for column, new in zip(self, others, strict=True):
+            column[rows] = new
+        return self
+
     def first(self, k: int) -> "Lists":
         """A copy of the first `k` places."""
         kept = self.candidate[:, :k].copy(), self.score[:, :k].copy()

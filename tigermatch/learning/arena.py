@@ -12,7 +12,7 @@ from tigermatch.kernels.elementary import ZERO, exp
 from tigermatch.kernels.jit import hot
 from tigermatch.learning.examples import Examples, Lesson
 from tigermatch.models.kernel import DomainKernel
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 
 # The paper's grids. Its similarity kernel has no mu, so that grid changes nothing.
 _SIGMAS, _MUS = (0.15, 0.25, 0.35), (0.5, 0.75, 1.0)
@@ -64,7 +64,7 @@ class Arena:
         shapes = [DomainKernel.model_validate(shape).curve()[:2] for shape in SHAPES]
         self._shapes = np.array(shapes, np.float32)
 
-    def results(self, engine: Engine, population: Population) -> Results:
+    def results(self, executor: Executor, population: Population) -> Results:
         domains, people = population.shape.shape[1], len(self.start) - 1
         codes = (np.arange(domains) * 2 + population.alpha) * len(SHAPES) + population.shape
         distinct, picks = np.unique(codes, return_inverse=True)
@@ -74,7 +74,7 @@ class Arena:
         tasks = (partial(Arena._part, work=work, cut=cut) for cut in itertools.pairwise(cuts))
         above, level, scores = (
             np.concatenate(parts, axis=1)
-            for parts in zip(*engine.in_order(self, tasks), strict=True)
+            for parts in zip(*executor.in_order(self, tasks), strict=True)
         )
         drawn = np.arange(1, 1 + _SAMPLED) < np.diff(self.start)[:, None]
         true, sampled = np.sort(scores[:, ::2, 0]), scores[..., 1:].reshape(len(codes), -1)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.learning.examples import Examples, Lesson, simplest
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 
 Vector = NDArray[np.float64]
 Backward = Callable[[Vector], Vector]  # from a gradient by the scores to that by the parameters
@@ -74,7 +74,7 @@ def fit(choice: Any, ranker: Ranker) -> Fit:
 
 
 def tuned(
-    engine: Engine, lesson: Lesson, kind: type[Ranker], choices: Sequence[Any]
+    executor: Executor, lesson: Lesson, kind: type[Ranker], choices: Sequence[Any]
 ) -> tuple[Any, Vector, dict[str, Any]]:
     """Choose on the validation fold, and then fit all the couples.
 
@@ -86,7 +86,7 @@ def tuned(
         fitted, validation = lesson.split()
         inner = kind(lesson, lesson.sampled(fitted, fitted, negatives))
         judge = kind(lesson, lesson.sampled(validation, couples, _VALIDATION_NEGATIVES))
-        fits = engine.in_order(inner, (partial(fit, choice) for choice in choices))
+        fits = executor.in_order(inner, (partial(fit, choice) for choice in choices))
         wins = np.array([judge.wins(f[0], c) for f, c in zip(fits, choices, strict=True)])
         best = choices[wins.mean(axis=1).argmax()]
         alike = [k for k, other in enumerate(choices) if other[:-1] == best[:-1]]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from tigermatch.learning.arena import SHAPES, Arena, Population
 from tigermatch.learning.examples import IRRELEVANT_SHARE, Learned, Lesson, simplest
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import progress_bar
 
 _MOST_CELLS = 1 << 24  # pairs × domains, of 12 bytes each
@@ -18,14 +18,16 @@ _CLEARLY = 2  # standard errors of the mean rank
 _RESCALINGS = (0.5, 0.7, 1, 1.4, 2)
 
 
-def learn_configuration(engine: Engine, lesson: Lesson) -> Learned:
+def learn_configuration(executor: Executor, lesson: Lesson) -> Learned:
     """Search on three quarters of the couples. The rest choose among each generation's best."""
     fitted, validation = lesson.split()
     arena, judge = _arena(lesson, fitted, fitted), _arena(lesson, validation, lesson.couples)
-    champions = engine.kept(lambda: _search(engine, lesson, arena))
-    merits = judge.results(engine, champions).objective(lesson.options.top)
-    best = _pruned(engine, [arena, judge], champions.of([len(merits) - 1 - merits[::-1].argmax()]))
-    best = _shaped(engine, lesson, [arena, judge], best)
+    champions = executor.checkpoint(lambda: _search(executor, lesson, arena))
+    merits = judge.results(executor, champions).objective(lesson.options.top)
+    best = _pruned(
+        executor, [arena, judge], champions.of([len(merits) - 1 - merits[::-1].argmax()])
+    )
+    best = _shaped(executor, lesson, [arena, judge], best)
     shapes, alphas, weights = best.shape[0], best.alpha[0], best.weight[0].astype(float)
     slight = (weights < IRRELEVANT_SHARE * weights.sum()) | (weights == 0)
     shapes, weights = np.where(slight, 0, shapes), lesson.scaled(np.where(slight, 0.0, weights))
@@ -34,7 +36,7 @@ def learn_configuration(engine: Engine, lesson: Lesson) -> Learned:
         for shape, alpha, weight in zip(shapes, alphas.tolist(), weights.tolist(), strict=True)
     ]
     fit = {
-        name: float(place.results(engine, best).objective(lesson.options.top)[0])
+        name: float(place.results(executor, best).objective(lesson.options.top)[0])
         for name, place in (("objective", arena), ("validation_objective", judge))
     }
     labels = np.where((shapes == 0) & ~slight, "acceptability", [d["mode"] for d in domains])
@@ -50,15 +52,15 @@ def _arena(lesson: Lesson, couples: NDArray[np.int32], among: NDArray[np.int32])
     return Arena(lesson, lesson.sampled(couples, among, 2 * room))
 
 
-def _search(engine: Engine, lesson: Lesson, arena: Arena) -> Population:
+def _search(executor: Executor, lesson: Lesson, arena: Arena) -> Population:
     """The best configuration of each generation."""
     options, rng = lesson.options, np.random.default_rng([lesson.seed, 6])
     elite = max(1, round(_ELITE * options.population))
     population = _random(rng, lesson, options.population)
     merits, champions = np.empty(0), population.of(slice(0))
-    with progress_bar("search", options.generations, engine.progress) as advance:
+    with progress_bar("search", options.generations, executor.progress) as advance:
         for _ in range(options.generations):
-            new = arena.results(engine, population.of(slice(len(merits), None)))
+            new = arena.results(executor, population.of(slice(len(merits), None)))
             merits = np.append(merits, new.objective(options.top))
             order = np.argsort(-merits, kind="stable")
             population, merits = population.of(order), merits[order[:elite]]
@@ -99,7 +101,7 @@ def _children(
     )
 
 
-def _pruned(engine: Engine, arenas: list[Arena], best: Population) -> Population:
+def _pruned(executor: Executor, arenas: list[Arena], best: Population) -> Population:
     """Drop, the least useful first, the domains that do not clearly improve the mean rank.
 
     J rests on few hits, so a search can always find some weight for a domain of pure noise.
@@ -107,7 +109,7 @@ def _pruned(engine: Engine, arenas: list[Arena], best: Population) -> Population
     while len(kept := np.flatnonzero(best.weight[0])) > 1:
         trials = best.of([0] * (len(kept) + 1))
         trials.weight[np.arange(len(kept)), kept] = 0
-        merits = _merits(engine, arenas, trials)
+        merits = _merits(executor, arenas, trials)
         least = int(merits[:-1].mean(axis=1).argmax())
         if simplest(merits[[least, -1]], _CLEARLY):
             break
@@ -115,7 +117,9 @@ def _pruned(engine: Engine, arenas: list[Arena], best: Population) -> Population
     return best
 
 
-def _shaped(engine: Engine, lesson: Lesson, arenas: list[Arena], best: Population) -> Population:
+def _shaped(
+    executor: Executor, lesson: Lesson, arenas: list[Arena], best: Population
+) -> Population:
     """Give a kernel to each domain that counts through acceptability alone, unless that is
     clearly worse. People mostly accept answers like their own, so likeness can hide there.
     """
@@ -127,13 +131,13 @@ def _shaped(engine: Engine, lesson: Lesson, arenas: list[Arena], best: Populatio
         trials = best.of([0] * (len(shape) + 1))
         trials.shape[:-1, domain], trials.alpha[:-1, domain] = shape, alpha
         trials.weight[:-1, domain] *= scale
-        merits = _merits(engine, arenas, trials)
+        merits = _merits(executor, arenas, trials)
         rival = int(merits[:-1].mean(axis=1).argmax())
         if not simplest(merits[[rival, -1]], _CLEARLY):
             best = trials.of([rival])
     return best
 
 
-def _merits(engine: Engine, arenas: list[Arena], trials: Population) -> NDArray[np.float64]:
+def _merits(executor: Executor, arenas: list[Arena], trials: Population) -> NDArray[np.float64]:
     """[configuration, couple]: the mean rank, negated."""
-    return -np.hstack([arena.results(engine, trials).mean_ranks() for arena in arenas])
+    return -np.hstack([arena.results(executor, trials).mean_ranks() for arena in arenas])

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tigermatch.learning.bpr import Backward, Ranker, Vector, tuned
 from tigermatch.learning.examples import IRRELEVANT_SHARE, Examples, Learned, Lesson
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 
 _L1 = (0.4, 0.15, 0.05)  # over the root of the couples, as the noise in a gradient goes
 _NARROW = 0.15  # a sigma below the paper's least is penalised
@@ -100,12 +100,12 @@ def _gate(a: Vector, b: Vector, distance: Vector) -> Vector:
     return 1 / (1 + np.exp(-a - b * distance))
 
 
-def learn_gates(engine: Engine, lesson: Lesson) -> Learned:
+def learn_gates(executor: Executor, lesson: Lesson) -> Learned:
     options, noise = lesson.options, 1 / math.sqrt(len(lesson.couples))
     factors = (True, False) if options.acceptability is None else (options.acceptability,)
     penalties = [l1 * noise for l1 in _L1] if options.l1 is None else [options.l1]
     choices = [Choice(*choice) for choice in itertools.product(factors, penalties)]
-    gates, parameters, fit = tuned(engine, lesson, Gates, choices)
+    gates, parameters, fit = tuned(executor, lesson, Gates, choices)
     values = gates.named(parameters)
     values[0] = lesson.scaled(values[0])
     domains = [

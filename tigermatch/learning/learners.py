@@ -8,15 +8,15 @@ from tigermatch.learning.examples import Lesson
 from tigermatch.learning.gates import learn_gates
 from tigermatch.learning.weights import learn_weights
 from tigermatch.models.questionnaire import Weighting
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 
 FEWEST_COUPLES = 8
 _LEARNERS = {"soft-gated": learn_gates, "evolutionary": learn_configuration}
 
 
-def learn(engine: Engine, learner: str, lesson: Lesson) -> dict[str, Any]:
+def learn(executor: Executor, learner: str, lesson: Lesson) -> dict[str, Any]:
     """The content of a model file: every setting that decides the model's scores."""
-    settings, modes, fit = _LEARNERS.get(learner, learn_weights)(engine, lesson)
+    settings, modes, fit = _LEARNERS.get(learner, learn_weights)(executor, lesson)
     wanted = {"model", *Weighting.model_fields, *settings.tables()}
     values = settings.model_dump(mode="json", include=wanted, exclude_none=True)
     if own := settings.per_domain():

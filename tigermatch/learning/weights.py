@@ -11,7 +11,7 @@ from tigermatch.kernels.moments import MOMENTS, Tables, pair_moments
 from tigermatch.learning.bpr import Backward, Ranker, Vector, tuned
 from tigermatch.learning.examples import Examples, Learned, Lesson
 from tigermatch.models.questionnaire import domain_groups
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 
 _RIDGE = (1.0, 0.1, 0.01)  # over the number of couples, as a prior's share of the evidence goes
 _TINY = 1e-12
@@ -104,11 +104,11 @@ class PamWeights(_Weights):
         return np.log(inside / (1 - inside)).sum(axis=0), backward
 
 
-def learn_weights(engine: Engine, lesson: Lesson) -> Learned:
+def learn_weights(executor: Executor, lesson: Lesson) -> Learned:
     given = lesson.options.ridge
     ridges = [ridge / len(lesson.couples) for ridge in _RIDGE] if given is None else [given]
     kind = BaselineWeights if lesson.settings.model == "baseline" else PamWeights
-    _, parameters, fit = tuned(engine, lesson, kind, [Choice(ridge) for ridge in ridges])
+    _, parameters, fit = tuned(executor, lesson, kind, [Choice(ridge) for ridge in ridges])
     weights: NDArray[np.float64] = np.zeros(len(lesson.weights))
     weights[lesson.domains] = lesson.scaled(np.exp(parameters[:-1]))
     return Learned(lesson.settings.with_weights(lesson.answers, weights), {}, fit)

@@ -12,7 +12,7 @@ from tigermatch.market.settings import PAPERS_BETA, BalanceSettings
 from tigermatch.market.sums import PairSpace
 from tigermatch.models.scorer import Scorer
 from tigermatch.results import Equilibrium
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.solvers.edges import Edges, components
 from tigermatch.sweep.pool import Pool
 
@@ -40,7 +40,7 @@ def _run(places: NDArray[np.int32]) -> slice | NDArray[np.int32]:
 
 
 def dense_equilibrium(
-    engine: Engine, p: Floats, q: Floats | None, capacity: Floats, settings: BalanceSettings
+    executor: Executor, p: Floats, q: Floats | None, capacity: Floats, settings: BalanceSettings
 ) -> Equilibrium:
     """Of p[x, y] and q[y, x], or of one population with no `q`. A pair at −∞ cannot form."""
     first, beta = 0 if q is None else len(p), settings.beta or PAPERS_BETA
@@ -52,10 +52,12 @@ def dense_equilibrium(
     possible = surplus > -np.inf
     pool = Pool(_Matrix(surplus, first), [], np.arange(len(capacity), dtype=np.uint64), None)
     utility = Utility(0.0, 1.0, beta, float(surplus.max(initial=0)))
-    problem = Problem(engine, pool, utility, capacity, _labels(possible, capacity, first), settings)
+    problem = Problem(
+        executor, pool, utility, capacity, _labels(possible, capacity, first), settings
+    )
     people = problem.people
     rows, cols = (people, None) if q is None else (people[people < first], people[people >= first])
-    log_u, residual, sweeps, _ = problem.clear(space=PairSpace(engine, pool, rows, cols))
+    log_u, residual, sweeps, _ = problem.clear(space=PairSpace(executor, pool, rows, cols))
 
     log_u[capacity == 0] = -np.inf
     mu = np.exp((surplus / beta + (log_u[x, None] + log_u[y])).clip(max=MOST_LOG))

@@ -19,7 +19,7 @@ from tigermatch.kernels.pair_codes import pair_codes
 from tigermatch.market.als import AlsSettings, Fit, fit
 from tigermatch.market.calibration import Floats, forecast_quality, fusion_weights, platt
 from tigermatch.people import People
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 
 _FOLDS = 10  # a trial holds out two, so that each can be judged as calibrated on the other
@@ -50,7 +50,7 @@ class Trial(NamedTuple):
 
 
 def fit_factors(
-    engine: Engine,
+    executor: Executor,
     ids: pd.Index,
     decisions: Decisions,
     side: NDArray[np.int8],
@@ -64,7 +64,7 @@ def fit_factors(
     tested = log.decisions.of(log.held)
     chances = np.empty((len(_MODELS), 2, len(tested.liked)))  # as decided, and in reverse
     with threadpool_limits(1):
-        results: list[Any] = list(engine.in_order(log, tasks))
+        results: list[Any] = list(executor.in_order(log, tasks))
         for k, s in enumerate(directions):
             trial, (senders, receivers) = results[len(directions) + k], log.ends(s)
             taste[senders], appeal[receivers] = results[k].vectors(trial.coefficients)

@@ -12,7 +12,7 @@ from tigermatch.market.descent import Solution, solve
 from tigermatch.market.ipfp import Floats, response
 from tigermatch.market.settings import BalanceSettings
 from tigermatch.market.sums import HEAVY_TERMS, PairSpace, Sums
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.memory import free_memory
 from tigermatch.sweep.kept import KeptTiles
 from tigermatch.sweep.pool import Pool
@@ -44,18 +44,18 @@ def _terms_to_draw(people: int, greatest: float) -> int:
 
 
 def repeated_space(
-    engine: Engine, pool: Pool, people: NDArray[np.int32], settings: BalanceSettings
+    executor: Executor, pool: Pool, people: NDArray[np.int32], settings: BalanceSettings
 ) -> PairSpace:
     """The pairs among these people, with room to keep their scores from sweep to sweep."""
     room = min(settings.keep_mb << 20, free_memory() // 2)
-    return PairSpace(engine, pool, people, None, KeptTiles(room))
+    return PairSpace(executor, pool, people, None, KeptTiles(room))
 
 
 @dataclass(frozen=True)
 class Problem:
     """Vectors go by person. Whoever is not among `people` has a log u of NaN."""
 
-    engine: Engine
+    executor: Executor
     pool: Pool
     utility: Utility
     capacity: Floats
@@ -96,7 +96,7 @@ class Problem:
 
         That is again a market of this kind, in √weight × u.
         """
-        space = space or repeated_space(self.engine, self.pool, people, self.settings)
+        space = space or repeated_space(self.executor, self.pool, people, self.settings)
         lift, capacity = np.log(weights) / 2, weights * self.capacity[people]
         place, last = np.zeros(len(self.pool), np.int32), None
         place[people] = np.arange(len(people))
@@ -123,7 +123,7 @@ class Problem:
         left = np.arange(len(rows) if len(cols) else 0)
         # A row whose sum leaves the range of double precision goes again, scaled towards 1.
         while len(left):
-            space = PairSpace(self.engine, self.pool, rows[left], cols)
+            space = PairSpace(self.executor, self.pool, rows[left], cols)
             mass = space.row_sums(self.scale, self.offsets(shift), self.offsets(log_v))[rows[left]]
             left, found = left[mass > 0], np.log(mass[mass > 0])
             logs[left] = found - shift[rows[left]]

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.positions import positions
 from tigermatch.models.scorer import Scorer
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.memory import must_fit
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.scored import ScoredPool
 
 _STEP = 0.02
 _NOBODY = np.float32(-1)  # the chance at a rank past the last candidate
@@ -65,23 +67,25 @@ def marked_ranks(people: int, exact: int) -> NDArray[np.int32]:
     return np.array(marks, np.int32)
 
 
-def with_rank_product(engine: Engine, pool: Pool, exact: int) -> Pool:
+def with_rank_product(executor: Executor, pool: Pool, exact: int) -> ScoredPool:
     """The pool under the inverse rank product. A rank counts those whom the rules allow."""
     marks = marked_ranks(len(pool), exact)
+    mend = "Lower exact_ranks, or choose another fusion."
+    must_fit(4 * len(pool) * len(marks), "Everyone's ranks", mend)
     order = np.argsort(pool.classes, kind="stable").astype(np.int32)
     parts = np.array_split(order, 1 + len(order) // _PEOPLE_A_TASK)
     at = np.empty((len(pool), len(marks)), np.float32)
     tasks = (partial(_chances_at, marks, part) for part in parts)
     most = 0
-    for part, (chances, longest) in zip(parts, engine.in_order(pool, tasks), strict=True):
+    for part, (chances, longest) in zip(parts, executor.in_order(pool, tasks), strict=True):
         at[part], most = chances, max(most, longest)
-    engine.findings["ranks_exact"] = most <= exact
     if most > exact:
         note(
             f"Ranks past {exact:,} are estimated, to within {_STEP:.0%}. For all to be exact, set "
             f"exact_ranks = {most} under [factors]."
         )
-    return pool.with_scorer(RankProduct(pool.scorer, marks, at), pool.min_score)
+    ranked = pool.with_scorer(RankProduct(pool.scorer, marks, at), pool.min_score)
+    return ScoredPool(ranked, ranks_exact=most <= exact)
 
 
 def _chances_at(

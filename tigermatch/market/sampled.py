@@ -16,8 +16,9 @@ from tigermatch.market.balance import balanced_pool
 from tigermatch.market.descent import Solution
 from tigermatch.market.ipfp import Floats, response
 from tigermatch.market.problem import Problem
-from tigermatch.sweep.driver import best_candidates, exact_candidates
+from tigermatch.sweep.driver import exact_candidates
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.pruning import likely_candidates
 
 CHECKED = 1024  # people whose marginals are summed exactly
 _LOOKED_AT = 128  # of those, the people whose heavy terms decide whether to find everyone's
@@ -33,7 +34,7 @@ class Estimate(NamedTuple):
     heavy: int  # terms for each person
     heavy_recall: float | None
 
-    def findings(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         return {name: value for name, value in self._asdict().items() if name != "solution"}
 
 
@@ -116,7 +117,7 @@ def _peaked(problem: Problem, checked: NDArray[np.int32], log_u: Floats) -> bool
     if not (k := problem.settings.heavy):
         return False
     pool, few = balanced_pool(problem, log_u), checked[:_LOOKED_AT]
-    rows, _, logs = exact_candidates(problem.engine, pool, few, problem.people, k).entries()
+    rows, _, logs = exact_candidates(problem.executor, pool, few, problem.people, k).entries()
     held = np.bincount(rows, np.exp(logs.astype(float).clip(max=MOST_LOG)), len(few))
     return high_error(held / problem.capacity[few]) > problem.settings.allowed_error
 
@@ -127,10 +128,11 @@ class _Heavy:
     def __init__(self, problem: Problem, log_u: Floats) -> None:
         from scipy.sparse import csr_array
 
-        engine, pool = problem.engine, balanced_pool(problem, log_u)
-        lists = best_candidates(engine, pool, pool.everyone(), None, problem.settings.heavy)
-        # The recall that stands for the run is that of the lists which people get.
-        self.recall = engine.findings.pop("prune", {}).get("recall", 1.0)
+        executor, pool = problem.executor, balanced_pool(problem, log_u)
+        lists, pruning = likely_candidates(
+            executor, pool, pool.everyone(), None, problem.settings.heavy
+        )
+        self.recall = pruning.recall
         _, candidates, logs = lists.entries()
         mu, starts = _exp(logs.astype(float)), np.append(0, lists.length.cumsum())
         self._mu = csr_array((mu, candidates, starts), shape=(len(log_u), len(log_u)))

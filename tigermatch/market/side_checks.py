@@ -11,6 +11,7 @@ from tigermatch.intake.factors import NO_MARKET, Decisions, Sides
 from tigermatch.intake.side_labels import NEITHER, Labels
 from tigermatch.kernels.pair_codes import pair_codes
 from tigermatch.market.log_sides import SIGN, sides_of
+from tigermatch.runtime.progress import note
 
 Flags = NDArray[np.bool_]
 _MOST_CONTRADICTED = 0.25  # of those with a label; with more, the labels are not about the sides
@@ -105,3 +106,23 @@ def _counts(decisions: Decisions, people: int) -> tuple[NDArray[np.intp], NDArra
     """Each person's likes, and all their decisions."""
     sender, _, liked = decisions
     return np.bincount(sender[liked], minlength=people), np.bincount(sender, minlength=people)
+
+
+def note_left_out(out: NDArray[np.bool_]) -> None:
+    """It gives a count alone: a name would tell whom that person seeks."""
+    if out.any():
+        note(
+            f"People whose gender or own decisions do not fit one side: {out.sum():,} of "
+            f"{len(out):,}. They get no candidate, and are shown to nobody. To serve them, give "
+            "--people with each one's gender and whom they seek, and a `seeks` rule."
+        )
+
+
+def note_markets(sides: Sides) -> None:
+    if sides.markets > 1:
+        note(
+            f"The log falls into {sides.markets:,} groups with no like or pass between them, and "
+            "does not tell which of their sides belong together. Each keeps to itself, so whoever "
+            "has answered all of theirs gets no candidate. To join them, give `factorize` the "
+            "sender's side (--side COLUMN), or --people with a `side` column or a rule on sides."
+        )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tigermatch.kernels.exponentials import Dice, Margin, Terms, add_moments, add_terms
 from tigermatch.kernels.vectors import padded
 from tigermatch.market.ipfp import Floats
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import Block
 from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.kept import KeptTiles
@@ -49,7 +49,7 @@ def floor_of(pool: Pool) -> float:
 class PairSpace:
     """The eligible pairs among `rows`, or of `rows` with `cols`, to be swept again and again."""
 
-    engine: Engine
+    executor: Executor
     pool: Pool
     rows: NDArray[np.int32]
     cols: NDArray[np.int32] | None = None
@@ -73,11 +73,11 @@ class PairSpace:
 
     def _swept(self, reducer: "_SumOfTerms | _SumOfScores") -> Any:
         def step() -> Any:
-            sweep(self.engine, self.pool, self.rows, self.cols, reducer)
+            sweep(self.executor, self.pool, self.rows, self.cols, reducer)
             return reducer.result()
 
         reducer.kept = self.kept
-        return self.engine.kept(step)
+        return self.executor.checkpoint(step)
 
 
 class _Form(NamedTuple):

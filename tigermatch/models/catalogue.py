@@ -51,7 +51,6 @@ class ModelSettings(Weighting):
     merged: MergedSettings = Field(default_factory=MergedSettings)
     factors: FactorSettings = Field(default_factory=FactorSettings)
     kendall: KendallSettings = Field(default_factory=KendallSettings)
-    tau: float = Field(0.05, ge=0, le=1e6)  # the width of a tier, in radii
     trained: Trained | None = None  # how the settings of a model file were learned
 
     @field_validator("model", mode="before")

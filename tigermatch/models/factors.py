@@ -10,9 +10,14 @@ from pydantic import Field
 from tigermatch.intake.factors import Factors, Link
 from tigermatch.kernels.dot_screen import LEAST_CHANCES, DotScreen
 from tigermatch.kernels.fusion import FUSIONS, Fusion, fused_block, fused_pairs
+from tigermatch.market.rank_product import with_rank_product
 from tigermatch.models.scorer import Scorer, Screen
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.stopwatch import Stopwatch
 from tigermatch.runtime.windows import gathered
 from tigermatch.settings import Settings
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.scored import NeedsSweep, ScoredPool
 
 FusionName = Literal[
     "product", "harmonic", "arithmetic", "geometric", "weighted", "uninorm", "inverse-rank"
@@ -27,8 +32,8 @@ class FactorSettings(Settings):
     sides: Literal["auto", "factors", "rules"] = "auto"
 
 
-class Factored(Scorer):
-    """With `inverse-rank` it is the product until `market.rank_product` has swept for ranks."""
+class Factored(Scorer, NeedsSweep):
+    """With `inverse-rank` it is the product, until `finished` has swept for everyone's ranks."""
 
     evidence = Factors
 
@@ -36,6 +41,13 @@ class Factored(Scorer):
         kind = FUSIONS.index("product" if settings.fusion == "inverse-rank" else settings.fusion)
         logistic = (settings.link or factors.link) == "logistic"
         self._fusion = Fusion(factors.taste, factors.appeal, factors.weight, logistic, kind)
+        self._exact_ranks = settings.exact_ranks if settings.fusion == "inverse-rank" else None
+
+    def finished(self, executor: Executor, stopwatch: Stopwatch, pool: Pool) -> ScoredPool:
+        if self._exact_ranks is None:
+            return ScoredPool(pool)
+        with stopwatch.stage("ranks"):
+            return with_rank_product(executor, pool, self._exact_ranks)
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
         return fused_block(self._fusion, rows, cols)

@@ -14,7 +14,12 @@ from tigermatch.models.bounded import BoundedScorer
 from tigermatch.models.bounds import Bound, PamSettings, lower_bound
 from tigermatch.models.questionnaire import Weighting, domain_groups
 from tigermatch.models.similarity import cohort_similarity
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.stopwatch import Stopwatch
 from tigermatch.settings import Settings
+from tigermatch.solvers.tiers import with_mutual_boost
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.scored import NeedsSweep, ScoredPool
 
 _LEAST_SIMILARITY = 1e-6
 
@@ -57,8 +62,8 @@ class MergedFormula(NamedTuple):
         return envelopes.capped_sum(self.shares, self.cap)
 
 
-class Merged(BoundedScorer):
-    """The score before the mutual boost, which needs a finished sweep (`solvers.tiers`)."""
+class Merged(BoundedScorer, NeedsSweep):
+    """The score before the mutual boost, which `finished` adds."""
 
     def __init__(
         self, answers: Answers, weighting: Weighting, pam: PamSettings, settings: MergedSettings
@@ -70,3 +75,11 @@ class Merged(BoundedScorer):
         cap = np.float32(max(settings.cap, 1 / len(shares)))
         formula = MergedFormula(pam.constants(), shares, cap)
         super().__init__(answers, weighting, formula, tables)
+        self._boost = settings.mutual_boost, settings.top_tiers, weighting.tau
+
+    def finished(self, executor: Executor, stopwatch: Stopwatch, pool: Pool) -> ScoredPool:
+        factor, top_tiers, tau = self._boost
+        if factor == 1:
+            return ScoredPool(pool)
+        with stopwatch.stage("tiers"):
+            return with_mutual_boost(executor, pool, factor, top_tiers, tau)

@@ -43,6 +43,7 @@ class Weighting(Settings):
 
     domains: dict[str, Weight] = Field(default_factory=dict)
     other_domains: Weight = 1.0
+    tau: float = Field(0.05, ge=0, le=1e6)  # the width of a tier, in radii
     priority_boost: Weight = 1.5
     min_overlap: int | None = Field(None, ge=1, le=10**6)
 

@@ -12,7 +12,7 @@ from tigermatch.models.rank_codes import Coder
 from tigermatch.ranks.catalogue import Catalogue
 from tigermatch.ranks.search import CALLS, FOUND, QUERY_SHIFT, Hits
 from tigermatch.ranks.shard import Queries, Shard, Wanted, build_shard, count_work, search_shard
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import progress_bar
 
 _PAIRS_A_TASK = 1 << 28
@@ -33,7 +33,7 @@ class Batch(NamedTuple):
 
 
 def run_queries(
-    engine: Engine, catalogue: Catalogue, queries: Queries, wanted: Wanted, method: str
+    executor: Executor, catalogue: Catalogue, queries: Queries, wanted: Wanted, method: str
 ) -> Iterator[Batch]:
     """Only a few batches are held at a time, however many hits there are."""
     parts, cuts = catalogue.parts, list(_cuts(catalogue, queries, wanted))
@@ -50,8 +50,8 @@ def run_queries(
     work = (task for cut in cuts for task in tasks(*cut))
     # For one query, handing shards to threads would take longer than searching the small ones.
     alone = len(queries.own) == 1 and catalogue.firsts[-1] <= 2 * catalogue.shard_size
-    results = (task(shared) for task in work) if alone else engine.in_order(shared, work)
-    with progress_bar("query", len(queries.own), engine.progress) as advance:
+    results = (task(shared) for task in work) if alone else executor.in_order(shared, work)
+    with progress_bar("query", len(queries.own), executor.progress) as advance:
         for rows, _ in cuts:
             found = list(islice(results, len(parts)))
             hits = _merged([hits for hits, _ in found], wanted.k)

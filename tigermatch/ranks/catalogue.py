@@ -19,7 +19,7 @@ from tigermatch.models.rank_codes import Coder
 from tigermatch.ranks.choice import Choice, weigh
 from tigermatch.ranks.search import distances
 from tigermatch.ranks.shard import Shard, build_shard
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 
 SHARD_SIZE = 1 << 22
@@ -105,7 +105,7 @@ class Catalogue:
     def without(self, ids: pd.Index) -> "Catalogue":
         return replace(self, parts=tuple(part.without(ids) for part in self.parts))
 
-    def with_lists(self, engine: Engine, ids: pd.Index, places: Places) -> "Catalogue":
+    def with_lists(self, executor: Executor, ids: pd.Index, places: Places) -> "Catalogue":
         """The earlier entries of these ids become inactive. An empty list gets no entry."""
         kept, next_id = list(self.without(ids).parts), self.next_id
         if len(ids) and pd.api.types.is_integer_dtype(ids):
@@ -117,19 +117,19 @@ class Catalogue:
             size += len(merged[0])
         if merged:
             ids, places = _joined([*_ids(merged), ids]), np.concatenate([*_places(merged), places])
-        return replace(self, parts=(*kept, *self._built(engine, ids, places)), next_id=next_id)
+        return replace(self, parts=(*kept, *self._built(executor, ids, places)), next_id=next_id)
 
-    def compacted(self, engine: Engine) -> "Catalogue":
+    def compacted(self, executor: Executor) -> "Catalogue":
         """Built anew from the active entries alone."""
         if not self.parts:
             return self
         places = np.concatenate(_places(self.parts))
-        return replace(self, parts=self._built(engine, self.active_ids(), places))
+        return replace(self, parts=self._built(executor, self.active_ids(), places))
 
-    def _built(self, engine: Engine, ids: pd.Index, places: Places) -> tuple[Part, ...]:
+    def _built(self, executor: Executor, ids: pd.Index, places: Places) -> tuple[Part, ...]:
         cuts = [slice(k, k + self.shard_size) for k in range(0, len(ids), self.shard_size)]
         tasks = (partial(_build, self.coder, rows) for rows in cuts)
-        built = zip(cuts, engine.in_order(places, tasks), strict=True)
+        built = zip(cuts, executor.in_order(places, tasks), strict=True)
         return tuple(Part(ids[rows], places[rows], *shard) for rows, shard in built)
 
 

@@ -13,6 +13,7 @@ from tigermatch.intake.table import Source
 from tigermatch.readers.factors import holds_factors, read_factors
 from tigermatch.readers.questionnaire import read_questionnaire
 from tigermatch.readers.rank_lists import read_rank_lists
+from tigermatch.runtime.executor import Executor
 
 
 def settings_of(config: ConfigSource, people: Source | None) -> Config:
@@ -25,7 +26,8 @@ def settings_of(config: ConfigSource, people: Source | None) -> Config:
     return settings.model_copy(update={"people": table})
 
 
-def read_cohort(
+def load_cohort(
+    executor: Executor,
     source: Source | Factors,
     questions: str | os.PathLike[str] | None = None,
     config: ConfigSource = None,
@@ -33,14 +35,7 @@ def read_cohort(
     people: Source | None = None,
     model: str | None = None,
 ) -> Cohort:
-    """Read a questionnaire export, rank lists, or the factors of a log of likes.
-
-    A table is CSV, a workbook, Parquet, a folder of parts, or a DataFrame. `questions` is a
-    questions.json. `config` is a TOML file or the same settings as a mapping; it may name the
-    questions instead. `people` is a table of attributes for the rules, where the evidence has
-    none. `model="kendall"` says that a table holds rank lists. Factors are a file, a table, or
-    what `factorize` or `own_factors` gives. Bad input raises `InputError`.
-    """
+    """Tell the kind of evidence, and read it. `tigermatch.read_cohort` describes the arguments."""
     if not isinstance(source, Factors | pd.DataFrame):
         as_path(source)
     given: dict[str, Any] = {}
@@ -50,5 +45,7 @@ def read_cohort(
         given["model"] = model
     settings = settings_of(config, people).model_copy(update=given)
     if isinstance(source, Factors) or holds_factors(source, settings):
-        return read_factors(source, settings)
-    return read_rank_lists(source, settings) or read_questionnaire(source, settings)
+        return read_factors(source, settings, executor)
+    return read_rank_lists(source, settings, executor) or read_questionnaire(
+        source, settings, executor
+    )

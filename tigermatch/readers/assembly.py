@@ -23,6 +23,7 @@ from tigermatch.rounds.consent import without_consent
 from tigermatch.rounds.plan import read_plan
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.rule import Rule
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 
 _MOST_NAMESAKES = 10  # a name that more people share is simply a common one
@@ -42,6 +43,7 @@ def needs_ids(settings: Config) -> bool:
 def read_roster(
     source: Source,
     settings: Config,
+    executor: Executor,
     needs_id: bool,
     columns: Iterable[str] = (),
     short_rows: bool = False,
@@ -57,6 +59,7 @@ def read_roster(
         everything=not needs_id,
         short_rows=short_rows,
         encoding=settings.encoding,
+        executor=executor,
     )
     table = read(expected)
     # Some columns are known only by the words of their headers.

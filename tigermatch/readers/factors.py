@@ -16,13 +16,20 @@ from tigermatch.intake.own_factors import read_factor_table
 from tigermatch.intake.paths import as_path
 from tigermatch.intake.side_labels import Labels
 from tigermatch.intake.table import Source
-from tigermatch.market.side_checks import contradicted, unrelated, without
+from tigermatch.market.side_checks import (
+    contradicted,
+    note_left_out,
+    note_markets,
+    unrelated,
+    without,
+)
 from tigermatch.people import People
 from tigermatch.readers.assembly import assemble
 from tigermatch.readers.members import joint_classes, read_members, side_rules
 from tigermatch.rules.likes import AcrossSides, Answered, Passed
 from tigermatch.rules.participation import Absent
 from tigermatch.rules.rule import Rule
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 
 _SAMPLE = 4096
@@ -40,22 +47,22 @@ def holds_factors(source: Source, settings: Config) -> bool:
     return settings.model == "factors" or bool(factors_file(source))
 
 
-def bare_factors(source: Source | Factors, settings: Config) -> Factors:
+def bare_factors(source: Source | Factors, settings: Config, executor: Executor) -> Factors:
     if isinstance(source, Factors):
         return source
     if path := factors_file(source):
         return load_factors(path)
-    return read_factor_table(source, settings.id, settings.encoding)
+    return read_factor_table(source, settings.id, settings.encoding, executor)
 
 
-def read_factors(source: Source | Factors, settings: Config) -> Cohort:
+def read_factors(source: Source | Factors, settings: Config, executor: Executor) -> Cohort:
     if settings.questions or settings.question:
         raise InputError("The input has factors, so the questions would be ignored. Remove them.")
-    factors, rules = bare_factors(source, settings), list[Rule]()
+    factors, rules = bare_factors(source, settings, executor), list[Rule]()
     people, new = People(factors.ids), np.zeros(len(factors.ids), bool)
     label = np.zeros(len(people), np.int8)
     if settings.people is not None:
-        people, inactive, settings, label = read_members(settings)
+        people, inactive, settings, label = read_members(settings, executor)
         found = _found(people, factors)
         new = found < 0
         factors = factors if people.ids.equals(factors.ids) else factors.of(people.ids, found)
@@ -104,16 +111,6 @@ def _borne_out(sides: Sides, label: Labels) -> Sides:
     return without(sides, wrong)
 
 
-def note_left_out(out: NDArray[np.bool_]) -> None:
-    """It gives a count alone: a name would tell whom that person seeks."""
-    if out.any():
-        note(
-            f"People whose gender or own decisions do not fit one side: {out.sum():,} of "
-            f"{len(out):,}. They get no candidate, and are shown to nobody. To serve them, give "
-            "--people with each one's gender and whom they seek, and a `seeks` rule."
-        )
-
-
 def _answered(decisions: Decisions, leave_out: str, grouped: bool) -> list[Rule]:
     rules = list[Rule]()
     if leave_out != "nobody" and not decisions.liked.all():
@@ -123,16 +120,6 @@ def _answered(decisions: Decisions, leave_out: str, grouped: bool) -> list[Rule]
     for rule in rules if grouped else ():
         rule.reason += " in their own group of the log, and no sides were given to join the groups"
     return rules
-
-
-def note_markets(sides: Sides) -> None:
-    if sides.markets > 1:
-        note(
-            f"The log falls into {sides.markets:,} groups with no like or pass between them, and "
-            "does not tell which of their sides belong together. Each keeps to itself, so whoever "
-            "has answered all of theirs gets no candidate. To join them, give `factorize` the "
-            "sender's side (--side COLUMN), or --people with a `side` column or a rule on sides."
-        )
 
 
 def _sampled_pairs(factors: Factors) -> NDArray[np.int32]:

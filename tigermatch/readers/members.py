@@ -24,6 +24,7 @@ from tigermatch.people import Column, People
 from tigermatch.readers.assembly import attribute_names, read_roster
 from tigermatch.rules.groups import SidesSettings
 from tigermatch.rules.rule import Rule
+from tigermatch.runtime.executor import Executor
 
 _ADULT = 18
 
@@ -35,12 +36,12 @@ class Members(NamedTuple):
     label: Labels  # from their genders
 
 
-def read_members(settings: Config) -> Members:
+def read_members(settings: Config, executor: Executor) -> Members:
     """The people that go with factors."""
     own = ["side", "active", *["capacity"] * ("capacity" not in settings.model_fields_set)]
     ignored = set(map(fold, settings.ignore))
     own = [name for name in own if name not in ignored]
-    table, people = checked_roster(settings, own)
+    table, people = checked_roster(settings, executor, own)
     attributes, inactive = dict(people.attributes), np.zeros(len(people), bool)
     ruled = {fold(name) for rule in settings.rule for name in rule.columns}
     if "capacity" in own and (capacity := table.find("capacity")):
@@ -58,7 +59,9 @@ def read_members(settings: Config) -> Members:
     return Members(replace(people, attributes=attributes), inactive, settings, label)
 
 
-def checked_roster(settings: Config, columns: Sequence[str] = ()) -> tuple[Table, People]:
+def checked_roster(
+    settings: Config, executor: Executor, columns: Sequence[str] = ()
+) -> tuple[Table, People]:
     """The table of people, with these `columns` and the config's. It names those left unread."""
     assert settings.people is not None
     identity = [name for name in settings.identity_columns if name not in STATUS_COLUMNS]
@@ -66,7 +69,7 @@ def checked_roster(settings: Config, columns: Sequence[str] = ()) -> tuple[Table
     others = first_rows(settings.people, named, settings.encoding, named)
     ignored = set(map(fold, settings.ignore))
     genders = [column.name for column in _own_genders(others.values(), ignored)]
-    table, people = read_roster(settings.people, settings, True, [*columns, *genders])
+    table, people = read_roster(settings.people, settings, executor, True, [*columns, *genders])
     never_used = set(map(fold, [*genders, *([] if table.qualtrics else STATUS_COLUMNS)]))
     unread = [c for k, c in others.items() if k not in table.columns or fold(c.name) in never_used]
     with Faults() as faults:

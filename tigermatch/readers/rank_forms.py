@@ -23,6 +23,7 @@ from tigermatch.intake.table import Source, Table, read_table
 from tigermatch.models.rank_codes import Coder, KendallSettings
 from tigermatch.ranks.requests import distinct_ids
 from tigermatch.readers.rank_lists import fitted, layout_of, read_lists, whole_table
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 
 _TABLES = (str, os.PathLike, pd.DataFrame)
@@ -44,7 +45,9 @@ class Form:
     def _finders(self) -> list[tuple[str, ItemFinder]]:
         return [(name, ItemFinder(items, "items")) for name, items in self.coder.rankings]
 
-    def read(self, lists: Any, source: str, config: ConfigSource = None) -> Given:
+    def read(
+        self, lists: Any, source: str, config: ConfigSource = None, executor: Executor | None = None
+    ) -> Given:
         """Further lists. One list alone need not be wrapped in another."""
         rankings = self.coder.rankings
         if isinstance(lists, Cohort):
@@ -53,7 +56,7 @@ class Form:
             table, settings = (
                 self._as_before(lists) if config is None else (lists, read_config(config))
             )
-            people, found, _ = read_lists(table, settings, rankings)
+            people, found, _ = read_lists(table, settings, executor or Executor(), rankings)
             ids, places, named = people.ids, found.places, not people.numbered
         else:
             ids, lists, named = _labelled([lists] if _is_one_list(lists) else lists, source)
@@ -101,7 +104,7 @@ def _flag_unread(table: Table, titles: list[str], taken: Collection[str]) -> Non
 
 
 def read_first(
-    lists: Any, items: Items, config: ConfigSource, changes: dict[str, Any]
+    executor: Executor, lists: Any, items: Items, config: ConfigSource, changes: dict[str, Any]
 ) -> tuple[Form, Given]:
     """The lists that make an index. `changes` are to the settings under [kendall]."""
     settings = lists.config if isinstance(lists, Cohort) and not config else read_config(config)
@@ -113,7 +116,7 @@ def read_first(
         if isinstance(lists, Cohort):
             ids, found = lists.ids, _evidence(lists)
         else:
-            people, found, settings = read_lists(lists, settings)
+            people, found, settings = read_lists(lists, settings, executor)
             ids = people.ids
         named = True
     else:

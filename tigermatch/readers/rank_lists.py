@@ -25,28 +25,29 @@ from tigermatch.intake.text import fold
 from tigermatch.people import People
 from tigermatch.readers.assembly import assemble, attribute_names, needs_ids, read_roster, roster_in
 from tigermatch.readers.members import checked_roster
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 
 _OTHER_IDS = re.compile(r"(respondent|response|voter|person|user|member)[ _]?(id)?|name|e-?mail")
 
 
-def read_rank_lists(source: Source, settings: Config) -> Cohort | None:
+def read_rank_lists(source: Source, settings: Config, executor: Executor) -> Cohort | None:
     """None if these are not rank lists. Unless told so, only a ranking with no ties is one."""
     told = settings.model == "kendall" or preflib_type(source)
     if (settings.questions or settings.question) and not (told and settings.ranking):
         return None
-    table = None if told or settings.ranking else whole_table(source, settings)
+    table = None if told or settings.ranking else whole_table(source, settings, executor)
     if table and not _has_plain_ranking(table, settings):
         return None
-    people, lists, found = read_lists(table or source, settings)
+    people, lists, found = read_lists(table or source, settings, executor)
     settings = settings.model_copy(update={"ranking": found.ranking, "id": found.id})
     if settings.people is not None:
-        people, lists = _of_members(people, lists, settings)
+        people, lists = _of_members(people, lists, settings, executor)
     return assemble(people, lists, settings)
 
 
 def read_lists(
-    source: Source | Table, settings: Config, known: tuple[Ranking, ...] = ()
+    source: Source | Table, settings: Config, executor: Executor, known: tuple[Ranking, ...] = ()
 ) -> tuple[People, RankLists, Config]:
     """People, their lists, and the settings with the layout that was found.
 
@@ -63,13 +64,15 @@ def read_lists(
     if settings.people is not None:  # the rules read that table's columns, and not this one's
         settings = Config.parse(layout_of(settings), "config")
     if inferred := not settings.ranking:
-        source = source if isinstance(source, Table) else whole_table(source, settings)
+        source = source if isinstance(source, Table) else whole_table(source, settings, executor)
         settings = _with_layout(source, settings)
     titles = [title for ranking in settings.ranking for title in ranking.titles]
     if isinstance(source, Table):
         table, people = roster_in(_in_use(source, settings, titles), settings, needs_ids(settings))
     else:
-        table, people = read_roster(source, settings, needs_ids(settings), titles, short_rows=True)
+        table, people = read_roster(
+            source, settings, executor, needs_ids(settings), titles, short_rows=True
+        )
     if known and len(known) != len(settings.ranking):
         raise InputError(
             f"{table.source}: the index has the rankings {listed(r.name for r in known)}. "
@@ -116,11 +119,16 @@ def layout_of(settings: Config) -> dict[str, Any]:
     return settings.model_dump(include=names, exclude_none=True)
 
 
-def whole_table(source: Source, settings: Config) -> Table:
+def whole_table(source: Source, settings: Config, executor: Executor | None = None) -> Table:
     titles = [title for ranking in settings.ranking for title in ranking.titles]
     expected = [*titles, *settings.identity_columns]
     return read_table(
-        source, expected, everything=True, short_rows=True, encoding=settings.encoding
+        source,
+        expected,
+        everything=True,
+        short_rows=True,
+        encoding=settings.encoding,
+        executor=executor,
     )
 
 
@@ -185,9 +193,11 @@ def fitted(lists: RankLists, known: tuple[Ranking, ...], source: str) -> RankLis
     return RankLists(known, places)
 
 
-def _of_members(listers: People, lists: RankLists, settings: Config) -> tuple[People, RankLists]:
+def _of_members(
+    listers: People, lists: RankLists, settings: Config, executor: Executor
+) -> tuple[People, RankLists]:
     """Those in the table of people take part, with their lists if they have any."""
-    table, people = checked_roster(settings)
+    table, people = checked_roster(settings, executor)
     rows = Names(listers.ids).places(people.ids.tolist())
     if not (found := int((rows >= 0).sum())):
         raise InputError(f"{table.source}: none of its ids has a rank list. Use the same ids.")

@@ -13,7 +13,7 @@ from tigermatch.intake.answers import Answers
 from tigermatch.kernels.bits import pack
 from tigermatch.report.obstacles import vetoes_of
 from tigermatch.rules.refusals import Refusals, Sets, sizes, transposed
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.solvers.reasons import without_candidates
 from tigermatch.sweep.blocks import Block
 from tigermatch.sweep.driver import sweep
@@ -23,7 +23,9 @@ from tigermatch.sweep.reducers import TileReducer, Tiles
 Counts = NDArray[np.int32]  # [person, column]: those whom no veto bars, then whom only one does
 
 
-def candidates_table(engine: Engine, ids: pd.Index, evidence: Evidence, pool: Pool) -> pd.DataFrame:
+def candidates_table(
+    executor: Executor, ids: pd.Index, evidence: Evidence, pool: Pool
+) -> pd.DataFrame:
     """id, candidates, mandatory, gain, reason; those with the fewest candidates first.
 
     `gain` is the candidates whom the person's own veto on `mandatory` alone rules out. Only a
@@ -31,14 +33,14 @@ def candidates_table(engine: Engine, ids: pd.Index, evidence: Evidence, pool: Po
     """
     titles = [q.title for q in evidence.questions] if isinstance(evidence, Answers) else []
     reducer = _CountByVeto(len(pool), 1 + len(titles) * bool(vetoes_of(pool)))
-    sweep(engine, _Unvetoed(pool), pool.everyone(), None, reducer)
+    sweep(executor, _Unvetoed(pool), pool.everyone(), None, reducer)
     counts: dict[str, Any] = {"candidates": reducer.counts[:, 0].astype(np.int64)}
     if titles:
         reducer.counts[:, 0] = 0  # so that the blank title wins where no veto costs anything
         counts["mandatory"] = pd.Index(["", *titles], dtype=str).take(reducer.counts.argmax(axis=1))
         counts["gain"] = reducer.counts.max(axis=1).astype(np.int64)
     alone, reasons = pool.everyone()[counts["candidates"] == 0], np.full(len(pool), "", object)
-    reasons[alone] = without_candidates(engine, pool, alone)
+    reasons[alone] = without_candidates(executor, pool, alone)
     table = pd.DataFrame({"id": ids, **counts, "reason": pd.Index(reasons, dtype=str)})
     return table.sort_values(["candidates", "id"], ignore_index=True)
 

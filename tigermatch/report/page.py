@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tigermatch import __version__
+from tigermatch.cohort import Cohort
+from tigermatch.config import Scoring
 from tigermatch.evidence import Evidence
 from tigermatch.intake.answers import Answers
 from tigermatch.people import Column, People
@@ -13,6 +16,8 @@ from tigermatch.report.pairs import matched_pairs
 from tigermatch.report.standing import two_sided, usual_pairs
 from tigermatch.report.supply import Supply
 from tigermatch.results import Matching
+from tigermatch.rules.groups import SameSettings, SidesSettings
+from tigermatch.rules.seeks import SeeksSettings
 from tigermatch.sweep.pool import Pool
 
 
@@ -71,3 +76,50 @@ def _percent(share: float) -> str:
     if 0 < share < 0.01:
         return "<1%"
     return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def report_page(cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching) -> str:
+    """The text of report.html, to be saved as UTF-8."""
+    shown = _shown_settings(cohort, settings, matching)
+    return page(cohort.people, cohort.evidence, pool, matching, _group_by(cohort), shown)
+
+
+def _group_by(cohort: Cohort) -> Column | None:
+    if name := cohort.config.group_by:
+        return cohort.people.attributes[name]
+    for rule in cohort.config.rule:
+        if isinstance(rule, SeeksSettings | SidesSettings | SameSettings):
+            return rule.column(cohort.people, rule.attribute)
+    return None
+
+
+def _shown_settings(cohort: Cohort, settings: Scoring, matching: Matching) -> dict[str, str]:
+    """Settings are picked by name, since others hold ids, paths and people's own words."""
+    config, values = cohort.config, settings.spelt_out(cohort.evidence)
+    shown = {"tigermatch": __version__, "model": settings.model, "solver": matching.solver}
+    shown |= {k: matching.details[k] for k in ("preferences", "status") if k in matching.details}
+    if (pruning := matching.details.get("prune", {})).get("approximate"):
+        shown["prune"] = f"the matching is approximate, at a recall of {pruning['recall']:.3f}"
+    shown |= config.model_dump(include={"capacity", "trios", "repeat_after"}, exclude_defaults=True)
+    asked = isinstance(cohort.evidence, Answers)
+    general = ("mandatory", "min_score", "seed", "min_overlap") if asked else ("min_score", "seed")
+    shown |= {name: values[name] for name in general}
+    for k, rule in enumerate(config.rule, 1):
+        limits = rule.model_dump(include={"gap", "least", "adult_age"}, exclude_none=True)
+        shown[f"rule {k}"] = f"{rule.kind}: {_words([*rule.columns, limits])}"
+    shown |= {name: values[name] for name in ("domains", "priority_boost") if asked}
+    if settings.trained:
+        shown["trained"] = f"{settings.trained.learner}, on {settings.trained.couples:,} couples"
+    for table in settings.tables():
+        shown |= {f"{table}.{name}": value for name, value in values.get(table, {}).items()}
+    return {name: _words(value) or "none" for name, value in shown.items()}
+
+
+def _words(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_words(item)}" for name, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(filter(None, map(_words, value)))
+    if isinstance(value, float):
+        return f"{value:g}"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

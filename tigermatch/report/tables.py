@@ -5,13 +5,9 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
-
-from tigermatch.kernels.heaps import Lists
 
 # A spreadsheet runs such a cell as a formula, unless it is a plain number.
 _FORMULA, _NUMBER = r"^'*[=+\-@\t\r]", r"^[+-]?\d+(\.\d+)?$"
@@ -21,35 +17,6 @@ _SHOWN_AS_TYPED = r"^(0|[1-9]\d{0,10})$"
 _FOR_EXCEL = "mail.csv"  # the other tables are for programs
 _MAIL_IDS = ("recipient", "partner")  # programs join the tables by these, so they stay as they are
 _ROWS_AT_A_TIME = 1 << 20
-
-
-def pairs_table(
-    ids: pd.Index,
-    a: NDArray[np.int32],
-    b: NDArray[np.int32],
-    scores: NDArray[np.floating],
-    **more: NDArray[np.floating],
-) -> pd.DataFrame:
-    """Best first, each pair with its lesser id first: no trace of the order of the rows."""
-    one, other = ids.take(a), ids.take(b)
-    swap = one > other
-    numbers = {name: values.astype(float) for name, values in {"score": scores, **more}.items()}
-    table = pd.DataFrame({"a": one.where(~swap, other), "b": other.where(~swap, one), **numbers})
-    return table.sort_values(["score", "a", "b"], ascending=[False, True, True], ignore_index=True)
-
-
-def reasons_table(
-    ids: pd.Index, people: NDArray[np.int32], reasons: NDArray[np.object_]
-) -> pd.DataFrame:
-    return pd.DataFrame({"id": ids.take(people), "reason": pd.Index(reasons, dtype=str)})
-
-
-def lists_table(ids: pd.Index, lists: Lists) -> pd.DataFrame:
-    rows, candidates, scores = lists.entries()
-    owners, others = ids.take(lists.owner[rows]), ids.take(candidates)
-    return pd.DataFrame(
-        {"id": owners, "rank": lists.ranks(), "candidate": others, "score": scores.astype(float)}
-    )
 
 
 def write_parts(frames: Iterator[pd.DataFrame], path: Path) -> None:

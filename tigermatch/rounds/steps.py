@@ -1,6 +1,7 @@
 """The steps of a round: fixed pairs, requests, those who sat out, everyone, repeats and trios."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,23 +13,24 @@ from tigermatch.rounds.trios import in_trios, joined
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.participation import Absent, Involving
 from tigermatch.rules.rule import allowed_by
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.solvers.edges import Edges, greedy_pairs
 from tigermatch.solvers.greedy import stable_matching
 from tigermatch.solvers.outcome import Outcome
 from tigermatch.solvers.reasons import meet_nobody
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.recall import NO_PRUNING
 
 Solve = Callable[[Pool, NDArray[np.int32]], Outcome]  # a pool, and everyone's free places
 Pairs = NDArray[np.int32]  # [pair, 2]
 
 
 def run_round(
-    engine: Engine, pool: Pool, plan: Plan, solve: Solve, earlier: Pairs | None
+    executor: Executor, pool: Pool, plan: Plan, solve: Solve, earlier: Pairs | None
 ) -> Outcome:
     """Match a pool under a plan, keeping what can be kept of the `earlier` pairs of a repair."""
-    steps = _Steps(engine, pool, plan, solve)
+    steps = _Steps(executor, pool, plan, solve)
     fixed = steps.forced()
     counts = {"forced_pairs": len(fixed)}
     if earlier is not None:
@@ -41,7 +43,7 @@ def run_round(
     # Going first costs others their stable partners, so it is used no more than it must be.
     due = plan.sat_out & pool.viable & steps.single(fixed)
     if len(again := pool.everyone()[due & steps.single(pairs)]):
-        due[again[meet_nobody(engine, steps.beside(pool, fixed), again)]] = False
+        due[again[meet_nobody(executor, steps.beside(pool, fixed), again)]] = False
     for first in (due & steps.single(pairs), due):
         if (due & steps.single(pairs)).any():
             head = steps.served(pool, fixed, first)
@@ -55,20 +57,21 @@ def run_round(
         pairs = steps.served(lenient, pairs, steps.single(pairs))
     counts["repeated_pairs"] = len(pairs) - before
     if plan.trios:
-        added = joined(engine, pool, pairs)
+        added = joined(executor, pool, pairs)
         pairs, counts["trios"] = np.vstack([pairs, added]), len(added) // 2
     if not any(counts.values()):
-        return outcome
+        return replace(outcome, pruning=steps.pruning)
     details = outcome.holding_only("for the places left").details
     details |= {name: count for name, count in counts.items() if count}
     single, (a, b) = steps.single(pairs), pairs.T.copy()
     cycles = [cycle for cycle in outcome.odd_cycles if single[cycle[0]]]
-    return Outcome(outcome.solver, a, b, details, cycles)
+    return Outcome(outcome.solver, a, b, details, cycles, pruning=steps.pruning)
 
 
 class _Steps:
-    def __init__(self, engine: Engine, pool: Pool, plan: Plan, solve: Solve) -> None:
-        self._engine, self._pool, self._plan, self._solve = engine, pool, plan, solve
+    def __init__(self, executor: Executor, pool: Pool, plan: Plan, solve: Solve) -> None:
+        self._executor, self._pool, self._plan, self._solve = executor, pool, plan, solve
+        self.pruning = NO_PRUNING  # of all the steps so far
 
     def single(self, pairs: Pairs) -> NDArray[np.bool_]:
         return np.bincount(pairs.ravel(), minlength=len(self._pool)) == 0
@@ -116,6 +119,7 @@ class _Steps:
     def solved(self, pairs: Pairs) -> tuple[Pairs, Outcome]:
         """`pairs`, and the solver's for the places that they leave."""
         outcome = self._solve(self.beside(self._pool, pairs), self._room(pairs))
+        self.pruning += outcome.pruning
         new = np.stack([outcome.a, outcome.b], axis=1)
         return np.vstack([pairs, new]).astype(np.int32), outcome
 
@@ -124,4 +128,6 @@ class _Steps:
         rest, room = self.beside(pool, pairs), self._room(pairs)
         room[chosen] = room[chosen].clip(max=1)
         theirs = rest.with_rules([*rest.rules, Involving(chosen)])
-        return np.vstack([pairs, stable_matching(self._engine, theirs, room)[0]])
+        new, _, pruning = stable_matching(self._executor, theirs, room)
+        self.pruning += pruning
+        return np.vstack([pairs, new])

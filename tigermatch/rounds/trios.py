@@ -6,14 +6,14 @@ from numpy.typing import NDArray
 
 from tigermatch.models.scorer import Scorer
 from tigermatch.rules.rule import Rule
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.solvers.edges import Edges, greedy_pairs
 from tigermatch.solvers.greedy import LIST_LENGTH
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Pool
 
 
-def joined(engine: Engine, pool: Pool, pairs: NDArray[np.int32]) -> NDArray[np.int32]:
+def joined(executor: Executor, pool: Pool, pairs: NDArray[np.int32]) -> NDArray[np.int32]:
     """[pair, 2]: two new pairs for each single person who can join a pair.
 
     Both must be eligible, and the lesser of their scores decides which pair is joined.
@@ -28,7 +28,7 @@ def joined(engine: Engine, pool: Pool, pairs: NDArray[np.int32]) -> NDArray[np.i
     joining = Pool(_Lesser(pool.scorer, partner), rules, pool.keys, pool.min_score)
     added = [pairs[:0]]
     while len(single) and len(hosts):
-        lists = best_candidates(engine, joining, single, hosts, LIST_LENGTH)
+        lists = best_candidates(executor, joining, single, hosts, LIST_LENGTH)
         rows, candidates, scores = lists.entries()
         edges = Edges(single[rows], candidates, scores.astype(float))
         guest, host, _ = edges.of(greedy_pairs(edges, np.ones(len(pool), np.int32), pool.keys))

@@ -14,6 +14,7 @@ class Rule(ABC):
 
     reason: str  # for someone whose last candidates this rule took away
     one_way = False  # if so, `allows` says only whether `b` may stand on the list of `a`
+    is_vetoes = False  # whether it holds the Mandatory answers, which a screen may apply too
 
     @abstractmethod
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]: ...

@@ -24,6 +24,7 @@ def passes(answers: Answers) -> NDArray[np.bool_]:
 
 class Vetoes(Rule):
     reason = "the others' Mandatory answers rule them out"
+    is_vetoes = True
 
     def __init__(self, answers: Answers) -> None:
         self._sheet, self._questions = answers.sheet, answers.questions

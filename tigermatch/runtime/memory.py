@@ -1,14 +1,35 @@
-"""How much more memory this process may take."""
+"""How much memory this process has taken, and how much more it may take."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from tigermatch.errors import InputError
+
 _MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller, which cgroups v2 leaves blank: the file of the limit, and what counts against it.
 _NAMES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
+
+
+def must_fit(size: int, what: str, mend: str) -> None:
+    """Refuse work that needs more bytes than are free, before any of it is done."""
+    if size > (free := free_memory()):
+        raise InputError(
+            f"{what} need {size / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB are free. {mend}"
+        )
+
+
+def peak_memory_mb() -> int:
+    """The most memory that this process has held."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset >> 20
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak >> (20 if sys.platform == "darwin" else 10)
 
 
 def free_memory() -> int:

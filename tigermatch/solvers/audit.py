@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot
 from tigermatch.rules.exclusions import Exclusions
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.solvers.preferences import Preferences
 from tigermatch.solvers.wishes import Wishes
 from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.recall import is_approximate
 from tigermatch.sweep.reducers import CountAbove
 
 ALL_PAIRS_UP_TO = 200_000
@@ -26,23 +25,23 @@ PRUNED_SAMPLE = 2048  # a pruned matching has blocking pairs, so a small sample 
 
 
 def count_blocking_pairs(
-    engine: Engine, pool: Pool, have: NDArray[np.floating]
+    executor: Executor, pool: Pool, have: NDArray[np.floating], pruned: bool = False
 ) -> tuple[int, Literal["all pairs", "sample"]]:
     """The eligible pairs whose score is above what both people `have` (NaN when single).
 
-    In a large cohort, or after pruning, only the pairs that hold one of a random sample of people
-    are checked.
+    In a large cohort, or of a `pruned` matching, only the pairs that hold one of a random
+    sample of people are checked.
     """
     people, size = pool.shuffled(pool.everyone()), SAMPLE
-    if is_approximate(engine):
+    if pruned:
         people, size = people[::-1].copy(), PRUNED_SAMPLE  # pruning learnt from the first
     elif len(pool) <= ALL_PAIRS_UP_TO:
         size = len(pool)
     sample, others = np.split(people, [size])
     within, across = CountAbove(pool, have), CountAbove(pool, have)
-    sweep(engine, pool, sample, None, within)
+    sweep(executor, pool, sample, None, within)
     if len(others):
-        sweep(engine, pool, sample, others, across)
+        sweep(executor, pool, sample, others, across)
     count = int(within.counts.sum() // 2 + across.counts.sum())
     return count, "sample" if len(others) else "all pairs"
 
@@ -54,16 +53,16 @@ def estimate_after_pruning(found: int, people: int) -> int:
 
 
 def blocking_pairs_in_pool(
-    engine: Engine, wishes: Wishes, a: NDArray[np.int32], b: NDArray[np.int32]
+    executor: Executor, wishes: Wishes, a: NDArray[np.int32], b: NDArray[np.int32], pruned: bool
 ) -> tuple[int, Literal["all pairs", "sample"]]:
     """Against everyone, whatever lists the solver was given."""
-    have = wishes.have(engine, a, b)
+    have = wishes.have(executor, a, b)
     pool = wishes.pool
     if wishes.kind == "directional":
         pool, have = wishes.blocking(have), np.full(len(have), np.nan)
     if wishes.capacity.max() > 1:  # partners may prefer each other to their other partners
         pool = pool.with_rules([*pool.rules, Exclusions(np.stack([a, b], axis=1))])
-    return count_blocking_pairs(engine, pool, have)
+    return count_blocking_pairs(executor, pool, have, pruned)
 
 
 def blocking_pairs_in_lists(lists: Preferences, a: NDArray[np.int32], b: NDArray[np.int32]) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import Lists
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.solvers.edges import Edges, greedy_pairs
 from tigermatch.sweep.driver import exact_candidates, sweep
 from tigermatch.sweep.pool import Pool
@@ -21,11 +21,13 @@ _CROWDED = 1 / 16  # of all pairs: a floor with more above it is too low for a s
 _SHORT, _LEFT_OVER = 0.2, 0.3  # the shares that the two floors leave below them
 
 
-def usual_floor(engine: Engine, pool: Pool, people: NDArray[np.int32], depth: int) -> float | None:
+def usual_floor(
+    executor: Executor, pool: Pool, people: NDArray[np.int32], depth: int
+) -> float | None:
     """A score that most of these people reach with `depth` of a sample of the others, if any."""
     people = pool.shuffled(people)
     judged = people[-max(_FEWEST_JUDGED, len(people) // 4) :]
-    lists = exact_candidates(engine, pool, people[:_JUDGES], judged, depth)
+    lists = exact_candidates(executor, pool, people[:_JUDGES], judged, depth)
     return _just_below(np.where(lists.length == depth, lists.score[:, -1], -np.inf), _SHORT)
 
 
@@ -46,7 +48,7 @@ def _just_below(scores: NDArray[np.float32], share: float) -> float | None:
 
 
 def candidates_above(
-    engine: Engine,
+    executor: Executor,
     pool: Pool,
     rows: NDArray[np.int32],
     cols: NDArray[np.int32] | None,
@@ -56,14 +58,14 @@ def candidates_above(
     """As `best_candidates`, of those who score above the `floor`."""
     floored = pool.with_scorer(pool.scorer, floor)
     if cols is None and _share_above(floored, rows) > _CROWDED:  # then bars must rise as usual
-        return exact_candidates(engine, floored, rows, None, k)
+        return exact_candidates(executor, floored, rows, None, k)
 
     def swept() -> Lists:
         reducer = BestK(floored, rows, k)
-        sweep(engine, pool, rows, cols, reducer)
+        sweep(executor, pool, rows, cols, reducer)
         return reducer.lists()
 
-    return engine.kept(swept) if cols is None else swept()
+    return executor.checkpoint(swept) if cols is None else swept()
 
 
 def _share_above(pool: Pool, people: NDArray[np.int32]) -> float:

@@ -11,6 +11,7 @@ only when one sweep made them all, so a pruned matching renews all of its lists 
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,15 +19,14 @@ from numpy.typing import NDArray
 from tigermatch.kernels.heaps import Lists
 from tigermatch.kernels.vectors import LANES
 from tigermatch.rules.exclusions import Exclusions
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.solvers.floors import candidates_above, floor_among, usual_floor
 from tigermatch.solvers.queues import Queues, renewed, settle, take_stock
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.finder import TILE
-from tigermatch.sweep.forecast import announce_if_long
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.pruning import pruned_candidates
-from tigermatch.sweep.recall import stay_exact
+from tigermatch.sweep.recall import NO_PRUNING, PruningReport, stay_exact
 
 LIST_LENGTH = 24
 _FEWEST_SCANNED = 256  # people who get new lists at one time
@@ -37,24 +37,28 @@ _RECALL_DEPTH = 10  # the target of pruning is for this many of each list, which
 _STALLED = 1 / 8  # of the free places: a pruned sweep that fills fewer is the last
 
 
-def stable_matching(
-    engine: Engine, pool: Pool, capacity: NDArray[np.int32] | None = None, k: int = LIST_LENGTH
-) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
-    """The pairs, as [pair, 2], and who was seen to have an eligible candidate.
+class StableMatching(NamedTuple):
+    pairs: NDArray[np.int32]  # [pair, 2]
+    had_candidates: NDArray[np.bool_]  # who was seen to have an eligible candidate
+    pruning: PruningReport
 
-    A person is free until they have as many partners as their `capacity`, by default one.
-    """
+
+def stable_matching(
+    executor: Executor, pool: Pool, capacity: NDArray[np.int32] | None = None, k: int = LIST_LENGTH
+) -> StableMatching:
+    """A person is free until they have as many partners as their `capacity`, by default one."""
     room = np.ones(len(pool), np.int32) if capacity is None else capacity.copy()
-    search = _Search(engine, pool, room, k)
+    search = _Search(executor, pool, room, k)
     search.run()
-    return search.pairs, search.listed
+    return StableMatching(search.pairs, search.listed, search.pruning)
 
 
 class _Search:
-    def __init__(self, engine: Engine, pool: Pool, room: NDArray[np.int32], k: int) -> None:
-        self.engine, self.pool, self.room, self.k = engine, pool, room, k
+    def __init__(self, executor: Executor, pool: Pool, room: NDArray[np.int32], k: int) -> None:
+        self.executor, self.pool, self.room, self.k = executor, pool, room, k
         self.free, self.queues = pool.everyone(), Queues.empty(len(pool))
         self.pairs, self.listed = np.empty((0, 2), np.int32), np.zeros(len(pool), bool)
+        self.pruning = NO_PRUNING
 
     def run(self) -> None:
         self._renew_all()
@@ -68,7 +72,7 @@ class _Search:
             allowance = max(self._batch(), before - len(free))
             pruned = bool(self.pool.prune)
             if pruned and 2 * made < _STALLED * (2 * made + self.room.sum()):
-                stay_exact(self.engine, f"the {len(free):,} people still free want the same few")
+                self.pruning += stay_exact(f"the {len(free):,} people still free want the same few")
                 self.pool = self.pool.exact()
             if pruned or 2 * min(allowance, len(run_out)) >= len(free):
                 self._renew_all()
@@ -85,8 +89,10 @@ class _Search:
         return made, blocker
 
     def _renew_all(self) -> None:
-        engine, free, k = self.engine, self.free, self.k
-        if lists := pruned_candidates(engine, self._unmet(), free, None, k, _RECALL_DEPTH):
+        executor, free, k = self.executor, self.free, self.k
+        lists, pruning = pruned_candidates(executor, self._unmet(), free, None, k, _RECALL_DEPTH)
+        self.pruning += pruning
+        if lists:
             self._take(lists, lists.length < k)
         else:
             self.pool = self.pool.exact()
@@ -94,13 +100,16 @@ class _Search:
 
     def _length_and_floor(self) -> tuple[int, float | None]:
         """For everyone's lists. A floor spares work only where there is a screen."""
-        engine, pool, viable = self.engine, self._unmet(), self.free[self.pool.viable[self.free]]
+        executor, pool, viable = (
+            self.executor,
+            self._unmet(),
+            self.free[self.pool.viable[self.free]],
+        )
         if len(viable) < _FEWEST_FOR_A_FLOOR or pool.known or not pool.screens:
             return self.k, None
         places = max(1, int(np.median(self.room[viable])))
         k = min(_FLOORED_LENGTH * places, self.k)
-        announce_if_long(engine, pool, viable, k)
-        floor = usual_floor(engine, pool, viable, min(_SAMPLED_DEPTH * places, k))
+        floor = usual_floor(executor, pool, viable, min(_SAMPLED_DEPTH * places, k))
         return self.k if floor is None else k, floor
 
     def _renew_most_wanted(self, most: int, blocker: int, floored: bool) -> None:
@@ -129,12 +138,12 @@ class _Search:
         k: int,
         floor: float | None = None,
     ) -> None:
-        engine, pool = self.engine, self._unmet()
+        executor, pool = self.executor, self._unmet()
         if floor is None:
-            lists = best_candidates(engine, pool, rows, cols, k, 2 * k * (k > self.k))
+            lists = best_candidates(executor, pool, rows, cols, k, 2 * k * (k > self.k))
             self._take(lists, lists.length < k)
         else:
-            self._take(candidates_above(engine, pool, rows, cols, k, floor), ~pool.viable[rows])
+            self._take(candidates_above(executor, pool, rows, cols, k, floor), ~pool.viable[rows])
 
     def _take(self, lists: Lists, complete: NDArray[np.bool_]) -> None:
         self.queues = renewed(self.queues, lists, self.free, self.k)

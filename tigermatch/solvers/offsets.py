@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.participation import Absent
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.solvers.derived import Negated
 from tigermatch.solvers.greedy import stable_matching
 from tigermatch.solvers.outcome import Outcome, proof
@@ -24,28 +24,28 @@ from tigermatch.sweep.pool import Pool
 _MARGIN = 4.25
 
 
-def offset_for(engine: Engine, pool: Pool) -> float:
+def offset_for(executor: Executor, pool: Pool) -> float:
     """What to add to the scores of the eligible pairs. It does not depend on where their 0 lies."""
-    if (best := _best_score(engine, pool)) == -np.inf:
+    if (best := _best_score(executor, pool)) == -np.inf:
         return 0.0
-    worst = -_best_score(engine, pool.with_scorer(Negated(pool), None))
+    worst = -_best_score(executor, pool.with_scorer(Negated(pool), None))
     return float(np.float32((_MARGIN * (best - worst) or 1) - worst))
 
 
-def _best_score(engine: Engine, pool: Pool) -> float:
-    scores = exact_candidates(engine, pool, pool.everyone(), None, 1).entries()[2]
+def _best_score(executor: Executor, pool: Pool) -> float:
+    scores = exact_candidates(executor, pool, pool.everyone(), None, 1).entries()[2]
     return float(scores.max(initial=-np.inf))
 
 
 def without_offset(
-    engine: Engine, pool: Pool, capacity: NDArray[np.int32], outcome: Outcome, offset: float
+    executor: Executor, pool: Pool, capacity: NDArray[np.int32], outcome: Outcome, offset: float
 ) -> Outcome:
     """An outcome of the raised scores, with its bound and gap in the pool's own scores.
 
     The bound then holds for every matching that has at least as many pairs.
     """
     if (status := outcome.details["status"]) != "optimal":
-        outcome = _filled(engine, pool, capacity, outcome)
+        outcome = _filled(executor, pool, capacity, outcome)
     if "bound" not in outcome.details:
         return outcome
     total = float(pool.scorer.pairs(outcome.a, outcome.b).sum(dtype=float))
@@ -54,10 +54,12 @@ def without_offset(
     )
 
 
-def _filled(engine: Engine, pool: Pool, capacity: NDArray[np.int32], outcome: Outcome) -> Outcome:
+def _filled(
+    executor: Executor, pool: Pool, capacity: NDArray[np.int32], outcome: Outcome
+) -> Outcome:
     """With pairs for the free places that a search left when it stopped early."""
     pairs = np.stack([outcome.a, outcome.b], axis=1)
     room = (capacity - np.bincount(pairs.ravel(), minlength=len(pool))).astype(np.int32)
     rest = pool.with_rules([*pool.rules, Absent(room == 0), Exclusions(pairs)])
-    a, b = np.vstack([pairs, stable_matching(engine, rest, room)[0]]).T.copy()
+    a, b = np.vstack([pairs, stable_matching(executor, rest, room)[0]]).T.copy()
     return replace(outcome, a=a, b=b)

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.sweep.recall import NO_PRUNING, PruningReport
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -17,6 +19,7 @@ class Outcome:
     details: dict[str, Any] = field(default_factory=dict)
     odd_cycles: list[NDArray[np.int32]] = field(default_factory=list)  # the first is left out
     had_candidates: NDArray[np.bool_] | None = None  # true for those who surely have one
+    pruning: PruningReport = NO_PRUNING
 
     def noting(self, **details: Any) -> "Outcome":
         return replace(self, details=self.details | details)

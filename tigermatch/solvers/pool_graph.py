@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tigermatch.kernels.heaps import Lists
 from tigermatch.kernels.order import Bars, Side
 from tigermatch.rules.rule import Rule
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.solvers.derived import Surplus
 from tigermatch.solvers.edges import Edges, components
 from tigermatch.solvers.graphs import Renumbered, Shortlist
@@ -24,15 +24,15 @@ _ROUNDING = 2.0**-21  # of a surplus in single precision, as a share of the grea
 class PoolGraph(Renumbered):
     swept = True
 
-    def __init__(self, engine: Engine, pool: Pool) -> None:
+    def __init__(self, executor: Executor, pool: Pool) -> None:
         super().__init__(pool.keys)
-        self._engine, self._pool = engine, pool
+        self._executor, self._pool = executor, pool
 
     def shortlist(
         self, prices: NDArray[np.float64], k: int, among: NDArray[np.int32] | None = None
     ) -> Shortlist:
         rows = self.person if among is None else self.person[among]
-        lists = best_candidates(self._engine, self._priced(prices, None), rows, None, k)
+        lists = best_candidates(self._executor, self._priced(prices, None), rows, None, k)
         edges, unseen = self._listed(lists), np.full(len(prices), -np.inf)
         full = lists.length == k
         unseen[self._number[rows[full]]] = lists.score[full, -1]
@@ -53,7 +53,7 @@ class PoolGraph(Renumbered):
 
     def within(self, prices: NDArray[np.float64], slack: float, most: int) -> Edges | None:
         floor = -slack - _ROUNDING * (slack + _scale(prices))
-        pairs = _every_pair(self._engine, self._priced(prices, floor), most)
+        pairs = _every_pair(self._executor, self._priced(prices, floor), most)
         return pairs and self._edges(*pairs)
 
     def components(self, known: Edges) -> NDArray[np.int32]:
@@ -65,7 +65,7 @@ class PoolGraph(Renumbered):
             outside = paired[labels[paired] != np.bincount(labels).argmax()]
             apart = positive.with_rules([*positive.rules, _Apart(labels[self._number])])
             rows, cols = self.person[outside], self.person[paired]
-            bridges = self._listed(best_candidates(self._engine, apart, rows, cols, 1))
+            bridges = self._listed(best_candidates(self._executor, apart, rows, cols, 1))
             if not bridges.size:
                 return labels
             known = known.plus(bridges)
@@ -105,11 +105,11 @@ class _Apart(Rule):
 
 
 def _every_pair(
-    engine: Engine, pool: Pool, most: int
+    executor: Executor, pool: Pool, most: int
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]] | None:
     """The eligible pairs, unless there are over `most`."""
     reducer = _Collect(pool, most)
-    sweep(engine, pool, pool.everyone(), None, reducer)
+    sweep(executor, pool, pool.everyone(), None, reducer)
     a, b = np.concatenate([np.empty((2, 0), np.int32), *reducer.found], axis=1)
     return (a, b) if len(a) <= most else None
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.solvers.derived import Raised
 from tigermatch.solvers.edges import Edges
 from tigermatch.solvers.greedy import stable_matching
@@ -31,33 +31,30 @@ from tigermatch.solvers.sides import two_sides
 from tigermatch.solvers.wishes import Wishes
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.pruning import large_enough
-from tigermatch.sweep.recall import stay_exact
+from tigermatch.sweep.recall import NO_PRUNING, PruningReport, stay_exact
 
 COMPLETE_UP_TO = 20_000  # people
 LIST_LENGTH = 25  # beyond that, each adds this many, and stands on the list of each in return
 _ROUNDS = 30
 
 
-def prunable(engine: Engine, pool: Pool, request: Request) -> Pool:
-    """The pool, without its pruning where the request needs every pair or the pool is small."""
-    if not pool.prune:
-        return pool
-    if request.preferences != "mutual":
-        stay_exact(engine, f"with the preferences {request.preferences}, any pair may block")
-    elif request.solver not in ("auto", "greedy", "da", "roommates"):
-        stay_exact(engine, f"the solver {request.solver} needs every pair for its optimum")
-    elif large_enough(engine, pool, pool.everyone()):
-        return pool
-    return pool.exact()
+def prunable(pool: Pool, request: Request) -> tuple[Pool, PruningReport]:
+    """The pool, without its pruning where the request needs every pair."""
+    if pool.prune and request.preferences != "mutual":
+        why = f"with the preferences {request.preferences}, any pair may block"
+    elif pool.prune and request.solver not in ("auto", "greedy", "da", "roommates"):
+        why = f"the solver {request.solver} needs every pair for its optimum"
+    else:
+        return pool, NO_PRUNING
+    return pool.exact(), stay_exact(why)
 
 
 def solve_pool(
-    engine: Engine, wishes: Wishes, request: Request, proposers: NDArray[np.bool_] | None = None
+    executor: Executor, wishes: Wishes, request: Request, proposers: NDArray[np.bool_] | None = None
 ) -> Outcome:
     pool = wishes.pool
     if request.solver != "max-weight" or pool.min_score >= 0:
-        return _solve(engine, wishes, request, proposers)
+        return _solve(executor, wishes, request, proposers)
 
     def raised_by(offset: float) -> Wishes:
         return Wishes(
@@ -65,15 +62,15 @@ def solve_pool(
         )
 
     if np.isfinite(pool.min_score):  # the user has said what staying single is worth
-        outcome = _solve(engine, raised_by(-pool.min_score), request, proposers)
+        outcome = _solve(executor, raised_by(-pool.min_score), request, proposers)
         return outcome.noting(weight_offset=-pool.min_score)
-    offset = offset_for(engine, pool)
-    outcome = _solve(engine, raised_by(offset), request, proposers, offset)
-    return without_offset(engine, pool, wishes.capacity, outcome, offset)
+    offset = offset_for(executor, pool)
+    outcome = _solve(executor, raised_by(offset), request, proposers, offset)
+    return without_offset(executor, pool, wishes.capacity, outcome, offset)
 
 
 def _solve(
-    engine: Engine,
+    executor: Executor,
     wishes: Wishes,
     request: Request,
     proposers: NDArray[np.bool_] | None,
@@ -81,9 +78,9 @@ def _solve(
 ) -> Outcome:
     pool, solver, several_places = wishes.pool, request.solver, bool(wishes.capacity.max() > 1)
     if solver == "max-weight" and not several_places:
-        return heaviest_in(PoolGraph(engine, pool), offset)
+        return heaviest_in(PoolGraph(executor, pool), offset)
     if _is_greedy(request):
-        outcome = _greedy(engine, wishes)
+        outcome = _greedy(executor, wishes)
         why = "one mutual score has one stable matching"
         return outcome.noting(auto=why) if solver == "auto" else outcome
     proposing = proposing_side(pool, proposers, needs_sides(request, wishes.capacity, proposers))
@@ -92,10 +89,12 @@ def _solve(
         solver, details["auto"] = fitting_solver(proposing is not None, several_places)
 
     if pool.prune and wishes.kind == "mutual" and solver in ("da", "roommates"):
-        return _greedy(engine, wishes).noting(auto=f"it gives the pairs of {solver} and can prune")
+        return _greedy(executor, wishes).noting(
+            auto=f"it gives the pairs of {solver} and can prune"
+        )
 
     # With each tier in the order of its scores there is always a stable matching: greedy's.
-    by_score = None if wishes.kind == "directional" else cache(partial(_greedy, engine, wishes))
+    by_score = None if wishes.kind == "directional" else cache(partial(_greedy, executor, wishes))
 
     def solve(lists: Preferences) -> Outcome:
         lists = lists._replace(capacity=wishes.capacity)
@@ -106,9 +105,9 @@ def _solve(
         return outcome.noting(**details)
 
     if np.count_nonzero(pool.viable) <= COMPLETE_UP_TO:
-        return solve(complete_lists(engine, wishes.views, wishes.tau)).noting(lists="complete")
+        return solve(complete_lists(executor, wishes.views, wishes.tau)).noting(lists="complete")
 
-    return _on_growing_lists(engine, wishes, solve, by_score() if by_score else None)
+    return _on_growing_lists(executor, wishes, solve, by_score() if by_score else None)
 
 
 def needs_sides(
@@ -129,11 +128,14 @@ def proposing_side(
 
 
 def _on_growing_lists(
-    engine: Engine, wishes: Wishes, solve: Callable[[Preferences], Outcome], stable: Outcome | None
+    executor: Executor,
+    wishes: Wishes,
+    solve: Callable[[Preferences], Outcome],
+    stable: Outcome | None,
 ) -> Outcome:
     """Short lists miss some pairs that block. Those join the lists, and the solver runs again."""
     pool, everyone = wishes.pool, wishes.pool.everyone()
-    known, _ = _listed(engine, pool, everyone)
+    known, _ = _listed(executor, pool, everyone)
     if stable:
         known = known.plus(Edges(stable.a, stable.b, np.zeros(len(stable.a))))
     had = np.full(len(pool), np.inf, np.float32)
@@ -141,9 +143,9 @@ def _on_growing_lists(
         outcome = solve(lists_of(pool, wishes.view, known, wishes.tau, LIST_LENGTH))
         if rounds == _ROUNDS:
             break
-        have = np.fmax(wishes.have(engine, outcome.a, outcome.b), -np.inf)
+        have = np.fmax(wishes.have(executor, outcome.a, outcome.b), -np.inf)
         # A pair that blocks now and did not before holds someone who has become worse off.
-        blocking, cut_short = _listed(engine, wishes.blocking(have), everyone[have < had])
+        blocking, cut_short = _listed(executor, wishes.blocking(have), everyone[have < had])
         had, before, known = have.copy(), known.size, known.plus(blocking)
         had[cut_short] = np.inf
         if known.size == before:
@@ -165,10 +167,10 @@ def _is_greedy(request: Request) -> bool:
     return request.solver == "greedy" or (request.solver, request.preferences) == ("auto", "mutual")
 
 
-def _greedy(engine: Engine, wishes: Wishes) -> Outcome:
-    pairs, eligible = stable_matching(engine, wishes.pool, wishes.capacity)
+def _greedy(executor: Executor, wishes: Wishes) -> Outcome:
+    pairs, eligible, pruning = stable_matching(executor, wishes.pool, wishes.capacity)
     a, b = pairs.T.copy()
-    return Outcome("greedy", a, b, had_candidates=eligible)
+    return Outcome("greedy", a, b, had_candidates=eligible, pruning=pruning)
 
 
 def _weights(pool: Pool, lists: Preferences, pairs: Entries) -> NDArray[np.float64]:
@@ -176,11 +178,11 @@ def _weights(pool: Pool, lists: Preferences, pairs: Entries) -> NDArray[np.float
 
 
 def _listed(
-    engine: Engine, pool: Pool, people: NDArray[np.int32]
+    executor: Executor, pool: Pool, people: NDArray[np.int32]
 ) -> tuple[Edges, NDArray[np.int32]]:
     """These people's best pairs under a symmetric score, and those who may have more."""
     others = None if len(people) == len(pool) else pool.everyone()
-    lists = best_candidates(engine, pool, people, others, LIST_LENGTH)
+    lists = best_candidates(executor, pool, people, others, LIST_LENGTH)
     rows, candidates, _ = lists.entries()
     pairs = Edges(people[rows], candidates, np.zeros(len(rows))).plus()
     return pairs, people[lists.length == LIST_LENGTH]

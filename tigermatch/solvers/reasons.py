@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.driver import exact_candidates
 from tigermatch.sweep.pool import Pool
 
@@ -14,7 +14,7 @@ _LOOKS = 2048, 16384, 131072  # most people find a candidate among few, and need
 
 
 def without_candidates(
-    engine: Engine, pool: Pool, people: NDArray[np.int32]
+    executor: Executor, pool: Pool, people: NDArray[np.int32]
 ) -> NDArray[np.object_]:
     """For people with no eligible candidate, the first step that leaves them with none."""
     reasons = np.full(len(people), "", object)
@@ -34,15 +34,15 @@ def without_candidates(
     for rules in [[], *stages]:
         if (open_cases := np.flatnonzero(reasons == "")).size:
             relaxed = Pool(pool.scorer, rules, pool.keys, None)
-            if (alone := open_cases[meet_nobody(engine, relaxed, people[open_cases])]).size:
+            if (alone := open_cases[meet_nobody(executor, relaxed, people[open_cases])]).size:
                 reasons[alone] = rules[-1].reasons(people[alone]) if rules else _LITTLE_IN_COMMON
     explain(np.full(len(people), True), TOO_LOW)
     return reasons
 
 
-def meet_nobody(engine: Engine, pool: Pool, people: NDArray[np.int32]) -> NDArray[np.bool_]:
+def meet_nobody(executor: Executor, pool: Pool, people: NDArray[np.int32]) -> NDArray[np.bool_]:
     alone = np.ones(len(people), bool)
     for others in np.split(pool.shuffled(pool.everyone()), _LOOKS):
         if alone.any() and len(others):
-            alone[alone] = exact_candidates(engine, pool, people[alone], others, 1).length == 0
+            alone[alone] = exact_candidates(executor, pool, people[alone], others, 1).length == 0
     return alone

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tigermatch.intake.listings import in_order
 from tigermatch.kernels.heaps import Lists
 from tigermatch.models.scorer import Scorer
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.solvers.edges import Edges
 from tigermatch.solvers.preferences import Preferences, break_ties, linked
 from tigermatch.solvers.tiers import tiers
@@ -25,12 +25,12 @@ _ROWS_A_TASK = 512  # enough to repay the tables of all the columns
 _Rows = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float32]]  # lengths, other, merit
 
 
-def complete_lists(engine: Engine, pool: Pool, tau: float | None) -> Preferences:
+def complete_lists(executor: Executor, pool: Pool, tau: float | None) -> Preferences:
     """Everyone's eligible candidates, by what the pool's rows make of its columns."""
     people = pool.everyone()
     parts = np.array_split(people, 1 + len(people) // _ROWS_A_TASK)
-    engine.pairs_swept += len(people) ** 2
-    done = engine.in_order(pool, (partial(_sorted_rows, rows, tau) for rows in parts))
+    executor.pairs_swept += len(people) ** 2
+    done = executor.in_order(pool, (partial(_sorted_rows, rows, tau) for rows in parts))
     lengths, other, merit = map(np.concatenate, zip(*done, strict=True))
     return linked(np.append(0, lengths.cumsum()), other, merit, pool.keys)
 

@@ -11,12 +11,13 @@ from tigermatch.kernels.heaps import Lists, sort_best_first
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.order import Bars, tie, ties
 from tigermatch.kernels.vectors import LANES
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.solvers.boosted import Boosted
 from tigermatch.sweep.finder import TILE
 from tigermatch.sweep.long_lists import long_lists
 from tigermatch.sweep.pool import Known, Pool
+from tigermatch.sweep.scored import ScoredPool
 from tigermatch.sweep.tiles import allowed_scores
 
 # Top tiers lengthen with the cohort: at 100,000 synthetic people, 256 entries hold those of 97%.
@@ -71,7 +72,9 @@ def _extend(
         out[rows[k], places[k]] = first[0]
 
 
-def with_mutual_boost(engine: Engine, pool: Pool, factor: float, top: int, tau: float) -> Pool:
+def with_mutual_boost(
+    executor: Executor, pool: Pool, factor: float, top: int, tau: float
+) -> ScoredPool:
     """The pool in which a pair in each other's `top` tiers scores `factor` times as much.
 
     Someone's top tiers are the start of their list, so one bar a person says who is in them.
@@ -82,7 +85,7 @@ def with_mutual_boost(engine: Engine, pool: Pool, factor: float, top: int, tau: 
         """Gives the people whose top tiers may go on past the end of their list."""
         lists = found.lists
         tasks = (partial(_inside, lists.of(part), tau, top) for part in _parts(len(lists.owner)))
-        inside = np.concatenate([*engine.in_order(pool, tasks)])
+        inside = np.concatenate([*executor.in_order(pool, tasks)])
         closed = np.flatnonzero(inside < lists.length)
         owner, last = lists.owner[closed], inside[closed] - 1
         bars.score[owner] = lists.score[closed, last]
@@ -91,20 +94,21 @@ def with_mutual_boost(engine: Engine, pool: Pool, factor: float, top: int, tau: 
 
     length = min(len(pool) // _PEOPLE_AN_ENTRY, _LONGEST, _MOST_ENTRIES // len(pool))
     length = max(length, _SHORTEST)
-    first = long_lists(engine, pool, everyone, None, length)
+    first, pruning = long_lists(executor, pool, everyone, None, length)
     left = set_bars(first)
     while len(left):
         length *= 2 if 8 * len(left) < len(pool) else 6  # each round costs a sweep of those left
         if length * _ENTRY_COST >= len(pool):
             break
         parts = np.array_split(left, 1 + len(left) * length // _ENTRIES_AT_A_TIME)
-        longer = (long_lists(engine, pool, part, everyone, length) for part in parts)
-        left = np.concatenate([set_bars(found) for found in longer])
+        left = left[:0]
+        for part in parts:
+            longer, its_pruning = long_lists(executor, pool, part, everyone, length)
+            left, pruning = np.append(left, set_bars(longer)), pruning + its_pruning
     if len(left):
-        bars.score[left], bars.tie[left] = _scanned_bars(engine, pool, left, tau, top)
+        bars.score[left], bars.tie[left] = _scanned_bars(executor, pool, left, tau, top)
     boosted = pool.with_scorer(Boosted(pool, bars, factor), pool.min_score)
-    boosted.known = _known(engine, boosted, first, bars, factor)
-    return boosted
+    return ScoredPool(boosted.with_known(_known(executor, boosted, first, bars, factor)), pruning)
 
 
 def _parts(rows: int) -> list[NDArray[np.intp]]:
@@ -112,14 +116,14 @@ def _parts(rows: int) -> list[NDArray[np.intp]]:
 
 
 def _scanned_bars(
-    engine: Engine, pool: Pool, people: NDArray[np.int32], tau: float, top: int
+    executor: Executor, pool: Pool, people: NDArray[np.int32], tau: float, top: int
 ) -> Bars:
     """For those whose top tiers are too long for a list: from their scores with everyone."""
     if len(people) * len(pool) >= _LONG_SCAN:
         note(f"{len(people):,} people have very long top tiers. `mutual_boost = 1` is quicker.")
     size = min(max(4 * _ENTRIES_AT_A_TIME // len(pool) // LANES, 1) * LANES, TILE)
     tasks = (partial(_scan, people[at : at + size], tau, top) for at in range(0, len(people), size))
-    return Bars(*map(np.concatenate, zip(*engine.in_order(pool, tasks), strict=True)))
+    return Bars(*map(np.concatenate, zip(*executor.in_order(pool, tasks), strict=True)))
 
 
 def _scan(rows: NDArray[np.int32], tau: float, top: int, pool: Any) -> Bars:
@@ -164,7 +168,7 @@ def _raise_bars(
                 bars.score[row], bars.tie[row] = best, best_tie + np.uint64(1)
 
 
-def _known(engine: Engine, boosted: Pool, first: Known, bars: Bars, factor: float) -> Known:
+def _known(executor: Executor, boosted: Pool, first: Known, bars: Bars, factor: float) -> Known:
     """The start of each list under the boost, which spares the next sweep.
 
     Nobody off a list can now score more than its last entry, times the factor if that is within
@@ -175,7 +179,7 @@ def _known(engine: Engine, boosted: Pool, first: Known, bars: Bars, factor: floa
     last[complete] = -np.inf
     unseen = np.where(last >= bars.score, last * np.float32(factor), last)
     tasks = (partial(_boosted_start, lists.of(part), unseen[part]) for part in _parts(len(last)))
-    known = Lists(*map(np.concatenate, zip(*engine.in_order(boosted, tasks), strict=True)))
+    known = Lists(*map(np.concatenate, zip(*executor.in_order(boosted, tasks), strict=True)))
     return Known(known, complete & (known.length == lists.length))
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tigermatch.intake.listings import in_order
 from tigermatch.kernels.heaps import Lists
 from tigermatch.models.scorer import Scorer
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.solvers.derived import Blocking
 from tigermatch.solvers.score_lists import tier_heads
 from tigermatch.sweep.driver import best_candidates
@@ -48,7 +48,7 @@ class Wishes:
         return above & pool.allows(a, b) & pool.viable[a] & pool.viable[b]
 
     def have(
-        self, engine: Engine, a: NDArray[np.int32], b: NDArray[np.int32]
+        self, executor: Executor, a: NDArray[np.int32], b: NDArray[np.int32]
     ) -> NDArray[np.float32]:
         """The view that a rival must exceed: that of the last eligible partner who has a place.
 
@@ -64,7 +64,7 @@ class Wishes:
             scores, heads = self._last_raised
             changed = full[have[full] != scores[full]].astype(np.int32)
             scores[changed] = heads[changed] = have[changed]
-            self._raise_to_tier(engine, changed, heads)
+            self._raise_to_tier(executor, changed, heads)
             have[full] = heads[full]
         return have
 
@@ -77,21 +77,21 @@ class Wishes:
         """[2, person]: a score and its tier's first. From round to round few partners change."""
         return np.full((2, len(self.pool)), np.nan, np.float32)
 
-    def _lists(self, engine: Engine, people: NDArray[np.int32], length: int) -> Lists:
+    def _lists(self, executor: Executor, people: NDArray[np.int32], length: int) -> Lists:
         everyone = self.pool.everyone()
         if 2 * len(people) > len(everyone):  # each pair is then scored once for both
-            return best_candidates(engine, self.pool, everyone, None, length).of(people)
-        return best_candidates(engine, self.pool, people, everyone, length)
+            return best_candidates(executor, self.pool, everyone, None, length).of(people)
+        return best_candidates(executor, self.pool, people, everyone, length)
 
     def _raise_to_tier(
-        self, engine: Engine, people: NDArray[np.int32], have: NDArray[np.float32]
+        self, executor: Executor, people: NDArray[np.int32], have: NDArray[np.float32]
     ) -> None:
         """Replace each score by that of its tier's first member, on lists as long as it takes."""
         length = _FIRST_LENGTH
         while len(people):
             further = []
             for part in np.array_split(people, 1 + len(people) * length // _ENTRIES_AT_A_TIME):
-                lists = self._lists(engine, part, length)
+                lists = self._lists(executor, part, length)
                 rows, _, scores = lists.entries()
                 level = scores == have[part[rows]]
                 reached, first = np.unique(rows[level], return_index=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.cells import cells_of, strata_of
 from tigermatch.sweep.driver import exact_candidates
 from tigermatch.sweep.finder import TILE
@@ -68,20 +68,20 @@ def positions(people: People, among: People) -> NDArray[np.int32]:
     return position[people]
 
 
-def draw_atlas(engine: Engine, pool: Pool, rows: People, cols: People | None) -> Atlas | None:
+def draw_atlas(executor: Executor, pool: Pool, rows: People, cols: People | None) -> Atlas | None:
     """None if a sample holds too few eligible pairs to learn from."""
     others = rows if cols is None else cols
     down, across = rows[: sample_size(rows)], others[: sample_size(others)]
     sample = down, None if cols is None else across
-    a, chosen, _ = exact_candidates(engine, pool, *sample, _TRAINING_PAIRS).entries()
+    a, chosen, _ = exact_candidates(executor, pool, *sample, _TRAINING_PAIRS).entries()
     if len(a) < len(down):
         return None
     b = positions(chosen, across)
-    (space,) = engine.in_order(pool, [partial(fit_space, *sample, (a, b))])
-    places = _placed(engine, pool, space.rows, rows)
-    theirs = places if cols is None else _placed(engine, pool, space.cols, cols)
+    (space,) = executor.in_order(pool, [partial(fit_space, *sample, (a, b))])
+    places = _placed(executor, pool, space.rows, rows)
+    theirs = places if cols is None else _placed(executor, pool, space.cols, cols)
     strata = strata_of(pool, rows, others)
-    cell = cells_of(engine, space, theirs, strata.of[others])
+    cell = cells_of(executor, space, theirs, strata.of[others])
     sizes, slopes, base = np.bincount(cell), *_likelihoods(space, theirs, cell)
     stratum = np.empty(len(sizes), np.intp)
     stratum[cell] = strata.of[others]
@@ -101,7 +101,7 @@ def draw_atlas(engine: Engine, pool: Pool, rows: People, cols: People | None) ->
         bias = (np.log(density) + base).astype(np.float32)
     prior = (base + np.log(sizes * sought / len(others))).astype(np.float32)
     tasks = (partial(_levels, part, slopes, prior) for part in _parts(len(rows)))
-    level = np.concatenate([*engine.in_order(places, tasks)])
+    level = np.concatenate([*executor.in_order(places, tasks)])
     closed = ~strata.meet.diagonal()[stratum]
     return Atlas(rows, cols, places, home, cell, sizes, closed, slopes, bias, level)
 
@@ -110,9 +110,9 @@ def _parts(size: int) -> list[slice]:
     return [slice(start, start + _PEOPLE_A_TASK) for start in range(0, size, _PEOPLE_A_TASK)]
 
 
-def _placed(engine: Engine, pool: Pool, lens: Lens, people: People) -> NDArray[np.int8]:
+def _placed(executor: Executor, pool: Pool, lens: Lens, people: People) -> NDArray[np.int8]:
     tasks = (partial(_places, lens, people[part]) for part in _parts(len(people)))
-    return np.vstack([*engine.in_order(pool, tasks)])
+    return np.vstack([*executor.in_order(pool, tasks)])
 
 
 def _places(lens: Lens, people: People, pool: Pool) -> NDArray[np.int8]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.vectors import LANES
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.finder import TILE
 from tigermatch.sweep.landmarks import People, Space
 from tigermatch.sweep.pool import Pool
@@ -64,7 +64,7 @@ def cell_size(people: int) -> int:
 
 
 def cells_of(
-    engine: Engine, space: Space, places: NDArray[np.int8], strata: NDArray[np.int16]
+    executor: Executor, space: Space, places: NDArray[np.int8], strata: NDArray[np.int16]
 ) -> NDArray[np.int32]:
     """Each candidate's cell. Cells are numbered from 0 with no gap."""
     size, order = cell_size(len(places)), np.argsort(strata, kind="stable")
@@ -75,7 +75,7 @@ def cells_of(
         if (count := math.ceil(len(part) / size))
     )
     shared = places, space.importance
-    centres = [*engine.in_order(shared, training)]
+    centres = [*executor.in_order(shared, training)]
     firsts = np.cumsum([0, *map(len, centres)])
     tasks = (
         partial(_nearest, part[start : start + _PEOPLE_A_TASK], own, int(first))
@@ -83,7 +83,7 @@ def cells_of(
         for start in range(0, len(part), _PEOPLE_A_TASK)
     )
     cells = np.empty(len(places), np.int32)
-    cells[order] = np.concatenate([*engine.in_order(shared, tasks)])
+    cells[order] = np.concatenate([*executor.in_order(shared, tasks)])
     return (np.cumsum(np.bincount(cells) > 0, dtype=np.int32) - 1)[cells]
 
 

@@ -9,12 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import Lists
-from tigermatch.runtime.engine import Engine
-from tigermatch.runtime.progress import progress_bar
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Inline, Key
 from tigermatch.sweep.blocks import Block, fixed_plan, plan
 from tigermatch.sweep.finder import TILE
-from tigermatch.sweep.forecast import announce_if_long
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import BestK, Reducer, TileReducer
 from tigermatch.sweep.tiles import fold_block, fold_whole
@@ -24,7 +22,7 @@ _SHOWN_PAIRS = 200_000_000  # from here a sweep is long enough for a progress ba
 
 
 def sweep(
-    engine: Engine,
+    executor: Executor,
     pool: Pool,
     rows: NDArray[np.int32],
     cols: NDArray[np.int32] | None,
@@ -35,13 +33,13 @@ def sweep(
     With no `cols` the pairs are those among the rows, and each is scored once for both people.
     """
     cut = fixed_plan if isinstance(reducer, TileReducer) else plan
-    waves = cut(pool, rows, cols, engine.scheduler.threads, engine.block)
+    waves = cut(pool, rows, cols, executor.scheduler.threads, executor.block)
     total = sum(block.pairs for wave in waves for block in wave)
-    fold_waves(engine, pool, waves, total, reducer, cols is None)
+    fold_waves(executor, pool, waves, total, reducer, cols is None)
 
 
 def fold_waves(
-    engine: Engine,
+    executor: Executor,
     pool: Pool,
     waves: Iterable[list[Block]],
     total: int,
@@ -49,12 +47,9 @@ def fold_waves(
     mutual: bool,
 ) -> None:
     """Fold blocks of about `total` cost, for their rows and if `mutual` for their columns too."""
-    engine.sweeps += 1
-    number, blocks, held = engine.sweeps, dict[Key, Block](), dict[Key, Any]()
-    scheduler = Inline() if total <= _INLINE_PAIRS and not engine.block else engine.scheduler
-    with progress_bar(
-        engine.stage_name, total, engine.progress and total >= _SHOWN_PAIRS
-    ) as advance:
+    blocks, held = dict[Key, Block](), dict[Key, Any]()
+    scheduler = Inline() if total <= _INLINE_PAIRS and not executor.block else executor.scheduler
+    with executor.progress_bar(total, long=total >= _SHOWN_PAIRS) as advance:
 
         def finished(key: Any, result: Any) -> None:
             block = blocks[key]
@@ -62,11 +57,11 @@ def fold_waves(
                 held[key] = result
             else:
                 _merge_sides(reducer, block, result)
-            engine.pairs_swept += block.pairs
+            executor.pairs_swept += block.pairs
             advance(block.pairs * block.cost)
 
         for wave in waves:
-            blocks = {("sweep", number, *block.number): block for block in wave}
+            blocks = {("sweep", *block.number): block for block in wave}
             tasks = {key: _task(block, reducer, mutual) for key, block in blocks.items()}
             scheduler.run(pool, tasks, finished)
             if isinstance(reducer, TileReducer):
@@ -89,7 +84,7 @@ def _merge_sides(reducer: Reducer, block: Block, results: tuple[Any, Any]) -> No
 
 
 def best_candidates(
-    engine: Engine,
+    executor: Executor,
     pool: Pool,
     rows: NDArray[np.int32],
     cols: NDArray[np.int32] | None,
@@ -99,66 +94,43 @@ def best_candidates(
     """For each of `rows`, the best `k` eligible people among `cols` (or the rows), best first.
 
     If the first `likely` columns probably hold most of the best, saying so saves time.
-    A pruned pool may miss some, but a list shorter than `k` always holds all that there are.
     """
     k = max(1, min(k, len(rows if cols is None else cols)))
-    if cols is None and (lists := _from_known(engine, pool, rows, k)):
-        return lists
-    if pool.prune:
-        from tigermatch.sweep.pruning import pruned_candidates  # it builds on this module
-
-        if pruned := pruned_candidates(engine, pool, rows, cols, k):
-            return pruned
-    elif cols is None:
-        announce_if_long(engine, pool, rows, k)
-    return exact_candidates(engine, pool, rows, cols, k, likely)
-
-
-def _from_known(engine: Engine, pool: Pool, rows: NDArray[np.int32], k: int) -> Lists | None:
-    """What an earlier sweep left, with a new one for the short lists; None if most are short."""
-    if not pool.known or not np.array_equal(rows, pool.known.lists.owner):
-        return None
-    known, complete = pool.known
-    short = rows[(known.length < k) & ~complete]
-    if k > known.score.shape[1] or 2 * len(short) >= len(rows):
-        return None
-    if pool.prune and len(short) < pool.prune.min_people:
-        pool = pool.exact()  # or a note would call the whole cohort too small to prune
-    lists = known.first(k)
-    for column, new in zip(lists, best_candidates(engine, pool, short, rows, k), strict=True):
-        column[short] = new
-    return lists
+    if cols is None and (start := pool.start_of_lists(rows, k)):
+        lists, short = start
+        return lists.with_rows(short, exact_candidates(executor, pool, short, rows, k))
+    return exact_candidates(executor, pool, rows, cols, k, likely)
 
 
 def exact_candidates(
-    engine: Engine,
+    executor: Executor,
     pool: Pool,
     rows: NDArray[np.int32],
     cols: NDArray[np.int32] | None,
     k: int,
     likely: int = 0,
 ) -> Lists:
-    """As `best_candidates`, from a sweep of every pair."""
+    """As `best_candidates`, from a new sweep whatever the pool has cached."""
 
     def swept() -> Lists:
         reducer = BestK(pool, rows, k)
         for part in np.split(cols, [likely]) if cols is not None and likely else [cols]:
-            sweep(engine, pool, rows, part, reducer)
+            sweep(executor, pool, rows, part, reducer)
         return reducer.lists()
 
     # Keeping a step means a fingerprint of the whole pool, which a short one does not repay.
     long = len(rows) * len(rows if cols is None else cols) >= _SHOWN_PAIRS
-    return engine.kept(swept) if long else swept()
+    return executor.checkpoint(swept) if long else swept()
 
 
-def all_scores(engine: Engine, pool: Pool) -> NDArray[np.float64]:
+def all_scores(executor: Executor, pool: Pool) -> NDArray[np.float64]:
     """The N × N matrix of scores, eligible or not, with NaN on the diagonal."""
     people, matrix = pool.everyone(), np.empty((len(pool), len(pool)))
-    side = engine.block or TILE
+    side = executor.block or TILE
     parts = [slice(start, start + side) for start in range(0, len(pool), side)]
     blocks = list(itertools.combinations_with_replacement(parts, 2))
     tasks = (partial(_scores, people[down], people[across]) for down, across in blocks)
-    for (down, across), scores in zip(blocks, engine.in_order(pool, tasks), strict=True):
+    for (down, across), scores in zip(blocks, executor.in_order(pool, tasks), strict=True):
         matrix[down, across], matrix[across, down] = scores, scores.T
     np.fill_diagonal(matrix, np.nan)
     return matrix

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.order import Bars
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.blocks import Block, plan
 from tigermatch.sweep.finder import TILE
@@ -19,9 +19,9 @@ FEWEST_PEOPLE, LONG_SECONDS = 100_000, 60
 _MOST_MET = 16384
 
 
-def announce_if_long(engine: Engine, pool: Pool, rows: NDArray[np.int32], k: int) -> None:
-    """Only before a run's first sweep, and not to someone who has asked for pruning."""
-    if len(rows) < FEWEST_PEOPLE or engine.pairs_swept or "prune" in engine.findings:
+def announce_if_long(executor: Executor, pool: Pool, k: int) -> None:
+    """Warn that a sweep for everyone's best `k` will be long, and that pruning is quicker."""
+    if len(rows := pool.everyone()) < FEWEST_PEOPLE:
         return
     blocks = [block for wave in plan(pool, rows, None, 1, None) for block in wave]
     between = [(block.rows, block.cols) for block in blocks if block.cols is not None]
@@ -38,7 +38,7 @@ def announce_if_long(engine: Engine, pool: Pool, rows: NDArray[np.int32], k: int
         start = time.thread_time()
         fold_block(tile, bars, tally, False, True, pool)
         times.append(time.thread_time() - start)
-    if (seconds := min(times) * pairs / tile.pairs / engine.scheduler.threads) >= LONG_SECONDS:
+    if (seconds := min(times) * pairs / tile.pairs / executor.scheduler.threads) >= LONG_SECONDS:
         wait = timedelta(minutes=round(seconds / 60))
         note(
             f"Scoring all {pairs:,} pairs will take roughly {wait}. With --prune (prune=True in "

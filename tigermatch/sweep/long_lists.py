@@ -9,38 +9,40 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import Lists
 from tigermatch.kernels.order import Bars, ties
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.driver import best_candidates, sweep
-from tigermatch.sweep.forecast import announce_if_long
 from tigermatch.sweep.pool import Known, Pool
+from tigermatch.sweep.pruning import likely_candidates
+from tigermatch.sweep.recall import NO_PRUNING, PruningReport
 from tigermatch.sweep.reducers import BestK
 
 _PILOT = 8  # entries of a list in the sample
 
 
 def long_lists(
-    engine: Engine, pool: Pool, rows: NDArray[np.int32], cols: NDArray[np.int32] | None, k: int
-) -> Known:
-    """As `best_candidates`, but a list that is not complete may end before its `k`-th entry."""
+    executor: Executor, pool: Pool, rows: NDArray[np.int32], cols: NDArray[np.int32] | None, k: int
+) -> tuple[Known, PruningReport]:
+    """As `likely_candidates`, but a list that is not complete may end before its `k`-th entry."""
     others = rows if cols is None else cols
     if pool.prune or not 4 * _PILOT <= k <= len(others) // 16:
-        lists = best_candidates(engine, pool, rows, cols, k)
-        return Known(lists, lists.length < k)
-    if cols is None:
-        announce_if_long(engine, pool, rows, k)
+        lists, pruning = likely_candidates(executor, pool, rows, cols, k)
+        return Known(lists, lists.length < k), pruning
     sample = pool.shuffled(others)[: len(others) * _PILOT // k]
-    pilot, floors = best_candidates(engine, pool, rows, sample, _PILOT), pool.lowest_bars(len(pool))
+    pilot, floors = (
+        best_candidates(executor, pool, rows, sample, _PILOT),
+        pool.lowest_bars(len(pool)),
+    )
     full = pilot.of(np.flatnonzero(pilot.length == _PILOT))
     floors.score[full.owner] = full.score[:, -1]
     floors.tie[full.owner] = ties(pool.keys[full.owner], pool.keys[full.candidate[:, -1]])
 
     def swept() -> Lists:
         reducer = _BestAbove(pool, rows, k, floors)
-        sweep(engine, pool, rows, cols, reducer)
+        sweep(executor, pool, rows, cols, reducer)
         return reducer.lists()
 
-    lists = engine.kept(swept)
-    return Known(lists, (lists.length < k) & (pilot.length < _PILOT))
+    lists = executor.checkpoint(swept)
+    return Known(lists, (lists.length < k) & (pilot.length < _PILOT)), NO_PRUNING
 
 
 class _BestAbove(BestK):

@@ -12,7 +12,6 @@ from tigermatch.kernels.order import Bars
 from tigermatch.models.directional import Directional
 from tigermatch.models.scorer import Scorer, Screen
 from tigermatch.rules.rule import Rule, allowed_by
-from tigermatch.rules.vetoes import Vetoes
 from tigermatch.runtime.windows import gathered
 from tigermatch.sweep.prune_settings import PruneSettings
 
@@ -27,7 +26,8 @@ class Known(NamedTuple):
 class Pool:
     """A pair is eligible when every rule allows it and it scores above `min_score`.
 
-    With `prune`, the best candidates are looked for among the likely pairs alone.
+    It never changes once it is made. With `prune`, the best candidates are looked for among the
+    likely pairs alone.
     """
 
     def __init__(
@@ -62,6 +62,23 @@ class Pool:
 
     def with_scorer(self, scorer: Scorer, min_score: float | None) -> "Pool":
         return Pool(scorer, self.rules, self.keys, min_score, self.prune)
+
+    def with_known(self, known: Known) -> "Pool":
+        """The same pool, whose lists need not be swept for as far as `known` holds them."""
+        pool = copy.copy(self)
+        pool.known = known
+        return pool
+
+    def start_of_lists(
+        self, rows: NDArray[np.int32], k: int
+    ) -> tuple[Lists, NDArray[np.int32]] | None:
+        """The known lists of everyone, and those whose list is short of `k`; None if most are."""
+        if not self.known or not np.array_equal(rows, self.known.lists.owner):
+            return None
+        lists, complete = self.known
+        short = rows[(lists.length < k) & ~complete]
+        usable = k <= lists.score.shape[1] and 2 * len(short) < len(rows)
+        return (lists.first(k), short) if usable else None
 
     def coarse(self, most: int) -> "Pool":
         """Less the rules of the most classes, such as ages, until fewer than `most` are left."""
@@ -127,4 +144,4 @@ def _class_count(rule: Rule) -> int:
 
 
 def _screens(scorer: Scorer, rules: Sequence[Rule]) -> list[Screen]:
-    return scorer.screens(vetoes=any(isinstance(rule, Vetoes) for rule in rules))
+    return scorer.screens(vetoes=any(rule.is_vetoes for rule in rules))

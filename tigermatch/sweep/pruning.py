@@ -1,5 +1,6 @@
 """Best candidates from the likely pairs alone: a pilot, the sweep, a rescue and a measurement."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,14 +8,21 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from tigermatch.kernels.heaps import Lists
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.atlas import Atlas, draw_atlas, positions, sample_size
 from tigermatch.sweep.blocks import pairs_to_sweep
 from tigermatch.sweep.driver import exact_candidates, fold_waves
 from tigermatch.sweep.landmarks import People
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.prune_settings import PruneSettings
-from tigermatch.sweep.recall import Recall, record, share_found, stay_exact
+from tigermatch.sweep.recall import (
+    NO_PRUNING,
+    PruningReport,
+    Recall,
+    reported,
+    share_found,
+    stay_exact,
+)
 from tigermatch.sweep.rescue import Rescuable
 from tigermatch.sweep.visits import Visits
 
@@ -36,11 +44,11 @@ class Pilot(NamedTuple):
 
     @classmethod
     def fly(
-        cls, engine: Engine, pool: Pool, atlas: Atlas, people: People, k: int, depth: int
+        cls, executor: Executor, pool: Pool, atlas: Atlas, people: People, k: int, depth: int
     ) -> "Pilot":
         """For lists of `k`, of which the first `depth` count towards the recall."""
         others = atlas.rows if atlas.cols is None else atlas.cols
-        lists = exact_candidates(engine, pool, people, others, 2 * k)
+        lists = exact_candidates(executor, pool, people, others, 2 * k)
         scarce = float(np.mean(lists.length < 2 * k))
         lists = lists.first(depth)
         rows, candidates, _ = lists.entries()
@@ -58,30 +66,52 @@ class Pilot(NamedTuple):
         return needed(recall + _MARGIN * error)
 
 
-def pruned_candidates(
-    engine: Engine, pool: Pool, rows: People, cols: People | None, k: int, depth: int | None = None
-) -> Lists | None:
-    """As `best_candidates`; None where the pool is exact or pruning would not pay.
+def likely_candidates(
+    executor: Executor, pool: Pool, rows: People, cols: People | None, k: int
+) -> tuple[Lists, PruningReport]:
+    """As `best_candidates`, but pruned where the pool asks for that and it pays.
 
-    Recall is that of the first `depth` entries, by default all. A short list is still complete.
-    Among one set of people, whoever is on a list has its owner on theirs, or `k` better ones.
+    It may then miss some of the best. A list shorter than `k` always holds all that there are.
     """
-    if not pool.prune or not large_enough(engine, pool, rows, rows if cols is None else cols):
-        return None
-    depth, settings = min(depth or k, k), pool.prune
+    k = max(1, min(k, len(rows if cols is None else cols)))
+    if cols is None and (start := pool.start_of_lists(rows, k)):
+        lists, short = start
+        rest, report = likely_candidates(executor, pool, short, rows, k)
+        return lists.with_rows(short, rest), report
+    pruned, report = pruned_candidates(executor, pool, rows, cols, k)
+    return pruned or exact_candidates(executor, pool, rows, cols, k), report
+
+
+def pruned_candidates(
+    executor: Executor,
+    pool: Pool,
+    rows: People,
+    cols: People | None,
+    k: int,
+    depth: int | None = None,
+) -> tuple[Lists | None, PruningReport]:
+    """The lists of a pruned sweep; None where the pool is exact or pruning would not pay.
+
+    Recall is that of the first `depth` entries, by default all. Among one set of people, whoever
+    is on a list has its owner on theirs, or `k` better ones.
+    """
+    if not pool.prune or not all(_large_enough(pool, s) for s in (rows, cols) if s is not None):
+        return None, NO_PRUNING
+    step = partial(_pruned, executor, pool, rows, cols, k, min(depth or k, k), pool.prune)
     with threadpool_limits(1, "blas"):
-        lists, recall = engine.kept(lambda: _pruned(engine, pool, rows, cols, k, depth, settings))
-    record(engine, recall)
-    return lists
+        lists, recall = executor.checkpoint(step)
+    return lists, reported(recall)
 
 
-def large_enough(engine: Engine, pool: Pool, *sides: People) -> bool:
-    """Whether a pruned pool's sweep could repay its samples. If a run's first cannot, say so."""
-    fewest = pool.prune.min_people if pool.prune else len(pool) + 1
-    enough = all(np.count_nonzero(pool.viable[side]) >= fewest for side in sides)
-    if not enough and "prune" not in engine.findings:
-        stay_exact(engine, f"it pays only from {fewest:,} people")
-    return enough
+def exact_if_few(pool: Pool, people: People) -> tuple[Pool, PruningReport]:
+    """The pool, without its pruning if the lists of these people could not repay its samples."""
+    if not pool.prune or _large_enough(pool, people):
+        return pool, NO_PRUNING
+    return pool.exact(), stay_exact(f"it pays only from {pool.prune.min_people:,} people")
+
+
+def _large_enough(pool: Pool, people: People) -> bool:
+    return bool(pool.prune and np.count_nonzero(pool.viable[people]) >= pool.prune.min_people)
 
 
 def shuffled(pool: Pool, people: People) -> People:
@@ -101,7 +131,7 @@ def _choice(pool: Pool, rows: People, cols: People) -> int:
 
 
 def _pruned(
-    engine: Engine,
+    executor: Executor,
     pool: Pool,
     rows: People,
     cols: People | None,
@@ -111,13 +141,13 @@ def _pruned(
 ) -> tuple[Lists | None, Recall]:
     target = settings.recall
     down, across = shuffled(pool, rows), None if cols is None else shuffled(pool, cols)
-    others, before = down if across is None else across, engine.pairs_swept
+    others, before = down if across is None else across, executor.pairs_swept
     if (choice := _choice(pool, down, others)) < _LEAST_CHOICE * settings.min_people:
         why = f"the rules leave a person only about {choice:,} to choose from"
         return None, Recall(len(down), depth, target, declined=why)
     trial, check = samples(down)
-    atlas = draw_atlas(engine, pool, down, across)
-    pilot = atlas and Pilot.fly(engine, pool, atlas, trial, k, depth)
+    atlas = draw_atlas(executor, pool, down, across)
+    pilot = atlas and Pilot.fly(executor, pool, atlas, trial, k, depth)
     if pilot is None or not len(pilot.promise):
         return None, Recall(len(down), depth, target, declined="few pairs are eligible")
     visits = Visits(pilot.atlas, pilot.least_promise(target))
@@ -128,13 +158,13 @@ def _pruned(
         return None, Recall(len(down), depth, target, declined=why)
 
     reducer = Rescuable(pool, rows, k)
-    fold_waves(engine, pool, visits.waves(engine), visits.cost, reducer, cols is None)
+    fold_waves(executor, pool, visits.waves(executor), visits.cost, reducer, cols is None)
     allowance = int(_RESCUE * visits.pairs / len(others))
-    rescued = reducer.rescue(engine, pool, down, across, allowance)
+    rescued = reducer.rescue(executor, pool, down, across, allowance)
     lists = reducer.lists()
 
-    truth = exact_candidates(engine, pool, check, others, depth)
+    truth = exact_candidates(executor, pool, check, others, depth)
     owner, candidates, _ = truth.entries()
     found, error = share_found(truth, lists.holds(positions(check, rows)[owner], candidates))
-    share = (engine.pairs_swept - before) / every
+    share = (executor.pairs_swept - before) / every
     return lists, Recall(len(down), depth, target, found, error, len(check), share, rescued)

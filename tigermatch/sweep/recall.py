@@ -1,12 +1,12 @@
 """What pruning found and what it missed, for the summary and in words."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import Lists
-from tigermatch.runtime.engine import Engine
 from tigermatch.runtime.progress import note
 
 
@@ -32,20 +32,53 @@ def share_found(truth: Lists, found: NDArray[np.bool_]) -> tuple[float, float]:
     return float(share), float(np.linalg.norm(hits - share * truth.length) / len(found))
 
 
-def record(engine: Engine, recall: Recall) -> None:
-    """Add a sweep to the findings. The figures of the first pruned one stand for the run."""
+@dataclass(frozen=True)
+class PruningReport:
+    """What some steps pruned, and why others scored every pair although asked not to."""
+
+    sweeps: tuple[Recall, ...] = ()
+    exact_because: tuple[str, ...] = ()
+
+    def __add__(self, later: "PruningReport") -> "PruningReport":
+        reasons = dict.fromkeys(self.exact_because + later.exact_because)
+        return PruningReport(self.sweeps + later.sweeps, tuple(reasons))
+
+    @property
+    def approximate(self) -> bool:
+        return bool(self.sweeps)
+
+    @property
+    def recall(self) -> float:
+        """That of the first pruned sweep, which stands for the run."""
+        return round(self.sweeps[0].recall, 5) if self.sweeps else 1.0
+
+    def summary(self) -> dict[str, Any]:
+        """The entry `prune` of a summary; nothing if pruning was not asked for."""
+        entry: dict[str, Any] = {"approximate": self.approximate, "recall": self.recall}
+        if sweeps := list(map(_figures, self.sweeps)):
+            entry |= sweeps[0] | {"sweeps": sweeps}
+        if self.exact_because:
+            entry["exact_because"] = list(self.exact_because)
+        return {"prune": entry} if self.sweeps or self.exact_because else {}
+
+
+NO_PRUNING = PruningReport()
+
+
+def _figures(recall: Recall) -> dict[str, float]:
+    return {name: round(v, 5) for name, v in recall._asdict().items() if not isinstance(v, str)}
+
+
+def reported(recall: Recall) -> PruningReport:
+    """Tell the user how one sweep went."""
     if recall.declined:
-        return stay_exact(engine, f"among {recall.people:,} people, {recall.declined}")
+        return stay_exact(f"among {recall.people:,} people, {recall.declined}")
     note(
         f"{_saving(recall)} Recall@{recall.k} is {recall.recall:.3f} ± "
         f"{2 * recall.standard_error:.3f} on an exact sample of {recall.sample:,} "
         f"(target {recall.target:g})."
     )
-    figures = {name: round(v, 5) for name, v in recall._asdict().items() if not isinstance(v, str)}
-    known = _findings(engine)
-    head = {} if known["approximate"] else {"approximate": True, **figures}
-    engine.findings["prune"] = known | head | {"sweeps": [*known.get("sweeps", []), figures]}
-    return None
+    return PruningReport((recall,))
 
 
 def _saving(recall: Recall) -> str:
@@ -58,17 +91,7 @@ def _saving(recall: Recall) -> str:
     )
 
 
-def stay_exact(engine: Engine, why: str) -> None:
-    """Say that a step scores every pair although pruning was asked for."""
-    known = _findings(engine)
-    if why not in (reasons := known.get("exact_because", [])):
-        note(f"Scoring every pair instead of pruning: {why}.")
-        engine.findings["prune"] = known | {"exact_because": [*reasons, why]}
-
-
-def is_approximate(engine: Engine) -> bool:
-    return _findings(engine)["approximate"]
-
-
-def _findings(engine: Engine) -> dict[str, Any]:
-    return engine.findings.get("prune", {"approximate": False, "recall": 1.0})
+def stay_exact(why: str) -> PruningReport:
+    """Tell the user that a step scores every pair although pruning was asked for."""
+    note(f"Scoring every pair instead of pruning: {why}.")
+    return PruningReport(exact_because=(why,))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import plan
 from tigermatch.sweep.driver import fold_waves
 from tigermatch.sweep.landmarks import People
@@ -28,7 +28,7 @@ class Rescuable(BestK):
         super().merge(people, result)
 
     def rescue(
-        self, engine: Engine, pool: Pool, rows: People, cols: People | None, allowance: int
+        self, executor: Executor, pool: Pool, rows: People, cols: People | None, allowance: int
     ) -> int:
         """Make exact the lists of `allowance` people, and all short ones. Gives their number."""
         self._again, mutual = True, cols is None
@@ -38,9 +38,9 @@ class Rescuable(BestK):
         poorest = rows[np.argsort(self.bars(rows).score, kind="stable")]
         chosen = np.union1d(stars, poorest[: max(allowance - len(stars), short)])
         others = rows if cols is None else cols
-        waves = plan(pool, chosen, others, engine.scheduler.threads, engine.block)
+        waves = plan(pool, chosen, others, executor.scheduler.threads, executor.block)
         pairs = sum(block.pairs for wave in waves for block in wave)
-        fold_waves(engine, pool, waves, pairs, self, mutual)
+        fold_waves(executor, pool, waves, pairs, self, mutual)
         return len(chosen)
 
     def _stars(self, people: People) -> People:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.atlas import Atlas, Positions
 from tigermatch.sweep.blocks import LARGEST, TASKS_A_THREAD, Block
 from tigermatch.sweep.finder import TILE
@@ -34,13 +34,13 @@ class Visits:
             at_home = int((atlas.sizes * (atlas.sizes - 1) // 2)[~atlas.closed].sum())
             self.pairs, self.cost = self.pairs + at_home, self.cost + _HOME_COST * at_home
 
-    def waves(self, engine: Engine) -> Iterator[list[Block]]:
+    def waves(self, executor: Executor) -> Iterator[list[Block]]:
         """Short ones, since the driver holds the bars and the results of a whole wave."""
-        most = TASKS_A_THREAD * engine.scheduler.threads
-        for blocks in self._blocks(engine):
+        most = TASKS_A_THREAD * executor.scheduler.threads
+        for blocks in self._blocks(executor):
             yield from (blocks[start : start + most] for start in range(0, len(blocks), most))
 
-    def _blocks(self, engine: Engine) -> Iterator[list[Block]]:
+    def _blocks(self, executor: Executor) -> Iterator[list[Block]]:
         atlas = self._atlas
         others = atlas.rows if atlas.cols is None else atlas.cols
         members = _grouped(others, atlas.cell, len(atlas.sizes))
@@ -53,7 +53,7 @@ class Visits:
         parts = np.array_split(by_home, math.ceil(len(by_home) / _PEOPLE_A_TASK))
         for band, cells in self._batches():
             tasks = (partial(_visitors, part, cells, band) for part in parts)
-            found = zip(*engine.in_order(atlas, tasks), strict=True)
+            found = zip(*executor.in_order(atlas, tasks), strict=True)
             cost = _FIRST_BAND_COST if band[1] == np.inf else 1
             yield [
                 Block((c, start), visitors[start : start + LARGEST], members[c], cost)

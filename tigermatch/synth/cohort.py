@@ -47,7 +47,7 @@ wants = "seeking"
 
 
 class Recipe(Settings):
-    """What to make. The shapes other than `typical` are hard for the engine:
+    """What to make. The shapes other than `typical` are hard for the sweep:
 
     `independent` has no traits behind the answers, in `alike` everyone gives the same answers,
     and in `popular` everyone has the same wishes, so that all want the same few people.

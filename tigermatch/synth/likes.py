@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from tigermatch.intake.factors import MOST_FACTORS, Factors, Sides
-from tigermatch.runtime.engine import running_engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.settings import Settings
 
 _COMMUNITIES = 40
@@ -46,12 +46,12 @@ class LikesRecipe(Settings):
         deciding = min(total, parts_at_once * _PART)
         return int(8 * self.factors * total + 250 * self.decisions * deciding)
 
-    def true_factors(self) -> Factors:
+    def true_factors(self, executor: Executor | None = None) -> Factors:
         first, second = self.counts
         side = self._sides(np.arange(first + second))
         taste, appeal = np.empty((2, first + second, self.factors), np.float32)
         tasks = (partial(LikesRecipe._factors, number=number) for number in range(self.parts))
-        for number, part in enumerate(running_engine().in_order(self, tasks)):
+        for number, part in enumerate((executor or Executor()).in_order(self, tasks)):
             rows = slice(number * _PART, (number + 1) * _PART)
             taste[rows], appeal[rows] = part
         numbers = pd.Index(np.append(np.arange(first), np.arange(second)) + 1).astype(str)

@@ -14,5 +14,5 @@ def demo(out: o.Out = Path("demo")) -> None:
 
     inputs = out / "cohort"
     cohort(inputs, people=500)
-    match(o.Run(inputs / "export.csv", out, config=inputs / "tigermatch.toml"))
+    match(o.CohortArguments(inputs / "export.csv", out, config=inputs / "tigermatch.toml"))
     say(f"Open the report in a browser: {RunFolder(out, 'match', 'csv').file('report')}")

@@ -9,7 +9,7 @@ from tigermatch.cli import options as o
 
 @o.command(without=("model", "prune"))
 def evaluate(
-    run: o.Run,
+    given: o.CohortArguments,
     couples: learning.Couples,
     model: Annotated[
         list[str] | None,
@@ -39,11 +39,9 @@ def evaluate(
     negatives: learning.Negatives = None,
     population: learning.Population = None,
     generations: learning.Generations = None,
-) -> None:
+) -> o.Facts:
     """Judge models by how well they find known couples."""
-    from tigermatch.api.evaluate import run_evaluate
-    from tigermatch.api.protocol import protocol_of
-    from tigermatch.cli.run import working
+    from tigermatch.cli.recording import recorded_run
     from tigermatch.evaluation.result import TABLES
     from tigermatch.models.catalogue import LEARNERS
     from tigermatch.models.trained import model_path, names_file
@@ -53,21 +51,24 @@ def evaluate(
 
     models = model or []
     changes = {"folds": folds, "solvers": solver or None, "sample": sample, "analyses": analyses}
-    changes |= {"most_people": most_people, "seed": run.seed, "negatives": negatives}
+    changes |= {"most_people": most_people, "seed": given.seed, "negatives": negatives}
     changes |= {"population": population, "generations": generations}
     # The first model tells the reader what kind of evidence a table holds.
     first = LEARNERS.get(models[0], models[0]) if models else None
     files = [model_path(name) for name in models if names_file(name)]
-    with working(replace(run, model=first), "evaluate", couples, *files) as work:
-        with work.engine.stage("read"):
-            protocol = protocol_of(work.cohort, couples, models, changes)
+    with recorded_run(replace(given, model=first), "evaluate", couples, *files) as (run, record):
+        with record.stopwatch.stage("read"):
+            protocol = run.read_protocol(couples, models, changes)
         tables = {"evaluate": protocol.options, "train": protocol.training}
         more = {name: table.model_dump(mode="json") for name, table in tables.items()}
-        work.depends_on_more(more | {"models": models})
-        result = run_evaluate(work.engine, protocol)
-        work.summary.update(result.summary, model=", ".join(result.summary["models"]))
-        work.tables.update({k: table for k in TABLES if len(table := getattr(result, k))})
+        record.depends_on_more(more | {"models": models})
+        if given.dry_run:
+            return record.facts()
+        result = run.evaluate(protocol)
+        record.summary.update(result.summary, model=", ".join(result.summary["models"]))
+        record.tables.update({k: table for k in TABLES if len(table := getattr(result, k))})
         page = evaluation_html(result)
-        work.files["evaluation"] = lambda path: path.write_text(page, encoding="utf-8")
+        record.files["evaluation"] = lambda path: path.write_text(page, encoding="utf-8")
     print("\n".join(map(printable, repr(result).splitlines())))
-    say(f"Results are in {run.out}")
+    say(f"Results are in {given.out}")
+    return None

@@ -20,8 +20,7 @@ def explain(
     where: o.Where = o.Where(),
 ) -> None:
     """Show the organiser how two people come by their score."""
-    from tigermatch.api.explain import explain
-    from tigermatch.readers import read_cohort
+    from tigermatch.api.cohorts import explain, read_cohort
 
     cohort = read_cohort(source, questions, config, people=people, model=model)
     text = str(explain(cohort, a, b, model=model, seed=seed, progress=True, **asdict(where)))

@@ -47,12 +47,14 @@ def factorize(
     seed: Annotated[int | None, Option(metavar="N", help="Of the fit (default: 0).")] = None,
     table_format: o.Format = o.TableFormat.csv,
     where: o.Where = o.Where(),
-) -> None:
+    dry_run: o.DryRun = False,
+) -> o.Facts:
     """Fit factors to a log of likes and passes, as an input to recommend and match."""
-    from tigermatch.api.factorize import read_inputs, run_factorize, split_options
     from tigermatch.cli.recording import recording
+    from tigermatch.market.factorize import factorize_likes
     from tigermatch.readers import settings_of
     from tigermatch.readers.factors import factors_file
+    from tigermatch.readers.logs import read_likes, split_options
     from tigermatch.runtime.progress import say
 
     names = {"sender": sender, "receiver": receiver, "outcome": outcome, "time": time, "side": side}
@@ -61,18 +63,22 @@ def factorize(
     more = {"regularization": regularization, "one_population": one_population}
     settings = settings_of(config, people)
     columns, als = split_options({**names, **reading, **fit, **more}, settings)
-    with recording(out, "factorize", table_format, where) as record:
-        with record.engine.stage("read"):
-            likes, given = read_inputs(log, own, columns, als, settings)
+    with recording(out, "factorize", table_format, where, dry_run) as record:
+        with record.stopwatch.stage("read"):
+            likes, given = read_likes(record.executor, log, own, columns, als, settings)
             inputs = [log, settings.people, config, own and (factors_file(own) or own)]
             record.depends_on(inputs, columns.model_dump() | als.model_dump())
-        result = run_factorize(record.engine, likes, given, als)
-        record.files["factors"], found = result.save, record.engine.findings
+        if dry_run:
+            return record.facts()
+        found = factorize_likes(record.executor, record.stopwatch, likes, given, als)
+        result, counts = found.factors, found.counts
+        record.summary.update(found.summary())
+        record.files["factors"] = result.save
         if result.held_out is not None:
             record.tables["held_out"] = result.held_out
-    sides = "sides of {:,} and {:,}".format(*found["sides"]) if found["sides"] else "one population"
+    sides = "sides of {:,} and {:,}".format(*counts.sides) if counts.sides else "one population"
     say(
-        f"Likes: {found['likes']:,}. Passes: {found['passes']:,}. "
+        f"Likes: {counts.likes:,}. Passes: {counts.passes:,}. "
         f"People: {len(result.ids):,}, in {sides}."
     )
     if result.held_out is not None:
@@ -80,3 +86,4 @@ def factorize(
         say(f"AUC on held-out decisions: {aucs}.")
     again = " Give recommend and match the same people and rules." if settings.people else ""
     say(f"The factors are in {out}. They hold who liked whom: keep them private.{again}")
+    return None

@@ -36,14 +36,14 @@ def init(
     import shlex
     import tomllib
 
-    from tigermatch.api.trial import try_round
+    from tigermatch.api.cohorts import read_cohort
     from tigermatch.cli.interview import settle_by_asking
     from tigermatch.config import Config
     from tigermatch.intake.drafting.draft import Draft
     from tigermatch.intake.drafting.survey import survey
     from tigermatch.intake.drafting.writing import printable
     from tigermatch.intake.table import read_table
-    from tigermatch.readers import read_cohort
+    from tigermatch.run import Run
     from tigermatch.runtime.progress import say
 
     if encoding:
@@ -74,7 +74,7 @@ def init(
             if not (fault := str(error)).startswith(str(source)):
                 raise
         else:
-            trial = try_round(cohort)
+            trial = Run.of(cohort).try_round()
             outcome, failed = trial.words(len(cohort)), trial.failed
     _write_new(out, draft.text(outcome if failed else None))
     print("\n".join(map(printable, draft.account())))

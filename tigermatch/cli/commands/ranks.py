@@ -30,7 +30,8 @@ def build(
     top: Annotated[int | None, Option(metavar="N", help="Keep each list's first N places.")] = None,
     shard_size: Annotated[int, Option(metavar="N", help="Lists in one tree at most.")] = 1 << 22,
     where: o.Where = o.Where(),
-) -> None:
+    dry_run: o.DryRun = False,
+) -> o.Facts:
     """Build an index of rank lists, and save it as index.npz."""
     from tigermatch.cli.recording import recording
     from tigermatch.ranks.catalogue import Catalogue
@@ -39,20 +40,25 @@ def build(
     from tigermatch.runtime.atomic import erase_drafts
     from tigermatch.runtime.progress import say
 
-    with ExitStack() as held, recording(out, "ranks build", "csv", where) as record:
-        with record.engine.stage("read"):
-            form, given = read_first(source, None, config, {"distance": distance, "top": top})
+    with ExitStack() as held, recording(out, "ranks build", "csv", where, dry_run) as record:
+        with record.stopwatch.stage("read"):
+            form, given = read_first(
+                record.executor, source, None, config, {"distance": distance, "top": top}
+            )
             empty = Catalogue(form.coder, shard_size)
             settings = {"kendall": form.coder.settings.model_dump(), "shard_size": shard_size}
             record.depends_on([source], form.layout | settings)
-        with record.engine.stage("build"):
-            catalogue = empty.with_lists(record.engine, given.ids, given.places)
+        if dry_run:
+            return record.facts()
+        with record.stopwatch.stage("build"):
+            catalogue = empty.with_lists(record.executor, given.ids, given.places)
         if (out / NAME).exists():  # an update under way would put the old index back
             held.enter_context(locked(out / NAME))
             erase_drafts(out / NAME)
         record.files["index"] = lambda path: write_index(path, catalogue, form.layout)
         record.summary.update(people=catalogue.size, items=form.coder.items)
     say(f"Indexed {catalogue.size:,} lists of {form.coder.items} items in {out / NAME}")
+    return None
 
 
 @o.command(ranks)
@@ -76,7 +82,8 @@ def query(
     config: o.Config = None,
     table_format: o.Format = o.TableFormat.csv,
     where: o.Where = o.Where(),
-) -> None:
+    dry_run: o.DryRun = False,
+) -> o.Facts:
     """Find the lists within a radius or a ring, or the nearest."""
     from tigermatch.api.ranks import neighbours, new_queries, opened
     from tigermatch.cli.recording import recording
@@ -94,27 +101,32 @@ def query(
 
     def frames() -> Iterator["pd.DataFrame"]:
         yield neighbours(catalogue, names, [])
-        for batch in run_queries(record.engine, catalogue, asked, wanted, method):
+        for batch in run_queries(record.executor, catalogue, asked, wanted, method):
             totals["neighbours"] += len(batch.hits)
             totals["distance_calls"] += batch.calls
             yield from (neighbours(catalogue, names, [part]) for part in batch.pieces())
 
-    with recording(out, "ranks query", table_format, where) as record:
-        with record.engine.stage("read"):
+    with recording(out, "ranks query", table_format, where, dry_run) as record:
+        with record.stopwatch.stage("read"):
             catalogue, form = opened(index)
             wanted = requests.wanted(catalogue, 1 if radius is None else radius, inner, k, method)
             if typed:
                 names, asked = new_queries(form.typed(typed))
             elif queries:
-                names, asked = new_queries(form.read(queries, str(queries), config))
+                names, asked = new_queries(
+                    form.read(queries, str(queries), config, record.executor)
+                )
             else:
                 names, asked = requests.held_lists(catalogue, ids or catalogue.active_ids())
             settings = {"radius": radius, "inner": inner, "k": k, "method": method}
             record.depends_on([index_file(index), queries, config], settings)
+        if dry_run:
+            return record.facts()
         # The search runs as its file is written, so that the neighbours are never all in memory.
         record.files["neighbours"] = lambda path: write_parts(frames(), path)
         record.summary.update(people=catalogue.size, queries=len(names), found=totals)
     say(f"Queries: {len(names):,}. Neighbours: {totals['neighbours']:,}. Results are in {out}")
+    return None
 
 
 @o.command(ranks)
@@ -138,21 +150,19 @@ def update(
     from tigermatch.ranks.requests import held_lists
     from tigermatch.ranks.storage import save_index
     from tigermatch.readers.rank_forms import ids_in
-    from tigermatch.runtime.engine import start_engine
+    from tigermatch.runtime.executor import start_executor
     from tigermatch.runtime.progress import say
 
     if not (lists or remove or remove_all or compact):
         raise InputError("Nothing to do. Give a table of lists, --remove ID or --compact.")
-    with changing(index) as file, start_engine(**asdict(where)) as engine:
-        with engine.stage("read"):
-            catalogue, form = opened(file)
-            given = form.read(lists, str(lists), config) if lists else None
-            leaving = [*(remove or ()), *(ids_in(remove_all, form) if remove_all else ())]
-            gone = held_lists(catalogue, leaving)[0]
-        with engine.stage("update"):
-            catalogue = (updated(engine, catalogue, given) if given else catalogue).without(gone)
-            catalogue = catalogue.compacted(engine) if compact else catalogue
-            save_index(file, catalogue, form.layout)
+    with changing(index) as file, start_executor(**asdict(where)) as executor:
+        catalogue, form = opened(file)
+        given = form.read(lists, str(lists), config, executor) if lists else None
+        leaving = [*(remove or ()), *(ids_in(remove_all, form) if remove_all else ())]
+        gone = held_lists(catalogue, leaving)[0]
+        catalogue = (updated(executor, catalogue, given) if given else catalogue).without(gone)
+        catalogue = catalogue.compacted(executor) if compact else catalogue
+        save_index(file, catalogue, form.layout)
     inactive = catalogue.firsts[-1] - catalogue.size
     left = f" Old lists that stay in its file until --compact: {inactive:,}." if inactive else ""
     say(f"The index has {catalogue.size:,} lists.{left}")

@@ -34,14 +34,16 @@ def simulate(
     people: o.People = None,
     table_format: o.Format = o.TableFormat.csv,
     where: o.Where = o.Where(),
-) -> None:
+    dry_run: o.DryRun = False,
+) -> o.Facts:
     """Work out the expected matches under each ranking, and plot them."""
-    from tigermatch.api.simulate import Simulation, run_simulate
     from tigermatch.cli.recording import recording
     from tigermatch.errors import InputError
-    from tigermatch.readers import read_cohort
+    from tigermatch.market.simulate import Simulation, simulate_synthetic
+    from tigermatch.readers import load_cohort
     from tigermatch.readers.factors import factors_file
     from tigermatch.report.simulation import plot_simulation
+    from tigermatch.run import Run
     from tigermatch.runtime.progress import say
 
     if not source and (config or people):
@@ -49,15 +51,26 @@ def simulate(
     sizes = {"repliers": repliers, "applicants": applicants, "markets": markets}
     values = sizes | {"crowding": crowding or None, "beta": beta, "seed": seed}
     plan = Simulation.parse({name: v for name, v in values.items() if v is not None}, "simulate")
-    with recording(out, "simulate", table_format, where) as record:
-        with record.engine.stage("read"):
+    with recording(out, "simulate", table_format, where, dry_run) as record:
+        with record.stopwatch.stage("read"):
             cohort, inputs = None, []
             if source:
-                cohort = read_cohort(source, config=config, people=people, model="factors")
+                cohort = load_cohort(
+                    record.executor, source, config=config, people=people, model="factors"
+                )
                 named = config, cohort.config.people, cohort.config.exclude, *cohort.plan.files
                 inputs = [factors_file(source) or source, *named]
             record.depends_on(inputs, plan.model_dump(mode="json"))
-        table = record.tables["expected_matches"] = run_simulate(record.engine, cohort, plan)
+        if dry_run:
+            return record.facts()
+        if cohort is None:
+            with record.stopwatch.stage("simulate"):
+                table, beta = simulate_synthetic(record.executor, plan)
+        else:
+            run = Run(cohort, cohort.scoring({"seed": seed}), record.executor, record.stopwatch)
+            table, beta = run.simulate(plan)
+        record.tables["expected_matches"], record.summary["beta"] = table, beta
         record.files["simulation"] = lambda path: plot_simulation(table, path)
     print(table.dropna(axis=1, how="all").to_string(index=False, float_format="{:.3f}".format))
     say(f"Results are in {out}")
+    return None

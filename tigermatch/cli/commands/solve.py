@@ -47,30 +47,38 @@ def solve(
     audit: s.Audit = None,
     seed: Annotated[int, Option(metavar="N", help="Breaks ties.")] = 0,
     table_format: o.Format = o.TableFormat.csv,
-) -> None:
+    dry_run: o.DryRun = False,
+) -> o.Facts:
     """Match people by their own preference lists, or by scored pairs."""
-    from tigermatch.api.solve import run_solve
     from tigermatch.cli.recording import recording
+    from tigermatch.config import Scoring
     from tigermatch.intake.market_options import TableOptions
     from tigermatch.intake.markets import read_market
+    from tigermatch.readers.match_request import read_solve_audit
     from tigermatch.rounds.plan import run_or_pairs
     from tigermatch.runtime.progress import say
     from tigermatch.solvers.findings import verdict
+    from tigermatch.solvers.own_lists import solve_lists
     from tigermatch.solvers.request import Request
 
     request = Request.of(solver=solver, time_limit=time_limit)
     answers = {"cells": cells, "zero": zero, "numbering": numbering, "ignore": ignore or ()}
     options = TableOptions.parse(answers, "settings")
     audit = audit and run_or_pairs(audit)
-    with recording(out, "solve", table_format, o.Where()) as record:
+    with recording(out, "solve", table_format, o.Where(), dry_run) as record:
         settings = request.model_dump(exclude={"preferences"}) | {"seed": seed}
         settings |= {"proposers": proposers, "receivers_propose": receivers_propose}
         settings |= options.model_dump(mode="json", exclude_defaults=True)
-        with record.engine.stage("read"):
+        with record.stopwatch.stage("read"):
             given = read_market(source, people, proposers, options=options)
             record.depends_on([source, people, audit], settings)
         given = given.swapped() if receivers_propose else given
-        matching = run_solve(record.engine, given, request, seed, audit)
+        Scoring.parse({"seed": seed}, "settings")
+        audited = read_solve_audit(given, request, audit)
+        if dry_run:
+            return record.facts()
+        matching = solve_lists(record.stopwatch, given, request, seed, audited)
         record.summary.update(matching.summary(), model=None)
         record.tables.update(matches=matching.pairs, unmatched=matching.unmatched)
     say(f"{verdict(matching)} Results are in {out}")
+    return None

@@ -26,7 +26,8 @@ def cohort(
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same cohort.")] = 0,
     table_format: o.Format = o.TableFormat.csv,
     where: o.Where = o.Where(),
-) -> None:
+    dry_run: o.DryRun = False,
+) -> o.Facts:
     """Write a synthetic export with its questions, couples and config."""
     import pandas as pd
 
@@ -44,14 +45,17 @@ def cohort(
     def write_export(path: Path) -> None:
         planted.extend(write_in_parts(record, _write_part, recipe, recipe.parts, path))
 
-    with recording(out, "synth", table_format, where) as record:
+    with recording(out, "synth", table_format, where, dry_run) as record:
         record.summary.update(people=recipe.people, settings=recipe.model_dump())
         record.files.update(
             export=write_export, couples=lambda path: write_table(pd.concat(planted), path)
         )
         add_text(record, "tigermatch", CONFIG)
         add_text(record, "questions", json.dumps(questionnaire(), indent=1) + "\n")
+        if dry_run:
+            return {}
     say(f"Wrote {recipe.people:,} synthetic people to {record.folder.file('export')}")
+    return None
 
 
 def _write_part(number: int, path: Path, recipe: "Recipe") -> "pd.DataFrame":

@@ -25,7 +25,8 @@ def ranks(
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same lists.")] = 0,
     table_format: o.Format = o.TableFormat.csv,
     where: o.Where = o.Where(),
-) -> None:
+    dry_run: o.DryRun = False,
+) -> o.Facts:
     """Write synthetic rank lists with their config."""
     from tigermatch.cli.recording import recording
     from tigermatch.cli.synthetic import add_text, write_in_parts
@@ -34,11 +35,14 @@ def ranks(
 
     values = {"people": people, "items": items, "clusters": clusters, "dispersion": dispersion}
     recipe = RanksRecipe.parse(values | {"seed": seed}, "synth ranks")
-    with recording(out, "synth ranks", table_format, where) as record:
+    with recording(out, "synth ranks", table_format, where, dry_run) as record:
         record.summary.update(people=people, settings=recipe.model_dump())
         record.files["lists"] = partial(write_in_parts, record, _write_part, recipe, recipe.parts)
         add_text(record, "tigermatch", recipe.config())
+        if dry_run:
+            return {}
     say(f"Wrote {people:,} synthetic lists to {record.folder.file('lists')}")
+    return None
 
 
 def _write_part(number: int, path: Path, recipe: "RanksRecipe") -> None:

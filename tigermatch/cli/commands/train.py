@@ -9,7 +9,7 @@ from tigermatch.cli import options as o
 
 @o.command(without=("people", "model", "prune", "table_format"))
 def train(
-    run: o.Run,
+    given: o.CohortArguments,
     couples: learning.Couples,
     model: Annotated[
         str | None,
@@ -21,24 +21,27 @@ def train(
     negatives: learning.Negatives = None,
     population: learning.Population = None,
     generations: learning.Generations = None,
-) -> None:
+) -> o.Facts:
     """Learn a model from known couples, and write its file."""
-    from tigermatch.api.train import learner_named, lesson_of, run_train
-    from tigermatch.cli.run import working
+    from tigermatch.cli.recording import recorded_run
+    from tigermatch.learning.training import learner_named
     from tigermatch.models.catalogue import LEARNERS
     from tigermatch.report.plain import printable
     from tigermatch.runtime.progress import say
 
     learner = learner_named(model)
     changes = {"negatives": negatives, "population": population, "generations": generations}
-    with working(replace(run, model=LEARNERS[learner]), "train", couples) as work:
-        with work.engine.stage("read"):
-            lesson = lesson_of(work.cohort, work.settings, couples, changes)
-        work.depends_on_more({"learner": learner, "train": lesson.options.model_dump()})
-        trained = run_train(work.engine, work.cohort, learner, lesson)
-        work.summary.update(people=len(work.cohort))
-        work.summary.update(trained.trained.model_dump(exclude={"seal", "fingerprints", "seed"}))
-        work.files["model"] = trained.save
+    with recorded_run(replace(given, model=LEARNERS[learner]), "train", couples) as (run, record):
+        with record.stopwatch.stage("read"):
+            lesson = run.read_lesson(couples, changes)
+        record.depends_on_more({"learner": learner, "train": lesson.options.model_dump()})
+        if given.dry_run:
+            return record.facts()
+        trained = run.train(learner, lesson)
+        record.summary.update(people=len(run.cohort))
+        record.summary.update(trained.trained.model_dump(exclude={"seal", "fingerprints", "seed"}))
+        record.files["model"] = trained.save
     for line in trained.domains.round(3).reset_index().to_string(index=False).splitlines():
         print(printable(line))
-    say(f"Trained on {len(lesson.couples):,} couples. The model is {run.out / 'model.toml'}")
+    say(f"Trained on {len(lesson.couples):,} couples. The model is {given.out / 'model.toml'}")
+    return None

@@ -1,33 +1,33 @@
-"""`simulate`."""
+"""Compares rankings by the matches that they bring, in a synthetic market or a cohort."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
 
-from tigermatch.api.balance import warn_unconverged
-from tigermatch.api.options import must_be_cohort, must_fit
-from tigermatch.cohort import Cohort
 from tigermatch.errors import InputError
+from tigermatch.market.clearing import warn_unconverged
 from tigermatch.market.dense import dense_equilibrium
 from tigermatch.market.exposure import gini
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.settings import PAPERS_BETA, BalanceSettings, Beta, beta_of_chances
 from tigermatch.market.simulation import expected_matches, fused_rankings
 from tigermatch.market.sums import floor_of
-from tigermatch.runtime.engine import Engine, start_engine, take_where
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.memory import must_fit
 from tigermatch.runtime.schedulers import Inline
 from tigermatch.settings import Settings
 from tigermatch.solvers.sides import side_labels
+from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.tiles import allowed_scores
 from tigermatch.synth.market import crowded_market
 
 _BYTES_A_PAIR = 130
 _MEASURES = ["expected_matches", "gini_repliers", "gini_applicants"]
 _SYNTHETIC = ("repliers", "applicants", "crowding", "markets")
-
 Share = Annotated[float, Field(ge=0, le=1)]
 Shares = Annotated[tuple[Share, ...], BeforeValidator(lambda given: np.ravel(given).tolist())]
 Outcomes = tuple[list[tuple[str, float, float, float]], float, int]  # with a residual and sweeps
@@ -41,52 +41,43 @@ class Simulation(Settings):
     beta: Beta | None = None
     seed: int = Field(0, ge=0, lt=2**63)
 
-
-def simulate(cohort: Cohort | None = None, **options: Any) -> pd.DataFrame:
-    """Exact expected matches under each ranking, when one side applies and the other replies.
-
-    The market is a cohort of factors, or else synthetic: `repliers` (200), `applicants` (1.5
-    times as many), `crowding` (0.5, or several values) and the mean of `markets` (10). `beta`
-    (1, or for a cohort that of `recommend`) and `seed` hold for both. The other `options` say
-    where to run, as for `match`.
-    """
-    if cohort is not None:
-        must_be_cohort(cohort)
-    where = take_where(options)
-    with start_engine(**where) as engine:
-        return run_simulate(engine, cohort, Simulation.parse(options, "simulate"))
+    def refuse_synthetic_settings(self) -> None:
+        if given := [name for name in _SYNTHETIC if name in self.model_fields_set]:
+            raise InputError(f"`{given[0]}` is for a synthetic market. Leave out it or the input.")
 
 
-def run_simulate(engine: Engine, cohort: Cohort | None, plan: Simulation) -> pd.DataFrame:
-    if cohort is not None:
-        p, q, capacity = _chances(cohort, plan)
-        beta = plan.beta or beta_of_chances(float(np.nanstd(p + q.T)) / 2)
-        engine.findings["beta"] = beta
-        with engine.stage("simulate"):
-            return _table([_outcomes(engine, p, q, capacity, beta)])
-    engine.findings["beta"] = beta = plan.beta or PAPERS_BETA
+class Simulated(NamedTuple):
+    table: pd.DataFrame
+    beta: float
+
+
+def simulate_synthetic(executor: Executor, plan: Simulation) -> Simulated:
+    beta, tables = plan.beta or PAPERS_BETA, {}
     sizes = plan.repliers, plan.applicants or plan.repliers * 3 // 2
-    _must_fit(sizes[0] * sizes[1] * min(engine.scheduler.threads, plan.markets))
-    with engine.stage("simulate"):
-        tables = {}
-        for crowding in plan.crowding:
-            seeds = ([plan.seed, number] for number in range(plan.markets))
-            tasks = (partial(_synthetic, *sizes, crowding, seed) for seed in seeds)
-            tables[crowding] = _table(list(engine.in_order(beta, tasks)))
-    return pd.concat(tables, names=["crowding"]).reset_index("crowding").reset_index(drop=True)
+    _must_fit(sizes[0] * sizes[1] * min(executor.scheduler.threads, plan.markets))
+    for crowding in plan.crowding:
+        seeds = ([plan.seed, number] for number in range(plan.markets))
+        tasks = (partial(_synthetic, *sizes, crowding, seed) for seed in seeds)
+        tables[crowding] = _table(list(executor.in_order(beta, tasks)))
+    table = pd.concat(tables, names=["crowding"]).reset_index("crowding").reset_index(drop=True)
+    return Simulated(table, beta)
+
+
+def simulate_pool(
+    executor: Executor, pool: Pool, capacity: NDArray[np.int32], plan: Simulation
+) -> Simulated:
+    """Of a pool whose model has chances of a like."""
+    p, q, places = _chances(pool, capacity)
+    beta = plan.beta or beta_of_chances(float(np.nanstd(p + q.T)) / 2)
+    return Simulated(_table([_outcomes(executor, p, q, places, beta)]), beta)
 
 
 def _must_fit(pairs: int) -> None:
     must_fit(_BYTES_A_PAIR * pairs, "The lists of this market", "Simulate fewer people.")
 
 
-def _chances(cohort: Cohort, plan: Simulation) -> tuple[Floats, Floats, Floats]:
+def _chances(pool: Pool, capacity: NDArray[np.int32]) -> tuple[Floats, Floats, Floats]:
     """p and q, NaN where a pair is not eligible, and capacities. The larger side applies."""
-    if given := [name for name in _SYNTHETIC if name in plan.model_fields_set]:
-        raise InputError(f"`{given[0]}` is for a synthetic market. Leave out it or the input.")
-    pool = cohort.pool(cohort.scoring({"seed": plan.seed}))
-    if pool.scorer.chances() is None:
-        raise InputError(f"`simulate` needs factors, but the input has {cohort.evidence.kind}.")
     people = pool.shuffled(pool.everyone()[pool.viable])
     own, other = side_labels(pool)[:, people]
     sizes = np.bincount(own, minlength=other.max(initial=0) + 1)
@@ -102,25 +93,25 @@ def _chances(cohort: Cohort, plan: Simulation) -> tuple[Floats, Floats, Floats]:
             'other, set leave_out = "nobody" under [factors].'
         )
     absent: Floats = np.where(eligible, 0, np.nan)
-    capacity = cohort.plan.capacity[np.append(x, y)].astype(float)
-    return absent + one_way.block(x, y), absent.T + one_way.block(y, x), capacity
+    places = capacity[np.append(x, y)].astype(float)
+    return absent + one_way.block(x, y), absent.T + one_way.block(y, x), places
 
 
 def _synthetic(
     repliers: int, applicants: int, crowding: float, seed: list[int], beta: float
 ) -> Outcomes:
     p, q = crowded_market(repliers, applicants, crowding, seed)
-    return _outcomes(Engine(Inline()), p, q, np.ones(repliers + applicants), beta)
+    return _outcomes(Executor(Inline()), p, q, np.ones(repliers + applicants), beta)
 
 
-def _outcomes(engine: Engine, p: Floats, q: Floats, capacity: Floats, beta: float) -> Outcomes:
+def _outcomes(executor: Executor, p: Floats, q: Floats, capacity: Floats, beta: float) -> Outcomes:
     def row(name: str, ranking: Floats) -> tuple[str, float, float, float]:
         matches = expected_matches(p, q, ranking)
         return name, float(matches.sum()), gini(matches.sum(axis=0)), gini(matches.sum(axis=1))
 
     rows = [row(*ranking) for ranking in fused_rankings(p, q)]
     of_x, of_y = (np.where(np.isnan(chances), -np.inf, chances) for chances in (p, q))
-    found = dense_equilibrium(engine, of_x, of_y, capacity, BalanceSettings(beta=beta))
+    found = dense_equilibrium(executor, of_x, of_y, capacity, BalanceSettings(beta=beta))
     # p less the transfer is β·ln(μ / u²), which keeps a list's order where μ rounds to 0.
     rows.append(row("balanced", p - found.transfers))
     return rows, 0.0 if found.converged else found.residual, found.sweeps

@@ -4,10 +4,9 @@ import os
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.cohort import Cohort
-from tigermatch.config import Scoring
 from tigermatch.errors import InputError
 from tigermatch.intake.paths import as_path
 from tigermatch.market.balance import balanced_pool, known_lists, surplus_pool
@@ -18,10 +17,11 @@ from tigermatch.market.saved import CohortEquilibrium, load_equilibrium
 from tigermatch.market.settings import (
     BETA_OF_STANDARD_SCORES,
     ERROR_AT_BETA_OF_CHANCES,
+    BalanceSettings,
     beta_of_chances,
 )
 from tigermatch.market.sums import PairSpace, Sums
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.solvers.sides import side_labels
 from tigermatch.sweep.pool import Pool
@@ -30,23 +30,61 @@ Earlier = CohortEquilibrium | str | os.PathLike[str] | None
 _NEAR = 0.9  # the marginal error up to which a sample is a better start than none
 
 
+class CohortMarket(NamedTuple):
+    """Who takes part in an equilibrium, and under which settings."""
+
+    ids: pd.Index
+    capacity: NDArray[np.int32]
+    model: str
+    settings: BalanceSettings
+
+
+class Accuracy(NamedTuple):
+    """How well an equilibrium holds. The fields from `marginal_error` on may not apply."""
+
+    beta: float
+    exact: bool
+    converged: bool
+    residual: float
+    sweeps: int
+    marginal_error: float | None = None  # at the 99th percentile of a sample of people
+    newcomers: int | None = None  # those whom a saved equilibrium does not know
+    sampled: Estimate | None = None
+
+    @classmethod
+    def of(cls, record: CohortEquilibrium) -> "Accuracy":
+        return cls(record.beta, record.exact, record.converged, record.residual, record.sweeps)
+
+    def summary(self) -> dict[str, Any]:
+        known = {k: v for k, v in self._asdict().items() if v is not None and k != "sampled"}
+        return known | (self.sampled.summary() if self.sampled else {})
+
+    def in_words(self) -> str:
+        if (error := self.marginal_error) is None:
+            verdict = "converged" if self.converged else "did NOT converge"
+            measure = f"residual {self.residual:.1e}, sweeps {self.sweeps:,}"
+        else:
+            verdict = "holds" if self.converged else "does NOT hold"
+            measure = f"the marginal error is {error:.2%} at the 99th percentile of a sample"
+        return f"The equilibrium at beta {self.beta:g} {verdict}: {measure}."
+
+
 class Cleared(NamedTuple):
     problem: Problem
     log_u: Floats
     record: CohortEquilibrium
+    accuracy: Accuracy
     last: Sums | None = None
 
     def pool_for_lists(self, k: int) -> Pool:
         """Scored by log μ, with as much of the best `k` as the last sweep has shown."""
         pool = balanced_pool(self.problem, self.log_u).for_lists()
         if self.last and self.last.drawn:
-            pool.known = known_lists(pool, self.last, self.problem.capacity, k)
+            return pool.with_known(known_lists(pool, self.last, self.problem.capacity, k))
         return pool
 
 
-def read_earlier(
-    given: Earlier, cohort: Cohort, settings: Scoring, serving: bool
-) -> CohortEquilibrium | None:
+def read_earlier(given: Earlier, market: CohortMarket, serving: bool) -> CohortEquilibrium | None:
     """A saved equilibrium, if it can serve this cohort's lists or start its run."""
     if given is None:
         return None
@@ -56,9 +94,9 @@ def read_earlier(
             "tigermatch.equilibrium(cohort), or its file."
         )
     saved = given if isinstance(given, CohortEquilibrium) else load_equilibrium(as_path(given))
-    if (saved.model, saved.beta) != (settings.model, settings.balance.beta or saved.beta):
+    if (saved.model, saved.beta) != (market.model, market.settings.beta or saved.beta):
         fault = f"is of the model {saved.model} at beta {saved.beta:g}"
-    elif np.isnan(saved.potentials(cohort.ids)).all():
+    elif np.isnan(saved.potentials(market.ids)).all():
         fault = "has nobody of this cohort"
     else:
         return saved
@@ -69,31 +107,30 @@ def read_earlier(
 
 
 def cleared(
-    engine: Engine, cohort: Cohort, pool: Pool, settings: Scoring, start: CohortEquilibrium | None
+    executor: Executor, market: CohortMarket, pool: Pool, start: CohortEquilibrium | None
 ) -> Cleared:
-    """The equilibrium of everyone. What is known of its accuracy goes into the findings."""
-    if pool.scorer.chances() is not None and not (
-        settings.balance.beta or settings.balance.max_error
-    ):
-        settings = settings.changed({"balance": {"max_error": ERROR_AT_BETA_OF_CHANCES}})
-    market, balance = surplus_pool(pool), settings.balance
-    space = repeated_space(engine, market, taking_part(market, cohort.plan.capacity), balance)
-    problem = _problem(engine, cohort, market, settings, _utility(space, pool, balance.beta))
+    """The equilibrium of everyone."""
+    surplus = surplus_pool(pool)
+    space = repeated_space(
+        executor, surplus, taking_part(surplus, market.capacity), market.settings
+    )
+    utility, balance = _with_defaults(space, pool, market.settings)
+    problem = _problem(executor, market._replace(settings=balance), surplus, utility)
     guess = estimate(problem) if worth_sampling(pool) else None
     sampled = guess if guess and guess.marginal_error <= balance.allowed_error else None
     if sampled:
         solution = sampled.solution
     else:
-        solution = problem.clear(_start(problem, cohort, start, guess), space)
+        solution = problem.clear(_start(problem, market, start, guess), space)
     log_u, residual, sweeps, last = solution
     converged = bool(sampled) or residual <= balance.tolerance
     if not converged:
         warn_unconverged(residual, sweeps)
     record = CohortEquilibrium(
-        cohort.ids[people := np.sort(problem.people)],
+        market.ids[people := np.sort(problem.people)],
         log_u[people],
         np.exp(np.minimum(2 * log_u[people] - np.log(problem.capacity[people]), 0)),
-        settings.model,
+        market.model,
         problem.utility.beta,
         problem.utility.centre,
         problem.utility.unit,
@@ -102,12 +139,13 @@ def cleared(
         residual,
         sweeps,
     )
-    engine.findings["equilibrium"] = _accuracy(record) | (sampled.findings() if sampled else {})
-    return Cleared(problem, log_u, record, last)
+    error = sampled.marginal_error if sampled else None
+    accuracy = Accuracy.of(record)._replace(marginal_error=error, sampled=sampled)
+    return Cleared(problem, log_u, record, accuracy, last)
 
 
 def _start(
-    problem: Problem, cohort: Cohort, saved: CohortEquilibrium | None, missed: Estimate | None
+    problem: Problem, market: CohortMarket, saved: CohortEquilibrium | None, missed: Estimate | None
 ) -> Floats | None:
     """Where the exact sweeps begin: at a saved equilibrium, or at a sample that came near."""
     near = missed.solution.log_u if missed and missed.marginal_error < _NEAR else None
@@ -120,42 +158,41 @@ def _start(
             f"which is {problem.utility.beta:g}{accept * (near is not None)}."
         )
     if saved and saved.beta == problem.utility.beta:
-        return saved.potentials(cohort.ids)
+        return saved.potentials(market.ids)
     if saved:
         note(f"The saved equilibrium is at beta {saved.beta:g}, so this run starts afresh.")
     return near
 
 
 def served(
-    engine: Engine,
-    cohort: Cohort,
+    executor: Executor,
+    market: CohortMarket,
     pool: Pool,
-    settings: Scoring,
     saved: CohortEquilibrium,
     chosen: NDArray[np.int32],
 ) -> Cleared:
     """A saved equilibrium as it stands, checked on the chosen people against today's market."""
     utility = Utility(saved.centre, saved.unit, saved.beta, saved.centre)
-    problem = _problem(engine, cohort, surplus_pool(pool), settings, utility)
-    known = saved.potentials(cohort.ids)
+    problem = _problem(executor, market, surplus_pool(pool), utility)
+    known = saved.potentials(market.ids)
     log_u = problem.completed(known)
     people = checked_people(problem.people[np.isin(problem.people, chosen)])
     errors = problem.marginal_errors(people, log_u)
     # The error that a sampled equilibrium was allowed is no sign of change.
-    allowed = max(settings.balance.allowed_error, 0 if saved.exact else 2 * saved.residual)
+    allowed = max(market.settings.allowed_error, 0 if saved.exact else 2 * saved.residual)
     if not (holds := (error := high_error(errors)) <= allowed):
         note(
             f"The saved equilibrium misses the chosen people's capacities by up to {error:.1%}. "
             "Run `recommend --balance` for everyone to renew it."
         )
-    engine.findings["equilibrium"] = _accuracy(saved) | {
-        "converged": saved.converged and holds,
-        "residual": float(errors.max(initial=0)),
-        "sweeps": 0,
-        "marginal_error": error,
-        "newcomers": int(np.isnan(known[problem.people]).sum()),
-    }
-    return Cleared(problem, log_u, saved)
+    accuracy = Accuracy.of(saved)._replace(
+        converged=saved.converged and holds,
+        residual=float(errors.max(initial=0)),
+        sweeps=0,
+        marginal_error=error,
+        newcomers=int(np.isnan(known[problem.people]).sum()),
+    )
+    return Cleared(problem, log_u, saved, accuracy)
 
 
 def warn_unconverged(residual: float, sweeps: int) -> None:
@@ -165,22 +202,20 @@ def warn_unconverged(residual: float, sweeps: int) -> None:
     )
 
 
-def _accuracy(record: CohortEquilibrium) -> dict[str, Any]:
-    names = "beta", "exact", "converged", "residual", "sweeps"
-    return {name: getattr(record, name) for name in names}
+def _problem(executor: Executor, market: CohortMarket, surplus: Pool, utility: Utility) -> Problem:
+    capacity = market.capacity.astype(float)
+    return Problem(executor, surplus, utility, capacity, side_labels(surplus), market.settings)
 
 
-def _problem(
-    engine: Engine, cohort: Cohort, market: Pool, settings: Scoring, utility: Utility
-) -> Problem:
-    capacity = cohort.plan.capacity.astype(float)
-    return Problem(engine, market, utility, capacity, side_labels(market), settings.balance)
-
-
-def _utility(space: PairSpace, model: Pool, beta: float | None) -> Utility:
-    """Chances count as they are, and any other score is standardised."""
-    few = PairSpace(space.engine, space.pool, checked_people(space.rows), space.rows)
-    if model.scorer.chances() is not None:
-        return Utility(0.0, 1.0, beta or beta_of_chances(few.moments().spread), 1.0)
-    mean, spread, greatest = (few if worth_sampling(model) else space).moments()
-    return Utility(mean, spread or 1.0, beta or BETA_OF_STANDARD_SCORES, greatest)
+def _with_defaults(
+    space: PairSpace, model: Pool, settings: BalanceSettings
+) -> tuple[Utility, BalanceSettings]:
+    """Chooses β where none is given. Chances count as they are; other scores are standardised."""
+    few = PairSpace(space.executor, space.pool, checked_people(space.rows), space.rows)
+    if model.scorer.chances() is None:
+        mean, spread, greatest = (few if worth_sampling(model) else space).moments()
+        beta = settings.beta or BETA_OF_STANDARD_SCORES
+        return Utility(mean, spread or 1.0, beta, greatest), settings
+    if not settings.beta and not settings.max_error:  # no sample is accurate at so low a β
+        settings = settings.model_copy(update={"max_error": ERROR_AT_BETA_OF_CHANCES})
+    return Utility(0.0, 1.0, settings.beta or beta_of_chances(few.moments().spread), 1.0), settings

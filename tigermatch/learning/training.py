@@ -1,18 +1,16 @@
-"""`train`."""
+"""From a cohort and its known couples to a trained model."""
 
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.api.options import running
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config, Scoring
 from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.evaluation.candidates import Candidates
-from tigermatch.intake.couples import read_couples
-from tigermatch.intake.pairs import PairsSource
 from tigermatch.learning.examples import Lesson
 from tigermatch.learning.learners import FEWEST_COUPLES, learn, one_blas_thread
 from tigermatch.learning.marks import Marker
@@ -20,24 +18,11 @@ from tigermatch.models.catalogue import LEARNERS
 from tigermatch.models.trained import TrainedModel
 from tigermatch.rounds.plan import NO_PAIRS
 from tigermatch.rounds.requests import NO_REQUESTS
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.settings import Settings
 
 S = TypeVar("S", bound=Settings)
-
-
-def train(
-    cohort: Cohort, couples: PairsSource, model: str | None = None, **options: Any
-) -> TrainedModel:
-    """Learn a model from known couples: a table of two id columns, or pairs of ids.
-
-    `model` is soft-gated (the default), evolutionary, learned-baseline or learned-pam. `options`
-    are those of `match` and the settings of `[train]`.
-    """
-    learner, own = learner_named(model), taken(options, "train")
-    with running(cohort, options | {"model": LEARNERS[learner]}) as (engine, settings):
-        return run_train(engine, cohort, learner, lesson_of(cohort, settings, couples, own))
 
 
 def learner_named(name: str | None) -> str:
@@ -67,12 +52,11 @@ def first_round(cohort: Cohort) -> Cohort:
 
 
 def allowed_couples(
-    cohort: Cohort, source: PairsSource, seed: int
+    cohort: Cohort, couples: NDArray[np.int32], seed: int
 ) -> tuple[Candidates, NDArray[np.int32], int]:
     """The couples whom the rules allow, in a seeded order, and how many others there were."""
     rules = *cohort.rules, *first_round(cohort).plan.rules()
     candidates = Candidates(rules, cohort.people.keys(seed))
-    couples = read_couples(source, cohort.people, cohort.config.encoding)
     allowed = candidates.meet(*couples.T.copy())
     if barred := int(np.count_nonzero(~allowed)):
         note(f"{barred:,} of {len(couples):,} couples are left out: the rules keep them apart.")
@@ -80,10 +64,10 @@ def allowed_couples(
 
 
 def lesson_of(
-    cohort: Cohort, settings: Scoring, source: PairsSource, changes: dict[str, Any]
+    cohort: Cohort, settings: Scoring, couples: NDArray[np.int32], changes: dict[str, Any]
 ) -> Lesson:
     options = amended(cohort.config.train, changes)
-    candidates, couples, _ = allowed_couples(cohort, source, settings.seed)
+    candidates, couples, _ = allowed_couples(cohort, couples, settings.seed)
     if len(couples) < FEWEST_COUPLES:
         raise InputError(
             f"Too few couples to train on: there are {len(couples)}, and a learner with its "
@@ -95,9 +79,9 @@ def lesson_of(
     return Lesson(cohort.answers, settings, candidates, sample, options, settings.seed)
 
 
-def run_train(engine: Engine, cohort: Cohort, learner: str, lesson: Lesson) -> TrainedModel:
-    with engine.stage("train"), one_blas_thread():
-        values = learn(engine, learner, lesson.alone())
+def trained_model(executor: Executor, ids: pd.Index, learner: str, lesson: Lesson) -> TrainedModel:
+    with one_blas_thread():
+        values = learn(executor, learner, lesson.alone())
     if values["trained"]["fit"].get("converged") is False:
         note("The fit stopped before it converged. More `iterations` under [train] may help.")
     if set(values["trained"]["modes"].values()) == {"irrelevant"}:
@@ -105,5 +89,5 @@ def run_train(engine: Engine, cohort: Cohort, learner: str, lesson: Lesson) -> T
             "No domain tells these couples from other pairs, so the model has learned nothing. "
             "Give more couples, or keep to a fixed model."
         )
-    values["trained"] |= Marker(cohort.ids, lesson.answers).record(lesson.couples)
+    values["trained"] |= Marker(ids, lesson.answers).record(lesson.couples)
     return TrainedModel(values)

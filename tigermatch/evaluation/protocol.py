@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pandas.api.types import is_list_like
 
-from tigermatch.api.train import allowed_couples, amended, first_round, taken
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError, quoted
@@ -17,11 +16,11 @@ from tigermatch.evaluation.candidates import Candidates
 from tigermatch.evaluation.result import CHANCE
 from tigermatch.evaluation.settings import EvaluateSettings
 from tigermatch.intake.answers import Answers
-from tigermatch.intake.pairs import PairsSource
 from tigermatch.learning.examples import Lesson
 from tigermatch.learning.learners import FEWEST_COUPLES
 from tigermatch.learning.marks import Marker
 from tigermatch.learning.settings import TrainSettings
+from tigermatch.learning.training import allowed_couples, amended, first_round, taken
 from tigermatch.models.catalogue import LEARNERS
 from tigermatch.models.trained import TrainedModel
 from tigermatch.runtime.progress import note
@@ -77,14 +76,14 @@ class Protocol:
 
 
 def protocol_of(
-    cohort: Cohort, source: PairsSource, models: Models, changes: dict[str, Any]
+    cohort: Cohort, couples: NDArray[np.int32], models: Models, changes: dict[str, Any]
 ) -> Protocol:
     """`changes` are to `[evaluate]`, `[train]` and the scoring settings."""
     changes, cohort = changes | {"prune": False, "balance": False}, first_round(cohort)
     options = amended(cohort.config.evaluate, taken(changes, "evaluate"))
     training = amended(cohort.config.train, taken(changes, "train"))
     seed = cohort.config.changed({"seed": changes.get("seed"), "model": "baseline"}).seed
-    candidates, couples, left_out = allowed_couples(cohort, source, seed)
+    candidates, couples, left_out = allowed_couples(cohort, couples, seed)
     if len(couples) < 2:
         raise InputError(f"Too few couples to evaluate: there are {len(couples)}. Give 2 at least.")
     affordable = np.clip(_PAIRS_RANKED // (2 * len(cohort)), _LEAST_SAMPLE, _MOST_SAMPLE)

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from tigermatch.api.options import running, scored_pool
-from tigermatch.cohort import Cohort
 from tigermatch.rules.participation import Absent
+from tigermatch.runtime.executor import Executor
 from tigermatch.solvers.greedy import stable_matching
 from tigermatch.solvers.reasons import meet_nobody, without_candidates
+from tigermatch.sweep.pool import Pool
 
 _MOST_PEOPLE = 2000  # of a larger cohort, a sample of this size is tried
 
@@ -31,16 +32,14 @@ class Trial(NamedTuple):
         return f"A trial matched {self.matched:,} of {tried} people." + why * bool(self.alone)
 
 
-def try_round(cohort: Cohort) -> Trial:
-    """The stable matching under the cohort's rules."""
-    with running(cohort, {"progress": False}) as (engine, settings):
-        pool = scored_pool(engine, cohort, settings)
-        sample = np.sort(pool.shuffled(pool.everyone())[:_MOST_PEOPLE])
-        others = ~np.isin(pool.everyone(), sample)
-        part = pool.with_rules([*pool.rules, Absent(others)]) if others.any() else pool
-        pairs = stable_matching(engine, part, cohort.plan.capacity * ~others)[0]
-        single = np.setdiff1d(sample, pairs).astype(np.int32)
-        alone = single[meet_nobody(engine, pool, single)]
-        reasons = pd.Series(without_candidates(engine, pool, alone), dtype=str)
+def try_round(executor: Executor, pool: Pool, capacity: NDArray[np.int32]) -> Trial:
+    """The stable matching under the pool's rules."""
+    sample = np.sort(pool.shuffled(pool.everyone())[:_MOST_PEOPLE])
+    others = ~np.isin(pool.everyone(), sample)
+    part = pool.with_rules([*pool.rules, Absent(others)]) if others.any() else pool
+    pairs = stable_matching(executor, part, capacity * ~others).pairs
+    single = np.setdiff1d(sample, pairs).astype(np.int32)
+    alone = single[meet_nobody(executor, pool, single)]
+    reasons = pd.Series(without_candidates(executor, pool, alone), dtype=str)
     reason = reasons.mode().iloc[0] if len(alone) else ""
     return Trial(len(sample), len(sample) - len(single), len(alone), reason)

@@ -1,4 +1,4 @@
-"""`tensors`: per-domain features of every pair, or of chosen pairs."""
+"""Per-domain features of every pair, or of chosen pairs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,15 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.api.options import must_be_cohort, must_fit, running
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError, quoted, suggestion
-from tigermatch.intake.names import Names
-from tigermatch.intake.pairs import read_pairs
-from tigermatch.intake.table import Source
 from tigermatch.models.tensors import FEATURES, WIDTH, Features
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.memory import must_fit
 
 _SIDE = 512  # people along the side of a block
 _PAIRS_A_TASK = _SIDE**2
@@ -52,13 +49,12 @@ class Tensors:
         return _by_name(self.stacked.compute(**options))
 
 
-def tensors(cohort: Cohort, **settings: Any) -> Tensors:
+def lazy_tensors(cohort: Cohort, settings: Scoring) -> Tensors:
     """The features of all pairs, built block by block when they are computed."""
     import dask
     import dask.array as da
 
-    must_be_cohort(cohort)
-    features = dask.delayed(_features(cohort, cohort.scoring(settings)), traverse=False)
+    features = dask.delayed(_features(cohort, settings), traverse=False)
     # Dask holds an entry for every block, so the blocks of a large cohort are larger.
     people = da.arange(len(cohort), chunks=max(_SIDE, len(cohort) // 1000), dtype=np.int32)
     extra = {"d": len(cohort.answers.domains), "f": WIDTH}
@@ -69,13 +65,7 @@ def tensors(cohort: Cohort, **settings: Any) -> Tensors:
     return Tensors(cohort.ids, cohort.answers.domains, stacked)
 
 
-def pair_tensors(cohort: Cohort, pairs: Source, **options: Any) -> pd.DataFrame:
-    """The features of the pairs in a table of two id columns, one row a pair and domain."""
-    with running(cohort, options) as (engine, settings):
-        return pd.concat(listed_tensors(engine, cohort, settings, pairs), ignore_index=True)
-
-
-def dense_tensors(engine: Engine, cohort: Cohort, settings: Scoring) -> dict[str, NDArray[Any]]:
+def dense_tensors(executor: Executor, cohort: Cohort, settings: Scoring) -> dict[str, NDArray[Any]]:
     n, domains = len(cohort), cohort.answers.domains
     _must_fit_dense(n, len(domains), copies=1)
     stacked, people = (
@@ -85,28 +75,21 @@ def dense_tensors(engine: Engine, cohort: Cohort, settings: Scoring) -> dict[str
     strips = np.array_split(people, min(n, 1 + n * n // _PAIRS_A_TASK))
     tasks = (partial(Features.block, rows=rows, cols=people) for rows in strips)
     for rows, block in zip(
-        strips, engine.in_order(_features(cohort, settings), tasks), strict=True
+        strips, executor.in_order(_features(cohort, settings), tasks), strict=True
     ):
         stacked[rows] = block
     return {"ids": cohort.ids.to_numpy(str), "domains": np.array(domains), **_by_name(stacked)}
 
 
 def listed_tensors(
-    engine: Engine, cohort: Cohort, settings: Scoring, source: Source
+    executor: Executor, cohort: Cohort, settings: Scoring, pairs: NDArray[np.int32]
 ) -> Iterator[pd.DataFrame]:
-    """The pairs are read at once, and their features as the frames are asked for."""
-    pairs = read_pairs(source, Names.of(cohort.people), cohort.config.encoding)
-    return _frames(engine, cohort, settings, pairs)
-
-
-def _frames(
-    engine: Engine, cohort: Cohort, settings: Scoring, pairs: NDArray[np.int32]
-) -> Iterator[pd.DataFrame]:
+    """A row for each pair and domain, in several frames that are made as they are asked for."""
     domains = cohort.answers.domains
     parts = [part.T.copy() for part in np.array_split(pairs, 1 + len(pairs) // _PAIRS_A_TASK)]
     tasks = (partial(Features.pairs, a=a, b=b) for a, b in parts)
     for (a, b), values in zip(
-        parts, engine.in_order(_features(cohort, settings), tasks), strict=True
+        parts, executor.in_order(_features(cohort, settings), tasks), strict=True
     ):
         table: dict[str, Any] = {
             "a": cohort.ids[a.repeat(len(domains))],

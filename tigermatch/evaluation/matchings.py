@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tigermatch.api.match import run_match
-from tigermatch.api.protocol import Protocol
 from tigermatch.config import Scoring
+from tigermatch.evaluation.protocol import Protocol
 from tigermatch.evaluation.subset import Subset
-from tigermatch.people import People
 from tigermatch.report.pairs import matched_pairs
+from tigermatch.rounds.matching import MatchRequest, audited, solve_round
 from tigermatch.rounds.plan import BY_PERSON
-from tigermatch.runtime.engine import Engine
+from tigermatch.runtime.executor import Executor
+from tigermatch.solvers.wishes import Wishes
 from tigermatch.sweep.pool import Pool
 
 
@@ -43,7 +43,7 @@ class Matched(NamedTuple):
 
 
 def matchings_of(
-    engine: Engine,
+    executor: Executor,
     protocol: Protocol,
     subset: Subset,
     pool: Pool,
@@ -52,13 +52,16 @@ def matchings_of(
 ) -> Iterator[Matched]:
     """One for each solver. Only the couples `held_out` can be recovered."""
     cohort, people = protocol.cohort, subset.people
-    plan = {k: getattr(cohort.plan, k)[people] for k in BY_PERSON}
-    part = replace(cohort, people=People(cohort.ids[people]), plan=replace(cohort.plan, **plan))
+    ids = cohort.ids[people]
+    plan = replace(cohort.plan, **{k: getattr(cohort.plan, k)[people] for k in BY_PERSON})
     couples = {*map(frozenset, subset.couples[held_out].tolist())}
     for request in protocol.requests.values():
+        request.check(plan.capacity)
+        wishes = Wishes(subset.pool(pool), request.preferences, settings.tau, plan.capacity)
         with _without_notes():
-            found = run_match(engine, part, subset.pool(pool), settings, request)
-        pairs = np.stack(matched_pairs(part.ids, found), axis=1).tolist()
+            outcome = solve_round(executor, plan, wishes, MatchRequest(request))
+            found = audited(executor, ids, plan, wishes, outcome)
+        pairs = np.stack(matched_pairs(ids, found), axis=1).tolist()
         recovered = len(couples.intersection(map(frozenset, pairs)))
         quality = found.match_rate, found.total_weight, found.blocking_pairs
         status = found.details.get("status", "odd cycles" if found.odd_cycles else "")

@@ -1,4 +1,4 @@
-"""`evaluate`: the protocol of Alam's section 6."""
+"""Judges models by how well they find known couples: the protocol of Alam's section 6."""
 
 from collections import defaultdict
 from typing import Any
@@ -6,66 +6,52 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tigermatch.api.matchings import Matched, matchings_of
-from tigermatch.api.options import running, scored_pool
-from tigermatch.api.protocol import Contender, Models, Protocol, protocol_of
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.errors import InputError, listed
 from tigermatch.evaluation import analyses
+from tigermatch.evaluation.matchings import Matched, matchings_of
 from tigermatch.evaluation.metrics import Metric, joined, metrics_of
+from tigermatch.evaluation.protocol import Contender, Protocol
 from tigermatch.evaluation.ranks import Standing, Trial
 from tigermatch.evaluation.resampling import Resampler
 from tigermatch.evaluation.result import CHANCE, MANY_TIES, Evaluation, hit_curve, metric_tables
 from tigermatch.evaluation.subset import Subset
 from tigermatch.intake.answers import Answers
-from tigermatch.intake.pairs import PairsSource
 from tigermatch.learning.folds import cross_validated
 from tigermatch.learning.learners import one_blas_thread
 from tigermatch.models.trained import TrainedModel
-from tigermatch.runtime.engine import Engine, take_where
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
+from tigermatch.runtime.stopwatch import Stopwatch
+from tigermatch.sweep.scored import with_final_scores
 
 _COLUMNS = analyses.COLUMNS | {"matchings": ("model", "solver", *Matched._fields)}
 
 
-def evaluate(
-    cohort: Cohort, couples: PairsSource, models: Models = None, **options: Any
-) -> Evaluation:
-    """Judge models by how well they find known couples: a table of two id columns, or pairs.
-
-    `models` are names, model files or results of `train`, perhaps in a mapping from labels; by
-    default, all that apply. A learner's name means cross-validation. `options` are those of
-    `match` and the settings of `[evaluate]` and `[train]`.
-    """
-    where = take_where(options)
-    model = options.pop("model", None)
-    models = model if models is None else models
-    with running(cohort, where) as (engine, _):
-        return run_evaluate(engine, protocol_of(cohort, couples, models, options))
-
-
-def run_evaluate(engine: Engine, protocol: Protocol) -> Evaluation:
-    folds, not_judged = _trained(engine, protocol)
+def evaluation_of(executor: Executor, stopwatch: Stopwatch, protocol: Protocol) -> Evaluation:
+    folds, not_judged = _trained(executor, stopwatch, protocol)
     for why in dict.fromkeys(not_judged.values()):
         note(f"Not judged: {listed(name for name in not_judged if not_judged[name] == why)}. {why}")
-    with engine.stage("ranks"):
-        study = _Study(engine, protocol)
+    with stopwatch.stage("ranks"):
+        study = _Study(executor, stopwatch, protocol)
     for contender in protocol.contenders:
         if contender.name not in not_judged:
             study.add(contender, folds.get(contender.name) or [contender.settings])
-    with engine.stage("statistics"):
+    with stopwatch.stage("statistics"):
         return study.result(not_judged)
 
 
-def _trained(engine: Engine, protocol: Protocol) -> tuple[dict[str, list[Scoring]], dict[str, str]]:
+def _trained(
+    executor: Executor, stopwatch: Stopwatch, protocol: Protocol
+) -> tuple[dict[str, list[Scoring]], dict[str, str]]:
     """Each learner's model for each fold; and the learners that have none, with the reason."""
     learners = {c.name: (c.learner, c.settings) for c in protocol.contenders if c.learner}
     folds, not_judged = dict[str, list[Scoring]](), dict(protocol.not_judged)
     if not learners:
         return folds, not_judged
-    with engine.stage("train"), one_blas_thread():
-        results = cross_validated(engine, protocol.lesson(), learners, protocol.options.folds)
+    with stopwatch.stage("train"), one_blas_thread():
+        results = cross_validated(executor, protocol.lesson(), learners, protocol.options.folds)
     for name, models in results.items():
         if not isinstance(models, str):
             folds[name] = [learners[name][1].changed({"model": TrainedModel(m)}) for m in models]
@@ -79,17 +65,17 @@ def _trained(engine: Engine, protocol: Protocol) -> tuple[dict[str, list[Scoring
 class _Study:
     """Gathers the results model by model, so that only one model's tables are held at a time."""
 
-    def __init__(self, engine: Engine, protocol: Protocol) -> None:
-        self._engine, self._protocol = engine, protocol
+    def __init__(self, executor: Executor, stopwatch: Stopwatch, protocol: Protocol) -> None:
+        self._executor, self._stopwatch, self._protocol = executor, stopwatch, protocol
         cohort, options, couples = protocol.cohort, protocol.options, protocol.couples
         draws = options.non_partners, protocol.seed
-        self._trial = Trial.of(engine, protocol.candidates, couples[: protocol.sample], *draws)
+        self._trial = Trial.of(executor, protocol.candidates, couples[: protocol.sample], *draws)
         self._resampler = Resampler(protocol.sample, options.resamples, protocol.seed)
         self._subset = Subset(protocol.candidates, self._trial.couples, options.most_people)
         self._analyses = None
         if options.analyses and isinstance(cohort.evidence, Answers):
             self._analyses = analyses.Analyses(
-                *(engine, cohort.evidence, self._trial, self._resampler, self._subset),
+                *(executor, cohort.evidence, self._trial, self._resampler, self._subset),
                 *(protocol.contenders[0].settings, options, protocol.seed),
             )
         if not self._subset.whole and (self._analyses or protocol.requests):
@@ -103,15 +89,19 @@ class _Study:
         self._rows: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
 
     def add(self, contender: Contender, folds: list[Scoring]) -> None:
-        engine, cohort, name = self._engine, self._protocol.cohort, contender.name
-        protocol, subset = self._protocol, self._subset
+        executor, cohort, name = self._executor, self._protocol.cohort, contender.name
+        protocol, subset, stopwatch = self._protocol, self._subset, self._stopwatch
         standings, anatomies, matchings = [], [], []
         for k, settings in enumerate(folds):
             held_out = slice(k, None, len(folds))
-            pool, trial = scored_pool(engine, cohort, settings), self._trial.part(held_out)
-            with engine.stage("ranks"):
-                standings.append(trial.standing(engine, pool.scorer))
-            matchings.append([*matchings_of(engine, protocol, subset, pool, settings, held_out)])
+            pool = with_final_scores(executor, stopwatch, cohort.pool(settings)).pool
+            trial = self._trial.part(held_out)
+            with stopwatch.stage("ranks"):
+                standings.append(trial.standing(executor, pool.scorer))
+            with stopwatch.stage("match"):
+                matchings.append(
+                    [*matchings_of(executor, protocol, subset, pool, settings, held_out)]
+                )
             if self._analyses:
                 anatomies.append(self._analyses.anatomy(settings, pool.scorer, trial))
         self._standings[name] = standing = Standing(*map(joined, zip(*standings, strict=True)))
@@ -126,7 +116,7 @@ class _Study:
         for solver, runs in zip(protocol.requests, zip(*matchings, strict=True), strict=True):
             self._keep("matchings", name, [(solver, *Matched.over_folds(runs))])
         if self._analyses:
-            with engine.stage("analyses"):
+            with stopwatch.stage("analyses"):
                 tables = self._analyses.diagnose(contender.settings, standing, anatomies)
                 if not contender.learner:
                     tables["ablations"] = self._analyses.ablate(contender.settings)

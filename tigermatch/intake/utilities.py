@@ -1,83 +1,29 @@
-"""`equilibrium`."""
+"""The matrices of utilities and the capacities of a dense market, checked."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from tigermatch.api.balance import Earlier, cleared, read_earlier, warn_unconverged
-from tigermatch.api.options import must_be_cohort, must_fit, running, scored_pool
-from tigermatch.cohort import Cohort
 from tigermatch.errors import InputError, listed
-from tigermatch.intake.factors import Factors
-from tigermatch.market.dense import dense_equilibrium
 from tigermatch.market.ipfp import Floats
-from tigermatch.market.saved import CohortEquilibrium
-from tigermatch.market.settings import PAPERS_BETA, BalanceSettings
-from tigermatch.results import Equilibrium
-from tigermatch.runtime.engine import start_engine, take_where
+from tigermatch.runtime.memory import must_fit
 
 _MOST_LOG_K = 1e9  # beyond this, double precision cannot hold log μ to the default tolerance
 _BYTES_A_PAIR = 48
 
 
-@overload
-def equilibrium(p: Cohort, *args: Any, **options: Any) -> CohortEquilibrium: ...
-@overload
-def equilibrium(p: ArrayLike, *args: Any, **options: Any) -> Equilibrium: ...
-def equilibrium(
-    p: ArrayLike | Cohort,
-    q: ArrayLike | None = None,
-    beta: float | None = None,
-    capacities: Any = None,
-    *,
-    eligible: ArrayLike | None = None,
-    tolerance: float | None = None,
-    max_sweeps: int | None = None,
-    start: Earlier = None,
-    **options: Any,
-) -> Equilibrium | CohortEquilibrium:
-    """The Choo-Siow equilibrium of utilities `p[x, y]` and `q[y, x]`, at temperature `beta` (1).
-
-    `capacities` are (of x, of y), each a number or one for each person. With no `q`, a square
-    `p` is one population, with one set of capacities. A pair cannot form where a utility is −∞
-    or `eligible[x, y]` is false. `options` say where to run, as for `match`.
-
-    >>> equilibrium([[0.0]], [[0.0]]).mu.round(6)
-    array([[0.5]])
-
-    Given a cohort, no matrix is made, and `beta` has the default of `recommend`. The result can
-    be saved, passed to `recommend`, or given as the `start` of a later call. `options` may then
-    change the scoring settings too.
-    """
-    given = {"beta": beta, "tolerance": tolerance, "max_sweeps": max_sweeps}
-    given = {name: value for name, value in given.items() if value is not None}
-    if isinstance(p, Cohort):
-        if any(value is not None for value in (q, capacities, eligible)):
-            raise InputError("A cohort has its own capacities and rules. Set them in its config.")
-        with running(p, options, balances=True) as (engine, settings):
-            settings = settings.changed({"balance": given | {"on": False}})
-            earlier = read_earlier(start, p, settings, serving=False)
-            return cleared(engine, p, scored_pool(engine, p, settings), settings, earlier).record
-    if isinstance(p, Factors):
-        must_be_cohort(p)
-    if start is not None:
-        raise InputError("`start` is for a cohort, whose people have ids. Leave it out.")
-    where = take_where(options)
-    balance = BalanceSettings.parse(given | options, "equilibrium")
+def read_utilities(
+    p: Any, q: Any, eligible: Any, capacities: Any, beta: float
+) -> tuple[Floats, Floats | None, Floats]:
+    """p and q, with −∞ for a pair that cannot form, and the capacities of x and then of y."""
     labels = p.axes if isinstance(p, pd.DataFrame) else [None, None]
     _check_order(*(("p", p) if q is None else ("q", q)), labels[::-1])
     _check_order("eligible", eligible, labels)
-    p, q = _utilities(p, q, eligible, balance.beta or PAPERS_BETA)
-    capacity = _capacities(capacities, p.shape[: 1 if q is None else 2], labels)
-    with start_engine(**where) as engine:
-        result = dense_equilibrium(engine, p, q, capacity, balance)
-    if not result.converged:
-        warn_unconverged(result.residual, result.sweeps)
-    return result
+    p, q = _utilities(p, q, eligible, beta)
+    return p, q, _capacities(capacities, p.shape[: 1 if q is None else 2], labels)
 
 
 def _check_order(name: str, given: Any, labels: Sequence[pd.Index | None]) -> None:

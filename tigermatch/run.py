@@ -1,0 +1,346 @@
+"""One run: a cohort, its settings, where it runs, and the order of the steps.
+
+The commands and the public functions both call this. Work that is given files has two methods.
+The first, `read_...`, reads and checks them, so that bad input costs no wait; a dry run ends there.
+The second does the work, and returns all that it found.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.cohort import Cohort
+from tigermatch.config import Scoring
+from tigermatch.errors import InputError, quoted
+from tigermatch.evaluation.protocol import Models, Protocol, protocol_of
+from tigermatch.evaluation.result import Evaluation
+from tigermatch.evaluation.study import evaluation_of
+from tigermatch.intake.answers import Answers
+from tigermatch.intake.chosen import Chosen, read_chosen
+from tigermatch.intake.couples import read_couples
+from tigermatch.intake.names import Names
+from tigermatch.intake.pairs import PairsSource, read_pairs
+from tigermatch.learning.examples import Lesson
+from tigermatch.learning.training import lesson_of, trained_model
+from tigermatch.market.clearing import (
+    Accuracy,
+    Cleared,
+    CohortMarket,
+    Earlier,
+    cleared,
+    read_earlier,
+    served,
+)
+from tigermatch.market.exposure import exposure, note_crowding
+from tigermatch.market.saved import CohortEquilibrium
+from tigermatch.market.simulate import Simulated, Simulation, simulate_pool
+from tigermatch.models.trained import TrainedModel
+from tigermatch.readers.match_request import read_match_request
+from tigermatch.report.advice import advise_on_low_scores
+from tigermatch.report.candidates import candidates_table
+from tigermatch.report.explain_answers import explain_answers
+from tigermatch.report.explain_score import explain_score
+from tigermatch.report.explanation import Explanation
+from tigermatch.report.mail import mail_table
+from tigermatch.report.obstacles import vetoes_of
+from tigermatch.report.page import report_page
+from tigermatch.report.recommendations import recommendations_table
+from tigermatch.report.tensors import dense_tensors, listed_tensors
+from tigermatch.results import Matching, reasons_table
+from tigermatch.rounds.matching import MatchRequest, audited, solve_round
+from tigermatch.rounds.trial import Trial, try_round
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.memory import must_fit
+from tigermatch.runtime.progress import note
+from tigermatch.runtime.stopwatch import Stopwatch
+from tigermatch.solvers.reasons import without_candidates
+from tigermatch.solvers.request import Request
+from tigermatch.solvers.wishes import Wishes
+from tigermatch.sweep.driver import all_scores
+from tigermatch.sweep.forecast import announce_if_long
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.pruning import exact_if_few, likely_candidates
+from tigermatch.sweep.scored import ScoredPool, with_final_scores
+
+_BYTES_A_RECOMMENDATION = 100
+_USUAL_LIST = 12  # about the length of the lists from which a matching starts
+
+
+class ListRequest(NamedTuple):
+    k: int
+    tiers: bool
+    only: NDArray[np.int32] | None  # who gets a list; None for everyone
+    balance: bool
+    earlier: CohortEquilibrium | None
+
+
+class Recommendations(NamedTuple):
+    table: pd.DataFrame
+    people: int  # for whom lists were wanted
+    without_list: NDArray[np.int32]
+    scored: ScoredPool  # with the pruning of all the sweeps
+    equilibrium: CohortEquilibrium | None  # if a new one was worked out
+    accuracy: Accuracy | None  # of the equilibrium that ranked the lists
+    exposure: dict[str, Any] | None  # before and after balancing
+
+    def summary(self) -> dict[str, Any]:
+        balanced = {
+            "equilibrium": self.accuracy and self.accuracy.summary(),
+            "exposure": self.exposure,
+        }
+        return self.scored.summary() | {name: found for name, found in balanced.items() if found}
+
+
+@dataclass(frozen=True)
+class Run:
+    cohort: Cohort
+    settings: Scoring
+    executor: Executor
+    stopwatch: Stopwatch
+
+    @classmethod
+    def of(cls, cohort: Cohort, executor: Executor | None = None, **changes: Any) -> "Run":
+        """With these `changes` to the cohort's scoring settings; by default on threads."""
+        executor = executor or Executor()
+        return cls(cohort, cohort.scoring(changes), executor, Stopwatch(executor))
+
+    # Scores
+
+    @cached_property
+    def _unswept(self) -> Pool:
+        return self.cohort.pool(self.settings)
+
+    @cached_property
+    def scored(self) -> ScoredPool:
+        """The cohort under its final scores. For some models that takes a sweep."""
+        pool, too_few = exact_if_few(self._unswept, self._unswept.everyone())
+        scored = with_final_scores(self.executor, self.stopwatch, pool)
+        return scored._replace(pruning=too_few + scored.pruning)
+
+    @cached_property
+    def pool(self) -> Pool:
+        """The same, for the steps that never balance."""
+        if self.settings.balance.on:
+            note("`balance` applies to `recommend` alone. These are the model's own scores.")
+        return self.scored.pool
+
+    def score_matrix(self) -> pd.DataFrame:
+        ids = self.cohort.ids
+        must_fit(8 * len(ids) ** 2, f"The scores of {len(ids):,} people", "Use `recommend`.")
+        return pd.DataFrame(all_scores(self.executor, self.pool), ids, ids, copy=False)
+
+    def explain(self, a: object, b: object) -> Explanation:
+        cohort = self.cohort
+        try:
+            one, other = map(Names.of(cohort.people).person, (a, b))
+        except ValueError as fault:
+            raise InputError(f"explain: {fault}") from None
+        if one == other:
+            raise InputError(f"explain: {quoted(a)} and {quoted(b)} are one person. Name two.")
+        if isinstance(evidence := cohort.evidence, Answers):
+            found = explain_answers(cohort.ids, evidence, self.settings, self.pool, one, other)
+        else:
+            found = explain_score(cohort.ids, evidence, self.settings, self.pool, one, other)
+        asked = (cohort.plan.requests.pairs == sorted((one, other))).all(axis=1)
+        return replace(found, requested=bool(asked.any()))
+
+    def read_pairs(self, source: PairsSource) -> NDArray[np.int32]:
+        return read_pairs(source, Names.of(self.cohort.people), self.cohort.config.encoding)
+
+    def pair_tensors(self, pairs: NDArray[np.int32]) -> Iterator[pd.DataFrame]:
+        return listed_tensors(self.executor, self.cohort, self.settings, pairs)
+
+    def dense_tensors(self) -> dict[str, NDArray[Any]]:
+        with self.stopwatch.stage("tensors"):
+            return dense_tensors(self.executor, self.cohort, self.settings)
+
+    # Matching
+
+    def read_match_request(
+        self,
+        solver: str | None = None,
+        preferences: str | None = None,
+        time_limit: float | None = None,
+        proposers: Iterable[Any] | None = None,
+        audit: PairsSource | Matching | None = None,
+        repair: PairsSource | Matching | None = None,
+    ) -> MatchRequest:
+        solver = solver or self.cohort.config.solver
+        solving = Request.of(solver=solver, preferences=preferences, time_limit=time_limit)
+        return read_match_request(self.cohort, self.settings, solving, proposers, audit, repair)
+
+    def match(self, request: MatchRequest) -> Matching:
+        cohort, executor, plan = self.cohort, self.executor, self.cohort.plan
+        if request.audited is None:
+            self._announce_sweep(_USUAL_LIST)
+        wishes = self._wishes(request)
+        if wishes.kind == "tiers" and not self.pool.scorer.has_radius:
+            note(
+                f"The model {self.settings.model} has no radius, so only equal scores share a tier."
+            )
+        with self.stopwatch.stage("match"):
+            outcome = solve_round(executor, plan, wishes, request)
+        outcome = replace(outcome, pruning=self.scored.pruning + outcome.pruning)
+        outcome = outcome.noting(preferences=wishes.kind, pairs_scored=executor.pairs_swept)
+        with self.stopwatch.stage("audit"):
+            matching = audited(executor, cohort.ids, plan, wishes, outcome)
+        self._advise(matching.unmatched["reason"])
+        if request.repair is None:
+            return matching
+        changes = request.repair.changes(np.stack([outcome.a, outcome.b], 1), plan.gone)
+        return replace(matching, changes=changes)
+
+    def mails(self, matching: Matching) -> pd.DataFrame:
+        # The mails of a questionnaire show no score of the model, so they need no sweep.
+        pool = self._unswept if isinstance(self.cohort.evidence, Answers) else self.pool
+        with self.stopwatch.stage("mail"):
+            return mail_table(self.cohort, pool, self.settings, matching)
+
+    def report(self, matching: Matching) -> str:
+        with self.stopwatch.stage("report"):
+            return report_page(self.cohort, self.pool, self.settings, matching)
+
+    def check(self) -> pd.DataFrame:
+        pool = self.pool
+        with self.stopwatch.stage("check"):
+            table = candidates_table(self.executor, self.cohort.ids, self.cohort.evidence, pool)
+        self._advise(table["reason"])
+        return table
+
+    def count_unmatched(self, request: MatchRequest) -> tuple[int, int | None]:
+        """How many a round would leave out; and, if there are vetoes, how many without them."""
+        if not vetoes_of(self.pool):
+            return self._count_unmatched(request), None
+        lenient = replace(self, settings=self.settings.changed({"mandatory": "weight"}))
+        return self._count_unmatched(request), lenient._count_unmatched(request)
+
+    def try_round(self) -> Trial:
+        """A quick stable matching, of a sample if the cohort is large."""
+        return try_round(self.executor, self.pool, self.cohort.plan.capacity)
+
+    def _count_unmatched(self, request: MatchRequest) -> int:
+        wishes = self._wishes(request)
+        with self.stopwatch.stage("trial"):
+            outcome = solve_round(self.executor, self.cohort.plan, wishes, request)
+        return len(outcome.single(len(self.cohort)))
+
+    def _wishes(self, request: MatchRequest) -> Wishes:
+        kind, capacity = request.solving.preferences, self.cohort.plan.capacity
+        return Wishes(self.pool, kind, self.settings.tau, capacity)
+
+    def _advise(self, reasons: pd.Series) -> None:
+        advise_on_low_scores(reasons, len(self.cohort), self.settings, self.cohort.evidence)
+
+    def _announce_sweep(self, k: int) -> None:
+        if not self.settings.prune.on:
+            announce_if_long(self.executor, self._unswept, k)
+
+    # Recommendations
+
+    def read_list_request(
+        self, k: int, tiers: bool = False, only: Chosen | None = None, earlier: Earlier = None
+    ) -> ListRequest:
+        config, balance = self.cohort.config, self.settings.balance.on or earlier is not None
+        chosen = None
+        if only is not None:
+            chosen = read_chosen(only, self.cohort.ids, config.id, config.encoding)
+        if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
+            raise InputError(f"k is {k!r}. Ask for a whole number of candidates, 1 at least.")
+        if not isinstance(tiers, bool | np.bool_ | int | None):
+            raise InputError(f"tiers is {quoted(tiers)}. Give True or False.")
+        if tiers and not self.settings.model_class().has_radius:
+            raise InputError("Tiers need a model with a radius. Choose pam, kernel or merged.")
+        if tiers and balance:
+            raise InputError("Tiers go by the model's scores, not by balanced ones. Choose one.")
+        saved = read_earlier(earlier, self._market(), serving=chosen is not None)
+        return ListRequest(int(k), bool(tiers), chosen, balance, saved)
+
+    def recommend(self, request: ListRequest) -> Recommendations:
+        executor, ids, k, only = self.executor, self.cohort.ids, request.k, request.only
+        everyone = self._unswept.everyone()
+        rows, cols = (everyone, None) if only is None else (only, everyone)
+        size = _BYTES_A_RECOMMENDATION * len(rows) * min(k, len(ids))
+        must_fit(size, f"{k:,} candidates each for {len(rows):,} people", "Ask for fewer.")
+        if only is None:
+            self._announce_sweep(k)
+        pool, pruning = self.scored.pool.for_lists(), self.scored.pruning
+        market = self._balanced(request) if request.balance else None
+        with self.stopwatch.stage("recommend"):
+            ranked, too_few = exact_if_few(market.pool_for_lists(k) if market else pool, rows)
+            lists, pruned = likely_candidates(executor, ranked, rows, cols, k)
+            tau = self.settings.tau if request.tiers else None
+            table = recommendations_table(executor, ids, pool, lists, market, tau)
+        pruning, spread = pruning + too_few + pruned, None
+        if market and only is None:
+            with self.stopwatch.stage("exposure"):
+                unbalanced, pruned = likely_candidates(executor, pool, rows, cols, k)
+            pruning, spread = pruning + pruned, exposure(ids, unbalanced, lists)
+        elif only is None:
+            note_crowding(lists, pool.classes)
+        return Recommendations(
+            table,
+            len(rows),
+            lists.owner[lists.length == 0],
+            self.scored._replace(pruning=pruning),
+            market.record if market and market.record is not request.earlier else None,
+            market.accuracy if market else None,
+            spread,
+        )
+
+    def why_no_list(self, found: Recommendations) -> pd.DataFrame:
+        pool, people = self.scored.pool.for_lists(), found.without_list
+        return reasons_table(
+            self.cohort.ids, people, without_candidates(self.executor, pool, people)
+        )
+
+    def equilibrium(self, start: Earlier = None) -> Cleared:
+        saved, pool = read_earlier(start, self._market(), serving=False), self.scored.pool
+        with self.stopwatch.stage("equilibrium"):
+            return cleared(self.executor, self._market(), pool, saved)
+
+    def _balanced(self, request: ListRequest) -> Cleared:
+        """An earlier equilibrium serves a few lists as it stands. Else it only starts a new one."""
+        if request.earlier is None or request.only is None:
+            return self.equilibrium(request.earlier)
+        pool = self.scored.pool
+        with self.stopwatch.stage("equilibrium"):
+            return served(self.executor, self._market(), pool, request.earlier, request.only)
+
+    def _market(self) -> CohortMarket:
+        cohort, settings = self.cohort, self.settings
+        return CohortMarket(cohort.ids, cohort.plan.capacity, settings.model, settings.balance)
+
+    def simulate(self, plan: Simulation) -> Simulated:
+        plan.refuse_synthetic_settings()
+        if self._unswept.scorer.chances() is None:
+            kind = self.cohort.evidence.kind
+            raise InputError(f"`simulate` needs factors, but the input has {kind}.")
+        with self.stopwatch.stage("simulate"):
+            return simulate_pool(self.executor, self._unswept, self.cohort.plan.capacity, plan)
+
+    # Learning
+
+    def read_lesson(self, couples: PairsSource, changes: dict[str, Any]) -> Lesson:
+        """`changes` are to the settings of `[train]`."""
+        return lesson_of(self.cohort, self.settings, self._read_couples(couples), changes)
+
+    def train(self, learner: str, lesson: Lesson) -> TrainedModel:
+        with self.stopwatch.stage("train"):
+            return trained_model(self.executor, self.cohort.ids, learner, lesson)
+
+    def read_protocol(
+        self, couples: PairsSource, models: Models, changes: dict[str, Any]
+    ) -> Protocol:
+        """`changes` are to `[evaluate]`, `[train]` and the scoring settings."""
+        return protocol_of(self.cohort, self._read_couples(couples), models, changes)
+
+    def evaluate(self, protocol: Protocol) -> Evaluation:
+        return evaluation_of(self.executor, self.stopwatch, protocol)
+
+    def _read_couples(self, source: PairsSource) -> NDArray[np.int32]:
+        return read_couples(source, self.cohort.people, self.cohort.config.encoding)

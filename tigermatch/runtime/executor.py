@@ -1,0 +1,111 @@
+"""Where a run's tasks are executed: on threads or on a Dask cluster, perhaps with checkpoints."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from numbers import Integral
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tigermatch.errors import InputError
+from tigermatch.runtime.clusters import joined_cluster, local_cluster
+from tigermatch.runtime.fingerprints import Unnamed
+from tigermatch.runtime.journal import Journal
+from tigermatch.runtime.progress import Advance, progress_bar
+from tigermatch.runtime.schedulers import Cluster, Inline, Key, Scheduler, Threads
+
+T = TypeVar("T")
+_MOST_WORKERS = 1024
+_WHERE = ("client", "scheduler", "workers", "threads", "progress")
+
+
+@dataclass
+class Executor(Unnamed):
+    """Nothing in it changes a result, and no step learns from it what another step found."""
+
+    scheduler: Scheduler = field(default_factory=Threads)
+    progress: bool = False  # whether long steps show a progress bar
+    block: int | None = None  # people along the side of a task; by default sized to the work
+    label: str = ""  # of the progress bar
+    pairs_swept: int = 0  # a measurement, for the summary
+
+    def progress_bar(self, total: int, long: bool = True) -> AbstractContextManager[Advance]:
+        return progress_bar(self.label, total, self.progress and long)
+
+    def in_order(self, shared: Any, tasks: Iterable[Callable[[Any], T]]) -> Iterator[T]:
+        """Call each task on `shared`. Only a few results are held at a time."""
+        numbered = ((("blocks", k), task) for k, task in enumerate(tasks))
+        while batch := dict[Key, Any](itertools.islice(numbered, 4 * self.scheduler.threads)):
+            done: dict[Key, T] = {}
+            (self.scheduler if len(batch) > 1 else Inline()).run(shared, batch, done.__setitem__)
+            yield from map(done.pop, batch)
+
+    def checkpoint_in(self, folder: Path, counted: Callable[[], None] = lambda: None) -> None:
+        """From here on, save finished work in `folder`, and use what it already holds."""
+        self.scheduler = Journal(self._without_checkpoints(), folder, counted)
+
+    def checkpoint(self, step: Callable[[], T]) -> T:
+        """The result of a step of many tasks, which a resumed run need not work through again.
+
+        The step must change nothing but what it returns.
+        """
+        if not isinstance(self.scheduler, Journal):
+            return step()
+        before = self.pairs_swept
+        result, pairs = self.scheduler.step(partial(self._with_pairs_swept, step))
+        self.pairs_swept = before + pairs
+        return result
+
+    def _with_pairs_swept(self, step: Callable[[], T]) -> tuple[T, int]:
+        before = self.pairs_swept
+        return step(), self.pairs_swept - before
+
+    def for_files(self, path: Path) -> "Executor":
+        """An executor for tasks that read or write at `path`, and so have no checkpoints."""
+        scheduler = self._without_checkpoints()
+        return Executor(scheduler if scheduler.sees(path) else Threads(), self.progress)
+
+    def _without_checkpoints(self) -> Scheduler:
+        return self.scheduler.inner if isinstance(self.scheduler, Journal) else self.scheduler
+
+
+@contextmanager
+def start_executor(
+    *,
+    client: Any = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+    parcels: Path | None = None,
+) -> Iterator[Executor]:
+    """An executor on a Dask cluster that exists, on new worker processes, or on threads.
+
+    A cluster's workers read what they share from the folder `parcels`, if there is one.
+    """
+    check_where(client=client, scheduler=scheduler, workers=workers, threads=threads)
+    with ExitStack() as stack:
+        if workers or scheduler:
+            cluster = local_cluster(workers) if workers else joined_cluster(str(scheduler))
+            client = stack.enter_context(cluster)
+        yield Executor(Threads(threads) if client is None else Cluster(client, parcels), progress)
+
+
+def check_where(
+    client: Any = None, scheduler: Any = None, workers: Any = None, threads: Any = None
+) -> None:
+    if sum(choice is not None for choice in (client, scheduler, workers, threads)) > 1:
+        raise InputError("Choose one of threads, workers, a scheduler and a Dask client.")
+    for name, count in (("workers", workers), ("threads", threads)):
+        fits = isinstance(count, Integral) and 1 <= int(count) <= _MOST_WORKERS
+        if count is not None and not fits:
+            raise InputError(f"{name} is {count!r}. Give a number from 1 to {_MOST_WORKERS}.")
+    if client is not None and not hasattr(client, "nthreads"):
+        raise InputError(f"client is {client!r}. Give a dask.distributed.Client.")
+
+
+def take_where(options: dict[str, Any]) -> dict[str, Any]:
+    """Take out of a public function's options those that `start_executor` wants."""
+    return {name: options.pop(name) for name in _WHERE if name in options}
