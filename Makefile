@@ -11,7 +11,7 @@ test: .venv/dev
 
 # Needs root, and the packages that .ci/run installs.
 test-slurm: .venv/dev
-	cluster/one-machine-slurm $(BIN)/pytest tests/test_on_slurm.py
+	cluster/one-machine-slurm $(BIN)/pytest tests/cli/test_on_slurm.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -16,7 +16,7 @@ import numpy as np
 from timing import tigermatch, timed
 
 import tigermatch as tm
-from tigermatch.intake.factors import Factors
+from tigermatch.data.factors import Factors
 from tigermatch.market.balance import surplus_pool
 from tigermatch.market.sums import PairSpace
 from tigermatch.runtime.executor import Executor

@@ -19,12 +19,11 @@ from threadpoolctl import threadpool_limits
 from timing import apart, faiss_search, heading, one_hot, read, row, run, synthetic, timed
 
 from tigermatch.runtime.executor import Executor
-from tigermatch.sweep.atlas import draw_atlas
 from tigermatch.sweep.blocks import plan
+from tigermatch.sweep.cell_index import Visits, build_cell_index
 from tigermatch.sweep.driver import exact_candidates, fold_waves
 from tigermatch.sweep.pruning import Pilot, samples, shuffled
 from tigermatch.sweep.reducers import BestK
-from tigermatch.sweep.visits import Visits
 
 K = 10
 TARGETS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -70,10 +69,12 @@ def slices(folder: Path, full: dict) -> list[Point]:
         return timed(fold_waves, executor, pool, [blocks], pairs, reducer, True)[0] / pairs
 
     with threadpool_limits(1, "blas"):
-        atlas = draw_atlas(executor, pool, people, None)
-        pilot, check = (Pilot.fly(executor, pool, atlas, some, K, K) for some in samples(people))
-        least = {target: pilot.least_promise(target) for target in TARGETS}
-        visits = {target: Visits(atlas, least[target]) for target in TARGETS}
+        cell_index = build_cell_index(executor, pool, people, None)
+        pilot, check = (
+            Pilot.fly(executor, pool, cell_index, some, K, K) for some in samples(people)
+        )
+        least = {target: pilot.least_priority(target) for target in TARGETS}
+        visits = {target: Visits(cell_index, least[target]) for target in TARGETS}
         anchor, threads = visits[full["prune"]["target"]], executor.scheduler.threads
         fullest = max(anchor.waves(executor), key=lambda wave: sum(block.pairs for block in wave))
     visiting = pace(fullest)
@@ -85,7 +86,7 @@ def slices(folder: Path, full: dict) -> list[Point]:
     points = [Point("exact", "", 1, 1, full["wall"] - full["seconds"]["recommend"] + cold + warm)]
     for target, planned in visits.items():
         if planned is not anchor:
-            recall, more = np.mean(check.promise >= least[target]), planned.pairs - anchor.pairs
+            recall, more = np.mean(check.priority >= least[target]), planned.pairs - anchor.pairs
             share = full["prune"]["share_of_pairs"] + more / every
             seconds = full["wall"] + more * visiting
             points.append(Point("--prune", f"recall {target}", recall, share, seconds))

@@ -17,7 +17,7 @@ import pandas as pd
 from timing import heading, row, tigermatch
 
 import tigermatch as tm
-from tigermatch.market.calibration import forecast_quality
+from tigermatch.learning.likes.calibration import forecast_quality
 from tigermatch.models.factors import FusionName
 
 FOLDS = 5

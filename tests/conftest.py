@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 
 import tigermatch as tm
 from tigermatch.cli import main
-from tigermatch.kernels.notice import NOTICE
+from tigermatch.kernels.jit import NOTICE
 
 NOTICE.due = False  # or the notes of a test would depend on which tests ran before it
 

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from tigermatch.intake.drafting.survey import survey
-from tigermatch.intake.table import read_table
+from tigermatch.io.drafting.survey import survey
+from tigermatch.io.tables.table import read_table
 
 PLAIN = {"Tidy": [1, 2, 3, 4, 5, 3] * 2, "Early": [5, 4, 2, 2, 1, 3] * 2}
 NAMES = [

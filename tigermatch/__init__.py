@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tigermatch.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from tigermatch.api.cohorts import check as check
     from tigermatch.api.cohorts import explain as explain
@@ -22,20 +24,18 @@ if TYPE_CHECKING:
     from tigermatch.api.markets import solve as solve
     from tigermatch.api.ranks import RankIndex as RankIndex
     from tigermatch.cohort import Cohort as Cohort
+    from tigermatch.data.factors import Factors as Factors
+    from tigermatch.data.results import Matching as Matching
     from tigermatch.errors import InputError as InputError
-    from tigermatch.intake.factors import Factors as Factors
-    from tigermatch.intake.own_factors import own_factors as own_factors
+    from tigermatch.io.likes.own_factors import own_factors as own_factors
     from tigermatch.report.evaluation import evaluation_html as evaluation_html
-    from tigermatch.results import Matching as Matching
-
-__version__ = "0.3.0"
 
 # Loaded on first use, so that `tigermatch --help` need not wait for pandas and Numba.
 _HOMES = {
     "Cohort": "cohort",
-    "Factors": "intake.factors",
+    "Factors": "data.factors",
     "InputError": "errors",
-    "Matching": "results",
+    "Matching": "data.results",
     "RankIndex": "api.ranks",
     "check": "api.cohorts",
     "equilibrium": "api.markets",
@@ -45,7 +45,7 @@ _HOMES = {
     "factorize": "api.learning",
     "mails": "api.cohorts",
     "match": "api.cohorts",
-    "own_factors": "intake.own_factors",
+    "own_factors": "io.likes.own_factors",
     "pair_tensors": "api.learning",
     "read_cohort": "api.cohorts",
     "recommend": "api.cohorts",

@@ -7,15 +7,15 @@ from typing import Any
 import pandas as pd
 
 from tigermatch.config import Config, Scoring
+from tigermatch.data.answers import Answers
+from tigermatch.data.evidence import Evidence
+from tigermatch.data.people import People
 from tigermatch.errors import InputError
-from tigermatch.evidence import Evidence
-from tigermatch.intake.answers import Answers
-from tigermatch.people import People
-from tigermatch.rounds.plan import Plan
+from tigermatch.matching.rounds.plan import Plan
 from tigermatch.rules.participation import NoConsent
-from tigermatch.rules.rule import Rule
 from tigermatch.rules.vetoes import Vetoes
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.rule import Rule
 
 
 @dataclass(frozen=True, repr=False)

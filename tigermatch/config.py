@@ -9,23 +9,22 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
+from tigermatch.data.answers import Answers
+from tigermatch.data.evidence import Evidence
+from tigermatch.data.identity import Identity
+from tigermatch.data.questions import Question
+from tigermatch.data.rank_lists import RankListSettings
 from tigermatch.errors import InputError, quoted
-from tigermatch.evaluation.settings import EvaluateSettings
-from tigermatch.evidence import Evidence
-from tigermatch.intake.answers import Answers
-from tigermatch.intake.paths import as_path
-from tigermatch.intake.questions import Question
-from tigermatch.intake.rankings.settings import RankListSettings
-from tigermatch.intake.submissions import Identity
-from tigermatch.intake.toml import read_toml
-from tigermatch.learning.settings import TrainSettings
+from tigermatch.learning.settings import EvaluateSettings, TrainSettings
 from tigermatch.market.settings import BalanceSettings
+from tigermatch.matching.rounds.settings import PATHS, RoundSettings
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.models.trained import TrainedModel, names_file, read_model
-from tigermatch.rounds.settings import PATHS, RoundSettings
 from tigermatch.rules.catalogue import AnyRule
+from tigermatch.runtime.paths import as_path
 from tigermatch.settings import Settings, Titles
-from tigermatch.sweep.prune_settings import PruneSettings
+from tigermatch.sweep.recall import PruneSettings
+from tigermatch.text.files import read_toml
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
 _PATHS = ("questions", "people", "exclude", *PATHS)

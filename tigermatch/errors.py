@@ -1,10 +1,13 @@
 """The one way in which tigermatch refuses input."""
 
 import difflib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 _MOST_FAULTS = 50
 
@@ -106,3 +109,14 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if close := difflib.get_close_matches(name, known, n=1):
         return f"Did you mean {quoted(close[0])}?"
     return f"Choose from {listed(known)}."
+
+
+def add_each(
+    faults: Faults, wrong: NDArray[np.integer], error: Callable[[int], InputError]
+) -> None:
+    """An error for each of the `wrong`. Once the report is full, the rest are only counted."""
+    for done, which in enumerate(wrong):
+        if faults.full:
+            faults.unlisted += len(wrong) - done
+            return
+        faults.add(error(int(which)))

@@ -16,51 +16,52 @@ from numpy.typing import NDArray
 
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
+from tigermatch.data.answers import Answers
+from tigermatch.data.ids import Names
+from tigermatch.data.results import Matching, reasons_table
 from tigermatch.errors import InputError, quoted
-from tigermatch.evaluation.protocol import Models, Protocol, protocol_of
-from tigermatch.evaluation.result import Evaluation
-from tigermatch.evaluation.study import evaluation_of
-from tigermatch.intake.answers import Answers
-from tigermatch.intake.chosen import Chosen, read_chosen
-from tigermatch.intake.couples import read_couples
-from tigermatch.intake.names import Names
-from tigermatch.intake.pairs import PairsSource, read_pairs
-from tigermatch.learning.examples import Lesson
-from tigermatch.learning.training import lesson_of, trained_model
+from tigermatch.io.chosen import Chosen, read_chosen
+from tigermatch.io.pairs import PairsSource, read_couples, read_pairs
+from tigermatch.io.plans import read_match_request
+from tigermatch.learning.evaluation.protocol import Models, Protocol, protocol_of
+from tigermatch.learning.evaluation.result import Evaluation
+from tigermatch.learning.evaluation.study import evaluation_of
+from tigermatch.learning.examples import TrainingSet
+from tigermatch.learning.training import trained_model, training_set_of
 from tigermatch.market.clearing import (
     Accuracy,
-    Cleared,
     CohortMarket,
     Earlier,
-    cleared,
+    SolvedEquilibrium,
     read_earlier,
     served,
+    solve_equilibrium,
 )
 from tigermatch.market.exposure import exposure, note_crowding
 from tigermatch.market.saved import CohortEquilibrium
-from tigermatch.market.simulate import Simulated, Simulation, simulate_pool
+from tigermatch.market.simulation import Simulated, Simulation, simulate_pool
+from tigermatch.matching.audit import without_candidates
+from tigermatch.matching.request import Request
+from tigermatch.matching.rounds.round import (
+    MatchRequest,
+    TrialRound,
+    audited,
+    solve_round,
+    try_round,
+)
+from tigermatch.matching.wishes import Wishes
 from tigermatch.models.trained import TrainedModel
-from tigermatch.readers.match_request import read_match_request
-from tigermatch.report.advice import advise_on_low_scores
-from tigermatch.report.candidates import candidates_table
-from tigermatch.report.explain_answers import explain_answers
-from tigermatch.report.explain_score import explain_score
-from tigermatch.report.explanation import Explanation
+from tigermatch.report.candidates import advise_on_low_scores, candidates_table
+from tigermatch.report.explanation import Explanation, explain_answers, explain_score
 from tigermatch.report.mail import mail_table
 from tigermatch.report.obstacles import vetoes_of
 from tigermatch.report.page import report_page
 from tigermatch.report.recommendations import recommendations_table
 from tigermatch.report.tensors import dense_tensors, listed_tensors
-from tigermatch.results import Matching, reasons_table
-from tigermatch.rounds.matching import MatchRequest, audited, solve_round
-from tigermatch.rounds.trial import Trial, try_round
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.memory import must_fit
 from tigermatch.runtime.progress import note
 from tigermatch.runtime.stopwatch import Stopwatch
-from tigermatch.solvers.reasons import without_candidates
-from tigermatch.solvers.request import Request
-from tigermatch.solvers.wishes import Wishes
 from tigermatch.sweep.driver import all_scores
 from tigermatch.sweep.forecast import announce_if_long
 from tigermatch.sweep.pool import Pool
@@ -219,7 +220,7 @@ class Run:
         lenient = replace(self, settings=self.settings.changed({"mandatory": "weight"}))
         return self._count_unmatched(request), lenient._count_unmatched(request)
 
-    def try_round(self) -> Trial:
+    def try_round(self) -> TrialRound:
         """A quick stable matching, of a sample if the cohort is large."""
         return try_round(self.executor, self.pool, self.cohort.plan.capacity)
 
@@ -298,12 +299,12 @@ class Run:
             self.cohort.ids, people, without_candidates(self.executor, pool, people)
         )
 
-    def equilibrium(self, start: Earlier = None) -> Cleared:
+    def equilibrium(self, start: Earlier = None) -> SolvedEquilibrium:
         saved, pool = read_earlier(start, self._market(), serving=False), self.scored.pool
         with self.stopwatch.stage("equilibrium"):
-            return cleared(self.executor, self._market(), pool, saved)
+            return solve_equilibrium(self.executor, self._market(), pool, saved)
 
-    def _balanced(self, request: ListRequest) -> Cleared:
+    def _balanced(self, request: ListRequest) -> SolvedEquilibrium:
         """An earlier equilibrium serves a few lists as it stands. Else it only starts a new one."""
         if request.earlier is None or request.only is None:
             return self.equilibrium(request.earlier)
@@ -325,13 +326,13 @@ class Run:
 
     # Learning
 
-    def read_lesson(self, couples: PairsSource, changes: dict[str, Any]) -> Lesson:
+    def read_training_set(self, couples: PairsSource, changes: dict[str, Any]) -> TrainingSet:
         """`changes` are to the settings of `[train]`."""
-        return lesson_of(self.cohort, self.settings, self._read_couples(couples), changes)
+        return training_set_of(self.cohort, self.settings, self._read_couples(couples), changes)
 
-    def train(self, learner: str, lesson: Lesson) -> TrainedModel:
+    def train(self, learner: str, training_set: TrainingSet) -> TrainedModel:
         with self.stopwatch.stage("train"):
-            return trained_model(self.executor, self.cohort.ids, learner, lesson)
+            return trained_model(self.executor, self.cohort.ids, learner, training_set)
 
     def read_protocol(
         self, couples: PairsSource, models: Models, changes: dict[str, Any]

@@ -10,18 +10,17 @@ import pandas as pd
 from tigermatch.api.options import running
 from tigermatch.cohort import Cohort
 from tigermatch.config import ConfigSource
+from tigermatch.data.factors import Factors
+from tigermatch.data.results import Matching, matched_pairs
 from tigermatch.errors import InputError
-from tigermatch.intake.chosen import Chosen
-from tigermatch.intake.factors import Factors
-from tigermatch.intake.pairs import PairsSource
-from tigermatch.intake.table import Source
+from tigermatch.io.chosen import Chosen
+from tigermatch.io.cohort import load_cohort
+from tigermatch.io.pairs import PairsSource
+from tigermatch.io.tables.table import Source
 from tigermatch.market.clearing import (
     Earlier,
 )
-from tigermatch.readers import load_cohort
 from tigermatch.report.explanation import Explanation
-from tigermatch.report.pairs import matched_pairs
-from tigermatch.results import Matching
 from tigermatch.runtime.executor import Executor
 
 

@@ -7,17 +7,17 @@ import pandas as pd
 from tigermatch.api.options import must_be_cohort, running
 from tigermatch.cohort import Cohort
 from tigermatch.config import ConfigSource
-from tigermatch.evaluation.protocol import Models
-from tigermatch.evaluation.result import Evaluation
-from tigermatch.intake.factors import Factors
-from tigermatch.intake.pairs import PairsSource
-from tigermatch.intake.table import Source
+from tigermatch.data.factors import Factors
+from tigermatch.io.cohort import settings_of
+from tigermatch.io.likes.for_fit import read_likes, split_options
+from tigermatch.io.pairs import PairsSource
+from tigermatch.io.tables.table import Source
+from tigermatch.learning.evaluation.protocol import Models
+from tigermatch.learning.evaluation.result import Evaluation
+from tigermatch.learning.likes.steps import factorize_likes
 from tigermatch.learning.training import learner_named, taken
-from tigermatch.market.factorize import factorize_likes
 from tigermatch.models.catalogue import LEARNERS
 from tigermatch.models.trained import TrainedModel
-from tigermatch.readers import settings_of
-from tigermatch.readers.logs import read_likes, split_options
 from tigermatch.report.tensors import Tensors, lazy_tensors
 from tigermatch.runtime.executor import start_executor, take_where
 from tigermatch.runtime.stopwatch import Stopwatch
@@ -33,7 +33,7 @@ def train(
     """
     learner, changes = learner_named(model), taken(options, "train")
     with running(cohort, options | {"model": LEARNERS[learner]}) as run:
-        return run.train(learner, run.read_lesson(couples, changes))
+        return run.train(learner, run.read_training_set(couples, changes))
 
 
 def evaluate(

@@ -10,13 +10,15 @@ from numpy.typing import ArrayLike
 from tigermatch.api.options import must_be_cohort, running
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
+from tigermatch.data.factors import Factors
+from tigermatch.data.results import Equilibrium, Matching
 from tigermatch.errors import InputError
-from tigermatch.intake.factors import Factors
-from tigermatch.intake.market_options import TableOptions
-from tigermatch.intake.markets import read_market
-from tigermatch.intake.pairs import PairsSource
-from tigermatch.intake.table import Source
-from tigermatch.intake.utilities import read_utilities
+from tigermatch.io.markets.listings import TableOptions
+from tigermatch.io.markets.market import read_market
+from tigermatch.io.markets.utilities import read_utilities
+from tigermatch.io.pairs import PairsSource
+from tigermatch.io.plans import read_solve_audit
+from tigermatch.io.tables.table import Source
 from tigermatch.market.clearing import (
     Earlier,
     warn_unconverged,
@@ -24,14 +26,12 @@ from tigermatch.market.clearing import (
 from tigermatch.market.dense import dense_equilibrium
 from tigermatch.market.saved import CohortEquilibrium
 from tigermatch.market.settings import PAPERS_BETA, BalanceSettings
-from tigermatch.market.simulate import Simulation, simulate_synthetic
-from tigermatch.readers.match_request import read_solve_audit
-from tigermatch.results import Equilibrium, Matching
+from tigermatch.market.simulation import Simulation, simulate_synthetic
+from tigermatch.matching.own_lists import solve_lists
+from tigermatch.matching.request import Request
 from tigermatch.run import Run
 from tigermatch.runtime.executor import Executor, start_executor, take_where
 from tigermatch.runtime.stopwatch import Stopwatch
-from tigermatch.solvers.own_lists import solve_lists
-from tigermatch.solvers.request import Request
 
 
 def solve(

@@ -11,17 +11,24 @@ import pandas as pd
 
 from tigermatch.config import ConfigSource
 from tigermatch.errors import InputError, quoted, reading
-from tigermatch.intake.paths import as_path
-from tigermatch.intake.rankings.objects import Items
-from tigermatch.ranks import requests
-from tigermatch.ranks.batches import Batch, run_queries
-from tigermatch.ranks.catalogue import SHARD_SIZE, Catalogue, filled
-from tigermatch.ranks.search import unpack
-from tigermatch.ranks.shard import Queries, Wanted
-from tigermatch.ranks.storage import index_file, load_index, locked, save_index
-from tigermatch.readers.rank_forms import Form, Given, read_first
+from tigermatch.io.rankings.for_index import Given, ListFormat, read_first
+from tigermatch.io.rankings.objects import Items
+from tigermatch.rank_index.batches import Batch, run_queries
+from tigermatch.rank_index.catalogue import (
+    SHARD_SIZE,
+    Catalogue,
+    distinct_ids,
+    filled,
+    held_lists,
+    own_ids,
+    wanted_of,
+)
+from tigermatch.rank_index.search import unpack
+from tigermatch.rank_index.shard import Queries, Wanted
+from tigermatch.rank_index.storage import index_file, load_index, locked, save_index
 from tigermatch.runtime.executor import Executor, start_executor, take_where
 from tigermatch.runtime.memory import must_fit
+from tigermatch.runtime.paths import as_path
 
 _BYTES_A_HIT = 40
 _FEW_HITS = 1 << 22
@@ -89,7 +96,7 @@ class RankIndex:
         index, which do not find themselves. Rows go by query, distance and order of arrival.
         `method` is "auto", "tree" or "scan". The frame's `attrs` count the `distance_calls`.
         """
-        wanted = requests.wanted(self._catalogue, radius, inner, None, method)
+        wanted = wanted_of(self._catalogue, radius, inner, None, method)
         return self._answer(queries, ids, wanted, method, where)
 
     def nearest(
@@ -102,7 +109,7 @@ class RankIndex:
         **where: Any,
     ) -> pd.DataFrame:
         """The `k` nearest lists. Of equally near ones, the earlier to arrive. See `within`."""
-        wanted = requests.wanted(self._catalogue, 1, None, k, method)
+        wanted = wanted_of(self._catalogue, 1, None, k, method)
         return self._answer(queries, ids, wanted, method, where)
 
     def update(self, lists: Any, *, ids: Any = None, **where: Any) -> None:
@@ -113,7 +120,7 @@ class RankIndex:
 
     def remove(self, ids: Any) -> None:
         """No query finds these lists again. They stay in the index until it is compacted."""
-        self._catalogue = self._catalogue.without(requests.held_lists(self._catalogue, ids)[0])
+        self._catalogue = self._catalogue.without(held_lists(self._catalogue, ids)[0])
 
     def compact(self, **where: Any) -> None:
         """Build the index anew, which erases removed and replaced lists."""
@@ -147,7 +154,7 @@ class RankIndex:
             if ids is None:
                 names, queries = new_queries(self._form.read(lists, "queries"))
             else:
-                names, queries = requests.held_lists(catalogue, ids)
+                names, queries = held_lists(catalogue, ids)
             for batch in run_queries(executor, catalogue, queries, wanted, method):
                 batches.append(batch)
                 if (hits := hits + len(batch.hits)) > _FEW_HITS:
@@ -165,9 +172,9 @@ def _executor(options: dict[str, Any]) -> AbstractContextManager[Executor]:
     return start_executor(**where)
 
 
-def opened(path: Path) -> tuple[Catalogue, Form]:
+def opened(path: Path) -> tuple[Catalogue, ListFormat]:
     catalogue, layout = load_index(index_file(path))
-    return catalogue, Form(catalogue.coder, layout)
+    return catalogue, ListFormat(catalogue.coder, layout)
 
 
 @contextmanager
@@ -187,7 +194,7 @@ def new_queries(given: Given) -> tuple[pd.Index, Queries]:
 def updated(executor: Executor, catalogue: Catalogue, given: Given) -> Catalogue:
     """An empty list takes its owner out."""
     if given.named:
-        ids = requests.distinct_ids(requests.own_ids(catalogue, given.ids))
+        ids = distinct_ids(own_ids(catalogue, given.ids))
     elif isinstance(given.ids, pd.RangeIndex) and pd.api.types.is_integer_dtype(catalogue.owners):
         ids = given.ids + catalogue.next_id
     else:
@@ -218,6 +225,6 @@ def _taken(ids: pd.Index, positions: Any) -> Any:
 def _named(given: Given, ids: Any) -> Given:
     if ids is None:
         return given
-    if len(ids := requests.distinct_ids(ids)) != len(given.ids):
+    if len(ids := distinct_ids(ids)) != len(given.ids):
         raise InputError(f"There are {len(given.ids):,} lists but {len(ids):,} ids. Give one each.")
     return Given(ids, given.places, True)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from tigermatch import __version__
+from tigermatch.version import __version__
 
 # Plain tracebacks: Typer's own can print local variables, and so people's answers.
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

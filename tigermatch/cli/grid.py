@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tigermatch import __version__
 from tigermatch.cli.grid_values import Cell, changed_config, combinations, described
 from tigermatch.cli.invocation import Invocation
 from tigermatch.errors import InputError
 from tigermatch.runtime.folder import RunFolder, finished_runs
 from tigermatch.runtime.progress import note, say
-from tigermatch.slurm.folder import JobFolder, Outcome
-from tigermatch.slurm.job import with_options
+from tigermatch.runtime.slurm.folder import JobFolder, JobOutcome
+from tigermatch.runtime.slurm.job import with_options
+from tigermatch.version import __version__
 
 
 class Grid:
@@ -84,21 +84,21 @@ class Grid:
         plan = {"command": self.base.words, "cells": list(self.cells.values())}
         self.folder.record("grid", **plan, table_format=self.table_format)
         for number in self.cells.keys() - self.to_run:
-            self.folder.record_outcome(number, Outcome(0))
+            self.folder.record_outcome(number, JobOutcome(0))
 
     def run_here(self) -> None:
         for number in self.to_run:
             say(f"Cell {number} of {len(self.cells)}: {described(self.cells[number])}")
-            invocation, outcome = Invocation(self.words(number, self.folder)), Outcome(0)
+            invocation, outcome = Invocation(self.words(number, self.folder)), JobOutcome(0)
             try:
                 invocation.run()
             except InputError as error:
                 say(f"error: {error}")
-                outcome = Outcome(2, str(error))
+                outcome = JobOutcome(2, str(error))
             except Exception as error:
                 traceback.print_exc()
                 # Its text might quote an answer, and an outcome goes into the table.
-                outcome = Outcome(1, f"stopped by {type(error).__name__}")
+                outcome = JobOutcome(1, f"stopped by {type(error).__name__}")
             self.folder.record_outcome(number, outcome)
 
     def _spelt(self, option: Any, value: str) -> list[str]:

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from tigermatch import __version__
 from tigermatch.cli.grid import cell_folder
 from tigermatch.errors import InputError, reading
 from tigermatch.report.tables import write_table
 from tigermatch.runtime.folder import SUMMARY, RunFolder, earlier_table
 from tigermatch.runtime.progress import say
-from tigermatch.slurm.folder import JobFolder
+from tigermatch.runtime.slurm.folder import JobFolder
+from tigermatch.version import __version__
 
 # A grid without Slurm shares one process, so the peak of memory would be that of all its cells.
 _NOT_RESULTS = {"format", "command", "version", "input_hash", "settings", "files", "seconds"}

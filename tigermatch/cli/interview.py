@@ -4,10 +4,10 @@ from rich.console import Console
 from rich.prompt import IntPrompt
 
 from tigermatch.errors import quoted
-from tigermatch.intake.drafting.choices import choices
-from tigermatch.intake.drafting.draft import may_be
-from tigermatch.intake.drafting.findings import Form
-from tigermatch.intake.drafting.writing import printable
+from tigermatch.io.drafting.choices import choices
+from tigermatch.io.drafting.draft import may_be
+from tigermatch.io.drafting.findings import Form
+from tigermatch.io.drafting.writing import printable
 from tigermatch.runtime.progress import say
 
 

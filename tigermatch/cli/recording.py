@@ -10,13 +10,12 @@ from typing import Any
 
 import pandas as pd
 
-from tigermatch import __version__
 from tigermatch.cli.options import CohortArguments, Where
 from tigermatch.config import Config
 from tigermatch.errors import InputError
-from tigermatch.intake.table import files_of
-from tigermatch.readers import load_cohort
-from tigermatch.readers.factors import factors_file
+from tigermatch.io.cohort import load_cohort
+from tigermatch.io.likes.cohort import factors_file
+from tigermatch.io.tables.table import files_of
 from tigermatch.report.tables import write_table
 from tigermatch.run import Run
 from tigermatch.runtime.executor import Executor, check_where, start_executor
@@ -26,6 +25,7 @@ from tigermatch.runtime.memory import peak_memory_mb
 from tigermatch.runtime.schedulers import Threads
 from tigermatch.runtime.status import StatusFile, reporting
 from tigermatch.runtime.stopwatch import Stopwatch
+from tigermatch.version import __version__
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,9 @@ def recording(
     with ExitStack() as stack:
         stack.enter_context(folder.scratch.held())
         status = stack.enter_context(reporting(folder.scratch, command))
-        started = start_executor(**asdict(where), progress=True, parcels=folder.scratch.parcels)
+        started = start_executor(
+            **asdict(where), progress=True, shared_folder=folder.scratch.shared_folder
+        )
         executor = stack.enter_context(started)
         record = Record(executor, Stopwatch(executor, status.stage), folder, status)
         yield record

@@ -7,13 +7,13 @@ from pathlib import Path
 from tigermatch.cli.grid import Grid
 from tigermatch.cli.invocation import Invocation
 from tigermatch.errors import InputError
-from tigermatch.intake.toml import read_toml
 from tigermatch.runtime.progress import note, say
-from tigermatch.slurm import queue
-from tigermatch.slurm.folder import JobFolder
-from tigermatch.slurm.profile import Profile
-from tigermatch.slurm.script import following_script, job_script, worker_directives
-from tigermatch.slurm.waiting import claimed, follow
+from tigermatch.runtime.slurm import queue
+from tigermatch.runtime.slurm.folder import JobFolder
+from tigermatch.runtime.slurm.profile import Profile
+from tigermatch.runtime.slurm.script import following_script, job_script, worker_directives
+from tigermatch.runtime.slurm.waiting import claimed, follow
+from tigermatch.text.files import read_toml
 
 
 def read_profile(path: Path, changes: Sequence[str] = ()) -> Profile:

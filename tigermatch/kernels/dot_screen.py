@@ -14,8 +14,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from tigermatch.kernels.bits import lowest, without_lowest
-from tigermatch.kernels.dots import COLUMNS, ROWS, pack_panels, strip_dots
-from tigermatch.kernels.fusion import FUSIONS, Fusion
+from tigermatch.kernels.fusion import COLUMNS, FUSIONS, ROWS, Fusion, pack_panels, strip_dots
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.order import Hits, Side
 from tigermatch.kernels.vectors import LANES, aligned, load
@@ -69,7 +68,7 @@ class DotScreen:
         self, rows: Side, cols: Side, row_panel: _Panel, col_panel: _Panel, both: bool, out: Hits
     ) -> int:
         unit, vectors = row_panel.scale * col_panel.scale, row_panel.vectors
-        down, across = (self._demands(side.bars.score, unit) for side in (rows, cols))
+        down, across = (self._demands(side.thresholds.score, unit) for side in (rows, cols))
         gathered = np.empty((ROWS, vectors.shape[2]), np.int32)
         lines, places = (
             aligned((2, ROWS, _WIDTH), np.int32),
@@ -78,16 +77,18 @@ class DotScreen:
         packed = col_panel.packed
         return _survivors(vectors, places, packed, down, across, both, gathered, lines, out)
 
-    def _demands(self, bars: NDArray[np.float32], unit: float) -> NDArray[np.int32]:
+    def _demands(self, thresholds: NDArray[np.float32], unit: float) -> NDArray[np.int32]:
         """[2, person]: the least dot product and the least sum of two, in whole numbers."""
         fusion, depth = self._fusion, self._fusion.taste.shape[1]
-        score = bars.astype(float).clip(0, 1) * (1 - _MARGIN)
+        score = thresholds.astype(float).clip(0, 1) * (1 - _MARGIN)
         chances = np.array(LEAST_CHANCES[FUSIONS[fusion.kind]](score)).clip(_LEAST_CHANCE)
         dots = np.log(chances / (1 - chances)) if fusion.logistic else chances
         # Each factor is off by a half at most, and the exact sum by a rounding for each.
         slack = 1.02 * _LONGEST * depth**0.5 + _LONGEST**2 * depth * 2**-23
         least = np.where(chances[0] > _LEAST_CHANCE, dots * unit - slack, -np.inf) * [[1], [2]]
-        return np.floor(np.where(bars > 1, np.inf, least)).clip(-(2**31), 2**31 - 1).astype("i4")
+        return (
+            np.floor(np.where(thresholds > 1, np.inf, least)).clip(-(2**31), 2**31 - 1).astype("i4")
+        )
 
 
 @hot

@@ -25,11 +25,11 @@ class Margin(NamedTuple):
     """The rows or the columns of a tile."""
 
     offset: NDArray[np.float64]  # what each person adds to the logarithm of their terms
-    bar: NDArray[np.float64]  # a term that reaches this for either person is listed
+    threshold: NDArray[np.float64]  # a term that reaches this for either person is listed
     mass: NDArray[np.float64]  # the sum of each person's terms
 
     def of(self, part: slice) -> "Margin":
-        return Margin(self.offset[part], self.bar[part], self.mass[part])
+        return Margin(self.offset[part], self.threshold[part], self.mass[part])
 
 
 class Terms(NamedTuple):
@@ -45,10 +45,10 @@ class Terms(NamedTuple):
     def joined(cls, parts: list["Terms"]) -> "Terms":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def above(self, bars: NDArray[np.float64]) -> "Terms":
+    def above(self, thresholds: NDArray[np.float64]) -> "Terms":
         """Those that exceed the bar of either person."""
-        near = np.flatnonzero(self.mu > bars.min())
-        near = near[self.mu[near] > np.minimum(bars[self.a[near]], bars[self.b[near]])]
+        near = np.flatnonzero(self.mu > thresholds.min())
+        near = near[self.mu[near] > np.minimum(thresholds[self.a[near]], thresholds[self.b[near]])]
         return Terms(self.a[near], self.b[near], self.mu[near])
 
 
@@ -101,21 +101,32 @@ def add_terms(
     Gives the number of terms that were due in `out`, which holds those that fit. One that was
     drawn from under its bar stands there at the bar. `marks` are zeros, in whole vectors.
     """
-    due, offsets, bars, masses = 0, cols.offset, cols.bar, cols.mass
+    due, offsets, thresholds, masses = 0, cols.offset, cols.threshold, cols.mass
     for i in range(len(rows.offset)):
-        own, bar, row, faces = rows.offset[i], rows.bar[i], scores[i], dice.faces[dice.first[i] :]
+        own, threshold, row, faces = (
+            rows.offset[i],
+            rows.threshold[i],
+            scores[i],
+            dice.faces[dice.first[i] :],
+        )
         for j in range(len(line)):
             term = _exp(fma(np.float64(row[j]), scale, own + offsets[j]))
             line[j] = term if row[j] > floor else 0.0
         for j in range(len(line)):
             masses[j] += line[j]
-            marks[j] = line[j] >= (bar if bar < bars[j] else bars[j]) * faces[j]
+            marks[j] = (
+                line[j] >= (threshold if threshold < thresholds[j] else thresholds[j]) * faces[j]
+            )
         for start in range(0, len(line), LANES):
             marked = at_most(splat(marks, 1), load(marks, start))
             while marked:
                 j, marked = start + lowest(marked), without_lowest(marked)
                 if due < len(out.mu):
-                    out.a[due], out.b[due], out.mu[due] = i, j, max(line[j], min(bar, bars[j]))
+                    out.a[due], out.b[due], out.mu[due] = (
+                        i,
+                        j,
+                        max(line[j], min(threshold, thresholds[j])),
+                    )
                 due += 1
         rows.mass[i] += _folded(line)
     return due

@@ -1,14 +1,17 @@
 """From factors to the two chances of a like, and from those to one score."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from tigermatch.kernels.dots import COLUMNS, ROWS, both_dots, pack_panels, strip_dots
-from tigermatch.kernels.elementary import HALF, ONE, TWO, ZERO, exp
+from tigermatch.kernels.elementary import HALF, ONE, TWO, ZERO, exp, fma
+from tigermatch.kernels.indices import positions
 from tigermatch.kernels.jit import hot, inline
-from tigermatch.kernels.positions import positions
 from tigermatch.kernels.vectors import aligned, prefetch_row
 
 FUSIONS = ("product", "harmonic", "arithmetic", "geometric", "weighted", "uninorm", "one-way")
@@ -18,6 +21,8 @@ _LEAST_LOGIT = np.float32(-30)  # keeps products clear of the slow subnormal num
 _TINY = np.float32(1e-30)
 _PANEL_FLOATS = 1 << 15  # of one direction, so that both stay in the second-level cache
 _AHEAD = 8
+# Twelve of AVX2's sixteen registers hold these sums; the 64 lanes of `vectors` would leave no room.
+ROWS, COLUMNS = 6, 16
 
 
 class Fusion(NamedTuple):
@@ -160,3 +165,99 @@ def _pairs(
         lines[0, j], lines[1, j] = both_dots(fusion.taste, fusion.appeal, a[j], b[j])
         lines[2, j], lines[3, j] = fusion.weight[a[j]], fusion.weight[b[j]]
     fuse(fusion, lines[0], lines[1], lines[2], lines[3], out)
+
+
+# Dot products in one fixed order of summation, which a BLAS does not promise.
+#
+# Each is a chain of fused multiply-adds from the first factor to the last, in a block as in a list.
+# Whole numbers stand for two factors of 16 bits each, which go twice as fast.
+
+
+def _add_floats(builder: Any, a: Any, b: Any, total: Any) -> Any:
+    kind = ir.FunctionType(a.type, [a.type] * 3)
+    add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fma.v{COLUMNS}f32")
+    return builder.call(add, [a, b, total])
+
+
+def _add_halves(builder: Any, a: Any, b: Any, total: Any) -> Any:
+    """In the form that LLVM knows as one instruction: both halves' products, summed."""
+    halves, wide = (ir.VectorType(ir.IntType(bits), 2 * COLUMNS) for bits in (16, 32))
+    products = builder.mul(*(builder.sext(builder.bitcast(x, halves), wide) for x in (a, b)))
+    even, odd = (
+        builder.shuffle_vector(products, products, a.type(list(range(first, 2 * COLUMNS, 2))))
+        for first in (0, 1)
+    )
+    return builder.add(total, builder.add(even, odd))
+
+
+@intrinsic
+def _multiply(_: Any, rows: Any, panel: Any, out: Any, column: Any) -> Any:
+    """out[:, column : column + COLUMNS] = rows[ROWS, d] @ panel[d, COLUMNS]."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        left, right, target = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args[:3], args, strict=False)
+        )
+        depth, width = (builder.extract_value(array.shape, 1) for array in (left, target))
+        vector, lane = ir.VectorType(context.get_value_type(rows.dtype), COLUMNS), ir.IntType(32)
+        add = _add_floats if isinstance(rows.dtype, types.Float) else _add_halves
+        zeros, first_lane = vector(None), ir.VectorType(lane, COLUMNS)(None)
+
+        def address(array: Any, row: Any, stride: Any, offset: Any, pointee: Any) -> Any:
+            place = builder.add(builder.mul(row, stride), offset)
+            return builder.bitcast(builder.gep(array.data, [place]), pointee.as_pointer())
+
+        number = depth.type
+        sums = [cgutils.alloca_once_value(builder, zeros) for _ in range(ROWS)]
+        with cgutils.for_range(builder, depth) as k:
+            line = builder.load(
+                address(right, k.index, number(COLUMNS), number(0), vector), align=4
+            )
+            for row, total in enumerate(sums):
+                factor = builder.load(address(left, number(row), depth, k.index, vector.element))
+                spread = builder.insert_element(zeros, factor, lane(0))
+                spread = builder.shuffle_vector(spread, zeros, first_lane)
+                builder.store(add(builder, spread, line, builder.load(total)), total)
+        for row, total in enumerate(sums):
+            place = address(target, number(row), width, args[3], vector)
+            builder.store(builder.load(total), place, align=4)
+
+    return types.void(rows, panel, out, types.intp), build
+
+
+@inline
+def pack_panels(vectors: NDArray[Any], people: NDArray[np.int32], panels: NDArray[Any]) -> None:
+    """Lay people out as [panel, factor, COLUMNS]. The last person fills the last panel."""
+    for j in range(len(people) + -len(people) % COLUMNS):
+        own, panel = vectors[people[min(j, len(people) - 1)]], panels[j // COLUMNS]
+        for k in range(len(own)):
+            panel[k, j % COLUMNS] = own[k]
+
+
+@hot
+def strip_dots(
+    vectors: NDArray[Any],
+    people: NDArray[np.int32],
+    panels: NDArray[Any],
+    gathered: NDArray[Any],
+    out: NDArray[Any],
+) -> None:
+    """out[ROWS, column]: up to ROWS people against the panels. `gathered` is room for them."""
+    for i in range(ROWS):
+        own, row = vectors[people[min(i, len(people) - 1)]], gathered[i]
+        for k in range(len(own)):
+            row[k] = own[k]
+    for p in range(len(panels)):
+        _multiply(gathered, panels[p], out, p * COLUMNS)
+
+
+@inline
+def both_dots(
+    taste: NDArray[np.float32], appeal: NDArray[np.float32], a: int, b: int
+) -> tuple[np.float32, np.float32]:
+    forward = backward = ZERO
+    for k in range(taste.shape[1]):
+        forward = fma(taste[a, k], appeal[b, k], forward)
+        backward = fma(appeal[a, k], taste[b, k], backward)
+    return forward, backward

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot, inline
-from tigermatch.kernels.order import Bars, clears, tie
+from tigermatch.kernels.order import Thresholds, clears, tie
 
 
-class Lists(NamedTuple):
+class TopK(NamedTuple):
     """Row r holds `length[r]` candidates of `owner[r]`."""
 
     owner: NDArray[np.int32]
@@ -18,24 +18,24 @@ class Lists(NamedTuple):
     length: NDArray[np.int32]
 
     @classmethod
-    def empty(cls, owner: NDArray[np.int32], k: int) -> "Lists":
+    def empty(cls, owner: NDArray[np.int32], k: int) -> "TopK":
         shape = (len(owner), k)
         length = np.zeros(len(owner), np.int32)
         return cls(owner, np.empty(shape, np.int32), np.empty(shape, np.float32), length)
 
-    def of(self, rows: NDArray[np.integer]) -> "Lists":
-        return Lists(self.owner[rows], self.candidate[rows], self.score[rows], self.length[rows])
+    def of(self, rows: NDArray[np.integer]) -> "TopK":
+        return TopK(self.owner[rows], self.candidate[rows], self.score[rows], self.length[rows])
 
-    def with_rows(self, rows: NDArray[np.int32], others: "Lists") -> "Lists":
+    def with_rows(self, rows: NDArray[np.int32], others: "TopK") -> "TopK":
         """These lists, with `others` written over some rows."""
         for column, new in zip(self, others, strict=True):
             column[rows] = new
         return self
 
-    def first(self, k: int) -> "Lists":
+    def first(self, k: int) -> "TopK":
         """A copy of the first `k` places."""
         kept = self.candidate[:, :k].copy(), self.score[:, :k].copy()
-        return Lists(self.owner, *kept, self.length.clip(max=k))
+        return TopK(self.owner, *kept, self.length.clip(max=k))
 
     def holds(self, rows: NDArray[np.integer], people: NDArray[np.int32]) -> NDArray[np.bool_]:
         """Whether each of `people` is on the list of the row beside them."""
@@ -67,7 +67,7 @@ def _worse(
 
 @inline
 def _sink(
-    lists: Lists, keys: NDArray[np.uint64], row: int, at: int, size: int, new: int, score: float
+    lists: TopK, keys: NDArray[np.uint64], row: int, at: int, size: int, new: int, score: float
 ) -> None:
     """Put a candidate at place `at` of a heap of `size`, or as far below as it belongs."""
     own, candidates, scores = keys[lists.owner[row]], lists.candidate[row], lists.score[row]
@@ -85,7 +85,7 @@ def _sink(
 
 
 @inline
-def _heapify(lists: Lists, keys: NDArray[np.uint64], row: int) -> None:
+def _heapify(lists: TopK, keys: NDArray[np.uint64], row: int) -> None:
     size = lists.length[row]
     for at in range(size // 2 - 1, -1, -1):
         _sink(lists, keys, row, at, size, lists.candidate[row, at], lists.score[row, at])
@@ -93,8 +93,8 @@ def _heapify(lists: Lists, keys: NDArray[np.uint64], row: int) -> None:
 
 @hot
 def offer(
-    lists: Lists,
-    bars: Bars,
+    lists: TopK,
+    thresholds: Thresholds,
     keys: NDArray[np.uint64],
     rows: NDArray[np.int32],
     candidates: NDArray[np.int32],
@@ -104,10 +104,10 @@ def offer(
     k = lists.score.shape[1]
     for n in range(len(rows)):
         row, new, score = rows[n], candidates[n], scores[n]
-        if score < bars.score[row]:
+        if score < thresholds.score[row]:
             continue
         own, size = keys[lists.owner[row]], lists.length[row]
-        if not clears(bars, row, score, own, keys[new]):
+        if not clears(thresholds, row, score, own, keys[new]):
             continue
         if size == k:
             _sink(lists, keys, row, 0, k, new, score)
@@ -117,12 +117,12 @@ def offer(
             if size + 1 < k:
                 continue
             _heapify(lists, keys, row)
-        bars.score[row] = lists.score[row, 0]
-        bars.tie[row] = tie(own, keys[lists.candidate[row, 0]])
+        thresholds.score[row] = lists.score[row, 0]
+        thresholds.tie[row] = tie(own, keys[lists.candidate[row, 0]])
 
 
 @hot
-def sort_best_first(lists: Lists, keys: NDArray[np.uint64]) -> None:
+def sort_best_first(lists: TopK, keys: NDArray[np.uint64]) -> None:
     for row in range(len(lists.owner)):
         _heapify(lists, keys, row)
         candidates, scores = lists.candidate[row], lists.score[row]

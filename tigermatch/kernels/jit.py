@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing import parent_process
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
-import tigermatch.kernels.notice  # noqa: F401
 from tigermatch.kernels.cache import KernelCache
+from tigermatch.runtime.progress import note
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -39,3 +41,23 @@ def hot(function: F) -> F:
 def inline(function: F) -> F:
     """Compile a helper into the body of each kernel that calls it."""
     return cast(F, numba.njit(no_cpython_wrapper=True, **INLINED)(function))
+
+
+# Says, once, that a wait is for the compiler.
+
+
+class _Notice(event.Listener):
+    def __init__(self) -> None:
+        self.due = parent_process() is None  # workers would each repeat it
+
+    def on_start(self, compiling: Any) -> None:
+        if self.due and compiling.data["dispatcher"].py_func.__module__.startswith("tigermatch"):
+            self.due = False
+            note("Compiling the kernels that this run needs. Later runs will find them ready.")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+NOTICE = _Notice()
+event.register("numba:compile", NOTICE)

@@ -13,8 +13,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from tigermatch.kernels.dots import COLUMNS
 from tigermatch.kernels.elementary import ONE, ZERO
+from tigermatch.kernels.fusion import COLUMNS
 from tigermatch.kernels.jit import hot, inline
 
 Singles = NDArray[np.float32]

@@ -8,20 +8,20 @@ from numpy.typing import NDArray
 from tigermatch.kernels.jit import hot, inline, kernel
 
 
-class Bars(NamedTuple):
+class Thresholds(NamedTuple):
     """For each person, the least (score, tie) of a pair that is still of interest."""
 
     score: NDArray[np.float32]
     tie: NDArray[np.uint64]
 
     @classmethod
-    def above(cls, scores: NDArray[np.floating]) -> "Bars":
+    def above(cls, scores: NDArray[np.floating]) -> "Thresholds":
         """Bars that only a strictly greater score clears."""
         least = np.nextafter(scores.astype(np.float32), np.float32(np.inf))
         return cls(least, np.zeros(len(scores), np.uint64))
 
-    def of(self, people: NDArray[np.int32] | slice) -> "Bars":
-        return Bars(self.score[people], self.tie[people])
+    def of(self, people: NDArray[np.int32] | slice) -> "Thresholds":
+        return Thresholds(self.score[people], self.tie[people])
 
 
 @inline
@@ -45,9 +45,13 @@ def ties(keys_a: NDArray[np.uint64], keys_b: NDArray[np.uint64]) -> NDArray[np.u
 
 
 @inline
-def clears(bars: Bars, k: int, score: float, key_a: np.uint64, key_b: np.uint64) -> bool:
+def clears(
+    thresholds: Thresholds, k: int, score: float, key_a: np.uint64, key_b: np.uint64
+) -> bool:
     """Whether a pair reaches bar k. A pair with no score (NaN) never does."""
-    return score > bars.score[k] or (score == bars.score[k] and tie(key_a, key_b) >= bars.tie[k])
+    return score > thresholds.score[k] or (
+        score == thresholds.score[k] and tie(key_a, key_b) >= thresholds.tie[k]
+    )
 
 
 class Side(NamedTuple):
@@ -55,10 +59,10 @@ class Side(NamedTuple):
 
     people: NDArray[np.int32]
     keys: NDArray[np.uint64]
-    bars: Bars
+    thresholds: Thresholds
 
     def of(self, part: NDArray[np.int32] | slice) -> "Side":
-        return Side(self.people[part], self.keys[part], self.bars.of(part))
+        return Side(self.people[part], self.keys[part], self.thresholds.of(part))
 
 
 class Hits(NamedTuple):
@@ -80,8 +84,8 @@ class Hits(NamedTuple):
 def _keep(
     rows: Side, cols: Side, both: bool, i: int, j: int, score: float, out: Hits, n: int
 ) -> int:
-    for_row = clears(rows.bars, i, score, rows.keys[i], cols.keys[j])
-    for_col = clears(cols.bars, j, score, rows.keys[i], cols.keys[j])
+    for_row = clears(rows.thresholds, i, score, rows.keys[i], cols.keys[j])
+    for_col = clears(cols.thresholds, j, score, rows.keys[i], cols.keys[j])
     wanted = (for_row and for_col) if both else (for_row or for_col)
     if not wanted or rows.people[i] == cols.people[j]:
         return n
@@ -105,13 +109,13 @@ def sift_block(
     """As `sift_pairs`, from a full block of scores. On the `diagonal` a pair comes only once."""
     n = 0
     for i in range(len(rows.people)):
-        own = rows.bars.score[i]
+        own = rows.thresholds.score[i]
         for start in range(i + 1 if diagonal else 0, len(cols.people), 64):
             stop = min(start + 64, len(cols.people))
-            line, bars = scores[i, start:stop], cols.bars.score[start:stop]
+            line, thresholds = scores[i, start:stop], cols.thresholds.score[start:stop]
             near = np.int32(0)
             for k in range(len(line)):  # no branch, so that it runs on vectors
-                for_row, for_col = line[k] >= own, line[k] >= bars[k]
+                for_row, for_col = line[k] >= own, line[k] >= thresholds[k]
                 near = np.int32(near | (for_row & for_col) | ((for_row | for_col) & (not both)))
             if near:
                 for j in range(start, stop):

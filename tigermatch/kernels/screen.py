@@ -154,8 +154,8 @@ def survivors(
     steps: NDArray[np.int64],
     rows: LossPanel,
     cols: LossPanel,
-    row_bars: NDArray[Any],
-    col_bars: NDArray[Any],
+    row_thresholds: NDArray[Any],
+    col_thresholds: NDArray[Any],
     height: int,
     width: int,
     both: bool,
@@ -179,16 +179,16 @@ def survivors(
                     transpose(sums, j * LANES, scratch[j // LANES], (i - top) * LANES)
             for j in range(left, right, LANES):
                 _lost(sheet, steps, cols.losses[j // LANES], rows, top, bottom, sums)
-                forward, theirs = scratch[(j - left) // LANES], load(col_bars, j)
+                forward, theirs = scratch[(j - left) // LANES], load(col_thresholds, j)
                 real = ~np.uint64(0) >> np.uint64(max(0, j + LANES - width))
                 for i in range(top, min(bottom, height)):
                     a = whole - load(forward, (i - top) * LANES)
                     b = whole - load(sums, (i - top) * LANES)
-                    own = splat(row_bars, row_bars[i])
-                    bar = maximum(own, theirs) if both else minimum(own, theirs)
+                    own = splat(row_thresholds, row_thresholds[i])
+                    threshold = maximum(own, theirs) if both else minimum(own, theirs)
                     if not geometric:
                         a = b = mean_rounded_up(a, b)
-                    alive = real & product_reaches(a, b, bar)
+                    alive = real & product_reaches(a, b, threshold)
                     n = add_alive(rows.answered, cols.answered, least, i, j, alive, out, n)
                     if n < 0:
                         return n

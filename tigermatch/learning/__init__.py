@@ -1,1 +1,1 @@
-"""Trainers: from known couples to a model file."""
+"""Learns models from couples and factors from likes, and evaluates them."""

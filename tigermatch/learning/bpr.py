@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.learning.examples import Examples, Lesson, simplest
+from tigermatch.learning.examples import Examples, TrainingSet, simplest
 from tigermatch.runtime.executor import Executor
 
 Vector = NDArray[np.float64]
@@ -22,8 +22,8 @@ class Ranker(ABC):
     A `choice` is what the validation fold decides, such as the strength of a penalty.
     """
 
-    def __init__(self, lesson: Lesson, examples: Examples) -> None:
-        self.options, self.examples = lesson.options, examples
+    def __init__(self, training_set: TrainingSet, examples: Examples) -> None:
+        self.options, self.examples = training_set.options, examples
         self.couple, self.other = examples.triples()
 
     @abstractmethod
@@ -56,13 +56,13 @@ class Ranker(ABC):
         return np.bincount(couple, won, size) / np.bincount(couple, minlength=size).clip(1)
 
 
-class Fit(NamedTuple):
+class BprFit(NamedTuple):
     parameters: Vector
     loss: float
     converged: bool
 
 
-def fit(choice: Any, ranker: Ranker) -> Fit:
+def fit(choice: Any, ranker: Ranker) -> BprFit:
     from scipy.optimize import minimize
 
     start, bounds = ranker.start()
@@ -70,28 +70,33 @@ def fit(choice: Any, ranker: Ranker) -> Fit:
     result = minimize(
         ranker.objective, start, (choice,), "L-BFGS-B", True, bounds=bounds, options=limits
     )
-    return Fit(result.x, float(result.fun), bool(result.success))
+    return BprFit(result.x, float(result.fun), bool(result.success))
 
 
 def tuned(
-    executor: Executor, lesson: Lesson, kind: type[Ranker], choices: Sequence[Any]
+    executor: Executor, training_set: TrainingSet, kind: type[Ranker], choices: Sequence[Any]
 ) -> tuple[Any, Vector, dict[str, Any]]:
     """Choose on the validation fold, and then fit all the couples.
 
     A choice ends in a penalty, and the stronger come first: the strongest within a standard error
     of the best is taken. Gives the ranker, its parameters and a record of the fit.
     """
-    couples, negatives, choice, record = lesson.couples, lesson.options.negatives, choices[0], {}
+    couples, negatives, choice, record = (
+        training_set.couples,
+        training_set.options.negatives,
+        choices[0],
+        {},
+    )
     if len(choices) > 1:
-        fitted, validation = lesson.split()
-        inner = kind(lesson, lesson.sampled(fitted, fitted, negatives))
-        judge = kind(lesson, lesson.sampled(validation, couples, _VALIDATION_NEGATIVES))
+        fitted, validation = training_set.split()
+        inner = kind(training_set, training_set.sampled(fitted, fitted, negatives))
+        judge = kind(training_set, training_set.sampled(validation, couples, _VALIDATION_NEGATIVES))
         fits = executor.in_order(inner, (partial(fit, choice) for choice in choices))
         wins = np.array([judge.wins(f[0], c) for f, c in zip(fits, choices, strict=True)])
         best = choices[wins.mean(axis=1).argmax()]
         alike = [k for k, other in enumerate(choices) if other[:-1] == best[:-1]]
         choice = choices[chosen := alike[simplest(wins[alike])]]
         record["validation_wins"] = float(wins[chosen].mean())
-    ranker = kind(lesson, lesson.sampled(couples, couples, negatives))
+    ranker = kind(training_set, training_set.sampled(couples, couples, negatives))
     parameters, loss, converged = fit(choice, ranker)
     return ranker, parameters, choice._asdict() | record | {"loss": loss, "converged": converged}

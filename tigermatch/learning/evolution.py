@@ -1,15 +1,33 @@
 """The evolutionary search over configurations of the `kernel` model (Alam, 4.4.4)."""
 
 import itertools
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.learning.arena import SHAPES, Arena, Population
-from tigermatch.learning.examples import IRRELEVANT_SHARE, Learned, Lesson, simplest
+from tigermatch.kernels.elementary import ZERO, exp
+from tigermatch.kernels.jit import hot
+from tigermatch.learning.evaluation.metrics import hit, rank
+from tigermatch.learning.examples import IRRELEVANT_SHARE, Examples, Learned, TrainingSet, simplest
+from tigermatch.models.kernel import DomainKernel
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import progress_bar
 
+# The paper's grids. Its similarity kernel has no mu, so that grid changes nothing.
+_SIGMAS, _MUS = (0.15, 0.25, 0.35), (0.5, 0.75, 1.0)
+SHAPES: list[dict[str, Any]] = [
+    {"mode": "irrelevant"},
+    *({"mode": "similarity", "sigma": sigma} for sigma in _SIGMAS),
+    *(
+        {"mode": "complementarity", "mu": m, "sigma": s}
+        for m, s in itertools.product(_MUS, _SIGMAS)
+    ),
+]
+_SAMPLED = 8  # non-partners a person, for the AUC
+_PAIRS_A_TASK = 1 << 17
+_STRIP = 256  # pairs whose terms stay in the cache while every configuration adds them up
 _MOST_CELLS = 1 << 24  # pairs × domains, of 12 bytes each
 _FEWEST_RIVALS = 16  # couples
 _ELITE, _TOURNAMENT = 0.1, 3
@@ -18,64 +36,212 @@ _CLEARLY = 2  # standard errors of the mean rank
 _RESCALINGS = (0.5, 0.7, 1, 1.4, 2)
 
 
-def learn_configuration(executor: Executor, lesson: Lesson) -> Learned:
+# Ranks partners under a whole population of `kernel` configurations in one pass.
+
+
+class Population(NamedTuple):
+    shape: NDArray[np.int64]  # [configuration, domain]: a place in SHAPES
+    alpha: NDArray[np.int64]  # 1 where the mutual acceptability multiplies the kernel, else 0
+    weight: NDArray[np.float32]
+
+    def of(self, which: Any) -> "Population":
+        return Population(*(genes[which] for genes in self))
+
+    def plus(self, other: "Population") -> "Population":
+        both: Any = zip(self, other, strict=True)
+        return Population(*map(np.vstack, both))
+
+
+class Results(NamedTuple):
+    above: NDArray[np.int32]  # [configuration, couple, partner]
+    level: NDArray[np.int32]
+    auc: NDArray[np.float64]  # [configuration]
+
+    def objective(self, top: int) -> NDArray[np.float64]:
+        """J = 3 Hit@1 + 2 Mutual@K + Hit@K + AUC / 2."""
+        first, hits = (hit(self.above, self.level, k) for k in (1, top))
+        mutual = hits[..., 0] * hits[..., 1]
+        return (3 * first + hits).mean(axis=(1, 2)) + 2 * mutual.mean(axis=1) + self.auc / 2
+
+    def mean_ranks(self) -> NDArray[np.float64]:
+        """[configuration, couple]."""
+        return rank(self.above, self.level).mean(axis=2)
+
+
+class PopulationEvaluator:
+    def __init__(self, training_set: TrainingSet, examples: Examples) -> None:
+        self.start, self.tensors = examples.start, training_set.tensors(examples)
+        shapes = [DomainKernel.model_validate(shape).curve()[:2] for shape in SHAPES]
+        self._shapes = np.array(shapes, np.float32)
+
+    def results(self, executor: Executor, population: Population) -> Results:
+        domains, people = population.shape.shape[1], len(self.start) - 1
+        codes = (np.arange(domains) * 2 + population.alpha) * len(SHAPES) + population.shape
+        distinct, picks = np.unique(codes, return_inverse=True)
+        terms = np.stack(np.unravel_index(distinct, (domains, 2, len(SHAPES))), axis=1)
+        work = terms, picks.reshape(codes.shape), population.weight
+        cuts = np.linspace(0, people, 2 + self.start[-1] // _PAIRS_A_TASK).astype(int).tolist()
+        tasks = (
+            partial(PopulationEvaluator._part, work=work, cut=cut)
+            for cut in itertools.pairwise(cuts)
+        )
+        above, level, scores = (
+            np.concatenate(parts, axis=1)
+            for parts in zip(*executor.in_order(self, tasks), strict=True)
+        )
+        drawn = np.arange(1, 1 + _SAMPLED) < np.diff(self.start)[:, None]
+        true, sampled = np.sort(scores[:, ::2, 0]), scores[..., 1:].reshape(len(codes), -1)
+        sampled = np.sort(sampled.compress(drawn.ravel(), axis=1))
+        _beaten(true, sampled, beaten := np.empty(true.shape))
+        auc = beaten.mean(axis=1)
+        return Results(above.reshape(len(codes), -1, 2), level.reshape(len(codes), -1, 2), auc)
+
+    def _part(self, work: tuple[NDArray, ...], cut: tuple[int, int]) -> tuple[NDArray, ...]:
+        (terms, picks, weights), start = work, self.start[cut[0] : cut[1] + 1].copy()
+        above, level = np.zeros((2, len(picks), len(start) - 1), np.int32)
+        scores = np.zeros((*above.shape, 1 + _SAMPLED), np.float32)
+        strips = np.empty((len(terms) + 1, _STRIP), np.float32)
+        _compete(
+            self.tensors, start, self._shapes, terms, picks, weights, strips, above, level, scores
+        )
+        return above, level - 1, scores
+
+
+@hot
+def _beaten(
+    true: NDArray[np.float32], sampled: NDArray[np.float32], out: NDArray[np.float64]
+) -> None:
+    """`metrics.beaten` for each configuration, by one pass over its two sorted rows."""
+    for c in range(len(out)):
+        others, below, reached = sampled[c], 0, 0
+        for k, score in enumerate(true[c]):
+            while below < len(others) and others[below] < score:
+                below += 1
+            reached = max(reached, below)
+            while reached < len(others) and others[reached] <= score:
+                reached += 1
+            out[c, k] = (below + reached) / (2 * len(others))
+
+
+@hot
+def _compete(
+    tensors: NDArray[np.float32],
+    start: NDArray[np.int64],
+    shapes: NDArray[np.float32],
+    terms: NDArray[np.int64],
+    picks: NDArray[np.int64],
+    weights: NDArray[np.float32],
+    strips: NDArray[np.float32],
+    above: NDArray[np.int32],
+    level: NDArray[np.int32],
+    scores: NDArray[np.float32],
+) -> None:
+    """Each distinct term is worked out once a pair. A configuration is a weighted sum of some."""
+    for person in range(len(start) - 1):
+        for first in range(start[person], start[person + 1], _STRIP):
+            size = min(_STRIP, start[person + 1] - first)
+            for t in range(len(terms)):
+                domain, centre, sharpness = (
+                    terms[t, 0],
+                    shapes[terms[t, 2], 0],
+                    shapes[terms[t, 2], 1],
+                )
+                factor, out = tensors[1 - terms[t, 1], domain, first:], strips[t]
+                distance = tensors[2, domain, first:]
+                for k in range(size):
+                    off = distance[k] - centre
+                    out[k] = factor[k] * exp(-sharpness * off * off)
+            total = strips[-1]
+            for c in range(len(picks)):
+                for k in range(size):
+                    total[k] = ZERO
+                for d in range(picks.shape[1]):
+                    weight, term = weights[c, d], strips[picks[c, d]]
+                    if weight:
+                        for k in range(size):
+                            total[k] += weight * term[k]
+                if first == start[person]:
+                    for k in range(min(size, scores.shape[2])):
+                        scores[c, person, k] = total[k]
+                own, more, same = scores[c, person, 0], np.int32(0), np.int32(0)
+                for k in range(size):
+                    more = np.int32(more + (total[k] > own))
+                    same = np.int32(same + (total[k] == own))
+                above[c, person] += more
+                level[c, person] += same
+
+
+# The evolutionary search over configurations of the `kernel` model (Alam, 4.4.4).
+
+
+def learn_configuration(executor: Executor, training_set: TrainingSet) -> Learned:
     """Search on three quarters of the couples. The rest choose among each generation's best."""
-    fitted, validation = lesson.split()
-    arena, judge = _arena(lesson, fitted, fitted), _arena(lesson, validation, lesson.couples)
-    champions = executor.checkpoint(lambda: _search(executor, lesson, arena))
-    merits = judge.results(executor, champions).objective(lesson.options.top)
-    best = _pruned(
-        executor, [arena, judge], champions.of([len(merits) - 1 - merits[::-1].argmax()])
+    fitted, validation = training_set.split()
+    evaluator, judge = (
+        _evaluator(training_set, fitted, fitted),
+        _evaluator(training_set, validation, training_set.couples),
     )
-    best = _shaped(executor, lesson, [arena, judge], best)
+    champions = executor.checkpoint(lambda: _search(executor, training_set, evaluator))
+    merits = judge.results(executor, champions).objective(training_set.options.top)
+    best = _pruned(
+        executor, [evaluator, judge], champions.of([len(merits) - 1 - merits[::-1].argmax()])
+    )
+    best = _shaped(executor, training_set, [evaluator, judge], best)
     shapes, alphas, weights = best.shape[0], best.alpha[0], best.weight[0].astype(float)
     slight = (weights < IRRELEVANT_SHARE * weights.sum()) | (weights == 0)
-    shapes, weights = np.where(slight, 0, shapes), lesson.scaled(np.where(slight, 0.0, weights))
+    shapes, weights = (
+        np.where(slight, 0, shapes),
+        training_set.scaled(np.where(slight, 0.0, weights)),
+    )
     domains = [
         {"weight": weight, **SHAPES[shape], "alpha": alpha}
         for shape, alpha, weight in zip(shapes, alphas.tolist(), weights.tolist(), strict=True)
     ]
     fit = {
-        name: float(place.results(executor, best).objective(lesson.options.top)[0])
-        for name, place in (("objective", arena), ("validation_objective", judge))
+        name: float(place.results(executor, best).objective(training_set.options.top)[0])
+        for name, place in (("objective", evaluator), ("validation_objective", judge))
     }
     labels = np.where((shapes == 0) & ~slight, "acceptability", [d["mode"] for d in domains])
-    modes = dict(zip(lesson.names, labels.tolist(), strict=True))
-    return Learned(lesson.with_domains(domains), modes, fit)
+    modes = dict(zip(training_set.names, labels.tolist(), strict=True))
+    return Learned(training_set.with_domains(domains), modes, fit)
 
 
-def _arena(lesson: Lesson, couples: NDArray[np.int32], among: NDArray[np.int32]) -> Arena:
+def _evaluator(
+    training_set: TrainingSet, couples: NDArray[np.int32], among: NDArray[np.int32]
+) -> PopulationEvaluator:
     """Partners rank against everyone `among` these couples, or as many as memory allows."""
-    room = max(_MOST_CELLS // (4 * len(couples) * len(lesson.domains)), _FEWEST_RIVALS)
+    room = max(_MOST_CELLS // (4 * len(couples) * len(training_set.domains)), _FEWEST_RIVALS)
     if len(among) <= room:
-        return Arena(lesson, lesson.complete(couples, among))
-    return Arena(lesson, lesson.sampled(couples, among, 2 * room))
+        return PopulationEvaluator(training_set, training_set.complete(couples, among))
+    return PopulationEvaluator(training_set, training_set.sampled(couples, among, 2 * room))
 
 
-def _search(executor: Executor, lesson: Lesson, arena: Arena) -> Population:
+def _search(
+    executor: Executor, training_set: TrainingSet, evaluator: PopulationEvaluator
+) -> Population:
     """The best configuration of each generation."""
-    options, rng = lesson.options, np.random.default_rng([lesson.seed, 6])
+    options, rng = training_set.options, np.random.default_rng([training_set.seed, 6])
     elite = max(1, round(_ELITE * options.population))
-    population = _random(rng, lesson, options.population)
+    population = _random(rng, training_set, options.population)
     merits, champions = np.empty(0), population.of(slice(0))
     with progress_bar("search", options.generations, executor.progress) as advance:
         for _ in range(options.generations):
-            new = arena.results(executor, population.of(slice(len(merits), None)))
+            new = evaluator.results(executor, population.of(slice(len(merits), None)))
             merits = np.append(merits, new.objective(options.top))
             order = np.argsort(-merits, kind="stable")
             population, merits = population.of(order), merits[order[:elite]]
             champions = champions.plus(population.of([0]))
-            children = _children(rng, lesson, population, options.population - elite)
+            children = _children(rng, training_set, population, options.population - elite)
             population = population.of(slice(elite)).plus(children)
             advance(1)
     return champions
 
 
-def _random(rng: np.random.Generator, lesson: Lesson, size: int) -> Population:
+def _random(rng: np.random.Generator, training_set: TrainingSet, size: int) -> Population:
     """Each mode is as likely as another, however many shapes it has."""
-    genes, modes = (size, len(lesson.domains)), np.array([shape["mode"] for shape in SHAPES])
+    genes, modes = (size, len(training_set.domains)), np.array([shape["mode"] for shape in SHAPES])
     odds = 1 / (modes == modes[:, None]).sum(axis=1)
-    fixed = lesson.options.acceptability
+    fixed = training_set.options.acceptability
     return Population(
         rng.choice(len(SHAPES), genes, p=odds / odds.sum()),
         rng.integers(2, size=genes) if fixed is None else np.full(genes, int(fixed)),
@@ -84,14 +250,17 @@ def _random(rng: np.random.Generator, lesson: Lesson, size: int) -> Population:
 
 
 def _children(
-    rng: np.random.Generator, lesson: Lesson, ranked: Population, size: int
+    rng: np.random.Generator, training_set: TrainingSet, ranked: Population, size: int
 ) -> Population:
     """Each takes every domain from one of two tournament winners, and then mutates."""
     people, domains = ranked.shape.shape
     parents = rng.integers(people, size=(_TOURNAMENT, 2, size, 1)).min(axis=0)
     source = np.where(rng.random((size, domains)) < 0.5, *parents)
     shape, alpha, weight = ranked.of((source, np.arange(domains)))
-    fresh, chance = _random(rng, lesson, size), rng.random((4, size, domains)) * max(domains, 2)
+    fresh, chance = (
+        _random(rng, training_set, size),
+        rng.random((4, size, domains)) * max(domains, 2),
+    )
     weight *= np.exp(_WEIGHT_STEP * rng.standard_normal(weight.shape) * (chance[0] < 1.5))
     weight = np.where(chance[1] < 0.25, fresh.weight, weight)
     return Population(
@@ -101,7 +270,9 @@ def _children(
     )
 
 
-def _pruned(executor: Executor, arenas: list[Arena], best: Population) -> Population:
+def _pruned(
+    executor: Executor, evaluators: list[PopulationEvaluator], best: Population
+) -> Population:
     """Drop, the least useful first, the domains that do not clearly improve the mean rank.
 
     J rests on few hits, so a search can always find some weight for a domain of pure noise.
@@ -109,7 +280,7 @@ def _pruned(executor: Executor, arenas: list[Arena], best: Population) -> Popula
     while len(kept := np.flatnonzero(best.weight[0])) > 1:
         trials = best.of([0] * (len(kept) + 1))
         trials.weight[np.arange(len(kept)), kept] = 0
-        merits = _merits(executor, arenas, trials)
+        merits = _merits(executor, evaluators, trials)
         least = int(merits[:-1].mean(axis=1).argmax())
         if simplest(merits[[least, -1]], _CLEARLY):
             break
@@ -118,12 +289,19 @@ def _pruned(executor: Executor, arenas: list[Arena], best: Population) -> Popula
 
 
 def _shaped(
-    executor: Executor, lesson: Lesson, arenas: list[Arena], best: Population
+    executor: Executor,
+    training_set: TrainingSet,
+    evaluators: list[PopulationEvaluator],
+    best: Population,
 ) -> Population:
     """Give a kernel to each domain that counts through acceptability alone, unless that is
     clearly worse. People mostly accept answers like their own, so likeness can hide there.
     """
-    alphas = (0, 1) if lesson.options.acceptability is None else (lesson.options.acceptability,)
+    alphas = (
+        (0, 1)
+        if training_set.options.acceptability is None
+        else (training_set.options.acceptability,)
+    )
     shape, alpha, scale = np.array(
         [*itertools.product(range(1, len(SHAPES)), alphas, _RESCALINGS)]
     ).T
@@ -131,13 +309,17 @@ def _shaped(
         trials = best.of([0] * (len(shape) + 1))
         trials.shape[:-1, domain], trials.alpha[:-1, domain] = shape, alpha
         trials.weight[:-1, domain] *= scale
-        merits = _merits(executor, arenas, trials)
+        merits = _merits(executor, evaluators, trials)
         rival = int(merits[:-1].mean(axis=1).argmax())
         if not simplest(merits[[rival, -1]], _CLEARLY):
             best = trials.of([rival])
     return best
 
 
-def _merits(executor: Executor, arenas: list[Arena], trials: Population) -> NDArray[np.float64]:
+def _merits(
+    executor: Executor, evaluators: list[PopulationEvaluator], trials: Population
+) -> NDArray[np.float64]:
     """[configuration, couple]: the mean rank, negated."""
-    return -np.hstack([arena.results(executor, trials).mean_ranks() for arena in arenas])
+    return -np.hstack(
+        [evaluator.results(executor, trials).mean_ranks() for evaluator in evaluators]
+    )

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.data.answers import Answers
 from tigermatch.errors import InputError
-from tigermatch.evaluation.candidates import NOBODY, Candidates
-from tigermatch.intake.answers import Answers
+from tigermatch.learning.evaluation.candidates import NOBODY, Candidates
 from tigermatch.learning.settings import TrainSettings
 from tigermatch.models.catalogue import ModelSettings
-from tigermatch.models.table_scorer import TableScorer
+from tigermatch.models.questionnaire import TableScorer
 from tigermatch.models.tensors import FEATURES, Features
 
 LEAST_WEIGHT = 1e-4  # a dropped domain keeps this, so that it still counts in a pair's overlap
@@ -49,7 +49,7 @@ class Learned(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """All that a learner is given. Nobody outside these couples is a positive or a negative."""
 
     answers: Answers
@@ -59,7 +59,7 @@ class Lesson:
     options: TrainSettings
     seed: int
 
-    def alone(self) -> "Lesson":
+    def alone(self) -> "TrainingSet":
         """With nobody but these couples, so that learning costs the same in any cohort."""
         people = self.couples.ravel()
         answers = replace(self.answers, sheet=self.answers.sheet.among(people))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tigermatch.learning.bpr import Backward, Ranker, Vector, tuned
-from tigermatch.learning.examples import IRRELEVANT_SHARE, Examples, Learned, Lesson
+from tigermatch.learning.examples import IRRELEVANT_SHARE, Examples, Learned, TrainingSet
 from tigermatch.runtime.executor import Executor
 
 _L1 = (0.4, 0.15, 0.05)  # over the root of the couples, as the noise in a gradient goes
@@ -19,7 +19,7 @@ _UNITS = np.array([[1], [1], [1], [0.1], [0.1]])  # so that all parameters move 
 _STEPS = 4096  # to which a distance is rounded
 
 
-class Choice(NamedTuple):
+class GateChoice(NamedTuple):
     acceptability: bool
     l1: float
 
@@ -29,11 +29,11 @@ class Gates(Ranker):
     domain, and the scores are one sparse product with them.
     """
 
-    def __init__(self, lesson: Lesson, examples: Examples) -> None:
+    def __init__(self, training_set: TrainingSet, examples: Examples) -> None:
         from scipy.sparse import csr_array
 
-        super().__init__(lesson, examples)
-        mutual, shared, distance = lesson.tensors(examples).transpose(0, 2, 1)
+        super().__init__(training_set, examples)
+        mutual, shared, distance = training_set.tensors(examples).transpose(0, 2, 1)
         pairs, self.domains = distance.shape
         steps = np.rint(distance * _STEPS).astype(np.int64) * self.domains + np.arange(self.domains)
         codes, distinct = pd.factorize(steps.ravel())
@@ -59,7 +59,7 @@ class Gates(Ranker):
         bounds = (np.array([*_BOUNDS.values()]) / _UNITS).repeat(self.domains, axis=0)
         return (start / _UNITS).ravel(), bounds.tolist()
 
-    def scores(self, parameters: Vector, choice: Choice) -> tuple[Vector, Backward]:
+    def scores(self, parameters: Vector, choice: GateChoice) -> tuple[Vector, Backward]:
         weight, a, b, mu, sigma = self.named(parameters)[:, self._domain]
         distance, factors = self._distance, self._factors[choice.acceptability]
         gate, near, off = _gate(a, b, distance), distance / sigma, (distance - mu) / sigma
@@ -76,7 +76,7 @@ class Gates(Ranker):
 
         return factors @ (weight * kernel), backward
 
-    def penalty(self, parameters: Vector, choice: Choice) -> tuple[float, Vector]:
+    def penalty(self, parameters: Vector, choice: GateChoice) -> tuple[float, Vector]:
         weight, a, b, _, sigma = self.named(parameters)
         a, b, narrow = a.clip(0), b.clip(0), (1 - sigma / _NARROW).clip(0)
         exclusivity = self.options.exclusivity / self.domains
@@ -100,17 +100,17 @@ def _gate(a: Vector, b: Vector, distance: Vector) -> Vector:
     return 1 / (1 + np.exp(-a - b * distance))
 
 
-def learn_gates(executor: Executor, lesson: Lesson) -> Learned:
-    options, noise = lesson.options, 1 / math.sqrt(len(lesson.couples))
+def learn_gates(executor: Executor, training_set: TrainingSet) -> Learned:
+    options, noise = training_set.options, 1 / math.sqrt(len(training_set.couples))
     factors = (True, False) if options.acceptability is None else (options.acceptability,)
     penalties = [l1 * noise for l1 in _L1] if options.l1 is None else [options.l1]
-    choices = [Choice(*choice) for choice in itertools.product(factors, penalties)]
-    gates, parameters, fit = tuned(executor, lesson, Gates, choices)
+    choices = [GateChoice(*choice) for choice in itertools.product(factors, penalties)]
+    gates, parameters, fit = tuned(executor, training_set, Gates, choices)
     values = gates.named(parameters)
-    values[0] = lesson.scaled(values[0])
+    values[0] = training_set.scaled(values[0])
     domains = [
         dict(zip(_BOUNDS, column, strict=True), acceptability=fit["acceptability"])
         for column in values.round(4).T.tolist()
     ]
-    modes = dict(zip(lesson.names, gates.modes(parameters), strict=True))
-    return Learned(lesson.with_domains(domains), modes, fit)
+    modes = dict(zip(training_set.names, gates.modes(parameters), strict=True))
+    return Learned(training_set.with_domains(domains), modes, fit)

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.intake.answers import Answers
-from tigermatch.intake.ids import id_keys
+from tigermatch.data.answers import Answers
+from tigermatch.data.ids import id_keys
 from tigermatch.models.trained import Trained
 
 _MARK_BYTES = 6

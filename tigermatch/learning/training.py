@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config, Scoring
 from tigermatch.errors import InputError, quoted, suggestion
-from tigermatch.evaluation.candidates import Candidates
-from tigermatch.learning.examples import Lesson
+from tigermatch.learning.evaluation.candidates import Candidates
+from tigermatch.learning.examples import TrainingSet
 from tigermatch.learning.learners import FEWEST_COUPLES, learn, one_blas_thread
 from tigermatch.learning.marks import Marker
+from tigermatch.matching.rounds.plan import NO_PAIRS
+from tigermatch.matching.rounds.requests import NO_REQUESTS
 from tigermatch.models.catalogue import LEARNERS
 from tigermatch.models.trained import TrainedModel
-from tigermatch.rounds.plan import NO_PAIRS
-from tigermatch.rounds.requests import NO_REQUESTS
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.settings import Settings
@@ -63,9 +63,9 @@ def allowed_couples(
     return candidates, candidates.in_order(couples[allowed]), barred
 
 
-def lesson_of(
+def training_set_of(
     cohort: Cohort, settings: Scoring, couples: NDArray[np.int32], changes: dict[str, Any]
-) -> Lesson:
+) -> TrainingSet:
     options = amended(cohort.config.train, changes)
     candidates, couples, _ = allowed_couples(cohort, couples, settings.seed)
     if len(couples) < FEWEST_COUPLES:
@@ -76,12 +76,14 @@ def lesson_of(
     if len(couples) > options.most_couples:
         note(f"Training on a sample of {options.most_couples:,} couples, as `most_couples` says.")
     sample = couples[: options.most_couples]
-    return Lesson(cohort.answers, settings, candidates, sample, options, settings.seed)
+    return TrainingSet(cohort.answers, settings, candidates, sample, options, settings.seed)
 
 
-def trained_model(executor: Executor, ids: pd.Index, learner: str, lesson: Lesson) -> TrainedModel:
+def trained_model(
+    executor: Executor, ids: pd.Index, learner: str, training_set: TrainingSet
+) -> TrainedModel:
     with one_blas_thread():
-        values = learn(executor, learner, lesson.alone())
+        values = learn(executor, learner, training_set.alone())
     if values["trained"]["fit"].get("converged") is False:
         note("The fit stopped before it converged. More `iterations` under [train] may help.")
     if set(values["trained"]["modes"].values()) == {"irrelevant"}:
@@ -89,5 +91,5 @@ def trained_model(executor: Executor, ids: pd.Index, learner: str, lesson: Lesso
             "No domain tells these couples from other pairs, so the model has learned nothing. "
             "Give more couples, or keep to a fixed model."
         )
-    values["trained"] |= Marker(ids, lesson.answers).record(lesson.couples)
+    values["trained"] |= Marker(ids, training_set.answers).record(training_set.couples)
     return TrainedModel(values)

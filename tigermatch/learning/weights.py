@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.moments import MOMENTS, Tables, pair_moments
 from tigermatch.learning.bpr import Backward, Ranker, Vector, tuned
-from tigermatch.learning.examples import Examples, Learned, Lesson
+from tigermatch.learning.examples import Examples, Learned, TrainingSet
 from tigermatch.models.questionnaire import domain_groups
 from tigermatch.runtime.executor import Executor
 
@@ -17,7 +17,7 @@ _RIDGE = (1.0, 0.1, 0.01)  # over the number of couples, as a prior's share of t
 _TINY = 1e-12
 
 
-class Choice(NamedTuple):
+class WeightChoice(NamedTuple):
     ridge: float
 
 
@@ -27,13 +27,13 @@ class _Weights(Ranker):
     A direction's moments are its domains' moments times the weights, or their squares.
     """
 
-    def __init__(self, lesson: Lesson, examples: Examples) -> None:
-        super().__init__(lesson, examples)
-        model, answers = lesson.scorer.model, lesson.answers
-        self.formula, self.domains = model.formula, len(lesson.domains)
-        unit = np.where(lesson.weights > 0, lesson.weights, 1)[answers.domain_of, None]
+    def __init__(self, training_set: TrainingSet, examples: Examples) -> None:
+        super().__init__(training_set, examples)
+        model, answers = training_set.scorer.model, training_set.answers
+        self.formula, self.domains = model.formula, len(training_set.domains)
+        unit = np.where(training_set.weights > 0, training_set.weights, 1)[answers.domain_of, None]
         sheet, grades, weights = model.tables[:3]
-        groups = domain_groups(answers, lesson.weights)
+        groups = domain_groups(answers, training_set.weights)
         tables = Tables.of(sheet, grades, (weights / unit).astype(np.float32), groups, MOMENTS)
         a, b = examples.a, examples.b
         moments = pair_moments(tables, np.append(a, b), np.append(b, a))[:, : model.tables.moments]
@@ -47,7 +47,7 @@ class _Weights(Ranker):
     def start(self) -> tuple[Vector, list[tuple[float, float]]]:
         return np.zeros(self.domains + 1), [(-7.0, 7.0)] * (self.domains + 1)
 
-    def scores(self, parameters: Vector, choice: Choice) -> tuple[Vector, Backward]:
+    def scores(self, parameters: Vector, choice: WeightChoice) -> tuple[Vector, Backward]:
         factors, scale = np.exp(parameters[:-1] * self._powers), np.exp(parameters[-1])
         sums = np.einsum("md,mdp->mp", factors, self._moments).reshape(len(factors), 2, -1)
         sums[1] = sums[1].clip(_TINY)
@@ -61,16 +61,16 @@ class _Weights(Ranker):
 
         return scale * scores, backward
 
-    def penalty(self, parameters: Vector, choice: Choice) -> tuple[float, Vector]:
+    def penalty(self, parameters: Vector, choice: WeightChoice) -> tuple[float, Vector]:
         """A pull towards equal weights."""
         logs = np.append(parameters[:-1], 0)
         return choice.ridge * (logs * logs).sum(), 2 * choice.ridge * logs
 
 
 class BaselineWeights(_Weights):
-    def __init__(self, lesson: Lesson, examples: Examples) -> None:
-        super().__init__(lesson, examples)
-        overlap = lesson.overlaps(examples.a, examples.b)
+    def __init__(self, training_set: TrainingSet, examples: Examples) -> None:
+        super().__init__(training_set, examples)
+        overlap = training_set.overlaps(examples.a, examples.b)
         self._penalties = self.formula.penalty / np.sqrt(overlap) / 100
 
     def combine(self, sums: Vector) -> tuple[Vector, Callable[[Vector], list[Vector]]]:
@@ -104,11 +104,13 @@ class PamWeights(_Weights):
         return np.log(inside / (1 - inside)).sum(axis=0), backward
 
 
-def learn_weights(executor: Executor, lesson: Lesson) -> Learned:
-    given = lesson.options.ridge
-    ridges = [ridge / len(lesson.couples) for ridge in _RIDGE] if given is None else [given]
-    kind = BaselineWeights if lesson.settings.model == "baseline" else PamWeights
-    _, parameters, fit = tuned(executor, lesson, kind, [Choice(ridge) for ridge in ridges])
-    weights: NDArray[np.float64] = np.zeros(len(lesson.weights))
-    weights[lesson.domains] = lesson.scaled(np.exp(parameters[:-1]))
-    return Learned(lesson.settings.with_weights(lesson.answers, weights), {}, fit)
+def learn_weights(executor: Executor, training_set: TrainingSet) -> Learned:
+    given = training_set.options.ridge
+    ridges = [ridge / len(training_set.couples) for ridge in _RIDGE] if given is None else [given]
+    kind = BaselineWeights if training_set.settings.model == "baseline" else PamWeights
+    _, parameters, fit = tuned(
+        executor, training_set, kind, [WeightChoice(ridge) for ridge in ridges]
+    )
+    weights: NDArray[np.float64] = np.zeros(len(training_set.weights))
+    weights[training_set.domains] = training_set.scaled(np.exp(parameters[:-1]))
+    return Learned(training_set.settings.with_weights(training_set.answers, weights), {}, fit)

@@ -6,12 +6,12 @@ from numpy.typing import NDArray
 from tigermatch.kernels.exponentials import to_log_terms
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem
-from tigermatch.market.sums import Sums, floor_of
+from tigermatch.market.sums import Sums, min_score_of
 from tigermatch.models.factors import Factored
-from tigermatch.models.scorer import Scorer
-from tigermatch.rules.rule import Rule, allowed_by, strike_unless
-from tigermatch.sweep.pool import Known, Pool
+from tigermatch.sweep.pool import CachedTopK, Pool
 from tigermatch.sweep.reducers import BestK
+from tigermatch.sweep.rule import Rule, allowed_by, strike_unless
+from tigermatch.sweep.scorer import Scorer
 
 _ROUNDING = 1e-3  # far above that of log μ in single precision
 _MOST_KNOWN = 64  # few people have more terms above the bar
@@ -31,15 +31,15 @@ def balanced_pool(problem: Problem, log_u: Floats) -> Pool:
     return pool.with_scorer(Balanced(pool, problem.scale, problem.offsets(log_u)), None)
 
 
-def known_lists(pool: Pool, sums: Sums, capacity: Floats, k: int) -> Known:
+def cached_lists(pool: Pool, sums: Sums, capacity: Floats, k: int) -> CachedTopK:
     """The start of each list of a balanced pool: a sweep that drew terms listed all above a bar."""
-    bars, everyone = capacity / sums.drawn, pool.everyone()
-    a, b, _ = sums.terms.above(np.where(capacity > 0, bars, np.inf))
+    thresholds, everyone = capacity / sums.drawn, pool.everyone()
+    a, b, _ = sums.terms.above(np.where(capacity > 0, thresholds, np.inf))
     a, b, logs = np.append(a, b), np.append(b, a), np.tile(pool.scorer.pairs(a, b), 2)
-    shown = (logs > np.log(bars[a]) + _ROUNDING) & allowed_by(pool.rules, a, b)
+    shown = (logs > np.log(thresholds[a]) + _ROUNDING) & allowed_by(pool.rules, a, b)
     best = BestK(pool, everyone, min(k, _MOST_KNOWN))
     best.merge(everyone, (a[shown], b[shown], logs[shown]))
-    return Known(best.lists(), ~pool.viable)
+    return CachedTopK(best.lists(), ~pool.viable)
 
 
 class Balanced(Scorer):
@@ -51,7 +51,7 @@ class Balanced(Scorer):
     min_score = None
 
     def __init__(self, pool: Pool, scale: float, offsets: Floats) -> None:
-        self._inner, self._floor = pool.scorer, floor_of(pool)
+        self._inner, self._floor = pool.scorer, min_score_of(pool)
         self._scale, self._offsets = scale, offsets
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
@@ -72,7 +72,7 @@ class _ScoresAbove(Rule):
     reason = "no candidate scores above min_score"
 
     def __init__(self, pool: Pool) -> None:
-        self._scorer, self._floor = pool.scorer, floor_of(pool)
+        self._scorer, self._floor = pool.scorer, min_score_of(pool)
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         return self._scorer.pairs(a, b) > self._floor

@@ -8,8 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
-from tigermatch.intake.paths import as_path
-from tigermatch.market.balance import balanced_pool, known_lists, surplus_pool
+from tigermatch.market.balance import balanced_pool, cached_lists, surplus_pool
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem, Utility, repeated_space, taking_part
 from tigermatch.market.sampled import Estimate, checked_people, estimate, high_error, worth_sampling
@@ -21,9 +20,10 @@ from tigermatch.market.settings import (
     beta_of_chances,
 )
 from tigermatch.market.sums import PairSpace, Sums
+from tigermatch.matching.sides import side_labels
 from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.paths import as_path
 from tigermatch.runtime.progress import note
-from tigermatch.solvers.sides import side_labels
 from tigermatch.sweep.pool import Pool
 
 Earlier = CohortEquilibrium | str | os.PathLike[str] | None
@@ -69,7 +69,7 @@ class Accuracy(NamedTuple):
         return f"The equilibrium at beta {self.beta:g} {verdict}: {measure}."
 
 
-class Cleared(NamedTuple):
+class SolvedEquilibrium(NamedTuple):
     problem: Problem
     log_u: Floats
     record: CohortEquilibrium
@@ -80,7 +80,7 @@ class Cleared(NamedTuple):
         """Scored by log μ, with as much of the best `k` as the last sweep has shown."""
         pool = balanced_pool(self.problem, self.log_u).for_lists()
         if self.last and self.last.drawn:
-            return pool.with_known(known_lists(pool, self.last, self.problem.capacity, k))
+            return pool.with_cached(cached_lists(pool, self.last, self.problem.capacity, k))
         return pool
 
 
@@ -106,9 +106,9 @@ def read_earlier(given: Earlier, market: CohortMarket, serving: bool) -> CohortE
     return None
 
 
-def cleared(
+def solve_equilibrium(
     executor: Executor, market: CohortMarket, pool: Pool, start: CohortEquilibrium | None
-) -> Cleared:
+) -> SolvedEquilibrium:
     """The equilibrium of everyone."""
     surplus = surplus_pool(pool)
     space = repeated_space(
@@ -141,7 +141,7 @@ def cleared(
     )
     error = sampled.marginal_error if sampled else None
     accuracy = Accuracy.of(record)._replace(marginal_error=error, sampled=sampled)
-    return Cleared(problem, log_u, record, accuracy, last)
+    return SolvedEquilibrium(problem, log_u, record, accuracy, last)
 
 
 def _start(
@@ -170,7 +170,7 @@ def served(
     pool: Pool,
     saved: CohortEquilibrium,
     chosen: NDArray[np.int32],
-) -> Cleared:
+) -> SolvedEquilibrium:
     """A saved equilibrium as it stands, checked on the chosen people against today's market."""
     utility = Utility(saved.centre, saved.unit, saved.beta, saved.centre)
     problem = _problem(executor, market, surplus_pool(pool), utility)
@@ -192,7 +192,7 @@ def served(
         marginal_error=error,
         newcomers=int(np.isnan(known[problem.people]).sum()),
     )
-    return Cleared(problem, log_u, saved, accuracy)
+    return SolvedEquilibrium(problem, log_u, saved, accuracy)
 
 
 def warn_unconverged(residual: float, sweeps: int) -> None:

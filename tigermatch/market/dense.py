@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.data.results import Equilibrium
 from tigermatch.kernels.exponentials import MOST_LOG
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem, Utility
 from tigermatch.market.settings import PAPERS_BETA, BalanceSettings
 from tigermatch.market.sums import PairSpace
-from tigermatch.models.scorer import Scorer
-from tigermatch.results import Equilibrium
+from tigermatch.matching.edges import Edges, components
 from tigermatch.runtime.executor import Executor
-from tigermatch.solvers.edges import Edges, components
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.scorer import Scorer
 
 
 class _Matrix(Scorer):

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.exponentials import Terms
-from tigermatch.market.ipfp import Floats, Sides, cleared, damped, levelled
+from tigermatch.market.ipfp import Floats, MarketSides, damped, levelled, solve_equilibrium
 from tigermatch.market.sketch import Sketch
 from tigermatch.market.sums import HEAVY_TERMS, Sums
 
@@ -70,7 +70,7 @@ def solve(
         sums = waiting.pop() if waiting else sweep(share, log_u)
         return sums.of(met) if len(met) < len(log_u) else sums
 
-    dual = _Dual(among_met, capacity[met], Sides.from_labels(labels[:, met]))
+    dual = _Dual(among_met, capacity[met], MarketSides.from_labels(labels[:, met]))
     for stage, share in enumerate(shares.tolist()):
         if later := len(shares) - 1 - stage:
             point, used = dual.minimise(share, log_u[met], _ROUGH, max_sweeps - sweeps - later)
@@ -95,7 +95,7 @@ class _Point(NamedTuple):
 
 
 class _Dual:
-    def __init__(self, sweep: Sweep, capacity: Floats, sides: Sides) -> None:
+    def __init__(self, sweep: Sweep, capacity: Floats, sides: MarketSides) -> None:
         self._sweep, self._capacity, self._sides = sweep, capacity, sides
 
     def minimise(
@@ -145,7 +145,7 @@ class _Dual:
 
     def _ipfp(self, point: _Point) -> Floats:
         flat = not len(self._heavy(point).mu)
-        return cleared(point.log_u, point.sums.mass, self._capacity, self._sides, flat)
+        return solve_equilibrium(point.log_u, point.sums.mass, self._capacity, self._sides, flat)
 
     def _on_sketch(self, point: _Point) -> Floats:
         sketch = Sketch(point.log_u, point.sums, self._capacity, self._sides)

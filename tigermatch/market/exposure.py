@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.kernels.heaps import Lists
+from tigermatch.kernels.heaps import TopK
 from tigermatch.runtime.progress import note
 
 _LITTLE_GAIN, _EVEN = 0.9, 0.3  # a share of the Gini before; a Gini that needs no advice
@@ -21,7 +21,7 @@ def gini(amounts: NDArray[Any]) -> float:
     return float((np.sort(amounts) * places).sum() / (len(amounts) * total))
 
 
-def exposure(ids: pd.Index, before: Lists, after: Lists) -> dict[str, dict[str, Any]]:
+def exposure(ids: pd.Index, before: TopK, after: TopK) -> dict[str, dict[str, Any]]:
     """Of everyone's lists, over the people who have a list or stand on one."""
     counts = [np.bincount(lists.entries()[1], minlength=len(ids)) for lists in (before, after)]
     present = (before.length + after.length + sum(counts)) > 0
@@ -41,7 +41,7 @@ def _concentration(ids: pd.Index, shown: NDArray[np.intp]) -> dict[str, Any]:
     }
 
 
-def note_crowding(lists: Lists, classes: NDArray[np.integer]) -> None:
+def note_crowding(lists: TopK, classes: NDArray[np.integer]) -> None:
     """Say so if everyone's lists show few of the people for whom they have places."""
     shown = np.bincount(lists.entries()[1], minlength=len(classes))
     present = (lists.length + shown) > 0

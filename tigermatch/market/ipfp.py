@@ -13,14 +13,14 @@ Floats = NDArray[np.float64]
 _LN2 = np.log(2)
 
 
-class Sides(NamedTuple):
+class MarketSides(NamedTuple):
     """The sides of all separate markets. One population is its own opposite."""
 
     of: NDArray[np.intp]  # [person]
     opposite: NDArray[np.intp]  # [side]
 
     @classmethod
-    def from_labels(cls, labels: NDArray[np.integer]) -> "Sides":
+    def from_labels(cls, labels: NDArray[np.integer]) -> "MarketSides":
         """From [2, person], each one's own and opposite label. Both sides must have people."""
         names, first, of = np.unique(labels[0], return_index=True, return_inverse=True)
         return cls(of, np.searchsorted(names, labels[1, first]))
@@ -54,7 +54,7 @@ def damped(log_u: Floats, mass: Floats, capacity: Floats) -> Floats:
     return log_u + (np.log(capacity) - np.logaddexp(2 * log_u, np.log(mass))) / 2
 
 
-def levelled(log_u: Floats, capacity: Floats, sides: Sides) -> Floats:
+def levelled(log_u: Floats, capacity: Floats, sides: MarketSides) -> Floats:
     """Scale u by √t and v by 1/√t so that t·Σu² − Σv²/t = Σc_x − Σc_y. No μ changes."""
     singles, excess = sides.log_total(2 * log_u), _excess(capacity, sides)
     gap, product = _log(np.abs(excess)), singles + singles[sides.opposite]
@@ -62,7 +62,9 @@ def levelled(log_u: Floats, capacity: Floats, sides: Sides) -> Floats:
     return log_u + (np.where(excess > 0, np.logaddexp(fewer, gap), fewer) - singles)[sides.of] / 2
 
 
-def cleared(log_u: Floats, mass: Floats, capacity: Floats, sides: Sides, flat: bool) -> Floats:
+def solve_equilibrium(
+    log_u: Floats, mass: Floats, capacity: Floats, sides: MarketSides, flat: bool
+) -> Floats:
     """One update of everyone, after which each side as a whole fills its capacity.
 
     If the kernel is `flat`, μ is close to the product of its margins, which tells how the others'
@@ -84,7 +86,7 @@ def cleared(log_u: Floats, mass: Floats, capacity: Floats, sides: Sides, flat: b
     return new
 
 
-def _scaled_to_fit(log_u: Floats, flow: Floats, capacity: Floats, sides: Sides) -> Floats:
+def _scaled_to_fit(log_u: Floats, flow: Floats, capacity: Floats, sides: MarketSides) -> Floats:
     """Solve each market as if it had one person a side, given the log of its matched mass.
 
     With U and V single and M matched now, the shorter side, of capacity C, leaves s single:
@@ -99,7 +101,7 @@ def _scaled_to_fit(log_u: Floats, flow: Floats, capacity: Floats, sides: Sides) 
     return log_u + (np.where(excess > 0, np.logaddexp(fewer, gap), fewer) - singles)[sides.of] / 2
 
 
-def _excess(capacity: Floats, sides: Sides) -> Floats:
+def _excess(capacity: Floats, sides: MarketSides) -> Floats:
     places = sides.total(capacity)
     excess = places - places[sides.opposite]
     return np.where(np.abs(excess) > 1e-12 * places, excess, 0)  # less is only rounding

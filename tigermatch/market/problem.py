@@ -14,8 +14,8 @@ from tigermatch.market.settings import BalanceSettings
 from tigermatch.market.sums import HEAVY_TERMS, PairSpace, Sums
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.memory import free_memory
-from tigermatch.sweep.kept import KeptTiles
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.reducers import KeptTiles
 
 _MARGIN = 40  # a sum whose log is this close to the bounds of a term may have been cut off
 _FEWEST_SKETCHED, _FLAT = 4096, 8  # people; the greatest log K

@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tigermatch.data.archives import load_arrays, save_arrays, utf8
+from tigermatch.data.ids import id_keys
 from tigermatch.errors import InputError
-from tigermatch.intake.archives import load_arrays, save_arrays, utf8
-from tigermatch.intake.ids import id_keys
-from tigermatch.intake.paths import as_path
 from tigermatch.market.ipfp import Floats
 from tigermatch.runtime.folder import earlier_file
+from tigermatch.runtime.paths import as_path
 
 FORMAT = 1
 FILE = "equilibrium.npz"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tigermatch.kernels.exponentials import MOST_LOG, Terms
-from tigermatch.market.ipfp import Floats, Sides
+from tigermatch.market.ipfp import Floats, MarketSides
 from tigermatch.market.sums import HEAVY_TERMS, Sums
 
 _SCALINGS, _MOST_SCALING = 4, 4
@@ -15,7 +15,7 @@ class Sketch:
     Its `capacity` makes up for what it still misses there, so its gradient starts out exact.
     """
 
-    def __init__(self, log_u: Floats, sums: Sums, capacity: Floats, sides: Sides) -> None:
+    def __init__(self, log_u: Floats, sums: Sums, capacity: Floats, sides: MarketSides) -> None:
         from scipy.sparse import coo_array
 
         mass, (a, b, mu) = sums.mass, sums.terms

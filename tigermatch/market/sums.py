@@ -14,9 +14,8 @@ from tigermatch.market.ipfp import Floats
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import Block
 from tigermatch.sweep.driver import sweep
-from tigermatch.sweep.kept import KeptTiles
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.reducers import TileReducer, Tiles
+from tigermatch.sweep.reducers import KeptTiles, TileReducer, Tiles
 
 HEAVY_TERMS = 64  # a term is heavy if it fills this share of a capacity: one in so many
 _NO_SCORES = np.array([[0], [0], [0], [-np.inf]])  # count, sum, sum of squares and greatest
@@ -40,7 +39,7 @@ class Moments(NamedTuple):
     greatest: float
 
 
-def floor_of(pool: Pool) -> float:
+def min_score_of(pool: Pool) -> float:
     """`min_score` in the precision of the scores."""
     return float(np.float32(pool.min_score))
 
@@ -60,16 +59,16 @@ class PairSpace:
 
         A term under 1 / `drawn` of a capacity is listed with a chance in proportion to its size.
         """
-        form = _Form(floor_of(self.pool), scale, drawn)
+        form = _Form(min_score_of(self.pool), scale, drawn)
         return self._swept(_SumOfTerms(form, offset, offset, capacity / form.each, True))
 
     def row_sums(self, scale: float, down: Floats, across: Floats) -> Floats:
         """As `sums`, with other offsets for the columns, and a pair counted for its row alone."""
-        form, never = _Form(floor_of(self.pool), scale, 0), np.full(len(down), np.inf)
+        form, never = _Form(min_score_of(self.pool), scale, 0), np.full(len(down), np.inf)
         return self._swept(_SumOfTerms(form, down, across, never, False)).mass
 
     def moments(self) -> Moments:
-        return self._swept(_SumOfScores(floor_of(self.pool)))
+        return self._swept(_SumOfScores(min_score_of(self.pool)))
 
     def _swept(self, reducer: "_SumOfTerms | _SumOfScores") -> Any:
         def step() -> Any:
@@ -92,16 +91,16 @@ class _Form(NamedTuple):
 
 
 class _SumOfTerms(TileReducer):
-    def __init__(self, form: _Form, down: Floats, across: Floats, bars: Floats, mutual: bool):
+    def __init__(self, form: _Form, down: Floats, across: Floats, thresholds: Floats, mutual: bool):
         self._form, self._mutual = form, mutual
-        self._down, self._across, self._bars = down, across, bars
+        self._down, self._across, self._thresholds = down, across, thresholds
         self._mass, self._found = np.zeros(len(down)), [Terms.room(0)]
         self._room, self._all_listed = form.each * len(down), True
 
     def tally(self, block: Block) -> Callable[[Tiles], tuple[Floats, Terms, int]]:
         offset = np.append(self._down[block.rows], self._across[block.across])
-        bars = self._bars[np.append(block.rows, block.across)]
-        return partial(_block_sums, self._form, block.number, len(block.rows), offset, bars)
+        thresholds = self._thresholds[np.append(block.rows, block.across)]
+        return partial(_block_sums, self._form, block.number, len(block.rows), offset, thresholds)
 
     def merge(self, block: Block, result: tuple[Floats, Terms, int]) -> None:
         mass, (row, col, mu), due = result
@@ -118,10 +117,15 @@ class _SumOfTerms(TileReducer):
 
 
 def _block_sums(
-    form: _Form, seed: tuple[int, int], height: int, offset: Floats, bars: Floats, tiles: Tiles
+    form: _Form,
+    seed: tuple[int, int],
+    height: int,
+    offset: Floats,
+    thresholds: Floats,
+    tiles: Tiles,
 ) -> tuple[Floats, Terms, int]:
     """The masses of its rows and then its columns, its terms by position, and how many were due."""
-    both, random = Margin(offset, bars, np.zeros(len(offset))), np.random.default_rng(seed)
+    both, random = Margin(offset, thresholds, np.zeros(len(offset))), np.random.default_rng(seed)
     found, due = [Terms.room(0)], 0
     for down, across, scores in tiles:
         rows, cols = both.of(slice(height)).of(down), both.of(slice(height, None)).of(across)

@@ -7,21 +7,21 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.intake.answers import IS_MANDATORY, Answers
+from tigermatch.data.answers import IS_MANDATORY, Answers
 from tigermatch.kernels import screen
 from tigermatch.kernels.order import Hits, Side
 from tigermatch.kernels.sheet import Sheet, offsets, plan_steps, wide_questions
 from tigermatch.kernels.vectors import LANES, aligned, padded
 from tigermatch.models.questionnaire import (
     Importances,
+    TableScorer,
     Weighting,
     overlap_of,
     tables_of,
 )
-from tigermatch.models.scorer import Screen
-from tigermatch.models.table_scorer import TableScorer
 from tigermatch.rules.vetoes import passes
 from tigermatch.settings import Settings, Weight
+from tigermatch.sweep.scorer import Screen
 
 _MARGIN = 0.01  # of a score: far above its rounding, so the screen drops nothing that could tie
 _ZOOMS = (8, 4, 2)
@@ -146,14 +146,14 @@ class BaselineScreen:
         out: Hits,
     ) -> int:
         scratch = aligned((screen.SIDE // LANES + 1, screen.SIDE * LANES), self._unit)
-        bars = self._bars(rows), self._bars(cols)
+        thresholds = self._thresholds(rows), self._thresholds(cols)
         shape = len(rows.people), len(cols.people)
         return screen.survivors(
             self._sheet,
             self._steps,
             row_panel,
             col_panel,
-            *bars,
+            *thresholds,
             *shape,
             both,
             self._geometric,
@@ -165,9 +165,11 @@ class BaselineScreen:
     def allowance(self, side: Side) -> NDArray[np.float64]:
         """The greatest mean share lost that could clear each bar."""
         penalties = self._penalties[self._answered[side.people]]
-        return np.where(side.bars.score > 0, 1 - (side.bars.score + penalties - _MARGIN) / 100, 1)
+        return np.where(
+            side.thresholds.score > 0, 1 - (side.thresholds.score + penalties - _MARGIN) / 100, 1
+        )
 
-    def _bars(self, side: Side) -> NDArray[Any]:
+    def _thresholds(self, side: Side) -> NDArray[Any]:
         """The square of the least mean kept that could clear each bar."""
         kept = (1 - self.zoom * self.allowance(side)).clip(0, 2) * self._whole
         squares = np.ceil(kept**2).clip(int(self.zoom == 1), np.iinfo(self._square).max)

@@ -5,17 +5,19 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.intake.answers import IS_MANDATORY, Answers
+from tigermatch.data.answers import IS_MANDATORY, Answers
 from tigermatch.kernels import moments
 from tigermatch.kernels.bits import pack, unpacked
-from tigermatch.kernels.bound_screen import SIDE, SquareBuffers, survivors
-from tigermatch.kernels.bound_sums import (
+from tigermatch.kernels.bound_screen import (
     CHORDS,
     FULL,
+    SIDE,
     WHOLE,
     BoundPanel,
     LossTables,
     QuestionGroups,
+    SquareBuffers,
+    survivors,
 )
 from tigermatch.kernels.distances import Distances
 from tigermatch.kernels.formulas import Formula, Model, score_pairs
@@ -24,10 +26,9 @@ from tigermatch.kernels.order import Hits, Side
 from tigermatch.kernels.sheet import offsets, plan_steps, wide_questions
 from tigermatch.kernels.vectors import LANES, aligned, padded
 from tigermatch.models.bounds import NO_BOUND
-from tigermatch.models.questionnaire import Weighting, overlap_of
-from tigermatch.models.scorer import Screen
-from tigermatch.models.table_scorer import TableScorer
+from tigermatch.models.questionnaire import TableScorer, Weighting, overlap_of
 from tigermatch.rules.vetoes import passes
+from tigermatch.sweep.scorer import Screen
 
 _FEWEST_PEOPLE = 2000  # with fewer, a screen would not repay its compilation
 _MOST_ENTRIES = 2048  # with more, the panels of a block would take too much memory
@@ -132,16 +133,18 @@ class BoundScreen:
         forward = aligned(ceilings.shape, np.uint16)
         sums = aligned((1 + SIDE // LANES, 2, strip), np.uint16)
         buffers = SquareBuffers(forward, ceilings, ceilings.view(np.uint32), sums)
-        sides = row_panel, col_panel, self._bars(rows), self._bars(cols)
+        sides = row_panel, col_panel, self._thresholds(rows), self._thresholds(cols)
         shape = len(rows.people), len(cols.people)
         return survivors(self._groups, self._envelope, *sides, *shape, both, buffers, out)
 
-    def _bars(self, side: Side) -> NDArray[np.uint32]:
+    def _thresholds(self, side: Side) -> NDArray[np.uint32]:
         """As the bits of a float, a little lowered. Every pair reaches a bar of 0 or less."""
-        bars = side.bars.score
+        thresholds = side.thresholds.score
         if self._envelope.clip:  # its ceilings are odds, and the scores their logs
-            bars = np.exp(bars.clip(max=80))
-        return padded(np.where(bars > 0, bars * np.float32(1 - _MARGIN), 0).view(np.uint32))
+            thresholds = np.exp(thresholds.clip(max=80))
+        return padded(
+            np.where(thresholds > 0, thresholds * np.float32(1 - _MARGIN), 0).view(np.uint32)
+        )
 
     def _entries(self, q: int) -> slice:
         return slice(*self._groups.sheet.first_entry[q : q + 2])

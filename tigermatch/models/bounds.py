@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tigermatch.intake.answers import Answers, Stances
+from tigermatch.data.answers import Answers, Stances
 from tigermatch.kernels.elementary import ONE, ZERO
 from tigermatch.kernels.jit import inline
 from tigermatch.kernels.moments import Tables

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
+from tigermatch.data.answers import Answers
+from tigermatch.data.evidence import Evidence
 from tigermatch.errors import InputError, quoted, suggestion
-from tigermatch.evidence import Evidence
-from tigermatch.intake.answers import Answers
 from tigermatch.models.baseline import VARIANTS, Baseline, BaselineSettings
 from tigermatch.models.bounds import PamSettings
 from tigermatch.models.factors import Factored, FactorSettings
@@ -16,12 +16,11 @@ from tigermatch.models.kendall import Kendall, KendallSettings
 from tigermatch.models.kernel import Kernel, KernelSettings
 from tigermatch.models.merged import Merged, MergedSettings
 from tigermatch.models.pam import Pam
-from tigermatch.models.per_domain import PerDomain
-from tigermatch.models.questionnaire import Weighting
-from tigermatch.models.scorer import Scorer
+from tigermatch.models.questionnaire import PerDomain, Weighting
 from tigermatch.models.soft_gated import SoftGated, SoftGatedSettings
 from tigermatch.models.trained import Trained, names_file
 from tigermatch.runtime.progress import note
+from tigermatch.sweep.scorer import Scorer
 
 # Each model's scorer, and the tables of settings that it takes.
 _MODELS: dict[str, tuple[Any, tuple[str, ...]]] = {

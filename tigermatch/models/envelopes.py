@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.bound_sums import FULL, WHOLE
+from tigermatch.kernels.bound_screen import DEGREE, FULL, SLACK, WHOLE, Envelope
 from tigermatch.kernels.elementary import ZERO
-from tigermatch.kernels.envelopes import DEGREE, SLACK, Envelope
 
 _CELLS = 1024
 _NEGLIGIBLE = 0.004  # of a curve's peak

@@ -1,27 +1,35 @@
 """The model `factors`: a fusion of the two chances of a like."""
 
 import copy
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tigermatch.intake.factors import Factors, Link
+from tigermatch.data.factors import Factors, Link
 from tigermatch.kernels.dot_screen import LEAST_CHANCES, DotScreen
 from tigermatch.kernels.fusion import FUSIONS, Fusion, fused_block, fused_pairs
-from tigermatch.market.rank_product import with_rank_product
-from tigermatch.models.scorer import Scorer, Screen
+from tigermatch.kernels.indices import positions
+from tigermatch.kernels.jit import hot
 from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.memory import must_fit
+from tigermatch.runtime.progress import note
+from tigermatch.runtime.shared_arrays import gathered
 from tigermatch.runtime.stopwatch import Stopwatch
-from tigermatch.runtime.windows import gathered
 from tigermatch.settings import Settings
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.scored import NeedsSweep, ScoredPool
+from tigermatch.sweep.scorer import Scorer, Screen
 
 FusionName = Literal[
     "product", "harmonic", "arithmetic", "geometric", "weighted", "uninorm", "inverse-rank"
 ]
+_STEP = 0.02
+_NOBODY = np.float32(-1)  # the chance at a rank past the last candidate
+_PEOPLE_A_TASK = 1024
+_PAIRS_AT_A_TIME = 1 << 22
 
 
 class FactorSettings(Settings):
@@ -79,3 +87,122 @@ class Factored(Scorer, NeedsSweep):
         scorer = copy.copy(self)
         scorer._fusion = self._fusion._replace(**parts)
         return scorer
+
+
+# The inverse rank product (Mine, Kakuta and Ono, 2013), with no N × M matrix.
+#
+# One sweep leaves each person's chances at certain ranks: every one of the first, and then one in
+# each step of 2%. The rank of any other chance is looked up among those.
+
+
+class RankProduct(Scorer):
+    """1 / (b's rank for a × a's rank for b). Equal chances share the best of their ranks."""
+
+    def __init__(self, factored: Scorer, marks: NDArray[np.int32], at: NDArray[np.float32]) -> None:
+        self._factored, self._one_way = factored, factored.directional()
+        self._marks, self._at = marks, at
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        own = self._ranks(rows, self._one_way.block(rows, cols))
+        own *= self._ranks(cols, self._one_way.block(cols, rows)).T
+        return np.reciprocal(own, out=own)
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return np.reciprocal(self.ranks(a, b) * self.ranks(b, a))
+
+    def ranks(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        """Where each of `b` stands among the candidates of `a`."""
+        return self._ranks(a, self._one_way.pairs(a, b).reshape(-1, 1)).ravel()
+
+    def ceilings(self) -> NDArray[np.float64]:
+        return self._factored.ceilings()
+
+    def directional(self) -> Scorer:
+        return self._one_way
+
+    def chances(self) -> Scorer | None:
+        return self._factored.chances()
+
+    def _ranks(
+        self, owners: NDArray[np.int32], chances: NDArray[np.float32]
+    ) -> NDArray[np.float32]:
+        _look_up(self._marks, self._at, positions(owners), chances)
+        return chances
+
+
+def marked_ranks(people: int, exact: int) -> NDArray[np.int32]:
+    """The last is past anyone's last candidate."""
+    marks = list(range(1, min(exact + 1, people) + 1))
+    while marks[-1] < people:
+        marks.append(marks[-1] + max(1, int(_STEP * marks[-1])))
+    return np.array(marks, np.int32)
+
+
+def with_rank_product(executor: Executor, pool: Pool, exact: int) -> ScoredPool:
+    """The pool under the inverse rank product. A rank counts those whom the rules allow."""
+    marks = marked_ranks(len(pool), exact)
+    mend = "Lower exact_ranks, or choose another fusion."
+    must_fit(4 * len(pool) * len(marks), "Everyone's ranks", mend)
+    order = np.argsort(pool.classes, kind="stable").astype(np.int32)
+    parts = np.array_split(order, 1 + len(order) // _PEOPLE_A_TASK)
+    at = np.empty((len(pool), len(marks)), np.float32)
+    tasks = (partial(_chances_at, marks, part) for part in parts)
+    most = 0
+    for part, (chances, longest) in zip(parts, executor.in_order(pool, tasks), strict=True):
+        at[part], most = chances, max(most, longest)
+    if most > exact:
+        note(
+            f"Ranks past {exact:,} are estimated, to within {_STEP:.0%}. For all to be exact, set "
+            f"exact_ranks = {most} under [factors]."
+        )
+    ranked = pool.with_scorer(RankProduct(pool.scorer, marks, at), pool.min_score)
+    return ScoredPool(ranked, ranks_exact=most <= exact)
+
+
+def _chances_at(
+    marks: NDArray[np.int32], people: NDArray[np.int32], pool: Pool
+) -> tuple[NDArray[np.float32], int]:
+    """[person, mark], and the most candidates that any of these people has."""
+    at, most = np.full((len(people), len(marks)), _NOBODY), 0
+    one_way, viable = pool.scorer.directional(), pool.everyone()[pool.viable]
+    rules = [rule for rule in pool.rules if rule.classes() is None]
+    for kind in np.unique(pool.classes[people]):
+        members = np.flatnonzero(pool.classes[people] == kind)
+        others = viable[pool.classes_meet(people[members[:1]], viable)[0]]
+        if not len(others):
+            continue
+        pieces = min(len(members), 1 + len(members) * len(others) // _PAIRS_AT_A_TIME)
+        for rows in np.array_split(members, pieces):
+            chances = one_way.block(people[rows], others)
+            chances[np.intersect1d(people[rows], others, True, return_indices=True)[1:]] = np.nan
+            for rule in rules:
+                rule.strike(people[rows], others, chances)
+            chances[struck := np.isnan(chances)] = _NOBODY
+            chances.sort(axis=1)
+            reached = marks[marks <= len(others)]
+            at[rows, : len(reached)] = chances[:, -reached]
+            most = max(most, len(others) - int(np.count_nonzero(struck, axis=1).min()))
+    return at, most
+
+
+@hot
+def _look_up(
+    marks: NDArray[np.int32],
+    at: NDArray[np.float32],
+    owners: NDArray[np.int32],
+    chances: NDArray[np.float32],
+) -> None:
+    """Replace each chance by its rank in the list of its row's owner."""
+    for i in range(len(owners)):
+        own, line = at[owners[i]], chances[i]
+        for j in range(len(line)):
+            chance, k, size = line[j], np.uint64(0), np.uint64(len(marks))
+            while size > 1:  # to the first mark whose chance is no higher, with no branch
+                half = size >> np.uint64(1)
+                k += half * np.uint64(own[k + half - np.uint64(1)] > chance)
+                size -= half
+            before = k - np.uint64(k > 0)
+            between = np.float32(marks[k] - marks[before] - 1)
+            line[j] = marks[k]
+            if between > 0:
+                line[j] -= between * (chance - own[k]) / (own[before] - own[k])

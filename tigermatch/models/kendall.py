@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.intake.rankings.lists import RankLists
+from tigermatch.data.rank_lists import RankLists
 from tigermatch.kernels.bits import lowest, without_lowest
 from tigermatch.kernels.hamming import STRETCH, Codes, differing, differing_in_panel, panels_of
 from tigermatch.kernels.jit import hot, inline
@@ -14,8 +14,8 @@ from tigermatch.kernels.order import Hits, Side
 from tigermatch.kernels.vectors import LANES, at_most, load, maximum, minimum, padded, splat, store
 from tigermatch.models.rank_codes import Coder, count_bits
 from tigermatch.models.rank_codes import KendallSettings as KendallSettings
-from tigermatch.models.scorer import Scorer, Screen
-from tigermatch.runtime.windows import gathered
+from tigermatch.runtime.shared_arrays import gathered
+from tigermatch.sweep.scorer import Scorer, Screen
 
 _ROUNDING = 1e-6  # of a score in single precision, as a distance
 
@@ -86,7 +86,7 @@ class _BitScreen(NamedTuple):
         return _survivors(own, mask, col_panel, *most, len(cols.people), both, out)
 
     def _most_bits(self, side: Side) -> NDArray[np.uint16]:
-        far = (1 + _ROUNDING - side.bars.score.astype(float) / 100).clip(0, 1 - _ROUNDING)
+        far = (1 + _ROUNDING - side.thresholds.score.astype(float) / 100).clip(0, 1 - _ROUNDING)
         # The union of two sets has at most one's own items and those that differ.
         whole = 2 * np.fmax(self.coded.share[side.people], 0)
         most = far * whole / (1 - far) if self.coded.slope else (far + _ROUNDING) * whole

@@ -6,15 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tigermatch.intake.answers import Answers
+from tigermatch.data.answers import Answers
+from tigermatch.kernels.bound_screen import Envelope
 from tigermatch.kernels.elementary import HALF, ZERO, exp, log
-from tigermatch.kernels.envelopes import Envelope
 from tigermatch.kernels.jit import inline
 from tigermatch.models import envelopes
 from tigermatch.models.bounded import BoundedScorer
 from tigermatch.models.bounds import Bound, PamSettings, lower_bound
-from tigermatch.models.per_domain import PerDomain
-from tigermatch.models.questionnaire import Weighting, domain_groups
+from tigermatch.models.questionnaire import PerDomain, Weighting, domain_groups
 from tigermatch.models.similarity import distances_of
 from tigermatch.settings import Settings, Weight
 

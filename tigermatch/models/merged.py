@@ -6,18 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tigermatch.intake.answers import Answers
+from tigermatch.data.answers import Answers
+from tigermatch.kernels.bound_screen import Envelope
 from tigermatch.kernels.elementary import ZERO
-from tigermatch.kernels.envelopes import Envelope
 from tigermatch.models import envelopes
 from tigermatch.models.bounded import BoundedScorer
 from tigermatch.models.bounds import Bound, PamSettings, lower_bound
+from tigermatch.models.mutual_boost import with_mutual_boost
 from tigermatch.models.questionnaire import Weighting, domain_groups
 from tigermatch.models.similarity import cohort_similarity
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.stopwatch import Stopwatch
 from tigermatch.settings import Settings
-from tigermatch.solvers.tiers import with_mutual_boost
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.scored import NeedsSweep, ScoredPool
 

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tigermatch.intake.answers import Answers
+from tigermatch.data.answers import Answers
+from tigermatch.kernels.bound_screen import Envelope
 from tigermatch.kernels.elementary import ONE, log
-from tigermatch.kernels.envelopes import Envelope
 from tigermatch.models import envelopes
 from tigermatch.models.bounded import BoundedScorer
 from tigermatch.models.bounds import Bound, PamSettings, lower_bound

@@ -1,20 +1,23 @@
 """What all questionnaire models share: weights, domains and overlap."""
 
+import copy
 import math
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field
 
+from tigermatch.data.answers import Answers
+from tigermatch.data.questions import domain_key
 from tigermatch.errors import InputError, quoted, suggestion
-from tigermatch.intake.answers import Answers
-from tigermatch.intake.questions import domain_key
 from tigermatch.kernels.bits import pack
-from tigermatch.kernels.formulas import Overlap
+from tigermatch.kernels.distances import Distances
+from tigermatch.kernels.formulas import Model, Overlap, score_block, score_pairs
 from tigermatch.kernels.moments import Tables
 from tigermatch.settings import Settings, Weight
+from tigermatch.sweep.scorer import Scorer
 
 _PAPER_DOMAINS = {
     "values": 5.0,
@@ -101,3 +104,65 @@ def overlap_of(answers: Answers, weights: NDArray[np.float32], weighting: Weight
     weighed = np.stack([(w > 0).take(answers.sheet.level[:, q]) for q, w in enumerate(weights)], 1)
     answered = answers.answered() & scored
     return Overlap(pack(answered).T.copy(), pack(weighed & answered).T.copy(), least)
+
+
+# Settings that hold for every domain of a model, with what differs in some.
+
+
+class PerDomain(Settings):
+    table: ClassVar[str]  # its name in a config
+    one: ClassVar[type[Settings]]  # the settings of one domain, among them a `weight`
+
+    domains: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+    def for_each_domain(self, answers: Answers) -> list[Any]:
+        shared, name = self.model_dump(exclude={"domains"}), f"{self.table}.domains"
+        own = by_domain(self.domains, answers, name)
+        return [
+            self.one.parse(shared | own.get(domain_key(domain), {}), f"[{name}] {domain}")
+            for domain in answers.domains
+        ]
+
+    def weights(self, answers: Answers, weighting: Weighting) -> NDArray[np.float64]:
+        both = zip(self.for_each_domain(answers), weighting.domain_weights(answers), strict=True)
+        return np.array([usual if own.weight is None else own.weight for own, usual in both])
+
+
+# A scorer made of a questionnaire model's tables and its per-pair formula.
+
+
+class TableScorer(Scorer):
+    evidence = Answers
+    precision: type[np.floating] = np.float32  # in which the formula works
+
+    def __init__(
+        self, formula: Any, tables: Tables, overlap: Overlap, distances: Distances | None = None
+    ) -> None:
+        self.model = Model(formula, tables, overlap, distances, self.precision)
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        return score_block(self.model, rows, cols)
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return score_pairs(self.model, a, b)[0]
+
+    def answered(self) -> NDArray[np.int64]:
+        """How many scored questions each person answered."""
+        return np.bitwise_count(self.model.overlap.answered).sum(axis=0, dtype=np.int64)
+
+    def ceilings(self) -> NDArray[np.float64]:
+        return np.where(self.answered() >= self.model.overlap.least, np.inf, np.nan)
+
+    def directional(self) -> Self:
+        return self.changed(directional=True)
+
+    def among(self, people: NDArray[np.int32]) -> Self:
+        scorer = copy.copy(self)
+        scorer.model = self.model.among(people)
+        return scorer
+
+    def changed(self, **constants: Any) -> Self:
+        """The same tables under other constants of the formula."""
+        scorer = copy.copy(self)
+        scorer.model = self.model._replace(formula=self.model.formula._replace(**constants))
+        return scorer

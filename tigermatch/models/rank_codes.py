@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tigermatch.intake.rankings.lists import LEFT_OUT, MOST_ITEMS, Places, Ranking, spans
+from tigermatch.data.rank_lists import LEFT_OUT, MOST_ITEMS, Places, Ranking, spans
 from tigermatch.kernels.bits import pack
 from tigermatch.kernels.hamming import Codes, encode
 from tigermatch.settings import Settings

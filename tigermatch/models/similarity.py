@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.intake.answers import Answers
+from tigermatch.data.answers import Answers
 from tigermatch.kernels.bits import unpacked
 from tigermatch.kernels.distances import Distances, total_jaccard
 from tigermatch.kernels.moments import Tables

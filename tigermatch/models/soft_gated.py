@@ -6,15 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tigermatch.intake.answers import Answers
+from tigermatch.data.answers import Answers
+from tigermatch.kernels.bound_screen import Envelope
 from tigermatch.kernels.elementary import HALF, ONE, ZERO, exp
-from tigermatch.kernels.envelopes import Envelope
 from tigermatch.models import envelopes
 from tigermatch.models.bounded import BoundedScorer
 from tigermatch.models.bounds import PamSettings
 from tigermatch.models.kernel import KernelFormula
-from tigermatch.models.per_domain import PerDomain
-from tigermatch.models.questionnaire import Weighting, domain_groups
+from tigermatch.models.questionnaire import PerDomain, Weighting, domain_groups
 from tigermatch.models.similarity import distances_of
 from tigermatch.settings import Settings, Weight
 

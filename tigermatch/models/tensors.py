@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.intake.answers import Answers
+from tigermatch.data.answers import Answers
 from tigermatch.kernels.distances import pair_distances
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.moments import MOMENTS, pair_moments

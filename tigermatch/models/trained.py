@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 from pydantic import Field
 
+from tigermatch.data.answers import Answers
+from tigermatch.data.questions import domain_key
 from tigermatch.errors import InputError, listed, quoted, writing_to
-from tigermatch.intake.answers import Answers
-from tigermatch.intake.paths import as_path
-from tigermatch.intake.questions import domain_key
-from tigermatch.intake.toml import read_toml
 from tigermatch.runtime.atomic import replacing
 from tigermatch.runtime.folder import earlier_file
+from tigermatch.runtime.paths import as_path
 from tigermatch.settings import Settings
+from tigermatch.text.files import read_toml
 
 FORMAT = 2  # in format 1, a fingerprint was a hash of the id alone
 _HEADING = "# A tigermatch model. Give this file as --model, or as `model` in a config.\n"

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.intake.answers import Answers
+from tigermatch.data.answers import Answers
 from tigermatch.kernels.moments import Tables
 from tigermatch.models.baseline import Baseline
 from tigermatch.models.catalogue import ModelSettings
+from tigermatch.report.mail import percentiles
 from tigermatch.report.pairs import random_pairs
-from tigermatch.report.standing import percentiles
 from tigermatch.sweep.pool import Pool
 
 

@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.evidence import Evidence
-from tigermatch.intake.answers import Answers
+from tigermatch.data.answers import Answers
+from tigermatch.data.evidence import Evidence
 from tigermatch.kernels.bits import pack
+from tigermatch.matching.audit import TOO_LOW, without_candidates
+from tigermatch.models.catalogue import ModelSettings
 from tigermatch.report.obstacles import vetoes_of
-from tigermatch.rules.refusals import Refusals, Sets, sizes, transposed
+from tigermatch.rules.vetoes import Refusals, Sets, sizes, transposed
 from tigermatch.runtime.executor import Executor
-from tigermatch.solvers.reasons import without_candidates
+from tigermatch.runtime.progress import note
 from tigermatch.sweep.blocks import Block
 from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
@@ -67,7 +69,7 @@ class _CountByVeto(TileReducer):
 
 
 def _block_counts(block: Block, columns: int, tiles: Any) -> tuple[Counts, Counts]:
-    vetoes, least = tiles.pool.vetoes, tiles.pool.lowest_bars(1).score
+    vetoes, least = tiles.pool.vetoes, tiles.pool.lowest_thresholds(1).score
     left, top = (np.zeros((len(side), columns), np.int32) for side in (block.rows, block.across))
     for down, across, scores in tiles:
         rows, cols = block.rows[down], block.across[across]
@@ -87,3 +89,23 @@ def _count(willing: Sets, own: Refusals, counts: Counts) -> None:
     counts[:, 0] += sizes(willing & ~own.by_any)
     sole = (willing & ~own.by_several)[own.holder] & own.by_veto
     counts[own.holder, 1 + own.question] += sizes(sole)
+
+
+# What to tell an organiser whose settings leave most people no candidate.
+
+
+def advise_on_low_scores(
+    reasons: pd.Series, people: int, settings: ModelSettings, evidence: Evidence
+) -> None:
+    if 2 * (count := int((reasons == TOO_LOW).sum())) <= people:
+        return
+    mend = "Lower min_score: `explain` shows how a pair's score is made."
+    bounded = settings.model_class().has_radius and settings.pam.bound == "bernstein"
+    by_domain = settings.model != "pam"  # whose one bound spans all the questions
+    if bounded and by_domain and isinstance(evidence, Answers):
+        mend = (
+            f"A Bernstein bound is 0 on up to {int(settings.pam.constants().linear)} questions and "
+            "seldom more on twice as many, and the longest domain here has "
+            f'{np.bincount(evidence.domain_of).max()}. Set bound = "normal" under [pam].'
+        )
+    note(f"{count:,} of {people:,} people have no candidate who scores above min_score. {mend}")

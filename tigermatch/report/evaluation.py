@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tigermatch.errors import InputError, quoted
-from tigermatch.evaluation.result import CHANCE, MANY_TIES, Evaluation
+from tigermatch.learning.evaluation.result import CHANCE, MANY_TIES, Evaluation
 from tigermatch.report.page import template
 
 _TITLES = {

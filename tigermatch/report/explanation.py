@@ -1,12 +1,32 @@
 """An account of one pair's score, and its text."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
+from tigermatch.data.answers import Answers
+from tigermatch.data.evidence import Evidence
+from tigermatch.data.factors import Factors
+from tigermatch.data.results import Ends
+from tigermatch.kernels.formulas import Model, Parts, pair_parts
+from tigermatch.kernels.moments import pair_moments
+from tigermatch.models.bounds import NO_BOUND
+from tigermatch.models.catalogue import ModelSettings
+from tigermatch.models.factors import RankProduct
+from tigermatch.models.questionnaire import TableScorer
+from tigermatch.report.agreement import Agreement, regrouped
+from tigermatch.report.mail import score_percentiles
+from tigermatch.report.obstacles import obstacles, too_low, vetoes_of
 from tigermatch.report.pairs import RANDOM_PAIRS
 from tigermatch.report.plain import aligned, number, printable
+from tigermatch.rules.vetoes import Vetoes
+from tigermatch.sweep.pool import Pool
+
+_BY_DOMAIN = ("kernel", "soft-gated", "merged")  # the models that make a term of each domain
+_FUSED = {"product": "their product", "uninorm": "their cross-ratio uninorm"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,3 +77,160 @@ class Explanation:
             lines += ["", "By domain (A's figures are what A makes of B)", *aligned(self.domains)]
             lines += ["", "By question", *aligned(self.questions)]
         return "\n".join(map(printable, lines))
+
+
+# How one pair comes by its score on a questionnaire, read from the scorer's own tables.
+
+
+def explain_answers(
+    ids: pd.Index, answers: Answers, settings: ModelSettings, pool: Pool, a: int, b: int
+) -> Explanation:
+    pair = np.array([a], np.int32), np.array([b], np.int32)
+    scorer, resolved = cast(TableScorer, settings.scorer(answers)), settings.resolved()
+    parts, score = pair_parts(scorer.model, *pair), float(pool.scorer.pairs(*pair)[0])
+    questions = _questions(answers, scorer.model, vetoes_of(pool), pair)
+    domains = _domains(questions)
+    if resolved.model in _BY_DOMAIN:
+        domains = domains.merge(_terms(answers, resolved, scorer.model, parts), how="left")
+    agreement = Agreement(answers, settings, pool)
+    agreed = agreement.of(*pair)
+    return Explanation(
+        ids[a],
+        ids[b],
+        settings.model,
+        score,
+        float(agreed[0]),
+        float(agreement.percentile(agreed)[0]),
+        agreement.sampled,
+        [*obstacles(pool, pair, questions), *_shortfall(pool, scorer.model, parts, score)],
+        list(_steps(resolved, scorer, pair, parts, score)),
+        domains,
+        questions,
+    )
+
+
+def _questions(answers: Answers, model: Model, vetoes: Vetoes | None, pair: Ends) -> pd.DataFrame:
+    each, sheet = np.arange(len(answers.questions)), answers.sheet
+    weighed = regrouped(model.tables, each)
+    graded = regrouped(model.tables, each, np.ones_like(weighed.weights))
+    table = pd.DataFrame({"domain": [answers.domains[d] for d in answers.domain_of]})
+    table["question"] = [question.title for question in answers.questions]
+    neither_blank = answers.by_entry(
+        stances.centre | stances.centre.any(axis=1, keepdims=True) for stances in answers.stances
+    )
+    vetoed = {}
+    for name, (own, other) in (("a", pair), ("b", pair[::-1])):
+        weights = pair_moments(weighed, own, other)[:, 1, 0].astype(float)
+        grades = pair_moments(graded, own, other)[:, 0, 0].astype(float)
+        both = neither_blank[sheet.stance[own[0]] + sheet.entry[other[0]]]
+        table[f"{name}_weight"] = weights / (weights.sum() or 1)
+        table[f"{name}_satisfaction"] = np.where(both, grades, np.nan)
+        found = vetoes.refusals(own, other) if vetoes else None
+        vetoed[name.upper()] = found.question[found.by_veto[:, 0] > 0] if found else ()
+    table["veto"] = [" and ".join(name for name in vetoed if q in vetoed[name]) for q in each]
+    return table.iloc[np.argsort(answers.domain_of, kind="stable")].reset_index(drop=True)
+
+
+def _domains(questions: pd.DataFrame) -> pd.DataFrame:
+    def total(values: pd.Series) -> pd.Series:
+        return values.groupby(questions["domain"], sort=False).sum()
+
+    table = pd.DataFrame({"answered": total(questions["a_satisfaction"].notna())})
+    for name in "ab":
+        weight, satisfaction = f"{name}_weight", f"{name}_satisfaction"
+        table[weight] = total(questions[weight])
+        table[satisfaction] = total(questions[weight] * questions[satisfaction]) / table[weight]
+    return table.reset_index()
+
+
+def _terms(answers: Answers, settings: ModelSettings, model: Model, parts: Parts) -> pd.DataFrame:
+    """What each domain that has weight adds to the score."""
+    groups, first = np.unique(model.tables.steps[:, 0], return_index=True)
+    domains = answers.domain_of[model.tables.steps[first, 1]]
+    table = pd.DataFrame({"domain": [answers.domains[d] for d in domains]})
+    table["a_bound"], table["b_bound"] = parts.forward[groups, 0], parts.backward[groups, 0]
+    if model.distances:
+        distances = parts.distance[groups, 0]
+        table["distance"] = np.where(distances >= 0, distances, np.nan)
+    if settings.model == "kernel":
+        kernels = settings.kernel.for_each_domain(answers)
+        table["mode"] = [kernels[d].mode for d in domains]
+    table["weight"] = [np.ravel(model.formula.constants(group))[0] for group in groups]
+    table["term"] = parts.term[groups, 0]
+    return table
+
+
+def _steps(
+    settings: ModelSettings, scorer: TableScorer, pair: Ends, parts: Parts, score: float
+) -> Iterator[tuple[str, float]]:
+    total, plain = float(parts.term.sum()), float(parts.score[0])
+    if settings.model == "baseline":
+        yield from _both_ways("satisfaction", parts)
+        yield f"their {settings.baseline.mean} mean, × 100", 100 * total
+        penalty = f"{settings.baseline.penalty:g} / √{parts.overlap[0]} shared questions"
+        yield f"less the penalty of {penalty}, but not below 0", plain
+    elif settings.model == "pam":
+        means = pair_parts(scorer.changed(bound=NO_BOUND).model, *pair)
+        yield from _both_ways("satisfaction", means)
+        yield from _both_ways("lower bound", parts)
+        yield "the sum of the two bounds' log-odds", plain
+    elif settings.per_domain():
+        yield "the sum of the terms: weight × geometric mean of bounds × kernel of distance", plain
+    elif settings.model != "merged":
+        yield "by the model's formula", plain
+    else:
+        yield "the sum of the terms: weight × geometric mean of bounds", total
+        yield f"with the largest term cut to {scorer.model.formula.cap:.0%} of that at most", plain
+        tiers = f"in each other's top {settings.merged.top_tiers} tiers"
+        boost = f"× {settings.merged.mutual_boost:g}, for being {tiers}"
+        yield boost if score > plain else f"with no boost, which is for those {tiers}", score
+
+
+def _both_ways(name: str, parts: Parts) -> Iterator[tuple[str, float]]:
+    yield f"A's {name}", float(parts.forward[0, 0])
+    yield f"B's {name}", float(parts.backward[0, 0])
+
+
+def _shortfall(pool: Pool, model: Model, parts: Parts, score: float) -> Iterator[str]:
+    if np.isnan(score):
+        needed = model.overlap.least
+        yield f"too few answers in common: {parts.overlap[0]}, where min_overlap is {needed}"
+    yield from too_low(pool, score)
+
+
+# How one pair comes by its score where there is no questionnaire.
+
+
+def explain_score(
+    ids: pd.Index, evidence: Evidence, settings: ModelSettings, pool: Pool, a: int, b: int
+) -> Explanation:
+    pair = np.array([a], np.int32), np.array([b], np.int32)
+    score, nothing = float(pool.scorer.pairs(*pair)[0]), pd.DataFrame()
+    (percentile,), sampled = score_percentiles(evidence, pool, pair)
+    apart = [*obstacles(pool, pair, nothing), *too_low(pool, score)]
+    apart += [f"too little in their {evidence.kind} for a score"] * bool(np.isnan(score))
+    if isinstance(evidence, Factors):
+        steps = list(_fusion_steps(evidence, settings.factors.fusion, pool, pair, score))
+    else:
+        steps = [("the distance of the two lists", 1 - score / 100)]
+        steps.append(("100 × (1 − distance)", score))
+    figures = score, np.nan, float(percentile), sampled
+    return Explanation(ids[a], ids[b], settings.model, *figures, apart, steps, nothing, nothing)
+
+
+def _fusion_steps(
+    factors: Factors, fusion: str, pool: Pool, pair: Ends, score: float
+) -> Iterator[tuple[str, float]]:
+    ways = {"AB": pair, "BA": pair[::-1]}
+    for name, (own, other) in ways.items():
+        chance = pool.scorer.directional().pairs(own, other)[0]
+        yield f"the chance that {name[0]} likes {name[1]}", float(chance)
+    if isinstance(pool.scorer, RankProduct):
+        for name, (own, other) in ways.items():
+            yield f"{name[1]}'s rank for {name[0]}", float(pool.scorer.ranks(own, other)[0])
+        yield "1 / the product of the ranks", score
+        return
+    if fusion == "weighted":
+        weights = factors.weight[np.concatenate(pair)]
+        yield "the share of A's chance", float(weights[0] / weights.sum())
+    yield _FUSED.get(fusion, f"their {fusion} mean"), score

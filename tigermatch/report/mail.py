@@ -1,6 +1,6 @@
 """The mail-merge table. It holds the only personal columns that any result does."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -10,19 +10,29 @@ from numpy.typing import NDArray
 
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
+from tigermatch.data.answers import IS_MANDATORY, Answers, column_names
+from tigermatch.data.evidence import Evidence
+from tigermatch.data.factors import Factors
+from tigermatch.data.people import Column
+from tigermatch.data.results import Ends, Matching, matched_pairs
 from tigermatch.errors import InputError, quoted
-from tigermatch.intake.answers import Answers, column_names
-from tigermatch.intake.layout import name_key
-from tigermatch.people import Column
-from tigermatch.report.figures import ShownAgreement, answer_figures, score_figures
-from tigermatch.report.pairs import Ends, matched_pairs
-from tigermatch.results import Matching
-from tigermatch.rounds.consent import without_consent
+from tigermatch.kernels.moments import pair_moments
+from tigermatch.matching.rounds.settings import without_consent
+from tigermatch.models.baseline import Baseline
+from tigermatch.models.catalogue import ModelSettings
+from tigermatch.models.questionnaire import tables_of
+from tigermatch.report.pairs import random_pairs
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.pool import Pool
+from tigermatch.text.cells import name_key
 
 WITHHELD = "withheld"
 _LIMITS = {"wants", "min_column", "max_column", "when"}  # name columns of people's wishes
+_FEWEST_QUESTIONS = 3  # every count of a smaller group is at one of its ends
+_WIDEST_END = 2  # of six questions or more, this many may differ from an end unseen
+_GOOD_AGREEMENT = 70
+_MOST_DOMAINS = 3
+_PAIRS_AT_A_TIME = 1 << 14
 
 
 def mail_rows(
@@ -108,3 +118,151 @@ def _shareable(cohort: Cohort, column: Column) -> Column:
             "importance, which a partner must not see. Remove it from `contact`."
         )
     return column
+
+
+# The figures of a mail. From them a recipient can be sure of none of their partner's answers.
+#
+# The figures rest on counts of acceptable answers in groups of questions, each question counting
+# alike. A count that is neither none nor all of its group does not say which answers it counts. So
+# the counts at either end are shown as one with their neighbours, and all else is made from those.
+
+
+class ShownAgreement:
+    """How many of a partner's answers a recipient accepts, as closely as a mail may say.
+
+    A question does not count if the recipient could know how it stands: one on which they accept
+    anything or hold a veto, or whose column a rule reads. Each column counts once, since the
+    places of a ranking, or two questions about one answer, would tell of each other.
+    """
+
+    def __init__(self, answers: Answers, settings: ModelSettings, ruled: Collection[str]) -> None:
+        settings = settings.resolved()
+        weights = Baseline(answers, settings, settings.baseline).model.tables.weights
+        judged = pd.Index([name_key(q.about or q.column) for q in answers.questions])
+        known = {name_key(name) for name in ruled}
+        free = [known.isdisjoint(map(name_key, q.names("SELF"))) for q in answers.questions]
+        counted = ~judged.duplicated() & ~judged.isin(known) & free
+        weights = ((weights > 0) & ~IS_MANDATORY & counted[:, None]).astype(np.float32)
+        accepted = [stances.accepted() for stances in answers.stances]
+        anything = [np.broadcast_to(a.all(axis=1, keepdims=True), a.shape) for a in accepted]
+        self._accepted, self._anything = (
+            tables_of(answers, grades, weights, 2, answers.domain_of)
+            for grades in (accepted, anything)
+        )
+        self._domains = answers.domains
+
+    def of(self, pairs: Ends) -> tuple[NDArray[np.float64], NDArray[np.object_]]:
+        """For each recipient and partner, a whole number up to 100 or NaN, and the best domains."""
+        parts = (np.array_split(side, 1 + len(side) // _PAIRS_AT_A_TIME) for side in pairs)
+        whole, named = zip(*map(self._part, *parts), strict=True)
+        return np.concatenate(whole), np.concatenate(named)
+
+    def _part(
+        self, a: NDArray[np.int32], b: NDArray[np.int32]
+    ) -> tuple[NDArray[np.float64], NDArray[np.object_]]:
+        sums = pair_moments(self._accepted, a, b)[:, :2]
+        sums = sums - pair_moments(self._anything, a, b)[:, :1]
+        small = sums[:, 1:] < _FEWEST_QUESTIONS  # such domains make one more group together
+        groups = np.concatenate([sums * ~small, (sums * small).sum(axis=0, keepdims=True)])
+        accepted, asked = (groups * (groups[:, 1:] >= _FEWEST_QUESTIONS)).swapaxes(0, 1)
+        end = np.minimum(asked // _FEWEST_QUESTIONS, _WIDEST_END)
+        shown = np.where(accepted >= asked - end, asked - end / 2, accepted)
+        shown = 100 * np.where(accepted <= end, end / 2, shown).astype(float)
+        with np.errstate(invalid="ignore"):
+            whole, by_domain = shown.sum(axis=0) / asked.sum(axis=0), (shown / asked)[:-1]
+        return whole.round(), self._best_domains(np.nan_to_num(by_domain))
+
+    def _best_domains(self, agreement: NDArray[np.float64]) -> NDArray[np.object_]:
+        names = self._domains
+        fit = (agreement >= _GOOD_AGREEMENT) & (len(names) > 1)
+        best = np.argsort(-agreement * fit, axis=0, kind="stable")[:_MOST_DOMAINS]
+        places = np.where(np.take_along_axis(fit, best, axis=0), best, -1)
+        kind, _ = pd.factorize(np.ravel_multi_index(places + 1, (len(names) + 1,) * len(places)))
+        distinct = places.T[np.unique(kind, return_index=True)[1]]
+        texts = [", ".join(names[d] for d in row if d >= 0) for row in distinct]
+        return np.array(texts, object)[kind]
+
+
+def answer_figures(agreement: ShownAgreement, pool: Pool, mailed: Ends) -> pd.DataFrame:
+    """agreement, percentile and domains, for each recipient and partner in `mailed`."""
+    whole, domains = agreement.of(mailed)
+    (a, b), _ = random_pairs(pool)
+    others = np.append(a, b), np.append(b, a)
+    standing = _percentiles_without_partners(len(pool), mailed, whole, others, agreement)
+    return pd.DataFrame(
+        {
+            "agreement": _whole(whole),
+            "percentile": _whole(standing),
+            "domains": pd.Series(domains, dtype=str),
+        }
+    )
+
+
+def _percentiles_without_partners(
+    people: int, mailed: Ends, own: NDArray[np.float64], others: Ends, agreement: ShownAgreement
+) -> NDArray[np.float64]:
+    """Among the `others` that hold no partner of the recipient's, whose answers they would show."""
+    from scipy.sparse import csr_array
+
+    usual, _ = agreement.of(others)
+    partners = csr_array((np.ones(len(own)), mailed), (people, people))
+    # No pair of one person's partners is left, so that none is taken away twice below.
+    apart = partners[others[0]].multiply(partners[others[1]]).sum(axis=1) == 0
+    kept = apart & ~np.isnan(usual)
+    figure, ends = usual[kept].astype(int), np.append(others[0][kept], others[1][kept])
+    by_person = csr_array((np.ones(len(ends)), (ends, np.tile(figure, 2))), (people, 101))
+    theirs = (partners @ by_person)[mailed[0]].tocoo()  # [mail, figure]
+    counts = np.bincount(figure, minlength=101).cumsum()
+    below = theirs.data * (theirs.col <= own[theirs.row])
+    no_better = counts[np.nan_to_num(own).astype(int)] - np.bincount(theirs.row, below, len(own))
+    total = counts[-1] - np.bincount(theirs.row, theirs.data, len(own))
+    return np.where(np.isnan(own) | (total == 0), np.nan, 100 * no_better / total.clip(1))
+
+
+def score_figures(evidence: Evidence, pool: Pool, mailed: Ends) -> pd.DataFrame:
+    """The percentile of each score, where there is no questionnaire."""
+    usual = pool.scorer.pairs(*usual_pairs(evidence, pool)[0])
+    scores = pool.scorer.pairs(*mailed)
+    if not isinstance(evidence, Factors):  # the best score may be one's own list, exactly
+        inner = np.unique(usual[~np.isnan(usual)])[1:-1]
+        scores = scores.clip(inner[0], inner[-1]) if len(inner) else scores * np.nan
+    return pd.DataFrame({"percentile": _whole(percentiles(usual, scores))})
+
+
+def _whole(figures: NDArray[np.float64]) -> pd.Series:
+    return pd.Series(np.floor(figures)).astype("Int64")
+
+
+# What people are shown where there is no questionnaire: where a score stands among others.
+
+
+def two_sided(evidence: Evidence) -> bool:
+    if not isinstance(evidence, Factors) or evidence.one_model:
+        return False
+    return set(np.unique(evidence.sides.side)) >= {1, 2}
+
+
+def usual_pairs(evidence: Evidence, pool: Pool) -> tuple[Ends, bool]:
+    """As `random_pairs`, but none within a side of factors, whose product means nothing."""
+    (a, b), sampled = random_pairs(pool)
+    if isinstance(evidence, Factors) and two_sided(evidence):
+        across = evidence.sides.side[a] != evidence.sides.side[b]
+        a, b = a[across], b[across]
+    return (a, b), sampled
+
+
+def percentiles(usual: NDArray[np.float32], values: NDArray[np.float32]) -> NDArray[np.float64]:
+    """The percentage of the `usual` values that are no higher than each."""
+    usual = np.sort(usual[~np.isnan(usual)])
+    if not len(usual):
+        return np.full(len(values), np.nan)
+    no_better = np.searchsorted(usual, values, side="right")
+    return np.where(np.isnan(values), np.nan, 100 * no_better / len(usual))
+
+
+def score_percentiles(
+    evidence: Evidence, pool: Pool, pairs: Ends
+) -> tuple[NDArray[np.float64], bool]:
+    """Each pair's percentile among the cohort's scores, and whether that is from a sample."""
+    others, sampled = usual_pairs(evidence, pool)
+    return percentiles(pool.scorer.pairs(*others), pool.scorer.pairs(*pairs)), sampled

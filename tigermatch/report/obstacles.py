@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from tigermatch.report.pairs import Ends
-from tigermatch.rounds.plan import History
+from tigermatch.data.results import Ends
+from tigermatch.matching.rounds.plan import History
 from tigermatch.rules.likes import AcrossSides, Answered, Passed
 from tigermatch.rules.participation import Absent, NoConsent
-from tigermatch.rules.rule import Rule
 from tigermatch.rules.vetoes import Vetoes
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.rule import Rule
 
 _NAMES = {
     Vetoes: "Mandatory answers",

@@ -1,24 +1,28 @@
 """report.html: one offline file of aggregates. No id reaches the template."""
 
+import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from tigermatch import __version__
+import numpy as np
+from numpy.typing import NDArray
+
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
-from tigermatch.evidence import Evidence
-from tigermatch.intake.answers import Answers
-from tigermatch.people import Column, People
-from tigermatch.report.bands import FEWEST
-from tigermatch.report.groups import Groups, outcomes, reasons
-from tigermatch.report.histogram import histogram
-from tigermatch.report.pairs import matched_pairs
-from tigermatch.report.standing import two_sided, usual_pairs
+from tigermatch.data.answers import Answers
+from tigermatch.data.evidence import Evidence
+from tigermatch.data.people import Column, People
+from tigermatch.data.results import Matching, matched_pairs
+from tigermatch.report.groups import FEWEST, GroupTable, outcomes, reasons
+from tigermatch.report.mail import two_sided, usual_pairs
 from tigermatch.report.supply import Supply
-from tigermatch.results import Matching
 from tigermatch.rules.groups import SameSettings, SidesSettings
 from tigermatch.rules.seeks import SeeksSettings
 from tigermatch.sweep.pool import Pool
+from tigermatch.version import __version__
+
+_TICKS = 6
+_TAIL = 0.002  # of each distribution, at either end, is drawn in the outermost bars
 
 
 def page(
@@ -33,7 +37,7 @@ def page(
     others, sampled = usual_pairs(evidence, pool)
     supply = Supply(pool)
     by_group = {}
-    if group_by and len((groups := Groups.by(group_by)).shown) > 1:
+    if group_by and len((groups := GroupTable.by(group_by)).shown) > 1:
         rows, width = outcomes(groups, pairs)
         by_group = {"rows": rows, "width": width, "demand": supply.by_group(groups, width)}
     return template("report.html").render(
@@ -123,3 +127,44 @@ def _words(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:g}"
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+# The scores of the matched pairs against those of random pairs, as shapes to draw.
+
+
+class Histogram(NamedTuple):
+    """Places are percentages of the plot's width and height."""
+
+    matched: list[float]  # the height of each bar
+    random: list[float]
+    ticks: list[tuple[float, str]]
+    tallest: float  # the share of its pairs in the tallest bar
+    matched_median: float
+    random_median: float
+    beaten: float  # the share of random pairs below the median matched pair
+
+
+def histogram(matched: NDArray[np.floating], random: NDArray[np.floating]) -> Histogram | None:
+    """None where there are so few pairs that a bar would be one of them."""
+    both = matched, random = matched[~np.isnan(matched)], random[~np.isnan(random)]
+    if min(map(len, both)) < FEWEST:
+        return None
+    ends = np.array([np.quantile(scores, [_TAIL, 1 - _TAIL]) for scores in both], float)
+    step = _round_step(max(float(np.ptp(ends)), 1e-3) / _TICKS)
+    first = math.floor(ends.min() / step)
+    steps = max(math.ceil(ends.max() / step) - first, 1)
+    bars = steps * (5 if len(matched) >= 100 else 2)
+    edges = np.linspace(first * step, (first + steps) * step, bars + 1)
+    shares = np.array([np.histogram(s.clip(*edges[[0, -1]]), edges)[0] / len(s) for s in both])
+    heights = (100 * shares / shares.max()).round(1).tolist()
+    ticks = [(round(100 * k / steps, 2), f"{(first + k) * step:g}") for k in range(steps + 1)]
+    middle = float(np.median(matched))
+    beaten = float((random < middle).mean())
+    return Histogram(
+        heights[0], heights[1], ticks, shares.max(), middle, float(np.median(random)), beaten
+    )
+
+
+def _round_step(least: float) -> float:
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)

@@ -1,30 +1,11 @@
 """The pairs that the outputs speak of: the matched ones, and others to compare them with."""
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, quoted
-from tigermatch.results import Matching
+from tigermatch.data.results import Ends
 from tigermatch.sweep.pool import Pool
 
-Ends = tuple[NDArray[np.int32], NDArray[np.int32]]
 RANDOM_PAIRS = 200_000
-
-
-def matched_pairs(ids: pd.Index, matching: Matching) -> Ends:
-    """The two people of each row of `matching.pairs`."""
-    if not isinstance(matching, Matching):
-        raise InputError("Expected a Matching. Give what tigermatch.match(...) returned.")
-    named = pd.Index(pd.concat([matching.pairs["a"], matching.pairs["b"]]))
-    people = ids.get_indexer(named).astype(np.int32)
-    if (people < 0).any():
-        raise InputError(
-            f"The matching names {quoted(named[people.argmin()])}, who is not in the cohort. "
-            "Give the cohort that was matched."
-        )
-    a, b = people.reshape(2, -1)
-    return a, b
 
 
 def random_pairs(pool: Pool) -> tuple[Ends, bool]:

@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.kernels.exponentials import MOST_LOG
-from tigermatch.kernels.heaps import Lists
+from tigermatch.kernels.heaps import TopK
 from tigermatch.market.balance import leanings
-from tigermatch.market.clearing import Cleared
-from tigermatch.models.scorer import Scorer
+from tigermatch.market.clearing import SolvedEquilibrium
 from tigermatch.runtime.executor import Executor
-from tigermatch.solvers.tiers import tiers
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.scorer import Scorer
+from tigermatch.sweep.tiers import tiers
 
 _ENTRIES_A_TASK = 1 << 17
 OfPairs = Callable[[Scorer, NDArray[np.int32], NDArray[np.int32]], NDArray[np.float32]]
@@ -24,8 +24,8 @@ def recommendations_table(
     executor: Executor,
     ids: pd.Index,
     pool: Pool,
-    lists: Lists,
-    market: Cleared | None,
+    lists: TopK,
+    market: SolvedEquilibrium | None,
     tau: float | None,
 ) -> pd.DataFrame:
     """With the columns of the `market` that ranked the lists, if any, and given `tau`, tiers."""
@@ -40,7 +40,7 @@ def recommendations_table(
     return table
 
 
-def _add_market(table: pd.DataFrame, pool: Pool, lists: Lists, market: Cleared) -> None:
+def _add_market(table: pd.DataFrame, pool: Pool, lists: TopK, market: SolvedEquilibrium) -> None:
     """Turn log μ into μ, and add the model's own score and what the owner pays the candidate."""
     executor, (rows, candidates, _) = market.problem.executor, lists.entries()
     table["score"] = np.exp(table["score"].clip(upper=MOST_LOG))
@@ -51,15 +51,13 @@ def _add_market(table: pd.DataFrame, pool: Pool, lists: Lists, market: Cleared) 
     )
 
 
-def _by_entry(
-    executor: Executor, pool: Pool, lists: Lists, measure: OfPairs
-) -> NDArray[np.float64]:
+def _by_entry(executor: Executor, pool: Pool, lists: TopK, measure: OfPairs) -> NDArray[np.float64]:
     parts = np.array_split(np.arange(len(lists.owner)), 1 + lists.length.sum() // _ENTRIES_A_TASK)
     tasks = (partial(_measured, measure, lists.of(part)) for part in parts)
     return np.concatenate([*executor.in_order(pool, tasks)], dtype=float)
 
 
-def _measured(measure: OfPairs, lists: Lists, pool: Pool) -> NDArray[np.float32]:
+def _measured(measure: OfPairs, lists: TopK, pool: Pool) -> NDArray[np.float32]:
     rows, candidates, _ = lists.entries()
     return measure(pool.scorer, lists.owner[rows], candidates)
 
@@ -72,7 +70,7 @@ def _radii(scorer: Scorer, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArra
     return scorer.radii(a, b)
 
 
-def lists_table(ids: pd.Index, lists: Lists) -> pd.DataFrame:
+def lists_table(ids: pd.Index, lists: TopK) -> pd.DataFrame:
     rows, candidates, scores = lists.entries()
     owners, others = ids.take(lists.owner[rows]), ids.take(candidates)
     return pd.DataFrame(

@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tigermatch.intake.answers import Answers
+from tigermatch.data.answers import Answers
 from tigermatch.kernels.bits import pack, unpacked
-from tigermatch.report.bands import FEWEST, Band
-from tigermatch.report.groups import Groups
+from tigermatch.report.groups import FEWEST, Band, GroupTable
 from tigermatch.report.obstacles import rule_name, vetoes_of
-from tigermatch.rules.refusals import Refusals, Sets, sizes, transposed
-from tigermatch.rules.rule import Rule
+from tigermatch.rules.vetoes import Refusals, Sets, sizes, transposed
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.rule import Rule
 
 SAMPLE = 2000  # people
 _MOST_QUESTIONS = 8
@@ -44,7 +43,7 @@ class Supply:
                 self._left = self._left & allowed
                 self.steps.append((name, float(sizes(self._left).sum() / (size * (size - 1)))))
 
-    def by_group(self, groups: Groups, width: int) -> list[Demand]:
+    def by_group(self, groups: GroupTable, width: int) -> list[Demand]:
         size, candidates = len(self.people), sizes(self._left)
         demand = np.einsum("ij,j", unpacked(self._left, size), 1 / candidates.clip(1))
         scale = (len(self._pool) - 1) / max(1, size - 1)

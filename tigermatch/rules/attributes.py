@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.intake.genders import genders
-from tigermatch.intake.text import fold, whole_number
-from tigermatch.intake.words import is_word
-from tigermatch.people import Column, People
-from tigermatch.rules.rule import Rule
+from tigermatch.data.people import Column, People
 from tigermatch.settings import Settings
+from tigermatch.sweep.rule import Rule
+from tigermatch.text.cells import fold, whole_number
+from tigermatch.text.genders import genders
+from tigermatch.text.words import is_word
 
 _FEW_CLASSES = 256
 _CODE = re.compile("[A-Z]{2,5}")

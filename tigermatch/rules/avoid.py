@@ -4,13 +4,13 @@ from typing import Literal
 
 import numpy as np
 
+from tigermatch.data.people import People
 from tigermatch.errors import quoted, row_list
-from tigermatch.intake.mentions import Directory, named_pairs
-from tigermatch.people import People
 from tigermatch.rules.attributes import OneAttribute
 from tigermatch.rules.exclusions import Exclusions
-from tigermatch.rules.rule import Rule
 from tigermatch.runtime.progress import note
+from tigermatch.sweep.rule import Rule
+from tigermatch.text.mentions import Directory, named_pairs
 
 
 class AvoidSettings(OneAttribute):

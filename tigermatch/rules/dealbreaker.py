@@ -5,11 +5,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.data.people import Column, People
 from tigermatch.errors import quoted
-from tigermatch.intake.consent import is_no, is_plain_no, is_yes
-from tigermatch.intake.text import fold, selection
-from tigermatch.intake.words import is_word
-from tigermatch.people import Column, People
 from tigermatch.rules.attributes import (
     AttributeRule,
     OneAttribute,
@@ -17,8 +14,11 @@ from tigermatch.rules.attributes import (
     numbered,
     value_key,
 )
-from tigermatch.rules.rule import Rule
 from tigermatch.runtime.progress import note
+from tigermatch.sweep.rule import Rule
+from tigermatch.text.cells import fold, selection
+from tigermatch.text.words import is_word
+from tigermatch.text.yes_no import is_no, is_plain_no, is_yes
 
 
 class DealbreakerSettings(OneAttribute):

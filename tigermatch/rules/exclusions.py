@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.kernels.indices import positions
 from tigermatch.kernels.jit import hot
-from tigermatch.kernels.positions import positions
-from tigermatch.rules.rule import Rule
+from tigermatch.sweep.rule import Rule
 
 
 class PairSet:

@@ -10,12 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from tigermatch.data.people import Column, People
 from tigermatch.errors import InputError, listed, quoted
-from tigermatch.intake.genders import genders
-from tigermatch.intake.numbers import age
-from tigermatch.intake.text import fold
-from tigermatch.intake.times import ages_on
-from tigermatch.people import Column, People
 from tigermatch.rules.attributes import (
     AttributeRule,
     Barred,
@@ -24,7 +20,11 @@ from tigermatch.rules.attributes import (
     numbered,
     value_key,
 )
-from tigermatch.rules.rule import Rule
+from tigermatch.sweep.rule import Rule
+from tigermatch.text.cells import fold
+from tigermatch.text.genders import genders
+from tigermatch.text.numbers import age
+from tigermatch.text.times import ages_on
 
 _NUMBER_AND_WORD = re.compile(r"([0-9]{1,3}) ?([^\W\d_]{1,8})")
 

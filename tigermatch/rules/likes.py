@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.intake.factors import NO_MARKET, Decisions, Sides
+from tigermatch.data.factors import NO_MARKET, Decisions, Sides
 from tigermatch.rules.exclusions import Exclusions, PairSet
-from tigermatch.rules.rule import Rule
+from tigermatch.sweep.rule import Rule
 
 
 class AcrossSides(Rule):

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from tigermatch.data.people import Column, People
+from tigermatch.data.questions import MOST_OPTIONS
 from tigermatch.errors import Faults, listed, quoted
-from tigermatch.intake.options import split_cells, tally
-from tigermatch.intake.questions import MOST_OPTIONS
-from tigermatch.intake.text import fold, members, selection
-from tigermatch.intake.words import is_word
 from tigermatch.kernels.bits import pack
-from tigermatch.people import Column, People
 from tigermatch.rules.attributes import AttributeRule, RuleSettings, few_classes, withheld
-from tigermatch.rules.rule import Rule
 from tigermatch.settings import Titles
+from tigermatch.sweep.rule import Rule
+from tigermatch.text.cells import fold, members, selection
+from tigermatch.text.options import split_cells, tally
+from tigermatch.text.words import is_word
 
 
 class OverlapSettings(RuleSettings):
@@ -31,10 +31,10 @@ class OverlapSettings(RuleSettings):
         return self.attribute
 
     def bind(self, people: People) -> Rule:
-        return Overlap(self, people)
+        return SharedOptions(self, people)
 
 
-class Overlap(AttributeRule):
+class SharedOptions(AttributeRule):
     def __init__(self, settings: OverlapSettings, people: People) -> None:
         columns = [settings.column(people, name) for name in settings.attribute]
         chosen = []

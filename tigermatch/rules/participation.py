@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.rules.rule import Rule
+from tigermatch.sweep.rule import Rule
 
 
 class Absent(Rule):

@@ -8,14 +8,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
+from tigermatch.data.people import People
 from tigermatch.errors import quoted
-from tigermatch.intake.genders import genders
-from tigermatch.intake.text import fold, members, selection
-from tigermatch.intake.words import is_word
-from tigermatch.people import People
 from tigermatch.rules.attributes import AttributeRule, OneAttribute, blank
-from tigermatch.rules.rule import Rule
 from tigermatch.runtime.progress import note
+from tigermatch.sweep.rule import Rule
+from tigermatch.text.cells import fold, members, selection
+from tigermatch.text.genders import genders
+from tigermatch.text.words import is_word
 
 _MOST_VALUES = 1000
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from tigermatch.data.people import Column, People
 from tigermatch.errors import Faults
-from tigermatch.intake.numbers import numbers_in
-from tigermatch.intake.words import is_word
-from tigermatch.people import Column, People
 from tigermatch.rules.attributes import AttributeRule, OneAttribute, blank, few_classes
-from tigermatch.rules.rule import Rule
+from tigermatch.sweep.rule import Rule
+from tigermatch.text.numbers import numbers_in
+from tigermatch.text.words import is_word
 
 _ROUNDING = 1e-9  # 1.8 and 1.7 are within 0.1
 

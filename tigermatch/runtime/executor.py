@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tigermatch.errors import InputError
+from tigermatch.runtime.checkpoints import Checkpoints
 from tigermatch.runtime.clusters import joined_cluster, local_cluster
 from tigermatch.runtime.fingerprints import Unnamed
-from tigermatch.runtime.journal import Journal
 from tigermatch.runtime.progress import Advance, progress_bar
 from tigermatch.runtime.schedulers import Cluster, Inline, Key, Scheduler, Threads
 
@@ -44,14 +44,14 @@ class Executor(Unnamed):
 
     def checkpoint_in(self, folder: Path, counted: Callable[[], None] = lambda: None) -> None:
         """From here on, save finished work in `folder`, and use what it already holds."""
-        self.scheduler = Journal(self._without_checkpoints(), folder, counted)
+        self.scheduler = Checkpoints(self._without_checkpoints(), folder, counted)
 
     def checkpoint(self, step: Callable[[], T]) -> T:
         """The result of a step of many tasks, which a resumed run need not work through again.
 
         The step must change nothing but what it returns.
         """
-        if not isinstance(self.scheduler, Journal):
+        if not isinstance(self.scheduler, Checkpoints):
             return step()
         before = self.pairs_swept
         result, pairs = self.scheduler.step(partial(self._with_pairs_swept, step))
@@ -68,7 +68,7 @@ class Executor(Unnamed):
         return Executor(scheduler if scheduler.sees(path) else Threads(), self.progress)
 
     def _without_checkpoints(self) -> Scheduler:
-        return self.scheduler.inner if isinstance(self.scheduler, Journal) else self.scheduler
+        return self.scheduler.inner if isinstance(self.scheduler, Checkpoints) else self.scheduler
 
 
 @contextmanager
@@ -79,18 +79,20 @@ def start_executor(
     workers: int | None = None,
     threads: int | None = None,
     progress: bool = False,
-    parcels: Path | None = None,
+    shared_folder: Path | None = None,
 ) -> Iterator[Executor]:
     """An executor on a Dask cluster that exists, on new worker processes, or on threads.
 
-    A cluster's workers read what they share from the folder `parcels`, if there is one.
+    A cluster's workers read what they share from the folder `shared_folder`, if there is one.
     """
     check_where(client=client, scheduler=scheduler, workers=workers, threads=threads)
     with ExitStack() as stack:
         if workers or scheduler:
             cluster = local_cluster(workers) if workers else joined_cluster(str(scheduler))
             client = stack.enter_context(cluster)
-        yield Executor(Threads(threads) if client is None else Cluster(client, parcels), progress)
+        yield Executor(
+            Threads(threads) if client is None else Cluster(client, shared_folder), progress
+        )
 
 
 def check_where(

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from tigermatch.errors import InputError
-from tigermatch.runtime.parcels import Parcel, Parcels
 from tigermatch.runtime.progress import note
+from tigermatch.runtime.shared_arrays import SharedArrays, SharedValue
 
 Key = tuple[Hashable, ...]
 Tasks = Mapping[Key, Callable[[Any], Any]]
@@ -56,13 +56,13 @@ class Threads(Inline):
 
 
 class Cluster:
-    """A distributed cluster. Tasks get the path of what they share, if the workers see `parcels`.
+    """A distributed cluster. Tasks get a path to what they share, if workers see `shared_folder`.
 
     Otherwise each worker is sent it once, and holds it in memory.
     """
 
-    def __init__(self, client: Any, parcels: Path | None = None) -> None:
-        self._client, self._folder = client, parcels
+    def __init__(self, client: Any, shared_folder: Path | None = None) -> None:
+        self._client, self._folder = client, shared_folder
         self._shared: Any = None
         self._copy: Any = None
         self._batches = 0
@@ -79,11 +79,11 @@ class Cluster:
         return first and all(self._client.run(os.path.exists, place, on_error="ignore").values())
 
     @cached_property
-    def _parcels(self) -> Parcels | None:
+    def _shared_arrays(self) -> SharedArrays | None:
         if self._folder is None:
             return None
         if self.sees(self._folder):
-            return Parcels(self._folder)
+            return SharedArrays(self._folder)
         note(f"The workers do not see {self._folder}, so each holds the cohort in memory.")
         return None
 
@@ -113,8 +113,8 @@ class Cluster:
             raise InputError("The cluster was lost. Run the same command again.") from None
 
     def _sent(self, shared: Any) -> Any:
-        if self._parcels:
-            return self._parcels.send(shared)
+        if self._shared_arrays:
+            return self._shared_arrays.send(shared)
         return self._client.scatter([_Held(shared)], broadcast=True, hash=False)[0]
 
 
@@ -126,7 +126,7 @@ class _Held:
         return task(self._shared)
 
 
-def _call(task: Callable[[Any], Any], shared: Parcel | _Held) -> Any:
+def _call(task: Callable[[Any], Any], shared: SharedValue | _Held) -> Any:
     try:
         return shared.call(task)
     except InputError as error:  # Dask would put it in the worker's log, with the cell it quotes

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tigermatch.errors import InputError
 from tigermatch.runtime.atomic import replacing
+from tigermatch.runtime.folder import Scratch
 from tigermatch.runtime.progress import watched
-from tigermatch.runtime.scratch import Scratch
 
 FORMAT = 1
 _SECONDS_BETWEEN_WRITES = 0.25

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.runtime.windows import mapping_of
+from tigermatch.runtime.shared_arrays import mapping_of
 from tigermatch.sweep.pool import Pool
 
 _SMALLEST, LARGEST = 2048, 32768  # people along the side of a block

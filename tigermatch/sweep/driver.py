@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.heaps import Lists
+from tigermatch.kernels.heaps import TopK
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Inline, Key
 from tigermatch.sweep.blocks import Block, fixed_plan, plan
-from tigermatch.sweep.finder import TILE
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import BestK, Reducer, TileReducer
-from tigermatch.sweep.tiles import fold_block, fold_whole
+from tigermatch.sweep.tiles import TILE, fold_block, fold_whole
 
 _INLINE_PAIRS = 2_000_000  # up to here a scheduler costs more than it saves
 _SHOWN_PAIRS = 200_000_000  # from here a sweep is long enough for a progress bar
@@ -73,8 +72,11 @@ def _task(block: Block, reducer: Reducer | TileReducer, mutual: bool) -> Callabl
     if isinstance(reducer, TileReducer):
         return partial(fold_whole, block, reducer.tally(block), reducer.kept)
     theirs = block.cols if mutual or reducer.both else None
-    bars = reducer.bars(block.rows), None if theirs is None else reducer.bars(theirs)
-    return partial(fold_block, block, bars, reducer.tally(), reducer.both, mutual)
+    thresholds = (
+        reducer.thresholds(block.rows),
+        None if theirs is None else reducer.thresholds(theirs),
+    )
+    return partial(fold_block, block, thresholds, reducer.tally(), reducer.both, mutual)
 
 
 def _merge_sides(reducer: Reducer, block: Block, results: tuple[Any, Any]) -> None:
@@ -90,7 +92,7 @@ def best_candidates(
     cols: NDArray[np.int32] | None,
     k: int,
     likely: int = 0,
-) -> Lists:
+) -> TopK:
     """For each of `rows`, the best `k` eligible people among `cols` (or the rows), best first.
 
     If the first `likely` columns probably hold most of the best, saying so saves time.
@@ -109,10 +111,10 @@ def exact_candidates(
     cols: NDArray[np.int32] | None,
     k: int,
     likely: int = 0,
-) -> Lists:
+) -> TopK:
     """As `best_candidates`, from a new sweep whatever the pool has cached."""
 
-    def swept() -> Lists:
+    def swept() -> TopK:
         reducer = BestK(pool, rows, k)
         for part in np.split(cols, [likely]) if cols is not None and likely else [cols]:
             sweep(executor, pool, rows, part, reducer)

@@ -6,14 +6,13 @@ from datetime import timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.order import Bars
+from tigermatch.kernels.order import Thresholds
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.blocks import Block, plan
-from tigermatch.sweep.finder import TILE
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import BestK
-from tigermatch.sweep.tiles import fold_block
+from tigermatch.sweep.tiles import TILE, fold_block
 
 FEWEST_PEOPLE, LONG_SECONDS = 100_000, 60
 _MOST_MET = 16384
@@ -31,12 +30,15 @@ def announce_if_long(executor: Executor, pool: Pool, k: int) -> None:
     pairs = sum(block.pairs for block in blocks)
     # Halfway through, a person's k-th best is about the best of one in k of those they have met.
     met = min(max(pairs // (len(rows) * k), 1), _MOST_MET)
-    bars = _best_of(pool, down[:TILE], across[-met:]), _best_of(pool, across[:TILE], down[-met:])
+    thresholds = (
+        _best_of(pool, down[:TILE], across[-met:]),
+        _best_of(pool, across[:TILE], down[-met:]),
+    )
     tile, tally = Block((0, 0), down[:TILE], across[:TILE]), BestK(pool, down[:1], k).tally()
     times = []
     for _ in range(2):  # the first may have to compile
         start = time.thread_time()
-        fold_block(tile, bars, tally, False, True, pool)
+        fold_block(tile, thresholds, tally, False, True, pool)
         times.append(time.thread_time() - start)
     if (seconds := min(times) * pairs / tile.pairs / executor.scheduler.threads) >= LONG_SECONDS:
         wait = timedelta(minutes=round(seconds / 60))
@@ -46,9 +48,11 @@ def announce_if_long(executor: Executor, pool: Pool, k: int) -> None:
         )
 
 
-def _best_of(pool: Pool, people: NDArray[np.int32], others: NDArray[np.int32]) -> Bars:
+def _best_of(pool: Pool, people: NDArray[np.int32], others: NDArray[np.int32]) -> Thresholds:
     reducer = BestK(pool, people, 1)
-    bars = reducer.bars(people), None
-    found, _ = fold_block(Block((0, 0), people, others), bars, reducer.tally(), False, False, pool)
+    thresholds = reducer.thresholds(people), None
+    found, _ = fold_block(
+        Block((0, 0), people, others), thresholds, reducer.tally(), False, False, pool
+    )
     reducer.merge(people, found)
-    return reducer.bars(people)
+    return reducer.thresholds(people)

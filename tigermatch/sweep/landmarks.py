@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.models.scorer import Scorer
-from tigermatch.sweep.finder import TILE
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.scorer import Scorer
+from tigermatch.sweep.tiles import TILE
 
 STEP = np.float32(1 / 20)  # a place is kept in 8 bits, in steps of this many standard deviations
 _LANDMARKS, _COMPONENTS, _AXES = 512, 192, 48

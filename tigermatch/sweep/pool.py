@@ -7,19 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.heaps import Lists
-from tigermatch.kernels.order import Bars
-from tigermatch.models.directional import Directional
-from tigermatch.models.scorer import Scorer, Screen
-from tigermatch.rules.rule import Rule, allowed_by
-from tigermatch.runtime.windows import gathered
-from tigermatch.sweep.prune_settings import PruneSettings
+from tigermatch.kernels.heaps import TopK
+from tigermatch.kernels.order import Thresholds
+from tigermatch.runtime.shared_arrays import gathered
+from tigermatch.sweep.recall import PruneSettings
+from tigermatch.sweep.rule import Rule, allowed_by
+from tigermatch.sweep.scorer import Directional, Scorer, Screen
 
 
-class Known(NamedTuple):
+class CachedTopK(NamedTuple):
     """The start of everyone's list, left by an earlier sweep."""
 
-    lists: Lists
+    lists: TopK
     complete: NDArray[np.bool_]  # whether a list holds all of its owner's candidates
 
 
@@ -42,7 +41,7 @@ class Pool:
         self.scorer, self.rules, self.keys = scorer, tuple(rules), keys
         self.min_score = -np.inf if min_score is None else min_score
         self.screens = _screens(scorer, rules)
-        self.known: Known | None = None
+        self.cached: CachedTopK | None = None
         self._class_rules = []
         self.classes = np.zeros(len(keys), np.int64)
         self.viable = scorer.ceilings() > self.min_score  # false for those who can meet nobody
@@ -63,19 +62,19 @@ class Pool:
     def with_scorer(self, scorer: Scorer, min_score: float | None) -> "Pool":
         return Pool(scorer, self.rules, self.keys, min_score, self.prune)
 
-    def with_known(self, known: Known) -> "Pool":
-        """The same pool, whose lists need not be swept for as far as `known` holds them."""
+    def with_cached(self, cached: CachedTopK) -> "Pool":
+        """The same pool, whose lists need not be swept for as far as `cached` holds them."""
         pool = copy.copy(self)
-        pool.known = known
+        pool.cached = cached
         return pool
 
     def start_of_lists(
         self, rows: NDArray[np.int32], k: int
-    ) -> tuple[Lists, NDArray[np.int32]] | None:
-        """The known lists of everyone, and those whose list is short of `k`; None if most are."""
-        if not self.known or not np.array_equal(rows, self.known.lists.owner):
+    ) -> tuple[TopK, NDArray[np.int32]] | None:
+        """The cached lists of everyone, and those whose list is short of `k`; None if most are."""
+        if not self.cached or not np.array_equal(rows, self.cached.lists.owner):
             return None
-        lists, complete = self.known
+        lists, complete = self.cached
         short = rows[(lists.length < k) & ~complete]
         usable = k <= lists.score.shape[1] and 2 * len(short) < len(rows)
         return (lists.first(k), short) if usable else None
@@ -91,7 +90,7 @@ class Pool:
     def among(self, people: NDArray[np.int32]) -> "Pool":
         """These people alone, by their places in `people`. It costs nothing for the others."""
         pool = copy.copy(self)
-        pool.scorer, pool.known = self.scorer.among(people), None
+        pool.scorer, pool.cached = self.scorer.among(people), None
         pool.rules = tuple(rule.among(people) for rule in self.rules)
         pool.screens = _screens(pool.scorer, pool.rules) if self.screens else []
         pool._class_rules = [rule for rule in pool.rules if rule.classes() is not None]
@@ -105,13 +104,13 @@ class Pool:
         if not self.prune:
             return self
         pool = copy.copy(self)
-        pool.prune = pool.known = None
+        pool.prune = pool.cached = None
         return pool
 
     def for_lists(self) -> "Pool":
         """For recommendations, where a rule may take a pair off one of its two lists alone."""
         pool, rules = copy.copy(self), tuple(rule.for_lists() for rule in self.rules)
-        pool.rules, pool.known = rules, None
+        pool.rules, pool.cached = rules, None
         return self if rules == self.rules else pool
 
     def directional(self) -> "Pool":
@@ -125,8 +124,8 @@ class Pool:
         """In a seeded order that owes nothing to the order of the rows."""
         return people[np.argsort(self.keys[people])]
 
-    def lowest_bars(self, size: int) -> Bars:
-        return Bars.above(np.full(size, self.min_score))
+    def lowest_thresholds(self, size: int) -> Thresholds:
+        return Thresholds.above(np.full(size, self.min_score))
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         return allowed_by([rule for rule in self.rules if not rule.one_way], a, b)

@@ -1,30 +1,29 @@
 """Best candidates from the likely pairs alone: a pilot, the sweep, a rescue and a measurement."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from tigermatch.kernels.heaps import Lists
+from tigermatch.kernels.heaps import TopK
 from tigermatch.runtime.executor import Executor
-from tigermatch.sweep.atlas import Atlas, draw_atlas, positions, sample_size
-from tigermatch.sweep.blocks import pairs_to_sweep
+from tigermatch.sweep.blocks import pairs_to_sweep, plan
+from tigermatch.sweep.cell_index import CellIndex, Visits, build_cell_index, positions, sample_size
 from tigermatch.sweep.driver import exact_candidates, fold_waves
 from tigermatch.sweep.landmarks import People
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.prune_settings import PruneSettings
 from tigermatch.sweep.recall import (
     NO_PRUNING,
+    PruneSettings,
     PruningReport,
     Recall,
     reported,
     share_found,
     stay_exact,
 )
-from tigermatch.sweep.rescue import Rescuable
-from tigermatch.sweep.visits import Visits
+from tigermatch.sweep.reducers import BestK
 
 _FEWEST_SAMPLED, _MOST_SAMPLED, _ONE_IN = 256, 2048, 128  # for the pilot, and again to measure
 _MARGIN = 3  # standard errors, so that chance in the two samples seldom misses the target
@@ -32,43 +31,50 @@ _WORTH = 0.6  # of the exact sweep's pairs; a pruned pair costs more than one of
 _LEAST_CHOICE = 0.4  # of `min_people`, so that two sides of half as many are still pruned
 _GLANCE = 1024  # people a side, to tell how much choice the rules leave
 _RESCUE = 0.05  # of a pruned sweep's pairs, spent on people who then meet everyone
+_STAR = 16  # times as many lists as the mean
 
 
 class Pilot(NamedTuple):
     """What exact lists for a sample say of an atlas."""
 
-    atlas: Atlas
-    lists: Lists
-    promise: NDArray[np.floating]  # for each entry, that of the visit which would find it
+    cell_index: CellIndex
+    lists: TopK
+    priority: NDArray[np.floating]  # for each entry, that of the visit which would find it
     scarce: float  # the share of people with so few candidates that their lists may come short
 
     @classmethod
     def fly(
-        cls, executor: Executor, pool: Pool, atlas: Atlas, people: People, k: int, depth: int
+        cls,
+        executor: Executor,
+        pool: Pool,
+        cell_index: CellIndex,
+        people: People,
+        k: int,
+        depth: int,
     ) -> "Pilot":
         """For lists of `k`, of which the first `depth` count towards the recall."""
-        others = atlas.rows if atlas.cols is None else atlas.cols
+        others = cell_index.rows if cell_index.cols is None else cell_index.cols
         lists = exact_candidates(executor, pool, people, others, 2 * k)
         scarce = float(np.mean(lists.length < 2 * k))
         lists = lists.first(depth)
         rows, candidates, _ = lists.entries()
-        pairs = positions(people, atlas.rows)[rows], positions(candidates, others)
-        return cls(atlas, lists, atlas.promise_of_pairs(*pairs), scarce)
+        pairs = positions(people, cell_index.rows)[rows], positions(candidates, others)
+        return cls(cell_index, lists, cell_index.priority_of_pairs(*pairs), scarce)
 
-    def least_promise(self, recall: float) -> float:
+    def least_priority(self, recall: float) -> float:
         """How unpromising the visits must get to reach this recall."""
-        ordered = np.sort(self.promise)
+        ordered = np.sort(self.priority)
 
         def needed(share: float) -> float:
             return float(ordered[int(max(1 - share, 0) * (len(ordered) - 1))])
 
-        _, error = share_found(self.lists, self.promise >= needed(recall))
+        _, error = share_found(self.lists, self.priority >= needed(recall))
         return needed(recall + _MARGIN * error)
 
 
 def likely_candidates(
     executor: Executor, pool: Pool, rows: People, cols: People | None, k: int
-) -> tuple[Lists, PruningReport]:
+) -> tuple[TopK, PruningReport]:
     """As `best_candidates`, but pruned where the pool asks for that and it pays.
 
     It may then miss some of the best. A list shorter than `k` always holds all that there are.
@@ -89,7 +95,7 @@ def pruned_candidates(
     cols: People | None,
     k: int,
     depth: int | None = None,
-) -> tuple[Lists | None, PruningReport]:
+) -> tuple[TopK | None, PruningReport]:
     """The lists of a pruned sweep; None where the pool is exact or pruning would not pay.
 
     Recall is that of the first `depth` entries, by default all. Among one set of people, whoever
@@ -138,7 +144,7 @@ def _pruned(
     k: int,
     depth: int,
     settings: PruneSettings,
-) -> tuple[Lists | None, Recall]:
+) -> tuple[TopK | None, Recall]:
     target = settings.recall
     down, across = shuffled(pool, rows), None if cols is None else shuffled(pool, cols)
     others, before = down if across is None else across, executor.pairs_swept
@@ -146,11 +152,11 @@ def _pruned(
         why = f"the rules leave a person only about {choice:,} to choose from"
         return None, Recall(len(down), depth, target, declined=why)
     trial, check = samples(down)
-    atlas = draw_atlas(executor, pool, down, across)
-    pilot = atlas and Pilot.fly(executor, pool, atlas, trial, k, depth)
-    if pilot is None or not len(pilot.promise):
+    cell_index = build_cell_index(executor, pool, down, across)
+    pilot = cell_index and Pilot.fly(executor, pool, cell_index, trial, k, depth)
+    if pilot is None or not len(pilot.priority):
         return None, Recall(len(down), depth, target, declined="few pairs are eligible")
-    visits = Visits(pilot.atlas, pilot.least_promise(target))
+    visits = Visits(pilot.cell_index, pilot.least_priority(target))
     every = pairs_to_sweep(pool, rows, cols)
     needed = visits.pairs / max(every, 1) + pilot.scarce * (2 if cols is None else 1)
     if needed > _WORTH:
@@ -168,3 +174,43 @@ def _pruned(
     found, error = share_found(truth, lists.holds(positions(check, rows)[owner], candidates))
     share = (executor.pairs_swept - before) / every
     return lists, Recall(len(down), depth, target, found, error, len(check), share, rescued)
+
+
+# After a pruned sweep, some people meet everyone: those with poor lists, and the most wanted.
+
+
+class Rescuable(BestK):
+    """Best candidates that can be offered a pair for the second time."""
+
+    _again = False
+
+    def merge(self, people: NDArray[np.int32], result: Any) -> None:
+        if self._again:
+            rows, candidates, _ = result
+            new = ~self._lists.holds(self._row[people][rows], candidates)
+            result = [column[new] for column in result]
+        super().merge(people, result)
+
+    def rescue(
+        self, executor: Executor, pool: Pool, rows: People, cols: People | None, allowance: int
+    ) -> int:
+        """Make exact the lists of `allowance` people, and all short ones. Gives their number."""
+        self._again, mutual = True, cols is None
+        # Of two cells only one visits the other, so a whole cell can miss those whom all want.
+        stars = self._stars(rows)[: allowance // 2] if mutual else rows[:0]
+        short = np.count_nonzero(self._lists.length[self._row[rows]] < self._k)
+        poorest = rows[np.argsort(self.thresholds(rows).score, kind="stable")]
+        chosen = np.union1d(stars, poorest[: max(allowance - len(stars), short)])
+        others = rows if cols is None else cols
+        waves = plan(pool, chosen, others, executor.scheduler.threads, executor.block)
+        pairs = sum(block.pairs for wave in waves for block in wave)
+        fold_waves(executor, pool, waves, pairs, self, mutual)
+        return len(chosen)
+
+    def _stars(self, people: People) -> People:
+        """Those who are on very many lists, the most wanted first."""
+        listed = np.zeros(len(self._row), np.int64)
+        for place, candidates in enumerate(self._lists.candidate.T):
+            listed += np.bincount(candidates[self._lists.length > place], minlength=len(listed))
+        stars = people[listed[people] > _STAR * self._k]
+        return stars[np.argsort(-listed[stars], kind="stable")]

@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
-from tigermatch.kernels.heaps import Lists
+from tigermatch.kernels.heaps import TopK
 from tigermatch.runtime.progress import note
+from tigermatch.settings import Settings
 
 
 class Recall(NamedTuple):
@@ -24,7 +26,7 @@ class Recall(NamedTuple):
     declined: str = ""  # why the sweep was exact after all
 
 
-def share_found(truth: Lists, found: NDArray[np.bool_]) -> tuple[float, float]:
+def share_found(truth: TopK, found: NDArray[np.bool_]) -> tuple[float, float]:
     """The share of entries found, and its standard error with each person as one draw."""
     if not len(found):
         return 1.0, 0.0
@@ -95,3 +97,12 @@ def stay_exact(why: str) -> PruningReport:
     """Tell the user that a step scores every pair although pruning was asked for."""
     note(f"Scoring every pair instead of pruning: {why}.")
     return PruningReport(exact_because=(why,))
+
+
+# The settings of `--prune`.
+
+
+class PruneSettings(Settings):
+    on: bool = False
+    recall: float = Field(0.9, gt=0, lt=1)  # the share of the true best candidates to find
+    min_people: int = Field(100_000, ge=1000)  # among fewer, every pair is scored

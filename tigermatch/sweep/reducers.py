@@ -1,5 +1,6 @@
 """Reducers fold the hits of a sweep, or its whole tiles, into a little state for each person."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,11 +9,41 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.heaps import Lists, offer, sort_best_first
-from tigermatch.kernels.order import Bars, Side
+from tigermatch.kernels.heaps import TopK, offer, sort_best_first
+from tigermatch.kernels.order import Side, Thresholds
+from tigermatch.runtime.fingerprints import Unnamed
 from tigermatch.sweep.blocks import Block
-from tigermatch.sweep.kept import KeptTiles
 from tigermatch.sweep.pool import Pool
+
+# Keeps scored tiles for the next sweep of the same pairs.
+
+
+class KeptTiles(Unnamed):
+    """The tiles of one pool, as far as they fit in `room` bytes. It changes only the speed."""
+
+    def __init__(self, room: int = 0) -> None:
+        self._room, self._lock = room, threading.Lock()
+        self._tiles: dict[tuple[bytes, bytes], NDArray[np.float32]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets no room, since it would seldom be given the same block again."""
+        return KeptTiles, ()
+
+    def tile(
+        self,
+        rows: NDArray[np.int32],
+        cols: NDArray[np.int32],
+        score: Callable[[], NDArray[np.float32] | None],
+    ) -> NDArray[np.float32] | None:
+        key = rows.tobytes(), cols.tobytes()
+        if (scores := self._tiles.get(key)) is None and (scores := score()) is not None:
+            with self._lock:
+                if scores.nbytes <= self._room:
+                    self._tiles[key], self._room = scores, self._room - scores.nbytes
+        return scores
+
+
+# Reducers fold the hits of a sweep, or its whole tiles, into a little state for each person.
 
 
 @dataclass(frozen=True)
@@ -42,7 +73,7 @@ class Reducer(Protocol):
 
     both: bool  # whether a pair matters only if it clears both people's bars, or either
 
-    def bars(self, people: NDArray[np.int32]) -> Bars:
+    def thresholds(self, people: NDArray[np.int32]) -> Thresholds:
         """A copy of these people's bars as they stand."""
 
     def tally(self) -> Callable[[Pool, Side], Tally]:
@@ -75,12 +106,12 @@ class BestK:
 
     def __init__(self, pool: Pool, people: NDArray[np.int32], k: int) -> None:
         self._keys, self._k = pool.keys, k
-        self._lists, self._bars = Lists.empty(people, k), pool.lowest_bars(len(people))
+        self._lists, self._thresholds = TopK.empty(people, k), pool.lowest_thresholds(len(people))
         self._row = np.empty(len(pool), np.int32)
         self._row[people] = np.arange(len(people))
 
-    def bars(self, people: NDArray[np.int32]) -> Bars:
-        return self._bars.of(self._row[people])
+    def thresholds(self, people: NDArray[np.int32]) -> Thresholds:
+        return self._thresholds.of(self._row[people])
 
     def tally(self) -> Callable[[Pool, Side], Tally]:
         k = self._k
@@ -88,9 +119,11 @@ class BestK:
 
     def merge(self, people: NDArray[np.int32], result: Any) -> None:
         rows, candidates, scores = result
-        offer(self._lists, self._bars, self._keys, self._row[people][rows], candidates, scores)
+        offer(
+            self._lists, self._thresholds, self._keys, self._row[people][rows], candidates, scores
+        )
 
-    def lists(self) -> Lists:
+    def lists(self) -> TopK:
         """The lists, best first. Nothing may be merged afterwards."""
         sort_best_first(self._lists, self._keys)
         return self._lists
@@ -98,7 +131,11 @@ class BestK:
 
 class _BestTally:
     def __init__(self, pool: Pool, side: Side, k: int) -> None:
-        self._keys, self._bars, self._lists = pool.keys, side.bars, Lists.empty(side.people, k)
+        self._keys, self._thresholds, self._lists = (
+            pool.keys,
+            side.thresholds,
+            TopK.empty(side.people, k),
+        )
         self._one_way = [rule for rule in pool.rules if rule.one_way]
 
     def fold(
@@ -107,7 +144,7 @@ class _BestTally:
         for rule in self._one_way:
             shown = rule.allows(self._lists.owner[rows], others)
             rows, others, scores = rows[shown], others[shown], scores[shown]
-        offer(self._lists, self._bars, self._keys, rows, others, scores)
+        offer(self._lists, self._thresholds, self._keys, rows, others, scores)
 
     def result(self) -> Any:
         return self._lists.entries()
@@ -119,11 +156,11 @@ class CountAbove:
     both = True
 
     def __init__(self, pool: Pool, have: NDArray[np.floating]) -> None:
-        self._bars = Bars.above(np.fmax(have, pool.min_score))
+        self._thresholds = Thresholds.above(np.fmax(have, pool.min_score))
         self.counts = np.zeros(len(pool), np.int64)
 
-    def bars(self, people: NDArray[np.int32]) -> Bars:
-        return self._bars.of(people)
+    def thresholds(self, people: NDArray[np.int32]) -> Thresholds:
+        return self._thresholds.of(people)
 
     def tally(self) -> Callable[[Pool, Side], Tally]:
         return lambda pool, side: _CountTally(len(side.people))

@@ -7,28 +7,35 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.order import Bars, Side
+from tigermatch.kernels.order import Hits, Side, Thresholds, sift_block, sift_pairs
 from tigermatch.kernels.vectors import LANES
-from tigermatch.rules.rule import strike_unless
-from tigermatch.runtime.windows import gathered
+from tigermatch.runtime.shared_arrays import gathered
 from tigermatch.sweep.blocks import Block, windowed
-from tigermatch.sweep.finder import FIRST_TILE, TILE, Finder
-from tigermatch.sweep.kept import KeptTiles
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.reducers import Tally, Tiles
+from tigermatch.sweep.reducers import KeptTiles, Tally, Tiles
+from tigermatch.sweep.rule import Rule, allowed_by, strike_unless
+from tigermatch.sweep.scorer import Screen
+
+TILE = 2048  # people along the side of a tile at most
+FIRST_TILE = 256  # with no bars yet every pair is a hit, so the first tiles are small
+_LISTED_COST = 16  # scoring a listed pair costs about as much as this many in a block
+_WORTH_REFINING = 1 / 200  # needless survivors, as a share of a tile, that pay for a finer screen
+_FINEST = 1.5  # about the survivors of a fine screen for each hit
+_MOST_CLASS_PAIRS = 1 << 16
+_SAMPLE = np.random.default_rng(0).random((2, 256))  # places in a tile
 
 
 def fold_block(
     block: Block,
-    bars: tuple[Bars, Bars | None],
+    thresholds: tuple[Thresholds, Thresholds | None],
     tally: Callable[[Pool, Side], Tally],
     both: bool,
     mutual: bool,
     pool: Pool,
 ) -> tuple[Any, Any]:
     """The tallies of the rows and, if the sweep is `mutual` and they differ, of the columns."""
-    rows = _side(pool, block.rows, bars[0])
-    cols = rows if block.cols is None else _side(pool, block.cols, bars[1])
+    rows = _side(pool, block.rows, thresholds[0])
+    cols = rows if block.cols is None else _side(pool, block.cols, thresholds[1])
     row_tally = tally(pool, rows)
     col_tally = row_tally if cols is rows else tally(pool, cols) if mutual else None
     near, local = windowed(pool, block)
@@ -36,7 +43,9 @@ def fold_block(
     across_side = down_side if local.cols is None else cols._replace(people=local.cols)
     finder = Finder(near, down_side, across_side, both)
     whole = slice(0, len(rows.people)), slice(0, len(cols.people))
-    cold = not both and float(np.mean(rows.bars.score <= pool.lowest_bars(1).score)) >= 0.5
+    cold = (
+        not both and float(np.mean(rows.thresholds.score <= pool.lowest_thresholds(1).score)) >= 0.5
+    )
     for down, across in _tiles(*whole, cols is rows, cold, mutual):
         row, col, score = finder.hits(down, across)
         row, col = row + down.start, col + across.start
@@ -85,10 +94,14 @@ def allowed_scores(
     return scores
 
 
-def _side(pool: Pool, people: NDArray[np.int32], bars: Bars | None) -> Side:
-    bars = bars or Bars.above(np.full(len(people), np.inf))
+def _side(pool: Pool, people: NDArray[np.int32], thresholds: Thresholds | None) -> Side:
+    thresholds = thresholds or Thresholds.above(np.full(len(people), np.inf))
     # Copies, since tallies raise them and a task may be run again.
-    return Side(people, gathered(pool.keys, people), Bars(bars.score.copy(), bars.tie.copy()))
+    return Side(
+        people,
+        gathered(pool.keys, people),
+        Thresholds(thresholds.score.copy(), thresholds.tie.copy()),
+    )
 
 
 def _halves(part: slice, smallest: int) -> list[slice]:
@@ -113,3 +126,120 @@ def _tiles(
     for i, j in sorted(quarters, key=lambda quarter: quarter not in first):
         still_cold = cold and (not first or (i, j) in first or (j >= len(tops) and mutual))
         yield from _tiles(tops[i], lefts[j], diagonal and i == j, still_cold, mutual)
+
+
+# Finds the eligible pairs of a tile that clear their bars, in the cheapest way that it can.
+
+
+class Finder:
+    """Skips a tile by its classes, or starts from the screen, from the rules or from all scores."""
+
+    def __init__(self, pool: Pool, rows: Side, cols: Side, both: bool) -> None:
+        self._pool, self._rows, self._cols, self._both = pool, rows, cols, both
+        self._room = Hits.room(min(len(rows.people), TILE) * min(len(cols.people), TILE))
+        thin = min(len(rows.people), len(cols.people)) < pool.scorer.thinnest_screened
+        self._screens = [] if thin else list(pool.screens)
+        self._panels: dict[tuple[int, int, int], Any] = {}
+        self._looseness = 1.0  # the first screen's survivors for each hit, when it last ran
+        self._hit_rate = 0.0  # in the last tile
+        mutual = [rule for rule in pool.rules if not rule.one_way]
+        self._rules = _undecided(mutual, rows.people, cols.people)
+
+    def hits(self, down: slice, across: slice) -> Hits:
+        rows, cols = self._rows.of(down), self._cols.of(across)
+        rules = self._rules and _undecided(self._rules, rows.people, cols.people)
+        if rules is None:
+            return self._room.of(slice(0))
+        size = len(rows.people) * len(cols.people)
+        diagonal = self._rows is self._cols and down == across
+        share = _allowed_share(rules, rows.people, cols.people)
+        scarce = share < 1 / _LISTED_COST
+        screened = bool(self._screens) and not diagonal and size > FIRST_TILE**2
+        room = int(size * (share + 1 / _LISTED_COST) / 2) if scarce else size // _LISTED_COST
+        fine = self._refines(size)
+        if screened and (few := self._survivors(self._screens[fine], rows, cols, room)):
+            listed = _kept(rules, rows, cols, few)
+            hits = self._scored(rows, cols, listed)
+            self._hit_rate = len(hits.row) / size
+            if not fine:
+                self._looseness = len(listed.row) / (len(hits.row) + 1)
+            return hits
+        if scarce:
+            return self._scored(rows, cols, _allowed(rules, rows, cols, diagonal))
+        scores = self._pool.scorer.block(rows.people, cols.people)
+        count = sift_block(scores, rows, cols, self._both, diagonal, self._room)
+        if screened:
+            self._hit_rate = count / size
+            self._looseness = max(self._looseness, room / (count + 1))
+        if screened and count < size // _LISTED_COST**2:
+            # The bars were high enough, so it is the screen that cannot tell these scores apart.
+            self._screens, self._panels = self._screens[1 + fine :], {}
+        return _kept(rules, rows, cols, self._room.of(slice(count)))
+
+    def _refines(self, size: int) -> bool:
+        """Whether the second screen would repay its cost, to judge by the last tile."""
+        waste = (self._looseness - _FINEST) * self._hit_rate
+        return len(self._screens) > 1 and waste > _WORTH_REFINING and 8 * size > TILE**2
+
+    def _survivors(self, screen: Screen, rows: Side, cols: Side, most: int) -> Hits | None:
+        few = self._room.of(slice(most))
+        panels = self._panel(screen, rows), self._panel(screen, cols)
+        count = screen.survivors(rows, cols, *panels, self._both, few)
+        return few.of(slice(count)) if count >= 0 else None
+
+    def _scored(self, rows: Side, cols: Side, pairs: Hits) -> Hits:
+        scores = self._pool.scorer.pairs(rows.people[pairs.row], cols.people[pairs.col])
+        hits = pairs._replace(score=scores)
+        return hits.of(slice(sift_pairs(hits, rows, cols, self._both)))
+
+    def _panel(self, screen: Screen, side: Side) -> Any:
+        # A tile's people are a view of the block's.
+        key = id(screen), side.people.ctypes.data, len(side.people)
+        if key not in self._panels:
+            self._panels[key] = screen.panel(side.people)
+        return self._panels[key]
+
+
+def _undecided(
+    rules: list[Rule], rows: NDArray[np.int32], cols: NDArray[np.int32]
+) -> list[Rule] | None:
+    """The rules that may forbid some of these pairs; None if one forbids them all."""
+    left = []
+    for rule in rules:
+        if (classes := rule.classes()) is not None:
+            a, b = (side[np.unique(classes[side], return_index=True)[1]] for side in (rows, cols))
+            if len(a) * len(b) <= _MOST_CLASS_PAIRS:
+                meet = rule.allows(a.repeat(len(b)), np.tile(b, len(a)))
+                if not meet.any():
+                    return None
+                if meet.all():
+                    continue
+        left.append(rule)
+    return left
+
+
+def _allowed_share(rules: list[Rule], rows: NDArray[np.int32], cols: NDArray[np.int32]) -> float:
+    if not rules:
+        return 1
+    a, b = (
+        side[(at * len(side)).astype(int)] for side, at in zip((rows, cols), _SAMPLE, strict=True)
+    )
+    return float(allowed_by(rules, a, b).mean())
+
+
+def _kept(rules: list[Rule], rows: Side, cols: Side, hits: Hits) -> Hits:
+    if not rules:
+        return hits
+    return hits.of(allowed_by(rules, rows.people[hits.row], cols.people[hits.col]))
+
+
+def _allowed(rules: list[Rule], rows: Side, cols: Side, diagonal: bool) -> Hits:
+    """All the pairs that the rules allow. Rules strike the whole tile until few pairs are left."""
+    marks, struck = np.ones((len(rows.people), len(cols.people)), np.float32), 0
+    rules = sorted(rules, key=lambda rule: _allowed_share([rule], rows.people, cols.people))
+    while _allowed_share(rules[:struck], rows.people, cols.people) >= 1 / _LISTED_COST:
+        rules[struck].strike(rows.people, cols.people, marks)
+        struck += 1
+    row, col = np.divmod(np.flatnonzero(marks == 1).astype(np.int32), np.int32(len(cols.people)))
+    pairs = Hits(row, col, np.empty(len(row), np.float32))
+    return _kept(rules[struck:], rows, cols, pairs.of(row < col) if diagonal else pairs)

@@ -9,8 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tigermatch.intake.cells import ANY_ANSWER
-from tigermatch.intake.questions import IMPORTANCES
+from tigermatch.data.questions import ANY_ANSWER, IMPORTANCES
 from tigermatch.settings import Settings
 from tigermatch.synth.questionnaire import questionnaire
 

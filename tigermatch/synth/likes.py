@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tigermatch.intake.factors import MOST_FACTORS, Factors, Sides
+from tigermatch.data.factors import MOST_FACTORS, Factors, Sides
 from tigermatch.runtime.executor import Executor
 from tigermatch.settings import Settings
 

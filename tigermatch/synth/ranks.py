@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
-from tigermatch.intake.rankings.lists import MOST_ITEMS
+from tigermatch.data.rank_lists import MOST_ITEMS
 from tigermatch.settings import Settings
 
 _PART = 1 << 16

@@ -42,7 +42,7 @@ def evaluate(
 ) -> o.Facts:
     """Judge models by how well they find known couples."""
     from tigermatch.cli.recording import recorded_run
-    from tigermatch.evaluation.result import TABLES
+    from tigermatch.learning.evaluation.result import TABLES
     from tigermatch.models.catalogue import LEARNERS
     from tigermatch.models.trained import model_path, names_file
     from tigermatch.report.evaluation import evaluation_html

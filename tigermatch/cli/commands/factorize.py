@@ -51,10 +51,10 @@ def factorize(
 ) -> o.Facts:
     """Fit factors to a log of likes and passes, as an input to recommend and match."""
     from tigermatch.cli.recording import recording
-    from tigermatch.market.factorize import factorize_likes
-    from tigermatch.readers import settings_of
-    from tigermatch.readers.factors import factors_file
-    from tigermatch.readers.logs import read_likes, split_options
+    from tigermatch.io.cohort import settings_of
+    from tigermatch.io.likes.cohort import factors_file
+    from tigermatch.io.likes.for_fit import read_likes, split_options
+    from tigermatch.learning.likes.steps import factorize_likes
     from tigermatch.runtime.progress import say
 
     names = {"sender": sender, "receiver": receiver, "outcome": outcome, "time": time, "side": side}

@@ -28,7 +28,7 @@ def grid(command: Command, vary: Annotated[list[str], VARY], check: Check = True
 
 
 def run_here(cells: "Grid") -> None:
-    from tigermatch.slurm.waiting import claimed
+    from tigermatch.runtime.slurm.waiting import claimed
 
     with claimed(cells.out):
         cells.start()

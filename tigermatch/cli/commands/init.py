@@ -39,10 +39,10 @@ def init(
     from tigermatch.api.cohorts import read_cohort
     from tigermatch.cli.interview import settle_by_asking
     from tigermatch.config import Config
-    from tigermatch.intake.drafting.draft import Draft
-    from tigermatch.intake.drafting.survey import survey
-    from tigermatch.intake.drafting.writing import printable
-    from tigermatch.intake.table import read_table
+    from tigermatch.io.drafting.draft import Draft
+    from tigermatch.io.drafting.survey import survey
+    from tigermatch.io.drafting.writing import printable
+    from tigermatch.io.tables.table import read_table
     from tigermatch.run import Run
     from tigermatch.runtime.progress import say
 

@@ -26,10 +26,10 @@ def match(
 ) -> o.Facts:
     """Match a cohort, and audit the result."""
     from tigermatch.cli.recording import recorded_run
+    from tigermatch.io.plans import pairs_file, run_or_pairs
+    from tigermatch.matching.outcome import verdict
     from tigermatch.report.mail import contact_columns
-    from tigermatch.rounds.plan import pairs_file, run_or_pairs
     from tigermatch.runtime.progress import say
-    from tigermatch.solvers.findings import verdict
 
     audit, repair = audit and run_or_pairs(audit), repair and pairs_file(repair)
     with recorded_run(given, "match", audit, repair) as (run, record):

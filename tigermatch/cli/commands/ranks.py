@@ -34,9 +34,9 @@ def build(
 ) -> o.Facts:
     """Build an index of rank lists, and save it as index.npz."""
     from tigermatch.cli.recording import recording
-    from tigermatch.ranks.catalogue import Catalogue
-    from tigermatch.ranks.storage import NAME, locked, write_index
-    from tigermatch.readers.rank_forms import read_first
+    from tigermatch.io.rankings.for_index import read_first
+    from tigermatch.rank_index.catalogue import Catalogue
+    from tigermatch.rank_index.storage import NAME, locked, write_index
     from tigermatch.runtime.atomic import erase_drafts
     from tigermatch.runtime.progress import say
 
@@ -87,9 +87,9 @@ def query(
     """Find the lists within a radius or a ring, or the nearest."""
     from tigermatch.api.ranks import neighbours, new_queries, opened
     from tigermatch.cli.recording import recording
-    from tigermatch.ranks import requests
-    from tigermatch.ranks.batches import run_queries
-    from tigermatch.ranks.storage import index_file
+    from tigermatch.rank_index.batches import run_queries
+    from tigermatch.rank_index.catalogue import held_lists, wanted_of
+    from tigermatch.rank_index.storage import index_file
     from tigermatch.report.tables import write_parts
     from tigermatch.runtime.progress import say
 
@@ -109,7 +109,7 @@ def query(
     with recording(out, "ranks query", table_format, where, dry_run) as record:
         with record.stopwatch.stage("read"):
             catalogue, form = opened(index)
-            wanted = requests.wanted(catalogue, 1 if radius is None else radius, inner, k, method)
+            wanted = wanted_of(catalogue, 1 if radius is None else radius, inner, k, method)
             if typed:
                 names, asked = new_queries(form.typed(typed))
             elif queries:
@@ -117,7 +117,7 @@ def query(
                     form.read(queries, str(queries), config, record.executor)
                 )
             else:
-                names, asked = requests.held_lists(catalogue, ids or catalogue.active_ids())
+                names, asked = held_lists(catalogue, ids or catalogue.active_ids())
             settings = {"radius": radius, "inner": inner, "k": k, "method": method}
             record.depends_on([index_file(index), queries, config], settings)
         if dry_run:
@@ -147,9 +147,9 @@ def update(
 ) -> None:
     """Add, change or remove lists in a saved index."""
     from tigermatch.api.ranks import changing, opened, updated
-    from tigermatch.ranks.requests import held_lists
-    from tigermatch.ranks.storage import save_index
-    from tigermatch.readers.rank_forms import ids_in
+    from tigermatch.io.rankings.for_index import ids_in
+    from tigermatch.rank_index.catalogue import held_lists
+    from tigermatch.rank_index.storage import save_index
     from tigermatch.runtime.executor import start_executor
     from tigermatch.runtime.progress import say
 

@@ -39,9 +39,9 @@ def simulate(
     """Work out the expected matches under each ranking, and plot them."""
     from tigermatch.cli.recording import recording
     from tigermatch.errors import InputError
-    from tigermatch.market.simulate import Simulation, simulate_synthetic
-    from tigermatch.readers import load_cohort
-    from tigermatch.readers.factors import factors_file
+    from tigermatch.io.cohort import load_cohort
+    from tigermatch.io.likes.cohort import factors_file
+    from tigermatch.market.simulation import Simulation, simulate_synthetic
     from tigermatch.report.simulation import plot_simulation
     from tigermatch.run import Run
     from tigermatch.runtime.progress import say

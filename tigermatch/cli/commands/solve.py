@@ -52,14 +52,13 @@ def solve(
     """Match people by their own preference lists, or by scored pairs."""
     from tigermatch.cli.recording import recording
     from tigermatch.config import Scoring
-    from tigermatch.intake.market_options import TableOptions
-    from tigermatch.intake.markets import read_market
-    from tigermatch.readers.match_request import read_solve_audit
-    from tigermatch.rounds.plan import run_or_pairs
+    from tigermatch.io.markets.listings import TableOptions
+    from tigermatch.io.markets.market import read_market
+    from tigermatch.io.plans import read_solve_audit, run_or_pairs
+    from tigermatch.matching.outcome import verdict
+    from tigermatch.matching.own_lists import solve_lists
+    from tigermatch.matching.request import Request
     from tigermatch.runtime.progress import say
-    from tigermatch.solvers.findings import verdict
-    from tigermatch.solvers.own_lists import solve_lists
-    from tigermatch.solvers.request import Request
 
     request = Request.of(solver=solver, time_limit=time_limit)
     answers = {"cells": cells, "zero": zero, "numbering": numbering, "ignore": ignore or ()}

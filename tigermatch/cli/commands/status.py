@@ -15,12 +15,10 @@ def status(
     from datetime import timedelta
 
     from tigermatch.errors import InputError
-    from tigermatch.runtime.folder import finished_runs
-    from tigermatch.runtime.handover import Handover
-    from tigermatch.runtime.scratch import Scratch
+    from tigermatch.runtime.folder import Handover, Scratch, finished_runs
+    from tigermatch.runtime.slurm.folder import JobFolder
+    from tigermatch.runtime.slurm.waiting import job_error, job_lines
     from tigermatch.runtime.status import Status
-    from tigermatch.slurm.folder import JobFolder
-    from tigermatch.slurm.standing import job_error, job_lines
 
     scratch, job = Scratch(folder), JobFolder.of(folder)
     lines = job_lines(job)

@@ -8,7 +8,7 @@ from tigermatch.cli import options as o
 from tigermatch.cli.commands.synth import synth
 
 if TYPE_CHECKING:
-    from tigermatch.intake.factors import Factors
+    from tigermatch.data.factors import Factors
     from tigermatch.synth.likes import LikesRecipe
 
 

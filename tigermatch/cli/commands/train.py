@@ -33,15 +33,17 @@ def train(
     changes = {"negatives": negatives, "population": population, "generations": generations}
     with recorded_run(replace(given, model=LEARNERS[learner]), "train", couples) as (run, record):
         with record.stopwatch.stage("read"):
-            lesson = run.read_lesson(couples, changes)
-        record.depends_on_more({"learner": learner, "train": lesson.options.model_dump()})
+            training_set = run.read_training_set(couples, changes)
+        record.depends_on_more({"learner": learner, "train": training_set.options.model_dump()})
         if given.dry_run:
             return record.facts()
-        trained = run.train(learner, lesson)
+        trained = run.train(learner, training_set)
         record.summary.update(people=len(run.cohort))
         record.summary.update(trained.trained.model_dump(exclude={"seal", "fingerprints", "seed"}))
         record.files["model"] = trained.save
     for line in trained.domains.round(3).reset_index().to_string(index=False).splitlines():
         print(printable(line))
-    say(f"Trained on {len(lesson.couples):,} couples. The model is {given.out / 'model.toml'}")
+    say(
+        f"Trained on {len(training_set.couples):,} couples. The model is {given.out / 'model.toml'}"
+    )
     return None

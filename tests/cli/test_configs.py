@@ -1,0 +1,89 @@
+"""Each starting point under configs/ runs a round, and keeps its promises."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT
+
+import tigermatch as tm
+from tigermatch.config import read_config
+
+CONFIGS = ROOT / "configs"
+SIZE = 60
+
+
+@pytest.fixture
+def matched(cli, tmp_path):
+    """Match invented answers to a config's form, and give the rows of each pair's two ends."""
+
+    def run(name, **choices):
+        for question in read_config(CONFIGS / name).question:
+            answers = question.options or range(1, question.size + 1)
+            for column in filter(None, (question.column, question.about, question.accept_column)):
+                choices[column] = answers
+            if question.importance_column:
+                choices[question.importance_column] = ["A little", "Very", "Mandatory"]
+        rng = np.random.default_rng(0)
+        people = pd.DataFrame({name: rng.choice(some, SIZE) for name, some in choices.items()})
+        people["Name"] = [f"Person {k}" for k in range(SIZE)]
+        people.index = pd.Index([f"{k}@example.org" for k in range(SIZE)], name="Email")
+        people.to_csv(tmp_path / "export.csv")
+        done = cli(
+            "match", tmp_path / "export.csv", "--config", CONFIGS / name, "--out", tmp_path / "out"
+        )
+        assert done.status == 0, done.err
+        pairs = pd.read_csv(tmp_path / "out" / "matches.csv")
+        assert len(pairs) >= 10
+        return [people.loc[pairs[end]].reset_index() for end in "ab"]
+
+    return run
+
+
+def test_dating(matched):
+    limits = {"Youngest partner": [16, 19], "Oldest partner": [22, 30]}
+    a, b = matched(
+        "dating.toml",
+        Gender=["Woman", "Man"],
+        Seeking=["Women", "Men"],
+        Age=range(17, 25),
+        **limits,
+    )
+    for one, other in ((a, b), (b, a)):
+        assert ((one.Seeking == "Men") == (other.Gender == "Man")).all()
+        assert other.Age.between(one["Youngest partner"], one["Oldest partner"]).all()
+    assert ((a.Age < 18) == (b.Age < 18)).all()
+
+
+def test_roommates(matched):
+    people = {"Age": [17, 19, 20], "Gender": ["F", "F", "M", "M"], "Do you smoke?": ["Yes", "No"]}
+    a, b = matched("roommates.toml", **people)
+    assert (a.Gender == b.Gender).all()
+    assert (a["Do you smoke?"] == b["Do you smoke?"]).all()
+    assert read_config(CONFIGS / "roommates.toml").solver == "max-weight"
+
+
+def test_mentoring(matched):
+    free, most = "When can you meet?", "How many mentees can you take?"
+    a, b = matched(
+        "mentoring.toml",
+        Role=["Mentor", "Mentee"],
+        Team=list("xyz"),
+        **{free: ["Mornings", "Evenings"], most: ["1", ""]},
+    )
+    assert ((a.Role != b.Role) & (a.Team != b.Team) & (a[free] == b[free])).all()
+
+
+def test_paper(cli, tmp_path):
+    assert cli("synth", "cohort", "-n", SIZE, "--out", tmp_path).status == 0
+    people = pd.read_csv(tmp_path / "export.csv", dtype=str)
+
+    def read(frame):
+        return tm.read_cohort(frame, tmp_path / "questions.json", CONFIGS / "paper.toml")
+
+    # Q45 is of a domain that the paper does not name, and Q49 is the priority question.
+    cohort, other = read(people), read(people.assign(SELF_Q45="1", SELF_Q49=""))
+    assert tm.score_matrix(cohort, model="pam").equals(tm.score_matrix(other, model="pam"))
+    assert not tm.score_matrix(cohort).equals(tm.score_matrix(other))
+    assert (
+        len(tm.match(read(people.assign(IMP_Q1="250", ACC_Q1='{"acc": [1]}'))).pairs) == SIZE // 2
+    )

@@ -1,0 +1,95 @@
+"""Everyone's answers to a questionnaire, as the arrays that its models read."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.data.evidence import Evidence
+from tigermatch.data.questions import ANY_ANSWER, IMPORTANCES, MANDATORY_LEVEL, Question
+from tigermatch.kernels.sheet import Sheet
+
+# A level is an importance's place, plus this if the question's domain is a priority of the
+# person's. Whoever left a question blank has level 0 on it.
+PRIORITY = len(IMPORTANCES)
+IS_MANDATORY = np.arange(2 * PRIORITY) % PRIORITY == MANDATORY_LEVEL
+_MOST_NARROW_OPTIONS = 6  # up to here, each combination of a multi-select's options is an entry
+
+
+class Stances(NamedTuple):
+    """The distinct ways in which people accept answers to one question."""
+
+    centre: NDArray[np.bool_]  # [stance, option]
+    tolerance: NDArray[np.int16]  # [stance]: steps from the centre, on a scale
+    holders: NDArray[np.int64]  # [stance]: how many of those who answered take it
+
+    def distance(self) -> NDArray[np.int16]:
+        """[stance, option]: steps to the nearest option of the centre."""
+        steps = np.where(self.centre, 0, ANY_ANSWER).astype(np.int16)
+        for order in (steps, steps[:, ::-1]):
+            for k in range(1, order.shape[1]):
+                np.minimum(order[:, k], order[:, k - 1] + 1, out=order[:, k])
+        return steps
+
+    def accepted(self) -> NDArray[np.bool_]:
+        return self.distance() <= self.tolerance[:, None] if self.tolerance.any() else self.centre
+
+
+@dataclass(frozen=True)
+class Answers(Evidence):
+    """Everyone's answers to the scored questions, which stand by domain, the wide ones last."""
+
+    kind = "answers"
+    default_model = "baseline"
+
+    questions: list[Question]
+    domains: list[str]
+    domain_of: NDArray[np.int64]  # [question]
+    stances: list[Stances]
+    sheet: Sheet
+
+    def answered(self) -> NDArray[np.bool_]:
+        return self.sheet.entry != self.sheet.first_entry[:-1].astype(np.uint16)
+
+    def by_entry(self, by_option: Iterable[NDArray[Any]], blank: Any = None) -> NDArray[Any]:
+        """Lay out one [stance, option] array a question as the flat table that a sheet indexes.
+
+        An answer of several options takes the greatest of their values. A blank takes 0, or what
+        `blank` makes of the question's array.
+        """
+        tables = []
+        for question, values in zip(self.questions, by_option, strict=True):
+            table = np.zeros((len(values), entries(question)), values.dtype)
+            if is_narrow(question):
+                for k in range(question.size):
+                    table[:, 2**k : 2 ** (k + 1)] = np.maximum(table[:, : 2**k], values[:, k, None])
+            else:
+                table[:, 1:] = values
+            if blank:
+                table[:, 0] = blank(values)
+            tables.append(table.ravel())
+        return np.concatenate(tables)
+
+
+def column_names(questions: Sequence[Question]) -> list[str]:
+    """Every header that the questions may use."""
+    return [
+        name
+        for question in questions
+        for part in ("SELF", "ACC", "IMP", "IMP_LABEL")
+        for name in question.names(part)
+    ] + [question.about for question in questions if question.about]
+
+
+def is_narrow(question: Question) -> bool:
+    return question.type == "multi" and question.size <= _MOST_NARROW_OPTIONS
+
+
+def is_wide(question: Question) -> bool:
+    return question.type == "multi" and not is_narrow(question)
+
+
+def entries(question: Question) -> int:
+    return 2**question.size if is_narrow(question) else question.size + 1

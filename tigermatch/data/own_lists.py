@@ -1,0 +1,111 @@
+"""A user's own preference lists or scored pairs, as arrays."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.data import limits
+from tigermatch.data.ids import Names
+from tigermatch.errors import Faults, InputError, add_each, listed, quoted
+from tigermatch.kernels.jit import hot
+from tigermatch.runtime.progress import note
+
+Blame = Callable[[int, str], InputError]  # the error for a fault in the k-th listing
+NUMBERED_ALIKE = " If two sides share their numbers, give them different names, such as s1 and p1."
+
+
+@dataclass(frozen=True)
+class Listings:
+    """Person i lists `other[start[i]:start[i + 1]]`, best first. Equal ranks are a tie."""
+
+    names: Names
+    start: NDArray[np.int64]
+    other: NDArray[np.int32]
+    rank: NDArray[np.float32]
+    scores: NDArray[np.float64] | None = None  # of each listing, if they came from scored pairs
+    directed: bool = False  # whether a score is its owner's alone, and not the pair's
+
+    def owners(self) -> NDArray[np.int32]:
+        return np.arange(len(self.start) - 1, dtype=np.int32).repeat(np.diff(self.start))
+
+    def checked(self, blame: Blame, source: str, faults: Faults) -> "Listings":
+        """Nobody may list themselves. Someone who is listed twice keeps the better place."""
+        if (lengths := np.diff(self.start)).max(initial=0) > limits.LIST.most:
+            fault = limits.LIST.error("this list")
+            raise blame(int(self.start[lengths.argmax()]), str(fault))
+        if _first_fault(self.start, self.other, np.full(len(self.start), -1, np.int32)) < 0:
+            return self
+        owner, ids = self.owners(), self.names.ids
+
+        def lists_themselves(entry: int) -> InputError:
+            name = ids[int(owner[entry])]
+            mend = NUMBERED_ALIKE if str(name).isdigit() else ""
+            return blame(entry, f"{quoted(name)} lists themselves. Remove that entry.{mend}")
+
+        add_each(faults, np.flatnonzero(owner == self.other), lists_themselves)
+        again = pd.Index(owner.astype(np.int64) << 32 | self.other).duplicated()
+        if again.any():
+            who = listed(ids[np.unique(owner[again])])
+            note(f"{source}: a choice stands twice in the list of {who}. The better place counts.")
+        return self._without(again, owner)
+
+    def _without(self, dropped: NDArray[np.bool_], owner: NDArray[np.int32]) -> "Listings":
+        """Later choices move up into a place that falls empty."""
+        opens = (np.diff(owner, prepend=-1) != 0) | (np.diff(self.rank, prepend=0) != 0)
+        place = opens.cumsum() - 1
+        emptied = (np.bincount(place, weights=~dropped) == 0).cumsum()[place]
+        rank = (self.rank - (emptied - emptied[self.start[owner]])).astype(np.float32)
+        start = np.append(0, np.cumsum(~dropped))[self.start]
+        return Listings(self.names, start, self.other[~dropped], rank[~dropped])
+
+
+def in_order(
+    people: int, owner: NDArray[np.integer], rank: NDArray[np.number]
+) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    """Where each person's list starts, and the order that puts listings into their lists."""
+    start = np.append(0, np.bincount(owner, minlength=people).cumsum())
+    if not np.can_cast(rank.dtype, np.int32):
+        rank = np.unique(rank, return_inverse=True)[1]
+    by_rank = _stable_order(rank)
+    return start, by_rank[_stable_order(owner[by_rank])]
+
+
+def _stable_order(keys: NDArray[np.number]) -> NDArray[np.intp]:
+    """Of 32-bit keys. Sorting each with its place beside it is far quicker than argsort."""
+    joined = keys.astype(np.int64) << 32 | np.arange(len(keys))
+    joined.sort()
+    return joined & 0xFFFFFFFF
+
+
+@hot
+def _first_fault(
+    start: NDArray[np.int64], other: NDArray[np.int32], seen_by: NDArray[np.int32]
+) -> int:
+    for person in range(len(start) - 1):
+        seen_by[person] = person
+        for entry in range(start[person], start[person + 1]):
+            if seen_by[other[entry]] == person:
+                return entry
+            seen_by[other[entry]] = person
+    return -1
+
+
+class MarketInput(NamedTuple):
+    listings: Listings
+    capacity: NDArray[np.int32]
+    proposing: NDArray[np.bool_] | None  # none for one population
+    source: str  # as messages name it
+
+    def id_texts(self) -> pd.Index:
+        """Everyone's name as text. From Python, a name may be a number or a tuple."""
+        return pd.Index(list(map(str, self.listings.names.ids.tolist())), dtype=object)
+
+    def swapped(self) -> "MarketInput":
+        """With the other side proposing."""
+        if self.proposing is None:
+            raise InputError("There are no receivers in one population. Name the proposers.")
+        return self._replace(proposing=~self.proposing)

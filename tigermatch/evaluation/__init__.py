@@ -1,1 +1,0 @@
-"""How well models find known couples: metrics and protocols."""

@@ -1,1 +1,0 @@
-"""Drafts a config from an export alone."""

@@ -1,1 +1,0 @@
-"""Rank lists from tables, PrefLib files and Python objects, to the arrays of `lists`."""

@@ -1,0 +1,1 @@
+"""From users' files and tables to checked data."""

@@ -1,0 +1,160 @@
+"""What every reader does around its own evidence: people, their rules and the plan of the round."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.cohort import Cohort
+from tigermatch.config import Config
+from tigermatch.data.evidence import Evidence
+from tigermatch.data.ids import Names, full_names
+from tigermatch.data.people import People
+from tigermatch.errors import Faults, InputError, listed, quoted, row_list
+from tigermatch.io.forms.mail_checks import check_mails, unnamed_consents
+from tigermatch.io.forms.submissions import not_people, read_people
+from tigermatch.io.pairs import read_pairs
+from tigermatch.io.plans import read_plan
+from tigermatch.io.tables.table import Source, Table, read_table
+from tigermatch.matching.rounds.settings import without_consent
+from tigermatch.rules.exclusions import Exclusions
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.progress import note
+from tigermatch.sweep.rule import Rule
+
+_MOST_NAMESAKES = 10  # a name that more people share is simply a common one
+
+
+def attribute_names(settings: Config) -> list[str]:
+    """The columns that the rules and the round read."""
+    return [*settings.columns, *(name for rule in settings.rule for name in rule.columns)]
+
+
+def needs_ids(settings: Config) -> bool:
+    """Row numbers change with the export, so no other file may name people by them."""
+    naming = settings.exclude, settings.history, settings.forced, settings.sat_out
+    return bool(settings.id or settings.withdrawn or any(naming))
+
+
+def read_roster(
+    source: Source,
+    settings: Config,
+    executor: Executor,
+    needs_id: bool,
+    columns: Iterable[str] = (),
+    short_rows: bool = False,
+) -> tuple[Table, People]:
+    """A table of people with one row each, holding these `columns` and those of the config."""
+    expected = [*settings.identity_columns, *attribute_names(settings), *columns]
+    if names_people(settings):
+        expected += settings.address_columns
+    # Where rows may have to be numbered, only a wholly empty one goes uncounted.
+    read = partial(
+        read_table,
+        source,
+        everything=not needs_id,
+        short_rows=short_rows,
+        encoding=settings.encoding,
+        executor=executor,
+    )
+    table = read(expected)
+    # Some columns are known only by the words of their headers.
+    wanted = {
+        *settings.usual_columns(table.names, names_people(settings)),
+        *unnamed_consents(table, settings),
+    }
+    if wanted - {table.names[k] for k in table.columns}:
+        table = read([*expected, *wanted])
+    return roster_in(table, settings, needs_id)
+
+
+def names_people(settings: Config) -> bool:
+    """Whether some column names other respondents."""
+    return bool(settings.request) or any(rule.kind == "avoid" for rule in settings.rule)
+
+
+def roster_in(table: Table, settings: Config, needs_id: bool) -> tuple[Table, People]:
+    """As `read_roster`, of a table that has been read."""
+    export, (table, people) = table, read_people(table, settings, needs_id)
+    check_mails(table, settings)
+    found = {name: table.need(name, purpose="the config") for name in attribute_names(settings)}
+    people = replace(people, attributes=found)
+    _refuse_unfinished_refusals(export, people, settings)
+    if not (declined := without_consent(settings.consents, people, "take part")).any():
+        return table, people
+    mend = "If an answer there does mean yes, list it under `yes` in [[consent]]."
+    if declined.all():
+        asked = listed(c.column for c in settings.consents if c.to == "take part")
+        raise InputError(f"{table.source}: by {asked}, nobody consented to take part. {mend}")
+    rows = next(iter(found.values())).row_numbers[declined]
+    note(
+        f"{table.source}: people who did not consent to take part: {len(rows):,}, in "
+        f"{row_list(rows)}. {mend}"
+    )
+    if settings.questions or settings.question:  # so that their answers shape no scale or model
+        consents = {consent.column for consent in settings.consents}
+        found = {k: c if k in consents else c.blanked(declined) for k, c in found.items()}
+        table = replace(table, columns={k: c.blanked(declined) for k, c in table.columns.items()})
+    return table, replace(people, attributes=found)
+
+
+def _refuse_unfinished_refusals(export: Table, people: People, settings: Config) -> None:
+    """An unfinished submission counts for nothing, but a no in it may take back an earlier yes."""
+    assert people.signups is not None
+    left_out = np.logical_or.reduce([*not_people(export, settings.keep_unfinished).values()])
+    if not len(rows := np.flatnonzero(left_out & (people.signups.person >= 0))):
+        return
+    fault = "this refuses what the same person's other submission allows. Delete the outdated one."
+    with Faults() as faults:
+        for consent in (consent for consent in settings.consents if consent.to != "nothing"):
+            column = export.need(consent.column, purpose="the config")
+            refused = (consent.refusing(column) & column.values(bool, bool))[rows]
+            allowed = ~consent.refusing(people.attributes[consent.column])
+            for row in rows[refused & allowed[people.signups.person[rows]]].tolist():
+                faults.add(column.error(row, fault))
+
+
+def bound_rules(people: People, settings: Config, faults: Faults) -> list[Rule]:
+    """The config's rules. What is wrong in the columns that they read is added to `faults`."""
+    rules = []
+    for rule in settings.rule:
+        with faults.collecting():
+            rules.append(rule.bind(people))
+    return rules
+
+
+def _namesakes(people: People) -> NDArray[np.int32]:
+    """[pair, 2]: people with one full name, who may be one person under two addresses."""
+    if not people.signups or not people.signups.names:
+        return np.empty((0, 2), np.int32)
+    rows = pd.DataFrame({"name": full_names(people.signups.names), "who": people.signups.person})
+    rows = rows[rows["name"].duplicated(keep=False) & (rows["who"] >= 0)].drop_duplicates()
+    few = rows.groupby("name")["who"].transform("size") <= _MOST_NAMESAKES
+    rows = rows[few & rows["name"].str.contains(" ")]
+    pairs = rows.merge(rows, on="name")[["who_x", "who_y"]].to_numpy(np.int32)
+    return pairs[pairs[:, 0] < pairs[:, 1]]
+
+
+def assemble(
+    people: People, evidence: Evidence, settings: Config, own_rules: Iterable[Rule] = ()
+) -> Cohort:
+    """A cohort under the config's rules, exclusions and round, and the evidence's `own_rules`."""
+    if missing := [name for name in attribute_names(settings) if name not in people.attributes]:
+        raise InputError(
+            f"The config reads the column {quoted(missing[0])}, which {evidence.kind} do not "
+            "have. Give a table of people with --people FILE."
+        )
+    with Faults() as faults:
+        rules = [*bound_rules(people, settings, faults), *own_rules]
+        plan = read_plan(settings, people, settings.encoding)
+    if settings.exclude:
+        pairs = read_pairs(settings.exclude, Names.of(people), settings.encoding)
+        rules.append(Exclusions(pairs, "the exclusion file"))
+    if len(pairs := _namesakes(people)):
+        rules.append(Exclusions(pairs))
+    if "model" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"model": evidence.default_model})
+    return Cohort(people, evidence, tuple(rules), settings, plan)

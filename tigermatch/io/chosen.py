@@ -1,0 +1,45 @@
+"""The people for whom lists are wanted."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.data.ids import Names
+from tigermatch.errors import InputError, listed, quoted
+from tigermatch.io.tables.table import read_table
+from tigermatch.runtime.progress import note
+
+Chosen = str | os.PathLike[str] | pd.DataFrame | Iterable[Any]
+
+
+def read_chosen(
+    given: Chosen, ids: pd.Index, id_column: str | None, encoding: str | None
+) -> NDArray[np.int32]:
+    """From ids, or from a table with a column of them. Strangers are counted in a note."""
+    known = Names(ids)
+    if isinstance(given, str | os.PathLike | pd.DataFrame):
+        names = [*filter(None, [id_column]), "id"]
+        table = read_table(given, names, everything=True, encoding=encoding)
+        filled = table.in_use()
+        column = table.find(*names) or (filled[0] if len(filled) == 1 else None)
+        column = column or table.need(*names, purpose="the chosen people")
+        source, cells, found = table.source, column.cells, known.places(column.cells)
+        known.with_outsiders(column)  # refuses an id that a spreadsheet has changed
+        if column.name not in names and not table.typed:  # a file with no header loses nobody
+            found = np.append(found, (first := known.places([column.name]))[first >= 0])
+    elif not isinstance(given, Iterable):
+        raise InputError(f"only is {quoted(given)}. Give a list of ids, or a file of them.")
+    else:
+        source, cells = "only", list(dict.fromkeys(str(name).strip() for name in given))
+        found = known.places(cells)
+    strangers = [cell for cell, place in zip(cells, found, strict=False) if cell and place < 0]
+    if not (found >= 0).any():
+        seen = f"it names {listed(strangers, 3)}" if strangers else "it is empty"
+        raise InputError(f"{source}: nobody here is in the cohort; {seen}. List their ids.")
+    if strangers:
+        note(f"{source}: unknown ids: {len(strangers):,}, such as {listed(strangers, 3)}.")
+    return np.unique(found[found >= 0]).astype(np.int32)

@@ -1,0 +1,81 @@
+"""From a user's files to a cohort: one reader for each kind of evidence."""
+
+import os
+from typing import Any
+
+import pandas as pd
+
+from tigermatch.cohort import Cohort
+from tigermatch.config import Config, ConfigSource, read_config
+from tigermatch.data.answers import column_names
+from tigermatch.data.factors import Factors
+from tigermatch.errors import Faults, InputError
+from tigermatch.io.assembly import assemble, bound_rules, needs_ids, read_roster
+from tigermatch.io.forms.responses import check_questions, read_answers, read_questions
+from tigermatch.io.likes.cohort import holds_factors, read_factors
+from tigermatch.io.rankings.cohort import read_rank_lists
+from tigermatch.io.tables.table import Source
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.paths import as_path
+
+
+def settings_of(config: ConfigSource, people: Source | None) -> Config:
+    """A config, with `people` in place of its own. Only here may that setting be a DataFrame."""
+    settings = read_config(config)
+    settings.refuse_undecided(str(config) if isinstance(config, str | os.PathLike) else "config")
+    if people is None:
+        return settings
+    table = people if isinstance(people, pd.DataFrame) else as_path(people)
+    return settings.model_copy(update={"people": table})
+
+
+def load_cohort(
+    executor: Executor,
+    source: Source | Factors,
+    questions: str | os.PathLike[str] | None = None,
+    config: ConfigSource = None,
+    *,
+    people: Source | None = None,
+    model: str | None = None,
+) -> Cohort:
+    """Tell the kind of evidence, and read it. `tigermatch.read_cohort` describes the arguments."""
+    if not isinstance(source, Factors | pd.DataFrame):
+        as_path(source)
+    given: dict[str, Any] = {}
+    if questions is not None:
+        given |= {"questions": as_path(questions), "question": ()}
+    if model in ("factors", "kendall"):
+        given["model"] = model
+    settings = settings_of(config, people).model_copy(update=given)
+    if isinstance(source, Factors) or holds_factors(source, settings):
+        return read_factors(source, settings, executor)
+    return read_rank_lists(source, settings, executor) or read_questionnaire(
+        source, settings, executor
+    )
+
+
+# Reads a cohort from the export of a questionnaire.
+
+
+def read_questionnaire(source: Source, settings: Config, executor: Executor) -> Cohort:
+    if not settings.questions and not settings.question:
+        raise InputError(
+            "Which columns are questions? Give --questions FILE, or a --config with `questions` "
+            "or [[question]] tables. A log of likes goes through `factorize` first, a table "
+            "of factors takes --model factors, and rank lists take --model kendall."
+        )
+    if settings.people is not None:
+        raise InputError(
+            "The rules of a questionnaire read the export's own columns, so --people (the setting "
+            "`people`) would be ignored. Remove it; `withdrawn` takes people out of a round."
+        )
+    asked = read_questions(settings.questions) if settings.questions else settings.question
+    check_questions(asked, settings.questions or "the config")
+    needs_id = bool(settings.questions) or needs_ids(settings)
+    table, people = read_roster(source, settings, executor, needs_id, column_names(asked))
+    with Faults() as faults:
+        with faults.collecting():
+            answers = read_answers(table, asked, executor)
+        if faults.lines:  # one run reports the faults in the rules' columns too
+            bound_rules(people, settings, faults)
+    return assemble(people, answers, settings)

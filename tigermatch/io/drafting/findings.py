@@ -1,0 +1,119 @@
+"""What `init` finds out about each column of an export."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from tigermatch.data.people import Column
+from tigermatch.io.drafting.writing import Section
+
+
+class Role(StrEnum):
+    """What a column can be other than a question, in the words that the organiser reads."""
+
+    ID = "an id"
+    EMAIL = "the respondent's mail address"
+    NAME = "a name"
+    NAME_TWICE = "the name of someone who signed up twice"
+    RESPONSE_ID = "the tool's id for the response"
+    TIME = "a timestamp"
+    RECORD_NUMBER = "a record number"
+    METADATA = "metadata"
+    NO_HEADER = "without a header, so a config cannot name it"
+    PERSONAL = "personal details"
+    SENSITIVE = "sensitive, so not scored unless you add it"
+    GENDER = "a gender"
+    SEEKING = "the genders sought"
+    AGE = "an age"
+    BIRTH = "a date or year of birth"
+    OF_AGE = "whether someone is of age"
+    LEAST_AGE = "the youngest partner accepted"
+    MOST_AGE = "the oldest partner accepted"
+    AGE_WISH = "a wish about the partner's age"
+    SIDE = "mentor or mentee"
+    CAPACITY = "how many matches someone takes"
+    WANT_OR_OFFER = "what one side wants or the other offers"
+    SLOTS = "when someone is available"
+    BUSY = "when someone is not available"
+    TAKE_PART = "consent to take part"
+    CONTACT = "consent to be contacted"
+    OPT_OUT = "an opt-out"
+    DEAL_BREAKER = "a deal-breaker"
+    REQUEST = "a request for a person"
+    AVOID = "a list of people to avoid"
+    RANKING = "a ranking"
+
+
+class Choice(NamedTuple):
+    """One way to use a column: what it means for the round, and its lines in the config."""
+
+    role: Role | None  # none for a question
+    section: Section
+
+
+@dataclass(eq=False)
+class Finding:
+    name: str  # as a config names it
+    column: Column
+    cells: Counter[str] = field(repr=False)  # how many people gave each answer
+    words: str = ""  # what kind of answers it holds
+    question: dict[str, Any] | None = None  # its settings, if it can be scored
+    role: Role | None = None  # what it surely is, if not a question
+    doubts: list[Role] = field(default_factory=list)  # what it may be, likeliest first
+    parts: list[str] = field(default_factory=list)  # the columns of a grid that is read as one
+    owner: "Finding | None" = None  # the question whose acceptability or importance it holds
+    titled: bool = True  # false for checkboxes that are headed by their options alone
+    chosen: Choice | None = None  # what the organiser said that it is
+
+    @property
+    def scored(self) -> bool:
+        return bool(self.question) and not self.role and not self.doubts
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has been taken for nothing but a question, or for nothing at all."""
+        return not self.role and not self.doubts and not self.owner
+
+
+@dataclass
+class Form:
+    source: str
+    rows: int
+    purpose: str | None
+    qualtrics: bool
+    findings: list[Finding]
+
+    def all(self, role: Role) -> list[Finding]:
+        """The columns that surely have a role and that anyone filled in, the fullest first."""
+        found = (f for f in self.findings if f.role is role and f.cells)
+        return sorted(found, key=lambda finding: -finding.cells.total())
+
+    def one(self, role: Role) -> Finding | None:
+        return next(iter(self.all(role)), None)
+
+    def perhaps(self, role: Role) -> list[Finding]:
+        """The column that surely has a role, or else those that may."""
+        return self.all(role)[:1] or [f for f in self.findings if role in f.doubts]
+
+    @property
+    def undecided(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.doubts]
+
+    def settle(self, finding: Finding, choice: Choice | None) -> None:
+        """Take the organiser's word for what a column is. With no choice it is left unused."""
+        finding.doubts, finding.chosen = [], choice
+        if choice:
+            finding.role = choice.role
+        else:
+            finding.question, finding.words = None, "left out, as you said"
+        same = next((roles for roles in _ONE_OF_EACH if finding.role in roles), ())
+        for other in self.findings:
+            other.doubts = [role for role in other.doubts if role not in same]
+
+
+# A form has one column for each of these, so settling it ends the doubt about the others.
+_ONE_OF_EACH = (
+    (Role.AGE, Role.BIRTH),
+    *((role,) for role in (Role.ID, Role.GENDER, Role.SEEKING, Role.SIDE, Role.CAPACITY)),
+)

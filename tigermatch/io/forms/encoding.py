@@ -1,0 +1,138 @@
+"""Fills a sheet, part by part, once the meaning of each distinct cell is known."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.sheet import Sheet
+from tigermatch.runtime.executor import Executor
+
+UNGIVEN = 255  # in place of a level
+_ROWS_A_TASK = 100_000
+
+
+class Lookup(NamedTuple):
+    """A column's codes, and what each stands for."""
+
+    codes: NDArray[np.integer]
+    values: NDArray[Any]
+
+    def of(self, rows: slice) -> NDArray[Any]:
+        return self.values.take(self.codes[rows], axis=0)
+
+
+class AcceptedAnswers(NamedTuple):
+    """The columns of own answers and acceptabilities. A wish is one cell of each."""
+
+    answer: NDArray[np.integer]
+    answers: int
+    limit: NDArray[np.integer] | None
+    limits: int
+
+    def of(self, rows: slice) -> NDArray[np.integer]:
+        """Each row's wish, as answer × `limits` + limit."""
+        if self.limit is None:
+            return self.answer[rows]
+        kind = np.min_scalar_type(self.answers * self.limits)
+        return self.answer[rows].astype(kind) * self.limits + self.limit[rows].astype(kind)
+
+    @property
+    def dense(self) -> bool:
+        """Whether a table with a place for every possible wish is small enough."""
+        return self.answers * self.limits <= max(self.answers, 1 << 16)
+
+    def table(
+        self, distinct: NDArray[np.int64], values: NDArray[Any]
+    ) -> tuple[NDArray[np.int64] | None, NDArray[Any]]:
+        """Sorted wishes with their values or, if it is small enough, the value at each wish."""
+        if not self.dense:
+            return distinct, values
+        table = np.zeros(self.answers * self.limits, values.dtype)
+        table[distinct] = values
+        return None, table
+
+
+class Coding(NamedTuple):
+    """All that it takes to encode one question for any rows."""
+
+    entry: Lookup
+    words: Lookup | None  # the options chosen on a wide question
+    answered: Lookup
+    wishes: AcceptedAnswers
+    distinct: NDArray[np.int64] | None  # with `stance`, a table of the wishes
+    stance: NDArray[np.int32]
+    usual_level: int
+    levels: list[Lookup]  # a later one overrules
+    domain: int
+
+
+def count_wishes(
+    executor: Executor, wishes: list[AcceptedAnswers], people: int
+) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+    """For each question, its distinct wishes, sorted, and how many people hold each."""
+    tasks = (partial(_counted, rows) for rows in _parts(people))
+    for parts in zip(*executor.in_order(wishes, tasks), strict=True):
+        found, counts = map(np.concatenate, zip(*parts, strict=True))
+        distinct, which = np.unique(found, return_inverse=True)
+        yield distinct, np.bincount(which, counts).astype(np.int64)
+
+
+def encode(
+    executor: Executor,
+    codings: list[Coding],
+    boosts: list[list[Lookup]],  # for each domain, what a priority adds to a level
+    people: int,
+    first_entry: NDArray[np.int64],
+    first_word: NDArray[np.int64],
+) -> Sheet:
+    arrays = [np.empty((people, len(codings)), kind) for kind in (np.uint16, np.int32, np.uint8)]
+    arrays.append(np.empty((people, first_word[-1]), np.uint64))
+    parts = _parts(people)
+    done = executor.in_order((codings, boosts), (partial(_encoded, rows) for rows in parts))
+    for rows, part in zip(parts, done, strict=True):
+        for whole, piece in zip(arrays, part, strict=True):
+            whole[rows] = piece
+    return Sheet._make([*arrays, first_entry, first_word])
+
+
+def _parts(people: int) -> list[slice]:
+    starts = range(0, people, _ROWS_A_TASK)
+    return [slice(start, min(start + _ROWS_A_TASK, people)) for start in starts]
+
+
+def _counted(rows: slice, wishes: list[AcceptedAnswers]) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+    found = []
+    for wish in wishes:
+        if wish.dense:
+            counts = np.bincount(wish.of(rows))
+            found.append((np.flatnonzero(counts), counts[counts > 0]))
+        else:
+            found.append(np.unique(wish.of(rows).astype(np.int64), return_counts=True))
+    return found
+
+
+def _encoded(
+    rows: slice, shared: tuple[list[Coding], list[list[Lookup]]]
+) -> tuple[NDArray[Any], ...]:
+    codings, boosts = shared
+    shape = len(codings), rows.stop - rows.start
+    entry, stance, level = (np.empty(shape, kind) for kind in (np.uint16, np.int32, np.uint8))
+    words = [np.empty((shape[1], 0), np.uint64)]
+    added = [np.max([b.of(rows) for b in each], axis=0) if each else 0 for each in boosts]
+    for q, coding in enumerate(codings):
+        entry[q] = coding.entry.of(rows)
+        words += [coding.words.of(rows)] if coding.words else []
+        wish = coding.wishes.of(rows)
+        if coding.distinct is not None:
+            wish = coding.distinct.searchsorted(wish.astype(np.int64))
+        stance[q] = coding.stance.take(wish)
+        level[q] = coding.usual_level
+        for lookup in coding.levels:
+            given = lookup.of(rows)
+            level[q] += (given - level[q]) * (given != UNGIVEN)
+        level[q] += added[coding.domain]
+        level[q] *= coding.answered.of(rows)
+    return entry.T.copy(), stance.T.copy(), level.T.copy(), np.hstack(words)

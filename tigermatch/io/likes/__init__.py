@@ -1,0 +1,1 @@
+"""Reads logs of likes, and factors."""

@@ -1,0 +1,1 @@
+"""Reads preference lists, scored pairs and utilities."""

@@ -1,0 +1,196 @@
+"""Preference lists as a table: a row for each choice, or a row for each person."""
+
+import re
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.data import limits
+from tigermatch.data.ids import Names
+from tigermatch.data.own_lists import Listings
+from tigermatch.data.people import Column
+from tigermatch.errors import Faults, add_each
+from tigermatch.io.markets.list_dicts import tiers_of
+from tigermatch.io.markets.listings import (
+    MOST_WRONG,
+    Origins,
+    TableOptions,
+    explain_strangers,
+    people_in,
+    ranked,
+    values_in,
+)
+from tigermatch.io.rankings.cells import place_in
+from tigermatch.io.tables.unread import is_limit, is_plain_fact, named_as
+from tigermatch.text.bulk import plain_items
+from tigermatch.text.cells import parse_json, python_list
+from tigermatch.text.ordinals import is_unranked, numbered, speaks_of_places
+from tigermatch.text.words import has_word
+
+_BETWEEN_PLACES, _WITHIN_A_TIE = re.compile(r"[;,|>\n]"), "="
+_LETTER = re.compile(r"[^\W\d_]")
+_NOT_ONE_NAME = re.compile(r"[;,|>\n=]")
+
+# The listings of one column: the row of each, the person listed, and the rank.
+_Part = tuple[NDArray[np.intp], NDArray[np.int32], NDArray[np.int32]]
+
+
+def from_long(
+    names: Names,
+    owners: Column,
+    ranks: Column,
+    candidates: Column,
+    options: TableOptions,
+    faults: Faults,
+) -> Listings:
+    """A row with no candidate gives its owner an empty list."""
+    owner = people_in(owners, names, faults)
+    other = people_in(candidates, names, faults, blanks=True)
+    rank = ranks_in(ranks, options, faults)
+    no_rank, nobody = rank == -1, other == -1
+    for column, lacking in ((ranks, no_rank & ~nobody), (candidates, nobody & (rank > 0))):
+        error = partial(column.error, fault="the cell is blank. Fill it in.")
+        add_each(faults, np.flatnonzero(lacking), error)
+    rows = np.flatnonzero((other >= 0) & (rank > 0))
+    return from_parts(names, owner, [candidates], [(rows, other[rows], rank[rows])], faults)
+
+
+def from_choices(
+    names: Names, owner: NDArray[np.int32], columns: list[Column], faults: Faults
+) -> Listings:
+    taken = np.zeros(len(owner), np.int32)
+    parts = [_choices_in(column, names, taken, faults) for column in columns]
+    return from_parts(names, owner, columns, parts, faults)
+
+
+def from_parts(
+    names: Names,
+    owner: NDArray[np.int32],
+    columns: list[Column],
+    parts: list[_Part],
+    faults: Faults,
+) -> Listings:
+    """`owner` is the person of each row. A row whose own name is faulty is left out."""
+    if (owner < 0).any():
+        parts = [(r[(k := owner[r] >= 0)], other[k], rank[k]) for r, other, rank in parts]
+    rows, other, rank = map(np.concatenate, zip(*parts, strict=True))
+    if not len(rows) and (owner >= 0).all():
+        explain_strangers(columns[0].source, faults)
+    origins = Origins(columns, [part[0] for part in parts])
+    return ranked(names, owner[rows], other, rank, origins, faults)
+
+
+def rank_in(cell: str) -> int:
+    """-1 for none. A fault is a ValueError with its mend."""
+    if (rank := place_in(cell)) is None and is_unranked(cell):
+        return -1
+    if rank is None or not 0 <= rank <= limits.LIST.most:
+        raise ValueError("is not a rank. Use whole numbers, with 1 for the first choice.")
+    return rank
+
+
+def ranks_in(
+    column: Column, options: TableOptions, faults: Faults, own: NDArray[np.bool_] | None = None
+) -> NDArray[np.int32]:
+    """Each row's rank from 1, or less for none. In the `own` rows of a grid, 0 is a blank."""
+    rank = values_in(column, rank_in, faults)
+    if own is not None:
+        rank[own & (rank == 0)] = -1
+    if options.zero == "first":
+        return rank + (rank >= 0)
+    if not options.zero and len(zeros := np.flatnonzero(rank == 0)):
+        scores = "" if own is None else " If the cells are scores, give --cells scores."
+        raise column.error(
+            zeros[0],
+            "ranks count from 1, so a rank of 0 could mean unranked or be the first choice. Give "
+            f"--zero unranked or --zero first.{scores}",
+        )
+    return rank
+
+
+def choice_titles(columns: list[Column]) -> list[Column]:
+    """Those whose headers say that they hold choices."""
+    return [
+        column
+        for column in columns
+        if speaks_of_places(column.name) or has_word("choice_title", column.name)
+    ]
+
+
+def choice_columns(columns: list[Column]) -> list[Column]:
+    """Those whose headers say so or are numbered, else all; then the cells past the header.
+
+    A header that refuses, such as `avoid 1`, is never among them. They are in the order of their
+    numbers, if all have one.
+    """
+    titled = [c for c in columns if c.name and not is_limit(c) and not named_as("refusal_title", c)]
+    plain = [c for c in titled if not is_plain_fact(c)]
+    worded = set(map(id, choice_titles(titled)))
+    # Beside `choice 1`, a bare `2` is a choice too, but `partner 2026` is not.
+    counted = {id(c) for c in plain if _place(c) and not (worded and _LETTER.search(c.name))}
+    chosen = [c for c in titled if id(c) in worded | counted] or plain
+    if all(map(_place, chosen)):
+        chosen.sort(key=_place)
+    first = next((k for k, c in enumerate(columns) if any(c is other for other in chosen)), -1)
+    return chosen + [c for c in columns[first + 1 :] if not c.name]
+
+
+def _place(column: Column) -> list[int]:
+    found = numbered(column.name)
+    return [*map(int, re.findall(r"[0-9]{1,9}", found[0])), found[1]] if found else []
+
+
+def _choices_in(column: Column, names: Names, taken: NDArray[np.int32], faults: Faults) -> _Part:
+    """`taken` counts the places that each row's earlier columns have filled."""
+    cell, people, places = _listed_in(column, names, faults)
+    sizes = np.bincount(cell, minlength=len(column.cells))
+    counts = sizes[column.codes]
+    rows = np.arange(len(counts)).repeat(counts)
+    at = np.arange(len(rows)) + (sizes.cumsum()[column.codes] - counts.cumsum())[rows]
+    rank = taken[rows] + places[at]
+    np.maximum.at(taken, rows, rank)
+    return rows, people[at], rank
+
+
+def _listed_in(column: Column, names: Names, faults: Faults) -> list[NDArray[np.int32]]:
+    """The cell, the person and the place of each listing, cell by cell."""
+
+    def people_of(items: list[str]) -> NDArray[np.intp]:
+        return np.where([bool(_NOT_ONE_NAME.search(i)) for i in items], -1, names.places(items))
+
+    alone = names.places(column.cells)
+    ones, rest = np.flatnonzero(alone >= 0), np.flatnonzero(alone < 0)
+    items = plain_items([column.cells[k] for k in rest.tolist()], ";,|>\n", people_of)
+    found: list[Any] = [(ones, alone[ones], np.ones_like(ones))]
+    found.append((rest[items.cell], items.value, items.positions() + 1))
+    wrong = {}
+    for code in np.delete(rest, items.cell).tolist():
+        if is_unranked(column.cells[code]):
+            continue
+        try:
+            people, places = tiers_of(_pieces(column.cells[code]), names)
+        except ValueError as fault:
+            wrong[code] = str(fault)
+            if len(wrong) == MOST_WRONG or faults.full:
+                break
+        else:
+            found.append(np.array([[code] * len(people), people, places], np.int32))
+    with faults.collecting():
+        column.refuse(wrong)
+    listings = np.concatenate(found, axis=1, dtype=np.int32)
+    return list(listings[:, listings[0].argsort(kind="stable")])
+
+
+def _pieces(cell: str) -> list[object]:
+    """Of names joined as a form joins them, or of a JSON list."""
+    if cell.startswith("(") and (items := python_list(cell)) is not None:
+        return items
+    if cell.startswith("["):
+        try:
+            return parse_json(cell)
+        except ValueError as fault:
+            raise ValueError(f"the cell {fault}") from None
+    places = (place.split(_WITHIN_A_TIE) for place in _BETWEEN_PLACES.split(cell))
+    return [[name.strip() for name in place if name.strip()] for place in places]

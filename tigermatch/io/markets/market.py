@@ -1,0 +1,118 @@
+"""The input of `solve`: the lists, the sides and the capacities, from whatever holds them."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.data.ids import Names
+from tigermatch.data.own_lists import Listings, MarketInput
+from tigermatch.errors import Faults, InputError, add_each, quoted
+from tigermatch.io.markets import roles
+from tigermatch.io.markets.list_dicts import from_mapping, read_lists
+from tigermatch.io.markets.listings import ONE_SIDE_RANKS, TableOptions, people_in, values_in
+from tigermatch.io.markets.tables import Roster, from_table, read_tables, roster_in
+from tigermatch.io.tables.table import Source
+from tigermatch.io.tables.unread import check_unread
+
+
+def read_market(
+    source: Mapping[Any, Any] | Source,
+    people: Source | None = None,
+    proposers: Any = None,
+    capacities: Any = None,
+    options: TableOptions | None = None,
+) -> MarketInput:
+    """`people` is a table of id, side and capacity. The arguments override what files say."""
+    options = options or TableOptions()
+    is_json = isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".json"
+    sources = [None if is_json or isinstance(source, Mapping) else source, people]
+    table, members = read_tables(sources, options.ignore)
+    own_proposers = own_capacities = proposing = None
+    with Faults() as faults:
+        rosters = given = [roster_in(members)] if members else []
+        if table:
+            place = table.source
+            listings, rosters = from_table(table, given, options, faults)
+        else:
+            place, lists = "preferences", source
+            if not isinstance(lists, Mapping):
+                place = str(source)
+                lists, own_proposers, own_capacities = read_lists(Path(place))
+            listings = from_mapping(lists, place, faults)
+        names = listings.names
+        if not len(names.ids):
+            raise InputError(f"{place}: there is nobody to match. Give each person their list.")
+        if members:
+            check_unread(members, given[0], names, faults)
+
+        capacity = np.ones(len(names.ids), np.int32)
+        if own_capacities:
+            roles.set_capacities(capacity, own_capacities, names, place, faults)
+        for roster in rosters:
+            if (by_side := _read_roster(roster, names, proposers, capacity, faults)) is not None:
+                proposing = by_side
+        if capacities is not None:
+            roles.set_capacities(capacity, capacities, names, place, faults)
+        named = own_proposers if proposers is None else proposers
+        if proposing is None and named is not None:
+            proposing = roles.named_proposers(named, names, place)
+        if proposing is not None:
+            _check_sides(listings, proposing, place, faults)
+    if _only_one_side_ranks(listings, written_out=not table):
+        raise InputError(f"{place}: {ONE_SIDE_RANKS}")
+    return MarketInput(listings, capacity, proposing, place)
+
+
+def _only_one_side_ranks(listings: Listings, written_out: bool) -> bool:
+    """Whether nobody who is chosen has a list.
+
+    An empty list that is `written_out` says "nobody", as one person may well do. It counts only
+    where several choose among several, and nobody else is in the market.
+    """
+    has_list = np.diff(listings.start) > 0
+    if has_list.all() or not has_list.any() or has_list[listings.other].any():
+        return False
+    choosers, chosen = int(has_list.sum()), len(np.unique(listings.other))
+    several = 1 < min(choosers, chosen) < len(listings.other)
+    return not written_out or (several and choosers + chosen == len(has_list))
+
+
+def _read_roster(
+    roster: Roster, names: Names, proposers: Any, capacity: NDArray[np.int32], faults: Faults
+) -> NDArray[np.bool_] | None:
+    """Fills in the capacities. Gives the proposers, if a column of sides decides them."""
+    people = people_in(roster.ids, names, faults)
+    if roster.capacities:
+        given = roster.capacities.values(bool, bool) & (people >= 0)
+        capacity[people[given]] = values_in(roster.capacities, roles.capacity_of, faults)[given]
+    if not roster.sides or (rows := roles.side_that_proposes(roster.sides, proposers)) is None:
+        return None
+    proposing = np.zeros(len(capacity), bool)
+    proposing[people[rows & (people >= 0)]] = True
+    return proposing
+
+
+def _check_sides(
+    listings: Listings, proposing: NDArray[np.bool_], place: str, faults: Faults
+) -> None:
+    same = proposing.repeat(np.diff(listings.start)) == proposing[listings.other]
+    if not same.any():
+        return
+    owner, other = listings.owners(), listings.other
+    same &= owner != other  # a fault of its own
+    if listings.scores is not None and not listings.directed:
+        same &= owner < other  # one row made both listings
+
+    def error(entry: int) -> InputError:
+        one, two = (quoted(listings.names.ids[people[entry]]) for people in (owner, other))
+        side = "both propose" if proposing[owner[entry]] else "neither proposes"
+        return InputError(
+            f"{place}: {one} lists {two}, but they are on the same side ({side}). Mend the "
+            "list, the sides or the proposers, or name none for one population."
+        )
+
+    add_each(faults, np.flatnonzero(same), error)

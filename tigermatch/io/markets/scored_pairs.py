@@ -1,0 +1,226 @@
+"""A user's own table of pairs and their scores."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice, product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.data import limits
+from tigermatch.data.ids import Names
+from tigermatch.data.own_lists import Listings, in_order
+from tigermatch.data.people import Column
+from tigermatch.errors import Faults, InputError, add_each, quoted
+from tigermatch.io.markets.listings import MOST_WRONG, Origins, people_in
+from tigermatch.io.pairs import ends_in, has_usual_header
+from tigermatch.io.tables.table import Table
+from tigermatch.io.tables.unread import is_limit, is_plain_fact
+from tigermatch.kernels.indices import pair_codes
+from tigermatch.runtime.progress import note
+from tigermatch.text.bulk import plain_numbers
+from tigermatch.text.cells import whole_number
+from tigermatch.text.numbers import numbers_in
+from tigermatch.text.ordinals import is_unranked
+from tigermatch.text.words import bare, has_word
+
+_LARGEST = 1e15
+_SAMPLE = 2000  # distinct cells
+_COUNTER = re.compile(r"(?<![^\W\d_])[abuv](?![^\W\d_])|\d+")  # as in `person a` and `node2`
+_SAMPLED_NAMES = 200
+_MOST_WORDS = 2  # in a longer header, `to` and `from` are only grammar
+
+
+class ScoredPairs(NamedTuple):
+    a: NDArray[np.int32]
+    b: NDArray[np.int32]
+    score: NDArray[np.float64]
+    origins: Origins
+
+
+def from_scores(
+    names: Names, first: Column, second: Column, column: Column, faults: Faults
+) -> Listings:
+    """From a row for each pair or, under headers such as `from` and `to`, for each direction."""
+    a, b = people_in(first, names, faults), people_in(second, names, faults)
+    (score,) = scores_in([column], faults)
+    if (blank := int(np.isnan(score).sum())) and not faults.lines:
+        note(f"{column.source}: {blank:,} pairs have no score, and are ignored.")
+    usable = ~np.isnan(score) & (a >= 0) & (b >= 0)
+
+    def alone(row: int) -> InputError:
+        return second.error(
+            row,
+            f"{quoted(names.ids[a[row]])} is paired with themselves. If the two columns are two "
+            "sides that use the same names, give --numbering separate. If not, remove the row.",
+        )
+
+    add_each(faults, np.flatnonzero(usable & (a == b)), alone)
+    rows = np.flatnonzero(usable & (a != b))
+    pairs = ScoredPairs(a[rows], b[rows], score[rows], Origins([column], [rows]))
+    directed = bool(directed_ends([first, second]))
+    if directed and not has_both_directions(pairs):
+        if not has_word("edge_start", first.name) and not faults.lines:
+            raise InputError(
+                f"{column.source}: {quoted(first.name)} and {quoted(second.name)} give each score "
+                "a direction, and no pair has both directions. If one row stands for a pair, head "
+                "the columns `a` and `b`."
+            )
+        directed = False
+    return listed_by_score(names, pairs, directed, faults)
+
+
+def has_both_directions(pairs: ScoredPairs) -> bool:
+    codes, forth = pair_codes(pairs.a, pairs.b), pairs.a < pairs.b
+    return bool(pd.Index(codes[forth]).isin(codes[~forth]).any())
+
+
+def listed_by_score(names: Names, pairs: ScoredPairs, directed: bool, faults: Faults) -> Listings:
+    """Everyone lists the people with whom they have a score, highest first."""
+    owner, other, score, origins = pairs
+    source = origins.columns[0].source
+    codes = owner.astype(np.int64) << 32 | other if directed else pair_codes(owner, other)
+    _, firsts, pair = np.unique(codes, return_index=True, return_inverse=True)
+
+    def differs(listing: int) -> InputError:
+        column, row = origins.cell(int(firsts[pair[listing]]))
+        both_ways = " If each gives their own, head the columns `from` and `to`." * (not directed)
+        fault = f"this pair has another score in row {column.row_numbers[row]}."
+        return origins.error(listing, f"{fault} Give each pair one score.{both_ways}")
+
+    add_each(faults, np.flatnonzero(score != score[firsts[pair]]), differs)
+    owner, other, score = owner[firsts], other[firsts], score[firsts]
+    if not directed:
+        owner, other, score = np.append(owner, other), np.append(other, owner), np.tile(score, 2)
+    elif not faults.lines:
+        note(f"{source}: a pair needs a score in both directions, and weighs their mean.")
+    start, order = in_order(len(names.ids), owner, -score)
+    limits.LIST.check(int(np.diff(start).max(initial=0)), source)
+    score = score[order]
+    steps = np.cumsum(np.diff(score, prepend=0) != 0)
+    rank = steps - steps[start[owner[order]]] + 1
+    return Listings(names, start, other[order], rank.astype(np.float32), score, directed)
+
+
+def least_cost_error(column: Column) -> InputError:
+    return InputError(
+        f"{column.source}: the column {quoted(column.name)} looks like a distance or a cost, of "
+        "which less is better, and `solve` only seeks the highest total. Subtract each value from "
+        "a number above them all, and give the results as scores (`a, b, score`)."
+    )
+
+
+def scores_in(columns: Sequence[Column], faults: Faults) -> list[NDArray[np.float64]]:
+    """The score in each row of each column, or NaN. All the cells show how to read a `1,250`."""
+    column = columns[0] if len(columns) == 1 else _stacked(columns)
+    mend = f"Write all of them as plain numbers up to {_LARGEST:g}, with no comma, such as 1250.5."
+    try:
+        scores = numbers_in(column, lenient=True, scores=True)
+    except InputError as ambiguous:
+        faults.add(ambiguous)
+        raise InputError(f"{column.source}: some scores are not clear. {mend}") from None
+    odd = np.flatnonzero(~(np.abs(scores) <= _LARGEST)).tolist()
+    wrong = list(islice((k for k in odd if not is_unranked(column.cells[k])), MOST_WRONG))
+    wrong += _pasted(column, scores)
+    with faults.collecting():
+        column.refuse({k: f"{quoted(column.cells[k])} is not a clear score. {mend}" for k in wrong})
+    scores[odd] = np.nan
+    return np.split(scores.take(column.codes), len(columns))
+
+
+def _pasted(column: Column, scores: NDArray[np.float64]) -> list[int]:
+    """Beside `2,5`, a `1.250` may be from another program, unless a `1.250,5` shows its meaning."""
+    if not any("," in cell for cell in column.cells[:_SAMPLE]):
+        return []
+    dotted = np.flatnonzero(np.abs(plain_numbers(column.cells)) < np.abs(scores))
+    grouped = len(dotted) and any("." in cell and "," in cell for cell in column.cells)
+    return [] if grouped else list(dotted[:MOST_WRONG])
+
+
+def _stacked(columns: Sequence[Column]) -> Column:
+    """The columns of a grid, one under another."""
+    starts = np.cumsum([0, *(len(column.cells) for column in columns)])
+    return replace(
+        columns[0],
+        name=f"{columns[0].name} .. {columns[-1].name}",
+        cells=[cell for column in columns for cell in column.cells],
+        codes=np.concatenate([c.codes + start for c, start in zip(columns, starts, strict=False)]),
+        row_numbers=np.tile(columns[0].row_numbers, len(columns)),
+    )
+
+
+# The two columns that name scored pairs: whether they have a direction, or are two sides.
+
+
+def directed_ends(columns: list[Column]) -> list[Column]:
+    """Who gives a score and who is given it, if headers such as `from` and `to` say so."""
+    columns = [c for c in columns if len(c.name.split()) <= _MOST_WORDS]
+    givers = [c for c in columns if has_word("giver_title", c.name)]
+    receivers = [c for c in columns if has_word("receiver_title", c.name)]
+    return next(([a, b] for a, b in product(givers, receivers) if a is not b), [])
+
+
+def other_ends(table: Table, known: Names | None, scores: Column) -> list[Column]:
+    """The columns that may name the pairs, where they have no usual header."""
+    columns = table.columns.items()
+    titled = {k: c for k, c in columns if c.name and not is_limit(c) and not is_plain_fact(c)}
+    ends = ends_in(replace(table, columns=titled), known, scores)
+    return ends if len(ends) == 2 else ends_in(table, known, scores)
+
+
+def are_alike(a: Column, b: Column) -> bool:
+    """Whether the headers name one kind of people, as `person 1` and `person 2` do."""
+    stems = {_COUNTER.sub("", bare(column.name)) for column in (a, b)}
+    return len(stems) == 1 or has_usual_header([a, b]) or bool(directed_ends([a, b]))
+
+
+def check_shared_names(a: Column, b: Column) -> None:
+    """Under headers that differ, a name in both is one person, but a number may be two."""
+    if not (shared := (set(a.cells[:_SAMPLED_NAMES]) - {""}).intersection(b.cells)):
+        return
+    numbers = {name for name in shared if whole_number(name) is not None}
+    first = min(numbers or shared, key=lambda name: (len(name), name))
+    found = f"{a.source}: {quoted(first)} stands under both {quoted(a.name)} and {quoted(b.name)}"
+    if numbers:
+        one, two = (quoted(f"{_side_of(column)} {first}") for column in (a, b))
+        raise InputError(
+            f"{found}. If each side has its own numbers, the two need different names: give "
+            f"--numbering separate, which calls them {one} and {two}. If that is one person, give "
+            "--numbering shared."
+        )
+    note(f"{found}, and is read as one person. If they are two, give --numbering separate.")
+
+
+def named_by_header(column: Column) -> Column:
+    """With `student 1` for the 1 under `student`."""
+    side = _side_of(column)
+    return replace(column, cells=[cell and f"{side} {cell}" for cell in column.cells])
+
+
+def named_by_side(ids: Column, sides: Column) -> Column:
+    """Likewise for a table of people, unless an id starts with its side already."""
+    rows = zip(ids.values(str, object).tolist(), sides.values(str, object).tolist(), strict=True)
+    cells = [
+        name if not name or name.lower().startswith(f"{side.lower()} ") else f"{side} {name}"
+        for name, side in rows
+    ]
+    distinct, codes = np.unique(np.array(cells, object), return_inverse=True)
+    return replace(ids, cells=distinct.tolist(), codes=codes)
+
+
+def sides_of(a: Column, b: Column) -> tuple[Column, Column]:
+    """The ids and the sides of everyone in two columns with no name in common."""
+    names = [[cell for cell in column.cells if cell] for column in (a, b)]
+    rows = np.arange(sum(map(len, names)))
+    sides = np.repeat([0, 1], list(map(len, names)))
+    return (
+        Column(a.source, "id", [*names[0], *names[1]], rows, rows),
+        Column(a.source, "side", [_side_of(a), _side_of(b)], sides, rows),
+    )
+
+
+def _side_of(column: Column) -> str:
+    return re.sub(r"(?i)[ _]id$", "", column.name)

@@ -1,0 +1,193 @@
+"""Reads the files that a round depends on: its history, forced pairs and who sat out."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.cohort import Cohort
+from tigermatch.config import Scoring
+from tigermatch.data.ids import Names
+from tigermatch.data.own_lists import MarketInput
+from tigermatch.data.people import People, within_cohort
+from tigermatch.data.results import Matching
+from tigermatch.errors import InputError, quoted
+from tigermatch.io.markets.roles import capacity_of, cohort_proposers
+from tigermatch.io.pairs import (
+    PairsSource,
+    has_usual_header,
+    read_any_pairs,
+    read_ends,
+    read_matching,
+)
+from tigermatch.io.tables.table import read_table
+from tigermatch.matching.on_pool import needs_sides, proposing_side
+from tigermatch.matching.request import Request
+from tigermatch.matching.rounds.plan import NO_PAIRS, WITHDREW, Plan
+from tigermatch.matching.rounds.repair import Repair
+from tigermatch.matching.rounds.requests import read_requests
+from tigermatch.matching.rounds.round import MatchRequest
+from tigermatch.matching.rounds.settings import RoundSettings, without_consent
+from tigermatch.matching.rounds.trios import only_pairs_and_trios
+from tigermatch.rules.participation import Absent, NoConsent
+from tigermatch.runtime.folder import OUTPUTS, SUMMARY, earlier_table
+from tigermatch.runtime.paths import as_path
+from tigermatch.runtime.progress import note
+from tigermatch.sweep.pool import Pool
+
+
+def read_plan(settings: RoundSettings, people: People, encoding: str | None) -> Plan:
+    names, everyone = Names.of(people), np.arange(len(people))
+    if isinstance(settings.capacity, str):
+        capacity = people.attributes[settings.capacity].values(capacity_of, np.int32)
+    else:
+        capacity = np.full(len(people), settings.capacity, np.int32)
+    if settings.trios and capacity.max() > 1:
+        raise InputError(
+            "`trios` is for rounds in which everyone's capacity is 1. Remove one of the two."
+        )
+    for name in settings.withdrawn:
+        if names.find(name) < 0:
+            raise InputError(
+                f"withdrawn: {quoted(name)} is not in the export. Mend the spelling or, if their "
+                "row was deleted, take them off this list."
+            )
+    withdrawn = np.isin(everyone, [names.find(name) for name in settings.withdrawn])
+
+    rounds = [pairs_file(path) for path in settings.history]
+    met = [read_any_pairs(path, names, _encoding(path, encoding)) for path in rounds]
+    history = list(map(within_cohort, met))
+    left_out = settings.sat_out or (_unmatched_beside(rounds[-1]) if rounds else None)
+    if left_out:
+        sat_out = np.isin(everyone, _sat_out(left_out, names, _encoding(left_out, encoding)))
+    else:
+        sat_out = ~np.isin(everyone, met[-1] if met else everyone)
+    forced = (
+        np.stack(read_matching(settings.forced, names, capacity, encoding), 1)
+        if settings.forced
+        else NO_PAIRS
+    )
+    declined = without_consent(settings.consents, people, "take part")
+    if dropped := np.count_nonzero(declined[forced].any(axis=1)):
+        note(f"Forced pairs that are dropped, since one of the two did not consent: {dropped:,}.")
+    requests = read_requests([request.column for request in settings.request], people)
+    files = [*rounds, *filter(None, (left_out, settings.forced))]
+    return Plan(
+        capacity,
+        withdrawn,
+        declined,
+        sat_out,
+        forced,
+        requests,
+        history,
+        settings.trios,
+        settings.repeat_after,
+        files,
+    )
+
+
+def pairs_file(path: Path) -> Path:
+    """A table of pairs, or the matches of a run folder."""
+    if found := earlier_table(path, "matches") if path.is_dir() else path:
+        return found
+    raise InputError(f"{path}: this folder holds no matches. Name the --out of an earlier match.")
+
+
+def run_or_pairs(given: PairsSource | Matching) -> Any:
+    """The pairs of a result or of a run folder, or else what was given."""
+    if isinstance(given, str | os.PathLike):
+        path = as_path(given)
+        is_run = path.is_dir() and (earlier_table(path, "matches") or (path / SUMMARY).exists())
+        return pairs_file(path) if is_run else path
+    return given.pairs if isinstance(given, Matching) else given
+
+
+def _encoding(path: Path, configured: str | None) -> str | None:
+    """The config's encoding is that of the user's own files, not of a run folder's."""
+    ours = path.stem in OUTPUTS["match"] and as_path(path).with_name(SUMMARY).exists()
+    return None if ours else configured
+
+
+def _unmatched_beside(matches: Path) -> Path | None:
+    return earlier_table(matches.parent, "unmatched") if matches.stem == "matches" else None
+
+
+def _sat_out(path: Path, names: Names, encoding: str | None) -> list[int]:
+    table = read_table(path, ("id", "reason"), encoding=encoding)
+    people = table.need("id", purpose="those who sat out").values(names.find, np.int64)
+    reasons = table.find("reason")
+    if reasons:
+        people = people[reasons.values(lambda why: why not in (WITHDREW, NoConsent.why), bool)]
+    return people.tolist()
+
+
+# Reads and checks what a match is given beside its cohort, so that bad input costs no wait.
+
+
+def read_match_request(
+    cohort: Cohort,
+    settings: Scoring,
+    request: Request,
+    proposers: Iterable[Any] | None = None,
+    audit: PairsSource | Matching | None = None,
+    repair: PairsSource | Matching | None = None,
+) -> MatchRequest:
+    plan, audited = cohort.plan, None
+    if audit is None:
+        request.check(plan.capacity)
+        plan.check_forced(cohort.rules, cohort.ids)
+    else:
+        room = plan.capacity * (1 + plan.trios)
+        audited = read_matching(run_or_pairs(audit), Names.of(cohort.people), room)
+        if plan.trios and not only_pairs_and_trios(*audited):
+            raise InputError("Someone's two partners are not a pair themselves. Complete the trio.")
+    given = MatchRequest(
+        request,
+        None if proposers is None else cohort_proposers(proposers, cohort.people),
+        audited,
+        None if repair is None else _read_repair(run_or_pairs(repair), cohort.people, plan),
+    )
+    if audit is None and needs_sides(request, plan.capacity, given.proposing):
+        proposing_side(_left_to_solver(cohort, settings, given), given.proposing, needed=True)
+    return given
+
+
+def _left_to_solver(cohort: Cohort, settings: Scoring, given: MatchRequest) -> Pool:
+    """The pool without those whom a round may place before its solver runs."""
+    pool, plan = cohort.pool(settings), cohort.plan
+    earlier = given.repair.pairs if given.repair else NO_PAIRS
+    fixed = np.vstack([plan.forced, plan.requests.pairs, earlier])
+    return pool.with_rules([*pool.rules, Absent(np.isin(pool.everyone(), fixed) | plan.sat_out)])
+
+
+def read_solve_audit(
+    given: MarketInput, request: Request, audit: PairsSource | Matching | None
+) -> tuple[NDArray[np.int32], NDArray[np.int32]] | None:
+    """The pairs that `solve` is to audit. With none, the solver must suit the capacities."""
+    if (texts := given.id_texts()).has_duplicates:
+        raise InputError(f"Two names are both written {texts[texts.duplicated()][0]}. Rename one.")
+    if audit is None:
+        request.check(given.capacity)
+        return None
+    return read_matching(run_or_pairs(audit), given.listings.names, given.capacity)
+
+
+def _read_repair(source: PairsSource, people: People, plan: Plan) -> Repair:
+    if people.numbered:
+        raise InputError(
+            "A repair needs an id column, since row numbers shift. Name one with `id`."
+        )
+    if isinstance(source, Path) and source.resolve() in map(Path.resolve, plan.files):
+        raise InputError(f"{source} is in the history. Take it out while you repair that round.")
+    columns = read_ends(source, known := Names.of(people), None, "repair", titled=True)
+    pairs = np.stack(list(map(known.with_outsiders, columns)), axis=1).astype(np.int32)
+    if not has_usual_header(columns) and not len(within_cohort(pairs)):
+        raise InputError(
+            f"{columns[0].source}: no row holds two ids of the export, so there is no pair to "
+            "keep. Name the earlier round's folder, or its matches."
+        )
+    written = np.stack([column.values(str, object) for column in columns], axis=1)
+    return Repair(pairs, written, people.ids)

@@ -1,0 +1,1 @@
+"""Reads a table of any format as columns of text."""

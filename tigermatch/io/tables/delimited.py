@@ -1,0 +1,291 @@
+"""CSV and its relatives: finds the separator and the header, then streams the rows."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from tigermatch.data import limits
+from tigermatch.errors import Faults, InputError, reading, row_list
+from tigermatch.io.tables.layout import HEAD_ROWS, filled_width, find_layout
+from tigermatch.text.files import encoding_of
+
+_EDITED_BYTES = 32 << 20  # nobody edits a larger file by hand
+_BLOCK_BYTES = 2 << 20  # quicker than blocks that hold the longest row allowed
+_BLOCKS_A_BATCH = 16
+_SCAN_BYTES = 1 << 18  # stays in the cache
+_MOST_WRONG_ROWS = 1000  # with so many the separator or the header is wrong
+_FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*")  # ends a table copied from Markdown
+_BLOCK_CHARACTERS = 1 << 18
+
+
+class _LongRow(Exception):
+    pass
+
+
+class DelimitedFile:
+    rows = 0
+
+    def __init__(
+        self, path: Path, expected: Collection[str], encoding: str | None, short_rows: bool
+    ) -> None:
+        self.name = str(path)
+        self._path, self._encoding = path.absolute(), encoding
+        with reading(path), path.open("rb") as file:
+            head = file.read(limits.HEAD.most)  # it shows the encoding, separator and header
+        self.large = path.stat().st_size > _EDITED_BYTES
+        if not (whole := len(head) < limits.HEAD.most):  # end on a whole character
+            if b"\n" not in head and b"\r" not in head:
+                raise limits.HEAD.error(path)
+            head = head[: head.rfind(b"\n") + head.startswith(codecs.BOM_UTF16_BE)]
+        if not encoding and not head.isascii():
+            self._encoding = encoding_of(head, path)
+        text = head.decode(self._encoding or "ascii", "replace").removeprefix("\ufeff")
+        heads = {separator: _first_rows(text, separator) for separator in ",;\t|"}
+        limits.COLUMNS.check(max(len(rows[0]) if rows else 0 for rows in heads.values()), path)
+        layouts = {s: found for s, rows in heads.items() if (found := find_layout(rows, expected))}
+        if not text.strip(',;|" \t\r\n'):
+            raise InputError(f"{path}: the file is empty. Export the table again.")
+        if not layouts:
+            raise InputError(f"{path}: no header was found. Look for an unclosed quotation mark.")
+        self._separator = max(layouts, key=lambda s: (layouts[s].named, _evenness(heads[s])))
+        self.layout = layouts[self._separator]
+        body = heads[self._separator][self.layout.skipped :]
+        self._header_alone = not body and self.layout.skipped < HEAD_ROWS and whole
+        self._fewest_cells = 0 if short_rows else filled_width(self.layout.header)
+        if short_rows:
+            with self._open(self._encoding or "latin-1") as file:
+                rows = _rows(io.StringIO(text, newline="") if self.large else file, self._separator)
+                widths = map(filled_width, islice(rows, self.layout.skipped, None))
+                self.layout = self.layout.widened(max(widths, default=0))
+        header = self.layout.header
+        # Arrow reads the rows of one width, so it is given the usual one.
+        usual = Counter(len(row) for row in body if row).most_common(1)
+        self._width = usual[0][0] if usual and usual[0][0] >= len(header) else len(header)
+
+    def batches(self, wanted: list[int]) -> Iterator[list[pa.ChunkedArray]]:
+        if self._header_alone:  # Arrow fails on one with no line end
+            return
+        encoding, lines = self._scan()
+        rows = self.layout.skipped
+        try:
+            for batch in self._in_blocks(wanted, encoding):
+                rows += len(batch)
+                yield batch.columns
+        except InputError:
+            self._check_quotes(encoding)  # the likelier cause, if there is such a mark
+            raise
+        if lines > rows:  # some cell holds a line break
+            self._check_quotes(encoding)
+
+    def _scan(self) -> tuple[str, int]:
+        """The encoding, which may show only late in the file, and no fewer lines than it has."""
+        encoding, lines, unbroken, last = self._encoding, 0, 0, b""
+        with reading(self._path), self._path.open("rb") as file:
+            while block := file.read(_SCAN_BYTES) + file.readline(_SCAN_BYTES):
+                if not encoding and not block.isascii():
+                    block += file.readline(limits.CELL.most)  # end on a whole character
+                    encoding = encoding_of(block, self.name)
+                data = np.frombuffer(block, np.uint8)
+                feeds = data == ord("\n")
+                found = np.count_nonzero(feeds)
+                if b"\r" in block:
+                    alone = data == ord("\r")
+                    alone[:-1] &= ~feeds[1:]
+                    found += np.count_nonzero(alone)
+                unbroken = 0 if found else unbroken + len(block)
+                limits.CELL.check(unbroken, self.name)
+                lines, last = lines + int(found), block[-1:]
+        return encoding or "utf-8", lines + (last not in b"\r\n")
+
+    def _check_quotes(self, encoding: str) -> None:
+        """Arrow lets an unclosed quotation mark swallow the rows after it, without a word."""
+        with self._open(encoding) as file:
+            line = unclosed_quote(file, self._separator, self._width)
+        if line:
+            raise InputError(
+                f"{self.name}: a quotation mark opens on line {line} and does not close at the end "
+                "of its cell. Remove it, or close it."
+            ) from None
+
+    def _open(self, encoding: str) -> IO[str]:
+        with reading(self._path):
+            return self._path.open(encoding=encoding, errors="replace")
+
+    def _in_blocks(self, wanted: list[int], encoding: str) -> Iterator[pa.Table]:
+        given = 0
+        for block_bytes in (_BLOCK_BYTES, limits.CELL.most):  # a row must fit a block
+            row = 0
+            with suppress(_LongRow):
+                for batch in self._read(wanted, encoding, block_bytes):
+                    if (row := row + len(batch)) > given:
+                        yield batch[len(batch) - (row - given) :]
+                        given = row
+                return
+        raise limits.CELL.error(self.name)
+
+    def _read(self, wanted: list[int], encoding: str, block_bytes: int) -> Iterator[pa.Table]:
+        uneven = _UnevenRows(self, self._separator, self._fewest_cells)
+        surplus = range(len(self.layout.header), self._width)
+        names = [str(k) for k in (*wanted, *surplus)]
+        read = arrow_csv.ReadOptions(
+            column_names=[str(k) for k in range(self._width)],
+            skip_rows_after_names=self.layout.skipped,
+            encoding=encoding,
+            block_size=block_bytes,
+            use_threads=False,  # with threads, Arrow cannot say which row is at fault
+        )
+        parse = arrow_csv.ParseOptions(
+            delimiter=self._separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=uneven.set_aside,
+        )
+        convert = arrow_csv.ConvertOptions(
+            include_columns=names,
+            include_missing_columns=True,
+            column_types=dict.fromkeys(names, pa.string()),
+        )
+        try:
+            with arrow_csv.open_csv(self._path, read, parse, convert) as reader:
+                while True:
+                    blocks = list(islice(reader, _BLOCKS_A_BATCH))
+                    batch = uneven.put_back(pa.Table.from_batches(blocks, reader.schema))
+                    yield batch.select(range(len(wanted)))
+                    if not blocks:
+                        break
+        except (pa.ArrowInvalid, UnicodeError) as fault:
+            if "straddl" in str(fault):
+                raise _LongRow from None
+            uneven.report()
+            raise InputError(
+                f"{self.name}: cannot read it as {encoding} text. Look for an unclosed "
+                "quotation mark, save it as UTF-8, or name its `encoding` in the config."
+            ) from None
+        uneven.report()
+
+
+class _UnevenRows:
+    """The rows that Arrow passes over for their width. They are put back in place, or refused."""
+
+    def __init__(self, file: DelimitedFile, separator: str, fewest_cells: int) -> None:
+        self._name, self._separator = file.name, separator
+        self._fewest, self._most = fewest_cells, len(file.layout.header)
+        self._skipped = self._done = file.layout.skipped  # `_done` is the last row given out
+        self._waiting: deque[tuple[int, list[str]]] = deque()  # each with its row number
+        self._wrong: dict[int, int] = {}  # the count of cells, by row number
+
+    def set_aside(self, row: Any) -> str:
+        if row.number > self._skipped:
+            lines = [] if _FENCE.fullmatch(row.text) else [row.text]
+            cells = next(_rows(lines, self._separator), [])
+            filled = filled_width(cells)
+            if filled > self._most or (filled and len(cells) < self._fewest):
+                self._wrong[row.number], cells = len(cells), []
+            self._waiting.append((row.number, cells))
+        return "skip" if len(self._wrong) < _MOST_WRONG_ROWS else "error"
+
+    def put_back(self, batch: pa.Table) -> pa.Table:
+        """The next rows of the file. The batch's columns are named by their places in a row."""
+        even, first = len(batch), self._done + 1
+        places: list[int] = []
+        rows: list[list[str]] = []
+        while self._waiting and self._waiting[0][0] - first <= even + len(rows):
+            number, cells = self._waiting.popleft()
+            places.append(number - first - len(rows))
+            rows.append(cells)
+        if rows:
+            columns = [
+                [row[k] if k < len(row) else "" for row in rows]
+                for k in map(int, batch.column_names)
+            ]
+            order = np.insert(np.arange(even), places, even + np.arange(len(rows)))
+            batch = pa.concat_tables([batch, pa.table(columns, schema=batch.schema)]).take(order)
+        self._done += len(batch)
+        for name, column in zip(batch.column_names, batch.columns, strict=True):
+            if int(name) >= self._most:
+                filled = pc.not_equal(pc.utf8_trim_whitespace(column), "").to_numpy()
+                numbers = first + np.flatnonzero(filled)[:_MOST_WRONG_ROWS]
+                self._wrong |= dict.fromkeys(numbers.tolist(), int(name) + 1)
+        return batch
+
+    def report(self) -> None:
+        by_count = defaultdict(list)
+        for number, count in sorted(self._wrong.items()):
+            by_count[count].append(number)
+        with Faults() as faults:
+            for count, numbers in by_count.items():
+                fault = (
+                    f"{row_list(numbers, 100)} {'have' if numbers[1:] else 'has'} {count} cells "
+                    f"but the header has {self._most}. Look for a stray separator or quotation "
+                    "mark, a missing header, or a row cut short."
+                )
+                faults.add(InputError(f"{self._name}: {fault}"))
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    """As far as they can be read. Whoever reads the whole file says what is wrong with the rest."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.CELL.most))
+    with suppress(csv.Error):
+        yield from csv.reader(lines, delimiter=separator)
+
+
+def _first_rows(text: str, separator: str) -> list[list[str]]:
+    return list(islice(_rows(io.StringIO(text, newline=""), separator), HEAD_ROWS))
+
+
+def _evenness(rows: list[list[str]]) -> int:
+    """The separators in rows of one width. The right separator cuts all rows alike."""
+    widths = Counter(len(row) for row in rows if row)
+    return max(((width - 1) * count**2 for width, count in widths.items()), default=0)
+
+
+# Finds a quotation mark in a CSV that opens a cell and swallows the rows after it.
+
+
+def unclosed_quote(file: IO[str], separator: str, width: int) -> int | None:
+    """The line of the first quoted cell that runs past its line and swallows other rows.
+
+    Such a cell does not end as a cell does, or else it holds whole rows of this `width`, as where
+    a later `5'11"` closes it. `file` gives every line end as a line feed.
+    """
+    ends_cell = np.zeros(256, bool)
+    ends_cell[[ord(separator), ord("\n")]] = True
+    first_line, opened = 1, None  # `opened` is the line of a cell that is still open
+    held = 0  # the separators in it so far
+    while text := file.read(_BLOCK_CHARACTERS) + file.readline(limits.CELL.most):
+        text = text.removeprefix("\ufeff")
+        data = np.frombuffer((('\n"\n' if opened else "\n\n") + text + "\n").encode(), np.uint8)
+        # Doubled marks change nothing, so only the runs of an odd number of marks count.
+        before, last = np.flatnonzero(np.diff(data == ord('"'))).reshape(-1, 2).T
+        odd = (last - before) % 2 == 1
+        before, last = before[odd], last[odd]
+        line_ends = np.flatnonzero(data == ord("\n"))
+        lines = np.searchsorted(line_ends, last) + first_line - 2
+        # In a sentence a space follows each comma.
+        separators = np.flatnonzero((data[:-1] == ord(separator)) & (data[1:] != ord(" ")))
+        passed = np.searchsorted(separators, last)
+        if opened:
+            lines[0], passed[0] = opened, -held
+        # A run after a separator opens a cell or closes the open one. Any other leaves none open.
+        runs = np.arange(len(last))
+        opens = (runs - np.maximum.accumulate(np.where(ends_cell[data[before]], -1, runs))) % 2 == 1
+        whole_rows = (np.diff(passed) == (width - 1) * np.diff(lines)) & (width > 2)
+        wrong = opens[:-1] & (np.diff(lines) > 0) & (whole_rows | ~ends_cell[data[last[1:] + 1]])
+        if wrong.any():
+            return int(lines[wrong.argmax()])
+        opened = int(lines[-1]) if opens[-1:].any() else None
+        held = len(separators) - int(passed[-1]) if opened else 0
+        first_line += len(line_ends) - 3
+    return opened

@@ -1,0 +1,233 @@
+"""The one table reader: CSV, a workbook, Parquet, a folder of parts or a DataFrame."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tigermatch.data.people import Column
+from tigermatch.errors import InputError, listed, quoted, suggestion
+from tigermatch.io.tables.parts import (
+    Coded,
+    Source,
+    files_of,
+    open_parts,
+    read_columns,
+    stores_numbers,
+)
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.schedulers import Inline
+from tigermatch.text.cells import fold, grid_of, name_key, plain
+from tigermatch.text.numbers import TypedNumbers
+from tigermatch.text.words import is_word
+
+__all__ = ["Source", "Table", "files_of", "read_table"]
+_RUN = " .. "  # between the names of the first and the last of some adjacent columns
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    header: list[str]
+    columns: dict[int, Column]  # by position in the header; only those that were asked for
+    rows: int
+    qualtrics: bool = False
+    typed: bool = False  # Parquet or a DataFrame, whose header is never a row of data
+    above: Sequence[list[str]] = ()  # the rows that were taken for a title
+    tool_ids: Mapping[int, str] = field(default_factory=dict)  # further names, as `Layout` has them
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The header as a config names it: plain, and `Name (2)` for the second of two."""
+        return _names(self.header)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for k in self.columns:
+            for key in {name_key(self.header[k]), fold(self.names[k])}:
+                positions[key].append(k)
+        for k, name in self.tool_ids.items():
+            if k in self.columns:
+                positions[fold(name)] = [k]
+        return dict(positions)
+
+    def find(self, *names: str) -> Column | None:
+        """The column under the first of these names that the table has, whatever its case.
+
+        A question with a column for each option, `Question [Option]`, is found as one column.
+        So are the adjacent columns `First .. Last`, each of which is headed by its option alone.
+        """
+        for name in names:
+            alike = self._by_key.get(name_key(name), [])
+            found = [k for k in alike if self.header[k] == name] or alike
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.source}: two columns are named {quoted(name)}. Rename one, or say "
+                    f"which: {listed(self.names[k] for k in found)}."
+                )
+            if found:
+                return self.columns[found[0]]
+            if ticks := self._ticks.get(name_key(name)):
+                return gather_checkboxes(name, ticks)
+            if ticks := self._run_of(name):
+                return gather_checkboxes(name, ticks, plain_other=True)
+        return None
+
+    def _run_of(self, name: str) -> dict[str, Column]:
+        places = _run(name_key(name), self.names)
+        if not all(k in self.columns for k in places):
+            return {}
+        options = _names([self.header[k] for k in places])
+        return {option: self.columns[k] for option, k in zip(options, places, strict=True)}
+
+    @cached_property
+    def _ticks(self) -> dict[str, dict[str, Column]]:
+        grids: dict[str, dict[str, Column]] = {}
+        for k, column in self.columns.items():
+            question, option = grid_of(self.names[k])
+            if option:
+                grids.setdefault(fold(question), {})[option] = column
+        return grids
+
+    def need(self, *names: str, purpose: str) -> Column:
+        if column := self.find(*names):
+            return column
+        others = [name for k, name in enumerate(self.names) if k not in self.columns]
+        hint = suggestion(names[0], others) if others else "Add it, or mend the config."
+        raise InputError(f"{self.source}: no column {quoted(names[0])} for {purpose}. {hint}")
+
+    def in_use(self) -> list[Column]:
+        """The columns that have a header or a cell."""
+        return [column for column in self.columns.values() if column.name or any(column.cells)]
+
+    def take(self, kept: NDArray[np.bool_]) -> "Table":
+        """These rows alone, and only the cells that they hold."""
+        if kept.all():
+            return self
+        columns, row_numbers = {}, next(iter(self.columns.values())).row_numbers[kept]
+        for k, column in self.columns.items():
+            cells, codes = Coded(
+                pa.array(column.cells, pa.large_string()), column.codes[kept]
+            ).in_use()
+            columns[k] = replace(
+                column, cells=cells.to_pylist(), codes=codes, row_numbers=row_numbers
+            )
+        return replace(self, columns=columns, rows=len(row_numbers))
+
+
+def read_table(
+    source: Source,
+    expected: Collection[str] = (),
+    *,
+    everything: bool = False,
+    short_rows: bool = False,
+    encoding: str | None = None,
+    executor: Executor | None = None,
+) -> Table:
+    """Read the `expected` columns, or `everything`, as stripped text. Empty rows are dropped.
+
+    With `short_rows`, a row of text may stop early, or go on in columns with blank headers.
+    Otherwise both are taken for damage, unless the cells past the header are empty. The parts of a
+    large table are read by the `executor`, if there is one.
+    """
+    keys = {name_key(name) for name in expected}
+    ends = {end for key in keys if _RUN in key for end in key.split(_RUN)}
+    parts = open_parts(source, keys | ends, encoding, short_rows)
+    name, layout = (
+        parts[0].name if isinstance(source, pd.DataFrame) else str(source),
+        parts[0].layout,
+    )
+    header = [title.strip() for title in layout.header]
+    names = _names(header)
+    also = {k for key in keys for k in _run(key, names)}
+    also |= {k for k, tool_id in layout.tool_ids.items() if fold(tool_id) in keys}
+    wanted = [
+        k
+        for k, key in enumerate(map(fold, names))
+        if everything
+        or k in also
+        or not keys.isdisjoint({key, name_key(header[k]), grid_of(key)[0]})
+    ]
+    encoded = read_columns(parts, wanted, name, executor or Executor(Inline()))
+    filled = np.zeros(len(encoded[0][1]) if encoded else 0, bool)
+    for cells, codes in encoded:
+        if not filled.all():
+            filled |= pc.not_equal(cells, "").to_numpy(zero_copy_only=False)[codes]
+    row_numbers = np.flatnonzero(filled) + layout.skipped + 1
+    columns = {}
+    for k, (cells, codes) in zip(wanted, encoded, strict=True):
+        cells, codes = Coded(
+            cells, codes if len(row_numbers) == len(codes) else codes[filled]
+        ).in_use()
+        kind = TypedNumbers if stores_numbers(parts, k) else Column
+        columns[k] = kind(name, header[k], cells.to_pylist(), codes, row_numbers)
+    typed = not layout.skipped
+    found = layout.qualtrics, typed, layout.above, layout.tool_ids
+    return Table(name, header, columns, len(row_numbers), *found)
+
+
+def _run(key: str, names: list[str]) -> range:
+    """The positions of the columns `First .. Last`; none if the folded name is not of that kind."""
+    if _RUN in key:
+        places = {fold(name): k for k, name in enumerate(names)}
+        for first, start in places.items():
+            if key.startswith(first + _RUN) and (last := key[len(first + _RUN) :]) in places:
+                return range(start, places[last] + 1)
+    return range(0)
+
+
+def _names(header: list[str]) -> list[str]:
+    counts, seen = Counter(map(name_key, header)), Counter[str]()
+    names = []
+    for title in header:
+        seen[key := name_key(title)] += 1
+        names.append(f"{plain(title)} ({seen[key]})" if key and counts[key] > 1 else plain(title))
+    return names
+
+
+# A multi-select that a tool wrote as one column for each option.
+
+
+def gather_checkboxes(
+    question: str, columns: dict[str, Column], plain_other: bool = False
+) -> Column:
+    """One column of JSON lists, from a column for each option. Write-ins are left out.
+
+    With `plain_other`, an "Other" whose cells only repeat its header is an option like the rest.
+    """
+    held_by = {
+        option: set(map(name_key, column.cells)) - {""} for option, column in columns.items()
+    }
+    options = [
+        option
+        for option, marks in held_by.items()
+        if not is_word("write_in_option", option) or (plain_other and marks == {name_key(option)})
+    ] or list(columns)
+    ticked = []
+    for option in options:
+        column, marks = columns[option], held_by[option]
+        if marks != {name_key(option)}:  # an option may itself be "No"
+            marks = {mark for mark in marks if not is_word("no", mark)}
+        if len(marks) > 1:
+            raise InputError(
+                f"{column.source}: {quoted(question)} is a grid. Name each of its rows, such as "
+                f"{quoted(column.name)}, which holds more than ticks."
+            )
+        ticked.append(
+            np.array([name_key(cell) in marks for cell in column.cells], bool)[column.codes]
+        )
+    held = np.stack(ticked, axis=1)
+    words = np.packbits(held, axis=1)
+    _, first, codes = np.unique(words.view(f"S{words.shape[1]}"), True, True)
+    lists = (list(compress(options, row)) for row in held[first].tolist())
+    cells = [json.dumps(chosen, ensure_ascii=False) if chosen else "" for chosen in lists]
+    return replace(columns[options[0]], name=question, cells=cells, codes=codes.ravel())

@@ -1,0 +1,1 @@
+"""Judges models by how well they find known couples."""

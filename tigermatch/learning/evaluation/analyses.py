@@ -1,0 +1,265 @@
+"""The analyses of a questionnaire's models (Alam, 6.4), as rows of their tables."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.data.answers import PRIORITY, Answers
+from tigermatch.kernels.formulas import pair_parts
+from tigermatch.kernels.moments import Tables, pair_moments
+from tigermatch.learning.evaluation.candidates import Subset
+from tigermatch.learning.evaluation.metrics import (
+    Metric,
+    Resampler,
+    hit,
+    interval,
+    joined,
+    metrics_of,
+    rank,
+)
+from tigermatch.learning.evaluation.ranks import RankingTask, Standing
+from tigermatch.learning.settings import EvaluateSettings
+from tigermatch.models.baseline import VARIANTS
+from tigermatch.models.catalogue import ModelSettings
+from tigermatch.models.questionnaire import TableScorer
+from tigermatch.models.tensors import FEATURES, Features
+from tigermatch.rules.vetoes import Vetoes
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.schedulers import Inline
+from tigermatch.sweep.scorer import Scorer
+
+_ABLATION_COLUMNS = ("model", "setting", "choice", "metric", "value", "change", "low", "high")
+_METRICS = ("hit@10", "mrr", "median_rank", "auc")
+_MOST_DROPPED = 20  # domains, the heaviest first
+Ablation = tuple[str, str, ModelSettings]
+_OUTCOMES = ("people", "median_rank", "error", "hit@10")
+CONTRIBUTIONS = ("model", "domain", "couples", "non_partners", "difference", "low", "high")
+FAILURES = ("model", "factor", "band", *_OUTCOMES)
+CALIBRATION = ("model", "by", "band", *_OUTCOMES, "correlation")
+_DRAWS = 8  # non-partners a person, for the contributions
+_FEWEST = 10  # people in a band that is shown: five couples
+_BANDS = 4
+Bands: TypeAlias = "pd.Categorical[str]"
+COLUMNS = {
+    "ablations": _ABLATION_COLUMNS,
+    "contributions": CONTRIBUTIONS,
+    "failures": FAILURES,
+    "calibration": CALIBRATION,
+}
+Rows = Iterator[tuple[Any, ...]]  # of a table's COLUMNS less the first
+
+
+def ablations(
+    executor: Executor,
+    answers: Answers,
+    settings: ModelSettings,
+    trial: RankingTask,
+    resampler: Resampler,
+) -> Iterator[tuple[Any, ...]]:
+    """Rows of _ABLATION_COLUMNS less the first. The interval is that of the change."""
+    cases = [("none", "as given", settings), *_cases(answers, settings.resolved())]
+    results = executor.in_order((answers, trial), (partial(_judge, case[2]) for case in cases))
+    given: dict[str, tuple[float, Any]] = {}
+    for (setting, choice, _), metrics in zip(cases, results, strict=True):
+        for name, metric in metrics.items():
+            value, replicates = metric.value, resampler.replicates(metric)
+            usual, usual_replicates = given.setdefault(name, (value, replicates))
+            change = value - usual, *interval(replicates - usual_replicates)
+            yield setting, choice, name, value, *change
+
+
+def _judge(settings: ModelSettings, shared: tuple[Answers, RankingTask]) -> dict[str, Metric]:
+    answers, trial = shared
+    metrics = metrics_of([trial.standing(Executor(Inline()), settings.scorer(answers))], False)
+    return {name: metrics[name] for name in _METRICS}
+
+
+def _cases(answers: Answers, settings: ModelSettings) -> Iterator[Ablation]:
+    def changed(**changes: Any) -> ModelSettings:
+        return settings.model_copy(update=changes)
+
+    weights, baseline = settings.weights_in_use(answers), settings.model == "baseline"
+    for name in VARIANTS if baseline else ():
+        yield "variant", name, changed(model=name)
+    questions = np.count_nonzero(weights[answers.domain_of])
+    for least in sorted({math.ceil(share * questions) for share in (0.25, 0.5, 0.75, 0.9)}):
+        yield "min_overlap", str(least), changed(min_overlap=least)
+    if len(scored := np.flatnonzero(weights)) > 1:
+        yield "domains", "equal", settings.with_weights(answers, np.sign(weights))
+        for d in scored[np.argsort(-weights[scored], kind="stable")][:_MOST_DROPPED]:
+            without = settings.with_weights(answers, weights * (np.arange(len(weights)) != d))
+            yield "domains", f"without {answers.domains[d]}", without
+    # Under the other models the boost cancels within each domain.
+    if settings.model in ("baseline", "pam") and (answers.sheet.level >= PRIORITY).any():
+        pam = settings.pam.model_copy(update={"boost": True})
+        for boost in (1.0, 2.0, 3.0):
+            yield "priority_boost", f"{boost:g}", changed(priority_boost=boost, pam=pam)
+    for delta in () if baseline else (0.01, 0.05, 0.2, 0.5):
+        yield "delta", f"{delta:g}", changed(pam=settings.pam.model_copy(update={"delta": delta}))
+
+
+# Per-domain contributions, failure analysis and calibration (Alam, 6.4). All are aggregates.
+
+
+class Anatomy(NamedTuple):
+    """What a model's scores are made of. The first axis is the couple."""
+
+    own: NDArray[np.float64]  # [couple, domain]: the domain's contribution
+    others: NDArray[np.float64]  # the same, on average over the non-partners
+    radius: NDArray[np.float32]
+
+
+def anatomy(answers: Answers, settings: ModelSettings, scorer: Any, trial: RankingTask) -> Anatomy:
+    couple = (trial.non_partners[..., :_DRAWS] >= 0).nonzero()[0]
+    size = len(trial.couples)
+    others = _contributions(answers, settings, scorer, *trial.other_pairs(_DRAWS))
+    totals = np.array([np.bincount(couple, domain, size) for domain in others])
+    means = totals / np.bincount(couple, minlength=size).clip(1)
+    own = _contributions(answers, settings, scorer, *trial.ends())
+    return Anatomy(own.T, means.T, scorer.radii(*trial.ends()))
+
+
+def _contributions(
+    answers: Answers,
+    settings: ModelSettings,
+    scorer: TableScorer,
+    a: NDArray[np.int32],
+    b: NDArray[np.int32],
+) -> NDArray[np.float64]:
+    """[domain, pair]: its term or, where a model has none, its part of the mean satisfaction."""
+    if settings.resolved().model not in ("baseline", "pam"):
+        terms = np.zeros((len(answers.domains), len(a)))
+        terms[settings.weights_in_use(answers) > 0] = pair_parts(scorer.model, a, b).term
+        return terms
+    tables = Tables.of(*scorer.model.tables[:3], answers.domain_of, 2)
+    sums = np.array([pair_moments(tables, *pair) for pair in ((a, b), (b, a))], float)
+    return (sums[:, :, 0] / sums[:, :, 1].sum(axis=1, keepdims=True).clip(1e-30)).mean(axis=0)
+
+
+def contributions(
+    domains: list[str], parts: Anatomy, resampler: Resampler
+) -> Iterator[tuple[Any, ...]]:
+    for domain, own, others in zip(domains, parts.own.T, parts.others.T, strict=True):
+        gain = Metric("mean", own - others)
+        yield domain, own.mean(), others.mean(), gain.value, *interval(resampler.replicates(gain))
+
+
+def factors(answers: Answers, settings: ModelSettings, trial: RankingTask) -> dict[str, Bands]:
+    """For each partner of each couple, their band under each thing that may explain a failure."""
+    people, sheet, ends = trial.couples.ravel(), answers.sheet, trial.ends()
+    entry = sheet.entry[people]
+    answered = entry != sheet.first_entry[:-1]
+    shared = answered[::2] & answered[1::2]
+    refused = answers.by_entry(
+        np.broadcast_to(1 - s.accepted().mean(axis=1, keepdims=True), s.centre.shape)
+        for s in answers.stances
+    )
+    strictness = refused[sheet.stance[people] + entry].sum(axis=1) / answered.sum(axis=1).clip(1)
+    radii = Features(answers, settings, settings.pam).pairs(*ends)[..., FEATURES["radius"]]
+    radii = radii.transpose(0, 2, 1).reshape(len(people), -1)
+    vetoed = ~Vetoes(answers).allows(*ends).repeat(2)
+    return {
+        "missingness": _bands(1 - shared.mean(axis=1).repeat(2)),
+        "strictness": _bands(strictness),
+        "uncertainty": _bands(radii.mean(axis=1)),
+        "least certain domain": pd.Categorical.from_codes(
+            radii.argmax(axis=1), pd.Index(answers.domains)
+        ),
+        "breaks a veto": pd.Categorical.from_codes(vetoed.astype(int), pd.Index(["no", "yes"])),
+    }
+
+
+def failures(
+    bands: dict[str, Bands], standing: Standing, trial: RankingTask
+) -> Iterator[tuple[Any, ...]]:
+    for factor, band in bands.items():
+        for row in _by_band(band, standing, trial):
+            yield factor, *row
+
+
+def calibration(
+    parts: Anatomy, standing: Standing, trial: RankingTask
+) -> Iterator[tuple[Any, ...]]:
+    """Whether a low bound, or a wide radius, goes with a worse rank."""
+    error = pd.Series(_error(standing, trial))
+    for name, values in (("score", standing.score), ("radius", parts.radius)):
+        values = np.where(np.isfinite(standing.score), values, np.nan).repeat(2)
+        both = pd.DataFrame({"by": values, "error": error})
+        spearman = both.corr("spearman").iloc[0, 1]
+        for row in _by_band(_bands(values), standing, trial):
+            yield name, *row, spearman
+
+
+def _error(standing: Standing, trial: RankingTask) -> NDArray[np.float64]:
+    """The share of the other candidates ranked above one's partner: ½ by chance."""
+    return ((rank(standing.above, standing.level) - 1) / (trial.counts - 1).clip(1)).ravel()
+
+
+def _by_band(bands: Bands, standing: Standing, trial: RankingTask) -> Iterator[tuple[Any, ...]]:
+    places = standing.above.ravel(), standing.level.ravel()
+    ranks, errors, hits = rank(*places), _error(standing, trial), hit(*places, 10)
+    for code, name in enumerate(bands.categories):
+        if (people := np.count_nonzero(inside := bands.codes == code)) >= _FEWEST:
+            yield name, people, np.median(ranks[inside]), errors[inside].mean(), hits[inside].mean()
+
+
+def _bands(values: NDArray[np.floating]) -> Bands:
+    """Quarters, as far as equal values allow. No band is named by one person's extreme."""
+    known = values[~np.isnan(values)]
+    quantiles = np.quantile(known, np.arange(1, _BANDS) / _BANDS) if len(known) else []
+    cuts = sorted({float(f"{cut:.3g}") for cut in quantiles})
+    names = [f"up to {cut:g}" for cut in cuts] + [f"over {cut:g}" for cut in cuts[-1:]]
+    codes = np.where(np.isnan(values), -1, np.searchsorted(cuts, values))
+    return pd.Categorical.from_codes(codes, pd.Index(names, dtype=str))
+
+
+# The analyses of a questionnaire's models (Alam, 6.4), as rows of their tables.
+
+
+@dataclass(frozen=True)
+class Analyses:
+    executor: Executor
+    answers: Answers
+    trial: RankingTask
+    resampler: Resampler
+    subset: Subset
+    weighting: ModelSettings  # by which every model's failures are put in the same bands
+    options: EvaluateSettings
+    seed: int
+
+    def anatomy(self, settings: ModelSettings, scorer: Scorer, held_out: RankingTask) -> Anatomy:
+        plain = settings.scorer(self.answers) if settings.model == "merged" else scorer
+        return anatomy(self.answers, settings, plain, held_out)
+
+    def diagnose(
+        self, settings: ModelSettings, standing: Standing, folds: Sequence[Anatomy]
+    ) -> dict[str, Rows]:
+        parts = Anatomy(*map(joined, zip(*folds, strict=True)))
+        tables = {
+            "contributions": contributions(self.answers.domains, parts, self.resampler),
+            "failures": failures(self._bands, standing, self.trial),
+        }
+        if settings.model_class().has_radius:
+            tables["calibration"] = calibration(parts, standing, self.trial)
+        return tables
+
+    def ablate(self, settings: ModelSettings) -> Rows:
+        answers = self.subset.answers(self.answers)
+        return ablations(self.executor, answers, settings, *self._small)
+
+    @cached_property
+    def _bands(self) -> dict[str, Bands]:
+        return factors(self.answers, self.weighting, self.trial)
+
+    @cached_property
+    def _small(self) -> tuple[RankingTask, Resampler]:
+        """The subset's couples, on which every model's ablations are judged."""
+        subset, draws = self.subset, self.options.non_partners
+        trial = RankingTask.of(self.executor, subset.candidates, subset.couples, draws, self.seed)
+        return trial, Resampler(len(trial.couples), self.options.resamples, self.seed)

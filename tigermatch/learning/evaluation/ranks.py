@@ -1,0 +1,142 @@
+"""Where a model ranks each person's partner: counted in a sweep, with no list kept."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.jit import hot
+from tigermatch.kernels.order import Side, Thresholds
+from tigermatch.learning.evaluation.candidates import NOBODY, Candidates
+from tigermatch.runtime.executor import Executor
+from tigermatch.sweep.driver import sweep
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.reducers import Tally
+from tigermatch.sweep.scorer import Scorer
+
+_MOST_SURVIVING = 0.03  # of the pairs; where more reach a partner's score, a screen is wasted
+
+
+class Standing(NamedTuple):
+    """What a model makes of couples. The first axis is the couple, and the second the partner."""
+
+    above: NDArray[np.int64]  # candidates who score more than one's partner
+    level: NDArray[np.int64]  # other candidates who score the same
+    score: NDArray[np.float32]  # [couple]; -inf for a pair with no score, as in the next
+    sampled: NDArray[np.float32]  # [couple, partner, draw]: with non-partners; NaN if none drawn
+
+
+@dataclass(frozen=True)
+class RankingTask:
+    """The couples on which every model is judged, and the same non-partners for all."""
+
+    candidates: Candidates
+    couples: NDArray[np.int32]  # [couple, partner]
+    counts: NDArray[np.int64]  # [couple, partner]: their candidates, the partner among them
+    non_partners: NDArray[np.int32]  # [couple, partner, draw]
+
+    @classmethod
+    def of(
+        cls,
+        executor: Executor,
+        candidates: Candidates,
+        couples: NDArray[np.int32],
+        draws: int,
+        seed: int,
+    ) -> "RankingTask":
+        counts = candidates.counts(executor, couples.ravel()).reshape(-1, 2)
+        rng = np.random.default_rng([seed, 1])
+        drawn = candidates.non_partners(couples, candidates.everyone(), draws, rng)
+        return cls(candidates, couples, counts, drawn)
+
+    def part(self, which: slice) -> "RankingTask":
+        return RankingTask(
+            self.candidates, self.couples[which], self.counts[which], self.non_partners[which]
+        )
+
+    def ends(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        return self.couples[:, 0].copy(), self.couples[:, 1].copy()
+
+    def other_pairs(self, most: int | None = None) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """Each partner beside each of their first non-partners."""
+        drawn = self.non_partners[..., :most]
+        return np.broadcast_to(self.couples[..., None], drawn.shape)[drawn >= 0], drawn[drawn >= 0]
+
+    def tied(self, standing: Standing) -> float:
+        """The mean share of someone's other candidates who are level with their partner."""
+        return float((standing.level / (self.counts - 1).clip(1)).mean())
+
+    def chance(self) -> Standing:
+        sampled = np.where(self.non_partners == NOBODY, np.nan, 1).astype(np.float32)
+        ones = np.ones(len(self.couples), np.float32)
+        return Standing(np.zeros_like(self.counts), self.counts - 1, ones, sampled)
+
+    def standing(self, executor: Executor, scorer: Scorer) -> Standing:
+        pool, score = self.candidates.scored_by(scorer), _last_if_none(scorer.pairs(*self.ends()))
+        sampled = np.full(self.non_partners.shape, np.nan, np.float32)
+        sampled[self.non_partners != NOBODY] = _last_if_none(scorer.pairs(*self.other_pairs()))
+        if (sampled >= score[:, None, None]).mean() > _MOST_SURVIVING:
+            pool.screens = []
+
+        def counted() -> NDArray[np.int64]:
+            reducer = _PartnerRanks(len(pool), self.couples, score)
+            for rows, cols in self.candidates.in_groups(self.couples.ravel()):
+                sweep(executor, pool, rows, cols, reducer)
+            return reducer.counts[:, self.couples]
+
+        above, reaching = executor.checkpoint(counted)
+        # Pairs with no score are never swept. They tie for last.
+        level = np.where(score[:, None] == -np.inf, self.counts, reaching) - above - 1
+        return Standing(above, level, score, sampled)
+
+
+def _last_if_none(scores: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.where(np.isnan(scores), np.float32(-np.inf), scores)
+
+
+class _PartnerRanks:
+    """For each person, the candidates above their partner's score, and those who reach it."""
+
+    both = False
+
+    def __init__(self, people: int, couples: NDArray[np.int32], score: NDArray[np.float32]) -> None:
+        self._thresholds = Thresholds(np.zeros(people, np.float32), np.zeros(people, np.uint64))
+        self._thresholds.score[couples] = score[:, None]
+        self.counts = np.zeros((2, people), np.int64)
+
+    def thresholds(self, people: NDArray[np.int32]) -> Thresholds:
+        return self._thresholds.of(people)
+
+    def tally(self) -> Callable[[Pool, Side], Tally]:
+        return _RankTally
+
+    def merge(self, people: NDArray[np.int32], result: NDArray[np.int64]) -> None:
+        self.counts[:, people] += result
+
+
+class _RankTally:
+    def __init__(self, pool: Pool, side: Side) -> None:
+        self._thresholds = side.thresholds.score
+        self._counts = np.zeros((2, len(side.people)), np.int64)
+
+    def fold(
+        self, rows: NDArray[np.int32], others: NDArray[np.int32], scores: NDArray[np.float32]
+    ) -> None:
+        _count(rows, scores, self._thresholds, self._counts)
+
+    def result(self) -> NDArray[np.int64]:
+        return self._counts
+
+
+@hot
+def _count(
+    rows: NDArray[np.int32],
+    scores: NDArray[np.float32],
+    thresholds: NDArray[np.float32],
+    counts: NDArray[np.int64],
+) -> None:
+    for k, row in enumerate(rows):
+        counts[0, row] += scores[k] > thresholds[row]
+        counts[1, row] += 1

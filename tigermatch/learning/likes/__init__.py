@@ -1,0 +1,1 @@
+"""Fits factors to a log of likes."""

@@ -1,0 +1,1 @@
+"""The solvers, and the audit of what they give."""

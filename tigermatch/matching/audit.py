@@ -1,0 +1,131 @@
+"""Counts blocking pairs, knowing nothing of how a matching was made.
+
+A pair blocks when each of its people has a free place or strictly prefers the other to a partner.
+With ties that is weak stability.
+"""
+
+import math
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.jit import hot
+from tigermatch.matching.preferences import Preferences
+from tigermatch.matching.wishes import Wishes
+from tigermatch.rules.exclusions import Exclusions
+from tigermatch.runtime.executor import Executor
+from tigermatch.sweep.driver import exact_candidates, sweep
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.reducers import CountAbove
+
+ALL_PAIRS_UP_TO = 200_000
+SAMPLE = 20_000
+PRUNED_SAMPLE = 2048  # a pruned matching has blocking pairs, so a small sample tells how many
+TAKEN = "every eligible candidate was matched with someone else"
+TOO_LOW = "no candidate scores above min_score"
+_LITTLE_IN_COMMON = "too few answers in common with anyone"
+_LOOKS = 2048, 16384, 131072  # most people find a candidate among few, and need no full scan
+
+
+def count_blocking_pairs(
+    executor: Executor, pool: Pool, have: NDArray[np.floating], pruned: bool = False
+) -> tuple[int, Literal["all pairs", "sample"]]:
+    """The eligible pairs whose score is above what both people `have` (NaN when single).
+
+    In a large cohort, or of a `pruned` matching, only the pairs that hold one of a random
+    sample of people are checked.
+    """
+    people, size = pool.shuffled(pool.everyone()), SAMPLE
+    if pruned:
+        people, size = people[::-1].copy(), PRUNED_SAMPLE  # pruning learnt from the first
+    elif len(pool) <= ALL_PAIRS_UP_TO:
+        size = len(pool)
+    sample, others = np.split(people, [size])
+    within, across = CountAbove(pool, have), CountAbove(pool, have)
+    sweep(executor, pool, sample, None, within)
+    if len(others):
+        sweep(executor, pool, sample, others, across)
+    count = int(within.counts.sum() // 2 + across.counts.sum())
+    return count, "sample" if len(others) else "all pairs"
+
+
+def estimate_after_pruning(found: int, people: int) -> int:
+    """The blocking pairs among everyone, from those `found` in the sample."""
+    pairs, unchecked = math.comb(people, 2), math.comb(max(people - PRUNED_SAMPLE, 0), 2)
+    return round(found * pairs / (pairs - unchecked))
+
+
+def blocking_pairs_in_pool(
+    executor: Executor, wishes: Wishes, a: NDArray[np.int32], b: NDArray[np.int32], pruned: bool
+) -> tuple[int, Literal["all pairs", "sample"]]:
+    """Against everyone, whatever lists the solver was given."""
+    have = wishes.have(executor, a, b)
+    pool = wishes.pool
+    if wishes.kind == "directional":
+        pool, have = wishes.blocking(have), np.full(len(have), np.nan)
+    if wishes.capacity.max() > 1:  # partners may prefer each other to their other partners
+        pool = pool.with_rules([*pool.rules, Exclusions(np.stack([a, b], axis=1))])
+    return count_blocking_pairs(executor, pool, have, pruned)
+
+
+def blocking_pairs_in_lists(lists: Preferences, a: NDArray[np.int32], b: NDArray[np.int32]) -> int:
+    """A partner who is not on one's list is worse than anyone who is."""
+    owner, entries = np.append(a, b), lists.find(np.append(a, b), np.append(b, a))
+    merit = np.full(len(owner), -np.inf, np.float32)
+    merit[entries >= 0] = lists.merit[entries[entries >= 0]]
+    worst = np.full(lists.people, np.inf, np.float32)
+    np.minimum.at(worst, owner, merit)
+    worst[np.bincount(owner, minlength=lists.people) < lists.capacity] = -np.inf
+    already_paired = (merit > worst[owner]).reshape(2, -1).all(axis=0).sum()
+    return _count_above(lists, worst) - int(already_paired)
+
+
+@hot
+def _count_above(lists: Preferences, worst: NDArray[np.float32]) -> int:
+    count = 0
+    for person in range(len(worst)):
+        for entry in range(lists.start[person], lists.start[person + 1]):
+            if lists.merit[entry] <= worst[person]:
+                break
+            if lists.mirror[entry] > entry:
+                count += lists.merit[lists.mirror[entry]] > worst[lists.other[entry]]
+    return count
+
+
+# Why someone has no partner or no candidate. A reason names a rule, never an answer.
+
+
+def without_candidates(
+    executor: Executor, pool: Pool, people: NDArray[np.int32]
+) -> NDArray[np.object_]:
+    """For people with no eligible candidate, the first step that leaves them with none."""
+    reasons = np.full(len(people), "", object)
+
+    def explain(which: NDArray[np.bool_], reason: str) -> None:
+        reasons[(reasons == "") & which] = reason
+
+    explain(np.full(len(people), len(pool) == 1), "nobody else takes part")
+    for rule in pool.rules:
+        for reason, barred in rule.barred().items():
+            explain(barred[people], reason)
+    explain(np.isnan(pool.scorer.ceilings()[people]), "too few answers")
+    # The rules come in one at a time, until one takes the last candidate away.
+    stages = [
+        [*pool.rules[:k], stage] for k, rule in enumerate(pool.rules) for stage in rule.stages()
+    ]
+    for rules in [[], *stages]:
+        if (open_cases := np.flatnonzero(reasons == "")).size:
+            relaxed = Pool(pool.scorer, rules, pool.keys, None)
+            if (alone := open_cases[meet_nobody(executor, relaxed, people[open_cases])]).size:
+                reasons[alone] = rules[-1].reasons(people[alone]) if rules else _LITTLE_IN_COMMON
+    explain(np.full(len(people), True), TOO_LOW)
+    return reasons
+
+
+def meet_nobody(executor: Executor, pool: Pool, people: NDArray[np.int32]) -> NDArray[np.bool_]:
+    alone = np.ones(len(people), bool)
+    for others in np.split(pool.shuffled(pool.everyone()), _LOOKS):
+        if alone.any() and len(others):
+            alone[alone] = exact_candidates(executor, pool, people[alone], others, 1).length == 0
+    return alone

@@ -1,0 +1,245 @@
+"""The pairs that maximum weight chooses from, and a table of them. See also `pool_graph`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.heaps import TopK
+from tigermatch.kernels.jit import hot
+from tigermatch.kernels.order import Side, Thresholds, ties
+from tigermatch.matching.derived import Surplus
+from tigermatch.matching.edges import Edges, components
+from tigermatch.runtime.executor import Executor
+from tigermatch.sweep.driver import best_candidates, sweep
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.reducers import Tally
+from tigermatch.sweep.rule import Rule
+
+_MOST_DRAWS = 64  # random partners tried for each person
+_ROUNDING = 2.0**-21  # of a surplus in single precision, as a share of the greatest weight
+
+
+class Shortlist(NamedTuple):
+    """A pair's surplus is its weight less its two prices."""
+
+    edges: Edges  # each person's pairs of greatest surplus
+    unseen: NDArray[np.float64]  # for each person, a surplus that no other pair of theirs exceeds
+
+
+class Graph(Protocol):
+    """Only pairs of positive weight belong to it."""
+
+    person: NDArray[np.int32]  # the caller's number for each of the graph's people
+    keys: NDArray[np.uint64]
+    swept: bool  # whether each question costs a sweep
+
+    def shortlist(
+        self, prices: NDArray[np.float64], k: int, among: NDArray[np.int32] | None = None
+    ) -> Shortlist: ...
+
+    def sample(self, k: int) -> Edges:
+        """About `k` pairs of each person, taken at random."""
+
+    def within(self, prices: NDArray[np.float64], slack: float, most: int) -> Edges | None:
+        """Every pair with no more than this slack, unless there are over `most`."""
+
+    def components(self, known: Edges) -> NDArray[np.int32]:
+        """Each person's connected component. Anyone with a pair has one among those `known`."""
+
+
+class Renumbered:
+    """People in the order of their keys, so that the order of rows decides nothing."""
+
+    def __init__(self, keys: NDArray[np.uint64]) -> None:
+        self.person = np.argsort(keys).astype(np.int32)
+        self.keys, self._number = keys[self.person], np.argsort(self.person).astype(np.int32)
+
+
+class TableGraph(Renumbered):
+    swept = False
+
+    def __init__(self, edges: Edges, keys: NDArray[np.uint64]) -> None:
+        super().__init__(keys)
+        a, b, weight = edges.of(edges.weight > 0)
+        self._edges = Edges(self._number[a], self._number[b], weight).plus()
+
+    def shortlist(
+        self, prices: NDArray[np.float64], k: int, among: NDArray[np.int32] | None = None
+    ) -> Shortlist:
+        edges = self._edges
+        if among is not None:
+            edges = edges.of(np.isin(edges.a, among) & np.isin(edges.b, among))
+        return shortlist_of(edges, prices, k, self.keys)
+
+    def sample(self, k: int) -> Edges:
+        a, b, weight = self._edges
+        level = Edges(a, b, np.zeros_like(weight))
+        drawn = shortlist_of(level, np.zeros(len(self.keys)), k // 2, self.keys).edges
+        return self._edges.between(drawn.a, drawn.b)
+
+    def within(self, prices: NDArray[np.float64], slack: float, most: int) -> Edges | None:
+        edges = self._edges.of(self._edges.slack(prices) <= slack)
+        return edges if edges.size <= most else None
+
+    def components(self, known: Edges) -> NDArray[np.int32]:
+        return components(len(self.keys), self._edges)
+
+
+def shortlist_of(
+    edges: Edges, prices: NDArray[np.float64], k: int, keys: NDArray[np.uint64]
+) -> Shortlist:
+    slack = edges.slack(prices)
+    order = np.lexsort((ties(keys[edges.a], keys[edges.b]), slack))
+    edges, kept = edges.of(order), np.zeros(edges.size, bool)
+    unseen = np.full(len(prices), -np.inf)
+    _first_few(edges, slack[order], np.full(len(prices), k), kept, unseen)
+    return Shortlist(edges.of(kept).plus(), unseen)
+
+
+@hot
+def _first_few(
+    edges: Edges,
+    slack: NDArray[np.float64],
+    room: NDArray[np.int64],
+    kept: NDArray[np.bool_],
+    unseen: NDArray[np.float64],
+) -> None:
+    for k in range(len(slack)):
+        for person in (edges.a[k], edges.b[k]):
+            room[person] -= 1
+            kept[k] |= room[person] >= 0
+            if room[person] == -1:
+                unseen[person] = -slack[k]
+
+
+# The pairs of a pool as a graph for maximum weight: each question about them is a sweep.
+
+
+class PoolGraph(Renumbered):
+    swept = True
+
+    def __init__(self, executor: Executor, pool: Pool) -> None:
+        super().__init__(pool.keys)
+        self._executor, self._pool = executor, pool
+
+    def shortlist(
+        self, prices: NDArray[np.float64], k: int, among: NDArray[np.int32] | None = None
+    ) -> Shortlist:
+        rows = self.person if among is None else self.person[among]
+        lists = best_candidates(self._executor, self._priced(prices, None), rows, None, k)
+        edges, unseen = self._listed(lists), np.full(len(prices), -np.inf)
+        full = lists.length == k
+        unseen[self._number[rows[full]]] = lists.score[full, -1]
+        return Shortlist(edges, unseen + _ROUNDING * _scale(edges.weight, prices))
+
+    def sample(self, k: int) -> Edges:
+        pool = self._pool
+        people = self.person[pool.viable[self.person]]
+        drawn, wanted = [], k * len(people) // 2
+        for shift in np.random.default_rng(0).integers(len(people), size=_MOST_DRAWS):
+            others = np.roll(people, shift)
+            allowed = (people != others) & pool.allows(people, others)
+            drawn.append(np.stack([people[allowed], others[allowed]]))
+            if (wanted := wanted - allowed.sum()) <= 0:
+                break
+        edges = self._edges(*np.hstack(drawn))
+        return edges.of(edges.weight > max(pool.min_score, 0))
+
+    def within(self, prices: NDArray[np.float64], slack: float, most: int) -> Edges | None:
+        floor = -slack - _ROUNDING * (slack + _scale(prices))
+        pairs = _every_pair(self._executor, self._priced(prices, floor), most)
+        return pairs and self._edges(*pairs)
+
+    def components(self, known: Edges) -> NDArray[np.int32]:
+        """Join the components of the known pairs until no pair leads out of any."""
+        positive = self._priced(np.zeros(len(self.keys)), None)
+        paired = np.union1d(known.a, known.b)
+        while True:
+            labels = components(len(self.keys), known)
+            outside = paired[labels[paired] != np.bincount(labels).argmax()]
+            apart = positive.with_rules([*positive.rules, _Apart(labels[self._number])])
+            rows, cols = self.person[outside], self.person[paired]
+            bridges = self._listed(best_candidates(self._executor, apart, rows, cols, 1))
+            if not bridges.size:
+                return labels
+            known = known.plus(bridges)
+
+    def _priced(self, prices: NDArray[np.float64], floor: float | None) -> Pool:
+        pool, least = self._pool, max(self._pool.min_score, 0)
+        if floor is None and not prices.any():  # the model's own scorer keeps its screen
+            return pool.with_scorer(pool.scorer, least)
+        return pool.with_scorer(
+            Surplus(pool, prices[self._number].astype(np.float32), least), floor
+        )
+
+    def _listed(self, lists: TopK) -> Edges:
+        rows, candidates, _ = lists.entries()
+        return self._edges(lists.owner[rows], candidates)
+
+    def _edges(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> Edges:
+        edges = Edges(self._number[a], self._number[b], np.zeros(len(a))).plus()
+        edges.weight[:] = self._pool.scorer.pairs(self.person[edges.a], self.person[edges.b])
+        return edges
+
+
+def _scale(*values: NDArray[np.float64]) -> float:
+    return 2 * max(float(np.abs(array).max(initial=0)) for array in values)
+
+
+class _Apart(Rule):
+    """Allows only pairs from different groups."""
+
+    reason = "everyone else is in the same group"
+
+    def __init__(self, groups: NDArray[np.integer]) -> None:
+        self._groups = groups
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return self._groups[a] != self._groups[b]
+
+
+def _every_pair(
+    executor: Executor, pool: Pool, most: int
+) -> tuple[NDArray[np.int32], NDArray[np.int32]] | None:
+    """The eligible pairs, unless there are over `most`."""
+    reducer = _Collect(pool, most)
+    sweep(executor, pool, pool.everyone(), None, reducer)
+    a, b = np.concatenate([np.empty((2, 0), np.int32), *reducer.found], axis=1)
+    return (a, b) if len(a) <= most else None
+
+
+class _Collect:
+    both = True
+
+    def __init__(self, pool: Pool, most: int) -> None:
+        self._pool, self._room = pool, most
+        self.found: list[NDArray[np.int32]] = []
+
+    def thresholds(self, people: NDArray[np.int32]) -> Thresholds:
+        if self._room < 0:
+            return Thresholds.above(np.full(len(people), np.inf))
+        return self._pool.lowest_thresholds(len(people))
+
+    def tally(self) -> Callable[[Pool, Side], Tally]:
+        return lambda pool, side: _CollectTally(side.people)
+
+    def merge(self, people: NDArray[np.int32], result: Any) -> None:
+        self.found += result
+        self._room -= sum(pairs.shape[1] for pairs in result)
+
+
+class _CollectTally:
+    def __init__(self, people: NDArray[np.int32]) -> None:
+        self._people = people
+        self._found: list[NDArray[np.int32]] = []
+
+    def fold(
+        self, rows: NDArray[np.int32], others: NDArray[np.int32], scores: NDArray[np.float32]
+    ) -> None:
+        pairs = np.stack([self._people[rows], others])
+        self._found.append(pairs[:, pairs[0] < pairs[1]])
+
+    def result(self) -> Any:
+        return self._found

@@ -1,0 +1,145 @@
+"""Runs a solver, by name, on preference lists. Whatever it did is in the outcome."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.errors import InputError
+from tigermatch.matching.edges import Edges, greedy_pairs
+from tigermatch.matching.graphs import Graph, TableGraph
+from tigermatch.matching.max_weight import max_weight
+from tigermatch.matching.outcome import Outcome, proof
+from tigermatch.matching.preferences import Entries, Preferences, has_ties
+from tigermatch.matching.programme import ProgrammeSolution, heaviest, must_be_small
+from tigermatch.matching.proposals import deferred_acceptance, reduced_pairs
+from tigermatch.matching.roommates import stable_roommates
+from tigermatch.matching.stable_range import within_stable_range
+
+
+@dataclass(frozen=True)
+class Market:
+    lists: Preferences
+    keys: NDArray[np.uint64]
+    proposing: NDArray[np.bool_] | None  # none for one population
+    weigh: Callable[[Entries], NDArray[np.float64]]
+    surely_stable: Callable[[], Outcome] | None = None  # another way to a stable matching, if any
+
+    @property
+    def several_places(self) -> bool:
+        return bool((self.lists.capacity > 1).any())
+
+    def edges(self, pairs: Entries) -> Edges:
+        return Edges(*self.lists.ends(pairs), self.weigh(pairs))
+
+    def outcome(self, solver: str, pairs: Entries) -> Outcome:
+        return Outcome(solver, *self.lists.ends(pairs))
+
+
+def fitting_solver(two_sided: bool, several_places: bool) -> tuple[str, str]:
+    """What `auto` picks for preference lists, and why."""
+    if two_sided:
+        return "da", "the market has two sides"
+    if several_places:
+        return "best-stable", "the market is one population with capacities above 1"
+    return "roommates", "the market is one population"
+
+
+def solve_market(market: Market, solver: str, time_limit: float) -> Outcome:
+    if solver == "best-stable":
+        return _best_stable(market, time_limit)
+    if solver == "max-weight":
+        return _max_weight(market, time_limit)
+    return {"da": _deferred_acceptance, "roommates": _roommates, "greedy": _greedy}[solver](market)
+
+
+def heaviest_in(graph: Graph, offset: float = 0.0) -> Outcome:
+    (a, b, weight), bound, optimal = max_weight(graph, offset)
+    status = "optimal" if optimal else "near-optimal"
+    return Outcome("max-weight", a, b, proof(status, float(weight.sum()), bound))
+
+
+def _greedy(market: Market) -> Outcome:
+    pairs = market.lists.pairs()
+    taken = greedy_pairs(market.edges(pairs), market.lists.capacity, market.keys)
+    return market.outcome("greedy", pairs[taken])
+
+
+def _deferred_acceptance(market: Market) -> Outcome:
+    if market.proposing is None:
+        raise InputError(
+            "The solver da needs two sides. Name the proposers, or use the solver roommates."
+        )
+    return market.outcome("da", deferred_acceptance(market.lists, market.proposing))
+
+
+def _roommates(market: Market) -> Outcome:
+    pairs, cycles = stable_roommates(market.lists, market.keys)
+    outcome = replace(market.outcome("roommates", pairs), odd_cycles=cycles)
+    # With ties, odd cycles rule out only the one way in which the seed broke them.
+    exists = True if not cycles else None if has_ties(market.lists) else False
+    return outcome.noting(stable_matching_exists=exists)
+
+
+def _max_weight(market: Market, time_limit: float) -> Outcome:
+    lists = market.lists
+    pairs = lists.pairs()
+    edges = market.edges(pairs)
+    usable = (lists.capacity[edges.a] > 0) & (lists.capacity[edges.b] > 0) & (edges.weight > 0)
+    if not market.several_places:
+        return heaviest_in(TableGraph(edges.of(usable), market.keys))
+    pairs, weight = pairs[usable], edges.weight[usable]
+    mend = "Use another solver, or allow fewer pairs: shorter lists, or a higher min_score."
+    must_be_small(pairs, "With capacities above 1, max-weight", mend)
+    solution = heaviest(lists, pairs, weight, market.keys, time_limit, stable=False)
+    return _best_found(market, "max-weight", solution, _greedy(market))
+
+
+def _best_stable(market: Market, time_limit: float) -> Outcome:
+    lists = market.lists
+    direct = fitting_solver(market.proposing is not None, market.several_places)[0]
+    spare = solve_market(market, "greedy" if direct == "best-stable" else direct, time_limit)
+    unstable = bool(spare.odd_cycles) or spare.solver == "greedy"
+    if market.surely_stable and has_ties(lists):
+        spare, unstable = market.surely_stable(), False
+    if spare.details.get("stable_matching_exists") is False:
+        solution = ProgrammeSolution("infeasible", None, -np.inf)
+    else:
+        pairs = reduced_pairs(lists)
+        strict = not unstable and not has_ties(lists)
+        if strict and direct == "roommates":
+            pairs = within_stable_range(lists, pairs, market.keys)
+        must_be_small(pairs, "best-stable", "Use da or roommates, or lists with fewer ties.")
+        # Without ties all stable matchings have as many pairs, so what every pair weighs is a
+        # constant. Left in, it drowns the differences, and the simplex method crawls.
+        weight = market.weigh(pairs)
+        common = weight.max(initial=0) if strict else 0
+        solution = heaviest(lists, pairs, weight - common, market.keys, time_limit, stable=True)
+        solution = solution._replace(bound=solution.bound + common * len(spare.a))
+    if solution.status == "infeasible":
+        return standing_in(spare, "best-stable").noting(
+            status="infeasible", stable_matching_exists=False
+        )
+    return _best_found(market, "best-stable", solution, spare, rival=not unstable)
+
+
+def _best_found(
+    market: Market, solver: str, solution: ProgrammeSolution, spare: Outcome, rival: bool = True
+) -> Outcome:
+    """The programme's pairs, unless it has none, or time ran out and a `rival` spare is heavier."""
+
+    def weight_of(outcome: Outcome) -> float:
+        return float(market.weigh(market.lists.find(outcome.a, outcome.b)).sum())
+
+    found = [] if solution.pairs is None else [market.outcome(solver, solution.pairs)]
+    if solution.status != "optimal" and rival:
+        found.append(standing_in(spare, solver))
+    if not found:
+        return standing_in(spare, solver).noting(status=solution.status)
+    best = max(found, key=weight_of)
+    return best.noting(**proof(solution.status, weight_of(best), solution.bound))
+
+
+def standing_in(spare: Outcome, solver: str) -> Outcome:
+    return replace(spare, solver=solver).noting(pairs_from=spare.solver)

@@ -1,0 +1,188 @@
+"""Runs a solver, by name, on a pool.
+
+Solvers meet people only through the pool. To match a subset, give it a rule that bars the rest.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.errors import InputError
+from tigermatch.matching.derived import Raised
+from tigermatch.matching.edges import Edges
+from tigermatch.matching.graphs import PoolGraph
+from tigermatch.matching.greedy import stable_matching
+from tigermatch.matching.offsets import offset_for, without_offset
+from tigermatch.matching.on_lists import (
+    Market,
+    fitting_solver,
+    heaviest_in,
+    solve_market,
+    standing_in,
+)
+from tigermatch.matching.outcome import Outcome
+from tigermatch.matching.preferences import Entries, Preferences
+from tigermatch.matching.request import Request
+from tigermatch.matching.score_lists import complete_lists, complete_size, lists_of
+from tigermatch.matching.sides import two_sides
+from tigermatch.matching.wishes import Wishes
+from tigermatch.runtime.executor import Executor
+from tigermatch.sweep.driver import best_candidates
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.recall import NO_PRUNING, PruningReport, stay_exact
+
+COMPLETE_UP_TO = 20_000  # people
+LIST_LENGTH = 25  # beyond that, each adds this many, and stands on the list of each in return
+_ROUNDS = 30
+
+
+def prunable(pool: Pool, request: Request) -> tuple[Pool, PruningReport]:
+    """The pool, without its pruning where the request needs every pair."""
+    if pool.prune and request.preferences != "mutual":
+        why = f"with the preferences {request.preferences}, any pair may block"
+    elif pool.prune and request.solver not in ("auto", "greedy", "da", "roommates"):
+        why = f"the solver {request.solver} needs every pair for its optimum"
+    else:
+        return pool, NO_PRUNING
+    return pool.exact(), stay_exact(why)
+
+
+def solve_pool(
+    executor: Executor, wishes: Wishes, request: Request, proposers: NDArray[np.bool_] | None = None
+) -> Outcome:
+    pool = wishes.pool
+    if request.solver != "max-weight" or pool.min_score >= 0:
+        return _solve(executor, wishes, request, proposers)
+
+    def raised_by(offset: float) -> Wishes:
+        return Wishes(
+            pool.with_scorer(Raised(pool.scorer, offset), 0), "mutual", 0, wishes.capacity
+        )
+
+    if np.isfinite(pool.min_score):  # the user has said what staying single is worth
+        outcome = _solve(executor, raised_by(-pool.min_score), request, proposers)
+        return outcome.noting(weight_offset=-pool.min_score)
+    offset = offset_for(executor, pool)
+    outcome = _solve(executor, raised_by(offset), request, proposers, offset)
+    return without_offset(executor, pool, wishes.capacity, outcome, offset)
+
+
+def _solve(
+    executor: Executor,
+    wishes: Wishes,
+    request: Request,
+    proposers: NDArray[np.bool_] | None,
+    offset: float = 0.0,
+) -> Outcome:
+    pool, solver, several_places = wishes.pool, request.solver, bool(wishes.capacity.max() > 1)
+    if solver == "max-weight" and not several_places:
+        return heaviest_in(PoolGraph(executor, pool), offset)
+    if _is_greedy(request):
+        outcome = _greedy(executor, wishes)
+        why = "one mutual score has one stable matching"
+        return outcome.noting(auto=why) if solver == "auto" else outcome
+    proposing = proposing_side(pool, proposers, needs_sides(request, wishes.capacity, proposers))
+    details = {}
+    if solver == "auto":
+        solver, details["auto"] = fitting_solver(proposing is not None, several_places)
+
+    if pool.prune and wishes.kind == "mutual" and solver in ("da", "roommates"):
+        return _greedy(executor, wishes).noting(
+            auto=f"it gives the pairs of {solver} and can prune"
+        )
+
+    # With each tier in the order of its scores there is always a stable matching: greedy's.
+    by_score = None if wishes.kind == "directional" else cache(partial(_greedy, executor, wishes))
+
+    def solve(lists: Preferences) -> Outcome:
+        lists = lists._replace(capacity=wishes.capacity)
+        market = Market(lists, pool.keys, proposing, partial(_weights, pool, lists), by_score)
+        outcome = solve_market(market, solver, request.time_limit)
+        if by_score and outcome.odd_cycles and request.solver == "auto":
+            outcome = standing_in(by_score(), solver)
+        return outcome.noting(**details)
+
+    if np.count_nonzero(pool.viable) <= COMPLETE_UP_TO:
+        return solve(complete_lists(executor, wishes.views, wishes.tau)).noting(lists="complete")
+
+    return _on_growing_lists(executor, wishes, solve, by_score() if by_score else None)
+
+
+def needs_sides(
+    request: Request, capacity: NDArray[np.int32], proposers: NDArray[np.bool_] | None
+) -> bool:
+    return (request.solver == "da" or proposers is not None) and _uses_lists(request, capacity)
+
+
+def proposing_side(
+    pool: Pool, proposers: NDArray[np.bool_] | None, needed: bool
+) -> NDArray[np.bool_] | None:
+    if (proposing := two_sides(pool, proposers)) is None and needed:
+        raise InputError(
+            "Proposing needs two sides, but the rules let some people meet their own side. "
+            "Mend the rules or the proposers, or use the solver roommates."
+        )
+    return proposing
+
+
+def _on_growing_lists(
+    executor: Executor,
+    wishes: Wishes,
+    solve: Callable[[Preferences], Outcome],
+    stable: Outcome | None,
+) -> Outcome:
+    """Short lists miss some pairs that block. Those join the lists, and the solver runs again."""
+    pool, everyone = wishes.pool, wishes.pool.everyone()
+    known, _ = _listed(executor, pool, everyone)
+    if stable:
+        known = known.plus(Edges(stable.a, stable.b, np.zeros(len(stable.a))))
+    had = np.full(len(pool), np.inf, np.float32)
+    for rounds in range(1, _ROUNDS + 1):
+        outcome = solve(lists_of(pool, wishes.view, known, wishes.tau, LIST_LENGTH))
+        if rounds == _ROUNDS:
+            break
+        have = np.fmax(wishes.have(executor, outcome.a, outcome.b), -np.inf)
+        # A pair that blocks now and did not before holds someone who has become worse off.
+        blocking, cut_short = _listed(executor, wishes.blocking(have), everyone[have < had])
+        had, before, known = have.copy(), known.size, known.plus(blocking)
+        had[cut_short] = np.inf
+        if known.size == before:
+            break
+    return outcome.holding_only("within the lists").noting(lists="best candidates", rounds=rounds)
+
+
+def bytes_needed(wishes: Wishes, request: Request) -> int:
+    """For complete lists, where the solver will make them."""
+    few = np.count_nonzero(wishes.pool.viable) <= COMPLETE_UP_TO
+    return complete_size(wishes.pool) if few and _uses_lists(request, wishes.capacity) else 0
+
+
+def _uses_lists(request: Request, capacity: NDArray[np.int32]) -> bool:
+    return not ((request.solver == "max-weight" and capacity.max() <= 1) or _is_greedy(request))
+
+
+def _is_greedy(request: Request) -> bool:
+    return request.solver == "greedy" or (request.solver, request.preferences) == ("auto", "mutual")
+
+
+def _greedy(executor: Executor, wishes: Wishes) -> Outcome:
+    pairs, eligible, pruning = stable_matching(executor, wishes.pool, wishes.capacity)
+    a, b = pairs.T.copy()
+    return Outcome("greedy", a, b, had_candidates=eligible, pruning=pruning)
+
+
+def _weights(pool: Pool, lists: Preferences, pairs: Entries) -> NDArray[np.float64]:
+    return pool.scorer.pairs(*lists.ends(pairs)).astype(float)
+
+
+def _listed(
+    executor: Executor, pool: Pool, people: NDArray[np.int32]
+) -> tuple[Edges, NDArray[np.int32]]:
+    """These people's best pairs under a symmetric score, and those who may have more."""
+    others = None if len(people) == len(pool) else pool.everyone()
+    lists = best_candidates(executor, pool, people, others, LIST_LENGTH)
+    rows, candidates, _ = lists.entries()
+    pairs = Edges(people[rows], candidates, np.zeros(len(rows))).plus()
+    return pairs, people[lists.length == LIST_LENGTH]

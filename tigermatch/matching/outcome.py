@@ -1,0 +1,141 @@
+"""What a solver gives. Audited and put in terms of ids, it becomes a `results.Matching`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.data.results import Matching
+from tigermatch.errors import listed
+from tigermatch.matching.audit import TAKEN
+from tigermatch.runtime.progress import note
+from tigermatch.sweep.recall import NO_PRUNING, PruningReport
+
+GIVEN = "given"  # in place of a solver's name, for the user's own matching
+_CYCLES_SHOWN = 3
+_OVERRIDING = {  # the steps of a round that come before stability, by their keys in `details`
+    "forced_pairs": "forced pairs",
+    "kept_pairs": "the pairs that the repair kept",
+    "requested_pairs": "mutual requests",
+    "first_pairs": "letting those who sat out last time go first",
+    "trios": "trios",
+}
+_WHY_SINGLE = {
+    GIVEN: "the given matching leaves them single",
+    "max-weight": "no pair with anyone still free would add to the total weight",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A solver's pairs, as positions, before any audit."""
+
+    solver: str
+    a: NDArray[np.int32]
+    b: NDArray[np.int32]
+    details: dict[str, Any] = field(default_factory=dict)
+    odd_cycles: list[NDArray[np.int32]] = field(default_factory=list)  # the first is left out
+    had_candidates: NDArray[np.bool_] | None = None  # true for those who surely have one
+    pruning: PruningReport = NO_PRUNING
+
+    def noting(self, **details: Any) -> "Outcome":
+        return replace(self, details=self.details | details)
+
+    def holding_only(self, where: str) -> "Outcome":
+        """What a solver proved of a part of the problem need not hold of the whole."""
+        proofs = "stable_matching_exists", "bound", "gap"
+        details = {name: value for name, value in self.details.items() if name not in proofs}
+        if "status" in details:
+            details["status"] += f" {where}"
+        return replace(self, details=details)
+
+    def single(self, people: int) -> NDArray[np.int32]:
+        partners = np.bincount(np.append(self.a, self.b), minlength=people)
+        return np.flatnonzero(partners == 0).astype(np.int32)
+
+
+def proof(status: str, weight: float, bound: float) -> dict[str, Any]:
+    """The details that say how near a total `weight` is to the best possible."""
+    bound = weight if status == "optimal" else max(bound, weight)
+    return {"status": status, "bound": float(bound), "gap": relative_gap(weight, bound)}
+
+
+def relative_gap(weight: float, bound: float) -> float:
+    return float((bound - weight) / max(abs(bound), abs(weight))) if bound > weight else 0.0
+
+
+# What a solver's result says beyond its pairs, by name and in words.
+
+
+def named_details(outcome: Outcome, ids: pd.Index) -> dict[str, Any]:
+    cycles = [ids.take(cycle).tolist() for cycle in outcome.odd_cycles]
+    return outcome.details | ({"odd_cycles": cycles} if cycles else {})
+
+
+def left_over(outcome: Outcome, people: int) -> tuple[NDArray[np.int32], NDArray[np.object_]]:
+    """Those with no partner, and the reason that holds if they had any candidate."""
+    reasons = np.full(people, _WHY_SINGLE.get(outcome.solver, TAKEN), object)
+    reasons[[cycle[0] for cycle in outcome.odd_cycles]] = "left out of an odd cycle of preferences"
+    single = outcome.single(people)
+    return single, reasons[single]
+
+
+def announced(matching: Matching) -> Matching:
+    for caveat in _caveats(matching):
+        note(caveat)
+    return matching
+
+
+def _caveats(matching: Matching) -> Iterator[str]:
+    """What a user must know before taking the pairs for what was asked."""
+    details, cycles, blocked = matching.details, matching.odd_cycles, matching.blocking_pairs > 0
+    short_lists = details.get("lists") == "best candidates"
+    if (count := details.get("blocking_pairs_estimate")) is not None:
+        yield (
+            f"The matching is approximate, since it was pruned. By the audit's sample it has about "
+            f"{count:,} blocking pairs in all."
+        )
+    if count := details.get("one_sided_listings"):
+        yield f"One-sided listings, which were ignored: {count:,}."
+    if count := details.get("unacceptable_pairs"):
+        yield f"Pairs of the given matching that the lists or rules do not allow: {count:,}."
+    if blocked and (steps := [text for key, text in _OVERRIDING.items() if key in details]):
+        yield (
+            f"Blocking pairs (two who would both rather have each other) are to be expected from "
+            f"{' and '.join(steps)}."
+        )
+    if details.get("stable_matching_exists") is False:
+        infeasible = ": the programme is infeasible" if "status" in details else ""
+        yield f"No stable matching exists{infeasible}."
+    elif cycles and matching.solver == "roommates" and blocked and not short_lists:
+        yield "No stable matching was found. One may exist among the ties: try best-stable."
+    if cycles:
+        shown = "; ".join(map(listed, cycles[:_CYCLES_SHOWN]))
+        more = f"; and {len(cycles) - _CYCLES_SHOWN:,} more" if len(cycles) > _CYCLES_SHOWN else ""
+        yield f"Odd cycles: {shown}{more}. The first of each is left out; the rest are stable."
+    status = details.get("status", "")
+    if status.startswith(("near-optimal", "time limit")) and not short_lists:
+        cause = "The time limit ran out" if status.startswith("time") else "Not proven optimal"
+        if "gap" in details:
+            yield f"{cause}: the result is within {details['gap']:.4%} of the best possible."
+        else:
+            yield f"{cause} before any stable matching was found."
+    if other := details.get("pairs_from"):
+        cause = "" if status else "The seed's way of breaking ties left no stable matching. "
+        yield f"{cause}The pairs are those of the solver {other}."
+    if short_lists and (status or blocked):
+        found = f"The result is: {status}." if status else "No stable matching was found on them."
+        yield f"The lists held only each person's best candidates. {found}"
+
+
+def verdict(matching: Matching) -> str:
+    why = matching.details.get("auto")
+    return (
+        f"Solver: {matching.solver}{f', since {why}' if why else ''}. "
+        f"Pairs: {len(matching.pairs):,}. Unmatched: {len(matching.unmatched):,} of "
+        f"{matching.people:,}. Blocking pairs: {matching.blocking_pairs:,} "
+        f"(checked: {matching.checked})."
+    )

@@ -1,0 +1,1 @@
+"""What a round adds to a solver: history, forced pairs, requests, trios and repair."""

@@ -1,0 +1,116 @@
+"""From a pool to an audited matching, under the plan of a round."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.data.results import Matching, pairs_table, reasons_table
+from tigermatch.matching.audit import (
+    blocking_pairs_in_pool,
+    estimate_after_pruning,
+    meet_nobody,
+    without_candidates,
+)
+from tigermatch.matching.greedy import stable_matching
+from tigermatch.matching.on_pool import bytes_needed, prunable, solve_pool
+from tigermatch.matching.outcome import GIVEN, Outcome, announced, left_over, named_details
+from tigermatch.matching.request import Request
+from tigermatch.matching.rounds.plan import Plan
+from tigermatch.matching.rounds.repair import Repair
+from tigermatch.matching.rounds.steps import run_round
+from tigermatch.matching.rounds.trios import groups
+from tigermatch.matching.wishes import Wishes
+from tigermatch.rules.participation import Absent
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.memory import must_fit
+from tigermatch.sweep.pool import Pool
+
+_MOST_PEOPLE = 2000  # of a larger cohort, a sample of this size is tried
+
+
+class MatchRequest(NamedTuple):
+    """How to match, and what a match may be given beside its cohort."""
+
+    solving: Request
+    proposing: NDArray[np.bool_] | None = None
+    audited: tuple[NDArray[np.int32], NDArray[np.int32]] | None = None  # then no solver runs
+    repair: Repair | None = None
+
+
+def solve_round(executor: Executor, plan: Plan, wishes: Wishes, request: MatchRequest) -> Outcome:
+    """The pairs of a round, before their audit."""
+    if request.audited is not None:
+        ineligible = int(np.count_nonzero(~wishes.eligible(*request.audited)))
+        return Outcome(GIVEN, *request.audited, {"unacceptable_pairs": ineligible})
+
+    def solve(part: Pool, room: NDArray[np.int32]) -> Outcome:
+        left = replace(wishes, pool=part, capacity=room)
+        return solve_pool(executor, left, request.solving, request.proposing)
+
+    must_fit(bytes_needed(wishes, request.solving), "Complete lists", "Use the solver greedy.")
+    pool, pruning = prunable(wishes.pool, request.solving)
+    outcome = run_round(
+        executor, pool, plan, solve, request.repair.pairs if request.repair else None
+    )
+    return replace(outcome, pruning=pruning + outcome.pruning)
+
+
+def audited(
+    executor: Executor, ids: pd.Index, plan: Plan, wishes: Wishes, outcome: Outcome
+) -> Matching:
+    """The outcome in terms of ids, with its blocking pairs and why each single person is single."""
+    wishes = replace(wishes, pool=wishes.pool.exact())
+    pool, a, b, pruned = wishes.pool, outcome.a, outcome.b, outcome.pruning.approximate
+    blocking, checked = blocking_pairs_in_pool(executor, wishes, a, b, pruned)
+    single, reasons = left_over(outcome, len(pool))
+    sure = outcome.had_candidates
+    alone = np.ones(len(single), bool) if sure is None else ~sure[single]
+    alone[alone] = meet_nobody(executor, pool, single[alone])
+    reasons[alone] = without_candidates(executor, pool, single[alone])
+    radii = {"radius": pool.scorer.radii(a, b)} if pool.scorer.has_radius else {}
+    pairs = pairs_table(ids, a, b, pool.scorer.pairs(a, b), **radii)
+    if plan.trios:
+        pairs["group"] = groups(*(ids.get_indexer(pd.Index(pairs[end])) for end in "ab"))
+    unmatched = reasons_table(ids, single, reasons)
+    details = named_details(outcome, ids) | outcome.pruning.summary()
+    if pruned:
+        details["blocking_pairs_estimate"] = estimate_after_pruning(blocking, len(pool))
+    return announced(
+        Matching(pairs, unmatched, len(pool), outcome.solver, blocking, checked, details)
+    )
+
+
+# Tries a drafted config on its export, so that `init` never offers one that matches nobody.
+
+
+class TrialRound(NamedTuple):
+    people: int  # how many were tried
+    matched: int
+    alone: int  # those with no candidate at all
+    reason: str  # the commonest one for that
+
+    @property
+    def failed(self) -> bool:
+        """Few matches alone are no failure: a few mentors cannot take many mentees."""
+        return 4 * self.matched < self.people < 2 * self.alone
+
+    def words(self, cohort_size: int) -> str:
+        tried = f"{self.people:,}" + " sampled" * (self.people < cohort_size)
+        why = f" {self.alone:,} had no candidate, most often because: {self.reason}."
+        return f"A trial matched {self.matched:,} of {tried} people." + why * bool(self.alone)
+
+
+def try_round(executor: Executor, pool: Pool, capacity: NDArray[np.int32]) -> TrialRound:
+    """The stable matching under the pool's rules."""
+    sample = np.sort(pool.shuffled(pool.everyone())[:_MOST_PEOPLE])
+    others = ~np.isin(pool.everyone(), sample)
+    part = pool.with_rules([*pool.rules, Absent(others)]) if others.any() else pool
+    pairs = stable_matching(executor, part, capacity * ~others).pairs
+    single = np.setdiff1d(sample, pairs).astype(np.int32)
+    alone = single[meet_nobody(executor, pool, single)]
+    reasons = pd.Series(without_candidates(executor, pool, alone), dtype=str)
+    reason = reasons.mode().iloc[0] if len(alone) else ""
+    return TrialRound(len(sample), len(sample) - len(single), len(alone), reason)

@@ -1,0 +1,133 @@
+"""The steps of a round: fixed pairs, requests, those who sat out, everyone, repeats and trios."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.data.people import within_cohort
+from tigermatch.matching.audit import meet_nobody
+from tigermatch.matching.edges import Edges, greedy_pairs
+from tigermatch.matching.greedy import stable_matching
+from tigermatch.matching.outcome import Outcome
+from tigermatch.matching.rounds.plan import NO_PAIRS, History, Plan
+from tigermatch.matching.rounds.repair import among
+from tigermatch.matching.rounds.trios import in_trios, joined
+from tigermatch.rules.exclusions import Exclusions
+from tigermatch.rules.participation import Absent, Involving
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.progress import note
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.recall import NO_PRUNING
+from tigermatch.sweep.rule import allowed_by
+
+Solve = Callable[[Pool, NDArray[np.int32]], Outcome]  # a pool, and everyone's free places
+Pairs = NDArray[np.int32]  # [pair, 2]
+
+
+def run_round(
+    executor: Executor, pool: Pool, plan: Plan, solve: Solve, earlier: Pairs | None
+) -> Outcome:
+    """Match a pool under a plan, keeping what can be kept of the `earlier` pairs of a repair."""
+    steps = _Steps(executor, pool, plan, solve)
+    fixed = steps.forced()
+    counts = {"forced_pairs": len(fixed)}
+    if earlier is not None:
+        kept = steps.kept(earlier, fixed)
+        fixed, counts["kept_pairs"] = np.vstack([fixed, kept]), len(kept)
+    asked = steps.requested(fixed)
+    fixed, counts["requested_pairs"] = np.vstack([fixed, asked]), len(asked)
+    pairs, outcome = steps.solved(fixed)
+
+    # Going first costs others their stable partners, so it is used no more than it must be.
+    due = plan.sat_out & pool.viable & steps.single(fixed)
+    if len(again := pool.everyone()[due & steps.single(pairs)]):
+        due[again[meet_nobody(executor, steps.beside(pool, fixed), again)]] = False
+    for first in (due & steps.single(pairs), due):
+        if (due & steps.single(pairs)).any():
+            head = steps.served(pool, fixed, first)
+            pairs, outcome = steps.solved(head)
+            counts["first_pairs"] = len(head) - len(fixed)
+
+    before = len(pairs)
+    if plan.repeat_after and len(plan.history) > plan.repeat_after:
+        recent = History(np.vstack(plan.history[-plan.repeat_after :]))
+        lenient = pool.with_rules([recent if isinstance(r, History) else r for r in pool.rules])
+        pairs = steps.served(lenient, pairs, steps.single(pairs))
+    counts["repeated_pairs"] = len(pairs) - before
+    if plan.trios:
+        added = joined(executor, pool, pairs)
+        pairs, counts["trios"] = np.vstack([pairs, added]), len(added) // 2
+    if not any(counts.values()):
+        return replace(outcome, pruning=steps.pruning)
+    details = outcome.holding_only("for the places left").details
+    details |= {name: count for name, count in counts.items() if count}
+    single, (a, b) = steps.single(pairs), pairs.T.copy()
+    cycles = [cycle for cycle in outcome.odd_cycles if single[cycle[0]]]
+    return Outcome(outcome.solver, a, b, details, cycles, pruning=steps.pruning)
+
+
+class _Steps:
+    def __init__(self, executor: Executor, pool: Pool, plan: Plan, solve: Solve) -> None:
+        self._executor, self._pool, self._plan, self._solve = executor, pool, plan, solve
+        self.pruning = NO_PRUNING  # of all the steps so far
+
+    def single(self, pairs: Pairs) -> NDArray[np.bool_]:
+        return np.bincount(pairs.ravel(), minlength=len(self._pool)) == 0
+
+    def _room(self, pairs: Pairs) -> NDArray[np.int32]:
+        taken = np.bincount(pairs.ravel(), minlength=len(self._pool))
+        return np.maximum(self._plan.capacity - taken, 0).astype(np.int32)
+
+    def forced(self) -> Pairs:
+        if not len(pairs := self._plan.forced_now()):
+            return NO_PAIRS
+        if against := np.count_nonzero(~self._pool.allows(*pairs.T.copy())):
+            note(f"Forced pairs that go against a rule, a veto or the history: {against:,}.")
+        return pairs
+
+    def kept(self, earlier: Pairs, forced: Pairs) -> Pairs:
+        """The earlier pairs that are still allowed and have room."""
+        pairs = np.unique(np.sort(within_cohort(earlier), axis=1), axis=0)
+        pairs = pairs[pairs[:, 0] != pairs[:, 1]]  # two submissions of one person
+        rules = [rule for rule in self._pool.rules if not isinstance(rule, History)]
+        return self._fitting(pairs[allowed_by(rules, *pairs.T.copy())], forced)
+
+    def requested(self, fixed: Pairs) -> Pairs:
+        """The mutual requests that every rule allows and that have room, whatever their score."""
+        if not len(pairs := self._plan.requests.pairs):
+            return NO_PAIRS
+        granted = self._fitting(pairs[self._pool.allows(*pairs.T.copy())], fixed)
+        self._plan.requests.note_refused(~among(pairs, np.vstack([fixed, granted])))
+        return granted
+
+    def _fitting(self, pairs: Pairs, fixed: Pairs) -> Pairs:
+        """Those that can be added to the `fixed` pairs: whole trios, then from the best down."""
+        pairs = pairs[~among(pairs, fixed)]
+        whole = in_trios(np.vstack([pairs, fixed]))[: len(pairs)] & self._plan.trios
+        a, b = pairs[~whole].T.copy()
+        edges = Edges(a, b, np.nan_to_num(self._pool.scorer.pairs(a, b)).astype(float))
+        best = greedy_pairs(edges, self._room(np.vstack([pairs[whole], fixed])), self._pool.keys)
+        return np.vstack([pairs[whole], pairs[~whole][best]])
+
+    def beside(self, pool: Pool, pairs: Pairs) -> Pool:
+        """The pairs that are still possible once these are made."""
+        rules = [*pool.rules, Absent(self._room(pairs) == 0), Exclusions(pairs)]
+        return pool.with_rules(rules) if len(pairs) else pool
+
+    def solved(self, pairs: Pairs) -> tuple[Pairs, Outcome]:
+        """`pairs`, and the solver's for the places that they leave."""
+        outcome = self._solve(self.beside(self._pool, pairs), self._room(pairs))
+        self.pruning += outcome.pruning
+        new = np.stack([outcome.a, outcome.b], axis=1)
+        return np.vstack([pairs, new]).astype(np.int32), outcome
+
+    def served(self, pool: Pool, pairs: Pairs, chosen: NDArray[np.bool_]) -> Pairs:
+        """`pairs`, and one partner for each of the chosen, from the best score down."""
+        rest, room = self.beside(pool, pairs), self._room(pairs)
+        room[chosen] = room[chosen].clip(max=1)
+        theirs = rest.with_rules([*rest.rules, Involving(chosen)])
+        new, _, pruning = stable_matching(self._executor, theirs, room)
+        self.pruning += pruning
+        return np.vstack([pairs, new])

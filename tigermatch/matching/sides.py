@@ -1,0 +1,48 @@
+"""Whether the rules split a pool into two sides that meet only each other."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.matching.edges import Edges, components
+from tigermatch.sweep.pool import Pool
+
+_MOST_CLASSES = 2048
+
+
+def two_sides(pool: Pool, chosen: NDArray[np.bool_] | None = None) -> NDArray[np.bool_] | None:
+    """Who proposes; none if some would meet their own side.
+
+    Unless they are `chosen`, the seed picks the proposers of each separate market.
+    """
+    if chosen is not None:
+        _, first, _, one, other = _meeting_classes(pool, chosen)
+        return None if (chosen[first[one]] == chosen[first[other]]).any() else chosen
+    own, opposite = side_labels(pool)
+    return None if (own == opposite)[pool.viable].any() else own < opposite
+
+
+def side_labels(pool: Pool) -> NDArray[np.int32]:
+    """[2, person]: a number for their side of their separate market, and for the other side.
+
+    The two are the same in a market that is one population.
+    """
+    people, first, of_person, one, other = _meeting_classes(pool, np.zeros(len(pool), bool))
+    # Two copies of the classes, with every link crossing over, fall apart exactly along the sides.
+    count, place = len(first), np.argsort(np.argsort(pool.keys[first])).astype(np.int32)
+    labels = components(2 * count, Edges(place[one], place[other] + count, np.ones(len(one))))
+    sides = np.zeros((2, len(pool)), np.int32)
+    sides[:, people] = labels.reshape(2, count)[:, place[of_person]]
+    return sides
+
+
+def _meeting_classes(pool: Pool, chosen: NDArray[np.bool_]) -> tuple[NDArray[Any], ...]:
+    """The viable people, the first of each class, each one's class, and the classes that meet."""
+    people, pool = np.flatnonzero(pool.viable).astype(np.int32), pool.coarse(_MOST_CLASSES)
+    people = people[np.argsort(pool.keys[people])]
+    classes = 2 * pool.classes[people] + chosen[people]
+    _, first, of_person, sizes = np.unique(classes, True, True, True)
+    meet = pool.classes_meet(people[first], people[first])
+    meet[np.diag_indices_from(meet)] &= sizes > 1
+    return people, people[first], of_person, *np.nonzero(meet)

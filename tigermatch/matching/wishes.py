@@ -1,0 +1,100 @@
+"""Whom the people of a pool prefer, and which pairs therefore block a matching."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.data.own_lists import in_order
+from tigermatch.kernels.heaps import TopK
+from tigermatch.matching.derived import Blocking
+from tigermatch.matching.score_lists import tier_heads
+from tigermatch.runtime.executor import Executor
+from tigermatch.sweep.driver import best_candidates
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.scorer import Scorer
+
+_FIRST_LENGTH = 64  # lists this long reach most people's partners
+_ENTRIES_AT_A_TIME = 1 << 22
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """People go by the mutual score, by their own view of the other, or by tiers of the score."""
+
+    pool: Pool
+    kind: str
+    width: float  # of a tier, in radii
+    capacity: NDArray[np.int32]
+
+    @property
+    def tau(self) -> float | None:
+        return self.width if self.kind == "tiers" else None
+
+    @cached_property
+    def views(self) -> Pool:
+        """A pool whose scores are what the row makes of the column."""
+        return self.pool.directional() if self.kind == "directional" else self.pool
+
+    @cached_property
+    def view(self) -> Scorer:
+        """The same of any pair, eligible or not."""
+        return self.pool.scorer.directional() if self.kind == "directional" else self.pool.scorer
+
+    def eligible(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        pool = self.pool
+        above = pool.scorer.pairs(a, b) >= pool.lowest_thresholds(1).score
+        return above & pool.allows(a, b) & pool.viable[a] & pool.viable[b]
+
+    def have(
+        self, executor: Executor, a: NDArray[np.int32], b: NDArray[np.int32]
+    ) -> NDArray[np.float32]:
+        """The view that a rival must exceed: that of the last eligible partner who has a place.
+
+        It is NaN for someone with a place free.
+        """
+        eligible, have = self.eligible(a, b), np.full(len(self.pool), np.nan, np.float32)
+        owner, other = np.append(a[eligible], b[eligible]), np.append(b[eligible], a[eligible])
+        views = self.view.pairs(owner, other)
+        start, order = in_order(len(have), owner, -views)
+        full = np.flatnonzero((np.diff(start) >= self.capacity) & (self.capacity > 0))
+        have[full] = views[order[start[full] + self.capacity[full] - 1]]
+        if self.tau is not None and self.pool.scorer.has_radius:
+            scores, heads = self._last_raised
+            changed = full[have[full] != scores[full]].astype(np.int32)
+            scores[changed] = heads[changed] = have[changed]
+            self._raise_to_tier(executor, changed, heads)
+            have[full] = heads[full]
+        return have
+
+    def blocking(self, have: NDArray[np.float32]) -> Pool:
+        """A pool in which just the blocking pairs are eligible."""
+        return self.pool.with_scorer(Blocking(self.pool, self.view, have), None)
+
+    @cached_property
+    def _last_raised(self) -> NDArray[np.float32]:
+        """[2, person]: a score and its tier's first. From round to round few partners change."""
+        return np.full((2, len(self.pool)), np.nan, np.float32)
+
+    def _lists(self, executor: Executor, people: NDArray[np.int32], length: int) -> TopK:
+        everyone = self.pool.everyone()
+        if 2 * len(people) > len(everyone):  # each pair is then scored once for both
+            return best_candidates(executor, self.pool, everyone, None, length).of(people)
+        return best_candidates(executor, self.pool, people, everyone, length)
+
+    def _raise_to_tier(
+        self, executor: Executor, people: NDArray[np.int32], have: NDArray[np.float32]
+    ) -> None:
+        """Replace each score by that of its tier's first member, on lists as long as it takes."""
+        length = _FIRST_LENGTH
+        while len(people):
+            further = []
+            for part in np.array_split(people, 1 + len(people) * length // _ENTRIES_AT_A_TIME):
+                lists = self._lists(executor, part, length)
+                rows, _, scores = lists.entries()
+                level = scores == have[part[rows]]
+                reached, first = np.unique(rows[level], return_index=True)
+                have[part[reached]] = tier_heads(self.pool, lists, self.width)[level][first]
+                further.append(np.delete(part, reached))
+            people, length = np.concatenate(further), 8 * length

@@ -1,0 +1,1 @@
+"""Exact search among rank lists."""

@@ -1,0 +1,121 @@
+"""Cuts queries into batches, runs each on each shard, and puts their hits in order."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.models.rank_codes import Coder
+from tigermatch.rank_index.catalogue import Catalogue
+from tigermatch.rank_index.search import CALLS, FOUND, QUERY_SHIFT, Hits
+from tigermatch.rank_index.shard import (
+    Queries,
+    Shard,
+    Wanted,
+    build_shard,
+    count_work,
+    search_shard,
+)
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.progress import progress_bar
+
+_PAIRS_A_TASK = 1 << 28
+_FEWEST_QUERIES, _MOST_QUERIES = 16, 1 << 13  # in a batch, unless its hits are too many
+_HITS_A_BATCH = 1 << 20
+_SAMPLE = 2048  # lists, whose hits foretell those in the whole index
+
+
+class Batch(NamedTuple):
+    first: int  # the query that its hits number 0
+    hits: Hits  # in order
+    calls: int
+
+    def pieces(self) -> Iterator["Batch"]:
+        """One query may have more hits than a batch should."""
+        for start in range(0, len(self.hits), _HITS_A_BATCH):
+            yield self._replace(hits=self.hits[start : start + _HITS_A_BATCH])
+
+
+def run_queries(
+    executor: Executor, catalogue: Catalogue, queries: Queries, wanted: Wanted, method: str
+) -> Iterator[Batch]:
+    """Only a few batches are held at a time, however many hits there are."""
+    parts, cuts = catalogue.parts, list(_cuts(catalogue, queries, wanted))
+
+    def tasks(rows: slice, expected: int) -> Iterator[partial]:
+        some = queries.of(rows)
+        for number, (first, part) in enumerate(zip(catalogue.firsts, parts, strict=False)):
+            by_tree = part.choice.by_tree(wanted, len(some.own))
+            by_tree = by_tree if method == "auto" else method == "tree"
+            share = expected * len(part.ids) // catalogue.firsts[-1]
+            yield partial(_search, number, some, wanted, by_tree, first, share)
+
+    shared = catalogue.coder, [part.shard for part in parts]
+    work = (task for cut in cuts for task in tasks(*cut))
+    # For one query, handing shards to threads would take longer than searching the small ones.
+    alone = len(queries.own) == 1 and catalogue.firsts[-1] <= 2 * catalogue.shard_size
+    results = (task(shared) for task in work) if alone else executor.in_order(shared, work)
+    with progress_bar("query", len(queries.own), executor.progress) as advance:
+        for rows, _ in cuts:
+            found = list(islice(results, len(parts)))
+            hits = _merged([hits for hits, _ in found], wanted.k)
+            yield Batch(rows.start, hits, sum(calls for _, calls in found))
+            advance(rows.stop - rows.start)
+
+
+def _search(
+    number: int,
+    queries: Queries,
+    wanted: Wanted,
+    by_tree: bool,
+    first: int,
+    expected: int,
+    shared: tuple[Coder, list[Shard]],
+) -> tuple[Hits, int]:
+    coder, shards = shared
+    hits, counts = search_shard(coder, shards[number], queries, wanted, by_tree, first, expected)
+    hits.sort()
+    return hits, int(counts[CALLS])
+
+
+def _merged(found: list[Hits], k: int) -> Hits:
+    if len(found) == 1:
+        return found[0]
+    hits = np.sort(np.concatenate([np.zeros(0, np.int64), *found]), kind="stable")
+    if not k:
+        return hits
+    asking = hits >> QUERY_SHIFT
+    return hits[np.arange(len(hits)) - np.searchsorted(asking, asking) < k]
+
+
+def _cuts(catalogue: Catalogue, queries: Queries, wanted: Wanted) -> Iterator[tuple[slice, int]]:
+    """The rows of each batch, and about how many hits it will have."""
+    count, entries = len(queries.own), catalogue.firsts[-1]
+    size = min(max(_PAIRS_A_TASK // max(entries, 1), _FEWEST_QUERIES), _MOST_QUERIES)
+    size = min(size, max(-(-count // 8), _FEWEST_QUERIES))  # a few queries still share the cores
+    waiting = [slice(k, min(k + size, count)) for k in reversed(range(0, count, size))]
+    sample = None
+    while waiting:
+        rows = waiting.pop()
+        asked = rows.stop - rows.start
+        expected = asked * min(wanted.k or entries, entries)
+        if asked == 1:
+            expected = 0  # it would take longer to foretell than to try
+        elif not wanted.k and expected > _HITS_A_BATCH:
+            sample = sample or _sample(catalogue)
+            found = count_work(catalogue.coder, sample, queries.of(rows), wanted, False)[FOUND]
+            expected = int(found) * entries // len(sample.tree.rows)
+        if expected > _HITS_A_BATCH:
+            middle = rows.start + asked // 2
+            waiting += slice(middle, rows.stop), slice(rows.start, middle)
+        else:
+            yield rows, expected
+
+
+def _sample(catalogue: Catalogue) -> Shard:
+    step = -(-catalogue.firsts[-1] // _SAMPLE)
+    places: NDArray[np.uint8] = np.concatenate([part.places[::step] for part in catalogue.parts])
+    return build_shard(catalogue.coder, places)

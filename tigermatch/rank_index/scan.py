@@ -1,0 +1,258 @@
+"""The popcount scan: 64 lists at a time, behind cheap bounds that drop whole panels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.data.rank_lists import Places
+from tigermatch.kernels.bits import lowest, popcount, without_lowest
+from tigermatch.kernels.hamming import STRETCH, Codes, differing_in_panel, high_half, panels_of
+from tigermatch.kernels.jit import hot, inline
+from tigermatch.kernels.vectors import (
+    LANES,
+    at_most,
+    excess,
+    load,
+    padded,
+    prefetch_row,
+    splat,
+    store,
+    widened,
+)
+from tigermatch.models.rank_codes import Coder
+from tigermatch.rank_index.search import CALLS, FARTHEST, STEPS, Search, most_bits, offer
+from tigermatch.rank_index.tree import Tree
+
+Bytes = NDArray[np.uint8]
+_STRIPE_BYTES = 1 << 17  # all the queries of a batch go through this much while it is in cache
+_BYTES_A_SUM = 32  # the footrule's 8-bit sum may saturate, which only weakens the bound
+_POPCOUNT_STEPS = 3  # the cost of counting a vector's bits, where a vector of the footrule is 1
+_FETCH_AHEAD = 3  # panels
+_LISTS_A_PIVOT, _FEWEST_PIVOTS, _MOST_PIVOTS = 1024, 8, 512
+_PROBES = 256
+_TIGHT = 0.25  # the distance to the nearest pivot, over that to any
+_PANELS_AT_A_TIME = 1 << 10
+
+
+class Scan(NamedTuple):
+    """The lists sorted by code, so that the 64 of a panel agree in many of their first bits."""
+
+    rows: NDArray[np.int32]
+    panels: Bytes
+    ahead: Bytes  # [panel, byte × 64]: how many items stand before each
+    agreed: NDArray[np.uint64]  # the bits of the first word in which a panel's codes agree
+    first_words: NDArray[np.uint64]
+    centres: Codes  # of the panels' balls, if the lists are sorted by cell first; else empty
+    radii: NDArray[np.uint16]
+
+
+def ahead_bytes(coder: Coder) -> int:
+    """Short lists put two items in a byte, since a lone query spends its time on reading them."""
+    short = all(len(ranking.items) <= 16 for ranking in coder.rankings)
+    return 0 if coder.sets else -(-coder.items // 2) if short else coder.items
+
+
+def build_scan(coder: Coder, places: Places, tree: Tree, tied: bool) -> Scan:
+    nodes = np.argsort(tree.codes[:, 0].byteswap(), kind="stable").astype(np.int32)
+    if (cells := cells_of(tree.codes)) is not None:
+        nodes = nodes[np.argsort(cells[nodes], kind="stable")]
+    rows, nodes = tree.rows[nodes], padded(nodes)
+    words = tree.codes[nodes, 0].reshape(-1, LANES)
+    agreed = ~np.bitwise_or.reduce(words, axis=1) | np.bitwise_and.reduce(words, axis=1)
+    first_words, ahead = words[:, 0].copy(), coder.ahead(places)
+    if ahead_bytes(coder) < ahead.shape[1]:
+        ahead[:, :-1:2] |= ahead[:, 1::2] << 4
+        ahead = ahead[:, ::2].copy()
+    ahead = panels_of(ahead, padded(rows), 8 * ahead.shape[1]).reshape(len(words), -1)
+    del words
+    panels = panels_of(tree.codes, nodes, coder.bits(tied))
+    balls = Balls.around(panels[:0] if cells is None else panels, tree.codes.shape[1])
+    return Scan(rows, panels, ahead, agreed, first_words, *balls)
+
+
+def search_scan(scan: Scan, search: Search, ahead: Places) -> None:
+    """Counts as a call each list whose bits it reads, and as a step each vector that it adds."""
+    if ahead.shape[1] == 2 * (scan.ahead.shape[1] // LANES) - 1 > 1:  # half of a byte is spare
+        ahead = np.hstack([ahead, np.zeros((len(ahead), 1), np.uint8)])
+    stripe = np.empty(_STRIPE_BYTES // (scan.ahead[0].size or scan.panels[0].size), np.int64)
+    as_bytes = search.codes.view(np.uint8), search.masks.view(np.uint8)
+    _scan(scan, search, *as_bytes, ahead, stripe, np.empty(LANES, np.uint16))
+
+
+@hot
+def _scan(
+    scan: Scan,
+    search: Search,
+    codes: Bytes,
+    masks: Bytes,
+    ahead: Places,
+    stripe: NDArray[np.int64],
+    bits: NDArray[np.uint16],
+) -> None:
+    for begin in range(0, len(scan.panels), len(stripe)):
+        for q in range(len(codes)):
+            code, mask, most = codes[q], masks[q], most_bits(search, q)
+            if most < 0:
+                continue
+            panels = stripe[: _by_agreed_bits(scan, search, q, most, begin, stripe)]
+            if len(scan.radii):
+                panels = panels[: _by_balls(scan, search, q, most, panels)]
+            for panel in panels[: _by_footrule(scan, search, q, most, ahead[q], panels, bits)]:
+                rows = scan.rows[panel * LANES : (panel + 1) * LANES]
+                near, read = _within(scan.panels, panel, code, mask, most, bits)
+                search.counts[CALLS] += len(rows)
+                search.counts[STEPS] += _POPCOUNT_STEPS * read
+                while lowest(near) < len(rows):
+                    offer(search, q, rows[lowest(near)], bits[lowest(near)])
+                    near = without_lowest(near)
+                if search.k:
+                    most = most_bits(search, q)
+
+
+@inline
+def _by_agreed_bits(
+    scan: Scan, search: Search, q: int, most: int, begin: int, out: NDArray[np.int64]
+) -> int:
+    """List the panels of a stripe that their agreed bits alone do not put out of range."""
+    word, mask, count = search.codes[q, 0], search.masks[q, 0], 0
+    agreed, theirs = scan.agreed[begin : begin + len(out)], scan.first_words[begin:]
+    for k in range(len(agreed)):
+        out[count] = begin + k
+        count += popcount((word ^ theirs[k]) & agreed[k] & mask) <= most
+    return count
+
+
+@inline
+def _by_balls(scan: Scan, search: Search, q: int, most: int, panels: NDArray[np.int64]) -> Any:
+    """Keep the panels whose ball comes within range, and give their number."""
+    code, mask, kept = search.codes[q], search.masks[q], np.uint64(0)
+    for k in range(len(panels)):
+        panel, apart = np.uint64(panels[k]), 0
+        for word in range(len(code)):
+            apart += popcount((scan.centres[panel, word] ^ code[word]) & mask[word])
+        panels[kept] = panel
+        kept += np.uint64(apart <= most + np.int64(scan.radii[panel]))
+    search.counts[STEPS] += len(panels) * len(code)
+    return np.int64(kept)
+
+
+@inline
+def _by_footrule(
+    scan: Scan,
+    search: Search,
+    q: int,
+    most: int,
+    ahead: Bytes,
+    panels: NDArray[np.int64],
+    like: NDArray[np.uint16],
+) -> int:
+    """Keep the panels that Spearman's footrule leaves in range, and give their number.
+
+    An item that stands m places later has been passed by m items at least. Where a tie is half a
+    swap, the same goes for one that stands earlier.
+    """
+    limit, kept = splat(like, min(most + search.ties[q], FARTHEST)), 0
+    for k in range(len(panels)):
+        panel, near = panels[k], True
+        if not q and k + _FETCH_AHEAD < len(panels):  # later queries find the stripe in cache
+            prefetch_row(scan.ahead, panels[k + _FETCH_AHEAD])
+        if kept <= 8 + k // 2:  # a bound that drops few is not worth its time
+            near = at_most(_footrule(scan.ahead, panel, ahead, search.unit == 1, like), limit) != 0
+            search.counts[STEPS] += len(ahead)
+        panels[kept] = panel
+        kept += near
+    return kept
+
+
+@inline
+def _footrule(panels: Bytes, panel: int, own: Bytes, both_ways: bool, like: Any) -> Any:
+    width, total = panels.shape[1] // LANES, splat(like, 0)
+    for start in range(0, width, _BYTES_A_SUM):
+        part = splat(own, 0)
+        for byte in range(np.uint64(start), np.uint64(min(start + _BYTES_A_SUM, width))):
+            theirs = load(panels, (panel * width + np.int64(byte)) * LANES)
+            if width == len(own):
+                part = part + _moved(theirs, own[byte], both_ways)
+            else:
+                part = part + _moved(theirs & splat(own, 15), own[byte + byte], both_ways)
+                part = part + _moved(high_half(theirs), own[byte + byte + np.uint64(1)], both_ways)
+        total = total + widened(part)
+    return total
+
+
+@inline
+def _moved(theirs: Any, own: int, both_ways: bool) -> Any:
+    later = excess(theirs, splat(theirs, own))
+    return later + excess(splat(theirs, own), theirs) if both_ways else later
+
+
+@inline
+def _within(
+    panels: Bytes, panel: int, code: Bytes, mask: Bytes, most: int, bits: NDArray[np.uint16]
+) -> tuple[np.uint64, int]:
+    """The lanes that differ in at most so many `bits`, and how many bytes it took to tell."""
+    count, width = splat(bits, 0), panels.shape[1]
+    limit = splat(bits, most)
+    for start in range(0, width, STRETCH):
+        count = count + differing_in_panel(panels, panel, code, mask, start)
+        if not at_most(count, limit):
+            return np.uint64(0), min(start + STRETCH, width)
+    store(bits, 0, count)
+    return at_most(count, limit), width
+
+
+# Where lists come in clusters, puts near ones together, so that a panel is a tight ball.
+
+
+class Balls(NamedTuple):
+    """For each panel, a code and the most bits in which its lists differ from that."""
+
+    centres: Codes
+    radii: NDArray[np.uint16]
+
+    @classmethod
+    def around(cls, panels: NDArray[np.uint8], words: int) -> "Balls":
+        """Each bit of a centre is that of the majority."""
+        centres, radii = np.zeros((len(panels), words), np.uint64), np.empty(len(panels), np.uint16)
+        for start in range(0, len(panels), _PANELS_AT_A_TIME):
+            part = slice(start, start + _PANELS_AT_A_TIME)
+            lanes, centre = panels[part], centres[part].view(np.uint8)[:, : panels.shape[1]]
+            for bit in range(8):
+                set_in = np.bitwise_count(np.packbits(lanes & 1 << bit).view(np.uint64))
+                centre |= (set_in.reshape(centre.shape) > 32).view(np.uint8) << bit
+            apart = np.bitwise_count(lanes ^ centre[..., None]).sum(axis=1, dtype=np.uint16)
+            radii[part] = apart.max(axis=1)
+        return cls(centres, radii)
+
+
+def cells_of(codes: Codes) -> NDArray[np.uint16] | None:
+    """The nearest of some pivots to each code; None if the codes are spread too evenly to gain."""
+    count = min(len(codes) // _LISTS_A_PIVOT, _MOST_PIVOTS)
+    if count < _FEWEST_PIVOTS or codes.shape[1] == 1:  # the agreed bits then cover the whole code
+        return None
+    drawn = codes[np.random.default_rng(0).choice(len(codes), count + _PROBES, replace=False)]
+    apart = np.bitwise_count(drawn[count:, None] ^ drawn[:count]).sum(axis=2)
+    if np.median(apart.min(axis=1)) >= _TIGHT * np.median(apart):
+        return None
+    cells = np.empty(len(codes), np.uint16)
+    _nearest(codes, drawn[:count].T.copy(), np.empty(count, np.uint32), cells)
+    return cells
+
+
+@hot
+def _nearest(
+    codes: Codes, pivots: Codes, keys: NDArray[np.uint32], cells: NDArray[np.uint16]
+) -> None:
+    """`pivots` is [word, pivot]. A key has a distance above the number of its pivot."""
+    for row in range(len(codes)):
+        for k in range(len(keys)):
+            keys[k] = k
+        for word in range(len(pivots)):
+            own, theirs = codes[row, word], pivots[word]
+            for k in range(len(keys)):
+                keys[k] += np.uint32(popcount(own ^ theirs[k]) << 16)
+        least = keys[0]
+        for k in range(len(keys)):
+            least = min(least, keys[k])
+        cells[row] = least & 0xFFFF

@@ -1,0 +1,147 @@
+"""The file of an index: plain arrays in an .npz, which opens without being built again."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from filelock import FileLock
+
+from tigermatch.data.archives import load_arrays, save_arrays
+from tigermatch.data.rank_lists import Ranking
+from tigermatch.errors import InputError, writing_to
+from tigermatch.kernels.vectors import LANES
+from tigermatch.models.rank_codes import Coder, KendallSettings
+from tigermatch.rank_index.catalogue import Catalogue, ShardPart
+from tigermatch.rank_index.choice import Crossover, MethodChoice
+from tigermatch.rank_index.scan import Scan, ahead_bytes
+from tigermatch.rank_index.shard import Shard
+from tigermatch.rank_index.tree import Tree, cascade_shapes
+from tigermatch.runtime.atomic import erase_drafts, replacing
+from tigermatch.runtime.folder import earlier_file
+
+FORMAT = 1
+NAME = "index.npz"  # in the folder of `ranks build`
+_MEND = "Make the index with `tigermatch ranks build`."
+
+
+def index_file(path: Path) -> Path:
+    return earlier_file(path, NAME)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait until nobody else is changing this index."""
+    path = path.resolve()
+    with writing_to(path.parent):
+        lock = FileLock(path.with_name(f".{path.name}.lock"), mode=0o600, is_singleton=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def save_index(path: Path, catalogue: Catalogue, layout: dict[str, Any]) -> None:
+    path = path.resolve()
+    with locked(path), writing_to(path.parent):
+        erase_drafts(path)  # a save that was killed left everyone's lists in one
+        with replacing(path) as draft:
+            write_index(draft, catalogue, layout)
+
+
+def write_index(path: Path, catalogue: Catalogue, layout: dict[str, Any]) -> None:
+    """`layout` has the settings by which its table was read."""
+    header = {
+        "rankings": catalogue.coder.rankings,
+        "kendall": catalogue.coder.settings.model_dump(),
+        "shard_size": catalogue.shard_size,
+        "next_id": catalogue.next_id,
+        "shards": [[part.shard.tied, part.choice] for part in catalogue.parts],
+        "layout": layout,
+    }
+    arrays = {"rank_index": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+    for number, part in enumerate(catalogue.parts):
+        _, sizes, tree, scan, removed = part.shard
+        own = {"places": part.places, "sizes": sizes, "removed": removed, **_id_arrays(part.ids)}
+        own |= {f"tree.{name}": array for name, array in tree._asdict().items()}
+        own |= {f"scan.{name}": array for name, array in scan._asdict().items()}
+        arrays |= {f"{number}.{name}": array for name, array in own.items()}
+    save_arrays(path, FORMAT, arrays)
+
+
+def load_index(path: Path) -> tuple[Catalogue, dict[str, Any]]:
+    arrays = load_arrays(path, FORMAT, _MEND)
+    try:
+        header = json.loads(arrays["rank_index"].tobytes())
+        rankings = tuple(Ranking(name, tuple(items)) for name, items in header["rankings"])
+        coder = Coder(rankings, KendallSettings(**header["kendall"]))
+        parts = tuple(
+            _part(coder, arrays, f"{number}.", *shard)
+            for number, shard in enumerate(header["shards"])
+        )
+        catalogue = Catalogue(coder, int(header["shard_size"]), parts, int(header["next_id"]))
+        return catalogue, dict(header["layout"])
+    except (KeyError, ValueError, TypeError, IndexError):
+        raise InputError(
+            f"{path}: this is not an index of rank lists, or it is damaged. {_MEND}"
+        ) from None
+
+
+def _part(coder: Coder, arrays: dict[str, Any], prefix: str, tied: bool, choice: Any) -> ShardPart:
+    own = {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+    tree = Tree(*(own[f"tree.{name}"] for name in Tree._fields))
+    if "scan.radii" not in own:  # an earlier version kept no balls
+        own |= {"scan.centres": tree.codes[:0], "scan.radii": np.zeros(0, np.uint16)}
+    scan = Scan(*(own[f"scan.{name}"] for name in Scan._fields))
+    shard = Shard(bool(tied), own["sizes"], tree, scan, own["removed"])
+    part = ShardPart(
+        _ids(own), own["places"], shard, MethodChoice(*(Crossover(*pair) for pair in choice))
+    )
+    _check(coder, part)
+    return part
+
+
+def _check(coder: Coder, part: ShardPart) -> None:
+    """The kernels check no bounds."""
+    tied, sizes, tree, scan, removed = part.shard
+    size, bits = len(part.ids), coder.bits(tied)
+    panels, counted = -(-size // LANES), ahead_bytes(coder)
+    balls = panels * bool(len(scan.radii))
+    shapes = [
+        *((size, coder.items), (size * coder.sets,), (size * bool(len(removed)),)),
+        *((size,), (size, -(-bits // 64)), *cascade_shapes(size)),
+        *((size,), (panels, -(-bits // 8), LANES), (panels, counted * LANES), (panels,), (panels,)),
+        *((balls, -(-bits // 64)), (balls,)),
+    ]
+    types = "u1", "u1", "?", "i4", "u8", "u1", "u2", "i4", "u1", "u1", "u8", "u8", "u8", "u2"
+    found = [(array.shape, array.dtype) for array in (part.places, sizes, removed, *tree, *scan)]
+    if found != list(zip(shapes, map(np.dtype, types), strict=True)):
+        raise ValueError
+    if any(rows.min() < 0 or rows.max() >= size for rows in (tree.rows, scan.rows)):
+        raise ValueError
+
+
+def _id_arrays(ids: pd.Index) -> dict[str, Any]:
+    if pd.api.types.is_integer_dtype(ids):
+        return {"ids": ids.to_numpy(np.int64)}
+    # Joined anew, since the buffer of a slice may still hold the ids that were cut from it.
+    text = pa.concat_arrays(pa.table({"id": ids.array})["id"].cast(pa.large_string()).chunks)
+    _, ends, letters = text.buffers()
+    ends = np.frombuffer(ends, np.int64, len(ids) + 1)
+    return {"ids": np.frombuffer(letters, np.uint8, ends[-1]), "id_ends": ends}
+
+
+def _ids(own: dict[str, Any]) -> pd.Index:
+    if own.get("id_ends", own["ids"]).dtype != np.int64:
+        raise ValueError
+    if "id_ends" not in own:
+        return pd.Index(own["ids"])
+    buffers = pa.py_buffer(own["id_ends"]), pa.py_buffer(own["ids"])
+    text = pa.LargeStringArray.from_buffers(len(own["id_ends"]) - 1, *buffers)
+    text.validate(full=True)
+    return pd.Index(text.to_pandas(), dtype=str)

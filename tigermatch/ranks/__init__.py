@@ -1,1 +1,0 @@
-"""Exact search among rank lists: the Cascading Metric Tree, and a scan."""

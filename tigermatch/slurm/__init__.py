@@ -1,1 +1,0 @@
-"""Running a command on Slurm: site profiles, batch scripts and allocations."""

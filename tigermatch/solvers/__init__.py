@@ -1,1 +1,0 @@
-"""Matchings, and their audit."""

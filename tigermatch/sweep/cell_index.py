@@ -1,0 +1,364 @@
+"""Who should visit which cell: the promise of a visit is the log of its good pairs per pair."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from types import ModuleType
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.kernels.vectors import LANES
+from tigermatch.runtime.executor import Executor
+from tigermatch.sweep.blocks import LARGEST, TASKS_A_THREAD, Block
+from tigermatch.sweep.driver import exact_candidates
+from tigermatch.sweep.landmarks import STEP, Lens, Matrix, People, Space, fit_space
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.tiles import TILE
+
+_LARGEST_SAMPLE, _SAMPLED = 32768, 6  # the space is fitted to one person in 6, up to so many
+_TRAINING_PAIRS = 6  # of each person in that sample
+_PEOPLE_A_TASK = 1 << 16
+_PRIOR_PEOPLE = 8  # a cell counts as if it also held so many who are ordinarily sought after
+
+Positions = NDArray[np.integer]
+_MOST_STRATA, _MOST_CLASSES = 256, 2048
+_NARROW = 0.01, 0.6  # a rule makes strata if it leaves this share of people that share or less
+_TRAINING_A_CELL = 64
+_PLACED_A_TASK = 1 << 16
+_BANDS = (0.1, 0.35, 1)  # of the visits; each band starts from the bars that the last one left
+_HOME_COST, _FIRST_BAND_COST = 12, 4  # under low bars the screens spare few pairs
+_VISITS_A_PERSON = 4  # that the driver holds at one time
+_VISITORS_A_TASK = 1 << 17
+
+
+class CellIndex(NamedTuple):
+    """Rows and columns go by their positions in `rows` and `cols`, which are in random order.
+
+    Among one set of people, a row's home is their own cell, and of two cells only one sends
+    visitors to the other, so that no pair is scored twice. Otherwise a home is a stratum.
+    """
+
+    rows: People
+    cols: People | None
+    places: NDArray[np.int8]  # [row, axis]
+    home: NDArray[np.int32]  # [row]
+    cell: NDArray[np.int32]  # [column]
+    sizes: NDArray[np.int64]  # [cell]
+    closed: NDArray[np.bool_]  # [cell]: whether its people cannot meet one another
+    slopes: NDArray[np.float32]  # [cell, axis]
+    bias: NDArray[np.float32]  # [home, cell]; −∞ where there are no visits
+    level: NDArray[np.float32]  # [row]
+
+    def priority(self, rows: Positions) -> Matrix:
+        """[row, cell]."""
+        linear = self.places[rows].astype(np.float32) @ self.slopes.T
+        return linear + self.bias[self.home[rows]] - self.level[rows, None]
+
+    def priority_of_pairs(self, rows: Positions, cols: Positions) -> Matrix:
+        """That of the visit which would score each pair; +∞ within a cell."""
+        there = self._towards(rows, self.cell[cols])
+        if self.cols is not None:
+            return there
+        either = np.maximum(there, self._towards(cols, self.cell[rows]))
+        return np.where(self.cell[rows] == self.cell[cols], np.inf, either)
+
+    def _towards(self, rows: Positions, cells: Positions) -> Matrix:
+        linear = (self.places[rows] * self.slopes[cells]).sum(axis=1)
+        return linear + self.bias[self.home[rows], cells] - self.level[rows]
+
+
+def sample_size(people: People) -> int:
+    """The first so many people are those whom the atlas was fitted to."""
+    return min(len(people) // _SAMPLED, _LARGEST_SAMPLE)
+
+
+def positions(people: People, among: People) -> NDArray[np.int32]:
+    position = np.empty(among.max() + 1, np.int32)
+    position[among] = np.arange(len(among))
+    return position[people]
+
+
+def build_cell_index(
+    executor: Executor, pool: Pool, rows: People, cols: People | None
+) -> CellIndex | None:
+    """None if a sample holds too few eligible pairs to learn from."""
+    others = rows if cols is None else cols
+    down, across = rows[: sample_size(rows)], others[: sample_size(others)]
+    sample = down, None if cols is None else across
+    a, chosen, _ = exact_candidates(executor, pool, *sample, _TRAINING_PAIRS).entries()
+    if len(a) < len(down):
+        return None
+    b = positions(chosen, across)
+    (space,) = executor.in_order(pool, [partial(fit_space, *sample, (a, b))])
+    places = _placed(executor, pool, space.rows, rows)
+    theirs = places if cols is None else _placed(executor, pool, space.cols, cols)
+    strata = strata_of(pool, rows, others)
+    cell = cells_of(executor, space, theirs, strata.of[others])
+    sizes, slopes, base = np.bincount(cell), *_likelihoods(space, theirs, cell)
+    stratum = np.empty(len(sizes), np.intp)
+    stratum[cell] = strata.of[others]
+
+    listed, sampled = (np.bincount(cell[c], minlength=len(sizes)) for c in (b, slice(len(across))))
+    sought = (listed * len(across) / len(b) + _PRIOR_PEOPLE) / (sampled + _PRIOR_PEOPLE)
+    meet = strata.meet[:, stratum]
+    # Those whom the rules leave few to choose from gain more from each pair, so they visit more.
+    density = meet * sought / np.maximum(meet @ (sizes * sought), 1)[:, None]
+    if cols is None:
+        home, density = cell, density[stratum] + density[stratum].T
+        rank = np.argsort(np.argsort(base, kind="stable"))
+        density *= rank[:, None] > rank  # a visitor's place tells most about a cell far out
+    else:
+        home = strata.of[rows].astype(np.int32)
+    with np.errstate(divide="ignore"):
+        bias = (np.log(density) + base).astype(np.float32)
+    prior = (base + np.log(sizes * sought / len(others))).astype(np.float32)
+    tasks = (partial(_levels, part, slopes, prior) for part in _parts(len(rows)))
+    level = np.concatenate([*executor.in_order(places, tasks)])
+    closed = ~strata.meet.diagonal()[stratum]
+    return CellIndex(rows, cols, places, home, cell, sizes, closed, slopes, bias, level)
+
+
+def _parts(size: int) -> list[slice]:
+    return [slice(start, start + _PEOPLE_A_TASK) for start in range(0, size, _PEOPLE_A_TASK)]
+
+
+def _placed(executor: Executor, pool: Pool, lens: Lens, people: People) -> NDArray[np.int8]:
+    tasks = (partial(_places, lens, people[part]) for part in _parts(len(people)))
+    return np.vstack([*executor.in_order(pool, tasks)])
+
+
+def _places(lens: Lens, people: People, pool: Pool) -> NDArray[np.int8]:
+    return lens.places(pool.scorer, people)
+
+
+def _likelihoods(
+    space: Space, places: NDArray[np.int8], cell: NDArray[np.int32]
+) -> tuple[NDArray[np.float32], Matrix]:
+    """Those who have a good pair in a cell lie about its centre times the correlations.
+
+    Taking them to be normal, the log-likelihood of a place is linear: its slopes and its base.
+    """
+    centres = np.stack([np.bincount(cell, axis) for axis in places.T], axis=1)
+    centres = centres * STEP / np.bincount(cell)[:, None]
+    within = (places[:_LARGEST_SAMPLE] * STEP - centres[cell[:_LARGEST_SAMPLE]]).var(axis=0)
+    expected = centres * space.correlations
+    slopes = expected / (1 - space.correlations**2 * (1 - within))
+    return _summable(slopes * STEP), -(slopes * expected).sum(axis=1) / 2
+
+
+def _summable(slopes: Matrix) -> NDArray[np.float32]:
+    """Rounded so that their products with a place add up exactly, in any order.
+
+    BLAS rounds by the shape of a product. A visit at the edge of two bands would then be made in
+    both, and put a candidate on a list twice.
+    """
+    largest_sum = np.iinfo(np.int8).max * abs(slopes).sum(axis=1, keepdims=True)
+    unit = np.ldexp(1.0, np.frexp(largest_sum)[1] - np.finfo(np.float32).nmant)
+    return (np.rint(slopes / unit) * unit).astype(np.float32)
+
+
+def _levels(
+    part: slice, slopes: Matrix, prior: Matrix, places: NDArray[np.int8]
+) -> NDArray[np.float32]:
+    """The log of each row's likelihood over all cells, so that all have the same to spend."""
+    levels = []
+    for some in np.split(places[part], range(TILE // 8, len(places[part]), TILE // 8)):
+        logs = some.astype(np.float32) @ slopes.T + prior
+        most = logs.max(axis=1)
+        levels.append(most + np.log(np.exp(logs - most[:, None]).sum(axis=1)))
+    return np.concatenate(levels)
+
+
+# faiss cuts the candidates into cells: people of one stratum who lie close together.
+
+
+class Strata(NamedTuple):
+    """The classes of the rules that narrow people's choice, with small neighbours merged."""
+
+    of: NDArray[np.int16]  # [person]
+    meet: NDArray[np.bool_]  # [stratum, stratum]
+
+
+def strata_of(pool: Pool, rows: People, cols: People) -> Strata:
+    """`rows` and `cols` are in random order."""
+    people = rows if rows is cols else np.append(rows, cols)
+    coarse = _narrowing(pool, rows[:TILE], cols[-LANES:])
+    classes, first, sizes = np.unique(coarse.classes[people], return_index=True, return_counts=True)
+    fewest = max(cell_size(len(cols)) // 4, len(people) // _MOST_STRATA)
+    small = sizes < fewest
+    merged = np.where(small, np.cumsum(sizes * small) // fewest, -1 - classes)
+    stratum = np.unique(merged, return_inverse=True)[1]
+    meet = np.zeros((stratum.max() + 1,) * 2, bool)
+    one, other = np.nonzero(coarse.classes_meet(people[first], people[first]))
+    meet[stratum[one], stratum[other]] = True
+    of_class = np.zeros(coarse.classes.max() + 1, np.int16)
+    of_class[classes] = stratum
+    return Strata(of_class[coarse.classes], meet)
+
+
+def _narrowing(pool: Pool, some: People, others: People) -> Pool:
+    """The pool under those rules alone, less the finest if their classes are too many."""
+    a, b, (rare, left) = some.repeat(len(others)), np.tile(others, len(some)), _NARROW
+    rules = [
+        rule
+        for rule in pool.rules
+        if rule.classes() is not None
+        and np.quantile(rule.allows(a, b).reshape(len(some), -1).mean(axis=1), rare) <= left
+    ]
+    return pool.with_rules(rules).coarse(_MOST_CLASSES)
+
+
+def cell_size(people: int) -> int:
+    """Smaller cells spare more pairs, but each visit to a cell has a cost of its own."""
+    return round(np.clip(2 * TILE, 2 * math.sqrt(people), 4 * math.sqrt(people)))
+
+
+def cells_of(
+    executor: Executor, space: Space, places: NDArray[np.int8], strata: NDArray[np.int16]
+) -> NDArray[np.int32]:
+    """Each candidate's cell. Cells are numbered from 0 with no gap."""
+    size, order = cell_size(len(places)), np.argsort(strata, kind="stable")
+    members = [part for part in np.split(order, np.bincount(strata).cumsum()) if len(part)]
+    training = (
+        partial(_centres, part[: count * _TRAINING_A_CELL], count)
+        for part in members
+        if (count := math.ceil(len(part) / size))
+    )
+    shared = places, space.importance
+    centres = [*executor.in_order(shared, training)]
+    firsts = np.cumsum([0, *map(len, centres)])
+    tasks = (
+        partial(_nearest, part[start : start + _PLACED_A_TASK], own, int(first))
+        for part, own, first in zip(members, centres, firsts, strict=False)
+        for start in range(0, len(part), _PLACED_A_TASK)
+    )
+    cells = np.empty(len(places), np.int32)
+    cells[order] = np.concatenate([*executor.in_order(shared, tasks)])
+    return (np.cumsum(np.bincount(cells) > 0, dtype=np.int32) - 1)[cells]
+
+
+_Shared = tuple[NDArray[np.int8], NDArray[np.float32]]
+
+
+def _centres(people: NDArray[np.intp], count: int, shared: _Shared) -> NDArray[np.float32]:
+    places, importance = shared
+    with _faiss_alone() as faiss:
+        means = faiss.Kmeans(len(importance), count, niter=12, seed=1, min_points_per_centroid=1)
+        means.train(places[people] * importance)
+    return np.asarray(means.centroids)
+
+
+def _nearest(
+    people: NDArray[np.intp], centres: NDArray[np.float32], first: int, shared: _Shared
+) -> NDArray[np.int64]:
+    places, importance = shared
+    with _faiss_alone() as faiss:
+        return first + faiss.knn(places[people] * importance, centres, 1)[1][:, 0]
+
+
+@contextmanager
+def _faiss_alone() -> Iterator[ModuleType]:
+    """On one thread, and then as before: the caller may use faiss too."""
+    import faiss
+
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        yield faiss
+    finally:
+        faiss.omp_set_num_threads(threads)
+
+
+# The blocks of a pruned sweep: each cell with its visitors, the most promising first.
+
+
+class Visits:
+    """Those whose promise reaches `least`. Their numbers are estimates, from a sample of rows."""
+
+    def __init__(self, cell_index: CellIndex, least: float) -> None:
+        self._cell_index, self._least = cell_index, least
+        priority = cell_index.priority(np.arange(min(len(cell_index.rows), 2 * TILE)))
+        due = (priority >= least) & np.isfinite(priority)
+        self._priority, self._cell = priority[due], np.nonzero(due)[1]
+        self._scale = len(cell_index.rows) / len(priority)
+        self.pairs = round(self._scale * cell_index.sizes[self._cell].sum())
+        self.cost = round(self.pairs * (1 + _BANDS[0] * (_FIRST_BAND_COST - 1)))
+        if cell_index.cols is None:
+            at_home = int(
+                (cell_index.sizes * (cell_index.sizes - 1) // 2)[~cell_index.closed].sum()
+            )
+            self.pairs, self.cost = self.pairs + at_home, self.cost + _HOME_COST * at_home
+
+    def waves(self, executor: Executor) -> Iterator[list[Block]]:
+        """Short ones, since the driver holds the bars and the results of a whole wave."""
+        most = TASKS_A_THREAD * executor.scheduler.threads
+        for blocks in self._blocks(executor):
+            yield from (blocks[start : start + most] for start in range(0, len(blocks), most))
+
+    def _blocks(self, executor: Executor) -> Iterator[list[Block]]:
+        cell_index = self._cell_index
+        others = cell_index.rows if cell_index.cols is None else cell_index.cols
+        members = _grouped(others, cell_index.cell, len(cell_index.sizes))
+        if cell_index.cols is None:
+            yield [
+                Block((c, c), members[c], None, _HOME_COST)
+                for c in np.flatnonzero(~cell_index.closed).tolist()
+            ]
+        by_home = np.argsort(cell_index.home, kind="stable").astype(np.int32)
+        parts = np.array_split(by_home, math.ceil(len(by_home) / _VISITORS_A_TASK))
+        for band, cells in self._batches():
+            tasks = (partial(_visitors, part, cells, band) for part in parts)
+            found = zip(*executor.in_order(cell_index, tasks), strict=True)
+            cost = _FIRST_BAND_COST if band[1] == np.inf else 1
+            yield [
+                Block((c, start), visitors[start : start + LARGEST], members[c], cost)
+                for c, visitors in zip(cells.tolist(), map(np.concatenate, found), strict=True)
+                for start in range(0, len(visitors), LARGEST)
+            ]
+
+    def _batches(self) -> Iterator[tuple[tuple[float, float], NDArray[np.intp]]]:
+        """A band of promise, and as many cells as have few enough visits in it."""
+        if not len(self._priority):
+            return
+        edges = np.quantile(self._priority, 1 - np.array(_BANDS[:-1])).tolist()
+        cells = np.arange(len(self._cell_index.sizes))
+        for high, low in itertools.pairwise([np.inf, *edges, self._least]):
+            inside = (low <= self._priority) & (self._priority < high)
+            visits = np.bincount(self._cell[inside], minlength=len(cells)).cumsum() * self._scale
+            batch = visits // (_VISITS_A_PERSON * len(self._cell_index.rows))
+            for some in np.split(cells, 1 + np.flatnonzero(np.diff(batch))):
+                yield (low, high), some
+
+
+def _grouped(values: NDArray[np.int32], groups: Positions, count: int) -> list[NDArray[np.int32]]:
+    order = np.argsort(groups.astype(np.min_scalar_type(count)), kind="stable")
+    return np.split(values[order], np.bincount(groups, minlength=count).cumsum()[:-1])
+
+
+def _visitors(
+    rows: NDArray[np.int32],
+    cells: NDArray[np.intp],
+    band: tuple[float, float],
+    cell_index: CellIndex,
+) -> list[NDArray[np.int32]]:
+    """For each of `cells`, those of `rows` whose promise is in the band. Rows come home by home."""
+    people, hosts = [rows[:0]], [cells[:0]]
+    cuts = np.union1d(1 + np.flatnonzero(np.diff(cell_index.home[rows])), range(0, len(rows), TILE))
+    for some in np.split(rows, cuts[1:]):
+        bias = cell_index.bias[cell_index.home[some[0]], cells]
+        if len(within := np.flatnonzero(np.isfinite(bias))):
+            priority = (
+                cell_index.slopes[cells[within]] @ cell_index.places[some].astype(np.float32).T
+            )
+            priority += bias[within, None]
+            priority -= cell_index.level[some]
+            host, row = np.divmod(
+                np.flatnonzero((band[0] <= priority) & (priority < band[1])), len(some)
+            )
+            people.append(cell_index.rows[some[row]])
+            hosts.append(within[host])
+    return _grouped(np.concatenate(people), np.concatenate(hosts), len(cells))

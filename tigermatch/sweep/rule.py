@@ -1,0 +1,102 @@
+"""What the sweep needs from a rule."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.runtime.shared_arrays import gathered
+
+
+class Rule(ABC):
+    """A symmetric test of pairs."""
+
+    reason: str  # for someone whose last candidates this rule took away
+    one_way = False  # if so, `allows` says only whether `b` may stand on the list of `a`
+    is_vetoes = False  # whether it holds the Mandatory answers, which a screen may apply too
+
+    @abstractmethod
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]: ...
+
+    def table(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.bool_]:
+        """[row, column]: `allows` for all against all."""
+        allowed = self.allows(rows.repeat(len(cols)), np.tile(cols, len(rows)))
+        return allowed.reshape(len(rows), len(cols))
+
+    def for_lists(self) -> "Rule":
+        """The rule as it holds for recommendations. Only this may be `one_way`."""
+        return self
+
+    def among(self, people: NDArray[np.int32]) -> "Rule":
+        """The rule for these people alone, by their places in `people`."""
+        return _RuleAmong(self, people)
+
+    def stages(self) -> list["Rule"]:
+        """Ever stricter rules that end in this one, to say more closely why someone is alone."""
+        return [self]
+
+    def reasons(self, people: NDArray[np.int32]) -> list[str]:
+        return [self.reason] * len(people)
+
+    def classes(self) -> NDArray[np.integer] | None:
+        """A number for each person, if the rule treats all with the same number alike.
+
+        The sweep then skips the blocks in which no two classes may meet.
+        """
+        return None
+
+    def barred(self) -> dict[str, NDArray[np.bool_]]:
+        """People who can meet nobody because of their own entry, by the reason."""
+        return {}
+
+    def strike(
+        self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
+    ) -> None:
+        """Set to NaN the forbidden pairs of a scorer's block."""
+        strike_unless(self.table(rows, cols), scores)
+
+
+class _RuleAmong(Rule):
+    def __init__(self, rule: Rule, people: NDArray[np.int32]) -> None:
+        self._rule, self._people = rule, people
+        self.reason, self.one_way = rule.reason, rule.one_way
+        classes = rule.classes()
+        self._classes = None if classes is None else gathered(classes, people)
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return self._rule.allows(self._people[a], self._people[b])
+
+    def table(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return self._rule.table(self._people[rows], self._people[cols])
+
+    def classes(self) -> NDArray[np.integer] | None:
+        return self._classes
+
+    def barred(self) -> dict[str, NDArray[np.bool_]]:
+        return {reason: who[self._people] for reason, who in self._rule.barred().items()}
+
+    def strike(
+        self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
+    ) -> None:
+        self._rule.strike(self._people[rows], self._people[cols], scores)
+
+
+def allowed_by(
+    rules: Sequence[Rule], a: NDArray[np.int32], b: NDArray[np.int32]
+) -> NDArray[np.bool_]:
+    if not rules:
+        return np.ones(len(a), bool)
+    allowed = rules[0].allows(a, b)
+    for rule in rules[1:]:
+        if 2 * len(left := np.flatnonzero(allowed)) < len(a):
+            allowed[left] = rule.allows(a[left], b[left])
+        else:
+            allowed &= rule.allows(a, b)
+    return allowed
+
+
+def strike_unless(allowed: NDArray[np.bool_], scores: NDArray[np.float32]) -> None:
+    # A product has no branch to mispredict, as a masked assignment has.
+    with np.errstate(invalid="ignore"):
+        scores[: len(allowed), : allowed.shape[1]] *= np.divide(allowed, allowed, dtype=np.float32)

@@ -1,0 +1,117 @@
+"""What the sweep needs from a model that is bound to its evidence."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.data.evidence import Evidence
+from tigermatch.kernels.order import Hits, Side
+
+
+class Screen(Protocol):
+    """A cheap, safe test that spares most pairs their exact score."""
+
+    def panel(self, people: NDArray[np.int32]) -> Any:
+        """What the test needs of these people."""
+
+    def survivors(
+        self, rows: Side, cols: Side, row_panel: Any, col_panel: Any, both: bool, out: Hits
+    ) -> int:
+        """List the pairs that may clear either bar, or `both`; -1 if they outgrow `out`."""
+
+
+class Scorer(ABC):
+    """Scores are single precision and NaN where a pair has none.
+
+    A pair's score is the same bit for bit in a block or in a list and, unless the scorer is
+    directional, in either order.
+    """
+
+    evidence: ClassVar[type[Evidence]]  # what a model of the catalogue scores
+    min_score: float | None = 0.0  # unless the settings give one
+    has_radius = False
+    thinnest_screened = 0  # a block of fewer rows or columns would not repay the screens' panels
+
+    @abstractmethod
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        """[row, column]. It may have spare rows and columns at the end."""
+
+    @abstractmethod
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]: ...
+
+    @abstractmethod
+    def ceilings(self) -> NDArray[np.float64]:
+        """For each person a score that no pair of theirs exceeds; NaN if none has a score."""
+
+    def screens(self, vetoes: bool) -> list[Screen]:
+        """The model's screens, if any, the cheapest first. With `vetoes` they may drop those."""
+        return []
+
+    def among(self, people: NDArray[np.int32]) -> "Scorer":
+        """The scorer of these people alone, by their places in `people`.
+
+        A model with much evidence, or with screens, gives one that holds only their part of it.
+        """
+        return _ScorerAmong(self, people)
+
+    def directional(self) -> "Scorer":
+        """The scorer of what the row, or `a`, makes of the other."""
+        return self
+
+    def chances(self) -> "Scorer | None":
+        """If the model has chances of a like, the scorer of their mean, (p_xy + p_yx) / 2."""
+        return None
+
+    def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        """How much each pair's score gives away to uncertainty."""
+        return np.zeros(len(a), np.float32)
+
+
+class _ScorerAmong(Scorer):
+    def __init__(self, scorer: Scorer, people: NDArray[np.int32]) -> None:
+        self._scorer, self._people, self.has_radius = scorer, people, scorer.has_radius
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._scorer.block(self._people[rows], self._people[cols])
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._scorer.pairs(self._people[a], self._people[b])
+
+    def ceilings(self) -> NDArray[np.float64]:
+        return self._scorer.ceilings()[self._people]
+
+    def directional(self) -> Scorer:
+        return self._scorer.directional().among(self._people)
+
+    def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._scorer.radii(self._people[a], self._people[b])
+
+
+# One direction of a mutual score.
+
+
+class Directional(Scorer):
+    """What the row makes of the column, for the pairs whose mutual score is above `min_score`."""
+
+    def __init__(self, mutual: Scorer, min_score: float) -> None:
+        self._mutual, self._one_way = mutual, mutual.directional()
+        self._min_score = np.float32(min_score)
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._eligible(self._mutual.block(rows, cols), self._one_way.block(rows, cols))
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._eligible(self._mutual.pairs(a, b), self._one_way.pairs(a, b))
+
+    def ceilings(self) -> NDArray[np.float64]:
+        return np.where(self._mutual.ceilings() > self._min_score, np.inf, np.nan)
+
+    def among(self, people: NDArray[np.int32]) -> Scorer:
+        return Directional(self._mutual.among(people), float(self._min_score))
+
+    def _eligible(
+        self, mutual: NDArray[np.float32], own: NDArray[np.float32]
+    ) -> NDArray[np.float32]:
+        return np.where(mutual > self._min_score, own, np.float32(np.nan))

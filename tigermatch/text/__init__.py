@@ -1,0 +1,1 @@
+"""What typed text means: words, numbers, times, genders, and yes and no."""

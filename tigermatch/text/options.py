@@ -1,0 +1,82 @@
+"""Infers the options of a multi-select from its cells, where an option may hold a comma."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import pairwise
+
+import numpy as np
+
+from tigermatch.data.people import Column
+from tigermatch.text.cells import fold, list_items
+
+_COMMA = re.compile(r"(,(?!\d{3}\b)\s*)(?![^(]*\))")  # not within brackets or a number
+_EDGE = ""  # stands before a cell's first piece and after its last
+
+
+def tally(column: Column) -> Counter[str]:
+    """How many rows hold each cell that is not blank."""
+    counts = np.bincount(column.codes, minlength=len(column.cells)).tolist()
+    return Counter({cell: n for cell, n in zip(column.cells, counts, strict=True) if cell and n})
+
+
+def split_cells(cells: Mapping[str, int]) -> dict[str, list[str]]:
+    """The options in each cell, given how many rows hold it.
+
+    >>> split_cells({"Tea, no sugar, Coffee": 2, "Coffee": 1})["Tea, no sugar, Coffee"]
+    ['Tea, no sugar', 'Coffee']
+    """
+    lists = {}
+    for cell in cells:
+        with suppress(ValueError):
+            if (items := list_items(cell)) is not None:
+                lists[cell] = items
+    split = lists | _split_joined({c: n for c, n in cells.items() if c not in lists})
+    return {cell: split[cell] for cell in cells}
+
+
+def _split_joined(cells: Mapping[str, int]) -> dict[str, list[str]]:
+    for mark in ";|\n":  # where a tool joins by one of these, a comma is part of an option
+        marked = [cell for cell in cells if mark in cell]
+        if len(marked) * 5 > len(cells) or _lists(cells, mark) > _lists(cells, ","):
+            return {cell: list(filter(None, map(str.strip, cell.split(mark)))) for cell in cells}
+    return _split_at_commas(cells)
+
+
+def _lists(cells: Mapping[str, int], mark: str) -> int:
+    """How many cells, cut at this mark, hold what is someone's whole answer."""
+    cut = (cell.split(mark) for cell in cells if mark in cell)
+    return sum(any(piece.strip() in cells for piece in pieces) for pieces in cut)
+
+
+def _split_at_commas(cells: Mapping[str, int]) -> dict[str, list[str]]:
+    parts = {cell: _COMMA.split(cell) for cell in cells}  # pieces, with the commas between them
+    after: dict[str, Counter[str]] = defaultdict(Counter)
+    before: dict[str, Counter[str]] = defaultdict(Counter)
+    for cell, count in cells.items():
+        for left, right in pairwise([_EDGE, *map(fold, parts[cell][::2]), _EDGE]):
+            after[left][right] += count
+            before[right][left] += count
+    # "Tea" and "Coffee" lead only to "no sugar"; "no sugar" and "with milk" follow only "Tea".
+    endings = {p for p in before if all(q and len(after[q]) == 1 for q in before[p])}
+    openings = {p for p in after if all(q and len(before[q]) == 1 for q in after[p])}
+
+    def continues(option: str, left: str, piece: str) -> bool:
+        right = fold(piece)
+        if right in endings or left in openings:
+            return True
+        usual = len(after[left]) == 1 or len(before[right]) == 1
+        return usual and after[left][right] > 1 and option[:1].isupper() and piece[:1].islower()
+
+    split = {}
+    for cell, (first, *rest) in parts.items():
+        options, left = [first], first
+        for comma, piece in zip(rest[::2], rest[1::2], strict=True):
+            if continues(options[-1], fold(left), piece):
+                options[-1] += comma + piece
+            else:
+                options.append(piece)
+            left = piece
+        split[cell] = list(filter(None, map(str.strip, options)))
+    return split
