@@ -10,7 +10,8 @@ from rank_reference import jaccard, kendall, random_list
 
 import tigermatch as tm
 from tigermatch.config import read_config
-from tigermatch.io import assembly, rank_lists
+from tigermatch.io import assembly
+from tigermatch.io.rankings import cohort as rank_lists
 from tigermatch.io.rankings.cells import place_in
 from tigermatch.io.tables.table import read_table
 
