@@ -32,13 +32,13 @@ from tigermatch.kernels.vectors import (
 
 WHOLE = 30_000  # a person's weight on a group; the rest of 16 bits is room for rounding up
 FULL = 65_535
-CHORDS = 4  # that stand in for a square root
+CHORDS = 4  # straight lines that approximate a square root from below
 SLACK = 4  # units that are added to a bound, for the rounding of the true one
 DEGREE = 6  # of the polynomial in the distance
 SIDE = 256  # people along each side of the square that is screened at one time
 
 
-# Sums lower confidence bounds and distances in 16 bits, for `bound_screen`.
+# Sums lower confidence bounds and distances in 16 bits.
 #
 # A bound is rounded up at every step. A distance may err either way, which envelopes allow for.
 
@@ -117,10 +117,8 @@ def judge(
     for s in range(groups.first_step[group], groups.first_step[group + 1]):
         q = groups.steps[s, 1]
         if not end and not is_wide(sheet, q):
-            first, end = (
-                q,
-                groups.steps[s, 2],
-            )  # for the last loop, which sums in registers
+            # This run is left for the last loop, which sums in registers.
+            first, end = q, groups.steps[s, 2]
             continue
         for m in range(len(tables)):
             table, lost = tables[m], sums[m]
@@ -161,7 +159,7 @@ def judge(
         store(sums, t * LANES, kept)
 
 
-# Applies an envelope to the sums of `bound_sums`, which gives a ceiling on each pair's score.
+# Applies an envelope to those sums, which gives a ceiling on each pair's score.
 
 
 class Envelope(NamedTuple):
@@ -245,7 +243,7 @@ def add_weighted(
             out[k] = fma(_float(total[k]), unit, slack)
 
 
-# The screen of the models that score by lower confidence bounds.
+# Screens a tile, one square at a time.
 
 
 class SquareBuffers(NamedTuple):
@@ -283,10 +281,10 @@ def survivors(
     buffers: SquareBuffers,
     out: Hits,
 ) -> int:
-    """List the pairs whose envelope reaches either person's bar, or `both`.
+    """List the pairs whose envelope reaches either person's threshold, or `both`.
 
-    Gives their number, or -1 as soon as they outgrow `out`. A helper around `judge` would have
-    its code optimised once more, which takes seconds.
+    Returns their number, or -1 as soon as they outgrow `out`. It calls `judge` directly, since
+    Numba would optimise that code again for a helper around it, which takes seconds.
     """
     n, bounds, alike = 0, buffers.sums[0], buffers.sums[1]
     for top in range(0, height, SIDE):

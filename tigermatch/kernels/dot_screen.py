@@ -1,8 +1,8 @@
-"""A safe screen for factors: both dot products in 16 bits, against what a bar demands of them.
+"""The screen for factors: both dot products in 16 bits, compared with the least that is needed.
 
 The logarithm of either link is concave, so the geometric mean of two chances, and with it the
-harmonic, is at most the link of their mean dot product. A bar thus sets a least sum of the two dot
-products, and a least value for each alone.
+harmonic, is at most the link of their mean dot product. A threshold on the score thus sets a least
+sum of the two dot products, and a least value for each alone.
 """
 
 from collections.abc import Callable

@@ -46,7 +46,7 @@ class Terms(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def above(self, thresholds: NDArray[np.float64]) -> "Terms":
-        """Those that exceed the bar of either person."""
+        """Those that exceed the threshold of either person."""
         near = np.flatnonzero(self.mu > thresholds.min())
         near = near[self.mu[near] > np.minimum(thresholds[self.a[near]], thresholds[self.b[near]])]
         return Terms(self.a[near], self.b[near], self.mu[near])
@@ -66,7 +66,7 @@ def _exp(x: float) -> float:
 
 @inline
 def _folded(line: NDArray[np.float64]) -> float:
-    """The sum of a line, which is used up. Halves add on vectors, as a running total cannot."""
+    """Sum a line, overwriting it. Adding its halves vectorises; a running total does not."""
     size = len(line)
     while size > 1:
         half = size // 2
@@ -78,7 +78,11 @@ def _folded(line: NDArray[np.float64]) -> float:
 
 
 class Dice(NamedTuple):
-    """Row i lists column j if its term reaches `faces[first[i] + j]` of the lower of their bars."""
+    """Random numbers, for sampling terms in proportion to their size.
+
+    The term of row i and column j is listed if it reaches `faces[first[i] + j]` times the lower of
+    the two thresholds.
+    """
 
     faces: NDArray[np.float64]
     first: NDArray[np.int64]
@@ -87,7 +91,7 @@ class Dice(NamedTuple):
 @hot
 def add_terms(
     scores: NDArray[np.floating],
-    floor: float,
+    min_score: float,
     scale: float,
     rows: Margin,
     cols: Margin,
@@ -96,10 +100,11 @@ def add_terms(
     marks: NDArray[np.uint8],
     out: Terms,
 ) -> int:
-    """Add exp(scale × score + both offsets) to both masses, for each score above `floor`.
+    """Add exp(scale × score + both offsets) to both masses, for each score above `min_score`.
 
-    Gives the number of terms that were due in `out`, which holds those that fit. One that was
-    drawn from under its bar stands there at the bar. `marks` are zeros, in whole vectors.
+    Returns how many terms were to be listed; `out` holds those that fit. A term that was sampled
+    from below its threshold is listed with the threshold as its value, which keeps sums unbiased.
+    `marks` is scratch: zeros, in whole vectors.
     """
     due, offsets, thresholds, masses = 0, cols.offset, cols.threshold, cols.mass
     for i in range(len(rows.offset)):
@@ -111,7 +116,7 @@ def add_terms(
         )
         for j in range(len(line)):
             term = _exp(fma(np.float64(row[j]), scale, own + offsets[j]))
-            line[j] = term if row[j] > floor else 0.0
+            line[j] = term if row[j] > min_score else 0.0
         for j in range(len(line)):
             masses[j] += line[j]
             marks[j] = (
@@ -134,14 +139,14 @@ def add_terms(
 
 @hot
 def add_moments(
-    scores: NDArray[np.float32], height: int, floor: float, out: NDArray[np.float64]
+    scores: NDArray[np.float32], height: int, min_score: float, out: NDArray[np.float64]
 ) -> None:
-    """[4, column]: the count, sum, sum of squares and greatest of the scores above `floor`."""
+    """[4, column]: the count, sum, sum of squares and greatest of the scores above `min_score`."""
     counts, sums, squares, greatest = out[0], out[1], out[2], out[3]
     for i in range(height):
         row = scores[i]
         for j in range(len(counts)):
-            counted = row[j] > floor
+            counted = row[j] > min_score
             score = np.float64(row[j]) if counted else 0.0
             counts[j] += counted
             sums[j] += score
@@ -152,13 +157,13 @@ def add_moments(
 @hot
 def to_log_terms(
     scores: NDArray[np.float32],
-    floor: float,
+    min_score: float,
     scale: float,
     down: NDArray[np.float64],
     across: NDArray[np.float64],
 ) -> None:
-    """Replace each score by the logarithm of its term, or by NaN if it is not above `floor`."""
+    """Replace each score above `min_score` by the logarithm of its term, and any other by NaN."""
     for i in range(len(down)):
         own, row = down[i], scores[i]
         for j in range(len(across)):
-            row[j] = row[j] * scale + (own + across[j]) if row[j] > floor else np.nan
+            row[j] = row[j] * scale + (own + across[j]) if row[j] > min_score else np.nan

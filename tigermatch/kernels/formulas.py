@@ -1,4 +1,4 @@
-"""Applies a model's per-pair formula to the moments of listed pairs. See also `block_scores`."""
+"""Applies a model's per-pair formula to the moments of listed pairs, or of a whole block."""
 
 from collections.abc import Iterator
 from functools import wraps

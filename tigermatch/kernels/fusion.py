@@ -31,7 +31,8 @@ class Fusion(NamedTuple):
     weight: NDArray[np.float32]
     logistic: bool
     kind: int  # a place in FUSIONS
-    mean_above: float = np.nan  # if set, a score above it gives way to the mean, any other to NaN
+    # If set, a pair that scores above it gets the mean of its two chances instead, and others NaN.
+    mean_above: float = np.nan
 
 
 def fused_block(
@@ -109,10 +110,10 @@ def fuse(
     else:
         for j in every:
             out[j] = _uninorm(p[j], q[j])
-    floor = np.float32(fusion.mean_above)
-    if not np.isnan(floor):
+    min_score = np.float32(fusion.mean_above)
+    if not np.isnan(min_score):
         for j in every:
-            out[j] = HALF * (p[j] + q[j]) if out[j] > floor else np.float32(np.nan)
+            out[j] = HALF * (p[j] + q[j]) if out[j] > min_score else np.float32(np.nan)
 
 
 @hot
@@ -167,7 +168,7 @@ def _pairs(
     fuse(fusion, lines[0], lines[1], lines[2], lines[3], out)
 
 
-# Dot products in one fixed order of summation, which a BLAS does not promise.
+# Dot products in one fixed order of summation, which a BLAS does not guarantee.
 #
 # Each is a chain of fused multiply-adds from the first factor to the last, in a block as in a list.
 # Whole numbers stand for two factors of 16 bits each, which go twice as fast.

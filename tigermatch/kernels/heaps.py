@@ -100,7 +100,7 @@ def offer(
     candidates: NDArray[np.int32],
     scores: NDArray[np.float32],
 ) -> None:
-    """Give each candidate to its row. The bar of a full row rises to its worst entry."""
+    """Offer each candidate to its row. A full row's threshold rises to its worst entry."""
     k = lists.score.shape[1]
     for n in range(len(rows)):
         row, new, score = rows[n], candidates[n], scores[n]

@@ -43,7 +43,7 @@ def inline(function: F) -> F:
     return cast(F, numba.njit(no_cpython_wrapper=True, **INLINED)(function))
 
 
-# Says, once, that a wait is for the compiler.
+# Tells the user, once, that the run is waiting for the compiler.
 
 
 class _Notice(event.Listener):

@@ -69,7 +69,7 @@ class Tables(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """People in whole vectors, ready to judge others and to be judged."""
+    """Look-up tables for some people, in vectors of 64, to score them in both directions."""
 
     people: NDArray[np.int32]
     picks: NDArray[np.uint32]  # [person, question]

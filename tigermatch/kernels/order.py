@@ -16,7 +16,7 @@ class Thresholds(NamedTuple):
 
     @classmethod
     def above(cls, scores: NDArray[np.floating]) -> "Thresholds":
-        """Bars that only a strictly greater score clears."""
+        """Thresholds that only a strictly greater score reaches."""
         least = np.nextafter(scores.astype(np.float32), np.float32(np.inf))
         return cls(least, np.zeros(len(scores), np.uint64))
 
@@ -48,7 +48,7 @@ def ties(keys_a: NDArray[np.uint64], keys_b: NDArray[np.uint64]) -> NDArray[np.u
 def clears(
     thresholds: Thresholds, k: int, score: float, key_a: np.uint64, key_b: np.uint64
 ) -> bool:
-    """Whether a pair reaches bar k. A pair with no score (NaN) never does."""
+    """Whether a pair reaches threshold k. A pair with no score (NaN) never does."""
     return score > thresholds.score[k] or (
         score == thresholds.score[k] and tie(key_a, key_b) >= thresholds.tie[k]
     )
@@ -95,7 +95,7 @@ def _keep(
 
 @hot
 def sift_pairs(hits: Hits, rows: Side, cols: Side, both: bool) -> int:
-    """Move to the front the hits that clear either person's bar, or `both`, and count them."""
+    """Move to the front the hits that reach either threshold, or `both`, and count them."""
     n = 0
     for k in range(len(hits.row)):
         n = _keep(rows, cols, both, hits.row[k], hits.col[k], hits.score[k], hits, n)

@@ -2,11 +2,11 @@
 
 Each person loses a share of their whole weight on each answer that they do not accept. Shares are
 rounded down, so what is kept never understates their satisfaction, and no pair that could reach
-its bar is dropped. In 8 bits the whole is 255 and one instruction serves 32 or 64 people; in
-16 bits it serves half as many, and tells close scores apart.
+its threshold is dropped. In 8 bits the whole is 255 and one instruction serves 32 or 64 people;
+in 16 bits it serves half as many, and tells close scores apart.
 
-Once bars are high, only small losses matter. A screen with a *zoom* counts them in finer units,
-and all losses from 1 / zoom of the whole upwards look alike to it.
+Once thresholds are high, only small losses matter. A screen with a *zoom* counts them in finer
+units, and all losses from 1 / zoom of the whole upwards look alike to it.
 """
 
 from typing import Any, NamedTuple
@@ -132,9 +132,10 @@ def add_alive(
     out: Hits,
     n: int,
 ) -> int:
-    """To `n` pairs add row i with the columns alive from j, if they share `least` answers.
+    """Append to the `n` pairs in `out` row i with column j + k, for each bit k set in `alive`.
 
-    Gives the new number, or -1 if they outgrow `out`.
+    Pairs with fewer than `least` questions answered by both are left out. Returns the new number
+    of pairs, or -1 if they outgrow `out`.
     """
     while alive:
         if n == len(out.row):
@@ -164,7 +165,7 @@ def survivors(
     scratch: NDArray[Any],
     out: Hits,
 ) -> int:
-    """List the pairs whose mean share kept, squared, reaches either person's bar, or `both`.
+    """List the pairs whose mean share kept, squared, reaches either threshold, or `both`.
 
     Gives their number, or -1 as soon as they outgrow `out`.
     """

@@ -2,8 +2,8 @@
 
 Each possible answer to each question is an *entry*, numbered through the whole questionnaire;
 a question's first entry is its blank. What a person makes of another's answer is one look-up,
-`grades[stance[i, q] + entry[j, q]]`, where a model has filled `grades` with one run of numbers
-for each distinct way in which people accept answers to the question.
+`grades[stance[i, q] + entry[j, q]]`. A *stance* is one distinct way in which people accept answers
+to a question, and a model fills `grades` with one run of numbers for each stance.
 
 A multi-select with many options is *wide*: it has too many possible answers for that. Its
 entries are single options, and an answer is graded by the best option in it.

@@ -40,6 +40,8 @@ class Pool:
         self.prune = prune if prune and prune.on else None
         self.scorer, self.rules, self.keys = scorer, tuple(rules), keys
         self.min_score = -np.inf if min_score is None else min_score
+        # `min_score` in the precision of the scores. An eligible pair scores strictly above it.
+        self.least_score = np.float32(self.min_score)
         self.screens = _screens(scorer, rules)
         self.cached: CachedTopK | None = None
         self._class_rules = []
