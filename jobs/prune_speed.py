@@ -20,7 +20,7 @@ from timing import apart, faiss_search, heading, one_hot, read, row, run, synthe
 
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import plan
-from tigermatch.sweep.cell_index import Visits, build_cell_index
+from tigermatch.sweep.cell_index import Probes, build_cell_index
 from tigermatch.sweep.driver import exact_candidates, fold_waves
 from tigermatch.sweep.pruning import Pilot, samples, shuffled
 from tigermatch.sweep.reducers import BestK
@@ -53,9 +53,9 @@ def pruned(cohort: Path, recall: float, *command: object) -> dict:
 
 
 def slices(folder: Path, full: dict) -> list[Point]:
-    """The exact sweep and the other targets, at the pace of blocks under the full run's bars.
+    """The exact sweep and the other targets, timed on blocks under the full run's thresholds.
 
-    No sweep has higher bars than its final ones, so this flatters the exact sweep a little.
+    No sweep has higher thresholds than its final ones, so this flatters the exact sweep a little.
     """
     cohort, executor = read(folder), Executor()
     pool = cohort.pool(cohort.config)
@@ -71,24 +71,24 @@ def slices(folder: Path, full: dict) -> list[Point]:
     with threadpool_limits(1, "blas"):
         cell_index = build_cell_index(executor, pool, people, None)
         pilot, check = (
-            Pilot.fly(executor, pool, cell_index, some, K, K) for some in samples(people)
+            Pilot.measure(executor, pool, cell_index, some, K, K) for some in samples(people)
         )
         least = {target: pilot.least_priority(target) for target in TARGETS}
-        visits = {target: Visits(cell_index, least[target]) for target in TARGETS}
-        anchor, threads = visits[full["prune"]["target"]], executor.scheduler.threads
+        probes = {target: Probes(cell_index, least[target]) for target in TARGETS}
+        anchor, threads = probes[full["prune"]["target"]], executor.scheduler.threads
         fullest = max(anchor.waves(executor), key=lambda wave: sum(block.pairs for block in wave))
-    visiting = pace(fullest)
+    probing = pace(fullest)
 
     every, first = len(people) * (len(people) - 1) / 2, people[:COLD_START]
     blocks = [block for wave in plan(pool, people, None, threads, None) for block in wave]
     cold = timed(exact_candidates, executor, pool, first, None, K)[0] * len(people) / len(first)
     warm = pace(blocks[-4 * threads :]) * every * (1 - len(first) / len(people))
     points = [Point("exact", "", 1, 1, full["wall"] - full["seconds"]["recommend"] + cold + warm)]
-    for target, planned in visits.items():
+    for target, planned in probes.items():
         if planned is not anchor:
             recall, more = np.mean(check.priority >= least[target]), planned.pairs - anchor.pairs
             share = full["prune"]["share_of_pairs"] + more / every
-            seconds = full["wall"] + more * visiting
+            seconds = full["wall"] + more * probing
             points.append(Point("--prune", f"recall {target}", recall, share, seconds))
     return points
 

@@ -1,4 +1,4 @@
-"""Floors and batches change how the stable matching is found, never which it is."""
+"""Cutoffs and batches change how the stable matching is found, never which it is."""
 
 import numpy as np
 import pytest
@@ -10,11 +10,11 @@ from tigermatch.runtime.executor import Executor
 
 @pytest.mark.parametrize("most", [1, 3])
 @pytest.mark.parametrize("shape", ["typical", "alike", "popular"])
-def test_floors_give_the_pairs_from_the_best_down(tmp_path, monkeypatch, shape, most):
-    monkeypatch.setattr(greedy, "_FEWEST_FOR_A_FLOOR", 20)
+def test_cutoffs_give_the_pairs_from_the_best_down(tmp_path, monkeypatch, shape, most):
+    monkeypatch.setattr(greedy, "_FEWEST_FOR_A_CUTOFF", 20)
     monkeypatch.setattr(greedy, "_FEWEST_SCANNED", 8)
-    floors, above = [], greedy.candidates_above
-    monkeypatch.setattr(greedy, "candidates_above", lambda *a: floors.append(a[-1]) or above(*a))
+    cutoffs, above = [], greedy.candidates_above
+    monkeypatch.setattr(greedy, "candidates_above", lambda *a: cutoffs.append(a[-1]) or above(*a))
     cohort = read_synthetic(synthetic_rows(400, shape), tmp_path, rule=[SEEKS])
     room = np.random.default_rng(0).integers(1, most + 1, 400, dtype=np.int32)
     pairs = greedy.stable_matching(Executor(), cohort.pool(cohort.config), room).pairs
@@ -23,5 +23,5 @@ def test_floors_give_the_pairs_from_the_best_down(tmp_path, monkeypatch, shape, 
         if room[a] and room[b]:
             room[[a, b]] -= 1
             due.add(frozenset((a, b)))
-    assert floors
+    assert cutoffs
     assert set(map(frozenset, pairs.tolist())) == due

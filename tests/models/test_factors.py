@@ -263,7 +263,7 @@ def test_an_explanation_leads_to_the_score(fusion):
 @pytest.mark.parametrize("link", ["logistic", "linear"])
 @pytest.mark.parametrize("fusion", ["product", "harmonic", "geometric"])
 @pytest.mark.parametrize("stretch", [0.3, 1, 40])
-def test_the_screen_keeps_every_pair_that_reaches_a_bar(fusion, link, stretch):
+def test_the_screen_keeps_every_pair_that_reaches_a_threshold(fusion, link, stretch):
     factors = market(91, 533, 33)
     scorer = Factored(
         replace(factors, taste=factors.taste * stretch), FactorSettings(fusion=fusion, link=link)
@@ -281,10 +281,10 @@ def test_the_screen_keeps_every_pair_that_reaches_a_bar(fusion, link, stretch):
         (scores >= thresholds[0][:, None], scores >= thresholds[1]),
     )
     for both, wanted in ((True, np.all(reached, axis=0)), (False, np.any(reached, axis=0))):
-        hits, kept = Hits.room(scores.size + 512), np.zeros(scores.shape, bool)
+        hits, survived = Hits.room(scores.size + 512), np.zeros(scores.shape, bool)
         count = screen.survivors(*sides, *panels, both, hits)
-        kept[hits.row[:count], hits.col[:count]] = True
-        assert kept.sum() == count
-        assert kept[wanted].all()
+        survived[hits.row[:count], hits.col[:count]] = True
+        assert survived.sum() == count
+        assert survived[wanted].all()
     assert screen.survivors(*sides, *panels, False, Hits.room(600)) == -1
     assert count < 0.15 * scores.size or (link, stretch) != ("logistic", 1)

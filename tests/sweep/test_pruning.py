@@ -15,7 +15,7 @@ from tigermatch.matching.audit import count_blocking_pairs
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Threads
 from tigermatch.sweep import forecast
-from tigermatch.sweep.cell_index import _visitors, build_cell_index
+from tigermatch.sweep.cell_index import _queries, build_cell_index
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pruning import likely_candidates, pruned_candidates, shuffled
 from tigermatch.synth.likes import LikesRecipe
@@ -80,8 +80,8 @@ def test_a_priority_is_the_same_however_it_is_computed(tmp_path):
     for cell, priority in enumerate(cell_index.priority(rows).T):
         for row in np.flatnonzero(np.isfinite(priority))[:5]:
             band = priority[row], np.nextafter(priority[row], np.inf)
-            (visitors,) = _visitors(rows[row : row + 1], np.array([cell]), band, cell_index)
-            assert list(visitors) == [cell_index.rows[row]]
+            (queries,) = _queries(rows[row : row + 1], np.array([cell]), band, cell_index)
+            assert list(queries) == [cell_index.rows[row]]
 
 
 def test_nobody_misses_those_whom_all_want(tmp_path):

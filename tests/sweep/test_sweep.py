@@ -24,7 +24,8 @@ from tigermatch.matching import audit, greedy
 from tigermatch.models import bounded
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Threads
-from tigermatch.sweep.driver import best_candidates
+from tigermatch.sweep.driver import best_candidates, exact_candidates
+from tigermatch.sweep.tiles import scan_rows
 
 SHAPES = ["typical", "independent", "alike", "popular"]
 
@@ -174,3 +175,28 @@ def test_a_real_survey_equals_brute_force_through_the_screens(public_data, cli, 
     matching = tm.match(cohort, model="baseline")
     assert pairs_of(matching.pairs) == greedy_pairs(cohort, model="baseline")
     assert matching.stable and len(matching.pairs) > 490
+
+
+@pytest.mark.parametrize("width", [7, 64, 500])
+def test_a_row_scan_holds_the_score_of_each_allowed_pair(tmp_path, width):
+    cohort = read_synthetic(synthetic_rows(150), tmp_path, rule=[SEEKS])
+    pool = cohort.pool(cohort.config)
+    rows, cols = pool.everyone()[5::11], pool.everyone()[::-1].copy()
+    a, b = rows.repeat(len(cols)), np.tile(cols, len(rows))
+    expected = np.where(pool.allows(a, b) & (a != b), pool.scorer.pairs(a, b), np.nan)
+    assert 0 < np.isnan(expected).mean() < 1
+    np.testing.assert_array_equal(scan_rows(pool, rows, cols, width).ravel(), expected)
+    assert scan_rows(pool, rows, cols[:0], width).shape == (len(rows), 0)
+
+
+def test_starting_thresholds_only_cut_lists_short(tmp_path):
+    cohort = read_synthetic(synthetic_rows(150), tmp_path)
+    pool = cohort.pool(cohort.config)
+    rows, cutoffs = pool.everyone()[::-2].copy(), np.linspace(0, 90, 75, dtype=np.float32)
+    start = Thresholds.above(cutoffs)
+    row, candidate, score = exact_candidates(Executor(), pool, rows, pool.everyone(), 5).entries()
+    above = score > cutoffs[row]
+    assert 0 < above.mean() < 1
+    cut = exact_candidates(Executor(), pool, rows, pool.everyone(), 5, start=start)
+    np.testing.assert_array_equal(cut.entries(), [row[above], candidate[above], score[above]])
+    np.testing.assert_array_equal(start.score, Thresholds.above(cutoffs).score)

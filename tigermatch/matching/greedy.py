@@ -22,26 +22,25 @@ from tigermatch.kernels.vectors import LANES
 from tigermatch.matching.edges import Edges, greedy_pairs
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.runtime.executor import Executor
-from tigermatch.sweep.driver import best_candidates, exact_candidates, sweep
+from tigermatch.sweep.driver import best_candidates, exact_candidates
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.pruning import pruned_candidates
 from tigermatch.sweep.recall import NO_PRUNING, PruningReport, stay_exact
-from tigermatch.sweep.reducers import BestK
 from tigermatch.sweep.tiles import TILE
 
 LIST_LENGTH = 24
 _FEWEST_SCANNED = 256  # people who get new lists at one time
 _PAIRS_A_PASS = 12  # getting a person ready to be screened costs as much as listing this many
-_FEWEST_FOR_A_FLOOR = 2048  # free people
-_SAMPLED_DEPTH, _FLOORED_LENGTH = 2, 12  # for each of a person's places
+_FEWEST_FOR_A_CUTOFF = 2048  # free people
+_SAMPLED_DEPTH, _LENGTH_WITH_CUTOFF = 2, 12  # for each of a person's places
 _RECALL_DEPTH = 10  # the target of pruning is for this many of each list, which settle most pairs
 _STALLED = 1 / 8  # of the free places: a pruned sweep that fills fewer is the last
-_NOBODY, _RUN_OUT = -1, -2  # in place of a candidate: there is none, and the list does not say
+_NOBODY, _RUN_OUT = -1, -2  # in place of a candidate: none exists, or the list ended too soon
 _SPARE_ENTRIES = 1 << 19
-_JUDGES, _FEWEST_JUDGED = 128, 4096
-_PEERS = 192
-_CROWDED = 1 / 16  # of all pairs: a floor with more above it is too low for a screen
-_SHORT, _LEFT_OVER = 0.2, 0.3  # the shares that the two floors leave below them
+_SAMPLED_ROWS, _FEWEST_SAMPLED_COLS = 128, 4096  # for `usual_cutoff`
+_SMALL_SAMPLE = 192  # people who are all scored with one another, to choose or check a cutoff
+_CROWDED = 1 / 16  # of all pairs: a cutoff with more above it is too low for a screen
+_SHORT, _LEFT_OVER = 0.2, 0.3  # the shares below `usual_cutoff` and below `cutoff_among`
 
 
 class StableMatching(NamedTuple):
@@ -86,7 +85,7 @@ class _GreedySearch:
             elif allowance >= len(run_out):
                 self._renew(run_out, free, self.k)
             else:
-                self._renew_most_wanted(allowance, blocker, floored=made > 0)
+                self._renew_most_wanted(allowance, blocker, with_cutoff=made > 0)
 
     def _settle(self) -> tuple[int, int]:
         free, new = self.free, np.empty((len(self.queues.candidates) // 2, 2), np.int32)
@@ -103,39 +102,44 @@ class _GreedySearch:
             self._take(lists, lists.length < k)
         else:
             self.pool = self.pool.exact()
-            self._renew(free, None, *self._length_and_floor())
+            self._renew(free, None, *self._length_and_cutoff())
 
-    def _length_and_floor(self) -> tuple[int, float | None]:
-        """For everyone's lists. A floor spares work only where there is a screen."""
+    def _length_and_cutoff(self) -> tuple[int, float | None]:
+        """For renewing all lists. A cutoff spares work only where the model has a screen."""
         executor, pool, viable = (
             self.executor,
             self._unmet(),
             self.free[self.pool.viable[self.free]],
         )
-        if len(viable) < _FEWEST_FOR_A_FLOOR or pool.cached or not pool.screens:
+        if len(viable) < _FEWEST_FOR_A_CUTOFF or pool.cached or not pool.screens:
             return self.k, None
         places = max(1, int(np.median(self.room[viable])))
-        k = min(_FLOORED_LENGTH * places, self.k)
-        floor = usual_floor(executor, pool, viable, min(_SAMPLED_DEPTH * places, k))
-        return self.k if floor is None else k, floor
+        k = min(_LENGTH_WITH_CUTOFF * places, self.k)
+        cutoff = usual_cutoff(executor, pool, viable, min(_SAMPLED_DEPTH * places, k))
+        return self.k if cutoff is None else k, cutoff
 
-    def _renew_most_wanted(self, most: int, blocker: int, floored: bool) -> None:
-        """With lists long enough to hold one another. With the `blocker`, O(N) scans suffice.
+    def _renew_most_wanted(self, most: int, blocker: int, with_cutoff: bool) -> None:
+        """Renew the lists of the `most` people who score highest on the lists of others.
 
-        One list that runs out stops all who wait for its owner, so short ones are renewed too.
-        After a round that settled nobody there is no floor, since it may have been in the way.
+        The new lists are long enough for these people to find one another on them. The `blocker`
+        from `settle` is always among them, which keeps the rows scanned in all to O(N). One list
+        that runs out stops all who wait for its owner, so nearly empty ones are renewed too.
+        After a round that settled nobody there is no cutoff, since it may have been in the way.
         """
         left, offer = np.zeros_like(self.room), np.full(len(self.room), -np.inf, np.float32)
-        take_stock(self.queues, self.room, left, offer)
+        survey_lists(self.queues, self.room, left, offer)
         offer[blocker], k = np.inf, max(self.k, self._batch() ** 2 // most)
         rows = self.free[(left[self.free] <= k // 4) & ~self.queues.complete[self.free]]
-        rows = rows[np.lexsort((-self._appeal[rows], -offer[rows]))[:most]]
-        cols = self.free[np.argsort(-self._appeal[self.free])]
-        floor = floor_among(self._unmet(), rows, self.room) if floored else None
-        self._renew(rows, cols, k, floor)
+        rows = rows[np.lexsort((-self._popularity[rows], -offer[rows]))[:most]]
+        cols = self.free[np.argsort(-self._popularity[self.free])]
+        cutoff = cutoff_among(self._unmet(), rows, self.room) if with_cutoff else None
+        self._renew(rows, cols, k, cutoff)
 
     def _batch(self) -> int:
-        """A batch costs a pass over the free, and the square of its size in pairs listed."""
+        """How many lists to renew at a time, to balance the two costs of a batch.
+
+        Those are one pass over the free people, and list entries in the square of its size.
+        """
         return max(_FEWEST_SCANNED, math.isqrt(_PAIRS_A_PASS * len(self.free)))
 
     def _renew(
@@ -143,14 +147,14 @@ class _GreedySearch:
         rows: NDArray[np.int32],
         cols: NDArray[np.int32] | None,
         k: int,
-        floor: float | None = None,
+        cutoff: float | None = None,
     ) -> None:
         executor, pool = self.executor, self._unmet()
-        if floor is None:
+        if cutoff is None:
             lists = best_candidates(executor, pool, rows, cols, k, 2 * k * (k > self.k))
             self._take(lists, lists.length < k)
         else:
-            self._take(candidates_above(executor, pool, rows, cols, k, floor), ~pool.viable[rows])
+            self._take(candidates_above(executor, pool, rows, cols, k, cutoff), ~pool.viable[rows])
 
     def _take(self, lists: TopK, complete: NDArray[np.bool_]) -> None:
         self.queues = renewed(self.queues, lists, self.free, self.k)
@@ -158,19 +162,19 @@ class _GreedySearch:
         self.listed[lists.owner] |= lists.length > 0
 
     def _unmet(self) -> Pool:
-        """The pool without the pairs that are made, of which both people still have room."""
+        """The pool less the pairs already made, so that two with room are not paired twice."""
         pool, made = self.pool, self.pairs[(self.room[self.pairs] > 0).all(axis=1)]
         return pool.with_rules([*pool.rules, Exclusions(made)]) if len(made) else pool
 
     @cached_property
-    def _appeal(self) -> NDArray[np.float64]:
+    def _popularity(self) -> NDArray[np.float64]:
         """Each person's total score with a few others: a guess at who will be taken first."""
         pool, people = self.pool, self.free
-        judges, appeal = pool.shuffled(people)[:LANES], np.zeros(len(pool))
+        sample, popularity = pool.shuffled(people)[:LANES], np.zeros(len(pool))
         for part in np.array_split(people, -(-len(people) // TILE)):
-            scores = pool.scorer.block(judges, part)[: len(judges), : len(part)]
-            appeal[part] = np.nansum(scores, axis=0)
-        return appeal
+            scores = pool.scorer.block(sample, part)[: len(sample), : len(part)]
+            popularity[part] = np.nansum(scores, axis=0)
+        return popularity
 
 
 # Best-K lists as queues, and the pairs that they settle.
@@ -194,10 +198,10 @@ class Queues(NamedTuple):
 
 
 @hot
-def take_stock(
+def survey_lists(
     queues: Queues, room: NDArray[np.int32], left: NDArray[np.int32], offer: NDArray[np.float32]
 ) -> None:
-    """Count the free who are `left` on each list, and find each one's best score on any."""
+    """Fill in how many free people are `left` on each list, and each one's best `offer` on any."""
     for person in range(len(room)):
         for entry in range(queues.start[person], queues.end[person] * (room[person] > 0)):
             other = queues.candidates[entry]
@@ -207,7 +211,7 @@ def take_stock(
 
 
 def renewed(queues: Queues, lists: TopK, free: NDArray[np.int32], k: int) -> Queues:
-    """The queues of the free alone, with new `lists`. If old ones hold too much, they keep `k`."""
+    """The queues of the free people, with new `lists`. Old ones are cut to `k` if too large."""
     queues.end[lists.owner] = queues.start[lists.owner]
     lengths = queues.end[free] - queues.start[free]
     keep = k if lengths.sum() > 4 * k * len(free) + _SPARE_ENTRIES else len(queues.end)
@@ -265,7 +269,8 @@ def settle(
     """Follow best-free-candidate links and pair those who point at each other.
 
     The pairs along a chain only get better, so it never returns to an earlier person. It is stuck
-    when it reaches a list that has run out. Gives the number of pairs and the first such list.
+    when it reaches a list that has run out. Returns the number of pairs, and the *blocker*: the
+    owner of the first such list.
     """
     made, blocker = 0, _NOBODY
     for first in free:
@@ -296,29 +301,30 @@ def settle(
     return made, blocker
 
 
-# Lists that stop at a floor, which are much quicker to make.
+# Lists that stop at a cutoff, which are much quicker to make.
 #
-# A screen works only under high bars. Plain lists start from none, and those of people who suit
-# nobody never rise far. A floor gives everyone a high bar from the first tile. What lies above it
-# is still the start of each person's list, so a floor changes the speed and never a matching.
+# A screen works only under high thresholds. Plain lists start from none, and the thresholds of
+# people who suit nobody never rise far. A cutoff is one score that serves as everyone's threshold
+# from the first tile. What lies above it is still the start of each person's list, so a cutoff
+# changes the speed and never a matching.
 
 
-def usual_floor(
+def usual_cutoff(
     executor: Executor, pool: Pool, people: NDArray[np.int32], depth: int
 ) -> float | None:
-    """A score that most of these people reach with `depth` of a sample of the others, if any."""
+    """A score that most of these people exceed with `depth` others in a sample; None if none is."""
     people = pool.shuffled(people)
-    judged = people[-max(_FEWEST_JUDGED, len(people) // 4) :]
-    lists = exact_candidates(executor, pool, people[:_JUDGES], judged, depth)
+    cols = people[-max(_FEWEST_SAMPLED_COLS, len(people) // 4) :]
+    lists = exact_candidates(executor, pool, people[:_SAMPLED_ROWS], cols, depth)
     return _just_below(np.where(lists.length == depth, lists.score[:, -1], -np.inf), _SHORT)
 
 
-def floor_among(pool: Pool, people: NDArray[np.int32], room: NDArray[np.int32]) -> float | None:
-    """About the least score that these few would take, if they had only one another."""
-    people = pool.shuffled(people)[:_PEERS]
+def cutoff_among(pool: Pool, people: NDArray[np.int32], room: NDArray[np.int32]) -> float | None:
+    """A score that most pairs would exceed if these few people were matched among themselves."""
+    people = pool.shuffled(people)[:_SMALL_SAMPLE]
     row, col = np.triu_indices(len(people), 1)
     scores = pool.scorer.block(people, people)[row, col]
-    edges = Edges(people[row], people[col], scores.astype(float)).of(scores > pool.min_score)
+    edges = Edges(people[row], people[col], scores.astype(float)).of(scores > pool.least_score)
     edges = edges.of(pool.allows(edges.a, edges.b))
     taken = edges.weight[greedy_pairs(edges, room, pool.keys)]
     return _just_below(taken.astype(np.float32), _LEFT_OVER)
@@ -335,21 +341,19 @@ def candidates_above(
     rows: NDArray[np.int32],
     cols: NDArray[np.int32] | None,
     k: int,
-    floor: float,
+    cutoff: float,
 ) -> TopK:
-    """As `best_candidates`, of those who score above the `floor`."""
-    floored = pool.with_scorer(pool.scorer, floor)
-    if cols is None and _share_above(floored, rows) > _CROWDED:  # then bars must rise as usual
-        return exact_candidates(executor, floored, rows, None, k)
-
-    def swept() -> TopK:
-        reducer = BestK(floored, rows, k)
-        sweep(executor, pool, rows, cols, reducer)
-        return reducer.lists()
-
-    return executor.checkpoint(swept) if cols is None else swept()
+    """As `best_candidates`, of those who score above the `cutoff`."""
+    cut = pool.with_scorer(pool.scorer, cutoff)
+    if cols is None and _share_above(cut, rows) > _CROWDED:
+        # The cutoff is too low to start from, so the sweep must begin with small tiles as usual.
+        return exact_candidates(executor, cut, rows, None, k)
+    start = cut.lowest_thresholds(len(rows))
+    return exact_candidates(executor, pool, rows, cols, k, start=start, checkpoint=cols is None)
 
 
 def _share_above(pool: Pool, people: NDArray[np.int32]) -> float:
-    some = pool.shuffled(people)[:_PEERS]
-    return float(np.mean(pool.scorer.block(some, some)[: len(some), : len(some)] > pool.min_score))
+    some = pool.shuffled(people)[:_SMALL_SAMPLE]
+    return float(
+        np.mean(pool.scorer.block(some, some)[: len(some), : len(some)] > pool.least_score)
+    )

@@ -1,6 +1,7 @@
 """Preference lists from the scores of a pool: complete ones, or those of chosen pairs.
 
-With a `tau`, a candidate's merit is the score of the first member of their tier.
+A list is ordered by *merit*. That is the score or, with a `tau`, the score of the first member of
+the candidate's tier, so that a tier counts as a tie.
 """
 
 from functools import partial
@@ -16,7 +17,7 @@ from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.scorer import Scorer
 from tigermatch.sweep.tiers import tiers
-from tigermatch.sweep.tiles import allowed_scores
+from tigermatch.sweep.tiles import scan_rows
 
 _BYTES_A_LISTING = 16  # while lists are being linked
 _PAIRS_SAMPLED = 10_000
@@ -26,7 +27,7 @@ _Rows = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float32]]  # leng
 
 
 def complete_lists(executor: Executor, pool: Pool, tau: float | None) -> Preferences:
-    """Everyone's eligible candidates, by what the pool's rows make of its columns."""
+    """Everyone's eligible candidates, ordered by the pool's score with the owner as the row."""
     people = pool.everyone()
     parts = np.array_split(people, 1 + len(people) // _ROWS_A_TASK)
     executor.pairs_swept += len(people) ** 2
@@ -64,6 +65,7 @@ def tier_heads(pool: Pool, lists: TopK, tau: float) -> NDArray[np.float32]:
 
 
 def _tie_tiers(pool: Pool, rows: NDArray[np.int32], found: _Rows, tau: float, depth: int) -> None:
+    """In the first `depth` places of each list, set the merit to that of the tier's head."""
     lengths, other, merit = found
     if not pool.scorer.has_radius:  # its tiers are its equal scores
         return
@@ -78,16 +80,13 @@ def _tie_tiers(pool: Pool, rows: NDArray[np.int32], found: _Rows, tau: float, de
 
 
 def _sorted_rows(rows: NDArray[np.int32], tau: float | None, pool: Pool) -> _Rows:
-    cols, least = pool.everyone()[pool.viable], pool.lowest_thresholds(1).score
-    if not len(cols) or (scores := allowed_scores(pool, rows, cols)) is None:
-        return np.zeros(len(rows), np.int64), cols[:0], np.empty(0, np.float32)
-    others, merits = [], []
-    for person, line in zip(rows, scores[:, : len(cols)], strict=False):
-        places = np.flatnonzero((line >= least) & pool.viable[person])
+    cols, others, merits = pool.everyone()[pool.viable], [], []
+    for person, line in zip(rows, scan_rows(pool, rows, cols, width=len(pool)), strict=True):
+        places = np.flatnonzero((line > pool.least_score) & pool.viable[person])
         places = places[np.argsort(-line[places])]
         others.append(cols[places])
         merits.append(line[places])
     found = np.array([*map(len, others)]), np.concatenate(others), np.concatenate(merits)
-    if tau is not None:
-        _tie_tiers(pool, rows, found, tau, max(1, found[0].max()))
+    if tau is not None and len(found[1]):
+        _tie_tiers(pool, rows, found, tau, found[0].max())
     return found

@@ -25,8 +25,8 @@ from tigermatch.sweep.scorer import Screen
 
 _MARGIN = 0.01  # of a score: far above its rounding, so the screen drops nothing that could tie
 _ZOOMS = (8, 4, 2)
-_WASTE = 1e-3  # the share of pairs that a zoom may let through for people whose bars are low
-_LIGHT = 0.01  # of the whole weight
+_WASTE = 1e-3  # the share of pairs that a zoom may let through because of low thresholds
+_LIGHT = 0.01  # the share of the whole weight that a zoomed screen may leave out
 
 # The paper's ablation presets, by name.
 VARIANTS = {
@@ -101,9 +101,11 @@ class Baseline(TableScorer):
 
 
 class BaselineScreen:
-    """Satisfaction is at most 1 less the share of a person's whole weight that is lost.
+    """Lays out the baseline's tables for `kernels.screen`, which explains the zoom.
 
-    Blanks only lower it from there, since they shrink the weight of which the loss is a share.
+    Satisfaction is at most 1 less the share of a person's whole weight that is lost. Blanks only
+    lower it from there, since they shrink the weight of which the loss is a share.
+
     Under a zoom the arithmetic mean bounds the geometric, so that losses simply add up. Each
     blank can then count as a loss too: the least by which it raises the pair's penalty.
     """
@@ -163,21 +165,21 @@ class BaselineScreen:
         )
 
     def allowance(self, side: Side) -> NDArray[np.float64]:
-        """The greatest mean share lost that could clear each bar."""
+        """The greatest mean share lost that could reach each threshold."""
         penalties = self._penalties[self._answered[side.people]]
         return np.where(
             side.thresholds.score > 0, 1 - (side.thresholds.score + penalties - _MARGIN) / 100, 1
         )
 
     def _thresholds(self, side: Side) -> NDArray[Any]:
-        """The square of the least mean kept that could clear each bar."""
+        """The square of the least mean kept that could reach each threshold."""
         kept = (1 - self.zoom * self.allowance(side)).clip(0, 2) * self._whole
         squares = np.ceil(kept**2).clip(int(self.zoom == 1), np.iinfo(self._square).max)
         return padded(squares.astype(self._square))
 
 
 class _Zooming:
-    """The 8-bit screen with the greatest zoom that a tile's bars allow."""
+    """The 8-bit screen with the greatest zoom that a tile's thresholds allow."""
 
     def __init__(self, baseline: Baseline, vetoes: bool) -> None:
         self._plain = BaselineScreen(baseline, vetoes, 8)
@@ -206,7 +208,10 @@ class _Zooming:
 
 
 def _light_and_wide(sheet: Sheet, weights: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """A wide question costs a screen as much as a dozen others, and it is safe to leave out."""
+    """The wide questions of little weight, which a screen can safely leave out.
+
+    Each would cost it as much as a dozen other questions.
+    """
     shares = weights.sum(axis=1) / weights.sum()
     light = wide_questions(sheet) & (shares <= _LIGHT)
     return light & (np.cumsum(shares * light) <= _LIGHT)

@@ -32,7 +32,7 @@ from tigermatch.sweep.scorer import Screen
 
 _FEWEST_PEOPLE = 2000  # with fewer, a screen would not repay its compilation
 _MOST_ENTRIES = 2048  # with more, the panels of a block would take too much memory
-_MARGIN = 1e-4  # of a bar: far above the rounding of a score
+_MARGIN = 1e-4  # of a threshold: far above the rounding of a score
 _AT_A_TIME = 256  # people whose tables are worked out together, within the cache
 # The chords of √v between these roots: their slopes, then their heights at 0 but for the first.
 _ROOTS = np.array([0, 0.36, 0.52, 0.72, 1])
@@ -60,6 +60,7 @@ class BoundedScorer(TableScorer):
         self._refused = ~passes(answers) if fits and hasattr(formula, "envelope") else None
 
     def of_means(self) -> Self:
+        """The same model on mean acceptabilities, in place of their lower bounds."""
         return self.changed(bound=NO_BOUND)
 
     def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
@@ -87,9 +88,8 @@ class BoundScreen:
         for group, first, end in tables.steps:
             self._group_of[first:end] = np.where(tables.weights[first:end].any(axis=1), group, -1)
         self._members = self._group_of == np.arange(tables.groups)[:, None]
-        self._question_of = np.arange(len(self._group_of)).repeat(
-            np.diff(sheet.first_entry)
-        )  # [entry]
+        widths = np.diff(sheet.first_entry)
+        self._question_of = np.arange(len(widths)).repeat(widths)  # [entry]
         self._wide = np.flatnonzero(wide_questions(sheet)).tolist()
         steps = plan_steps(sheet, self._group_of, 2 * self._moments)
         first_step = steps[:, 0].searchsorted(np.arange(tables.groups + 1))
@@ -138,7 +138,7 @@ class BoundScreen:
         return survivors(self._groups, self._envelope, *sides, *shape, both, buffers, out)
 
     def _thresholds(self, side: Side) -> NDArray[np.uint32]:
-        """As the bits of a float, a little lowered. Every pair reaches a bar of 0 or less."""
+        """A little lowered, as the bits of a float. Every pair reaches one of 0 or less."""
         thresholds = side.thresholds.score
         if self._envelope.clip:  # its ceilings are odds, and the scores their logs
             thresholds = np.exp(thresholds.clip(max=80))

@@ -1,4 +1,4 @@
-"""Soft acceptability and its confidence bounds, on which every model but the baseline stands."""
+"""Soft acceptability and its confidence bounds, for all questionnaire models but the baseline."""
 
 import math
 from collections.abc import Iterator

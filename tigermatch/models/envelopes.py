@@ -22,7 +22,7 @@ class Term(NamedTuple):
 
     weight: float
     power: float
-    highest: Callable[..., NDArray[np.float64]]  # (near, far, *constants): the curve's, between
+    highest: Callable[..., NDArray[np.float64]]  # (near, far, *constants): its peak in that range
     constants: tuple[float, ...]
 
 
@@ -64,7 +64,11 @@ def _quadratic(power: float) -> NDArray[np.float64]:
 
 @lru_cache(256)  # a worker asks again for every block
 def _polynomial(highest: Any, constants: tuple[float, ...], error: float) -> tuple[float, ...]:
-    """The likenesses between which a curve matters, their map to ±1, and its falling powers."""
+    """A polynomial in the likeness (1 less the distance) that never falls below a curve.
+
+    Returns the range of likenesses in which the curve matters, the scale and shift that map that
+    range to ±1, and the coefficients from the highest power down.
+    """
 
     def between(least: Any, most: Any) -> NDArray[np.float64]:
         return highest(1 - most / WHOLE - error, 1 - least / WHOLE + error, *constants)

@@ -22,6 +22,7 @@ from tigermatch.settings import Settings
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.scored import NeedsSweep, ScoredPool
 from tigermatch.sweep.scorer import Scorer, Screen
+from tigermatch.sweep.tiles import scan_rows
 
 FusionName = Literal[
     "product", "harmonic", "arithmetic", "geometric", "weighted", "uninorm", "inverse-rank"
@@ -91,8 +92,8 @@ class Factored(Scorer, NeedsSweep):
 
 # The inverse rank product (Mine, Kakuta and Ono, 2013), with no N × M matrix.
 #
-# One sweep leaves each person's chances at certain ranks: every one of the first, and then one in
-# each step of 2%. The rank of any other chance is looked up among those.
+# One scan stores each person's chances at certain ranks, the *marks*: each of the first ranks, and
+# then ranks 2% apart. The rank of any other chance is interpolated between those.
 
 
 class RankProduct(Scorer):
@@ -131,7 +132,7 @@ class RankProduct(Scorer):
 
 
 def marked_ranks(people: int, exact: int) -> NDArray[np.int32]:
-    """The last is past anyone's last candidate."""
+    """The ranks at which chances are stored. The last is past anyone's last candidate."""
     marks = list(range(1, min(exact + 1, people) + 1))
     while marks[-1] < people:
         marks.append(marks[-1] + max(1, int(_STEP * marks[-1])))
@@ -162,10 +163,12 @@ def with_rank_product(executor: Executor, pool: Pool, exact: int) -> ScoredPool:
 def _chances_at(
     marks: NDArray[np.int32], people: NDArray[np.int32], pool: Pool
 ) -> tuple[NDArray[np.float32], int]:
-    """[person, mark], and the most candidates that any of these people has."""
+    """The chances as [person, mark], and the most candidates that any of these people has."""
     at, most = np.full((len(people), len(marks)), _NOBODY), 0
-    one_way, viable = pool.scorer.directional(), pool.everyone()[pool.viable]
+    viable = pool.everyone()[pool.viable]
+    # The rules that go by class choose the columns below, so the scan needs only the others.
     rules = [rule for rule in pool.rules if rule.classes() is None]
+    one_way = Pool(pool.scorer.directional(), rules, pool.keys, None)
     for kind in np.unique(pool.classes[people]):
         members = np.flatnonzero(pool.classes[people] == kind)
         others = viable[pool.classes_meet(people[members[:1]], viable)[0]]
@@ -173,10 +176,7 @@ def _chances_at(
             continue
         pieces = min(len(members), 1 + len(members) * len(others) // _PAIRS_AT_A_TIME)
         for rows in np.array_split(members, pieces):
-            chances = one_way.block(people[rows], others)
-            chances[np.intersect1d(people[rows], others, True, return_indices=True)[1:]] = np.nan
-            for rule in rules:
-                rule.strike(people[rows], others, chances)
+            chances = scan_rows(one_way, people[rows], others, width=len(others))
             chances[struck := np.isnan(chances)] = _NOBODY
             chances.sort(axis=1)
             reached = marks[marks <= len(others)]

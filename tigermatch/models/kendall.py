@@ -70,7 +70,7 @@ class Kendall(Scorer):
 
 
 class _BitScreen(NamedTuple):
-    """A bar allows only so many differing bits, which are counted with no score worked out."""
+    """Turns each threshold into a greatest number of differing bits, and only counts bits."""
 
     coded: _Coded
     bits: int

@@ -19,7 +19,7 @@ from tigermatch.sweep.pool import CachedTopK, Pool
 from tigermatch.sweep.scored import ScoredPool
 from tigermatch.sweep.scorer import Scorer, Screen
 from tigermatch.sweep.tiers import ENTRIES_AT_A_TIME, tier_apart, tiers
-from tigermatch.sweep.tiles import TILE, allowed_scores
+from tigermatch.sweep.tiles import TILE, scan_rows
 
 # Top tiers lengthen with the cohort: at 100,000 synthetic people, 256 entries hold those of 97%.
 _SHORTEST, _LONGEST, _PEOPLE_AN_ENTRY = 96, 256, 384
@@ -34,14 +34,17 @@ def with_mutual_boost(
 ) -> ScoredPool:
     """The pool in which a pair in each other's `top` tiers scores `factor` times as much.
 
-    Someone's top tiers are the start of their list, so one bar a person says who is in them.
+    Someone's top tiers are the start of their list, so one threshold says who is in them.
     """
     everyone, thresholds = pool.everyone(), pool.lowest_thresholds(len(pool))
 
     def set_thresholds(found: CachedTopK) -> NDArray[np.int32]:
-        """Gives the people whose top tiers may go on past the end of their list."""
+        """Set those that the lists decide. Return the people who need a longer list."""
         lists = found.lists
-        tasks = (partial(_inside, lists.of(part), tau, top) for part in _parts(len(lists.owner)))
+        tasks = (
+            partial(_entries_in_top_tiers, lists.of(part), tau, top)
+            for part in _parts(len(lists.owner))
+        )
         inside = np.concatenate([*executor.in_order(pool, tasks)])
         closed = np.flatnonzero(inside < lists.length)
         owner, last = lists.owner[closed], inside[closed] - 1
@@ -68,7 +71,7 @@ def with_mutual_boost(
         )
     boosted = pool.with_scorer(Boosted(pool, thresholds, factor), pool.min_score)
     return ScoredPool(
-        boosted.with_cached(_known(executor, boosted, first, thresholds, factor)), pruning
+        boosted.with_cached(_cached_lists(executor, boosted, first, thresholds, factor)), pruning
     )
 
 
@@ -83,19 +86,17 @@ def _scanned_thresholds(
     if len(people) * len(pool) >= _LONG_SCAN:
         note(f"{len(people):,} people have very long top tiers. `mutual_boost = 1` is quicker.")
     size = min(max(4 * ENTRIES_AT_A_TIME // len(pool) // LANES, 1) * LANES, TILE)
-    tasks = (partial(_scan, people[at : at + size], tau, top) for at in range(0, len(people), size))
+    tasks = (
+        partial(_thresholds_from_scan, people[at : at + size], tau, top)
+        for at in range(0, len(people), size)
+    )
     return Thresholds(*map(np.concatenate, zip(*executor.in_order(pool, tasks), strict=True)))
 
 
-def _scan(rows: NDArray[np.int32], tau: float, top: int, pool: Any) -> Thresholds:
-    viable = np.flatnonzero(pool.viable).astype(np.int32)
-    scores, means = np.full((2, len(rows), len(viable)), np.nan, np.float32)
-    for at in range(0, len(viable), TILE):
-        cols = viable[at : at + TILE]
-        if (tile := allowed_scores(pool, rows, cols)) is not None:
-            real = slice(len(rows)), slice(len(cols))
-            scores[:, at : at + TILE] = tile[real]
-            means[:, at : at + TILE] = pool.scorer.of_means().block(rows, cols)[real]
+def _thresholds_from_scan(rows: NDArray[np.int32], tau: float, top: int, pool: Any) -> Thresholds:
+    viable = pool.everyone()[pool.viable]
+    scores = scan_rows(pool, rows, viable)
+    means = scan_rows(Pool(pool.scorer.of_means(), [], pool.keys, None), rows, viable)
     thresholds = pool.lowest_thresholds(len(rows))
     _raise_thresholds(scores, means, pool.keys[rows], pool.keys[viable], tau, top, thresholds)
     return thresholds
@@ -111,7 +112,11 @@ def _raise_thresholds(
     top: int,
     thresholds: Thresholds,
 ) -> None:
-    """To just above the head of tier `top` + 1. A head is the best of those apart from the last."""
+    """Raise each row's threshold to just above the head of tier `top` + 1.
+
+    A tier's head is its best member: the best candidate too far below the previous head to share
+    that tier. A pair's radius is its mean less its score.
+    """
     for row in range(len(scores)):
         head, head_radius = np.float32(np.inf), ZERO
         for tier in range(top + 1):
@@ -129,7 +134,7 @@ def _raise_thresholds(
                 thresholds.score[row], thresholds.tie[row] = best, best_tie + np.uint64(1)
 
 
-def _known(
+def _cached_lists(
     executor: Executor, boosted: Pool, first: CachedTopK, thresholds: Thresholds, factor: float
 ) -> CachedTopK:
     """The start of each list under the boost, which spares the next sweep.
@@ -146,14 +151,14 @@ def _known(
     return CachedTopK(known, complete & (known.length == lists.length))
 
 
-def _inside(lists: TopK, tau: float, top: int, pool: Pool) -> NDArray[np.int64]:
+def _entries_in_top_tiers(lists: TopK, tau: float, top: int, pool: Pool) -> NDArray[np.int64]:
     """How many entries of each list are in its `top` tiers."""
     tier = tiers(pool, lists, tau, top)
     return ((tier > 0) & (tier <= top)).sum(axis=1)
 
 
 def _boosted_start(lists: TopK, unseen: NDArray[np.float32], pool: Any) -> TopK:
-    """The start of these lists under the boost, as far as it is above what is `unseen`."""
+    """These lists under the boost, cut at `unseen`: the most that anyone off a list can score."""
     rows, candidates, scores = lists.entries()
     scores = pool.scorer.boost(lists.owner[rows], candidates, scores)
     lists = lists._replace(candidate=lists.candidate.copy(), score=lists.score.copy())
@@ -168,7 +173,7 @@ def _boosted_start(lists: TopK, unseen: NDArray[np.float32], pool: Any) -> TopK:
 
 
 class Boosted(Scorer):
-    """An allowed pair that clears both people's `thresholds` scores `factor` times as much."""
+    """An allowed pair that reaches both people's `thresholds` scores `factor` times as much."""
 
     has_radius = True
 
@@ -219,7 +224,7 @@ class Boosted(Scorer):
     def screens(self, vetoes: bool) -> list[Screen]:
         thresholds = self._everyone.thresholds.score
         return [
-            _Lowered(screen, thresholds, self.factor)
+            _BoostedScreen(screen, thresholds, self.factor)
             for screen in self._pool.scorer.screens(vetoes)
         ]
 
@@ -228,8 +233,8 @@ class Boosted(Scorer):
         return Boosted(self._pool.among(people), thresholds, float(self.factor))
 
 
-class _Lowered:
-    """The model's screen, under bars that allow for the boost where it can apply."""
+class _BoostedScreen:
+    """The model's screen, under thresholds that allow for the boost where it can apply."""
 
     def __init__(
         self, screen: Screen, boosted_from: NDArray[np.float32], factor: np.float32

@@ -87,7 +87,7 @@ def tables_of(
     moments: int,
     groups: NDArray[np.int64] | None = None,
 ) -> Tables:
-    """From a [stance, option] array of grades a question. By default all are one group."""
+    """From each question's grades, as [stance, option]. By default there is one group."""
     groups = np.zeros(len(weights), np.int64) if groups is None else groups
     flat = answers.by_entry(values.astype(np.float32) for values in grades)
     return Tables.of(answers.sheet, flat, weights, groups, moments)
@@ -106,7 +106,7 @@ def overlap_of(answers: Answers, weights: NDArray[np.float32], weighting: Weight
     return Overlap(pack(answered).T.copy(), pack(weighed & answered).T.copy(), least)
 
 
-# Settings that hold for every domain of a model, with what differs in some.
+# A model's settings for all domains, with overrides for some.
 
 
 class PerDomain(Settings):

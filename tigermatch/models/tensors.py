@@ -1,4 +1,4 @@
-"""The per-domain features of pairs on which the kernel models stand (Alam, 4.4.1)."""
+"""The per-domain features of pairs that the kernel models are built from (Alam, 4.4.1)."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -28,7 +28,7 @@ class Trained(Settings):
     domains: tuple[str, ...]
     modes: dict[str, str] = Field(default_factory=dict)
     fit: dict[str, bool | int | float] = Field(default_factory=dict)
-    seal: str | None = None  # of the key of the fingerprints
+    seal: str | None = None  # identifies the key that the fingerprints were made with
     roster: str | None = None  # a hash of all the ids of the training export
     fingerprints: tuple[str, ...] = ()  # of the partners, so that `evaluate` knows them again
 

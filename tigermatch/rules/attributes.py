@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tigermatch.data.people import Column, People
 from tigermatch.settings import Settings
+from tigermatch.sweep.pool import joint_classes
 from tigermatch.sweep.rule import Rule
 from tigermatch.text.cells import fold, whole_number
 from tigermatch.text.genders import genders
@@ -33,7 +34,7 @@ class RuleSettings(Settings):
     def bind(self, people: People) -> Rule: ...
 
     def column(self, people: People, name: str) -> Column:
-        """With a blank for each cell that is skipped, or that withholds the answer."""
+        """The column, with a blank for each cell that is skipped, or that withholds the answer."""
         column, skipped = people.attributes[name], set(map(fold, self.skip))
         blanks = withheld(column.cells)
         cells = ["" if cell in blanks or fold(cell) in skipped else cell for cell in column.cells]
@@ -49,7 +50,7 @@ class OneAttribute(RuleSettings):
 
 
 class AttributeRule(Rule):
-    """A rule that knows its classes and its barred people from the start."""
+    """A rule on columns of the export. It is given its `classes` and `barred` ready made."""
 
     def __init__(
         self, settings: RuleSettings, classes: NDArray[np.integer] | None, barred: Barred
@@ -70,7 +71,7 @@ class AttributeRule(Rule):
 
 
 def withheld(answers: Collection[str]) -> set[str]:
-    """Those such as "Prefer not to say". Among codes such as EU and APAC, NA is one too."""
+    """Answers such as "Prefer not to say". Beside codes such as EU and APAC, NA is a real one."""
     found = {text for text in answers if text[:1].isalpha() and is_word("withheld", text)}
     codes = filter(_CODE.fullmatch, set(answers) - found) if "NA" in found else ()
     if any(not (genders(fold(c)) or is_word("yes", c) or is_word("no", c)) for c in codes):
@@ -99,8 +100,7 @@ def few_classes(values: NDArray[Any]) -> NDArray[np.integer] | None:
     """A number for each distinct row of [person, value], unless there are too many to help."""
     classes = np.zeros(len(values), np.int64)
     for part in values.T:
-        distinct, codes = np.unique(part, return_inverse=True)
-        found, classes = np.unique(classes * len(distinct) + codes, return_inverse=True)
-        if len(found) > _FEW_CLASSES:
+        classes = joint_classes(classes, np.unique(part, return_inverse=True)[1])
+        if classes.max(initial=0) >= _FEW_CLASSES:
             return None
     return classes

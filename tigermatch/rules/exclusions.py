@@ -13,7 +13,7 @@ class PairSet:
 
     def __init__(self, a: NDArray[np.integer], b: NDArray[np.integer]) -> None:
         codes = np.sort(a.astype(np.int64) << 32 | b)
-        codes = codes[(codes >= 0) & (np.diff(codes, prepend=-1) > 0)]  # -1 is an outsider
+        codes = codes[(codes >= 0) & (np.diff(codes, prepend=-1) > 0)]  # -1 is an unknown id
         self._others = codes.astype(np.int32)
         self._starts = np.append(0, np.bincount(codes >> 32).cumsum())
 
@@ -43,7 +43,10 @@ class Exclusions(Rule):
     source = ""
 
     def __init__(self, pairs: NDArray[np.int32], source: str = "") -> None:
-        """Not even a forced pair overrides the pairs of a `source`, such as the exclusion file."""
+        """`source` names where the pairs are from, such as the exclusion file.
+
+        Pairs that have a source stay excluded even if the user forces them.
+        """
         self.source = source
         if source:
             self.reason = f"{source} rules out every candidate"

@@ -66,12 +66,12 @@ class SidesSettings(OneAttribute):
         column = self.column(people, self.attribute)
         numbers = {value_key(name): k for k, name in enumerate(self.sides, 1)}
         side = column.values(lambda cell: numbers.get(value_key(cell), 0), np.int32)
-        strangers = [cell for cell in column.cells if cell and value_key(cell) not in numbers]
+        unknown_sides = [cell for cell in column.cells if cell and value_key(cell) not in numbers]
         for name, k in zip(self.sides, (1, 2), strict=True):
-            if strangers and k not in side:
+            if unknown_sides and k not in side:
                 raise InputError(
                     f"{column.source}, column {quoted(column.name)}: nobody is on the side "
-                    f"{quoted(name)}. Mend `sides`: the column holds {listed(strangers, 4)}."
+                    f"{quoted(name)}. Mend `sides`: the column holds {listed(unknown_sides, 4)}."
                 )
         barred = blank(column) | {f"{column.name} names neither side": side == 0}
         return Groups(self, side, False, barred)

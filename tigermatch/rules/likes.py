@@ -33,7 +33,11 @@ class Passed(Exclusions):
 
 
 class Answered(Exclusions):
-    """A pair that liked each other has met. A like with no answer leaves only its sender's list."""
+    """Excludes pairs who liked each other.
+
+    After a like with no answer, the receiver leaves the sender's recommendations, but the sender
+    stays on the receiver's.
+    """
 
     reason = "they have answered every candidate who is left"
 

@@ -28,7 +28,7 @@ class Absent(Rule):
 
 
 class NoConsent(Absent):
-    """Those who did not consent to take part. No other reason goes before this one."""
+    """Those who did not consent to take part. This reason is reported before any other."""
 
     why = "did not consent to take part"
 
@@ -37,7 +37,7 @@ class NoConsent(Absent):
 
 
 class Involving(Rule):
-    """Every pair holds one of the chosen."""
+    """Allows only the pairs that include at least one of the `chosen` people."""
 
     reason = "this step is for others"
 

@@ -17,11 +17,11 @@ Sets = NDArray[np.uint64]  # [row, word], as `kernels.bits.pack` makes them
 _AT_A_TIME = 4096  # people
 
 
-# Whom vetoes refuse, for many against many: a set of 64 people is one word.
+# Checks the vetoes of many people against many others at once, on sets of 64 people to a word.
 
 
 class Refusals(NamedTuple):
-    """The sets are of places among the judged."""
+    """Whom the holders' vetoes refuse, as bit sets of positions among the people judged."""
 
     holder: NDArray[np.intp]  # [veto]: a place among the holders
     question: NDArray[np.intp]  # [veto]
@@ -96,7 +96,7 @@ def sizes(sets: Sets) -> NDArray[np.int32]:
     return np.bitwise_count(sets).sum(axis=1, dtype=np.int32)
 
 
-# Mandatory answers as vetoes.
+# The rule itself.
 
 
 def passes(answers: Answers) -> NDArray[np.bool_]:

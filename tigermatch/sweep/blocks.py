@@ -1,4 +1,4 @@
-"""Cuts a sweep into blocks, one to a task, and orders them so that bars rise early."""
+"""Cuts a sweep into blocks, one to a task, and orders them so that thresholds rise early."""
 
 import itertools
 import math
@@ -22,7 +22,7 @@ class Block(NamedTuple):
     number: tuple[int, int]
     rows: NDArray[np.int32]
     cols: NDArray[np.int32] | None  # none for the pairs among the rows
-    cost: int = 1  # of one of its pairs, roughly, for the time left
+    cost: int = 1  # the relative cost of one of its pairs, to estimate the time left
 
     @property
     def across(self) -> NDArray[np.int32]:
@@ -35,7 +35,7 @@ class Block(NamedTuple):
 
 
 def windowed(pool: Pool, block: Block) -> tuple[Pool, Block]:
-    """On a worker that maps the pool from files: the block's people alone, numbered afresh."""
+    """If the pool is mapped from files, a copy with only the block's people, renumbered from 0."""
     if mapping_of(pool.keys) is None:
         return pool, block
     both = block.rows if block.cols is None else np.append(block.rows, block.cols)
@@ -51,10 +51,10 @@ def plan(
     threads: int,
     side: int | None,
 ) -> list[list[Block]]:
-    """Waves of blocks. A wave starts from the bars that the earlier ones left.
+    """Waves of blocks that run together. Each starts from the thresholds that earlier ones left.
 
-    Each wave about doubles the number of people whom anyone has met, so a bar is never far
-    from where it would stand had all earlier blocks been seen.
+    Each wave about doubles the number of people whom anyone has met, so a threshold is never
+    far from where it would stand had all earlier blocks been seen.
     """
     parts = 4 * threads
     if cols is None:
@@ -87,7 +87,7 @@ def fixed_plan(
     threads: int,
     side: int | None,
 ) -> list[list[Block]]:
-    """As `plan` where there are no bars: the same blocks in the same order for any `threads`."""
+    """As `plan`, for a `TileReducer`: the same blocks in the same order for any `threads`."""
     longest = max(len(rows), 0 if cols is None else len(cols))
     side = side or min(_side(longest, _FIXED_PARTS), _FIXED_LARGEST)
     blocks = [block for wave in plan(pool, rows, cols, 1, side) for block in wave]
@@ -96,7 +96,7 @@ def fixed_plan(
 
 
 def pairs_to_sweep(pool: Pool, rows: NDArray[np.int32], cols: NDArray[np.int32] | None) -> int:
-    """Those of an exact sweep, which skips the classes that cannot meet."""
+    """The number of pairs in an exact sweep, which skips the classes that cannot meet."""
     return sum(block.pairs for wave in plan(pool, rows, cols, 1, None) for block in wave)
 
 

@@ -1,4 +1,9 @@
-"""Who should visit which cell: the promise of a visit is the log of its good pairs per pair."""
+"""The index of a pruned sweep, which says who should be scored with whom.
+
+As in an inverted-file (IVF) index, the candidates are clustered into *cells*. A *probe* scores one
+person, the query, with everyone in a cell. Its *priority* is the log of the expected share of those
+pairs that are among someone's best. A person's *place* is their position in `landmarks.Space`.
+"""
 
 import itertools
 import math
@@ -15,7 +20,7 @@ from tigermatch.kernels.vectors import LANES
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import LARGEST, TASKS_A_THREAD, Block
 from tigermatch.sweep.driver import exact_candidates
-from tigermatch.sweep.landmarks import STEP, Lens, Matrix, People, Space, fit_space
+from tigermatch.sweep.landmarks import STEP, Matrix, People, Projection, Space, fit_space
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.tiles import TILE
 
@@ -26,20 +31,20 @@ _PRIOR_PEOPLE = 8  # a cell counts as if it also held so many who are ordinarily
 
 Positions = NDArray[np.integer]
 _MOST_STRATA, _MOST_CLASSES = 256, 2048
-_NARROW = 0.01, 0.6  # a rule makes strata if it leaves this share of people that share or less
+_NARROW = 0.01, 0.6  # a rule makes strata if it leaves 1% of people at most 60% of the others
 _TRAINING_A_CELL = 64
 _PLACED_A_TASK = 1 << 16
-_BANDS = (0.1, 0.35, 1)  # of the visits; each band starts from the bars that the last one left
-_HOME_COST, _FIRST_BAND_COST = 12, 4  # under low bars the screens spare few pairs
-_VISITS_A_PERSON = 4  # that the driver holds at one time
-_VISITORS_A_TASK = 1 << 17
+_BANDS = (0.1, 0.35, 1)  # of the probes; each band starts from the last one's thresholds
+_HOME_COST, _FIRST_BAND_COST = 12, 4  # under low thresholds the screens spare few pairs
+_PROBES_A_PERSON = 4  # that the driver holds at one time
+_QUERIES_A_TASK = 1 << 17
 
 
 class CellIndex(NamedTuple):
     """Rows and columns go by their positions in `rows` and `cols`, which are in random order.
 
-    Among one set of people, a row's home is their own cell, and of two cells only one sends
-    visitors to the other, so that no pair is scored twice. Otherwise a home is a stratum.
+    Among one set of people, a row's home is their own cell, and of two cells only one probes the
+    other, so that no pair is scored twice. Otherwise a row's home is their stratum (see `Strata`).
     """
 
     rows: People
@@ -50,7 +55,7 @@ class CellIndex(NamedTuple):
     sizes: NDArray[np.int64]  # [cell]
     closed: NDArray[np.bool_]  # [cell]: whether its people cannot meet one another
     slopes: NDArray[np.float32]  # [cell, axis]
-    bias: NDArray[np.float32]  # [home, cell]; −∞ where there are no visits
+    bias: NDArray[np.float32]  # [home, cell]; −∞ where there are no probes
     level: NDArray[np.float32]  # [row]
 
     def priority(self, rows: Positions) -> Matrix:
@@ -59,7 +64,7 @@ class CellIndex(NamedTuple):
         return linear + self.bias[self.home[rows]] - self.level[rows, None]
 
     def priority_of_pairs(self, rows: Positions, cols: Positions) -> Matrix:
-        """That of the visit which would score each pair; +∞ within a cell."""
+        """That of the probe which would score each pair; +∞ within a cell."""
         there = self._towards(rows, self.cell[cols])
         if self.cols is not None:
             return there
@@ -72,7 +77,7 @@ class CellIndex(NamedTuple):
 
 
 def sample_size(people: People) -> int:
-    """The first so many people are those whom the atlas was fitted to."""
+    """How many of these people, from the first, the cell index is fitted to."""
     return min(len(people) // _SAMPLED, _LARGEST_SAMPLE)
 
 
@@ -105,12 +110,12 @@ def build_cell_index(
     listed, sampled = (np.bincount(cell[c], minlength=len(sizes)) for c in (b, slice(len(across))))
     sought = (listed * len(across) / len(b) + _PRIOR_PEOPLE) / (sampled + _PRIOR_PEOPLE)
     meet = strata.meet[:, stratum]
-    # Those whom the rules leave few to choose from gain more from each pair, so they visit more.
+    # Those whom the rules leave few to choose from gain more from each pair, so they probe more.
     density = meet * sought / np.maximum(meet @ (sizes * sought), 1)[:, None]
     if cols is None:
         home, density = cell, density[stratum] + density[stratum].T
         rank = np.argsort(np.argsort(base, kind="stable"))
-        density *= rank[:, None] > rank  # a visitor's place tells most about a cell far out
+        density *= rank[:, None] > rank  # a query's place tells most about a remote cell
     else:
         home = strata.of[rows].astype(np.int32)
     with np.errstate(divide="ignore"):
@@ -126,13 +131,15 @@ def _parts(size: int) -> list[slice]:
     return [slice(start, start + _PEOPLE_A_TASK) for start in range(0, size, _PEOPLE_A_TASK)]
 
 
-def _placed(executor: Executor, pool: Pool, lens: Lens, people: People) -> NDArray[np.int8]:
-    tasks = (partial(_places, lens, people[part]) for part in _parts(len(people)))
+def _placed(
+    executor: Executor, pool: Pool, projection: Projection, people: People
+) -> NDArray[np.int8]:
+    tasks = (partial(_places, projection, people[part]) for part in _parts(len(people)))
     return np.vstack([*executor.in_order(pool, tasks)])
 
 
-def _places(lens: Lens, people: People, pool: Pool) -> NDArray[np.int8]:
-    return lens.places(pool.scorer, people)
+def _places(projection: Projection, people: People, pool: Pool) -> NDArray[np.int8]:
+    return projection.places(pool.scorer, people)
 
 
 def _likelihoods(
@@ -153,7 +160,7 @@ def _likelihoods(
 def _summable(slopes: Matrix) -> NDArray[np.float32]:
     """Rounded so that their products with a place add up exactly, in any order.
 
-    BLAS rounds by the shape of a product. A visit at the edge of two bands would then be made in
+    BLAS rounds by the shape of a product. A probe at the edge of two bands would then be made in
     both, and put a candidate on a list twice.
     """
     largest_sum = np.iinfo(np.int8).max * abs(slopes).sum(axis=1, keepdims=True)
@@ -164,7 +171,7 @@ def _summable(slopes: Matrix) -> NDArray[np.float32]:
 def _levels(
     part: slice, slopes: Matrix, prior: Matrix, places: NDArray[np.int8]
 ) -> NDArray[np.float32]:
-    """The log of each row's likelihood over all cells, so that all have the same to spend."""
+    """The log of each row's likelihood over all cells, which normalises their priorities."""
     levels = []
     for some in np.split(places[part], range(TILE // 8, len(places[part]), TILE // 8)):
         logs = some.astype(np.float32) @ slopes.T + prior
@@ -201,7 +208,7 @@ def strata_of(pool: Pool, rows: People, cols: People) -> Strata:
 
 
 def _narrowing(pool: Pool, some: People, others: People) -> Pool:
-    """The pool under those rules alone, less the finest if their classes are too many."""
+    """The pool under only the rules that narrow choice, less the finest if classes abound."""
     a, b, (rare, left) = some.repeat(len(others)), np.tile(others, len(some)), _NARROW
     rules = [
         rule
@@ -213,7 +220,7 @@ def _narrowing(pool: Pool, some: People, others: People) -> Pool:
 
 
 def cell_size(people: int) -> int:
-    """Smaller cells spare more pairs, but each visit to a cell has a cost of its own."""
+    """Smaller cells spare more pairs, but each probe to a cell has a cost of its own."""
     return round(np.clip(2 * TILE, 2 * math.sqrt(people), 4 * math.sqrt(people)))
 
 
@@ -246,7 +253,7 @@ _Shared = tuple[NDArray[np.int8], NDArray[np.float32]]
 
 def _centres(people: NDArray[np.intp], count: int, shared: _Shared) -> NDArray[np.float32]:
     places, importance = shared
-    with _faiss_alone() as faiss:
+    with _single_threaded_faiss() as faiss:
         means = faiss.Kmeans(len(importance), count, niter=12, seed=1, min_points_per_centroid=1)
         means.train(places[people] * importance)
     return np.asarray(means.centroids)
@@ -256,13 +263,13 @@ def _nearest(
     people: NDArray[np.intp], centres: NDArray[np.float32], first: int, shared: _Shared
 ) -> NDArray[np.int64]:
     places, importance = shared
-    with _faiss_alone() as faiss:
+    with _single_threaded_faiss() as faiss:
         return first + faiss.knn(places[people] * importance, centres, 1)[1][:, 0]
 
 
 @contextmanager
-def _faiss_alone() -> Iterator[ModuleType]:
-    """On one thread, and then as before: the caller may use faiss too."""
+def _single_threaded_faiss() -> Iterator[ModuleType]:
+    """faiss on one thread. Its setting is then restored, since the caller may use faiss too."""
     import faiss
 
     threads = faiss.omp_get_max_threads()
@@ -273,11 +280,11 @@ def _faiss_alone() -> Iterator[ModuleType]:
         faiss.omp_set_num_threads(threads)
 
 
-# The blocks of a pruned sweep: each cell with its visitors, the most promising first.
+# The blocks of a pruned sweep: each cell with its queries, the highest priorities first.
 
 
-class Visits:
-    """Those whose promise reaches `least`. Their numbers are estimates, from a sample of rows."""
+class Probes:
+    """The probes whose priority reaches `least`. `pairs` and `cost` are estimated from a sample."""
 
     def __init__(self, cell_index: CellIndex, least: float) -> None:
         self._cell_index, self._least = cell_index, least
@@ -294,7 +301,7 @@ class Visits:
             self.pairs, self.cost = self.pairs + at_home, self.cost + _HOME_COST * at_home
 
     def waves(self, executor: Executor) -> Iterator[list[Block]]:
-        """Short ones, since the driver holds the bars and the results of a whole wave."""
+        """Short waves, since the driver holds the thresholds and the results of a whole wave."""
         most = TASKS_A_THREAD * executor.scheduler.threads
         for blocks in self._blocks(executor):
             yield from (blocks[start : start + most] for start in range(0, len(blocks), most))
@@ -309,27 +316,27 @@ class Visits:
                 for c in np.flatnonzero(~cell_index.closed).tolist()
             ]
         by_home = np.argsort(cell_index.home, kind="stable").astype(np.int32)
-        parts = np.array_split(by_home, math.ceil(len(by_home) / _VISITORS_A_TASK))
+        parts = np.array_split(by_home, math.ceil(len(by_home) / _QUERIES_A_TASK))
         for band, cells in self._batches():
-            tasks = (partial(_visitors, part, cells, band) for part in parts)
+            tasks = (partial(_queries, part, cells, band) for part in parts)
             found = zip(*executor.in_order(cell_index, tasks), strict=True)
             cost = _FIRST_BAND_COST if band[1] == np.inf else 1
             yield [
-                Block((c, start), visitors[start : start + LARGEST], members[c], cost)
-                for c, visitors in zip(cells.tolist(), map(np.concatenate, found), strict=True)
-                for start in range(0, len(visitors), LARGEST)
+                Block((c, start), queries[start : start + LARGEST], members[c], cost)
+                for c, queries in zip(cells.tolist(), map(np.concatenate, found), strict=True)
+                for start in range(0, len(queries), LARGEST)
             ]
 
     def _batches(self) -> Iterator[tuple[tuple[float, float], NDArray[np.intp]]]:
-        """A band of promise, and as many cells as have few enough visits in it."""
+        """A band of priority, and as many cells as have few enough probes in it."""
         if not len(self._priority):
             return
         edges = np.quantile(self._priority, 1 - np.array(_BANDS[:-1])).tolist()
         cells = np.arange(len(self._cell_index.sizes))
         for high, low in itertools.pairwise([np.inf, *edges, self._least]):
             inside = (low <= self._priority) & (self._priority < high)
-            visits = np.bincount(self._cell[inside], minlength=len(cells)).cumsum() * self._scale
-            batch = visits // (_VISITS_A_PERSON * len(self._cell_index.rows))
+            probes = np.bincount(self._cell[inside], minlength=len(cells)).cumsum() * self._scale
+            batch = probes // (_PROBES_A_PERSON * len(self._cell_index.rows))
             for some in np.split(cells, 1 + np.flatnonzero(np.diff(batch))):
                 yield (low, high), some
 
@@ -339,13 +346,13 @@ def _grouped(values: NDArray[np.int32], groups: Positions, count: int) -> list[N
     return np.split(values[order], np.bincount(groups, minlength=count).cumsum()[:-1])
 
 
-def _visitors(
+def _queries(
     rows: NDArray[np.int32],
     cells: NDArray[np.intp],
     band: tuple[float, float],
     cell_index: CellIndex,
 ) -> list[NDArray[np.int32]]:
-    """For each of `cells`, those of `rows` whose promise is in the band. Rows come home by home."""
+    """For each of `cells`, the `rows` whose priority is in the band. They come sorted by home."""
     people, hosts = [rows[:0]], [cells[:0]]
     cuts = np.union1d(1 + np.flatnonzero(np.diff(cell_index.home[rows])), range(0, len(rows), TILE))
     for some in np.split(rows, cuts[1:]):

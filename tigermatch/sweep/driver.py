@@ -1,4 +1,4 @@
-"""`sweep`, and the reductions that users ask for directly."""
+"""Runs a sweep: sends its blocks to the executor and merges their results into a reducer."""
 
 import itertools
 from collections.abc import Callable, Iterable
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import TopK
+from tigermatch.kernels.order import Thresholds
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Inline, Key
 from tigermatch.sweep.blocks import Block, fixed_plan, plan
@@ -17,7 +18,7 @@ from tigermatch.sweep.reducers import BestK, Reducer, TileReducer
 from tigermatch.sweep.tiles import TILE, fold_block, fold_whole
 
 _INLINE_PAIRS = 2_000_000  # up to here a scheduler costs more than it saves
-_SHOWN_PAIRS = 200_000_000  # from here a sweep is long enough for a progress bar
+_LONG_PAIRS = 200_000_000  # from here a sweep gets a progress bar and a checkpoint
 
 
 def sweep(
@@ -27,7 +28,7 @@ def sweep(
     cols: NDArray[np.int32] | None,
     reducer: Reducer | TileReducer,
 ) -> None:
-    """Fold into `reducer`, for each of `rows`, the eligible pairs with `cols` that clear its bars.
+    """Fold into `reducer` the eligible pairs of `rows` with `cols` that reach its thresholds.
 
     With no `cols` the pairs are those among the rows, and each is scored once for both people.
     """
@@ -45,10 +46,13 @@ def fold_waves(
     reducer: Reducer | TileReducer,
     mutual: bool,
 ) -> None:
-    """Fold blocks of about `total` cost, for their rows and if `mutual` for their columns too."""
+    """Run the waves of blocks in turn. With `mutual`, a pair counts for its column too.
+
+    `total` is about the sum of the blocks' pairs times their `cost`.
+    """
     blocks, held = dict[Key, Block](), dict[Key, Any]()
     scheduler = Inline() if total <= _INLINE_PAIRS and not executor.block else executor.scheduler
-    with executor.progress_bar(total, long=total >= _SHOWN_PAIRS) as advance:
+    with executor.progress_bar(total, long=total >= _LONG_PAIRS) as advance:
 
         def finished(key: Any, result: Any) -> None:
             block = blocks[key]
@@ -111,18 +115,25 @@ def exact_candidates(
     cols: NDArray[np.int32] | None,
     k: int,
     likely: int = 0,
+    *,
+    start: Thresholds | None = None,
+    checkpoint: bool = True,
 ) -> TopK:
-    """As `best_candidates`, from a new sweep whatever the pool has cached."""
+    """As `best_candidates`, from a new sweep whatever the pool has cached.
+
+    `start` has a threshold for each row, and candidates below it are left out. With `checkpoint`,
+    the lists of a long sweep are saved for a resumed run.
+    """
 
     def swept() -> TopK:
-        reducer = BestK(pool, rows, k)
+        reducer = BestK(pool, rows, k, start)
         for part in np.split(cols, [likely]) if cols is not None and likely else [cols]:
             sweep(executor, pool, rows, part, reducer)
         return reducer.lists()
 
-    # Keeping a step means a fingerprint of the whole pool, which a short one does not repay.
-    long = len(rows) * len(rows if cols is None else cols) >= _SHOWN_PAIRS
-    return executor.checkpoint(swept) if long else swept()
+    # A checkpoint needs a fingerprint of the whole pool, which a short sweep does not repay.
+    long = len(rows) * len(rows if cols is None else cols) >= _LONG_PAIRS
+    return executor.checkpoint(swept) if checkpoint and long else swept()
 
 
 def all_scores(executor: Executor, pool: Pool) -> NDArray[np.float64]:

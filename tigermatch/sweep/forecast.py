@@ -1,4 +1,4 @@
-"""How long an exact sweep will take, from the time of one tile under realistic bars."""
+"""How long an exact sweep will take, from the time of one tile under realistic thresholds."""
 
 import time
 from datetime import timedelta

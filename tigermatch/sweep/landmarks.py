@@ -14,7 +14,7 @@ from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.scorer import Scorer
 from tigermatch.sweep.tiles import TILE
 
-STEP = np.float32(1 / 20)  # a place is kept in 8 bits, in steps of this many standard deviations
+STEP = np.float32(1 / 20)  # a place is stored in 8 bits, in steps of this many standard deviations
 _LANDMARKS, _COMPONENTS, _AXES = 512, 192, 48
 _PEOPLE_A_COMPONENT = 16  # in the sample, or the analysis would learn its noise
 _MOST_CORRELATION = 0.95
@@ -24,8 +24,8 @@ People = NDArray[np.int32]
 Matrix = NDArray[np.floating]
 
 
-class Lens(NamedTuple):
-    """Gives the places of those who ask for candidates, or of the candidates."""
+class Projection(NamedTuple):
+    """From scores with the landmarks to a place: for the rows if `asking`, else for the columns."""
 
     landmarks: People
     asking: bool
@@ -44,10 +44,10 @@ class Lens(NamedTuple):
 
 
 class Space(NamedTuple):
-    """On the last axis lies how sought after a candidate is, whoever asks."""
+    """Its last axis is a candidate's popularity, which is the same for everyone who asks."""
 
-    rows: Lens
-    cols: Lens
+    rows: Projection
+    cols: Projection
     correlations: NDArray[np.float32]  # [axis], between the two people of a good pair
     importance: NDArray[np.float32]  # [axis]: how fast the log-odds of a good pair change along it
 
@@ -57,8 +57,10 @@ def fit_space(rows: People, cols: People | None, best: tuple[People, People], po
     from scipy.sparse import csr_array
 
     a, b = best
-    lens, down = _whitened(pool.scorer, rows, rows if cols is None else cols, True)
-    other, across = (lens, down) if cols is None else _whitened(pool.scorer, cols, rows, False)
+    projection, down = _whitened(pool.scorer, rows, rows if cols is None else cols, True)
+    other, across = (
+        (projection, down) if cols is None else _whitened(pool.scorer, cols, rows, False)
+    )
     pull = _shares(b, len(across)) @ across
     if cols is None:
         a, b = np.append(a, b), np.append(b, a)
@@ -76,8 +78,8 @@ def fit_space(rows: People, cols: People | None, best: tuple[People, People], po
     sought = pull / strength
     unused = sought if cols is None else np.zeros(len(x_mean))
     return Space(
-        _turned(lens, np.column_stack([x_white @ left[:, kept], unused]), x_mean),
-        _turned(other, np.column_stack([y_white @ right[kept].T, sought]), y_mean),
+        _rotated(projection, np.column_stack([x_white @ left[:, kept], unused]), x_mean),
+        _rotated(other, np.column_stack([y_white @ right[kept].T, sought]), y_mean),
         np.append(correlations, 0).astype(np.float32),
         np.append(abs(correlations) / np.sqrt(1 - correlations**2), strength).astype(np.float32),
     )
@@ -89,13 +91,15 @@ def _profiles(scorer: Scorer, people: People, landmarks: People, asking: bool) -
 
 
 def _limited(scores: Matrix, limits: tuple[float, float]) -> Matrix:
-    """On a scale from 0 to 1."""
+    """The scores clipped to `limits`, on a scale from 0 to 1."""
     low, high = limits
     return (np.fmin(np.fmax(scores, low), high) - low) / (high - low or 1)
 
 
-def _whitened(scorer: Scorer, people: People, others: People, asking: bool) -> tuple[Lens, Matrix]:
-    """A lens onto the principal components of the profiles, and these people through it."""
+def _whitened(
+    scorer: Scorer, people: People, others: People, asking: bool
+) -> tuple[Projection, Matrix]:
+    """The projection onto the principal components of the landmark scores, and its result."""
     landmarks = others[-min(_LANDMARKS, len(others) // 2) :]
     parts = np.split(people, range(TILE, len(people), TILE))
     scores = np.vstack([_profiles(scorer, part, landmarks, asking) for part in parts])
@@ -108,7 +112,7 @@ def _whitened(scorer: Scorer, people: People, others: People, asking: bool) -> t
     count = max(1, min(_COMPONENTS, len(people) // _PEOPLE_A_COMPONENT))
     rounding = 1e-6 * variances[-1] + 1e-12
     axes = (axes[:, -count:] / np.sqrt(abs(variances[-count:]) + rounding)).astype(np.float32)
-    return Lens(landmarks, asking, (low, high), axes, mean @ axes), scores @ axes
+    return Projection(landmarks, asking, (low, high), axes, mean @ axes), scores @ axes
 
 
 def _shares(ends: People, people: int) -> NDArray[np.float32]:
@@ -125,6 +129,6 @@ def _ends(places: Matrix, ends: People) -> tuple[Matrix, Matrix, Matrix]:
     return places, mean, axes / np.sqrt(abs(variances) + 0.05) @ axes.T
 
 
-def _turned(lens: Lens, turn: Matrix, mean: Matrix) -> Lens:
-    axes, origin = lens.axes @ turn, (lens.origin + mean) @ turn
-    return lens._replace(axes=axes.astype(np.float32), origin=origin.astype(np.float32))
+def _rotated(projection: Projection, rotation: Matrix, mean: Matrix) -> Projection:
+    axes, origin = projection.axes @ rotation, (projection.origin + mean) @ rotation
+    return projection._replace(axes=axes.astype(np.float32), origin=origin.astype(np.float32))

@@ -1,20 +1,18 @@
-"""Long lists of candidates, for those who need only about so many.
+"""Long lists of candidates, for callers that need about K entries and not exactly K.
 
 Most of the cost of a long list goes on entries that better ones later push out. So a pilot sweep
-of a sample first tells each person where their list will end, and their bar starts there.
+of a sample first estimates each person's K-th best score, and their threshold starts there.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.heaps import TopK
-from tigermatch.kernels.order import Thresholds, ties
+from tigermatch.kernels.order import ties
 from tigermatch.runtime.executor import Executor
-from tigermatch.sweep.driver import best_candidates, sweep
+from tigermatch.sweep.driver import best_candidates, exact_candidates
 from tigermatch.sweep.pool import CachedTopK, Pool
 from tigermatch.sweep.pruning import likely_candidates
 from tigermatch.sweep.recall import NO_PRUNING, PruningReport
-from tigermatch.sweep.reducers import BestK
 
 _PILOT = 8  # entries of a list in the sample
 
@@ -28,33 +26,9 @@ def long_lists(
         lists, pruning = likely_candidates(executor, pool, rows, cols, k)
         return CachedTopK(lists, lists.length < k), pruning
     sample = pool.shuffled(others)[: len(others) * _PILOT // k]
-    pilot, floors = (
-        best_candidates(executor, pool, rows, sample, _PILOT),
-        pool.lowest_thresholds(len(pool)),
-    )
-    full = pilot.of(np.flatnonzero(pilot.length == _PILOT))
-    floors.score[full.owner] = full.score[:, -1]
-    floors.tie[full.owner] = ties(pool.keys[full.owner], pool.keys[full.candidate[:, -1]])
-
-    def swept() -> TopK:
-        reducer = _BestAbove(pool, rows, k, floors)
-        sweep(executor, pool, rows, cols, reducer)
-        return reducer.lists()
-
-    lists = executor.checkpoint(swept)
-    return CachedTopK(lists, (lists.length < k) & (pilot.length < _PILOT)), NO_PRUNING
-
-
-class _BestAbove(BestK):
-    def __init__(self, pool: Pool, people: NDArray[np.int32], k: int, floors: Thresholds) -> None:
-        super().__init__(pool, people, k)
-        self._floors = floors
-
-    def thresholds(self, people: NDArray[np.int32]) -> Thresholds:
-        thresholds, floors = super().thresholds(people), self._floors.of(people)
-        filling = thresholds.score < floors.score  # a full list ends at its floor or above
-        thresholds.score[filling], thresholds.tie[filling] = (
-            floors.score[filling],
-            floors.tie[filling],
-        )
-        return thresholds
+    pilot = best_candidates(executor, pool, rows, sample, _PILOT)
+    start, full = pool.lowest_thresholds(len(rows)), pilot.length == _PILOT
+    start.score[full] = pilot.score[full, -1]
+    start.tie[full] = ties(pool.keys[rows[full]], pool.keys[pilot.candidate[full, -1]])
+    lists = exact_candidates(executor, pool, rows, cols, k, start=start)
+    return CachedTopK(lists, (lists.length < k) & ~full), NO_PRUNING

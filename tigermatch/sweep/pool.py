@@ -26,7 +26,8 @@ class Pool:
     """A pair is eligible when every rule allows it and it scores above `min_score`.
 
     It never changes once it is made. With `prune`, the best candidates are looked for among the
-    likely pairs alone.
+    likely pairs alone. `keys` has a seeded hash of each person's id, which breaks ties. People
+    have the same number in `classes` if every rule that goes by class treats them alike.
     """
 
     def __init__(
@@ -52,8 +53,7 @@ class Pool:
                 self.viable &= ~barred
             if (classes := rule.classes()) is not None:
                 self._class_rules.append(rule)
-                combined = self.classes * (classes.max() + 1) + classes
-                self.classes = np.unique(combined, return_inverse=True)[1]
+                self.classes = joint_classes(self.classes, classes)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -65,7 +65,7 @@ class Pool:
         return Pool(scorer, self.rules, self.keys, min_score, self.prune)
 
     def with_cached(self, cached: CachedTopK) -> "Pool":
-        """The same pool, whose lists need not be swept for as far as `cached` holds them."""
+        """The same pool, with the start of each list already known, which can spare a sweep."""
         pool = copy.copy(self)
         pool.cached = cached
         return pool
@@ -73,7 +73,7 @@ class Pool:
     def start_of_lists(
         self, rows: NDArray[np.int32], k: int
     ) -> tuple[TopK, NDArray[np.int32]] | None:
-        """The cached lists of everyone, and those whose list is short of `k`; None if most are."""
+        """The cached lists, and the people whose list ends too soon for `k`; None if most do."""
         if not self.cached or not np.array_equal(rows, self.cached.lists.owner):
             return None
         lists, complete = self.cached
@@ -82,7 +82,7 @@ class Pool:
         return (lists.first(k), short) if usable else None
 
     def coarse(self, most: int) -> "Pool":
-        """Less the rules of the most classes, such as ages, until fewer than `most` are left."""
+        """Drop the rules with the most classes, such as ages, until under `most` classes remain."""
         pool, rules = self, sorted(self._class_rules, key=_class_count)
         while pool.classes.max() >= most:
             rules.pop()
@@ -90,7 +90,7 @@ class Pool:
         return pool
 
     def among(self, people: NDArray[np.int32]) -> "Pool":
-        """These people alone, by their places in `people`. It costs nothing for the others."""
+        """These people alone, by their places in `people`. It reads no data of the others."""
         pool = copy.copy(self)
         pool.scorer, pool.cached = self.scorer.among(people), None
         pool.rules = tuple(rule.among(people) for rule in self.rules)
@@ -123,10 +123,11 @@ class Pool:
         return np.arange(len(self), dtype=np.int32)
 
     def shuffled(self, people: NDArray[np.int32]) -> NDArray[np.int32]:
-        """In a seeded order that owes nothing to the order of the rows."""
+        """In a seeded order that does not depend on the order of the input's rows."""
         return people[np.argsort(self.keys[people])]
 
     def lowest_thresholds(self, size: int) -> Thresholds:
+        """For `size` people, the thresholds that every score above `min_score` reaches."""
         return Thresholds.above(np.full(size, self.min_score))
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
@@ -138,6 +139,12 @@ class Pool:
         for rule in self._class_rules:
             allowed &= rule.table(a, b)
         return allowed
+
+
+def joint_classes(one: NDArray[np.integer], other: NDArray[np.integer]) -> NDArray[np.int64]:
+    """A number from 0 for each person, which two share only if they share both classes."""
+    both = one.astype(np.int64) * (int(other.max(initial=0)) + 1) + other
+    return np.unique(both, return_inverse=True)[1]
 
 
 def _class_count(rule: Rule) -> int:

@@ -1,4 +1,9 @@
-"""Best candidates from the likely pairs alone: a pilot, the sweep, a rescue and a measurement."""
+"""Best candidates from the likely pairs alone.
+
+A cell index says which pairs are likely. Exact lists for a pilot sample say how many of its probes
+the target recall needs. After the sweep of those, a few people are rescanned against everyone, and
+exact lists for a second sample measure the recall.
+"""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from tigermatch.kernels.heaps import TopK
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import pairs_to_sweep, plan
-from tigermatch.sweep.cell_index import CellIndex, Visits, build_cell_index, positions, sample_size
+from tigermatch.sweep.cell_index import CellIndex, Probes, build_cell_index, positions, sample_size
 from tigermatch.sweep.driver import exact_candidates, fold_waves
 from tigermatch.sweep.landmarks import People
 from tigermatch.sweep.pool import Pool
@@ -27,23 +32,23 @@ from tigermatch.sweep.reducers import BestK
 
 _FEWEST_SAMPLED, _MOST_SAMPLED, _ONE_IN = 256, 2048, 128  # for the pilot, and again to measure
 _MARGIN = 3  # standard errors, so that chance in the two samples seldom misses the target
-_WORTH = 0.6  # of the exact sweep's pairs; a pruned pair costs more than one of those
+_MOST_PAIRS = 0.6  # of the exact sweep's pairs; a pruned pair costs more than one of those
 _LEAST_CHOICE = 0.4  # of `min_people`, so that two sides of half as many are still pruned
-_GLANCE = 1024  # people a side, to tell how much choice the rules leave
-_RESCUE = 0.05  # of a pruned sweep's pairs, spent on people who then meet everyone
-_STAR = 16  # times as many lists as the mean
+_CHOICE_SAMPLE = 1024  # people a side, to tell how much choice the rules leave
+_RESCAN = 0.05  # of a pruned sweep's pairs, spent on people who then meet everyone
+_HUB = 16  # a hub is on this many times as many lists as the mean
 
 
 class Pilot(NamedTuple):
-    """What exact lists for a sample say of an atlas."""
+    """Exact lists for a sample, and the probe priority at which each entry would be found."""
 
     cell_index: CellIndex
     lists: TopK
-    priority: NDArray[np.floating]  # for each entry, that of the visit which would find it
+    priority: NDArray[np.floating]  # for each entry, that of the probe which would find it
     scarce: float  # the share of people with so few candidates that their lists may come short
 
     @classmethod
-    def fly(
+    def measure(
         cls,
         executor: Executor,
         pool: Pool,
@@ -62,7 +67,7 @@ class Pilot(NamedTuple):
         return cls(cell_index, lists, cell_index.priority_of_pairs(*pairs), scarce)
 
     def least_priority(self, recall: float) -> float:
-        """How unpromising the visits must get to reach this recall."""
+        """The priority down to which probes must be made to reach this recall."""
         ordered = np.sort(self.priority)
 
         def needed(share: float) -> float:
@@ -126,14 +131,16 @@ def shuffled(pool: Pool, people: People) -> People:
 
 
 def samples(people: People) -> list[People]:
-    """Two samples, apart from each other and from that of the atlas."""
+    """Two samples, disjoint from each other and from the one that trained the cell index."""
     size = min(max(len(people) // _ONE_IN, _FEWEST_SAMPLED), _MOST_SAMPLED)
     return np.split(people[sample_size(people) :][: 2 * size], 2)
 
 
 def _choice(pool: Pool, rows: People, cols: People) -> int:
     """The mean number of columns that a row's class may meet. The exact sweep skips the others."""
-    return round(len(cols) * pool.classes_meet(rows[:_GLANCE], cols[-_GLANCE:]).mean())
+    return round(
+        len(cols) * pool.classes_meet(rows[:_CHOICE_SAMPLE], cols[-_CHOICE_SAMPLE:]).mean()
+    )
 
 
 def _pruned(
@@ -153,20 +160,20 @@ def _pruned(
         return None, Recall(len(down), depth, target, declined=why)
     trial, check = samples(down)
     cell_index = build_cell_index(executor, pool, down, across)
-    pilot = cell_index and Pilot.fly(executor, pool, cell_index, trial, k, depth)
+    pilot = cell_index and Pilot.measure(executor, pool, cell_index, trial, k, depth)
     if pilot is None or not len(pilot.priority):
         return None, Recall(len(down), depth, target, declined="few pairs are eligible")
-    visits = Visits(pilot.cell_index, pilot.least_priority(target))
+    probes = Probes(pilot.cell_index, pilot.least_priority(target))
     every = pairs_to_sweep(pool, rows, cols)
-    needed = visits.pairs / max(every, 1) + pilot.scarce * (2 if cols is None else 1)
-    if needed > _WORTH:
+    needed = probes.pairs / max(every, 1) + pilot.scarce * (2 if cols is None else 1)
+    if needed > _MOST_PAIRS:
         why = f"a recall of {target:g} would take about {min(needed, 1):.0%} of the pairs"
         return None, Recall(len(down), depth, target, declined=why)
 
-    reducer = Rescuable(pool, rows, k)
-    fold_waves(executor, pool, visits.waves(executor), visits.cost, reducer, cols is None)
-    allowance = int(_RESCUE * visits.pairs / len(others))
-    rescued = reducer.rescue(executor, pool, down, across, allowance)
+    reducer = _BestKWithRescan(pool, rows, k)
+    fold_waves(executor, pool, probes.waves(executor), probes.cost, reducer, cols is None)
+    allowance = int(_RESCAN * probes.pairs / len(others))
+    rescued = reducer.rescan(executor, pool, down, across, allowance)
     lists = reducer.lists()
 
     truth = exact_candidates(executor, pool, check, others, depth)
@@ -176,41 +183,41 @@ def _pruned(
     return lists, Recall(len(down), depth, target, found, error, len(check), share, rescued)
 
 
-# After a pruned sweep, some people meet everyone: those with poor lists, and the most wanted.
+class _BestKWithRescan(BestK):
+    """After the pruned sweep, it rescans some people against everyone, ignoring repeated pairs.
 
+    They are those with the poorest lists, and the *hubs*, who are on very many lists.
+    """
 
-class Rescuable(BestK):
-    """Best candidates that can be offered a pair for the second time."""
-
-    _again = False
+    _rescanning = False
 
     def merge(self, people: NDArray[np.int32], result: Any) -> None:
-        if self._again:
+        if self._rescanning:
             rows, candidates, _ = result
             new = ~self._lists.holds(self._row[people][rows], candidates)
             result = [column[new] for column in result]
         super().merge(people, result)
 
-    def rescue(
+    def rescan(
         self, executor: Executor, pool: Pool, rows: People, cols: People | None, allowance: int
     ) -> int:
-        """Make exact the lists of `allowance` people, and all short ones. Gives their number."""
-        self._again, mutual = True, cols is None
-        # Of two cells only one visits the other, so a whole cell can miss those whom all want.
-        stars = self._stars(rows)[: allowance // 2] if mutual else rows[:0]
+        """Make exact the lists of `allowance` people, and all short ones. Returns how many."""
+        self._rescanning, mutual = True, cols is None
+        # Of two cells only one probes the other, so a whole cell can miss a hub.
+        hubs = self._hubs(rows)[: allowance // 2] if mutual else rows[:0]
         short = np.count_nonzero(self._lists.length[self._row[rows]] < self._k)
         poorest = rows[np.argsort(self.thresholds(rows).score, kind="stable")]
-        chosen = np.union1d(stars, poorest[: max(allowance - len(stars), short)])
+        chosen = np.union1d(hubs, poorest[: max(allowance - len(hubs), short)])
         others = rows if cols is None else cols
         waves = plan(pool, chosen, others, executor.scheduler.threads, executor.block)
         pairs = sum(block.pairs for wave in waves for block in wave)
         fold_waves(executor, pool, waves, pairs, self, mutual)
         return len(chosen)
 
-    def _stars(self, people: People) -> People:
+    def _hubs(self, people: People) -> People:
         """Those who are on very many lists, the most wanted first."""
         listed = np.zeros(len(self._row), np.int64)
         for place, candidates in enumerate(self._lists.candidate.T):
             listed += np.bincount(candidates[self._lists.length > place], minlength=len(listed))
-        stars = people[listed[people] > _STAR * self._k]
-        return stars[np.argsort(-listed[stars], kind="stable")]
+        hubs = people[listed[people] > _HUB * self._k]
+        return hubs[np.argsort(-listed[hubs], kind="stable")]

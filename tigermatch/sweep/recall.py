@@ -13,7 +13,7 @@ from tigermatch.settings import Settings
 
 
 class Recall(NamedTuple):
-    """The account of one sweep that was to be pruned."""
+    """The figures of one sweep for which pruning was asked."""
 
     people: int
     k: int
@@ -36,7 +36,7 @@ def share_found(truth: TopK, found: NDArray[np.bool_]) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class PruningReport:
-    """What some steps pruned, and why others scored every pair although asked not to."""
+    """The sweeps that were pruned, and why others scored every pair despite `--prune`."""
 
     sweeps: tuple[Recall, ...] = ()
     exact_because: tuple[str, ...] = ()

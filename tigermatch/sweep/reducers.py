@@ -1,4 +1,9 @@
-"""Reducers fold the hits of a sweep, or its whole tiles, into a little state for each person."""
+"""Reducers fold the pairs of a sweep into a small result for each person.
+
+A `Reducer` gives each person a threshold, and sees only the *hits*: the eligible pairs that reach
+one. A `TileReducer` sees every score. Both have a part that runs in each task, the *tally*, and
+merge the results of the tallies on the driver.
+"""
 
 import threading
 from abc import ABC, abstractmethod
@@ -15,18 +20,16 @@ from tigermatch.runtime.fingerprints import Unnamed
 from tigermatch.sweep.blocks import Block
 from tigermatch.sweep.pool import Pool
 
-# Keeps scored tiles for the next sweep of the same pairs.
-
 
 class KeptTiles(Unnamed):
-    """The tiles of one pool, as far as they fit in `room` bytes. It changes only the speed."""
+    """Caches the scored tiles of one pool for its next sweep, up to `room` bytes."""
 
     def __init__(self, room: int = 0) -> None:
         self._room, self._lock = room, threading.Lock()
         self._tiles: dict[tuple[bytes, bytes], NDArray[np.float32]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process gets no room, since it would seldom be given the same block again."""
+        """Other processes cache nothing, since they would seldom get the same block again."""
         return KeptTiles, ()
 
     def tile(
@@ -43,9 +46,6 @@ class KeptTiles(Unnamed):
         return scores
 
 
-# Reducers fold the hits of a sweep, or its whole tiles, into a little state for each person.
-
-
 @dataclass(frozen=True)
 class Tiles:
     """Some rows and columns of a block at a time, with NaN for the pairs that do not count."""
@@ -58,7 +58,7 @@ class Tiles:
 
 
 class Tally(Protocol):
-    """One task's state for one side of its block. It may raise the side's bars as it goes."""
+    """One task's state for one side of its block. It may raise the side's thresholds as it goes."""
 
     def fold(
         self, rows: NDArray[np.int32], others: NDArray[np.int32], scores: NDArray[np.float32]
@@ -71,10 +71,10 @@ class Tally(Protocol):
 class Reducer(Protocol):
     """The driver's state. Its result must not depend on the order in which blocks come."""
 
-    both: bool  # whether a pair matters only if it clears both people's bars, or either
+    both: bool  # whether a pair matters only if it reaches both people's thresholds, or either
 
     def thresholds(self, people: NDArray[np.int32]) -> Thresholds:
-        """A copy of these people's bars as they stand."""
+        """A copy of these people's thresholds as they stand."""
 
     def tally(self) -> Callable[[Pool, Side], Tally]:
         """What a task, wherever it runs, calls to start a side's tally."""
@@ -83,30 +83,36 @@ class Reducer(Protocol):
 
 
 class TileReducer(ABC):
-    """A reducer that needs every eligible pair, and so has no bars and takes whole tiles.
+    """A reducer that needs every eligible pair, and so has no thresholds and takes whole tiles.
 
-    Its blocks, and the order in which it merges them, owe nothing to the workers. Nor, then, do
-    the last bits of its sums.
+    Its blocks, and the order in which it merges them, do not depend on the number of workers, so
+    its floating-point sums are the same bit for bit.
     """
 
     kept = KeptTiles()
 
     @abstractmethod
     def tally(self, block: Block) -> Callable[[Tiles], Any]:
-        """What a task calls on a block's tiles. It leaves them unchanged, and sees to min_score."""
+        """What a task calls on a block's tiles. It must apply `min_score`, and not change them."""
 
     @abstractmethod
     def merge(self, block: Block, result: Any) -> None: ...
 
 
 class BestK:
-    """The best `k` eligible candidates of each of `people`."""
+    """The best `k` eligible candidates of each of `people`.
+
+    `start` has a threshold for each of them, and candidates below it are left out.
+    """
 
     both = False
 
-    def __init__(self, pool: Pool, people: NDArray[np.int32], k: int) -> None:
-        self._keys, self._k = pool.keys, k
-        self._lists, self._thresholds = TopK.empty(people, k), pool.lowest_thresholds(len(people))
+    def __init__(
+        self, pool: Pool, people: NDArray[np.int32], k: int, start: Thresholds | None = None
+    ) -> None:
+        self._keys, self._k, self._lists = pool.keys, k, TopK.empty(people, k)
+        start = start or pool.lowest_thresholds(len(people))
+        self._thresholds = Thresholds(start.score.copy(), start.tie.copy())  # they will rise
         self._row = np.empty(len(pool), np.int32)
         self._row[people] = np.arange(len(people))
 
@@ -151,7 +157,7 @@ class _BestTally:
 
 
 class CountAbove:
-    """For each person, the eligible pairs that score above what both of its people `have`."""
+    """Counts each person's eligible pairs that beat the scores that both people `have` now."""
 
     both = True
 

@@ -16,8 +16,9 @@ def tiers(pool: Pool, lists: TopK, tau: float, most: int | None = None) -> NDArr
     """[row, place]: the tier from 1 of each entry of sorted lists, and 0 past a list's end.
 
     A candidate joins a tier if their score is within `tau` times the sum of the two radii of its
-    first member's. Under a model with no radius, only equal scores share a tier. With `most`,
-    the entries from tier `most` + 1 on may be left at 0.
+    first member's. (A radius is the width of a score's confidence bound.) Under a model with no
+    radius, only equal scores share a tier. With `most`, the entries from tier `most` + 1 on may be
+    left at 0.
     """
     out = np.zeros(lists.score.shape, np.int32)
     rows, head = np.arange(len(out)), np.zeros((len(out), 3))  # each row's tier, score and radius

@@ -1,4 +1,4 @@
-"""The task of a sweep: works through one block, tile by tile."""
+"""The task of a sweep: works through one block, a tile of at most 2048 × 2048 pairs at a time."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,12 +17,12 @@ from tigermatch.sweep.rule import Rule, allowed_by, strike_unless
 from tigermatch.sweep.scorer import Screen
 
 TILE = 2048  # people along the side of a tile at most
-FIRST_TILE = 256  # with no bars yet every pair is a hit, so the first tiles are small
+FIRST_TILE = 256  # with no thresholds yet every pair is a hit, so the first tiles are small
 _LISTED_COST = 16  # scoring a listed pair costs about as much as this many in a block
 _WORTH_REFINING = 1 / 200  # needless survivors, as a share of a tile, that pay for a finer screen
-_FINEST = 1.5  # about the survivors of a fine screen for each hit
+_FINEST = 1.5  # about how many pairs survive a fine screen for each hit
 _MOST_CLASS_PAIRS = 1 << 16
-_SAMPLE = np.random.default_rng(0).random((2, 256))  # places in a tile
+_SAMPLE = np.random.default_rng(0).random((2, 256))  # places in a tile, to estimate a rule's share
 
 
 def fold_block(
@@ -41,11 +41,10 @@ def fold_block(
     near, local = windowed(pool, block)
     down_side = rows._replace(people=local.rows)
     across_side = down_side if local.cols is None else cols._replace(people=local.cols)
-    finder = Finder(near, down_side, across_side, both)
+    finder = HitFinder(near, down_side, across_side, both)
     whole = slice(0, len(rows.people)), slice(0, len(cols.people))
-    cold = (
-        not both and float(np.mean(rows.thresholds.score <= pool.lowest_thresholds(1).score)) >= 0.5
-    )
+    lowest = pool.lowest_thresholds(1).score
+    cold = not both and float(np.mean(rows.thresholds.score <= lowest)) >= 0.5
     for down, across in _tiles(*whole, cols is rows, cold, mutual):
         row, col, score = finder.hits(down, across)
         row, col = row + down.start, col + across.start
@@ -56,7 +55,7 @@ def fold_block(
 
 
 def fold_whole(block: Block, tally: Callable[[Tiles], Any], kept: KeptTiles, pool: Pool) -> Any:
-    """The tally of tiles in which each pair of the block that the rules allow stands once."""
+    """Call `tally` on the block's tiles, which hold each pair that the rules allow once."""
     near, local = windowed(pool, block)
     whole = slice(0, len(block.rows)), slice(0, len(block.across))
 
@@ -73,7 +72,10 @@ def fold_whole(block: Block, tally: Callable[[Tiles], Any], kept: KeptTiles, poo
 def allowed_scores(
     pool: Pool, rows: NDArray[np.int32], cols: NDArray[np.int32], diagonal: bool = False
 ) -> NDArray[np.float32] | None:
-    """NaN where a rule forbids, and below a `diagonal`; None if the classes cannot meet."""
+    """A scorer's block, with NaN where a rule forbids the pair; None if no two classes can meet.
+
+    With `diagonal` the rows are the columns, and only the upper triangle keeps its scores.
+    """
     (_, first_row, row_class), (_, first_col, col_class) = (
         np.unique(pool.classes[people], return_index=True, return_inverse=True)
         for people in (rows, cols)
@@ -91,6 +93,24 @@ def allowed_scores(
     for rule in pool.rules:
         if rule.classes() is None:
             rule.strike(rows, cols, scores)
+    return scores
+
+
+def scan_rows(
+    pool: Pool, rows: NDArray[np.int32], cols: NDArray[np.int32], width: int = TILE
+) -> NDArray[np.float32]:
+    """[row, column]: all scores of a few rows, for work that needs each row whole, such as a sort.
+
+    A pair is NaN where a rule forbids it; `min_score` is left to the caller. It scores `width`
+    columns at a time, which bounds the memory of the scorer's tables.
+    """
+    if 0 < len(cols) <= width and (tile := allowed_scores(pool, rows, cols)) is not None:
+        return np.ascontiguousarray(tile[: len(rows), : len(cols)])  # spares a copy
+    scores = np.full((len(rows), len(cols)), np.nan, np.float32)
+    for at in range(0, len(cols), width):
+        part = cols[at : at + width]
+        if (tile := allowed_scores(pool, rows, part)) is not None:
+            scores[:, at : at + width] = tile[: len(rows), : len(part)]
     return scores
 
 
@@ -114,13 +134,16 @@ def _halves(part: slice, smallest: int) -> list[slice]:
 def _tiles(
     down: slice, across: slice, diagonal: bool, cold: bool, mutual: bool
 ) -> Iterator[tuple[slice, slice]]:
-    """Halve a block into tiles, so that whoever is `cold` meets a few people before many."""
+    """Halve a block into tiles.
+
+    In a `cold` block most thresholds have not risen yet, so small tiles come first to raise them.
+    """
     smallest = FIRST_TILE if cold or diagonal else TILE
     tops, lefts = _halves(down, smallest if mutual else TILE), _halves(across, smallest)
     if len(tops) == len(lefts) == 1:
         yield down, across
         return
-    # The first round gives every row, and in a mutual sweep every column, some bar.
+    # The first round gives every row, and in a mutual sweep every column, some threshold.
     first = {(i, i if mutual else 0) for i in range(len(tops))} if len(lefts) > 1 else set()
     quarters = [(i, j) for i in range(len(tops)) for j in range(i if diagonal else 0, len(lefts))]
     for i, j in sorted(quarters, key=lambda quarter: quarter not in first):
@@ -128,11 +151,12 @@ def _tiles(
         yield from _tiles(tops[i], lefts[j], diagonal and i == j, still_cold, mutual)
 
 
-# Finds the eligible pairs of a tile that clear their bars, in the cheapest way that it can.
+class HitFinder:
+    """Finds the eligible pairs of each tile that reach their thresholds, in the cheapest way.
 
-
-class Finder:
-    """Skips a tile by its classes, or starts from the screen, from the rules or from all scores."""
+    It skips a tile whose classes cannot meet. Otherwise it scores the pairs that survive a screen,
+    or the pairs that the rules allow if those are few, or else the whole tile.
+    """
 
     def __init__(self, pool: Pool, rows: Side, cols: Side, both: bool) -> None:
         self._pool, self._rows, self._cols, self._both = pool, rows, cols, both
@@ -158,23 +182,23 @@ class Finder:
         room = int(size * (share + 1 / _LISTED_COST) / 2) if scarce else size // _LISTED_COST
         fine = self._refines(size)
         if screened and (few := self._survivors(self._screens[fine], rows, cols, room)):
-            listed = _kept(rules, rows, cols, few)
+            listed = _allowed_among(rules, rows, cols, few)
             hits = self._scored(rows, cols, listed)
             self._hit_rate = len(hits.row) / size
             if not fine:
                 self._looseness = len(listed.row) / (len(hits.row) + 1)
             return hits
         if scarce:
-            return self._scored(rows, cols, _allowed(rules, rows, cols, diagonal))
+            return self._scored(rows, cols, _all_allowed(rules, rows, cols, diagonal))
         scores = self._pool.scorer.block(rows.people, cols.people)
         count = sift_block(scores, rows, cols, self._both, diagonal, self._room)
         if screened:
             self._hit_rate = count / size
             self._looseness = max(self._looseness, room / (count + 1))
         if screened and count < size // _LISTED_COST**2:
-            # The bars were high enough, so it is the screen that cannot tell these scores apart.
+            # Few pairs were hits, yet the screen let too many through: stop using it.
             self._screens, self._panels = self._screens[1 + fine :], {}
-        return _kept(rules, rows, cols, self._room.of(slice(count)))
+        return _allowed_among(rules, rows, cols, self._room.of(slice(count)))
 
     def _refines(self, size: int) -> bool:
         """Whether the second screen would repay its cost, to judge by the last tile."""
@@ -193,7 +217,7 @@ class Finder:
         return hits.of(slice(sift_pairs(hits, rows, cols, self._both)))
 
     def _panel(self, screen: Screen, side: Side) -> Any:
-        # A tile's people are a view of the block's.
+        # A tile's people are a view of the block's, so their address identifies them.
         key = id(screen), side.people.ctypes.data, len(side.people)
         if key not in self._panels:
             self._panels[key] = screen.panel(side.people)
@@ -227,13 +251,13 @@ def _allowed_share(rules: list[Rule], rows: NDArray[np.int32], cols: NDArray[np.
     return float(allowed_by(rules, a, b).mean())
 
 
-def _kept(rules: list[Rule], rows: Side, cols: Side, hits: Hits) -> Hits:
+def _allowed_among(rules: list[Rule], rows: Side, cols: Side, hits: Hits) -> Hits:
     if not rules:
         return hits
     return hits.of(allowed_by(rules, rows.people[hits.row], cols.people[hits.col]))
 
 
-def _allowed(rules: list[Rule], rows: Side, cols: Side, diagonal: bool) -> Hits:
+def _all_allowed(rules: list[Rule], rows: Side, cols: Side, diagonal: bool) -> Hits:
     """All the pairs that the rules allow. Rules strike the whole tile until few pairs are left."""
     marks, struck = np.ones((len(rows.people), len(cols.people)), np.float32), 0
     rules = sorted(rules, key=lambda rule: _allowed_share([rule], rows.people, cols.people))
@@ -242,4 +266,4 @@ def _allowed(rules: list[Rule], rows: Side, cols: Side, diagonal: bool) -> Hits:
         struck += 1
     row, col = np.divmod(np.flatnonzero(marks == 1).astype(np.int32), np.int32(len(cols.people)))
     pairs = Hits(row, col, np.empty(len(row), np.float32))
-    return _kept(rules[struck:], rows, cols, pairs.of(row < col) if diagonal else pairs)
+    return _allowed_among(rules[struck:], rows, cols, pairs.of(row < col) if diagonal else pairs)

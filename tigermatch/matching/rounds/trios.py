@@ -1,4 +1,4 @@
-"""Whoever is left over joins a pair."""
+"""Trios: a person who is left without a partner joins a pair."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from tigermatch.matching.edges import Edges, greedy_pairs
 from tigermatch.matching.greedy import LIST_LENGTH
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.driver import best_candidates
-from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.pool import Pool, joint_classes
 from tigermatch.sweep.rule import Rule
 from tigermatch.sweep.scorer import Scorer
 
@@ -16,13 +16,13 @@ from tigermatch.sweep.scorer import Scorer
 def joined(executor: Executor, pool: Pool, pairs: NDArray[np.int32]) -> NDArray[np.int32]:
     """[pair, 2]: two new pairs for each single person who can join a pair.
 
-    Both must be eligible, and the lesser of their scores decides which pair is joined.
+    Both new pairs must be eligible, and the lower of their scores decides which pair is joined.
     """
     partners = np.bincount(pairs.ravel(), minlength=len(pool))
     a, b = pairs[(partners[pairs] == 1).all(axis=1) & pool.allows(*pairs.T.copy())].T
     partner = pool.everyone()
     partner[a], partner[b] = b, a
-    hosts = np.where(pool.keys[a] < pool.keys[b], a, b)  # each pair goes by one of its two
+    hosts = np.where(pool.keys[a] < pool.keys[b], a, b)  # one person stands for each pair
     single = pool.everyone()[(partners == 0) & pool.viable]
     rules = [*pool.rules, *(_WithPartner(rule, partner) for rule in pool.rules)]
     joining = Pool(_Lesser(pool.scorer, partner), rules, pool.keys, pool.min_score)
@@ -60,6 +60,8 @@ def groups(a: NDArray[np.intp], b: NDArray[np.intp]) -> NDArray[np.intp]:
 
 
 class _Lesser(Scorer):
+    """The lower of the scores of `a` with `b` and with the partner of `b`."""
+
     def __init__(self, scorer: Scorer, partner: NDArray[np.int32]) -> None:
         self._scorer, self._partner = scorer, partner
 
@@ -83,8 +85,7 @@ class _WithPartner(Rule):
     def __init__(self, rule: Rule, partner: NDArray[np.int32]) -> None:
         self._rule, self._partner, self._classes = rule, partner, None
         if (classes := rule.classes()) is not None:
-            both = classes.astype(np.int64) * (classes.max() + 1) + classes[partner]
-            self._classes = np.unique(both, return_inverse=True)[1]
+            self._classes = joint_classes(classes, classes[partner])
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         return self._rule.allows(a, self._partner[b])
