@@ -47,7 +47,7 @@ def quality(rows: pd.DataFrame, model: str, outcome: str) -> dict[str, float]:
 
 
 def report(scored: pd.DataFrame) -> None:
-    """One chooser's AUC compares decisions of one fold, since each fold has its own fit."""
+    """Print the tables. A chooser's AUC is taken within a fold, as each fold has its own fit."""
     mixed = [rows for _, rows in scored.groupby(["iid", "fold"]) if rows["dec"].nunique() == 2]
     print(f"\n{len(scored):,} held-out decisions, of which {scored['dec'].mean():.3f} said yes")
     heading("Model", "AUC", "AUC within one chooser", "Log loss", "Brier", "Mean chance")

@@ -87,7 +87,7 @@ def test_a_bad_log_is_refused(tmp_path, text, message):
 
 @pytest.mark.parametrize("half", [40, 500])
 @pytest.mark.parametrize("stray", [0, 0.05])
-def test_sides_are_found_in_each_part_of_a_log_despite_strays(half, stray):
+def test_sides_are_found_in_each_part_of_a_log_despite_links_within_a_side(half, stray):
     random = np.random.default_rng(0)
     a, b = random.integers(half, size=(2, 16 * half))
     across, part = random.random(len(a)) >= stray, random.integers(2, size=len(a))
@@ -119,7 +119,7 @@ def test_the_chances_are_calibrated_and_beat_the_biases(others):
     ours = expit(factors.taste[place] @ factors.appeal[place].T)[unseen]
     true = expit(truth.taste @ truth.appeal.T)[unseen]
     assert np.corrcoef(ours, true)[0, 1] > 0.8
-    # People saw the likelier of two, so the unseen are liked somewhat less than foretold.
+    # People saw the likelier of two, so the unseen are liked somewhat less than predicted.
     by_tenth = pd.Series(ours - true).groupby(pd.qcut(ours, 10), observed=True).mean()
     assert by_tenth.abs().max() < 0.1
     assert factors.held_out.eval("mean_chance - share_liked").abs().max() < 0.01

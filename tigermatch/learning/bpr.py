@@ -37,14 +37,17 @@ class Ranker(ABC):
     def penalty(self, parameters: Vector, choice: Any) -> tuple[float, Vector]: ...
 
     def objective(self, parameters: Vector, choice: Any) -> tuple[float, Vector]:
-        """The mean of −log sigmoid(S(i, partner) − S(i, other)) plus the penalty; its gradient."""
+        """The loss and its gradient.
+
+        The loss is the mean of −log sigmoid(S(i, partner) − S(i, other)), plus the penalty.
+        """
         scores, backward = self.scores(parameters, choice)
         margins = scores[self.couple] - scores[self.other]
         small = np.exp(-abs(margins))
         loss = (np.log1p(small) - np.minimum(margins, 0)).mean()
-        pull = np.where(margins > 0, small, 1) / ((1 + small) * len(margins))
-        by_score = -np.bincount(self.couple, pull, len(scores)).astype(float)
-        by_score[self.other] = pull
+        by_margin = np.where(margins > 0, small, 1) / ((1 + small) * len(margins))
+        by_score = -np.bincount(self.couple, by_margin, len(scores)).astype(float)
+        by_score[self.other] = by_margin
         penalty, by_penalty = self.penalty(parameters, choice)
         return loss + penalty, backward(by_score) + by_penalty
 
@@ -76,10 +79,11 @@ def fit(choice: Any, ranker: Ranker) -> BprFit:
 def tuned(
     executor: Executor, training_set: TrainingSet, kind: type[Ranker], choices: Sequence[Any]
 ) -> tuple[Any, Vector, dict[str, Any]]:
-    """Choose on the validation fold, and then fit all the couples.
+    """Pick one of the `choices` on the validation fold, and then fit all the couples with it.
 
-    A choice ends in a penalty, and the stronger come first: the strongest within a standard error
-    of the best is taken. Gives the ranker, its parameters and a record of the fit.
+    The last field of a choice is a penalty, and stronger penalties come first. The strongest within
+    one standard error of the best is taken. Returns the ranker, its parameters and a record of the
+    fit.
     """
     couples, negatives, choice, record = (
         training_set.couples,
@@ -89,10 +93,12 @@ def tuned(
     )
     if len(choices) > 1:
         fitted, validation = training_set.split()
-        inner = kind(training_set, training_set.sampled(fitted, fitted, negatives))
-        judge = kind(training_set, training_set.sampled(validation, couples, _VALIDATION_NEGATIVES))
-        fits = executor.in_order(inner, (partial(fit, choice) for choice in choices))
-        wins = np.array([judge.wins(f[0], c) for f, c in zip(fits, choices, strict=True)])
+        trainer = kind(training_set, training_set.sampled(fitted, fitted, negatives))
+        validator = kind(
+            training_set, training_set.sampled(validation, couples, _VALIDATION_NEGATIVES)
+        )
+        fits = executor.in_order(trainer, (partial(fit, choice) for choice in choices))
+        wins = np.array([validator.wins(f[0], c) for f, c in zip(fits, choices, strict=True)])
         best = choices[wins.mean(axis=1).argmax()]
         alike = [k for k, other in enumerate(choices) if other[:-1] == best[:-1]]
         choice = choices[chosen := alike[simplest(wins[alike])]]

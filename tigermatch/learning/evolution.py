@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.elementary import ZERO, exp
 from tigermatch.kernels.jit import hot
+from tigermatch.learning.auc import mann_whitney_wins
 from tigermatch.learning.evaluation.metrics import hit, rank
 from tigermatch.learning.examples import IRRELEVANT_SHARE, Examples, Learned, TrainingSet, simplest
 from tigermatch.models.kernel import DomainKernel
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import progress_bar
 
-# The paper's grids. Its similarity kernel has no mu, so that grid changes nothing.
+# The paper's grids of sigma and mu. The similarity kernel has no mu, so it varies in sigma alone.
 _SIGMAS, _MUS = (0.15, 0.25, 0.35), (0.5, 0.75, 1.0)
 SHAPES: list[dict[str, Any]] = [
     {"mode": "irrelevant"},
@@ -29,10 +30,10 @@ _SAMPLED = 8  # non-partners a person, for the AUC
 _PAIRS_A_TASK = 1 << 17
 _STRIP = 256  # pairs whose terms stay in the cache while every configuration adds them up
 _MOST_CELLS = 1 << 24  # pairs × domains, of 12 bytes each
-_FEWEST_RIVALS = 16  # couples
+_FEWEST_OTHER_COUPLES = 16
 _ELITE, _TOURNAMENT = 0.1, 3
-_WEIGHT_STEP = 0.4  # of a mutation, in logs
-_CLEARLY = 2  # standard errors of the mean rank
+_WEIGHT_STEP = 0.4  # the standard deviation of a mutation of a log-weight
+_STANDARD_ERRORS = 2  # by which two mean ranks must differ to count as different
 _RESCALINGS = (0.5, 0.7, 1, 1.4, 2)
 
 
@@ -40,7 +41,9 @@ _RESCALINGS = (0.5, 0.7, 1, 1.4, 2)
 
 
 class Population(NamedTuple):
-    shape: NDArray[np.int64]  # [configuration, domain]: a place in SHAPES
+    """Configurations of the `kernel` model. Each array is [configuration, domain]."""
+
+    shape: NDArray[np.int64]  # an index into SHAPES
     alpha: NDArray[np.int64]  # 1 where the mutual acceptability multiplies the kernel, else 0
     weight: NDArray[np.float32]
 
@@ -53,6 +56,8 @@ class Population(NamedTuple):
 
 
 class Results(NamedTuple):
+    """How each configuration ranks partners. `above` and `level` are as in `Standing`."""
+
     above: NDArray[np.int32]  # [configuration, couple, partner]
     level: NDArray[np.int32]
     auc: NDArray[np.float64]  # [configuration]
@@ -64,7 +69,7 @@ class Results(NamedTuple):
         return (3 * first + hits).mean(axis=(1, 2)) + 2 * mutual.mean(axis=1) + self.auc / 2
 
     def mean_ranks(self) -> NDArray[np.float64]:
-        """[configuration, couple]."""
+        """[configuration, couple]: the mean of the ranks at which the two put each other."""
         return rank(self.above, self.level).mean(axis=2)
 
 
@@ -89,11 +94,10 @@ class PopulationEvaluator:
             np.concatenate(parts, axis=1)
             for parts in zip(*executor.in_order(self, tasks), strict=True)
         )
-        drawn = np.arange(1, 1 + _SAMPLED) < np.diff(self.start)[:, None]
+        present = np.arange(1, 1 + _SAMPLED) < np.diff(self.start)[:, None]
         true, sampled = np.sort(scores[:, ::2, 0]), scores[..., 1:].reshape(len(codes), -1)
-        sampled = np.sort(sampled.compress(drawn.ravel(), axis=1))
-        _beaten(true, sampled, beaten := np.empty(true.shape))
-        auc = beaten.mean(axis=1)
+        sampled = np.sort(sampled.compress(present.ravel(), axis=1))
+        auc = (mann_whitney_wins(true, sampled) / sampled.shape[1]).mean(axis=1)
         return Results(above.reshape(len(codes), -1, 2), level.reshape(len(codes), -1, 2), auc)
 
     def _part(self, work: tuple[NDArray, ...], cut: tuple[int, int]) -> tuple[NDArray, ...]:
@@ -101,30 +105,14 @@ class PopulationEvaluator:
         above, level = np.zeros((2, len(picks), len(start) - 1), np.int32)
         scores = np.zeros((*above.shape, 1 + _SAMPLED), np.float32)
         strips = np.empty((len(terms) + 1, _STRIP), np.float32)
-        _compete(
+        _rank_partners(
             self.tensors, start, self._shapes, terms, picks, weights, strips, above, level, scores
         )
         return above, level - 1, scores
 
 
 @hot
-def _beaten(
-    true: NDArray[np.float32], sampled: NDArray[np.float32], out: NDArray[np.float64]
-) -> None:
-    """`metrics.beaten` for each configuration, by one pass over its two sorted rows."""
-    for c in range(len(out)):
-        others, below, reached = sampled[c], 0, 0
-        for k, score in enumerate(true[c]):
-            while below < len(others) and others[below] < score:
-                below += 1
-            reached = max(reached, below)
-            while reached < len(others) and others[reached] <= score:
-                reached += 1
-            out[c, k] = (below + reached) / (2 * len(others))
-
-
-@hot
-def _compete(
+def _rank_partners(
     tensors: NDArray[np.float32],
     start: NDArray[np.int64],
     shapes: NDArray[np.float32],
@@ -136,7 +124,11 @@ def _compete(
     level: NDArray[np.int32],
     scores: NDArray[np.float32],
 ) -> None:
-    """Each distinct term is worked out once a pair. A configuration is a weighted sum of some."""
+    """Count, under each configuration, the pairs that outscore or tie with each person's couple.
+
+    A term is one domain under one kernel. Each distinct term is computed once for a pair, and a
+    configuration's score is a weighted sum of the terms that it `picks`.
+    """
     for person in range(len(start) - 1):
         for first in range(start[person], start[person + 1], _STRIP):
             size = min(_STRIP, start[person + 1] - first)
@@ -175,33 +167,33 @@ def _compete(
 
 
 def learn_configuration(executor: Executor, training_set: TrainingSet) -> Learned:
-    """Search on three quarters of the couples. The rest choose among each generation's best."""
+    """Search on three quarters of the couples; the rest pick one of the generations' winners."""
     fitted, validation = training_set.split()
-    evaluator, judge = (
+    evaluator, validator = (
         _evaluator(training_set, fitted, fitted),
         _evaluator(training_set, validation, training_set.couples),
     )
     champions = executor.checkpoint(lambda: _search(executor, training_set, evaluator))
-    merits = judge.results(executor, champions).objective(training_set.options.top)
+    fitness = validator.results(executor, champions).objective(training_set.options.top)
     best = _pruned(
-        executor, [evaluator, judge], champions.of([len(merits) - 1 - merits[::-1].argmax()])
+        executor, [evaluator, validator], champions.of([len(fitness) - 1 - fitness[::-1].argmax()])
     )
-    best = _shaped(executor, training_set, [evaluator, judge], best)
+    best = _with_kernels(executor, training_set, [evaluator, validator], best)
     shapes, alphas, weights = best.shape[0], best.alpha[0], best.weight[0].astype(float)
-    slight = (weights < IRRELEVANT_SHARE * weights.sum()) | (weights == 0)
+    negligible = (weights < IRRELEVANT_SHARE * weights.sum()) | (weights == 0)
     shapes, weights = (
-        np.where(slight, 0, shapes),
-        training_set.scaled(np.where(slight, 0.0, weights)),
+        np.where(negligible, 0, shapes),
+        training_set.scaled(np.where(negligible, 0.0, weights)),
     )
     domains = [
         {"weight": weight, **SHAPES[shape], "alpha": alpha}
         for shape, alpha, weight in zip(shapes, alphas.tolist(), weights.tolist(), strict=True)
     ]
     fit = {
-        name: float(place.results(executor, best).objective(training_set.options.top)[0])
-        for name, place in (("objective", evaluator), ("validation_objective", judge))
+        name: float(judged_by.results(executor, best).objective(training_set.options.top)[0])
+        for name, judged_by in (("objective", evaluator), ("validation_objective", validator))
     }
-    labels = np.where((shapes == 0) & ~slight, "acceptability", [d["mode"] for d in domains])
+    labels = np.where((shapes == 0) & ~negligible, "acceptability", [d["mode"] for d in domains])
     modes = dict(zip(training_set.names, labels.tolist(), strict=True))
     return Learned(training_set.with_domains(domains), modes, fit)
 
@@ -209,8 +201,8 @@ def learn_configuration(executor: Executor, training_set: TrainingSet) -> Learne
 def _evaluator(
     training_set: TrainingSet, couples: NDArray[np.int32], among: NDArray[np.int32]
 ) -> PopulationEvaluator:
-    """Partners rank against everyone `among` these couples, or as many as memory allows."""
-    room = max(_MOST_CELLS // (4 * len(couples) * len(training_set.domains)), _FEWEST_RIVALS)
+    """Ranks each partner against everyone `among` these couples, or a sample that fits memory."""
+    room = max(_MOST_CELLS // (4 * len(couples) * len(training_set.domains)), _FEWEST_OTHER_COUPLES)
     if len(among) <= room:
         return PopulationEvaluator(training_set, training_set.complete(couples, among))
     return PopulationEvaluator(training_set, training_set.sampled(couples, among, 2 * room))
@@ -223,13 +215,13 @@ def _search(
     options, rng = training_set.options, np.random.default_rng([training_set.seed, 6])
     elite = max(1, round(_ELITE * options.population))
     population = _random(rng, training_set, options.population)
-    merits, champions = np.empty(0), population.of(slice(0))
+    fitness, champions = np.empty(0), population.of(slice(0))
     with progress_bar("search", options.generations, executor.progress) as advance:
         for _ in range(options.generations):
-            new = evaluator.results(executor, population.of(slice(len(merits), None)))
-            merits = np.append(merits, new.objective(options.top))
-            order = np.argsort(-merits, kind="stable")
-            population, merits = population.of(order), merits[order[:elite]]
+            new = evaluator.results(executor, population.of(slice(len(fitness), None)))
+            fitness = np.append(fitness, new.objective(options.top))
+            order = np.argsort(-fitness, kind="stable")
+            population, fitness = population.of(order), fitness[order[:elite]]
             champions = champions.plus(population.of([0]))
             children = _children(rng, training_set, population, options.population - elite)
             population = population.of(slice(elite)).plus(children)
@@ -238,7 +230,7 @@ def _search(
 
 
 def _random(rng: np.random.Generator, training_set: TrainingSet, size: int) -> Population:
-    """Each mode is as likely as another, however many shapes it has."""
+    """Random configurations. Each mode is equally likely, however many shapes it has."""
     genes, modes = (size, len(training_set.domains)), np.array([shape["mode"] for shape in SHAPES])
     odds = 1 / (modes == modes[:, None]).sum(axis=1)
     fixed = training_set.options.acceptability
@@ -252,9 +244,12 @@ def _random(rng: np.random.Generator, training_set: TrainingSet, size: int) -> P
 def _children(
     rng: np.random.Generator, training_set: TrainingSet, ranked: Population, size: int
 ) -> Population:
-    """Each takes every domain from one of two tournament winners, and then mutates."""
-    people, domains = ranked.shape.shape
-    parents = rng.integers(people, size=(_TOURNAMENT, 2, size, 1)).min(axis=0)
+    """Offspring of `ranked`, which is sorted best first, by uniform crossover and mutation.
+
+    Each child takes every domain from one of two tournament winners.
+    """
+    individuals, domains = ranked.shape.shape
+    parents = rng.integers(individuals, size=(_TOURNAMENT, 2, size, 1)).min(axis=0)
     source = np.where(rng.random((size, domains)) < 0.5, *parents)
     shape, alpha, weight = ranked.of((source, np.arange(domains)))
     fresh, chance = (
@@ -275,27 +270,28 @@ def _pruned(
 ) -> Population:
     """Drop, the least useful first, the domains that do not clearly improve the mean rank.
 
-    J rests on few hits, so a search can always find some weight for a domain of pure noise.
+    The objective rests on few hits, so a search always finds some weight for a domain of noise.
     """
-    while len(kept := np.flatnonzero(best.weight[0])) > 1:
-        trials = best.of([0] * (len(kept) + 1))
-        trials.weight[np.arange(len(kept)), kept] = 0
-        merits = _merits(executor, evaluators, trials)
-        least = int(merits[:-1].mean(axis=1).argmax())
-        if simplest(merits[[least, -1]], _CLEARLY):
+    while len(in_use := np.flatnonzero(best.weight[0])) > 1:
+        trials = best.of([0] * (len(in_use) + 1))
+        trials.weight[np.arange(len(in_use)), in_use] = 0
+        fitness = _negated_mean_ranks(executor, evaluators, trials)
+        least = int(fitness[:-1].mean(axis=1).argmax())
+        if simplest(fitness[[least, -1]], _STANDARD_ERRORS):
             break
         best = trials.of([least])
     return best
 
 
-def _shaped(
+def _with_kernels(
     executor: Executor,
     training_set: TrainingSet,
     evaluators: list[PopulationEvaluator],
     best: Population,
 ) -> Population:
-    """Give a kernel to each domain that counts through acceptability alone, unless that is
-    clearly worse. People mostly accept answers like their own, so likeness can hide there.
+    """Give a kernel to each domain that uses acceptability alone, unless that is clearly worse.
+
+    People mostly accept answers like their own, so acceptability can hide an effect of similarity.
     """
     alphas = (
         (0, 1)
@@ -309,17 +305,17 @@ def _shaped(
         trials = best.of([0] * (len(shape) + 1))
         trials.shape[:-1, domain], trials.alpha[:-1, domain] = shape, alpha
         trials.weight[:-1, domain] *= scale
-        merits = _merits(executor, evaluators, trials)
-        rival = int(merits[:-1].mean(axis=1).argmax())
-        if not simplest(merits[[rival, -1]], _CLEARLY):
+        fitness = _negated_mean_ranks(executor, evaluators, trials)
+        rival = int(fitness[:-1].mean(axis=1).argmax())
+        if not simplest(fitness[[rival, -1]], _STANDARD_ERRORS):
             best = trials.of([rival])
     return best
 
 
-def _merits(
+def _negated_mean_ranks(
     executor: Executor, evaluators: list[PopulationEvaluator], trials: Population
 ) -> NDArray[np.float64]:
-    """[configuration, couple]: the mean rank, negated."""
+    """[configuration, couple], over the couples of all evaluators. Higher is better."""
     return -np.hstack(
         [evaluator.results(executor, trials).mean_ranks() for evaluator in evaluators]
     )

@@ -21,22 +21,22 @@ _PAIRS_AT_A_TIME = 1 << 16
 
 
 class NothingToLearn(InputError):
-    """No couple can be set against another pair."""
+    """No couple has both a score and a non-partner to be compared with."""
 
 
 class Examples(NamedTuple):
-    """A run of pairs for each partner of each couple: the couple, then their non-partners."""
+    """Pairs in runs, one run for each partner: first with their partner, then with non-partners."""
 
     a: NDArray[np.int32]
     b: NDArray[np.int32]
-    start: NDArray[np.int64]  # [2 × couple + partner + 1]
+    start: NDArray[np.int64]  # where run 2 × couple + partner begins; last, the number of pairs
 
     @property
     def couples(self) -> int:
         return len(self.start) // 2
 
     def triples(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The places of the couple's pair, and of the pair that it should beat."""
+        """For each comparison, the index of the couple's pair and of the pair it should beat."""
         couple = self.start[:-1].repeat(np.diff(self.start))
         other = np.flatnonzero(couple != np.arange(len(couple)))
         return couple[other], other
@@ -70,7 +70,8 @@ class TrainingSet:
 
     @cached_property
     def scorer(self) -> TableScorer:
-        # Soft-gated and kernel score the same pairs, and only the first has anything to note.
+        # The kernel model scores the same pairs as the soft-gated one, without the note that it is
+        # untrained.
         kernel = self.settings.model_copy(update={"model": "kernel"})
         settings = kernel.with_weights(self.answers, self.weights)
         scorer = (settings if self.settings.per_domain() else self.settings).scorer(self.answers)
@@ -83,7 +84,7 @@ class TrainingSet:
 
     @cached_property
     def domains(self) -> NDArray[np.intp]:
-        """Those that are learned. A domain that the config gives no weight stays unscored."""
+        """The domains to learn. One that the config gives no weight stays unscored."""
         return np.flatnonzero(self.weights)
 
     @cached_property
@@ -100,13 +101,13 @@ class TrainingSet:
         return fitted, validation
 
     def sampled(self, couples: NDArray[np.int32], among: NDArray[np.int32], count: int) -> Examples:
-        """With `count` non-partners each, drawn from the couples `among`."""
+        """Examples with `count` non-partners for each person, drawn from the couples `among`."""
         rng = np.random.default_rng([self.seed, 4])
-        drawn = self.candidates.non_partners(couples, among.ravel(), count, rng)
-        return self._examples(couples, drawn)
+        others = self.candidates.non_partners(couples, among.ravel(), count, rng)
+        return self._examples(couples, others)
 
     def complete(self, couples: NDArray[np.int32], among: NDArray[np.int32]) -> Examples:
-        """With every non-partner in the couples `among`, in a random order."""
+        """Examples with every non-partner in the couples `among`, in a random order."""
         own, rng = couples.ravel(), np.random.default_rng([self.seed, 5])
         others = rng.permuted(np.tile(among.ravel(), (len(own), 1)), axis=1)
         allowed = self.candidates.meet(own.repeat(among.size), others.ravel())
@@ -115,18 +116,18 @@ class TrainingSet:
         return self._examples(couples, np.where(allowed, others, np.int32(NOBODY)))
 
     def _examples(self, couples: NDArray[np.int32], others: NDArray[np.int32]) -> Examples:
-        """Pairs with too few answers in common have no score, whatever is learned, so they go."""
+        """Leaves out pairs with too few answers in common: no parameters can give them a score."""
         b = np.hstack([couples[:, ::-1].reshape(-1, 1), others.reshape(couples.size, -1)])
-        a, kept = np.broadcast_to(couples.reshape(-1, 1), b.shape), b != NOBODY
-        kept[kept] = self.overlaps(a[kept], b[kept]) >= self.scorer.model.overlap.least
-        kept &= kept[:, :1]
-        lengths = kept.sum(axis=1)
+        a, usable = np.broadcast_to(couples.reshape(-1, 1), b.shape), b != NOBODY
+        usable[usable] = self.overlaps(a[usable], b[usable]) >= self.scorer.model.overlap.least
+        usable &= usable[:, :1]
+        lengths = usable.sum(axis=1)
         if lengths.max() < 2:
             raise NothingToLearn(
                 "There is nothing to learn from: no couple has a score and a non-partner in "
                 "another couple. Give more couples, looser rules or a lower min_overlap."
             )
-        return Examples(a[kept], b[kept], np.append(0, lengths[lengths > 0].cumsum()))
+        return Examples(a[usable], b[usable], np.append(0, lengths[lengths > 0].cumsum()))
 
     def overlaps(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.int32]:
         overlap, shared = self.scorer.model.overlap, np.zeros(len(a), np.int32)
@@ -161,7 +162,7 @@ class TrainingSet:
 
 
 def simplest(merits: NDArray[np.float64], errors: float = 1) -> int:
-    """The first row of [choice, couple] within some standard errors of the best row."""
+    """The first row of `merits`, [choice, couple], within `errors` standard errors of the best."""
     losses = merits[merits.mean(axis=1).argmax()] - merits
     margins = errors * losses.std(axis=1) / np.sqrt(max(1, merits.shape[1] - 1))
     return int(np.argmax(losses.mean(axis=1) <= margins))

@@ -11,12 +11,12 @@ from tigermatch.learning.bpr import Backward, Ranker, Vector, tuned
 from tigermatch.learning.examples import IRRELEVANT_SHARE, Examples, Learned, TrainingSet
 from tigermatch.runtime.executor import Executor
 
-_L1 = (0.4, 0.15, 0.05)  # over the root of the couples, as the noise in a gradient goes
+_L1 = (0.4, 0.15, 0.05)  # divided by √couples, since the noise in a gradient falls at that rate
 _NARROW = 0.15  # a sigma below the paper's least is penalised
 # With a mu near 0, the complementarity kernel would be a second similarity kernel.
 _BOUNDS = {"weight": (0, 1000), "a": (-10, 10), "b": (-10, 10), "mu": (0.5, 1), "sigma": (0.02, 2)}
-_UNITS = np.array([[1], [1], [1], [0.1], [0.1]])  # so that all parameters move at a like pace
-_STEPS = 4096  # to which a distance is rounded
+_UNITS = np.array([[1], [1], [1], [0.1], [0.1]])  # scales, so that steps move all alike
+_STEPS = 4096  # a distance is rounded to a multiple of 1 / _STEPS
 
 
 class GateChoice(NamedTuple):
@@ -25,8 +25,10 @@ class GateChoice(NamedTuple):
 
 
 class Gates(Ranker):
-    """Distances take few values. So kernels are worked out once for each distinct distance of a
-    domain, and the scores are one sparse product with them.
+    """The soft-gated model's scores and gradients.
+
+    Distances take few values. So a kernel is computed once for each distinct distance in a domain,
+    and the scores are one sparse product with those values.
     """
 
     def __init__(self, training_set: TrainingSet, examples: Examples) -> None:
@@ -46,16 +48,20 @@ class Gates(Ranker):
             distance[rows].sum(axis=0) / shared[rows].sum(axis=0).clip(1)
             for rows in (first, self.other)
         )
-        self._further = couples > others
+        self._couples_further_apart = couples > others
 
     def named(self, parameters: Vector) -> Vector:
-        """[(weight, a, b, mu, sigma), domain]."""
+        """The optimiser's vector as [(weight, a, b, mu, sigma), domain], in the model's units."""
         return parameters.reshape(5, -1) * _UNITS
 
     def start(self) -> tuple[Vector, list[tuple[float, float]]]:
-        """The loss is not convex, so each gate starts on the side to which the couples lean."""
+        """The loss is not convex, so the start matters.
+
+        A gate starts at complementarity if couples are further apart in its domain than other pairs
+        are, and otherwise at similarity.
+        """
         start = np.array([[1], [0], [0], [0.75], [0.35]]).repeat(self.domains, axis=1)
-        start[1] = np.where(self._further, 2, -2)
+        start[1] = np.where(self._couples_further_apart, 2, -2)
         bounds = (np.array([*_BOUNDS.values()]) / _UNITS).repeat(self.domains, axis=0)
         return (start / _UNITS).ravel(), bounds.tolist()
 
@@ -88,12 +94,12 @@ class Gates(Ranker):
         return value, (slopes * _UNITS).ravel()
 
     def modes(self, parameters: Vector) -> list[str]:
-        """From each domain's share of the weight, and its mean gate over the couples."""
+        """A label for each domain, from its share of the weight and its mean gate over couples."""
         (weight, a, b, _, _), (distance, shared) = self.named(parameters), self._couples
         gate = (_gate(a, b, distance) * shared).sum(axis=0) / shared.sum(axis=0).clip(1)
-        slight = (weight < IRRELEVANT_SHARE * weight.sum()) | (weight == 0)
+        negligible = (weight < IRRELEVANT_SHARE * weight.sum()) | (weight == 0)
         labels = ["irrelevant", "similarity", "complementarity"]
-        return np.select([slight, gate < 1 / 3, gate > 2 / 3], labels, "mixed").tolist()
+        return np.select([negligible, gate < 1 / 3, gate > 2 / 3], labels, "mixed").tolist()
 
 
 def _gate(a: Vector, b: Vector, distance: Vector) -> Vector:

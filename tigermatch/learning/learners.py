@@ -1,4 +1,4 @@
-"""From a lesson to a trained model."""
+"""Runs a learner, by name, on a training set or on each fold of one."""
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -37,20 +37,20 @@ def learn(executor: Executor, learner: str, training_set: TrainingSet) -> dict[s
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
-    """For the driver, around any learning: idle BLAS threads would spin through each fit."""
+    """Limit BLAS to one thread while learning, since idle ones would spin through each fit."""
     import scipy.optimize  # noqa: F401  # its BLAS must be loaded before it can be limited
     from threadpoolctl import threadpool_limits
 
     return threadpool_limits(1)
 
 
-# Cross-validation: what each learner makes of the couples outside each fold.
-
-
 def cross_validated(
     executor: Executor, training_set: TrainingSet, learners: Mapping[str, Learner], folds: int
 ) -> dict[str, list[dict[str, Any]] | str]:
-    """For each learner, a model a fold, or why it has none. Couple k is in fold k % `folds`."""
+    """For each learner, a model trained without each fold, or the reason why it has none.
+
+    Couple k is in fold k % `folds`.
+    """
     tasks = (
         partial(_learn, one, fold, folds) for one in learners.values() for fold in range(folds)
     )

@@ -1,4 +1,4 @@
-"""The table `[train]`."""
+"""The config's tables `[train]` and `[evaluate]`."""
 
 from pydantic import Field
 
@@ -19,12 +19,9 @@ class TrainSettings(Settings):
     top: int = Field(3, ge=1, le=1000)  # the K of the search's objective
 
 
-# The table `[evaluate]`.
-
-
 class EvaluateSettings(Settings):
     folds: int = Field(5, ge=2, le=1000)
-    solvers: Titles = ("greedy", "max-weight")  # each perhaps with preferences: da:directional
+    solvers: Titles = ("greedy", "max-weight")  # or with preferences, as in da:directional
     analyses: bool = True  # ablations, contributions, failures and calibration
     sample: int | None = Field(None, ge=2)  # the couples ranked; by default as the size allows
     most_people: int = Field(3000, ge=8)  # in the matchings and ablations

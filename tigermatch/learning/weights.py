@@ -13,7 +13,7 @@ from tigermatch.learning.examples import Examples, Learned, TrainingSet
 from tigermatch.models.questionnaire import domain_groups
 from tigermatch.runtime.executor import Executor
 
-_RIDGE = (1.0, 0.1, 0.01)  # over the number of couples, as a prior's share of the evidence goes
+_RIDGE = (1.0, 0.1, 0.01)  # divided by the number of couples, so that more data outweighs it
 _TINY = 1e-12
 
 
@@ -22,9 +22,10 @@ class WeightChoice(NamedTuple):
 
 
 class _Weights(Ranker):
-    """The parameters are the log of each domain's weight, and last that of the scores' scale.
+    """The parameters are the log of each domain's weight, and then the log of the scores' scale.
 
-    A direction's moments are its domains' moments times the weights, or their squares.
+    A moment is a sum over the questions, such as of weight × satisfaction. For one direction of a
+    pair it is the sum of the domains' moments, each times the domain's weight or its square.
     """
 
     def __init__(self, training_set: TrainingSet, examples: Examples) -> None:
@@ -42,7 +43,7 @@ class _Weights(Ranker):
 
     @abstractmethod
     def combine(self, sums: Vector) -> tuple[Vector, Callable[[Vector], list[Vector]]]:
-        """From [moment, direction, pair] to scores, and back from their gradient."""
+        """Scores from sums [moment, direction, pair], and the function that backpropagates."""
 
     def start(self) -> tuple[Vector, list[tuple[float, float]]]:
         return np.zeros(self.domains + 1), [(-7.0, 7.0)] * (self.domains + 1)
@@ -89,7 +90,7 @@ class BaselineWeights(_Weights):
 class PamWeights(_Weights):
     def combine(self, sums: Vector) -> tuple[Vector, Callable[[Vector], list[Vector]]]:
         (from_variance, root, linear), clip = self.formula.bound, float(self.formula.clip)
-        wp, w, ww = sums[0], sums[1], sums[-1]  # the last counts only where there are four
+        wp, w, ww = sums[0], sums[1], sums[-1]  # `ww` is used only if there are four moments
         spread = np.sqrt(sums[2 if from_variance else 3].clip(_TINY))
         bound = (wp - root * spread - linear * ww / w) / w
         inside = bound.clip(clip, 1 - clip)

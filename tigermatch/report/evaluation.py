@@ -1,4 +1,4 @@
-"""evaluation.html: one offline file of aggregates."""
+"""Renders an `Evaluation` as evaluation.html: one offline page that names nobody."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tigermatch.errors import InputError, quoted
-from tigermatch.learning.evaluation.result import CHANCE, MANY_TIES, Evaluation
+from tigermatch.learning.evaluation.result import CHANCE, MANY_TIES, MODEL_COLOURS, Evaluation
 from tigermatch.report.page import template
 
 _TITLES = {
@@ -19,10 +19,6 @@ _TITLES = {
     "mean_rank": "Mean rank",
     "auc": "AUC",
 }
-_COLOURS = (
-    *("#e26e14", "#2f7fc1", "#3a9a5c", "#c4457b", "#8862c9"),
-    *("#1fa3a3", "#b59a12", "#9a5b3c", "#d43d3d", "#5566dd"),
-)
 
 
 class Mark(NamedTuple):
@@ -36,6 +32,8 @@ class Mark(NamedTuple):
 
 
 class Forest(NamedTuple):
+    """A forest plot: a row for each estimate, and a vertical line to compare them with."""
+
     marks: list[Mark]
     reference: float  # the place of chance, or of no change
 
@@ -66,9 +64,9 @@ def evaluation_html(result: Evaluation) -> str:
         curve=_curve(result.curve),
         tests={(row.model, row.against): row for row in tests.itertuples()},
         matchings=result.matchings.to_dict("records"),
-        ablations=_changes(ablations, "label", "change"),
-        contributions=_changes(result.contributions, "domain", "difference"),
-        failures=_errors(result.failures),
+        ablations=_forests_by_model(ablations, "label", "change"),
+        contributions=_forests_by_model(result.contributions, "domain", "difference"),
+        failures=_errors_by_band(result.failures),
         calibration={
             model: rows.to_dict("records")
             for model, rows in result.calibration.groupby("model", sort=False)
@@ -87,7 +85,7 @@ def shown(metric: str, value: float) -> str:
 
 
 def _forest(labels: list[str], texts: list[str], values: np.ndarray, reference: float) -> Forest:
-    """From [row, (value, low, high)]."""
+    """A forest plot of `values`, which is [row, (value, low, high)]."""
     values, reference = np.nan_to_num(values.astype(float)), float(np.nan_to_num(reference))
     least, most = min(values.min(), reference), max(values.max(), reference)
 
@@ -98,7 +96,7 @@ def _forest(labels: list[str], texts: list[str], values: np.ndarray, reference: 
     return Forest([Mark(label, text, *places) for label, text, places in rows], place(reference))
 
 
-def _changes(table: pd.DataFrame, label: str, value: str) -> dict[Any, Forest]:
+def _forests_by_model(table: pd.DataFrame, label: str, value: str) -> dict[Any, Forest]:
     return {
         model: _forest(
             rows[label].tolist(),
@@ -110,20 +108,21 @@ def _changes(table: pd.DataFrame, label: str, value: str) -> dict[Any, Forest]:
     }
 
 
-def _errors(failures: pd.DataFrame) -> list[dict[str, Any]]:
-    """A row for each band, with every model's error."""
+def _errors_by_band(failures: pd.DataFrame) -> list[dict[str, Any]]:
+    """A row for each band of the failure analysis, with every model's error in it."""
     bands = failures.groupby(["factor", "band", "people"], sort=False)["error"]
     names = ("factor", "band", "people")
     return [dict(zip(names, key, strict=True), errors=[*errors]) for key, errors in bands]
 
 
 def _curve(curve: pd.DataFrame) -> dict[str, Any]:
+    """The hit curve as SVG points from 0 to 100, with K on a log scale."""
     width = np.log10(max(curve.index[-1], 2))
     across = 100 * np.log10(curve.index.to_numpy()) / width
     lines = [
         (
             model,
-            "var(--plain)" if model == CHANCE else _COLOURS[k % len(_COLOURS)],
+            "var(--plain)" if model == CHANCE else MODEL_COLOURS[k % len(MODEL_COLOURS)],
             " ".join(f"{x:.1f},{100 - 100 * y:.1f}" for x, y in zip(across, hits, strict=True)),
         )
         for k, (model, hits) in enumerate(curve.items())

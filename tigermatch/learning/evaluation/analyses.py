@@ -42,8 +42,8 @@ _OUTCOMES = ("people", "median_rank", "error", "hit@10")
 CONTRIBUTIONS = ("model", "domain", "couples", "non_partners", "difference", "low", "high")
 FAILURES = ("model", "factor", "band", *_OUTCOMES)
 CALIBRATION = ("model", "by", "band", *_OUTCOMES, "correlation")
-_DRAWS = 8  # non-partners a person, for the contributions
-_FEWEST = 10  # people in a band that is shown: five couples
+_NON_PARTNERS = 8  # non-partners a person, for the contributions
+_FEWEST_IN_A_BAND = 10  # people in a band that is shown: five couples
 _BANDS = 4
 Bands: TypeAlias = "pd.Categorical[str]"
 COLUMNS = {
@@ -52,35 +52,42 @@ COLUMNS = {
     "failures": FAILURES,
     "calibration": CALIBRATION,
 }
-Rows = Iterator[tuple[Any, ...]]  # of a table's COLUMNS less the first
+Rows = Iterator[tuple[Any, ...]]  # with a table's COLUMNS, but without `model`
 
 
 def ablations(
     executor: Executor,
     answers: Answers,
     settings: ModelSettings,
-    trial: RankingTask,
+    task: RankingTask,
     resampler: Resampler,
 ) -> Iterator[tuple[Any, ...]]:
-    """Rows of _ABLATION_COLUMNS less the first. The interval is that of the change."""
-    cases = [("none", "as given", settings), *_cases(answers, settings.resolved())]
-    results = executor.in_order((answers, trial), (partial(_judge, case[2]) for case in cases))
+    """How each metric moves when one setting is changed. The interval is that of the change.
+
+    The rows have the columns of the `ablations` table, without `model`.
+    """
+    cases = [("none", "as given", settings), *_ablation_cases(answers, settings.resolved())]
+    results = executor.in_order(
+        (answers, task), (partial(_ablation_metrics, case[2]) for case in cases)
+    )
     given: dict[str, tuple[float, Any]] = {}
     for (setting, choice, _), metrics in zip(cases, results, strict=True):
         for name, metric in metrics.items():
             value, replicates = metric.value, resampler.replicates(metric)
-            usual, usual_replicates = given.setdefault(name, (value, replicates))
-            change = value - usual, *interval(replicates - usual_replicates)
+            reference, reference_replicates = given.setdefault(name, (value, replicates))
+            change = value - reference, *interval(replicates - reference_replicates)
             yield setting, choice, name, value, *change
 
 
-def _judge(settings: ModelSettings, shared: tuple[Answers, RankingTask]) -> dict[str, Metric]:
-    answers, trial = shared
-    metrics = metrics_of([trial.standing(Executor(Inline()), settings.scorer(answers))], False)
+def _ablation_metrics(
+    settings: ModelSettings, shared: tuple[Answers, RankingTask]
+) -> dict[str, Metric]:
+    answers, task = shared
+    metrics = metrics_of([task.standing(Executor(Inline()), settings.scorer(answers))], False)
     return {name: metrics[name] for name in _METRICS}
 
 
-def _cases(answers: Answers, settings: ModelSettings) -> Iterator[Ablation]:
+def _ablation_cases(answers: Answers, settings: ModelSettings) -> Iterator[Ablation]:
     def changed(**changes: Any) -> ModelSettings:
         return settings.model_copy(update=changes)
 
@@ -108,21 +115,21 @@ def _cases(answers: Answers, settings: ModelSettings) -> Iterator[Ablation]:
 
 
 class Anatomy(NamedTuple):
-    """What a model's scores are made of. The first axis is the couple."""
+    """A model's scores broken down by domain. The first axis is the couple."""
 
     own: NDArray[np.float64]  # [couple, domain]: the domain's contribution
     others: NDArray[np.float64]  # the same, on average over the non-partners
     radius: NDArray[np.float32]
 
 
-def anatomy(answers: Answers, settings: ModelSettings, scorer: Any, trial: RankingTask) -> Anatomy:
-    couple = (trial.non_partners[..., :_DRAWS] >= 0).nonzero()[0]
-    size = len(trial.couples)
-    others = _contributions(answers, settings, scorer, *trial.other_pairs(_DRAWS))
+def anatomy(answers: Answers, settings: ModelSettings, scorer: Any, task: RankingTask) -> Anatomy:
+    couple = (task.non_partners[..., :_NON_PARTNERS] >= 0).nonzero()[0]
+    size = len(task.couples)
+    others = _contributions(answers, settings, scorer, *task.other_pairs(_NON_PARTNERS))
     totals = np.array([np.bincount(couple, domain, size) for domain in others])
     means = totals / np.bincount(couple, minlength=size).clip(1)
-    own = _contributions(answers, settings, scorer, *trial.ends())
-    return Anatomy(own.T, means.T, scorer.radii(*trial.ends()))
+    own = _contributions(answers, settings, scorer, *task.ends())
+    return Anatomy(own.T, means.T, scorer.radii(*task.ends()))
 
 
 def _contributions(
@@ -132,7 +139,11 @@ def _contributions(
     a: NDArray[np.int32],
     b: NDArray[np.int32],
 ) -> NDArray[np.float64]:
-    """[domain, pair]: its term or, where a model has none, its part of the mean satisfaction."""
+    """[domain, pair]: each domain's term in the score.
+
+    The baseline and PAM have no such terms. For them it is the domain's part of the mean
+    satisfaction.
+    """
     if settings.resolved().model not in ("baseline", "pam"):
         terms = np.zeros((len(answers.domains), len(a)))
         terms[settings.weights_in_use(answers) > 0] = pair_parts(scorer.model, a, b).term
@@ -150,9 +161,9 @@ def contributions(
         yield domain, own.mean(), others.mean(), gain.value, *interval(resampler.replicates(gain))
 
 
-def factors(answers: Answers, settings: ModelSettings, trial: RankingTask) -> dict[str, Bands]:
-    """For each partner of each couple, their band under each thing that may explain a failure."""
-    people, sheet, ends = trial.couples.ravel(), answers.sheet, trial.ends()
+def factors(answers: Answers, settings: ModelSettings, task: RankingTask) -> dict[str, Bands]:
+    """The possible causes of a poor rank, each with the band that every partner falls in."""
+    people, sheet, ends = task.couples.ravel(), answers.sheet, task.ends()
     entry = sheet.entry[people]
     answered = entry != sheet.first_entry[:-1]
     shared = answered[::2] & answered[1::2]
@@ -176,41 +187,39 @@ def factors(answers: Answers, settings: ModelSettings, trial: RankingTask) -> di
 
 
 def failures(
-    bands: dict[str, Bands], standing: Standing, trial: RankingTask
+    bands: dict[str, Bands], standing: Standing, task: RankingTask
 ) -> Iterator[tuple[Any, ...]]:
     for factor, band in bands.items():
-        for row in _by_band(band, standing, trial):
+        for row in _by_band(band, standing, task):
             yield factor, *row
 
 
-def calibration(
-    parts: Anatomy, standing: Standing, trial: RankingTask
-) -> Iterator[tuple[Any, ...]]:
+def calibration(parts: Anatomy, standing: Standing, task: RankingTask) -> Iterator[tuple[Any, ...]]:
     """Whether a low bound, or a wide radius, goes with a worse rank."""
-    error = pd.Series(_error(standing, trial))
+    error = pd.Series(_error(standing, task))
     for name, values in (("score", standing.score), ("radius", parts.radius)):
         values = np.where(np.isfinite(standing.score), values, np.nan).repeat(2)
         both = pd.DataFrame({"by": values, "error": error})
         spearman = both.corr("spearman").iloc[0, 1]
-        for row in _by_band(_bands(values), standing, trial):
+        for row in _by_band(_bands(values), standing, task):
             yield name, *row, spearman
 
 
-def _error(standing: Standing, trial: RankingTask) -> NDArray[np.float64]:
+def _error(standing: Standing, task: RankingTask) -> NDArray[np.float64]:
     """The share of the other candidates ranked above one's partner: ½ by chance."""
-    return ((rank(standing.above, standing.level) - 1) / (trial.counts - 1).clip(1)).ravel()
+    return ((rank(standing.above, standing.level) - 1) / (task.counts - 1).clip(1)).ravel()
 
 
-def _by_band(bands: Bands, standing: Standing, trial: RankingTask) -> Iterator[tuple[Any, ...]]:
+def _by_band(bands: Bands, standing: Standing, task: RankingTask) -> Iterator[tuple[Any, ...]]:
     places = standing.above.ravel(), standing.level.ravel()
-    ranks, errors, hits = rank(*places), _error(standing, trial), hit(*places, 10)
+    ranks, errors, hits = rank(*places), _error(standing, task), hit(*places, 10)
     for code, name in enumerate(bands.categories):
-        if (people := np.count_nonzero(inside := bands.codes == code)) >= _FEWEST:
+        if (people := np.count_nonzero(inside := bands.codes == code)) >= _FEWEST_IN_A_BAND:
             yield name, people, np.median(ranks[inside]), errors[inside].mean(), hits[inside].mean()
 
 
 def _bands(values: NDArray[np.floating]) -> Bands:
-    """Quarters, as far as equal values allow. No band is named by one person's extreme."""
+    """Quartiles, merged where values tie. No label holds a minimum or maximum: one person's."""
     known = values[~np.isnan(values)]
     quantiles = np.quantile(known, np.arange(1, _BANDS) / _BANDS) if len(known) else []
     cuts = sorted({float(f"{cut:.3g}") for cut in quantiles})
@@ -219,17 +228,16 @@ def _bands(values: NDArray[np.floating]) -> Bands:
     return pd.Categorical.from_codes(codes, pd.Index(names, dtype=str))
 
 
-# The analyses of a questionnaire's models (Alam, 6.4), as rows of their tables.
-
-
 @dataclass(frozen=True)
 class Analyses:
+    """Runs the analyses above for each model of one evaluation."""
+
     executor: Executor
     answers: Answers
-    trial: RankingTask
+    task: RankingTask
     resampler: Resampler
     subset: Subset
-    weighting: ModelSettings  # by which every model's failures are put in the same bands
+    weighting: ModelSettings  # sets the bands of the failure analysis, the same for all models
     options: EvaluateSettings
     seed: int
 
@@ -243,23 +251,23 @@ class Analyses:
         parts = Anatomy(*map(joined, zip(*folds, strict=True)))
         tables = {
             "contributions": contributions(self.answers.domains, parts, self.resampler),
-            "failures": failures(self._bands, standing, self.trial),
+            "failures": failures(self._bands, standing, self.task),
         }
         if settings.model_class().has_radius:
-            tables["calibration"] = calibration(parts, standing, self.trial)
+            tables["calibration"] = calibration(parts, standing, self.task)
         return tables
 
     def ablate(self, settings: ModelSettings) -> Rows:
         answers = self.subset.answers(self.answers)
-        return ablations(self.executor, answers, settings, *self._small)
+        return ablations(self.executor, answers, settings, *self._ablation_task)
 
     @cached_property
     def _bands(self) -> dict[str, Bands]:
-        return factors(self.answers, self.weighting, self.trial)
+        return factors(self.answers, self.weighting, self.task)
 
     @cached_property
-    def _small(self) -> tuple[RankingTask, Resampler]:
+    def _ablation_task(self) -> tuple[RankingTask, Resampler]:
         """The subset's couples, on which every model's ablations are judged."""
         subset, draws = self.subset, self.options.non_partners
-        trial = RankingTask.of(self.executor, subset.candidates, subset.couples, draws, self.seed)
-        return trial, Resampler(len(trial.couples), self.options.resamples, self.seed)
+        task = RankingTask.of(self.executor, subset.candidates, subset.couples, draws, self.seed)
+        return task, Resampler(len(task.couples), self.options.resamples, self.seed)

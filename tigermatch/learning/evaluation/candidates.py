@@ -1,4 +1,7 @@
-"""Among whom a partner is sought: all whom the rules allow, whatever their score or vetoes."""
+"""The candidates among whom evaluation ranks each person's partner.
+
+They are everyone whom the rules allow. Neither scores nor vetoes remove anyone.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,13 +21,13 @@ from tigermatch.sweep.scorer import Scorer
 NOBODY = -1
 _PAIRS_AT_A_TIME = 1 << 21
 _PAIRS_A_TASK = 1 << 25
-_FEWEST_ROWS = 100  # whose scores repay the tables of the people whom they meet
-_FEWEST_SPARED = 1 << 20  # pairs, which repay a sweep
-_ROUNDS = 12  # of drawing, each with twice the tries of the last
+_FEWEST_ROWS = 100  # a smaller group does not repay building the tables of its candidates
+_FEWEST_SPARED = 1 << 20  # pairs that a group must skip to be worth a sweep of its own
+_ROUNDS = 12  # of rejection sampling, each with twice the tries of the last
 
 
 class Constant(Scorer):
-    """The scorer that knows nothing."""
+    """Gives every pair the same score."""
 
     def __init__(self, people: int) -> None:
         self._people = people
@@ -40,13 +43,13 @@ class Constant(Scorer):
 
 
 class Candidates(Pool):
-    """A pool with no model yet."""
+    """A pool with rules but no model. `scored_by` adds one."""
 
     def __init__(self, rules: Sequence[Rule], keys: NDArray[np.uint64]) -> None:
         super().__init__(Constant(len(keys)), rules, keys, None)
 
     def of(self, people: NDArray[np.int32]) -> "Candidates":
-        """These people alone, by their places in `people`."""
+        """These people alone, renumbered by their positions in `people`."""
         return Candidates([rule.among(people) for rule in self.rules], self.keys[people])
 
     def scored_by(self, scorer: Scorer) -> Pool:
@@ -56,7 +59,7 @@ class Candidates(Pool):
         return self.allows(a, b) & self.viable[a] & self.viable[b]
 
     def in_order(self, couples: NDArray[np.int32]) -> NDArray[np.int32]:
-        """In a seeded order, so that any run of them is a random sample."""
+        """The couples in a seeded order, so that any slice of them is a random sample."""
         couples = np.take_along_axis(couples, self.keys[couples].argsort(axis=1), axis=1)
         return couples[np.argsort(self.keys[couples].sum(axis=1))]
 
@@ -79,9 +82,10 @@ class Candidates(Pool):
         return counts[same] - self.allows(people, people)
 
     def in_groups(self, people: NDArray[np.int32]) -> Iterator[tuple[NDArray[np.int32], ...]]:
-        """These people in groups, each with all whom its classes may meet.
+        """Split `people` into groups by rule class, each with everyone whom it may meet.
 
-        A sweep puts small classes in one block, which then has to meet nearly everyone.
+        One sweep over them all would mix small classes in a block, and that block would then be
+        scored against nearly everyone.
         """
         everyone, mixed = self.everyone(), np.ones(len(people), bool)
         one_of_each = np.zeros(self.classes.max() + 1, np.int32)
@@ -103,23 +107,24 @@ class Candidates(Pool):
         count: int,
         rng: np.random.Generator,
     ) -> NDArray[np.int32]:
-        """[couple, partner, draw]: uniform draws, with replacement, from their other candidates.
+        """[couple, partner, draw]: each partner's other candidates, sampled with replacement.
 
-        Where someone has next to none `among` these people, draws are left at NOBODY.
+        They are drawn uniformly from `among`. If someone has almost no candidate there, some of
+        their draws stay NOBODY.
         """
         among = self.shuffled(among)
         own, partner = couples.ravel().repeat(count), couples[:, ::-1].ravel().repeat(count)
-        drawn, waiting = np.full(len(own), NOBODY, np.int32), np.arange(len(own))
+        chosen, unfilled = np.full(len(own), NOBODY, np.int32), np.arange(len(own))
         for doublings in range(_ROUNDS):
-            if not len(waiting):
+            if not len(unfilled):
                 break
-            slots = waiting.repeat(np.clip(_PAIRS_AT_A_TIME // len(waiting), 1, 1 << doublings))
+            slots = unfilled.repeat(np.clip(_PAIRS_AT_A_TIME // len(unfilled), 1, 1 << doublings))
             tries = among[rng.integers(len(among), size=len(slots))]
             good = self.meet(own[slots], tries) & (tries != own[slots]) & (tries != partner[slots])
             filled, first = np.unique(slots[good], return_index=True)
-            drawn[filled] = tries[good][first]
-            waiting = waiting[drawn[waiting] == NOBODY]
-        return drawn.reshape(len(couples), 2, count)
+            chosen[filled] = tries[good][first]
+            unfilled = unfilled[chosen[unfilled] == NOBODY]
+        return chosen.reshape(len(couples), 2, count)
 
 
 def _count(
@@ -140,10 +145,10 @@ class Subset:
         self.whole, self.people = len(candidates) <= most, candidates.everyone()
         self.couples = couples  # by their places among `people`
         if not self.whole:
-            kept = couples[: most // 4].ravel()
-            others = candidates.shuffled(np.delete(self.people, kept))
-            self.people = np.append(kept, others[: most - len(kept)])
-            self.couples = np.arange(len(kept), dtype=np.int32).reshape(-1, 2)
+            partners = couples[: most // 4].ravel()
+            others = candidates.shuffled(np.delete(self.people, partners))
+            self.people = np.append(partners, others[: most - len(partners)])
+            self.couples = np.arange(len(partners), dtype=np.int32).reshape(-1, 2)
         self.candidates = candidates if self.whole else candidates.of(self.people)
 
     def pool(self, pool: Pool) -> Pool:

@@ -1,4 +1,8 @@
-"""The metrics of Alam's section 6.2. Ties are broken at random, in expectation."""
+"""The metrics of Alam's section 6.2, with bootstrap intervals and permutation tests.
+
+`above` counts the candidates who outscore a person's partner, and `level` those who tie with the
+partner. Each metric is its expected value if ties are broken at random.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -7,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.learning.auc import mann_whitney_wins
 from tigermatch.learning.evaluation.ranks import Standing
 
 TOPS = (1, 3, 5, 10)
@@ -21,7 +26,7 @@ class Metric(NamedTuple):
     values: NDArray[np.float64]  # [couple]; [couple, 2] for a median or a ratio
 
     def of(self, picks: NDArray[np.intp]) -> NDArray[np.float64]:
-        """Its value on each row of [sample, couple]."""
+        """Its value on each resample. Each row of `picks` holds the couples of one."""
         if self.kind == "median":  # a vectorised sort is several times as quick as np.median
             both = self.values.astype(np.float32).take(picks, axis=0).reshape(len(picks), -1)
             both.sort()
@@ -52,10 +57,11 @@ def reciprocal_rank(above: NDArray[np.int64], level: NDArray[np.int64]) -> NDArr
     return (harmonic[above + level + 1] - harmonic[above]) / (level + 1)
 
 
-def beaten(scores: NDArray[Any], ordered: NDArray[Any]) -> NDArray[np.float64]:
-    """The share of the `ordered` scores below each score, with half of those equal to it."""
-    below = ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right")
-    return below / (2 * len(ordered))
+def _share_outscored(scores: NDArray[Any], rivals: NDArray[Any]) -> NDArray[np.float64]:
+    """For each score, in any order, the share of the `rivals` that it wins against."""
+    order, wins = scores.argsort(), np.empty(len(scores))
+    wins[order] = mann_whitney_wins(scores[order], np.sort(rivals))
+    return wins / len(rivals)
 
 
 def auc_parts(standing: Standing) -> NDArray[np.float64]:
@@ -64,17 +70,17 @@ def auc_parts(standing: Standing) -> NDArray[np.float64]:
     Each holds the couple's influence through its own score and through its non-partners', as in
     DeLong's variance, so that resampling couples covers both.
     """
-    drawn = ~np.isnan(standing.sampled)
-    if not drawn.any():
-        return np.full(len(drawn), np.nan)
-    sampled = standing.sampled[drawn]
-    own = beaten(standing.score, np.sort(sampled))
-    theirs = 1 - beaten(sampled, np.sort(standing.score)) - own.mean()
-    return own + np.bincount(drawn.nonzero()[0], theirs, len(own)) * len(own) / len(sampled)
+    present = ~np.isnan(standing.sampled)
+    if not present.any():
+        return np.full(len(present), np.nan)
+    sampled = standing.sampled[present]
+    own = _share_outscored(standing.score, sampled)
+    theirs = 1 - _share_outscored(sampled, standing.score) - own.mean()
+    return own + np.bincount(present.nonzero()[0], theirs, len(own)) * len(own) / len(sampled)
 
 
 def _lift_parts(standing: Standing) -> NDArray[np.float64]:
-    """[couple, 2]: its score, and the mean with its non-partners. Pairs with no score are out."""
+    """[couple, 2]: its own score, and its mean score with non-partners; NaN if one is missing."""
     scored = np.isfinite(standing.sampled)
     count = scored.sum(axis=(1, 2))
     total = standing.sampled.sum(axis=(1, 2), where=scored, dtype=float)
@@ -91,7 +97,10 @@ def joined(folds: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 
 def metrics_of(folds: Sequence[Standing], signed: bool) -> dict[str, Metric]:
-    """Each fold may have its own model, so a score is compared only with those of its fold."""
+    """Every metric, over all folds. For `signed` scores the lift is a difference, not a ratio.
+
+    Each fold may have its own model, so a score is compared only with those of its fold.
+    """
     whole = Standing(*map(joined, zip(*folds, strict=True)))
     above, level = whole.above, whole.level
     hits = {top: hit(above, level, top) for top in TOPS}
@@ -112,7 +121,7 @@ def metrics_of(folds: Sequence[Standing], signed: bool) -> dict[str, Metric]:
 
 
 class Resampler:
-    """Every model meets the same resamples, so their differences are paired."""
+    """Gives every model the same resamples of couples, so that their differences are paired."""
 
     def __init__(self, couples: int, resamples: int, seed: int) -> None:
         self._shape, self._seed = (resamples, couples), seed
@@ -127,7 +136,7 @@ class Resampler:
         return np.random.default_rng([self._seed, 3]).integers(2, size=self._shape, dtype=bool)
 
     def replicates(self, metric: Metric) -> NDArray[np.float64]:
-        return _in_parts(metric.of, self._picks)
+        return _in_batches(metric.of, self._picks)
 
     def p_value(self, one: Metric, other: Metric) -> float:
         """Two-sided, from swapping the two models' results couple by couple."""
@@ -142,7 +151,7 @@ class Resampler:
             return both.of(places + couples * swaps) - both.of(places + couples * ~swaps)
 
         seen = abs(one.value - other.value)
-        as_large = np.count_nonzero(abs(_in_parts(differences, self._swaps)) >= seen - _ROUNDING)
+        as_large = np.count_nonzero(abs(_in_batches(differences, self._swaps)) >= seen - _ROUNDING)
         return np.nan if np.isnan(seen) else (as_large + 1) / (self._shape[0] + 1)
 
 
@@ -153,12 +162,14 @@ def interval(replicates: NDArray[np.float64]) -> tuple[float, float]:
 
 
 def holm(p: NDArray[np.float64]) -> NDArray[np.float64]:
-    """P-values adjusted for there being several tests."""
+    """P-values adjusted for multiple tests, by Holm's method."""
     order, adjusted = np.argsort(p), np.empty(len(p))
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
     return adjusted.clip(max=1)
 
 
-def _in_parts(statistic: Callable[..., NDArray[np.float64]], draws: NDArray) -> NDArray[np.float64]:
+def _in_batches(
+    statistic: Callable[..., NDArray[np.float64]], draws: NDArray
+) -> NDArray[np.float64]:
     parts = np.array_split(draws, min(len(draws), 1 + draws.size // _VALUES_AT_A_TIME))
     return np.concatenate([statistic(part) for part in parts])

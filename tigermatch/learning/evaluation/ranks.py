@@ -1,4 +1,4 @@
-"""Where a model ranks each person's partner: counted in a sweep, with no list kept."""
+"""The rank that a model gives each person's partner, counted in a sweep without making lists."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,15 +16,16 @@ from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import Tally
 from tigermatch.sweep.scorer import Scorer
 
-_MOST_SURVIVING = 0.03  # of the pairs; where more reach a partner's score, a screen is wasted
+# If a larger share of pairs reach the partner's score, a screen skips too few to be worth running.
+_MOST_SURVIVING = 0.03
 
 
 class Standing(NamedTuple):
-    """What a model makes of couples. The first axis is the couple, and the second the partner."""
+    """Where a model puts each partner. The first axis is the couple, and the second the partner."""
 
     above: NDArray[np.int64]  # candidates who score more than one's partner
     level: NDArray[np.int64]  # other candidates who score the same
-    score: NDArray[np.float32]  # [couple]; -inf for a pair with no score, as in the next
+    score: NDArray[np.float32]  # [couple]; here and in `sampled`, -inf means no score
     sampled: NDArray[np.float32]  # [couple, partner, draw]: with non-partners; NaN if none drawn
 
 
@@ -34,7 +35,7 @@ class RankingTask:
 
     candidates: Candidates
     couples: NDArray[np.int32]  # [couple, partner]
-    counts: NDArray[np.int64]  # [couple, partner]: their candidates, the partner among them
+    counts: NDArray[np.int64]  # [couple, partner]: how many candidates, the partner included
     non_partners: NDArray[np.int32]  # [couple, partner, draw]
 
     @classmethod
@@ -48,8 +49,8 @@ class RankingTask:
     ) -> "RankingTask":
         counts = candidates.counts(executor, couples.ravel()).reshape(-1, 2)
         rng = np.random.default_rng([seed, 1])
-        drawn = candidates.non_partners(couples, candidates.everyone(), draws, rng)
-        return cls(candidates, couples, counts, drawn)
+        others = candidates.non_partners(couples, candidates.everyone(), draws, rng)
+        return cls(candidates, couples, counts, others)
 
     def part(self, which: slice) -> "RankingTask":
         return RankingTask(
@@ -60,23 +61,26 @@ class RankingTask:
         return self.couples[:, 0].copy(), self.couples[:, 1].copy()
 
     def other_pairs(self, most: int | None = None) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """Each partner beside each of their first non-partners."""
-        drawn = self.non_partners[..., :most]
-        return np.broadcast_to(self.couples[..., None], drawn.shape)[drawn >= 0], drawn[drawn >= 0]
+        """The pairs of each partner with their non-partners, or with the first `most` of them."""
+        others = self.non_partners[..., :most]
+        return np.broadcast_to(self.couples[..., None], others.shape)[others >= 0], others[
+            others >= 0
+        ]
 
     def tied(self, standing: Standing) -> float:
-        """The mean share of someone's other candidates who are level with their partner."""
+        """The mean share of a person's other candidates who tie with their partner."""
         return float((standing.level / (self.counts - 1).clip(1)).mean())
 
     def chance(self) -> Standing:
+        """The standing under a model that gives every pair the same score."""
         sampled = np.where(self.non_partners == NOBODY, np.nan, 1).astype(np.float32)
         ones = np.ones(len(self.couples), np.float32)
         return Standing(np.zeros_like(self.counts), self.counts - 1, ones, sampled)
 
     def standing(self, executor: Executor, scorer: Scorer) -> Standing:
-        pool, score = self.candidates.scored_by(scorer), _last_if_none(scorer.pairs(*self.ends()))
+        pool, score = self.candidates.scored_by(scorer), _nan_as_lowest(scorer.pairs(*self.ends()))
         sampled = np.full(self.non_partners.shape, np.nan, np.float32)
-        sampled[self.non_partners != NOBODY] = _last_if_none(scorer.pairs(*self.other_pairs()))
+        sampled[self.non_partners != NOBODY] = _nan_as_lowest(scorer.pairs(*self.other_pairs()))
         if (sampled >= score[:, None, None]).mean() > _MOST_SURVIVING:
             pool.screens = []
 
@@ -92,12 +96,12 @@ class RankingTask:
         return Standing(above, level, score, sampled)
 
 
-def _last_if_none(scores: NDArray[np.float32]) -> NDArray[np.float32]:
+def _nan_as_lowest(scores: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.where(np.isnan(scores), np.float32(-np.inf), scores)
 
 
 class _PartnerRanks:
-    """For each person, the candidates above their partner's score, and those who reach it."""
+    """A reducer. For each person it counts scores above their partner's, and scores at least it."""
 
     both = False
 

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,20 +11,31 @@ import pandas as pd
 from tigermatch.learning.evaluation.metrics import Metric, Resampler, hit, holm, interval
 from tigermatch.learning.evaluation.ranks import Standing
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 CHANCE = "chance"
-MANY_TIES = 0.2  # the share of candidates level with a partner at which the median rank misleads
+MANY_TIES = 0.2  # If this share of candidates tie with a partner, the median rank misleads.
 TABLES = (
     *("metrics", "comparisons", "matchings"),
     *("ablations", "contributions", "failures", "calibration"),
 )
+MODEL_COLOURS = (  # of the lines of the hit curve, in `plot` and in evaluation.html
+    *("#e26e14", "#2f7fc1", "#3a9a5c", "#c4457b", "#8862c9"),
+    *("#1fa3a3", "#b59a12", "#9a5b3c", "#d43d3d", "#5566dd"),
+)
 _COMPARED = ("hit@1", "hit@3", "hit@10", "mrr", "mean_rank", "median_rank", "mutual@3", "auc")
 _SHARES = ("hit@", "mutual@", "auc")
+_MAIN_METRICS = ("hit@1", "hit@3", "hit@10", "mrr", "median_rank", "mutual@3", "auc")
 _CURVE_POINTS = 40
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """Tables of aggregates, which name nobody. An analysis that does not apply is empty."""
+    """How well each model finds known couples, as tables that name nobody.
+
+    The table of an analysis that does not apply is empty.
+    """
 
     metrics: pd.DataFrame  # model, metric, value, low, high; the model `chance` comes last
     comparisons: pd.DataFrame
@@ -41,16 +52,49 @@ class Evaluation:
         """The metrics' values, with a row for each model."""
         return self.metrics.pivot_table("value", "model", "metric", sort=False)
 
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw Hit@K against K, with a line for each model and a dashed one for chance.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that hold the lines.
+        """
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots(layout="constrained")[1]
+        lines = []
+        for (model, hits), colour in zip(self.curve.items(), itertools.cycle(MODEL_COLOURS)):
+            colour, style = ("grey", "--") if model == CHANCE else (colour, "-")
+            lines += ax.plot(hits.index, hits.to_numpy(), color=colour, linestyle=style)
+        ax.set(xscale="log", xlabel="K", ylim=(0, 1.02))
+        ax.set_ylabel("Hit@K: share with their partner in their top K")
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+        for label in ax.legend(lines, list(self.curve.columns)).get_texts():
+            label.set_parse_math(False)  # a model's name may hold dollar signs
+        return ax
+
     def __repr__(self) -> str:
-        shown = ["hit@1", "hit@3", "hit@10", "mrr", "median_rank", "mutual@3", "auc"]
-        table = self.table.reindex(columns=shown).rename_axis(index=None, columns=None)
-        return table.round(3).to_string()
+        return self._main_metrics().to_string()
+
+    def _repr_html_(self) -> str:
+        return self._main_metrics().to_html(escape=True, border=0)
+
+    def _main_metrics(self) -> pd.DataFrame:
+        table = self.table.reindex(columns=_MAIN_METRICS)
+        return table.rename_axis(index=None, columns=None).round(3)
 
 
 def metric_tables(
     models: Mapping[str, dict[str, Metric]], chance: dict[str, Metric], resampler: Resampler
 ) -> dict[str, pd.DataFrame]:
-    """`metrics` and `comparisons`."""
+    """The tables `metrics`, with bootstrap intervals, and `comparisons`, with paired tests."""
     rows, values, replicates = [], {}, {}
     for model, metrics in models.items():
         for name, metric in metrics.items():
@@ -84,6 +128,7 @@ def _range(metric: str) -> tuple[float, float]:
 
 
 def hit_curve(standings: Mapping[str, Standing], most: int) -> pd.DataFrame:
+    """Each model's Hit@K, at values of K from 1 to `most` that are even on a log scale."""
     tops = pd.Index(np.unique(np.geomspace(1, most, _CURVE_POINTS).round().astype(int)), name="k")
     hits = {name: [hit(s.above, s.level, k).mean() for k in tops] for name, s in standings.items()}
     return pd.DataFrame(hits, tops)

@@ -6,6 +6,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from tigermatch.data.factors import Decisions
+from tigermatch.learning.auc import mann_whitney_wins
 
 Floats = NDArray[np.float64]
 _BIAS_ROUNDS = 8
@@ -28,8 +29,8 @@ def biases(decisions: Decisions, senders: int, receivers: int) -> tuple[float, F
         for bias, person in ((keenness, sender), (popularity, receiver)):
             chance = expit(logits)
             slope = np.bincount(person, liked - chance, len(bias)) - bias
-            curve = np.bincount(person, chance * (1 - chance), len(bias)) + 1
-            step = (slope / curve).clip(-_LARGEST_STEP, _LARGEST_STEP)
+            curvature = np.bincount(person, chance * (1 - chance), len(bias)) + 1
+            step = (slope / curvature).clip(-_LARGEST_STEP, _LARGEST_STEP)
             bias += step
             logits += step[person]
             base, bias[:] = base + bias.mean(), bias - bias.mean()
@@ -37,9 +38,10 @@ def biases(decisions: Decisions, senders: int, receivers: int) -> tuple[float, F
 
 
 def platt(features: Floats, liked: NDArray[np.bool_], prior: Floats) -> Floats:
-    """Coefficients of [decision, feature] in the logit; near the `prior` if decisions are few.
+    """Platt scaling: logistic regression of `liked` on `features`, which is [decision, feature].
 
-    The first feature is the constant. No other may count against a like.
+    With few decisions the coefficients stay near the `prior`. The first feature is the constant,
+    and the coefficients of the others cannot be negative.
     """
 
     def loss(coefficients: Floats) -> tuple[float, Floats]:
@@ -54,23 +56,24 @@ def platt(features: Floats, liked: NDArray[np.bool_], prior: Floats) -> Floats:
 def fusion_weights(
     pairs: Decisions, forward: Floats, backward: Floats, side: NDArray[np.int8]
 ) -> NDArray[np.float32]:
-    """Each person's weight, such that the weighted mean best foretells which `pairs` match.
+    """Each person's weight in the mean of a pair's two chances, fitted to predict matches.
 
-    A log-weight is that of the side, and a share of one's own that a normal prior keeps small.
+    A log-weight is the sum of a term for the person's side and a term of their own, which a normal
+    prior keeps small.
     """
     a, b, matched = pairs
     across, gap = (side[a] == 1).astype(float) - (side[b] == 1), forward - backward
 
     def loss(values: Floats) -> tuple[float, Floats]:
-        (offset, slope, lead), own = values[:3], values[3:]
-        share = expit(lead * across + own[a] - own[b])
+        (offset, slope, side_effect), own = values[:3], values[3:]
+        share = expit(side_effect * across + own[a] - own[b])
         mean = backward + share * gap
         logits = offset + slope * mean
         error = expit(logits) - matched
-        pull = error * slope * gap * share * (1 - share)
-        prior = _SIDE_PRECISION * lead**2 + _WEIGHT_PRECISION * own @ own
-        shared = error.sum(), error @ mean, pull @ across + _SIDE_PRECISION * lead
-        each = np.bincount(a, pull, len(own)) - np.bincount(b, pull, len(own))
+        by_log_ratio = error * slope * gap * share * (1 - share)
+        prior = _SIDE_PRECISION * side_effect**2 + _WEIGHT_PRECISION * own @ own
+        shared = error.sum(), error @ mean, by_log_ratio @ across + _SIDE_PRECISION * side_effect
+        each = np.bincount(a, by_log_ratio, len(own)) - np.bincount(b, by_log_ratio, len(own))
         value = (np.logaddexp(0, logits) - matched * logits).sum() + prior / 2
         return value, np.append(shared, each + _WEIGHT_PRECISION * own)
 
@@ -83,11 +86,10 @@ def fusion_weights(
 
 
 def forecast_quality(chances: Floats, liked: NDArray[np.bool_]) -> dict[str, float]:
-    """AUC, log loss and Brier score, with the mean chance beside the share that it foretells."""
-    likes, passes = chances[liked], np.sort(chances[~liked])
-    beaten = sum(np.searchsorted(passes, likes, end).sum() for end in ("left", "right")) / 2
+    """AUC, log loss and Brier score, and the mean predicted chance beside the true share liked."""
+    likes, passes = np.sort(chances[liked]), np.sort(chances[~liked])
     return {
-        "auc": beaten / (len(likes) * len(passes)),
+        "auc": mann_whitney_wins(likes, passes).sum() / (len(likes) * len(passes)),
         "log_loss": -np.log(np.where(liked, chances, 1 - chances).clip(1e-9)).mean(),
         "brier": ((chances - liked) ** 2).mean(),
         "mean_chance": chances.mean(),

@@ -1,8 +1,8 @@
-"""From a log of likes to calibrated factors, with a model for each direction.
+"""Fits calibrated factors to a log of likes, with one model for each direction of the market.
 
-Each is fitted twice. A trial without a fifth of the pairs shows what its scores are worth on
-pairs that it has not seen; that calibration is then given to the fit on the whole log. A small
-log gets a trial for every fifth.
+Each model is fitted twice. A trial fit leaves out a fifth of the pairs, and its scores on those
+pairs are calibrated into chances. That calibration is then applied to the fit on the whole log. A
+small log gets five trial fits, so that every pair is held out once.
 """
 
 from functools import partial
@@ -35,27 +35,28 @@ from tigermatch.settings import Settings
 
 _AT_A_TIME = 1 << 16
 _SHRINKAGE = 0.7
-_NOTHING_LEFT = 1e-20
-_FOLDS = 10  # a trial holds out two, so that each can be judged as calibrated on the other
+_NEGLIGIBLE = 1e-20
+_FOLDS = 10  # a trial holds out two folds, and judges each under the other's calibration
 _SMALL_LOG = 50_000  # decisions
-_STRANGERS = 4  # drawn for each like, where a direction has no pass
-_MODELS = {"popularity": 2, "popularity and keenness": 3, "factors": 4}  # features that each uses
+_SAMPLED_PASSES = 4  # random people taken as passes for each like, if a direction has no pass
+# how many of the columns of `FactorFit.features` each uses
+_MODELS = {"popularity": 2, "popularity and keenness": 3, "factors": 4}
 
 
-# One direction of a log as implicit ALS (Hu, Koren and Volinsky, 2008) beside two biases.
+# The model of one direction: implicit ALS (Hu, Koren and Volinsky, 2008) plus two biases.
 
 
 class AlsSettings(Settings):
-    factors: int = Field(16, ge=3, le=MOST_FACTORS)  # a direction; two of them hold the biases
+    factors: int = Field(16, ge=3, le=MOST_FACTORS)  # per direction; two hold the biases
     iterations: int = Field(10, ge=1, le=1000)
-    confidence: float = Field(40, ge=1, le=10_000)  # in a decision, against 1 in silence
+    confidence: float = Field(40, ge=1, le=10_000)  # a decision's weight; other pairs have 1
     regularization: float | None = Field(None, ge=1e-3, le=1e9)
     one_population: bool = False
     seed: int = Field(0, ge=0, lt=2**63)
 
 
 class FactorFit(NamedTuple):
-    """Of senders and receivers, each numbered among themselves."""
+    """The model of one direction. Senders and receivers are each numbered from 0."""
 
     taste: NDArray[np.float32]
     appeal: NDArray[np.float32]
@@ -85,10 +86,15 @@ class FactorFit(NamedTuple):
 def fit(
     decisions: Decisions, real: NDArray[np.bool_], shape: tuple[int, int], settings: AlsSettings
 ) -> FactorFit:
-    """The passes that are not `real` stand for silence, which ALS already counts."""
+    """Fit ALS and the biases.
+
+    Sampled passes, which are not `real`, serve the biases alone. ALS already counts every pair
+    without a decision as a weak pass.
+    """
     known = decisions.of(real)
     people = sum(np.count_nonzero(np.bincount(end)) for end in known[:2])
-    # ALS drops what lies under its regularisation, and the singular values of noise grow like this.
+    # ALS drops components whose singular value is below its regularisation. Those of pure noise
+    # grow as the root of the decisions per person.
     noise = max(1, 2 * len(known.liked) / (people or 1)) ** 0.5
     regularization = settings.regularization or _SHRINKAGE * settings.confidence * noise
     taste, appeal = _standardised(*alternated(known, shape, regularization, settings))
@@ -98,7 +104,7 @@ def fit(
 def alternated(
     decisions: Decisions, shape: tuple[int, int], regularization: float, settings: AlsSettings
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The factors of senders and of receivers, each improved in turn."""
+    """The factors of senders and of receivers, by alternating least squares."""
     size, random = settings.factors - 2, np.random.default_rng(settings.seed)
     width = size + -size % COLUMNS
     taste, appeal = (aligned((people, width), np.float32) for people in shape)
@@ -121,26 +127,26 @@ def _standardised(
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Scaled so that the mean square of all scores is 1, with taste as long as appeal.
 
-    More data is shrunk less, so raw scores would outgrow a calibration that was fitted on a part.
+    A fit on more data is shrunk less, so its raw scores would not suit the trial's calibration.
     """
     own, theirs = (part.T.astype(float) @ part / len(part) for part in (taste, appeal))
-    if (square := float((own * theirs).sum())) < _NOTHING_LEFT:
+    if (square := float((own * theirs).sum())) < _NEGLIGIBLE:
         return np.zeros_like(taste), np.zeros_like(appeal)
     balance = float(theirs.trace() / own.trace()) ** 0.25
     return taste * (square**-0.25 * balance), appeal * (square**-0.25 / balance)
 
 
-# From a log of likes to calibrated factors, with a model for each direction.
+# Both directions together, with their calibration.
 
 
 class _Log(NamedTuple):
     decisions: Decisions
-    real: NDArray[np.bool_]  # false for a drawn stranger
+    real: NDArray[np.bool_]  # false for a sampled pass
     fold: NDArray[np.uint8]  # the same for both directions of a pair
     side: NDArray[np.int8]  # 1 and 2, or 0 for everyone
 
     @property
-    def held(self) -> NDArray[np.bool_]:
+    def in_trial(self) -> NDArray[np.bool_]:
         """The decisions that some trial holds out."""
         return self.fold < (_FOLDS if len(self.fold) <= _SMALL_LOG else 2)
 
@@ -164,9 +170,9 @@ def fit_factors(
     """`side` is 1 or 2 for a model in each direction, or 0 for everyone for a single model."""
     directions = (1, 2) if side.any() else (0,)
     log = _prepared(ids, decisions, side, directions, settings.seed)
-    tasks = [partial(task, s, settings) for task in (_whole, _trial) for s in directions]
+    tasks = [partial(task, s, settings) for task in (_whole_fit, _trial_fit) for s in directions]
     taste, appeal = np.zeros((2, len(ids), settings.factors), np.float32)
-    tested = log.decisions.of(log.held)
+    tested = log.decisions.of(log.in_trial)
     chances = np.empty((len(_MODELS), 2, len(tested.liked)))  # as decided, and in reverse
     with threadpool_limits(1):
         results: list[Any] = list(executor.in_order(log, tasks))
@@ -194,11 +200,11 @@ def _prepared(
     for s in directions:
         own = decisions.of(side[decisions.sender] == s)
         if len(own.liked) and own.liked.all():
-            parts.append(_strangers(own, np.flatnonzero(side == (3 - s) % 3), random))
+            parts.append(_sampled_passes(own, np.flatnonzero(side == (3 - s) % 3), random))
     if len(parts) > 1:
         note(
-            f"A direction of the log has no pass, so {_STRANGERS} strangers are drawn as passes "
-            "for each like. Its chances order people, but their level is assumed."
+            f"A direction of the log has no pass, so {_SAMPLED_PASSES} random people are taken "
+            "as passes for each like. Its chances order people, but their level is assumed."
         )
     every = Decisions(*map(np.concatenate, zip(*parts, strict=True)))
     keys = People(ids).keys(seed)
@@ -206,8 +212,10 @@ def _prepared(
     return _Log(every, np.arange(len(fold)) < len(decisions.liked), fold.astype(np.uint8), side)
 
 
-def _strangers(likes: Decisions, among: NDArray[np.intp], random: np.random.Generator) -> Decisions:
-    sender = likes.sender.repeat(_STRANGERS)
+def _sampled_passes(
+    likes: Decisions, among: NDArray[np.intp], random: np.random.Generator
+) -> Decisions:
+    sender = likes.sender.repeat(_SAMPLED_PASSES)
     receiver = random.choice(among, len(sender)).astype(np.int32)
     known = pd.Index(pair_codes(sender, receiver)).isin(pair_codes(*likes[:2]))
     return Decisions(sender, receiver, np.zeros(len(sender), bool)).of(
@@ -218,37 +226,41 @@ def _strangers(likes: Decisions, among: NDArray[np.intp], random: np.random.Gene
 def _fitted(side: int, settings: AlsSettings, log: _Log, used: NDArray[np.bool_]) -> FactorFit:
     senders, receivers = log.ends(side)
     used = used & senders[log.decisions.sender]
-    own = Decisions(*_numbered(log, side, *log.decisions.of(used)[:2]), log.decisions.liked[used])
+    own = Decisions(
+        *_numbered_within_side(log, side, *log.decisions.of(used)[:2]), log.decisions.liked[used]
+    )
     with threadpool_limits(1):
         return fit(own, log.real[used], (int(senders.sum()), int(receivers.sum())), settings)
 
 
-def _numbered(
+def _numbered_within_side(
     log: _Log, side: int, sender: NDArray[np.int32], receiver: NDArray[np.int32]
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     senders, receivers = (ends.cumsum(dtype=np.int32) - 1 for ends in log.ends(side))
     return senders[sender], receivers[receiver]
 
 
-def _whole(side: int, settings: AlsSettings, log: _Log) -> FactorFit:
+def _whole_fit(side: int, settings: AlsSettings, log: _Log) -> FactorFit:
     return _fitted(side, settings, log, np.ones_like(log.real))
 
 
-def _trial(side: int, settings: AlsSettings, log: _Log) -> HeldOutFit:
-    a, b, liked = log.decisions.of(log.held)
+def _trial_fit(side: int, settings: AlsSettings, log: _Log) -> HeldOutFit:
+    a, b, liked = log.decisions.of(log.in_trial)
     own = log.side[np.append(a, b)] == side
-    sender, receiver = _numbered(log, side, np.append(a, b)[own], np.append(b, a)[own])
-    liked, (fifth, half) = liked[own[: len(a)]], divmod(np.tile(log.fold[log.held], 2)[own], 2)
+    sender, receiver = _numbered_within_side(log, side, np.append(a, b)[own], np.append(b, a)[own])
+    liked, (fifth, half) = liked[own[: len(a)]], divmod(np.tile(log.fold[log.in_trial], 2)[own], 2)
     features, prior = np.empty((len(sender), 4)), np.array([0.0, 1, 1, 0])
     for k in np.unique(fifth):
         trial, hidden = _fitted(side, settings, log, log.fold // 2 != k), fifth == k
         features[hidden], prior[0] = trial.features(sender[hidden], receiver[hidden]), trial.base
     with threadpool_limits(1):
-        chances = [_crossed(features[:, :n], half, liked, prior[:n]) for n in _MODELS.values()]
+        chances = [
+            _cross_calibrated(features[:, :n], half, liked, prior[:n]) for n in _MODELS.values()
+        ]
         return HeldOutFit(platt(features[: len(liked)], liked, prior), np.array(chances))
 
 
-def _crossed(
+def _cross_calibrated(
     features: Floats, half: NDArray[np.uint8], liked: NDArray[np.bool_], prior: Floats
 ) -> Floats:
     """Each half's chances as calibrated on the other. The first rows have the outcomes `liked`."""
@@ -261,7 +273,10 @@ def _crossed(
 
 
 def fit_weights(tested: Decisions, chances: Floats, side: NDArray[np.int8]) -> NDArray[np.float32]:
-    """From the pairs settled by two likes or by a pass. `chances` are as decided and in reverse."""
+    """Fusion weights, fitted on the pairs whose outcome is known: two likes, or a pass.
+
+    `chances` is [2, decision]: from sender to receiver, and the reverse.
+    """
     _, first, pair = np.unique(pair_codes(*tested[:2]), True, True)
     likes, passes = np.bincount(pair, tested.liked), np.bincount(pair, ~tested.liked)
     settled = (likes == 2) | (passes > 0)

@@ -1,4 +1,8 @@
-"""The sides of a market, from who answered whom."""
+"""Infers the two sides of a market from who liked or passed whom.
+
+Two people are linked if either decided on the other. A side is 1 or 2, and its sign 1 or -1. A
+label is the sign that a column of genders or sides gives a person.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +14,11 @@ from tigermatch.data.factors import NEITHER, NO_MARKET, Decisions, Labels, Sides
 from tigermatch.kernels.indices import pair_codes
 from tigermatch.runtime.progress import note
 
-# Sides can be drawn to suit any tree, so only the links beyond one test them. In one population
-# the best split leaves over a quarter of those within a side.
+# Any tree splits into two sides, so only the links beyond a spanning tree test a split. In one
+# population, the best split leaves over a quarter of that many links within a side.
 _MOST_WITHIN = 0.2
-_LEAST_TWO_SIDED = 0.05  # of all such links; fewer are fragments of one population
+# If two-sided parts hold a smaller share of those links, they are fragments of one population.
+_LEAST_TWO_SIDED = 0.05
 _LEAST_AGREEING = 0.9  # of the labels in a market, for them to name its sides
 _SMALL = 200  # people, up to whom a dense eigensolver is the quicker
 _MOST_ROUNDS = 30
@@ -27,17 +32,20 @@ def infer_sides(decisions: Decisions, people: int) -> Sides:
     """Each connected part of the log is a market, with two sides if nearly all links cross them."""
     links = _links(decisions, people)
     count, market = connected_components(links, directed=False)
-    # Two copies of everyone, with every link crossing over, fall apart exactly along the sides.
+    # In the bipartite double cover, a two-sided part falls into two components. The one that holds
+    # a person's first copy tells their side.
     doubled = sparse.block_array([[None, links], [links, None]], format="csr")
     one, other = connected_components(doubled, directed=False)[1].reshape(2, people)
     sign, degree = np.sign(other - one).astype(np.float32), np.diff(links.indptr)
-    cycles = np.bincount(market, degree / 2 - 1) + 1
+    extra_links = np.bincount(market, degree / 2 - 1) + 1
     members = np.split(market.argsort(kind="stable"), np.bincount(market).cumsum()[:-1])
     for part in np.unique(market[sign == 0]).tolist():
-        if cycles[part] * _MOST_WITHIN >= 1:
+        if extra_links[part] * _MOST_WITHIN >= 1:
             own = members[part]
-            sign[own] = _nearly_two_sides(links[own][:, own] if count > 1 else links, cycles[part])
-    if cycles[np.unique(market[sign != 0])].sum() < _LEAST_TWO_SIDED * cycles.sum():
+            sign[own] = _nearly_two_sides(
+                links[own][:, own] if count > 1 else links, extra_links[part]
+            )
+    if extra_links[np.unique(market[sign != 0])].sum() < _LEAST_TWO_SIDED * extra_links.sum():
         return Sides.one_market(np.zeros(people, np.int8))
     numbers = np.full(people, NO_MARKET, np.int32)
     numbers[degree > 0] = np.unique(market[degree > 0], return_inverse=True)[1]
@@ -45,7 +53,7 @@ def infer_sides(decisions: Decisions, people: int) -> Sides:
 
 
 def joined_markets(sides: Sides, label: NDArray[np.int8]) -> Sides:
-    """Make one market of those whose sides bear out people's labels of 1 or -1."""
+    """Merge the separate markets whose sides agree with their people's labels."""
     side, market = sides.side, sides.market.clip(0)
     label = label * (side > 0) * (abs(label) == 1)
     votes, voters = np.bincount(market, label * SIGN[side]), np.bincount(market, abs(label))
@@ -59,7 +67,7 @@ def joined_markets(sides: Sides, label: NDArray[np.int8]) -> Sides:
 
 
 def complete_sides(decisions: Decisions, known: NDArray[np.integer]) -> Sides:
-    """Whoever has the `known` side 0 stands opposite most of those to whom the log links them."""
+    """Put each person whose `known` side is 0 opposite the majority of those linked to them."""
     links, sign = _links(decisions, len(known)), SIGN[known]
     for _ in range(_MOST_ROUNDS):
         against = -np.sign(links @ sign) * (sign == 0)
@@ -79,7 +87,7 @@ def _links(decisions: Decisions, people: int) -> sparse.csr_array:
     return (answered + answered.T).astype(np.float32)
 
 
-def _nearly_two_sides(links: sparse.csr_array, cycles: float) -> NDArray[np.float32]:
+def _nearly_two_sides(links: sparse.csr_array, extra_links: float) -> NDArray[np.float32]:
     """1 or -1 for each person of a connected part; all 0 if no split fits it."""
     degree = np.diff(links.indptr)
     # Adding the mean degree keeps the eigenvector from settling on a few people of few links.
@@ -97,23 +105,24 @@ def _nearly_two_sides(links: sparse.csr_array, cycles: float) -> NDArray[np.floa
             break
         sign[misplaced & (random.random(len(sign)) < 0.5)] *= -1  # all at once could swap for ever
     within = (degree.sum() + float((sign * (links @ sign)).sum(dtype=float))) / 4
-    return sign * sign[0] * (within <= _MOST_WITHIN * cycles)
+    return sign * sign[0] * (within <= _MOST_WITHIN * extra_links)
 
 
-# Who cannot be trusted to the side that a log's links give them.
+# Finds the people whose inferred side may be wrong.
 #
 # Links place people by whom they answer, so a man who likes men lands among the women. He would
 # then be shown to men who seek women, and they would learn whom he seeks.
 
 
 def contradicted(sides: Sides, label: Labels) -> Flags:
-    """Those whose label is not that of their side, which is the one that most people bear out."""
+    """Those whose label differs from that of their side, which a majority vote decides."""
     sign, market = SIGN[sides.side], sides.market.clip(0)
     known = np.where(abs(label) == 1, label, 0) * (sign != 0)
     turn = np.sign(np.bincount(market, known * sign))[market]
     wrong = (known != 0) & (known != sign * turn)
     mixed = (np.bincount(market, known > 0) > 0) & (np.bincount(market, known < 0) > 0)
-    # With one label in a market, the other side is of those who have none, or else of the same.
+    # If a market shows only one label, it tells the sides apart only where the other side is mostly
+    # unlabelled.
     others = np.bincount(market, (known == 0) & (sign != 0)) > np.bincount(market, wrong)
     return (wrong & (mixed | others)[market]) | ((label == NEITHER) & (sign != 0))
 
@@ -124,9 +133,9 @@ def unrelated(wrong: Flags, label: Labels) -> bool:
 
 
 def doubtful(sides: Sides, decisions: Decisions, wrong: Flags, sure: Flags) -> Flags:
-    """The `wrong`, and those whose own decisions speak against their side.
+    """Those who are `wrong`, and those whose own decisions contradict their side.
 
-    Where the side is `sure`, it is enough to seek the other one as well.
+    Someone whose side is `sure` may like their own side, as long as they like the other too.
     """
     sign, people = SIGN[sides.side] * ~wrong, len(wrong)
     placed, out = sign != 0, wrong.copy()
@@ -139,7 +148,7 @@ def doubtful(sides: Sides, decisions: Decisions, wrong: Flags, sure: Flags) -> F
     (likes_in, all_in), (likes_across, all_across) = (_counts(d, people) for d in (within, across))
     out |= ((likes_in > 0) & (likes_across == 0)) | ((all_in > 0) & (all_across == 0))
     unplaced = ~sure & (all_in > _MOST_WITHIN_A_SIDE * (all_in + all_across))
-    # Someone who likes both sides could be of either. A like for one of the unplaced shows nothing.
+    # Someone who likes both sides could be on either. A like for an unplaced person is no evidence.
     both = _counts(within.of(~unplaced[within.receiver]), people)[0] > 0
     return out | unplaced | (both & ~sure)
 
@@ -171,7 +180,7 @@ def split_by_gender(sides: Sides, decisions: Decisions, label: Labels) -> Sides:
 
 
 def _selective(decisions: Decisions, sign: NDArray[np.integer]) -> bool:
-    """Whether most of those whom chance would give likes of both genders like only one."""
+    """Whether people keep to one gender in their likes far more often than chance would have it."""
     sender, receiver, liked = decisions
     sender, receiver, _ = decisions.of(liked & (sign[sender] != 0) & (sign[receiver] != 0))
     likes, first = np.bincount(sender), np.bincount(sender, sign[receiver] > 0)
@@ -183,7 +192,11 @@ def _selective(decisions: Decisions, sign: NDArray[np.integer]) -> bool:
 
 
 def _by_side(decisions: Decisions, sign: NDArray[np.number]) -> tuple[Decisions, Decisions]:
-    """Those within a side and those across. A pass in reply to a like says nothing of seeking."""
+    """The decisions within a side, and those across sides.
+
+    A pass within a side is dropped if it answers a like, since it does not show whom its sender
+    seeks.
+    """
     alike = sign[decisions.sender] * sign[decisions.receiver]
     within = decisions.of(alike > 0)
     pairs = pair_codes(within.sender, within.receiver)
@@ -197,7 +210,7 @@ def _counts(decisions: Decisions, people: int) -> tuple[NDArray[np.intp], NDArra
 
 
 def note_left_out(out: NDArray[np.bool_]) -> None:
-    """It gives a count alone: a name would tell whom that person seeks."""
+    """Say how many were left out, but not who: a name would tell whom that person seeks."""
     if out.any():
         note(
             f"People whose gender or own decisions do not fit one side: {out.sum():,} of "

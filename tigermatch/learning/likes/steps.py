@@ -41,7 +41,7 @@ class Likes(NamedTuple):
     decisions: Decisions
     label: Labels  # from the sides or genders in the log and in the table of people
     side: NDArray[np.integer] | None = None  # if the people's rules give two; 0 where unknown
-    mixed: bool = False  # whether their rules on sides give something else
+    mixed: bool = False  # whether the people have rules on sides that do not give two sides
 
 
 class LogCounts(NamedTuple):
@@ -68,33 +68,33 @@ class Factorized(NamedTuple):
 def factorize_likes(
     executor: Executor, stopwatch: Stopwatch, likes: Likes, given: Factors | None, als: AlsSettings
 ) -> Factorized:
-    """With factors `given`, nothing is fitted, and the log only joins them."""
+    """Find the sides and fit factors. If factors are `given`, only attach the log to them."""
     ids, decisions = likes.ids, likes.decisions
     if not given:
         size = _COPIES * 8 * als.factors * len(ids)
         must_fit(size, f"The factors of {len(ids):,} people", "Ask for fewer factors.")
     with stopwatch.stage("sides"):
-        drawn = _sides(likes, given, als)
-        sides = _checked(drawn, likes, given)
+        proposed = _sides(likes, given, als)
+        sides = _without_doubtful(proposed, likes, given)
         counts = _counts(sides, decisions)
         if not likes.mixed:  # otherwise the rules decide, and no decision is left out
             note_left_out((sides.market == NO_MARKET) & decisions.involve(len(ids)))
             _note_within_a_side(counts.within_a_side, len(decisions.liked))
             note_markets(sides)
     if given:
-        return Factorized(_joined(given, sides, decisions), counts)
+        return Factorized(_with_log(given, sides, decisions), counts)
     with stopwatch.stage("factorize"):
         # Whoever may meet their own side needs a taste and an appeal of the same model.
         single = likes.mixed or ((sides.side == 0) & (sides.market != NO_MARKET)).any()
-        side = np.zeros_like(sides.side) if single else drawn.side.clip(1)
+        side = np.zeros_like(sides.side) if single else proposed.side.clip(1)
         factors = fit_factors(executor, ids, decisions, side, als)
         new = ~decisions.involve(len(ids))
         factors.give_priors(new, sides.side)
     return Factorized(replace(factors, sides=sides), counts, 1 if single else 2, int(new.sum()))
 
 
-def _joined(own: Factors, sides: Sides, decisions: Decisions) -> Factors:
-    """With the log, and with weights fitted to it unless they came with some."""
+def _with_log(own: Factors, sides: Sides, decisions: Decisions) -> Factors:
+    """The user's factors with the log attached, and fusion weights fitted if they have none."""
     weight, (a, b, _) = own.weight, decisions
     if (weight == 1).all():
         one_way = Factored(own, FactorSettings()).directional()
@@ -131,8 +131,8 @@ def _sides(likes: Likes, given: Factors | None, als: AlsSettings) -> Sides:
     return sides
 
 
-def _checked(sides: Sides, likes: Likes, given: Factors | None) -> Sides:
-    """Without those whom their label or their own decisions put in doubt."""
+def _without_doubtful(sides: Sides, likes: Likes, given: Factors | None) -> Sides:
+    """The sides, without the people whose label or decisions contradict their side."""
     stated = np.zeros(len(likes.ids), bool) if likes.side is None else likes.side > 0
     wrong = contradicted(sides, likes.label)
     if unrelated(wrong, likes.label):
