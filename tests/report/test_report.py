@@ -88,7 +88,7 @@ def test_a_rule_or_reason_that_concerns_a_few_is_withheld():
     # 14 + 4 is the only way to make 18 from those bands.
     shown = reasons(pd.DataFrame({"reason": ["taken"] * 14 + ["gender is blank"] * 4}))
     assert [str(band) for _, band in shown] == ["10–19", "0–9"]
-    # There is a rarer reason, so of 11 it would have to be one.
+    # With bands of 10–14 and 0–4, a total of 11 would show that the rarer reason is one person's.
     shown = reasons(pd.DataFrame({"reason": ["taken"] * 10 + ["gender is blank"]}))
     assert [str(band) for _, band in shown] == ["0–19", "0–19"]
 

@@ -1,4 +1,4 @@
-"""Runs that survive: the journal, the lock, `status`, and workers that read by path."""
+"""Runs that survive: checkpoints, the lock, `status`, and workers that read by path."""
 
 import errno
 import json
@@ -46,7 +46,7 @@ def export(tmp_path_factory):
 
 @pytest.fixture
 def tasks(monkeypatch):
-    """Small blocks, all kept. Counts the tasks run, and stops the run after `limit` of them."""
+    """Small blocks, all saved. Counts the tasks run, and stops the run after `limit` of them."""
 
     class Tasks:
         run, limit = 0, np.inf
@@ -73,7 +73,7 @@ def results(folder):
     return {p.name: p.read_bytes() for p in folder.iterdir() if p.name != "summary.json"}
 
 
-def kept(folder):
+def saved_blocks(folder):
     return sorted(folder.glob(".tigermatch/blocks*/*/[0-9a-f]*.block"))
 
 
@@ -95,7 +95,7 @@ def test_a_stopped_run_carries_on_to_the_same_bytes(cli, export, tasks, tmp_path
 def test_only_the_blocks_not_done_are_done(cli, export, tasks, tmp_path):
     again = "recommend", *export, "--out", tmp_path
     interrupted(cli, tasks, 7, *again, "--threads", 1)
-    assert "blocks done: 7" in cli("status", tmp_path).out and len(kept(tmp_path)) == 7
+    assert "blocks done: 7" in cli("status", tmp_path).out and len(saved_blocks(tmp_path)) == 7
     cli(*again, "--threads", 2)
     assert tasks.run == 10 - 7
 
@@ -104,7 +104,7 @@ def test_only_the_blocks_not_done_are_done(cli, export, tasks, tmp_path):
 def test_a_damaged_block_is_done_again(cli, export, tasks, tmp_path, damage):
     again = "recommend", *export, "--threads", 1, "--out"
     interrupted(cli, tasks, 7, *again, tmp_path / "run")
-    block = kept(tmp_path / "run")[0]
+    block = saved_blocks(tmp_path / "run")[0]
     block.write_bytes(damage(block.read_bytes()))
     assert "damaged" in cli(*again, tmp_path / "run").err and tasks.run == 4
     cli(*again, tmp_path / "whole")
@@ -125,16 +125,18 @@ def test_changed_inputs_use_no_old_block(cli, export, tasks, tmp_path, change):
 def test_bad_input_or_another_command_costs_no_finished_work(cli, export, tasks, tmp_path):
     again = "recommend", *export, "--threads", 1, "--out", tmp_path
     interrupted(cli, tasks, 7, *again)
-    before = kept(tmp_path)
+    before = saved_blocks(tmp_path)
     assert cli(*again, "--model", "none").status == 2
     assert cli("match", *export, "--out", tmp_path).status == 0
-    assert kept(tmp_path) == before
+    assert saved_blocks(tmp_path) == before
 
 
 def test_a_full_disk_keeps_the_blocks_that_fitted(cli, export, tasks, tmp_path, monkeypatch):
     def dump(value, file, protocol):
-        file.write(pickle.dumps(value, protocol)[: 10 if len(kept(tmp_path)) == 5 else None])
-        if len(kept(tmp_path)) == 5:
+        file.write(
+            pickle.dumps(value, protocol)[: 10 if len(saved_blocks(tmp_path)) == 5 else None]
+        )
+        if len(saved_blocks(tmp_path)) == 5:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     again = "recommend", *export, "--threads", 1, "--out", tmp_path
@@ -211,7 +213,7 @@ def test_a_process_that_is_killed_is_carried_on_by_another(cli, tmp_path):
     again += "--threads", 1, "--out", (out := tmp_path / "run")
     cli(*again[:-1], tmp_path / "whole")
     with subprocess.Popen([sys.executable, "-m", "tigermatch", *map(str, again)]) as run:
-        while len(done := kept(out)) < 3 and run.poll() is None:
+        while len(done := saved_blocks(out)) < 3 and run.poll() is None:
             time.sleep(0.002)
         run.send_signal(signal.SIGSTOP)
         assert "running on" in cli("status", out).out

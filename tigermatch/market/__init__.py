@@ -1,1 +1,1 @@
-"""Likes, their factors, and the equilibrium that spreads attention."""
+"""The market equilibrium that spreads attention evenly, and simulations of its effect."""

@@ -1,4 +1,4 @@
-"""Any model's pool as a market, and the scorer that ranks by the market's equilibrium."""
+"""Turns any model's pool into a market, and ranks pairs by that market's equilibrium."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +14,17 @@ from tigermatch.sweep.rule import Rule, allowed_by, strike_unless
 from tigermatch.sweep.scorer import Scorer
 
 _ROUNDING = 1e-3  # far above that of log μ in single precision
-_MOST_KNOWN = 64  # few people have more terms above the bar
+_MOST_CACHED = 64  # few people have more terms above their threshold
 
 
 def surplus_pool(pool: Pool) -> Pool:
-    """The same eligible pairs, under the mean of their two chances if the model has chances."""
+    """The same eligible pairs, scored by their joint surplus.
+
+    That is the mean of a pair's two chances of a like if the model has them, and otherwise its
+    score.
+    """
     if (chances := pool.scorer.chances()) is None:
-        return pool.with_rules(pool.rules)  # without the lists that it may know
+        return pool.with_rules(pool.rules)  # a copy without any cached lists
     if isinstance(pool.scorer, Factored):
         return pool.with_scorer(pool.scorer.chances_above(pool.min_score), None)
     return Pool(chances, [*pool.rules, _ScoresAbove(pool)], pool.keys, None, pool.prune)
@@ -32,37 +36,42 @@ def balanced_pool(problem: Problem, log_u: Floats) -> Pool:
 
 
 def cached_lists(pool: Pool, sums: Sums, capacity: Floats, k: int) -> CachedTopK:
-    """The start of each list of a balanced pool: a sweep that drew terms listed all above a bar."""
-    thresholds, everyone = capacity / sums.drawn, pool.everyone()
+    """The head of each list of a balanced pool, taken from the last sweep of the equilibrium.
+
+    A sweep that samples terms also records every term above a person's threshold. Those are certain
+    to be that person's best.
+    """
+    thresholds, everyone = capacity / sums.sample_size, pool.everyone()
     a, b, _ = sums.terms.above(np.where(capacity > 0, thresholds, np.inf))
     a, b, logs = np.append(a, b), np.append(b, a), np.tile(pool.scorer.pairs(a, b), 2)
-    shown = (logs > np.log(thresholds[a]) + _ROUNDING) & allowed_by(pool.rules, a, b)
-    best = BestK(pool, everyone, min(k, _MOST_KNOWN))
-    best.merge(everyone, (a[shown], b[shown], logs[shown]))
+    certain = (logs > np.log(thresholds[a]) + _ROUNDING) & allowed_by(pool.rules, a, b)
+    best = BestK(pool, everyone, min(k, _MOST_CACHED))
+    best.merge(everyone, (a[certain], b[certain], logs[certain]))
     return CachedTopK(best.lists(), ~pool.viable)
 
 
 class Balanced(Scorer):
-    """log μ, which keeps its order where μ itself would round to 0.
+    """Scores a pair by log μ, which keeps the order of pairs where μ itself would round to 0.
 
-    It has no screens: the offsets vary as much as the scores do, so a bar says little about either.
+    It has no screens. The offsets vary as much as the model's scores do, so a threshold on their
+    sum rules out few pairs by either alone.
     """
 
     min_score = None
 
     def __init__(self, pool: Pool, scale: float, offsets: Floats) -> None:
-        self._inner, self._floor = pool.scorer, min_score_of(pool)
+        self._inner, self._min_score = pool.scorer, min_score_of(pool)
         self._scale, self._offsets = scale, offsets
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
         scores = self._inner.block(rows, cols)
-        to_log_terms(scores, self._floor, self._scale, self._offsets[rows], self._offsets[cols])
+        to_log_terms(scores, self._min_score, self._scale, self._offsets[rows], self._offsets[cols])
         return scores
 
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         scores = self._inner.pairs(a, b).astype(float)
         logs = scores * self._scale + (self._offsets[a] + self._offsets[b])
-        return np.where(scores > self._floor, logs, np.nan).astype(np.float32)
+        return np.where(scores > self._min_score, logs, np.nan).astype(np.float32)
 
     def ceilings(self) -> NDArray[np.float64]:
         return np.where(np.isnan(self._offsets), np.nan, np.inf)
@@ -72,18 +81,20 @@ class _ScoresAbove(Rule):
     reason = "no candidate scores above min_score"
 
     def __init__(self, pool: Pool) -> None:
-        self._scorer, self._floor = pool.scorer, min_score_of(pool)
+        self._scorer, self._min_score = pool.scorer, min_score_of(pool)
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
-        return self._scorer.pairs(a, b) > self._floor
+        return self._scorer.pairs(a, b) > self._min_score
 
     def strike(
         self, rows: NDArray[np.int32], cols: NDArray[np.int32], scores: NDArray[np.float32]
     ) -> None:
-        strike_unless(self._scorer.block(rows, cols) > self._floor, scores)
+        strike_unless(self._scorer.block(rows, cols) > self._min_score, scores)
 
 
-def leanings(scorer: Scorer, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+def half_chance_gaps(
+    scorer: Scorer, a: NDArray[np.int32], b: NDArray[np.int32]
+) -> NDArray[np.float32]:
     """(p_ab − p_ba) / 2. The transfer p_ab − β·ln(μ / u_a²) is this plus β·ln(u_a / u_b).
 
     A model with no chances gives both people the same utility.

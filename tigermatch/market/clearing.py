@@ -1,4 +1,4 @@
-"""A cohort's equilibrium: solved, estimated under `prune`, or taken from an earlier run."""
+"""A cohort's equilibrium: solved exactly, estimated under `prune`, or read from an earlier run."""
 
 import os
 from typing import Any, NamedTuple
@@ -27,7 +27,7 @@ from tigermatch.runtime.progress import note
 from tigermatch.sweep.pool import Pool
 
 Earlier = CohortEquilibrium | str | os.PathLike[str] | None
-_NEAR = 0.9  # the marginal error up to which a sample is a better start than none
+_USABLE_START_ERROR = 0.9  # up to this marginal error, an estimate is a better start than none
 
 
 class CohortMarket(NamedTuple):
@@ -77,15 +77,19 @@ class SolvedEquilibrium(NamedTuple):
     last: Sums | None = None
 
     def pool_for_lists(self, k: int) -> Pool:
-        """Scored by log μ, with as much of the best `k` as the last sweep has shown."""
+        """The pool scored by log μ. What the last sweep found of each best `k` is cached in it."""
         pool = balanced_pool(self.problem, self.log_u).for_lists()
-        if self.last and self.last.drawn:
+        if self.last and self.last.sample_size:
             return pool.with_cached(cached_lists(pool, self.last, self.problem.capacity, k))
         return pool
 
 
 def read_earlier(given: Earlier, market: CohortMarket, serving: bool) -> CohortEquilibrium | None:
-    """A saved equilibrium, if it can serve this cohort's lists or start its run."""
+    """A saved equilibrium, if it fits this cohort.
+
+    One that does not fit is an error when `serving` lists from it. If it was only meant as a
+    starting point, it is ignored with a note.
+    """
     if given is None:
         return None
     if not isinstance(given, CohortEquilibrium | str | os.PathLike):
@@ -147,8 +151,8 @@ def solve_equilibrium(
 def _start(
     problem: Problem, market: CohortMarket, saved: CohortEquilibrium | None, missed: Estimate | None
 ) -> Floats | None:
-    """Where the exact sweeps begin: at a saved equilibrium, or at a sample that came near."""
-    near = missed.solution.log_u if missed and missed.marginal_error < _NEAR else None
+    """Where the exact sweeps begin: at a saved equilibrium, or at an estimate that came close."""
+    near = missed.solution.log_u if missed and missed.marginal_error < _USABLE_START_ERROR else None
     if missed:
         error = min(missed.marginal_error, 1e3)
         accept = f", or set max_error = {error + 0.01:.2f} under [balance] to accept the sample"
@@ -171,14 +175,15 @@ def served(
     saved: CohortEquilibrium,
     chosen: NDArray[np.int32],
 ) -> SolvedEquilibrium:
-    """A saved equilibrium as it stands, checked on the chosen people against today's market."""
+    """Use a saved equilibrium without solving again, and check that it holds for the `chosen`."""
     utility = Utility(saved.centre, saved.unit, saved.beta, saved.centre)
     problem = _problem(executor, market, surplus_pool(pool), utility)
     known = saved.potentials(market.ids)
     log_u = problem.completed(known)
     people = checked_people(problem.people[np.isin(problem.people, chosen)])
     errors = problem.marginal_errors(people, log_u)
-    # The error that a sampled equilibrium was allowed is no sign of change.
+    # An estimated equilibrium had an error from the start, which is no sign that the market
+    # changed.
     allowed = max(market.settings.allowed_error, 0 if saved.exact else 2 * saved.residual)
     if not (holds := (error := high_error(errors)) <= allowed):
         note(

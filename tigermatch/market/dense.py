@@ -18,13 +18,13 @@ from tigermatch.sweep.scorer import Scorer
 
 
 class _Matrix(Scorer):
-    """Column k is person `first` + k. The scores keep their double precision."""
+    """Scores from a matrix whose column k is person `first` + k, kept in double precision."""
 
     def __init__(self, scores: Floats, first: int) -> None:
         self._scores, self._first = scores, first
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[Any]:
-        down, across = _run(rows), _run(cols - self._first)
+        down, across = _as_slice(rows), _as_slice(cols - self._first)
         return np.array(self._scores[down][:, across], order="C")
 
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[Any]:
@@ -34,15 +34,15 @@ class _Matrix(Scorer):
         return np.full(self._first + self._scores.shape[1], np.inf)
 
 
-def _run(places: NDArray[np.int32]) -> slice | NDArray[np.int32]:
-    """A slice where one will do, since it is several times as quick."""
+def _as_slice(places: NDArray[np.int32]) -> slice | NDArray[np.int32]:
+    """Consecutive positions as a slice, which indexes several times as fast as an array."""
     return slice(places[0], places[-1] + 1) if (np.diff(places) == 1).all() else places
 
 
 def dense_equilibrium(
     executor: Executor, p: Floats, q: Floats | None, capacity: Floats, settings: BalanceSettings
 ) -> Equilibrium:
-    """Of p[x, y] and q[y, x], or of one population with no `q`. A pair at −∞ cannot form."""
+    """The equilibrium of p[x, y] and q[y, x]; with no `q`, of one population. −∞ forbids a pair."""
     first, beta = 0 if q is None else len(p), settings.beta or PAPERS_BETA
     surplus = (p + (p if q is None else q).T) / 2
     if q is None:

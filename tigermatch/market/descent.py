@@ -2,8 +2,8 @@
 
 The equilibrium is the minimum of the convex dual ½Σu² + ½Σ mass − Σc·log u, whose gradient is
 each person's marginal less their capacity. IPFP updates come near it. From there the steps are
-L-BFGS, started from the Hessian that a sweep reveals: its heavy terms, and a flat rest.
-Where sweeps are dear and draw terms, a step goes to the equilibrium of their sketch instead.
+L-BFGS, whose first Hessian keeps the heavy terms of μ and takes the rest to be of rank one.
+Where sweeps are costly they also sample terms, and a step goes to the equilibrium of that `Sketch`.
 """
 
 import math
@@ -15,18 +15,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.exponentials import Terms
-from tigermatch.market.ipfp import Floats, MarketSides, damped, levelled, solve_equilibrium
+from tigermatch.market.ipfp import Floats, MarketSides, damped, ipfp_step, levelled
 from tigermatch.market.sketch import Sketch
 from tigermatch.market.sums import HEAVY_TERMS, Sums
 
-Sweep = Callable[[float, Floats], Sums]  # from the share of 1/β that is in force, and log u
-_MILD, _COOLING = 16, 3  # a log K up to this needs no annealing; the ratio of two temperatures
-_ROUGH = 0.03  # the residual at which to cool further
-_NEAR = 0.5  # the residual from which the dual is close to quadratic
-_MEMORY = 10
-_SKETCH_GAIN, _MOST_SKETCH_SWEEPS = 0.01, 50  # a sketch is not true enough for a greater gain
-_LEAST_FILLED = 0.1  # of a capacity
-_PATIENCE = 3  # steps on a sketch that fail to halve the residual, before it is given up
+Sweep = Callable[[float, Floats], Sums]  # takes the fraction of 1/β to anneal at, and log u
+# A log K up to _MILD needs no annealing. Each stage divides the temperature by _COOLING.
+_MILD, _COOLING = 16, 3
+_STAGE_TOLERANCE = 0.03  # the residual at which to cool further
+_NEARLY_QUADRATIC = 0.5  # below this residual, the dual is close to quadratic
+_LBFGS_MEMORY = 10
+# A step on a sketch cuts the residual by this factor at best: a sketch is not accurate beyond that.
+_SKETCH_GAIN, _MOST_SKETCH_SWEEPS = 0.01, 50
+_LEAST_FILLED = 0.1  # the median share of a capacity that must be filled before a sketch is made
+_MOST_POOR_SKETCHES = 3  # steps on a sketch that fail to halve the residual, before it is given up
 _MOST_CG_STEPS, _CG_TOLERANCE = 200, 1e-3
 
 
@@ -34,7 +36,7 @@ class Solution(NamedTuple):
     log_u: Floats
     residual: float  # the greatest |marginal / capacity − 1| at these very potentials
     sweeps: int
-    last: Sums | None = None  # the sweep at these potentials, by person
+    last: Sums | None = None  # the sums of the sweep at these potentials
 
 
 def solve(
@@ -46,9 +48,10 @@ def solve(
     max_sweeps: int,
     start: Floats | None = None,
 ) -> Solution:
-    """For people of positive `capacity`, with their side `labels` and the `greatest` log K.
+    """The equilibrium of people with a positive `capacity`.
 
-    With no `start`, a peaked kernel is approached through higher temperatures.
+    `labels` gives their sides, and `greatest` is the greatest log K. With no `start`, a peaked
+    kernel is annealed: it is solved roughly at higher temperatures first.
     """
     alone = np.log(capacity) / 2
     stages = math.ceil(math.log(max(greatest / _MILD, 1), _COOLING)) if start is None else 0
@@ -58,26 +61,30 @@ def solve(
         start = alone - (np.log1p(capacity.sum()) + max(greatest, 0) * shares[0] / 2) / 2
     first = sweep(shares[0], start)
     # Someone with no eligible pair stays single, and would spoil the totals of their side.
-    met, log_u = np.flatnonzero(first.mass), start.copy()
+    paired, log_u = np.flatnonzero(first.mass), start.copy()
     log_u[first.mass == 0] = alone[first.mass == 0]
-    if not len(met):
+    if not len(paired):
         return Solution(log_u, 0.0, 1)
-    waiting, sweeps = [first], 0
+    unused, sweeps = [first], 0
     del first  # its terms may be many
 
-    def among_met(share: float, potentials: Floats) -> Sums:
-        log_u[met] = potentials
-        sums = waiting.pop() if waiting else sweep(share, log_u)
-        return sums.of(met) if len(met) < len(log_u) else sums
+    def among_paired(share: float, potentials: Floats) -> Sums:
+        log_u[paired] = potentials
+        sums = unused.pop() if unused else sweep(share, log_u)
+        return sums.of(paired) if len(paired) < len(log_u) else sums
 
-    dual = _Dual(among_met, capacity[met], MarketSides.from_labels(labels[:, met]))
+    dual = _Dual(among_paired, capacity[paired], MarketSides.from_labels(labels[:, paired]))
     for stage, share in enumerate(shares.tolist()):
         if later := len(shares) - 1 - stage:
-            point, used = dual.minimise(share, log_u[met], _ROUGH, max_sweeps - sweeps - later)
-            log_u[met] = alone[met] + (point.log_u - alone[met]) * shares[stage + 1] / share
+            point, used = dual.minimise(
+                share, log_u[paired], _STAGE_TOLERANCE, max_sweeps - sweeps - later
+            )
+            log_u[paired] = (
+                alone[paired] + (point.log_u - alone[paired]) * shares[stage + 1] / share
+            )
         else:
-            point, used = dual.minimise(share, log_u[met], tolerance, max_sweeps - sweeps)
-            log_u[met] = point.log_u
+            point, used = dual.minimise(share, log_u[paired], tolerance, max_sweeps - sweeps)
+            log_u[paired] = point.log_u
         sweeps += used
     return Solution(log_u, point.residual, sweeps)
 
@@ -88,7 +95,7 @@ class _Point(NamedTuple):
     gradient: Floats
     residual: float
     value: float
-    rounding: float  # of the value
+    rounding: float  # the rounding error of `value`
 
     def improves_on(self, other: "_Point") -> bool:
         return self.value <= other.value + other.rounding
@@ -102,30 +109,34 @@ class _Dual:
         self, share: float, log_u: Floats, tolerance: float, budget: int
     ) -> tuple[_Point, int]:
         """The best point found, and the number of sweeps taken."""
-        best, used, reach, misled = self._at(share, log_u), 1, 2.0, 0
-        history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
+        best, used, trust_radius, poor_sketches = self._at(share, log_u), 1, 2.0, 0
+        history: deque[tuple[Floats, Floats]] = deque(maxlen=_LBFGS_MEMORY)
         while best.residual > tolerance and used < budget:
-            if sketched := misled < _PATIENCE and self._well_drawn(best):
+            if sketched := poor_sketches < _MOST_POOR_SKETCHES and self._well_sampled(best):
                 step = self._on_sketch(best) - best.log_u
-            elif best.residual > _NEAR or used == 1:
+            elif best.residual > _NEARLY_QUADRATIC or used == 1:
                 step = self._ipfp(best) - best.log_u
             else:
                 step = self._quasi_newton(best, history)
-            if best.residual <= _NEAR and used > 1 and (longest := np.abs(step).max()) > reach:
-                step, reach = step * (reach / longest), 1.5 * reach
+            if (
+                best.residual <= _NEARLY_QUADRATIC
+                and used > 1
+                and (longest := np.abs(step).max()) > trust_radius
+            ):
+                step, trust_radius = step * (trust_radius / longest), 1.5 * trust_radius
             new, used = self._at(share, best.log_u + step), used + 1
             if not new.improves_on(best) and used < budget:
-                new, used = self._at(share, self._retreat(best, step, new.value)), used + 1
-                reach = max(reach / 2, 0.5)
+                new, used = self._at(share, self._backtrack(best, step, new.value)), used + 1
+                trust_radius = max(trust_radius / 2, 0.5)
             if not new.improves_on(best):
                 if used == budget:
                     break
                 safe = damped(best.log_u, best.sums.mass, self._capacity)
                 new, used = self._at(share, safe), used + 1
             change = new.log_u - best.log_u, new.gradient - best.gradient
-            if best.residual <= _NEAR and _dot(*change) > 0:
+            if best.residual <= _NEARLY_QUADRATIC and _dot(*change) > 0:
                 history.append(change)
-            misled += sketched and new.residual > best.residual / 2
+            poor_sketches += sketched and new.residual > best.residual / 2
             best = new
         return best, used
 
@@ -138,14 +149,14 @@ class _Dual:
         residual = float(np.abs(marginal / capacity - 1).max())
         return _Point(log_u, sums, marginal - capacity, residual, value, rounding)
 
-    def _well_drawn(self, point: _Point) -> bool:
-        """Terms are drawn in proportion to μ, so masses that are far too low leave too few."""
+    def _well_sampled(self, point: _Point) -> bool:
+        """Terms are sampled in proportion to μ, so masses far below capacity give too few."""
         filled = 1 + point.gradient / self._capacity
-        return point.sums.drawn > 0 and float(np.median(filled)) > _LEAST_FILLED
+        return point.sums.sample_size > 0 and float(np.median(filled)) > _LEAST_FILLED
 
     def _ipfp(self, point: _Point) -> Floats:
         flat = not len(self._heavy(point).mu)
-        return solve_equilibrium(point.log_u, point.sums.mass, self._capacity, self._sides, flat)
+        return ipfp_step(point.log_u, point.sums.mass, self._capacity, self._sides, flat)
 
     def _on_sketch(self, point: _Point) -> Floats:
         sketch = Sketch(point.log_u, point.sums, self._capacity, self._sides)
@@ -154,11 +165,11 @@ class _Dual:
         return dual.minimise(1, point.log_u, tolerance, _MOST_SKETCH_SWEEPS)[0].log_u
 
     def _heavy(self, point: _Point) -> Terms:
-        """Drawn terms stand at their bars, and could outweigh a mass."""
+        """Only the heavy terms. Sampled ones are rounded up, and could add up to over a mass."""
         return point.sums.terms.above(self._capacity / HEAVY_TERMS)
 
-    def _retreat(self, best: _Point, step: Floats, value: float) -> Floats:
-        """After a step that went too far, the low point of a parabola along it."""
+    def _backtrack(self, best: _Point, step: Floats, value: float) -> Floats:
+        """After a step that went too far, the minimum of a parabola fitted along it."""
         slope = _dot(best.gradient, step)
         if not slope < 0:
             return damped(best.log_u, best.sums.mass, self._capacity)
@@ -176,7 +187,7 @@ class _Dual:
         return -step
 
     def _newton(self, point: _Point, gradient: Floats) -> Floats:
-        """Divide by the Hessian, with μ as its heavy terms plus the product of the rest."""
+        """Solve Hessian × step = gradient, with μ as its heavy terms plus a rank-one remainder."""
         mass, (a, b, mu) = point.sums.mass, self._heavy(point)
         sides, size = self._sides, len(gradient)
 
@@ -197,7 +208,7 @@ class _Dual:
 def _conjugate_gradients(
     times: Callable[[Floats], Floats], diagonal: Floats, target: Floats
 ) -> Floats:
-    """SciPy's would sum through BLAS, whose last bits depend on its number of threads."""
+    """Not SciPy's, which sums through BLAS, whose last bits depend on its number of threads."""
     x, rest = np.zeros(len(target)), target.copy()
     direction = rest / diagonal
     left = at_first = _dot(rest, direction)

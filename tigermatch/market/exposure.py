@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from tigermatch.kernels.heaps import TopK
 from tigermatch.runtime.progress import note
 
-_LITTLE_GAIN, _EVEN = 0.9, 0.3  # a share of the Gini before; a Gini that needs no advice
+# A lower beta is advised if the Gini stays above both this share of what it was and this value.
+_LITTLE_GAIN, _EVEN = 0.9, 0.3
 _CROWDED = 0.5  # lists of one, drawn at random, would show 63% of people
 
 
@@ -22,7 +23,7 @@ def gini(amounts: NDArray[Any]) -> float:
 
 
 def exposure(ids: pd.Index, before: TopK, after: TopK) -> dict[str, dict[str, Any]]:
-    """Of everyone's lists, over the people who have a list or stand on one."""
+    """How concentrated the lists are, before and after, among people who have or are on a list."""
     counts = [np.bincount(lists.entries()[1], minlength=len(ids)) for lists in (before, after)]
     present = (before.length + after.length + sum(counts)) > 0
     return {
@@ -42,7 +43,7 @@ def _concentration(ids: pd.Index, shown: NDArray[np.intp]) -> dict[str, Any]:
 
 
 def note_crowding(lists: TopK, classes: NDArray[np.integer]) -> None:
-    """Say so if everyone's lists show few of the people for whom they have places."""
+    """Advise balancing if the lists show far fewer different people than they have room for."""
     shown = np.bincount(lists.entries()[1], minlength=len(classes))
     present = (lists.length + shown) > 0
     # A small side's lists have no room for most of a large one, however they are made.

@@ -1,7 +1,9 @@
 """IPFP updates of the potentials log u, from each person's matched mass. All work is in logs.
 
-The equilibrium (Choo and Siow) has u_i² + Σ_j K_ij·u_i·u_j = c_i. Two sides are the special case
-in which K is zero within a side, so one vector holds everyone.
+In the equilibrium of Choo and Siow, a pair matches with the chance μ_ij = K_ij·u_i·u_j, where the
+kernel K is exp(surplus / β). A person's mass is Σ_j μ_ij, and their marginal u_i² + mass must equal
+their capacity c_i. IPFP (iterative proportional fitting) adjusts each u_i towards that. Two sides
+are the special case in which K is zero within a side, so one vector holds everyone.
 """
 
 from typing import NamedTuple
@@ -14,7 +16,7 @@ _LN2 = np.log(2)
 
 
 class MarketSides(NamedTuple):
-    """The sides of all separate markets. One population is its own opposite."""
+    """The sides of all separate markets. A market of one population is its own opposite side."""
 
     of: NDArray[np.intp]  # [person]
     opposite: NDArray[np.intp]  # [side]
@@ -44,13 +46,13 @@ class MarketSides(NamedTuple):
 
 
 def response(log_demand: Floats, capacity: Floats) -> Floats:
-    """log u for u = c / (√(c + h²) + h), where the demand Σ K·v is 2h."""
+    """The log u that fills each capacity c at a demand Σ K·v of 2h: u = c / (√(c + h²) + h)."""
     log_h, log_c = log_demand - _LN2, np.log(capacity)
     return log_c - np.logaddexp(np.logaddexp(log_c, 2 * log_h) / 2, log_h)
 
 
 def damped(log_u: Floats, mass: Floats, capacity: Floats) -> Floats:
-    """Everyone goes half way at once. This never raises the dual objective."""
+    """Half an IPFP update, for everyone at once. It never raises the dual objective."""
     return log_u + (np.log(capacity) - np.logaddexp(2 * log_u, np.log(mass))) / 2
 
 
@@ -62,7 +64,7 @@ def levelled(log_u: Floats, capacity: Floats, sides: MarketSides) -> Floats:
     return log_u + (np.where(excess > 0, np.logaddexp(fewer, gap), fewer) - singles)[sides.of] / 2
 
 
-def solve_equilibrium(
+def ipfp_step(
     log_u: Floats, mass: Floats, capacity: Floats, sides: MarketSides, flat: bool
 ) -> Floats:
     """One update of everyone, after which each side as a whole fills its capacity.

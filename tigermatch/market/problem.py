@@ -1,4 +1,4 @@
-"""A market to clear: who may meet, the kernel K of each pair, and capacities."""
+"""The equilibrium problem: who may meet, the kernel K of each pair, and capacities."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,8 +18,8 @@ from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import KeptTiles
 
 _MARGIN = 40  # a sum whose log is this close to the bounds of a term may have been cut off
-_FEWEST_SKETCHED, _FLAT = 4096, 8  # people; the greatest log K
-_MOST_DRAWN, _ALL_DRAWN = 256, 1 << 24  # for each person, and for everyone
+_FEWEST_SKETCHED, _FLAT_KERNEL = 4096, 8  # a number of people, and a greatest log K
+_MOST_SAMPLED, _ALL_SAMPLED = 256, 1 << 24  # terms for each person, and for everyone
 
 
 class Utility(NamedTuple):
@@ -28,32 +28,35 @@ class Utility(NamedTuple):
     centre: float
     unit: float
     beta: float
-    greatest: float  # score
+    greatest: float  # the greatest score
 
 
 def taking_part(pool: Pool, capacity: NDArray[Any]) -> NDArray[np.int32]:
-    """In an order that owes nothing to the rows of a file."""
+    """The viable people with some capacity, in a seeded order that ignores the order of rows."""
     return pool.shuffled(np.flatnonzero(pool.viable & (capacity > 0)).astype(np.int32))
 
 
-def _terms_to_draw(people: int, greatest: float) -> int:
-    """For each person. A small market's sweeps cost less than a sketch; a flat one takes few."""
-    if people < _FEWEST_SKETCHED or greatest <= _FLAT:
+def _sample_size(people: int, greatest: float) -> int:
+    """How many terms a sweep samples for each person, or 0 where a `Sketch` would not pay.
+
+    A small market's sweeps cost less than a sketch, and a flat kernel needs few sweeps.
+    """
+    if people < _FEWEST_SKETCHED or greatest <= _FLAT_KERNEL:
         return 0
-    return min(max(_ALL_DRAWN // people, HEAVY_TERMS), _MOST_DRAWN)
+    return min(max(_ALL_SAMPLED // people, HEAVY_TERMS), _MOST_SAMPLED)
 
 
 def repeated_space(
     executor: Executor, pool: Pool, people: NDArray[np.int32], settings: BalanceSettings
 ) -> PairSpace:
-    """The pairs among these people, with room to keep their scores from sweep to sweep."""
+    """The pairs among these people, with a cache that keeps their scores from sweep to sweep."""
     room = min(settings.keep_mb << 20, free_memory() // 2)
     return PairSpace(executor, pool, people, None, KeptTiles(room))
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Vectors go by person. Whoever is not among `people` has a log u of NaN."""
+    """Vectors are indexed by person. Whoever is not among `people` has a log u of NaN."""
 
     executor: Executor
     pool: Pool
@@ -92,20 +95,20 @@ class Problem:
         start: Floats | None = None,
         space: PairSpace | None = None,
     ) -> Solution:
-        """The equilibrium of these people alone, if each stands for `weights` of their like.
+        """The equilibrium of these people alone, if each stands for `weights` people like them.
 
-        That is again a market of this kind, in √weight × u.
+        That is a market of the same kind, whose potentials are √weight × u.
         """
         space = space or repeated_space(self.executor, self.pool, people, self.settings)
         lift, capacity = np.log(weights) / 2, weights * self.capacity[people]
         place, last = np.zeros(len(self.pool), np.int32), None
         place[people] = np.arange(len(people))
-        drawn = _terms_to_draw(len(people), self.greatest)
+        sample_size = _sample_size(len(people), self.greatest)
 
         def sweep(share: float, log_u: Floats) -> Sums:
             nonlocal last
             offsets, last = self.offsets(log_u + lift, share), None
-            last = space.sums(share * self.scale, offsets[place], capacity[place], drawn)
+            last = space.sums(share * self.scale, offsets[place], capacity[place], sample_size)
             return last.of(people)
 
         log_u = np.full(len(self.pool), np.nan)
@@ -121,7 +124,7 @@ class Problem:
         """For each of `rows`, log Σ K·v over `cols`; −∞ if they meet none of them."""
         logs, shift = np.full(len(rows), -np.inf), np.zeros(len(self.pool))
         left = np.arange(len(rows) if len(cols) else 0)
-        # A row whose sum leaves the range of double precision goes again, scaled towards 1.
+        # A row whose sum nearly overflows or underflows is summed again, rescaled towards 1.
         while len(left):
             space = PairSpace(self.executor, self.pool, rows[left], cols)
             mass = space.row_sums(self.scale, self.offsets(shift), self.offsets(log_v))[rows[left]]
@@ -132,7 +135,7 @@ class Problem:
         return logs
 
     def completed(self, log_u: Floats) -> Floats:
-        """With each newcomer's response to those whose potentials are known."""
+        """`log_u` with each newcomer's NaN replaced by their response to the known potentials."""
         given, log_u = log_u[self.people], np.full(len(log_u), np.nan)
         log_u[self.people], known = given, ~np.isnan(given)
         new = self.people[~known]

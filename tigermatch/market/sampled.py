@@ -1,8 +1,9 @@
-"""The equilibrium of millions, from a sample and the heavy terms, with its error measured.
+"""Estimates the equilibrium of millions from a sample, and measures the estimate's error.
 
-A stratified sample, each standing for many, is a small market that can be cleared exactly.
-Everyone then responds once to that sample. Where a person's few best candidates hold a share of
-their mass that a sample would miss, those are found by the pruned search and summed exactly.
+A stratified sample, in which each person stands for many, is a small market that can be solved
+exactly. Everyone then responds once to that sample. A sample misses a person's few best candidates.
+Where these heavy terms hold much of the mass, the pruned search finds them and they are summed
+exactly.
 """
 
 import math
@@ -21,12 +22,12 @@ from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.pruning import likely_candidates
 
 CHECKED = 1024  # people whose marginals are summed exactly
-_LOOKED_AT = 128  # of those, the people whose heavy terms decide whether to find everyone's
+_CHECKED_FOR_PEAKS = 128  # of those, how many decide whether everyone's heavy terms are needed
 _HEAVY_ROUNDS = 30
 
 
 class Estimate(NamedTuple):
-    """Its residual is the greatest error among the people checked; its sweeps are of samples."""
+    """In `solution`, the residual is the worst error of those checked, and sweeps count samples."""
 
     solution: Solution
     marginal_error: float  # at the 99th percentile
@@ -52,22 +53,22 @@ def high_error(errors: Floats) -> float:
 
 
 def estimate(problem: Problem) -> Estimate | None:
-    """The first estimate that passes `max_error`, or the last before it takes half the market."""
+    """The first estimate within `max_error`, or else the last whose sample is under half of all."""
     settings, people, size = problem.settings, problem.people, problem.settings.sample
     checked, heavy, found, sweeps = checked_people(people), None, None, 0
-    while 2 * len((drawn := _sample(problem, size))[0]) < len(people):
-        log_v, demand = _demand_of_sample(problem, *drawn)
+    while 2 * len((sample := _sample(problem, size))[0]) < len(people):
+        log_v, demand = _demand_of_sample(problem, *sample)
         log_u, sweeps = _responses(problem, demand), sweeps + 1
         if heavy is None:
             errors = problem.marginal_errors(checked, log_u)
             if high_error(errors) > settings.allowed_error and _peaked(problem, checked, log_u):
-                heavy = _Heavy(problem, log_u)
+                heavy = _HeavyTerms(problem, log_u)
         if heavy is not None:
             log_u = heavy.refined(demand, log_v, log_u)
             errors = problem.marginal_errors(checked, log_u)
         solution, error = Solution(log_u, float(errors.max()), sweeps), high_error(errors)
         terms = (settings.heavy, heavy.recall) if heavy else (0, None)
-        found = Estimate(solution, error, len(drawn[0]), *terms)
+        found = Estimate(solution, error, len(sample[0]), *terms)
         if error <= settings.allowed_error:
             break
         # The error falls as the root of the sample, so skip the doublings that could not pass.
@@ -78,7 +79,7 @@ def estimate(problem: Problem) -> Estimate | None:
 def _demand_of_sample(
     problem: Problem, sample: NDArray[np.int32], weights: Floats
 ) -> tuple[Floats, Floats]:
-    """The logs of the sample's weighted v in its own market, and of everyone's Σ K·v over it."""
+    """Solve the sample's own market. Returns log(weight × v), and everyone's log Σ K·v over it."""
     log_v, demand = problem.clear_among(sample, weights).log_u, np.full(len(problem.pool), np.nan)
     log_v[sample] += np.log(weights)
     demand[problem.people] = problem.log_demand(problem.people, sample, log_v)
@@ -116,13 +117,13 @@ def _peaked(problem: Problem, checked: NDArray[np.int32], log_u: Floats) -> bool
     """Whether heavy terms hold more of some people's capacity than the error allowed."""
     if not (k := problem.settings.heavy):
         return False
-    pool, few = balanced_pool(problem, log_u), checked[:_LOOKED_AT]
+    pool, few = balanced_pool(problem, log_u), checked[:_CHECKED_FOR_PEAKS]
     rows, _, logs = exact_candidates(problem.executor, pool, few, problem.people, k).entries()
     held = np.bincount(rows, np.exp(logs.astype(float).clip(max=MOST_LOG)), len(few))
     return high_error(held / problem.capacity[few]) > problem.settings.allowed_error
 
 
-class _Heavy:
+class _HeavyTerms:
     """Each person's largest terms of μ, as they stood at the potentials `log_u`."""
 
     def __init__(self, problem: Problem, log_u: Floats) -> None:
@@ -139,7 +140,7 @@ class _Heavy:
         self._problem, self._base = problem, log_u
 
     def refined(self, log_demand: Floats, log_v: Floats, log_u: Floats) -> Floats:
-        """Damped IPFP on the heavy terms, beside what the sample `log_v` says of the others."""
+        """Damped IPFP on the heavy terms, with the rest of the demand estimated from the sample."""
         rest = np.maximum(_exp(log_demand + self._base) - self._mass(log_v), 0)
         for _ in range(_HEAVY_ROUNDS):
             with np.errstate(divide="ignore"):

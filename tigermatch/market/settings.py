@@ -8,9 +8,9 @@ from tigermatch.settings import Settings
 
 Beta = Annotated[float, Field(ge=1e-6, le=1e6)]
 PAPERS_BETA = 1.0
-# At 1, the few whom most people refuse crowd the lists of the rest, and exposure grows less even.
+# At β = 1, the few whom most people refuse crowd the others' lists, and exposure grows less even.
 BETA_OF_STANDARD_SCORES = 0.25
-# At `beta_of_chances` no sample is good to 1%, but lists are even long before marginals are.
+# At so low a β no sample gives the marginals to 1%. But the lists are even long before that.
 ERROR_AT_BETA_OF_CHANCES = 0.3
 
 
@@ -28,11 +28,11 @@ class BalanceSettings(Settings):
     beta: Beta | None = None  # the temperature; by default that for the kind of score
     tolerance: float = Field(1e-6, ge=1e-12, lt=1)  # of the residual
     max_sweeps: int = Field(1000, ge=1)
-    keep_mb: int = Field(1024, ge=0)  # of scores, so that later sweeps need not work them out again
+    keep_mb: int = Field(1024, ge=0)  # of cached scores, which later sweeps need not compute
     # Under `--prune`:
     max_error: float | None = Field(None, gt=0, lt=1)  # of the marginals, at the 99th percentile
     sample: int = Field(4096, ge=16)  # people from each side, to begin with
-    heavy: int = Field(32, ge=0, le=1024)  # terms for each person that are not left to the sample
+    heavy: int = Field(32, ge=0, le=1024)  # largest terms a person, summed and not sampled
 
     @property
     def allowed_error(self) -> float:

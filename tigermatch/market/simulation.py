@@ -68,7 +68,7 @@ def simulate_synthetic(executor: Executor, plan: Simulation) -> Simulated:
 def simulate_pool(
     executor: Executor, pool: Pool, capacity: NDArray[np.int32], plan: Simulation
 ) -> Simulated:
-    """Of a pool whose model has chances of a like."""
+    """Compare the rankings on a pool whose model gives each person's chance of liking another."""
     p, q, places = _chances(pool, capacity)
     beta = plan.beta or beta_of_chances(float(np.nanstd(p + q.T)) / 2)
     return Simulated(_table([_outcomes(executor, p, q, places, beta)]), beta)
@@ -79,7 +79,7 @@ def _must_fit(pairs: int) -> None:
 
 
 def _chances(pool: Pool, capacity: NDArray[np.int32]) -> tuple[Floats, Floats, Floats]:
-    """p and q, NaN where a pair is not eligible, and capacities. The larger side applies."""
+    """p and q, NaN where a pair is not eligible, and capacities. Applicants are the larger side."""
     people = pool.shuffled(pool.everyone()[pool.viable])
     own, other = side_labels(pool)[:, people]
     sizes = np.bincount(own, minlength=other.max(initial=0) + 1)
@@ -146,7 +146,7 @@ def expected_matches(p: Floats, q: Floats, ranking: Floats) -> Floats:
 
 
 def fused_rankings(p: Floats, q: Floats) -> Iterator[tuple[str, Floats]]:
-    """[applicant, replier] under each fusion with an order of its own; NaN where `p` is."""
+    """[applicant, replier] under each fusion that has a distinct ranking; NaN where `p` is."""
     yield "one-way", p
     nothing, ones = np.empty((0, 0), np.float32), np.ones(p.size, np.float32)
     for name in ("product", "harmonic", "arithmetic", "uninorm"):
@@ -164,10 +164,10 @@ def _ranks(scores: Floats) -> Floats:
 
 
 def _best_first(scores: Floats) -> NDArray[np.int64]:
-    """The flat places of each row's scores, from the highest down; equals in order, NaN last.
+    """The flat indices of each row's scores, from the highest down; ties in order, NaN last.
 
-    The column takes the place of a score's last bits, far below those of single precision, since
-    NumPy sorts whole numbers several times as fast as it finds a stable order.
+    NumPy sorts integers several times as fast as it does a stable argsort. So each score becomes an
+    integer whose last bits, far below single precision, are replaced by its column.
     """
     height, width = scores.shape
     keys, column = (

@@ -1,4 +1,4 @@
-"""A sparse stand-in for μ, from the terms that a sweep drew. Sweeping it costs next to nothing."""
+"""A sparse approximation of μ from one sweep's sampled terms, which is very cheap to sweep."""
 
 import numpy as np
 
@@ -10,9 +10,9 @@ _SCALINGS, _MOST_SCALING = 4, 4
 
 
 class Sketch:
-    """The drawn terms, scaled towards the exact masses at `log_u`, and a flat rest.
+    """The sampled terms, scaled towards the exact masses at `log_u`, plus a rank-one remainder.
 
-    Its `capacity` makes up for what it still misses there, so its gradient starts out exact.
+    Its `capacity` is adjusted by the error that is left, so that its gradient at `log_u` is exact.
     """
 
     def __init__(self, log_u: Floats, sums: Sums, capacity: Floats, sides: MarketSides) -> None:
@@ -25,9 +25,9 @@ class Sketch:
         self._heavy = sums.terms.above(capacity / HEAVY_TERMS)
         self._scale = np.ones(len(mass))
         for _ in range(_SCALINGS):
-            wanted = mass / np.maximum(self._drawn(self._scale), mass / _MOST_SCALING)
+            wanted = mass / np.maximum(self._sampled_mass(self._scale), mass / _MOST_SCALING)
             self._scale *= np.sqrt(wanted)
-        self._rest = np.maximum(mass - self._drawn(self._scale), 1e-9 * mass)
+        self._rest = np.maximum(mass - self._sampled_mass(self._scale), 1e-9 * mass)
         self._flow = sides.larger_total(self._rest)
         self.capacity = np.maximum(capacity - mass + self.sweep(1, log_u).mass, capacity / 10)
 
@@ -35,7 +35,7 @@ class Sketch:
         growth = np.exp((log_u - self._log_u).clip(-MOST_LOG / 4, MOST_LOG / 4))
         scale, rest, (a, b, mu) = growth * self._scale, growth * self._rest, self._heavy
         flat = rest * self._sides.facing(self._sides.total(rest) / self._flow)
-        return Sums(self._drawn(scale) + flat, Terms(a, b, mu * scale[a] * scale[b]))
+        return Sums(self._sampled_mass(scale) + flat, Terms(a, b, mu * scale[a] * scale[b]))
 
-    def _drawn(self, scale: Floats) -> Floats:
+    def _sampled_mass(self, scale: Floats) -> Floats:
         return scale * (self._upper @ scale + self._lower @ scale)

@@ -25,24 +25,25 @@ PRUNED_SAMPLE = 2048  # a pruned matching has blocking pairs, so a small sample 
 TAKEN = "every eligible candidate was matched with someone else"
 TOO_LOW = "no candidate scores above min_score"
 _LITTLE_IN_COMMON = "too few answers in common with anyone"
-_LOOKS = 2048, 16384, 131072  # most people find a candidate among few, and need no full scan
+_SCAN_STAGES = 2048, 16384, 131072  # most people find a candidate among few, and need no full scan
 
 
 def count_blocking_pairs(
-    executor: Executor, pool: Pool, have: NDArray[np.floating], pruned: bool = False
+    executor: Executor, pool: Pool, thresholds: NDArray[np.floating], pruned: bool = False
 ) -> tuple[int, Literal["all pairs", "sample"]]:
-    """The eligible pairs whose score is above what both people `have` (NaN when single).
+    """Count the eligible pairs that score above both people's `thresholds` (NaN when single).
 
-    In a large cohort, or of a `pruned` matching, only the pairs that hold one of a random
-    sample of people are checked.
+    In a large cohort, or of a `pruned` matching, only the pairs that hold one of a random sample of
+    people are checked.
     """
     people, size = pool.shuffled(pool.everyone()), SAMPLE
     if pruned:
-        people, size = people[::-1].copy(), PRUNED_SAMPLE  # pruning learnt from the first
+        # pruning was tuned on the first people in this order, so the sample takes the last
+        people, size = people[::-1].copy(), PRUNED_SAMPLE
     elif len(pool) <= ALL_PAIRS_UP_TO:
         size = len(pool)
     sample, others = np.split(people, [size])
-    within, across = CountAbove(pool, have), CountAbove(pool, have)
+    within, across = CountAbove(pool, thresholds), CountAbove(pool, thresholds)
     sweep(executor, pool, sample, None, within)
     if len(others):
         sweep(executor, pool, sample, others, across)
@@ -59,18 +60,19 @@ def estimate_after_pruning(found: int, people: int) -> int:
 def blocking_pairs_in_pool(
     executor: Executor, wishes: Wishes, a: NDArray[np.int32], b: NDArray[np.int32], pruned: bool
 ) -> tuple[int, Literal["all pairs", "sample"]]:
-    """Against everyone, whatever lists the solver was given."""
-    have = wishes.have(executor, a, b)
+    """Count the blocking pairs in the whole pool, even if the solver saw only short lists."""
+    thresholds = wishes.blocking_thresholds(executor, a, b)
     pool = wishes.pool
     if wishes.kind == "directional":
-        pool, have = wishes.blocking(have), np.full(len(have), np.nan)
-    if wishes.capacity.max() > 1:  # partners may prefer each other to their other partners
+        pool, thresholds = wishes.blocking(thresholds), np.full(len(thresholds), np.nan)
+    # a matched pair cannot block, though it may outscore other partners
+    if wishes.capacity.max() > 1:
         pool = pool.with_rules([*pool.rules, Exclusions(np.stack([a, b], axis=1))])
-    return count_blocking_pairs(executor, pool, have, pruned)
+    return count_blocking_pairs(executor, pool, thresholds, pruned)
 
 
 def blocking_pairs_in_lists(lists: Preferences, a: NDArray[np.int32], b: NDArray[np.int32]) -> int:
-    """A partner who is not on one's list is worse than anyone who is."""
+    """Count blocking pairs. A partner who is not on one's list ranks below everyone who is."""
     owner, entries = np.append(a, b), lists.find(np.append(a, b), np.append(b, a))
     merit = np.full(len(owner), -np.inf, np.float32)
     merit[entries >= 0] = lists.merit[entries[entries >= 0]]
@@ -99,7 +101,7 @@ def _count_above(lists: Preferences, worst: NDArray[np.float32]) -> int:
 def without_candidates(
     executor: Executor, pool: Pool, people: NDArray[np.int32]
 ) -> NDArray[np.object_]:
-    """For people with no eligible candidate, the first step that leaves them with none."""
+    """Why each of these people has no eligible candidate: the first cause that removes them all."""
     reasons = np.full(len(people), "", object)
 
     def explain(which: NDArray[np.bool_], reason: str) -> None:
@@ -125,7 +127,7 @@ def without_candidates(
 
 def meet_nobody(executor: Executor, pool: Pool, people: NDArray[np.int32]) -> NDArray[np.bool_]:
     alone = np.ones(len(people), bool)
-    for others in np.split(pool.shuffled(pool.everyone()), _LOOKS):
+    for others in np.split(pool.shuffled(pool.everyone()), _SCAN_STAGES):
         if alone.any() and len(others):
             alone[alone] = exact_candidates(executor, pool, people[alone], others, 1).length == 0
     return alone

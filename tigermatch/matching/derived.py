@@ -1,4 +1,4 @@
-"""Scorers that solvers make from a pool's, to ask the sweep their own questions."""
+"""Scorers that solvers derive from a pool's, so that a sweep finds the pairs that they need."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,7 +7,7 @@ from tigermatch.kernels.jit import hot
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.scorer import Scorer
 
-_FEW = 1 / 16  # of a block's pairs: so many are scored more quickly as a list
+_FEW = 1 / 16  # up to this share of a block's pairs, scoring them one by one is quicker
 
 
 class _Derived(Scorer):
@@ -55,7 +55,7 @@ class Surplus(_Derived):
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
         scores = self.scorer.block(rows, cols)
-        _charge(scores, self._prices[rows], self._prices[cols], self._least)
+        _subtract_prices(scores, self._prices[rows], self._prices[cols], self._least)
         return scores
 
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
@@ -64,7 +64,7 @@ class Surplus(_Derived):
 
 
 @hot
-def _charge(
+def _subtract_prices(
     scores: NDArray[np.float32],
     down: NDArray[np.float32],
     across: NDArray[np.float32],
@@ -77,34 +77,37 @@ def _charge(
 
 
 class Blocking(_Derived):
-    """The sum of an eligible pair's two `views`, where each is above what its person has."""
+    """Scores only blocking pairs: eligible ones in which each view exceeds its owner's threshold.
 
-    def __init__(self, pool: Pool, views: Scorer, have: NDArray[np.float32]) -> None:
+    The score is the sum of the two `views`.
+    """
+
+    def __init__(self, pool: Pool, views: Scorer, thresholds: NDArray[np.float32]) -> None:
         super().__init__(pool)
-        self._views, self._have = views, np.fmax(have, np.float32(-np.inf))
+        self._views, self._thresholds = views, np.fmax(thresholds, np.float32(-np.inf))
         self._least = np.float32(pool.min_score)
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
-        there = self._views.block(rows, cols)[: len(rows), : len(cols)]
-        keen = there > self._have[rows, None]
-        if np.count_nonzero(keen) <= _FEW * keen.size:
-            sums = np.full(keen.shape, np.nan, np.float32)
-            row, col = np.divmod(np.flatnonzero(keen), len(cols))
-            sums[row, col] = self._returned(rows[row], cols[col], there[row, col])
+        forward = self._views.block(rows, cols)[: len(rows), : len(cols)]
+        preferred = forward > self._thresholds[rows, None]
+        if np.count_nonzero(preferred) <= _FEW * preferred.size:
+            sums = np.full(preferred.shape, np.nan, np.float32)
+            row, col = np.divmod(np.flatnonzero(preferred), len(cols))
+            sums[row, col] = self._sum_if_mutual(rows[row], cols[col], forward[row, col])
             return sums
-        back = self._views.block(cols, rows)[: len(cols), : len(rows)].T
-        keen &= back > self._have[cols]
-        keen &= self.scorer.block(rows, cols)[: len(rows), : len(cols)] > self._least
-        return np.ascontiguousarray(np.where(keen, there + back, np.nan))
+        backward = self._views.block(cols, rows)[: len(cols), : len(rows)].T
+        preferred &= backward > self._thresholds[cols]
+        preferred &= self.scorer.block(rows, cols)[: len(rows), : len(cols)] > self._least
+        return np.ascontiguousarray(np.where(preferred, forward + backward, np.nan))
 
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-        there = self._views.pairs(a, b)
-        return np.where(there > self._have[a], self._returned(a, b, there), np.nan)
+        forward = self._views.pairs(a, b)
+        return np.where(forward > self._thresholds[a], self._sum_if_mutual(a, b, forward), np.nan)
 
-    def _returned(
-        self, a: NDArray[np.int32], b: NDArray[np.int32], there: NDArray[np.float32]
+    def _sum_if_mutual(
+        self, a: NDArray[np.int32], b: NDArray[np.int32], forward: NDArray[np.float32]
     ) -> NDArray[np.float32]:
-        back = self._views.pairs(b, a)
-        both = back > self._have[b]
+        backward = self._views.pairs(b, a)
+        both = backward > self._thresholds[b]
         both[both] = self.scorer.pairs(a[both], b[both]) > self._least
-        return np.where(both, there + back, np.nan)
+        return np.where(both, forward + backward, np.nan)

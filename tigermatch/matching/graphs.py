@@ -1,4 +1,4 @@
-"""The pairs that maximum weight chooses from, and a table of them. See also `pool_graph`."""
+"""The pairs that maximum-weight matching chooses from, given as a table or as a pool."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -17,7 +17,7 @@ from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import Tally
 from tigermatch.sweep.rule import Rule
 
-_MOST_DRAWS = 64  # random partners tried for each person
+_MOST_TRIES = 64  # random partners tried for each person
 _ROUNDING = 2.0**-21  # of a surplus in single precision, as a share of the greatest weight
 
 
@@ -29,11 +29,11 @@ class Shortlist(NamedTuple):
 
 
 class Graph(Protocol):
-    """Only pairs of positive weight belong to it."""
+    """What `max_weight` asks about the pairs. Only pairs of positive weight belong to a graph."""
 
     person: NDArray[np.int32]  # the caller's number for each of the graph's people
     keys: NDArray[np.uint64]
-    swept: bool  # whether each question costs a sweep
+    swept: bool  # whether each call costs a sweep
 
     def shortlist(
         self, prices: NDArray[np.float64], k: int, among: NDArray[np.int32] | None = None
@@ -76,8 +76,8 @@ class TableGraph(Renumbered):
     def sample(self, k: int) -> Edges:
         a, b, weight = self._edges
         level = Edges(a, b, np.zeros_like(weight))
-        drawn = shortlist_of(level, np.zeros(len(self.keys)), k // 2, self.keys).edges
-        return self._edges.between(drawn.a, drawn.b)
+        sampled = shortlist_of(level, np.zeros(len(self.keys)), k // 2, self.keys).edges
+        return self._edges.between(sampled.a, sampled.b)
 
     def within(self, prices: NDArray[np.float64], slack: float, most: int) -> Edges | None:
         edges = self._edges.of(self._edges.slack(prices) <= slack)
@@ -94,12 +94,12 @@ def shortlist_of(
     order = np.lexsort((ties(keys[edges.a], keys[edges.b]), slack))
     edges, kept = edges.of(order), np.zeros(edges.size, bool)
     unseen = np.full(len(prices), -np.inf)
-    _first_few(edges, slack[order], np.full(len(prices), k), kept, unseen)
+    _keep_least_slack(edges, slack[order], np.full(len(prices), k), kept, unseen)
     return Shortlist(edges.of(kept).plus(), unseen)
 
 
 @hot
-def _first_few(
+def _keep_least_slack(
     edges: Edges,
     slack: NDArray[np.float64],
     room: NDArray[np.int64],
@@ -114,7 +114,7 @@ def _first_few(
                 unseen[person] = -slack[k]
 
 
-# The pairs of a pool as a graph for maximum weight: each question about them is a sweep.
+# A pool as a graph. Its pairs are never stored, so each call sweeps them.
 
 
 class PoolGraph(Renumbered):
@@ -137,19 +137,19 @@ class PoolGraph(Renumbered):
     def sample(self, k: int) -> Edges:
         pool = self._pool
         people = self.person[pool.viable[self.person]]
-        drawn, wanted = [], k * len(people) // 2
-        for shift in np.random.default_rng(0).integers(len(people), size=_MOST_DRAWS):
+        sampled, wanted = [], k * len(people) // 2
+        for shift in np.random.default_rng(0).integers(len(people), size=_MOST_TRIES):
             others = np.roll(people, shift)
             allowed = (people != others) & pool.allows(people, others)
-            drawn.append(np.stack([people[allowed], others[allowed]]))
+            sampled.append(np.stack([people[allowed], others[allowed]]))
             if (wanted := wanted - allowed.sum()) <= 0:
                 break
-        edges = self._edges(*np.hstack(drawn))
+        edges = self._edges(*np.hstack(sampled))
         return edges.of(edges.weight > max(pool.min_score, 0))
 
     def within(self, prices: NDArray[np.float64], slack: float, most: int) -> Edges | None:
-        floor = -slack - _ROUNDING * (slack + _scale(prices))
-        pairs = _every_pair(self._executor, self._priced(prices, floor), most)
+        min_surplus = -slack - _ROUNDING * (slack + _scale(prices))
+        pairs = _every_pair(self._executor, self._priced(prices, min_surplus), most)
         return pairs and self._edges(*pairs)
 
     def components(self, known: Edges) -> NDArray[np.int32]:
@@ -166,12 +166,12 @@ class PoolGraph(Renumbered):
                 return labels
             known = known.plus(bridges)
 
-    def _priced(self, prices: NDArray[np.float64], floor: float | None) -> Pool:
+    def _priced(self, prices: NDArray[np.float64], min_surplus: float | None) -> Pool:
         pool, least = self._pool, max(self._pool.min_score, 0)
-        if floor is None and not prices.any():  # the model's own scorer keeps its screen
+        if min_surplus is None and not prices.any():  # the model's own scorer keeps its screen
             return pool.with_scorer(pool.scorer, least)
         return pool.with_scorer(
-            Surplus(pool, prices[self._number].astype(np.float32), least), floor
+            Surplus(pool, prices[self._number].astype(np.float32), least), min_surplus
         )
 
     def _listed(self, lists: TopK) -> Edges:

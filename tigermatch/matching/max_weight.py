@@ -21,9 +21,9 @@ MOST_SURVIVORS = 2_000_000  # pairs
 _LIST_LENGTH, _FEW = 16, 5
 _MOST_LISTED = 4_000_000  # lists grow from round to round, up to this many entries in all
 _ROUNDS, _ROUNDS_BEYOND = 16, 8
-_GOOD_ENOUGH = 0.005  # beyond the exact range, a proven gap that is worth no further sweep
+_ACCEPTED_GAP = 0.005  # above EXACT_UP_TO people, a proven gap this small ends the search
 _FINE, _COARSE = 1e-12, 1e-5  # the precision of prices, as a share of the greatest weight
-_CLOSED = 1e-12  # a gap that is all rounding
+_ROUNDING_GAP = 1e-12  # a gap this small is rounding error
 _SINGLE_PRECISION = 2e-6  # a gap that the scores of a sweep cannot resolve
 _BITS = 36  # rustworkx takes whole numbers: slack is rounded to this many bits of the top weight
 _STEP_SHRINKS = 6.0
@@ -37,7 +37,7 @@ class Heaviest(NamedTuple):
 
 
 def max_weight(graph: Graph, offset: float = 0.0) -> Heaviest:
-    """An `offset` that every weight holds does not count when a gap is judged small enough."""
+    """The heaviest matching. If every weight includes an `offset`, the gap is judged without it."""
     search = _PriceSearch(graph, offset)
     optimal = not search.known.size or search.run()
     a, b, weight = search.best
@@ -56,7 +56,7 @@ class _PriceSearch:
         self.graph, self.n, self.offset = graph, len(graph.keys), offset
         self.known, self.unseen = graph.shortlist(np.zeros(self.n), _LIST_LENGTH)
         self.exact = len(np.union1d(self.known.a, self.known.b)) <= EXACT_UP_TO
-        self.resolution = _SINGLE_PRECISION if graph.swept else _CLOSED
+        self.resolution = _SINGLE_PRECISION if graph.swept else _ROUNDING_GAP
         self.best, self.dummies = Edges.none(), Edges.none()
         self.bound, self.dummy_weight, self.prices = np.inf, 0.0, np.zeros(self.n)
 
@@ -66,15 +66,15 @@ class _PriceSearch:
             self._add_dummies()
         self._find_prices()
         if not self.exact:
-            return self._gap() <= _CLOSED
-        if self._gap() <= _CLOSED:
+            return self._gap() <= _ROUNDING_GAP
+        if self._gap() <= _ROUNDING_GAP:
             return True
         keys = np.resize(self.graph.keys, len(self.prices))
         few = shortlist_of(self.known.plus(self.dummies), self.prices, _FEW, keys).edges
-        few, optional = self._blossom(few, self.bound * _CLOSED)
-        if self._gap() <= _CLOSED:
+        few, optional = self._blossom(few, self.bound * _ROUNDING_GAP)
+        if self._gap() <= _ROUNDING_GAP:
             return True
-        slack = self.bound * (1 + 8 * _CLOSED) - self.best.total
+        slack = self.bound * (1 + 8 * _ROUNDING_GAP) - self.best.total
         survivors = self.graph.within(self.prices[: self.n], slack, MOST_SURVIVORS)
         if survivors is None:
             return self._gap() <= self.resolution
@@ -88,7 +88,7 @@ class _PriceSearch:
 
     def _good_enough(self) -> bool:
         offsets = self.offset * self.best.size
-        return relative_gap(self.best.total - offsets, self.bound - offsets) <= _GOOD_ENOUGH
+        return relative_gap(self.best.total - offsets, self.bound - offsets) <= _ACCEPTED_GAP
 
     def _add_dummies(self) -> None:
         labels = self.graph.components(self.known)
@@ -108,13 +108,15 @@ class _PriceSearch:
         self.known = self.known.plus(self.graph.sample(_LIST_LENGTH))
         prices = np.zeros(len(self.prices))
         for number in range(1, rounds + 1):
-            edges, floors = self.known.plus(self.dummies), np.zeros(len(prices))
-            floors[:n] = np.maximum(prices[:n] + self.unseen / 2, 0)  # these cover unseen pairs
+            edges, min_prices = self.known.plus(self.dummies), np.zeros(len(prices))
+            # At these prices or above, no pair outside the known ones weighs more than its two
+            # prices.
+            min_prices[:n] = np.maximum(prices[:n] + self.unseen / 2, 0)
             prices, rounded = relax(edges, np.zeros(len(prices)), precision)
-            safe = relax(edges, floors, precision).prices if floors.any() else prices
+            safe = relax(edges, min_prices, precision).prices if min_prices.any() else prices
             if (bound := safe.sum() - self.dummy_weight) < self.bound:
                 self.bound, self.prices = bound, safe
-            self._offer(rounded if self.exact else self._completed(rounded, prices))
+            self._keep_if_better(rounded if self.exact else self._completed(rounded, prices))
             settled = (
                 self.bound - (prices.sum() - self.dummy_weight) <= self.bound * self.resolution
             )
@@ -125,7 +127,7 @@ class _PriceSearch:
             length = max(length, min(length * 3 // 2, _MOST_LISTED // n))
 
     def _completed(self, pairs: Edges, prices: NDArray[np.float64]) -> Edges:
-        """With those whom the odd cycles left over paired among themselves."""
+        """`pairs`, plus greedy pairs among the people whom odd cycles left single."""
         while True:
             single = np.flatnonzero(self._single(pairs)).astype(np.int32)
             edges = self.graph.shortlist(prices, _LIST_LENGTH, single).edges
@@ -136,12 +138,15 @@ class _PriceSearch:
                 return pairs
 
     def _blossom(self, edges: Edges, slack: float) -> tuple[Edges, NDArray[np.bool_]]:
-        """Look among `edges` and the best pairs so far. A low price lets someone be single."""
+        """Run blossom on `edges` and the best pairs so far.
+
+        Someone may be single only if they are now, or if their price is at most `slack`.
+        """
         spare = self.dummies.of(self._single(self.best)[self.dummies.a])
         spare = spare.of(np.argsort(self.prices[spare.a], kind="stable"))
         start = self.best.plus(spare.of(np.unique(spare.b, return_index=True)[1]))
         edges, optional = edges.plus(start), self._single(start) | (self.prices <= slack)
-        self._offer(blossom(edges, self.prices, optional))
+        self._keep_if_better(blossom(edges, self.prices, optional))
         return edges, optional
 
     def _single(self, pairs: Edges) -> NDArray[np.bool_]:
@@ -149,7 +154,7 @@ class _PriceSearch:
         single[pairs.a] = single[pairs.b] = False
         return single
 
-    def _offer(self, pairs: Edges) -> None:
+    def _keep_if_better(self, pairs: Edges) -> None:
         pairs = pairs.of(np.maximum(pairs.a, pairs.b) < self.n)
         if pairs.total > self.best.total:
             self.best = pairs
@@ -171,7 +176,7 @@ def blossom(edges: Edges, prices: NDArray[np.float64], may_be_single: NDArray[np
         return edges
     paired = np.union1d(edges.a, edges.b)
     optional = paired[may_be_single[paired]]
-    # A path of stand-ins, two beside each person who may be single, can take any set of them.
+    # Extra vertices in a path, two for each optional person, can absorb any set of them as singles.
     path = n + np.arange(2 * len(optional) + len(paired) % 2)
     a = np.concatenate([edges.a, optional.repeat(2), path[:-1]])
     b = np.concatenate([edges.b, path[: 2 * len(optional)], path[1:]])
@@ -204,12 +209,12 @@ class _Offers(NamedTuple):
     weight: NDArray[np.float64]
 
 
-def relax(edges: Edges, floors: NDArray[np.float64], precision: float) -> Relaxation:
-    """The least prices above `floors`, each to within `precision` of the greatest weight."""
-    n = len(floors)
+def relax(edges: Edges, min_prices: NDArray[np.float64], precision: float) -> Relaxation:
+    """The least prices above `min_prices`, each to within `precision` of the greatest weight."""
+    n = len(min_prices)
     if not edges.size:
-        return Relaxation(floors, edges)
-    offers = _offers(edges, floors)
+        return Relaxation(min_prices, edges)
+    offers = _offers(edges, min_prices)
     costs, profits, won = np.zeros(n), np.zeros(n), np.empty(n, np.int64)
     step = largest = edges.weight.max()
     while step > precision * largest:
@@ -219,12 +224,14 @@ def relax(edges: Edges, floors: NDArray[np.float64], precision: float) -> Relaxa
     partner = offers.other[won]
     weight = np.where(partner == np.arange(n), 0, offers.weight[won])
     a = np.flatnonzero(_round(partner, weight)).astype(np.int32)
-    return Relaxation(np.maximum((costs + profits) / 2, floors), Edges(a, partner[a], weight[a]))
+    return Relaxation(
+        np.maximum((costs + profits) / 2, min_prices), Edges(a, partner[a], weight[a])
+    )
 
 
 @kernel
-def _offers(edges: Edges, floors: NDArray[np.float64]) -> _Offers:
-    n = len(floors)
+def _offers(edges: Edges, min_prices: NDArray[np.float64]) -> _Offers:
+    n = len(min_prices)
     start = np.zeros(n + 1, np.int64)
     for k in range(len(edges.a)):
         start[edges.a[k] + 1] += 1
@@ -237,7 +244,7 @@ def _offers(edges: Edges, floors: NDArray[np.float64]) -> _Offers:
             other[free[one]], weight[free[one]] = two, edges.weight[k]
             free[one] += 1
     for person in range(n):
-        other[free[person]], weight[free[person]] = person, 2 * floors[person]
+        other[free[person]], weight[free[person]] = person, 2 * min_prices[person]
     return _Offers(start, other, weight)
 
 
@@ -282,7 +289,7 @@ def _profits(offers: _Offers, costs: NDArray[np.float64], profits: NDArray[np.fl
 
 @kernel
 def _round(partner: NDArray[np.int32], weight: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Who keeps the person they won: every other one round a cycle, from the best start."""
+    """Round the cycles to pairs: every second person keeps whom they won, from the best start."""
     n = len(partner)
     keeps, seen, cycle = np.zeros(n, np.bool_), np.zeros(n, np.bool_), np.empty(n, np.int32)
     for origin in range(n):
@@ -290,7 +297,7 @@ def _round(partner: NDArray[np.int32], weight: NDArray[np.float64]) -> NDArray[n
         while not seen[person]:
             seen[person], cycle[size] = True, person
             size, person = size + 1, partner[person]
-        # Moving the start on by two trades one pair for another; by one, in an even cycle, all.
+        # In an odd cycle, moving the start by two swaps one pair. An even cycle has two choices.
         gain, best, first = 0.0, 0.0, 0
         for k in range(0, 2 * size if size % 2 else 0, 2):
             gain += weight[cycle[(k - 1) % size]] - weight[cycle[k % size]]

@@ -1,8 +1,8 @@
 """Maximum weight for a score that has no natural zero, such as the log-odds of `pam`.
 
 A pair that weighs less than nothing is never taken, so the zero of such a score would decide who
-stays single. Every score is therefore raised by an offset that puts one pair more before better
-pairs. Among matchings with equally many pairs, the offset changes nothing.
+stays single. Every score is therefore raised by an offset, large enough that more pairs count for
+more than better pairs. Among matchings with equally many pairs, the offset changes nothing.
 """
 
 from dataclasses import replace
@@ -19,8 +19,8 @@ from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.driver import exact_candidates
 from tigermatch.sweep.pool import Pool
 
-# What the worst pair weighs, in ranges of the scores. Five of the worst pairs then outweigh four
-# of the best. A wider margin would cost the scores more of their single precision.
+# The worst pair's weight, as a multiple of the range of the scores. Five of the worst pairs then
+# outweigh four of the best. A wider margin would cost the scores more of their single precision.
 _MARGIN = 4.25
 
 
@@ -57,7 +57,7 @@ def without_offset(
 def _filled(
     executor: Executor, pool: Pool, capacity: NDArray[np.int32], outcome: Outcome
 ) -> Outcome:
-    """With pairs for the free places that a search left when it stopped early."""
+    """The outcome, plus greedy pairs for the places that a search left free by stopping early."""
     pairs = np.stack([outcome.a, outcome.b], axis=1)
     room = (capacity - np.bincount(pairs.ravel(), minlength=len(pool))).astype(np.int32)
     rest = pool.with_rules([*pool.rules, Absent(room == 0), Exclusions(pairs)])

@@ -1,4 +1,4 @@
-"""Runs a solver, by name, on preference lists. Whatever it did is in the outcome."""
+"""Runs a solver, by name, on preference lists."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -99,11 +99,11 @@ def _max_weight(market: Market, time_limit: float) -> Outcome:
 def _best_stable(market: Market, time_limit: float) -> Outcome:
     lists = market.lists
     direct = fitting_solver(market.proposing is not None, market.several_places)[0]
-    spare = solve_market(market, "greedy" if direct == "best-stable" else direct, time_limit)
-    unstable = bool(spare.odd_cycles) or spare.solver == "greedy"
+    fallback = solve_market(market, "greedy" if direct == "best-stable" else direct, time_limit)
+    unstable = bool(fallback.odd_cycles) or fallback.solver == "greedy"
     if market.surely_stable and has_ties(lists):
-        spare, unstable = market.surely_stable(), False
-    if spare.details.get("stable_matching_exists") is False:
+        fallback, unstable = market.surely_stable(), False
+    if fallback.details.get("stable_matching_exists") is False:
         solution = ProgrammeSolution("infeasible", None, -np.inf)
     else:
         pairs = reduced_pairs(lists)
@@ -116,30 +116,39 @@ def _best_stable(market: Market, time_limit: float) -> Outcome:
         weight = market.weigh(pairs)
         common = weight.max(initial=0) if strict else 0
         solution = heaviest(lists, pairs, weight - common, market.keys, time_limit, stable=True)
-        solution = solution._replace(bound=solution.bound + common * len(spare.a))
+        solution = solution._replace(bound=solution.bound + common * len(fallback.a))
     if solution.status == "infeasible":
-        return standing_in(spare, "best-stable").noting(
+        return as_fallback(fallback, "best-stable").noting(
             status="infeasible", stable_matching_exists=False
         )
-    return _best_found(market, "best-stable", solution, spare, rival=not unstable)
+    return _best_found(market, "best-stable", solution, fallback, comparable=not unstable)
 
 
 def _best_found(
-    market: Market, solver: str, solution: ProgrammeSolution, spare: Outcome, rival: bool = True
+    market: Market,
+    solver: str,
+    solution: ProgrammeSolution,
+    fallback: Outcome,
+    comparable: bool = True,
 ) -> Outcome:
-    """The programme's pairs, unless it has none, or time ran out and a `rival` spare is heavier."""
+    """The programme's pairs, or the `fallback` if it found none.
+
+    If time ran out and the fallback is `comparable` (it meets the same constraints), the heavier of
+    the two is taken.
+    """
 
     def weight_of(outcome: Outcome) -> float:
         return float(market.weigh(market.lists.find(outcome.a, outcome.b)).sum())
 
     found = [] if solution.pairs is None else [market.outcome(solver, solution.pairs)]
-    if solution.status != "optimal" and rival:
-        found.append(standing_in(spare, solver))
+    if solution.status != "optimal" and comparable:
+        found.append(as_fallback(fallback, solver))
     if not found:
-        return standing_in(spare, solver).noting(status=solution.status)
+        return as_fallback(fallback, solver).noting(status=solution.status)
     best = max(found, key=weight_of)
     return best.noting(**proof(solution.status, weight_of(best), solution.bound))
 
 
-def standing_in(spare: Outcome, solver: str) -> Outcome:
-    return replace(spare, solver=solver).noting(pairs_from=spare.solver)
+def as_fallback(fallback: Outcome, solver: str) -> Outcome:
+    """Another solver's outcome under the name of the one asked for, with a record of its origin."""
+    return replace(fallback, solver=solver).noting(pairs_from=fallback.solver)

@@ -17,10 +17,10 @@ from tigermatch.matching.greedy import stable_matching
 from tigermatch.matching.offsets import offset_for, without_offset
 from tigermatch.matching.on_lists import (
     Market,
+    as_fallback,
     fitting_solver,
     heaviest_in,
     solve_market,
-    standing_in,
 )
 from tigermatch.matching.outcome import Outcome
 from tigermatch.matching.preferences import Entries, Preferences
@@ -34,7 +34,7 @@ from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.recall import NO_PRUNING, PruningReport, stay_exact
 
 COMPLETE_UP_TO = 20_000  # people
-LIST_LENGTH = 25  # beyond that, each adds this many, and stands on the list of each in return
+LIST_LENGTH = 25  # with more people, each lists this many and is added to their lists in return
 _ROUNDS = 30
 
 
@@ -93,7 +93,7 @@ def _solve(
             auto=f"it gives the pairs of {solver} and can prune"
         )
 
-    # With each tier in the order of its scores there is always a stable matching: greedy's.
+    # Greedy's matching is stable under tiers too, since it breaks each tier's ties by score.
     by_score = None if wishes.kind == "directional" else cache(partial(_greedy, executor, wishes))
 
     def solve(lists: Preferences) -> Outcome:
@@ -101,7 +101,7 @@ def _solve(
         market = Market(lists, pool.keys, proposing, partial(_weights, pool, lists), by_score)
         outcome = solve_market(market, solver, request.time_limit)
         if by_score and outcome.odd_cycles and request.solver == "auto":
-            outcome = standing_in(by_score(), solver)
+            outcome = as_fallback(by_score(), solver)
         return outcome.noting(**details)
 
     if np.count_nonzero(pool.viable) <= COMPLETE_UP_TO:
@@ -135,26 +135,28 @@ def _on_growing_lists(
 ) -> Outcome:
     """Short lists miss some pairs that block. Those join the lists, and the solver runs again."""
     pool, everyone = wishes.pool, wishes.pool.everyone()
-    known, _ = _listed(executor, pool, everyone)
+    known, _ = _best_pairs(executor, pool, everyone)
     if stable:
         known = known.plus(Edges(stable.a, stable.b, np.zeros(len(stable.a))))
-    had = np.full(len(pool), np.inf, np.float32)
+    previous = np.full(len(pool), np.inf, np.float32)
     for rounds in range(1, _ROUNDS + 1):
         outcome = solve(lists_of(pool, wishes.view, known, wishes.tau, LIST_LENGTH))
         if rounds == _ROUNDS:
             break
-        have = np.fmax(wishes.have(executor, outcome.a, outcome.b), -np.inf)
+        thresholds = np.fmax(wishes.blocking_thresholds(executor, outcome.a, outcome.b), -np.inf)
         # A pair that blocks now and did not before holds someone who has become worse off.
-        blocking, cut_short = _listed(executor, wishes.blocking(have), everyone[have < had])
-        had, before, known = have.copy(), known.size, known.plus(blocking)
-        had[cut_short] = np.inf
+        blocking, cut_short = _best_pairs(
+            executor, wishes.blocking(thresholds), everyone[thresholds < previous]
+        )
+        previous, before, known = thresholds.copy(), known.size, known.plus(blocking)
+        previous[cut_short] = np.inf
         if known.size == before:
             break
     return outcome.holding_only("within the lists").noting(lists="best candidates", rounds=rounds)
 
 
 def bytes_needed(wishes: Wishes, request: Request) -> int:
-    """For complete lists, where the solver will make them."""
+    """The memory that complete lists need, or 0 if the solver will not make them."""
     few = np.count_nonzero(wishes.pool.viable) <= COMPLETE_UP_TO
     return complete_size(wishes.pool) if few and _uses_lists(request, wishes.capacity) else 0
 
@@ -177,10 +179,10 @@ def _weights(pool: Pool, lists: Preferences, pairs: Entries) -> NDArray[np.float
     return pool.scorer.pairs(*lists.ends(pairs)).astype(float)
 
 
-def _listed(
+def _best_pairs(
     executor: Executor, pool: Pool, people: NDArray[np.int32]
 ) -> tuple[Edges, NDArray[np.int32]]:
-    """These people's best pairs under a symmetric score, and those who may have more."""
+    """These people's best pairs under a symmetric score, and the people whose lists were full."""
     others = None if len(people) == len(pool) else pool.everyone()
     lists = best_candidates(executor, pool, people, others, LIST_LENGTH)
     rows, candidates, _ = lists.entries()

@@ -37,15 +37,16 @@ class Outcome:
     a: NDArray[np.int32]
     b: NDArray[np.int32]
     details: dict[str, Any] = field(default_factory=dict)
-    odd_cycles: list[NDArray[np.int32]] = field(default_factory=list)  # the first is left out
-    had_candidates: NDArray[np.bool_] | None = None  # true for those who surely have one
+    odd_cycles: list[NDArray[np.int32]] = field(default_factory=list)  # each leaves out its first
+    had_candidates: NDArray[np.bool_] | None = None  # true where a candidate is known to exist
     pruning: PruningReport = NO_PRUNING
 
     def noting(self, **details: Any) -> "Outcome":
+        """A copy with more `details`."""
         return replace(self, details=self.details | details)
 
     def holding_only(self, where: str) -> "Outcome":
-        """What a solver proved of a part of the problem need not hold of the whole."""
+        """A copy without the proofs, for a solver that saw only the part of the problem `where`."""
         proofs = "stable_matching_exists", "bound", "gap"
         details = {name: value for name, value in self.details.items() if name not in proofs}
         if "status" in details:
@@ -76,7 +77,7 @@ def named_details(outcome: Outcome, ids: pd.Index) -> dict[str, Any]:
 
 
 def left_over(outcome: Outcome, people: int) -> tuple[NDArray[np.int32], NDArray[np.object_]]:
-    """Those with no partner, and the reason that holds if they had any candidate."""
+    """The people with no partner, and the reason for each, assuming that they had a candidate."""
     reasons = np.full(people, _WHY_SINGLE.get(outcome.solver, TAKEN), object)
     reasons[[cycle[0] for cycle in outcome.odd_cycles]] = "left out of an odd cycle of preferences"
     single = outcome.single(people)
@@ -84,13 +85,14 @@ def left_over(outcome: Outcome, people: int) -> tuple[NDArray[np.int32], NDArray
 
 
 def announced(matching: Matching) -> Matching:
+    """Tell the user the matching's caveats, and return it."""
     for caveat in _caveats(matching):
         note(caveat)
     return matching
 
 
 def _caveats(matching: Matching) -> Iterator[str]:
-    """What a user must know before taking the pairs for what was asked."""
+    """The ways in which a matching may fall short of what the user asked for."""
     details, cycles, blocked = matching.details, matching.odd_cycles, matching.blocking_pairs > 0
     short_lists = details.get("lists") == "best candidates"
     if (count := details.get("blocking_pairs_estimate")) is not None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tigermatch.kernels.jit import hot, kernel
 from tigermatch.kernels.order import tie
 
-Entries = NDArray[np.integer]  # pairs, each as the entry of one person in the other's list
+Entries = NDArray[np.integer]  # pairs, each as an index into `Preferences.other`
 
 
 class Preferences(NamedTuple):
@@ -83,7 +83,7 @@ def break_ties(
     owner_keys: NDArray[np.uint64],
     keys: NDArray[np.uint64],
 ) -> None:
-    """By the sweep's own order of pairs, so that all solvers settle a tie alike."""
+    """Order each tie as the sweep orders pairs of equal score, so that all solvers agree."""
     for person in range(len(owner_keys)):
         head = start[person]
         for end in range(head + 1, start[person + 1] + 1):
@@ -100,28 +100,32 @@ def break_ties(
 
 @kernel
 def _mirrors(start: NDArray[np.int64], other: NDArray[np.int32]) -> NDArray[np.int32]:
-    """Sort the listings by the person listed, let that person answer each, and sort back."""
+    """For each entry, the index of the same pair in the other person's list, or -1.
+
+    A counting sort groups the entries by the person listed. Each person then looks up their own
+    entry for everyone who lists them.
+    """
     people = len(start) - 1
-    inbox = np.zeros(people + 2, np.int64)
+    group_start = np.zeros(people + 2, np.int64)
     for listed in other:
-        inbox[listed + 2] += 1
+        group_start[listed + 2] += 1
     for person in range(people):
-        inbox[person + 2] += inbox[person + 1]
-    letters, mirror = np.empty(len(other), np.int32), np.empty(len(other), np.int32)
+        group_start[person + 2] += group_start[person + 1]
+    listers, mirror = np.empty(len(other), np.int32), np.empty(len(other), np.int32)
     for person in range(people):
         for entry in range(start[person], start[person + 1]):
-            mirror[entry] = inbox[other[entry] + 1]
-            letters[mirror[entry]] = person
-            inbox[other[entry] + 1] += 1
+            mirror[entry] = group_start[other[entry] + 1]
+            listers[mirror[entry]] = person
+            group_start[other[entry] + 1] += 1
     entry_of = np.full(people, -1, np.int32)
     for person in range(people):
         for entry in range(start[person], start[person + 1]):
             entry_of[other[entry]] = entry
-        for letter in range(inbox[person], inbox[person + 1]):
-            answer = entry_of[letters[letter]]
-            letters[letter] = answer if answer >= start[person] else -1
+        for slot in range(group_start[person], group_start[person + 1]):
+            own_entry = entry_of[listers[slot]]
+            listers[slot] = own_entry if own_entry >= start[person] else -1
     for entry in range(len(other)):
-        mirror[entry] = letters[mirror[entry]]
+        mirror[entry] = listers[mirror[entry]]
     return mirror
 
 

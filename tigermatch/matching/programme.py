@@ -86,7 +86,7 @@ class _Total(NamedTuple):
     """A person's partners down to some place on their list."""
 
     partners: Any
-    full: Any  # 1 only if they fill every place
+    full: Any  # a variable that can be 1 only if those partners fill every place
     capacity: int
 
 
@@ -98,7 +98,7 @@ def _running_totals(
     number: NDArray[np.intp],
     by_merit: bool,
 ) -> list[list[_Total]]:
-    """Hold everyone to their capacity. Gives, for each pair, its two people's totals down to it."""
+    """Add the capacity constraints. Returns, for each pair, both people's totals down to it."""
     import pulp
 
     entries, owner = np.append(pairs, lists.mirror[pairs]), np.concatenate(lists.ends(pairs))

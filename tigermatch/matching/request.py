@@ -16,7 +16,7 @@ PREFERENCES = ("mutual", "directional", "tiers")
 
 class Request(Settings):
     solver: str = "auto"
-    preferences: str = "mutual"  # of a cohort; typed-in lists are what they are
+    preferences: str = "mutual"  # applies to a cohort, not to lists that the user gives
     time_limit: float = Field(300, gt=0)  # seconds of HiGHS's search
 
     @field_validator("solver")

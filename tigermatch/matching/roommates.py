@@ -40,8 +40,8 @@ def stable_roommates(lists: Preferences, keys: NDArray[np.uint64]) -> Partition:
     settled = first[(first <= table.last) & ~search.in_odd_cycle]
     pairs, cycles = [settled[lists.mirror[settled] > settled]], []
     for cycle in _cycles(lists, search):
-        admirers = np.array([_admirers(lists, table, person) for person in cycle])
-        left_out = np.lexsort((keys[cycle], admirers))[0]
+        remaining = np.array([_remaining_entries(lists, table, person) for person in cycle])
+        left_out = np.lexsort((keys[cycle], remaining))[0]
         cycles.append(np.roll(cycle, -left_out))
         pairs.append(first[cycles[-1][1::2]])
     return Partition(np.concatenate(pairs), sorted(cycles, key=lambda cycle: keys[cycle[0]]))
@@ -59,8 +59,8 @@ def _cycles(lists: Preferences, search: _RotationSearch) -> list[NDArray[np.int3
 
 
 @hot
-def _admirers(lists: Preferences, table: PreferenceTable, person: int) -> int:
-    """About how many pairs would block if this person were left out."""
+def _remaining_entries(lists: Preferences, table: PreferenceTable, person: int) -> int:
+    """How many still list this person: about how many pairs block if this person is left out."""
     count = 0
     for entry in range(lists.start[person], lists.start[person + 1]):
         count += alive(lists, table, entry)
@@ -71,7 +71,7 @@ def _admirers(lists: Preferences, table: PreferenceTable, person: int) -> int:
 def _has_second(
     lists: Preferences, table: PreferenceTable, search: _RotationSearch, person: int
 ) -> bool:
-    """Move `first` and `second` past those who are gone."""
+    """Whether two people are left on the list. Moves `first` and `second` past deleted ones."""
     last, first = table.last[person], search.first[person]
     while first <= last and not alive(lists, table, first):
         first += 1

@@ -12,9 +12,9 @@ _MOST_CLASSES = 2048
 
 
 def two_sides(pool: Pool, chosen: NDArray[np.bool_] | None = None) -> NDArray[np.bool_] | None:
-    """Who proposes; none if some would meet their own side.
+    """Which people propose, or None if some may meet their own side.
 
-    Unless they are `chosen`, the seed picks the proposers of each separate market.
+    Unless the proposers are `chosen`, the seed picks a side in each separate market.
     """
     if chosen is not None:
         _, first, _, one, other = _meeting_classes(pool, chosen)
@@ -29,7 +29,8 @@ def side_labels(pool: Pool) -> NDArray[np.int32]:
     The two are the same in a market that is one population.
     """
     people, first, of_person, one, other = _meeting_classes(pool, np.zeros(len(pool), bool))
-    # Two copies of the classes, with every link crossing over, fall apart exactly along the sides.
+    # In the bipartite double cover of the classes, a market with two sides falls into two
+    # components.
     count, place = len(first), np.argsort(np.argsort(pool.keys[first])).astype(np.int32)
     labels = components(2 * count, Edges(place[one], place[other] + count, np.ones(len(one))))
     sides = np.zeros((2, len(pool)), np.int32)

@@ -13,7 +13,7 @@ from tigermatch.matching.roommates import stable_roommates
 
 
 def within_stable_range(lists: Preferences, pairs: Entries, keys: NDArray[np.uint64]) -> Entries:
-    """Fewer `pairs` with the same stable matchings, of which there must be one.
+    """A subset of `pairs` with the same stable matchings. At least one must exist.
 
     If x can have nobody better than y, then y can have nobody worse than x. To find x's best, cut
     their list above their partner until no stable matching is left that gives them one.

@@ -21,7 +21,7 @@ _ENTRIES_AT_A_TIME = 1 << 22
 
 @dataclass(frozen=True)
 class Wishes:
-    """People go by the mutual score, by their own view of the other, or by tiers of the score."""
+    """People's preferences: by the mutual score, by their own view, or by tiers of the score."""
 
     pool: Pool
     kind: str
@@ -34,12 +34,12 @@ class Wishes:
 
     @cached_property
     def views(self) -> Pool:
-        """A pool whose scores are what the row makes of the column."""
+        """A pool whose score is the row person's view of the column person."""
         return self.pool.directional() if self.kind == "directional" else self.pool
 
     @cached_property
     def view(self) -> Scorer:
-        """The same of any pair, eligible or not."""
+        """A scorer of one person's view of another, for any pair, eligible or not."""
         return self.pool.scorer.directional() if self.kind == "directional" else self.pool.scorer
 
     def eligible(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
@@ -47,34 +47,36 @@ class Wishes:
         above = pool.scorer.pairs(a, b) >= pool.lowest_thresholds(1).score
         return above & pool.allows(a, b) & pool.viable[a] & pool.viable[b]
 
-    def have(
+    def blocking_thresholds(
         self, executor: Executor, a: NDArray[np.int32], b: NDArray[np.int32]
     ) -> NDArray[np.float32]:
-        """The view that a rival must exceed: that of the last eligible partner who has a place.
+        """For each person, the score that someone must exceed for them to leave a partner.
 
-        It is NaN for someone with a place free.
+        For a person with several partners, it is that of their lowest-scoring one, counting only
+        eligible partners within their capacity. With tiers, it is the top score of that partner's
+        tier. It is NaN for someone with a free place.
         """
-        eligible, have = self.eligible(a, b), np.full(len(self.pool), np.nan, np.float32)
+        eligible, thresholds = self.eligible(a, b), np.full(len(self.pool), np.nan, np.float32)
         owner, other = np.append(a[eligible], b[eligible]), np.append(b[eligible], a[eligible])
         views = self.view.pairs(owner, other)
-        start, order = in_order(len(have), owner, -views)
+        start, order = in_order(len(thresholds), owner, -views)
         full = np.flatnonzero((np.diff(start) >= self.capacity) & (self.capacity > 0))
-        have[full] = views[order[start[full] + self.capacity[full] - 1]]
+        thresholds[full] = views[order[start[full] + self.capacity[full] - 1]]
         if self.tau is not None and self.pool.scorer.has_radius:
-            scores, heads = self._last_raised
-            changed = full[have[full] != scores[full]].astype(np.int32)
-            scores[changed] = heads[changed] = have[changed]
+            scores, heads = self._tier_cache
+            changed = full[thresholds[full] != scores[full]].astype(np.int32)
+            scores[changed] = heads[changed] = thresholds[changed]
             self._raise_to_tier(executor, changed, heads)
-            have[full] = heads[full]
-        return have
+            thresholds[full] = heads[full]
+        return thresholds
 
-    def blocking(self, have: NDArray[np.float32]) -> Pool:
+    def blocking(self, thresholds: NDArray[np.float32]) -> Pool:
         """A pool in which just the blocking pairs are eligible."""
-        return self.pool.with_scorer(Blocking(self.pool, self.view, have), None)
+        return self.pool.with_scorer(Blocking(self.pool, self.view, thresholds), None)
 
     @cached_property
-    def _last_raised(self) -> NDArray[np.float32]:
-        """[2, person]: a score and its tier's first. From round to round few partners change."""
+    def _tier_cache(self) -> NDArray[np.float32]:
+        """[2, person]: the last score looked up, and its tier's top. Few change between rounds."""
         return np.full((2, len(self.pool)), np.nan, np.float32)
 
     def _lists(self, executor: Executor, people: NDArray[np.int32], length: int) -> TopK:
@@ -84,17 +86,17 @@ class Wishes:
         return best_candidates(executor, self.pool, people, everyone, length)
 
     def _raise_to_tier(
-        self, executor: Executor, people: NDArray[np.int32], have: NDArray[np.float32]
+        self, executor: Executor, people: NDArray[np.int32], thresholds: NDArray[np.float32]
     ) -> None:
-        """Replace each score by that of its tier's first member, on lists as long as it takes."""
+        """Replace each score by the top score of its tier. Lists grow until they reach it."""
         length = _FIRST_LENGTH
         while len(people):
             further = []
             for part in np.array_split(people, 1 + len(people) * length // _ENTRIES_AT_A_TIME):
                 lists = self._lists(executor, part, length)
                 rows, _, scores = lists.entries()
-                level = scores == have[part[rows]]
+                level = scores == thresholds[part[rows]]
                 reached, first = np.unique(rows[level], return_index=True)
-                have[part[reached]] = tier_heads(self.pool, lists, self.width)[level][first]
+                thresholds[part[reached]] = tier_heads(self.pool, lists, self.width)[level][first]
                 further.append(np.delete(part, reached))
             people, length = np.concatenate(further), 8 * length

@@ -1,4 +1,4 @@
-"""What `explain` shows whatever the model: the baseline before its penalty, 100 when perfect."""
+"""The agreement that `explain` shows for any model: the baseline score without its penalty."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ class Agreement:
         settings = settings.resolved()
         self._scorer = Baseline(answers, settings, settings.baseline).changed(penalty=0.0)
         others, self.sampled = random_pairs(pool)
-        self._usual = self.of(*others)
+        self._of_random_pairs = self.of(*others)
 
     def of(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         """NaN where two people have too few answers in common."""
@@ -35,4 +35,4 @@ class Agreement:
 
     def percentile(self, agreement: NDArray[np.float32]) -> NDArray[np.float64]:
         """The percentage of the cohort's pairs that agree no better."""
-        return percentiles(self._usual, agreement)
+        return percentiles(self._of_random_pairs, agreement)

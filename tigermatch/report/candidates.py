@@ -22,7 +22,9 @@ from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import TileReducer, Tiles
 
-Counts = NDArray[np.int32]  # [person, column]: those whom no veto bars, then whom only one does
+# [person, column]. Column 0 counts candidates, and column 1 + q those whom only the person's own
+# veto on question q rules out.
+Counts = NDArray[np.int32]
 
 
 def candidates_table(
@@ -48,7 +50,7 @@ def candidates_table(
 
 
 class _Unvetoed(Pool):
-    """A pool whose vetoes are left to the tally. They travel to the workers with it, once."""
+    """A pool that does not apply its vetoes, but carries them to the workers for counting."""
 
     def __init__(self, pool: Pool) -> None:
         self.vetoes = vetoes_of(pool)
@@ -70,19 +72,21 @@ class _CountByVeto(TileReducer):
 
 def _block_counts(block: Block, columns: int, tiles: Any) -> tuple[Counts, Counts]:
     vetoes, least = tiles.pool.vetoes, tiles.pool.lowest_thresholds(1).score
-    left, top = (np.zeros((len(side), columns), np.int32) for side in (block.rows, block.across))
+    of_rows, of_cols = (
+        np.zeros((len(side), columns), np.int32) for side in (block.rows, block.across)
+    )
     for down, across, scores in tiles:
         rows, cols = block.rows[down], block.across[across]
-        there = pack(scores[: len(rows), : len(cols)] >= least)
-        back = transposed(there, len(cols))
+        forward = pack(scores[: len(rows), : len(cols)] >= least)
+        backward = transposed(forward, len(cols))
         if vetoes:
             own, theirs = vetoes.refusals(rows, cols), vetoes.refusals(cols, rows)
-            _count(there & ~transposed(theirs.by_any, len(rows)), own, left[down])
-            _count(back & ~transposed(own.by_any, len(cols)), theirs, top[across])
+            _count(forward & ~transposed(theirs.by_any, len(rows)), own, of_rows[down])
+            _count(backward & ~transposed(own.by_any, len(cols)), theirs, of_cols[across])
         else:
-            left[down, 0] += sizes(there)
-            top[across, 0] += sizes(back)
-    return left, top
+            of_rows[down, 0] += sizes(forward)
+            of_cols[across, 0] += sizes(backward)
+    return of_rows, of_cols
 
 
 def _count(willing: Sets, own: Refusals, counts: Counts) -> None:
@@ -101,7 +105,7 @@ def advise_on_low_scores(
         return
     mend = "Lower min_score: `explain` shows how a pair's score is made."
     bounded = settings.model_class().has_radius and settings.pam.bound == "bernstein"
-    by_domain = settings.model != "pam"  # whose one bound spans all the questions
+    by_domain = settings.model != "pam"  # `pam` has one bound over all the questions
     if bounded and by_domain and isinstance(evidence, Answers):
         mend = (
             f"A Bernstein bound is 0 on up to {int(settings.pam.constants().linear)} questions and "

@@ -14,7 +14,7 @@ FEWEST = 5  # the smallest group that is named or counted
 _MOST_NAMED = 8
 
 
-# Counts that may be shown: exact where no group is small, else in bands that hide the small.
+# Counts that are safe to show: exact if no group is small, and otherwise as ranges ("bands").
 #
 # Blanking a small count is not enough, since the totals and the other counts would give it back.
 
@@ -39,10 +39,11 @@ class Band(NamedTuple):
 def safe_width(
     cells: NDArray[np.int64], totals: NDArray[np.bool_], subtotals: NDArray[np.int64]
 ) -> int:
-    """Bands in which each small count could be another, with nothing that is shown changing.
+    """The width of bands at which a reader cannot work out any small count.
 
-    The reader is given, in bands, the cells and each weighted sum of them in `subtotals`; and
-    exactly, the sum of the cells that each row of `totals` marks.
+    The reader sees bands of the `cells`, and of each weighted sum of them in `subtotals`. They also
+    see exactly the sum of the cells that each row of `totals` marks. The width doubles until each
+    small count could have another value without changing anything that they see.
     """
     shown = np.vstack([np.eye(len(cells), dtype=np.int8), subtotals.astype(np.int8)])
     counts = shown @ cells
@@ -53,10 +54,11 @@ def safe_width(
     changes = _changes(shown, totals)
     while width <= counts.max():
         below = counts % width
-        unseen = ((changes >= -below) & (changes < width - below)).all(axis=1)
-        rivals = changes[unseen]
-        rivals = rivals[_is_small(counts + rivals).any(axis=1)]  # else there would be no bands
-        if rivals.any(axis=0)[small].all():
+        invisible = ((changes >= -below) & (changes < width - below)).all(axis=1)
+        alternatives = changes[invisible]
+        # An alternative must have a small count too, or its counts would have been shown exactly.
+        alternatives = alternatives[_is_small(counts + alternatives).any(axis=1)]
+        if alternatives.any(axis=0)[small].all():
             break
         width *= 2
     return width
@@ -80,7 +82,7 @@ def _changes(shown: NDArray[np.int8], totals: NDArray[np.bool_]) -> NDArray[np.i
 
 
 class GroupTable(NamedTuple):
-    """The groups large enough to name. One more number is for everyone else."""
+    """The groups large enough to name. Everyone else is in the group numbered `len(names)`."""
 
     names: list[str]
     of: NDArray[np.int64]  # [person]
@@ -92,7 +94,8 @@ class GroupTable(NamedTuple):
         cells = pd.DataFrame({"key": column.parse(fold), "cell": column.cells, "people": people})
         common = cells.sort_values(["people", "cell"], ascending=[False, True]).groupby("key")
         found = common.agg({"cell": "first", "people": "sum"}).query(f"people >= {FEWEST}")
-        named = found.nlargest(_MOST_NAMED, "people").sort_index()  # an order by size would tell
+        # sorted by name, since an order by size would reveal more than the bands do
+        named = found.nlargest(_MOST_NAMED, "people").sort_index()
         place = named.index.get_indexer(pd.Index(cells["key"])) % (len(named) + 1)
         return cls([name or "(blank)" for name in named["cell"]], place[column.codes])
 
@@ -133,7 +136,10 @@ def outcomes(groups: GroupTable, pairs: Ends) -> tuple[list[GroupRow], int]:
 
 
 def _width(mix: NDArray[np.int64], unmatched: NDArray[np.int64], sizes: NDArray[np.int64]) -> int:
-    """A group's size is its unmatched and its ends of pairs, so the three are banded as one."""
+    """The band width for pairs, unmatched people and group sizes together.
+
+    A group's size is the sum of its unmatched and its matched members, so each tells of the others.
+    """
     (one, other), own = np.triu_indices(len(mix)), np.eye(len(mix), dtype=np.int64)
     cells = np.concatenate([mix[one, other], unmatched])
     is_pair = np.arange(len(cells)) < len(one)

@@ -1,4 +1,4 @@
-"""The mail-merge table. It holds the only personal columns that any result does."""
+"""The mail-merge table: the only result that holds personal columns."""
 
 from collections.abc import Collection, Mapping
 
@@ -27,9 +27,10 @@ from tigermatch.sweep.pool import Pool
 from tigermatch.text.cells import name_key
 
 WITHHELD = "withheld"
-_LIMITS = {"wants", "min_column", "max_column", "when"}  # name columns of people's wishes
-_FEWEST_QUESTIONS = 3  # every count of a smaller group is at one of its ends
-_WIDEST_END = 2  # of six questions or more, this many may differ from an end unseen
+# A rule's settings that name a column of private preferences.
+_LIMITS = {"wants", "min_column", "max_column", "when"}
+_FEWEST_QUESTIONS = 3  # in a smaller group of questions, any count would reveal answers
+_WIDEST_END = 2  # in a group of six or more, counts this close to none or all are shown alike
 _GOOD_AGREEMENT = 70
 _MOST_DOMAINS = 3
 _PAIRS_AT_A_TIME = 1 << 14
@@ -38,23 +39,23 @@ _PAIRS_AT_A_TIME = 1 << 14
 def mail_rows(
     ids: pd.Index,
     contact: Mapping[str, Column],
-    out: NDArray[np.bool_],
+    no_contact: NDArray[np.bool_],
     mailed: Ends,
     figures: pd.DataFrame,
 ) -> pd.DataFrame:
-    """One row for each matched person who is not `out`. Several partners share its cells."""
+    """One row for each matched person who may be contacted. Several partners share its cells."""
     recipient, partner = mailed
     own = _details("recipient", ids, contact, recipient)
     theirs = _details("partner", ids, contact, partner)
-    theirs.loc[out[partner]] = WITHHELD
+    theirs.loc[no_contact[partner]] = WITHHELD
     for name in figures:
-        figures.loc[out[partner], name] = "" if name == "domains" else pd.NA
-    if left_out := len(np.unique(recipient[out[recipient]])):
+        figures.loc[no_contact[partner], name] = "" if name == "domains" else pd.NA
+    if left_out := len(np.unique(recipient[no_contact[recipient]])):
         note(
             f"Matched people who did not consent to be contacted, or opted out: {left_out:,}. They "
             f"get no mail, and their partners' rows say '{WITHHELD}'. Introduce them yourself."
         )
-    rows = pd.concat([own, theirs, figures], axis=1)[~out[recipient]]
+    rows = pd.concat([own, theirs, figures], axis=1)[~no_contact[recipient]]
     rows = rows.sort_values("recipient", kind="stable", ignore_index=True)
     return _one_row_each(rows, [*theirs.columns, *figures.columns])
 
@@ -83,8 +84,8 @@ def _one_row_each(rows: pd.DataFrame, joined: list[str]) -> pd.DataFrame:
 
 def mail_table(cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching) -> pd.DataFrame:
     """After a repair, it has rows only for those affected."""
-    out = without_consent(cohort.config.consents, cohort.people, "be contacted")
-    out |= cohort.plan.declined  # an audited matching may hold them
+    no_contact = without_consent(cohort.config.consents, cohort.people, "be contacted")
+    no_contact |= cohort.plan.declined  # an audited matching may hold them
     a, b = matched_pairs(cohort.ids, matching)
     mailed = np.append(a, b), np.append(b, a)  # each recipient, and their partner
     if isinstance(evidence := cohort.evidence, Answers):
@@ -93,7 +94,7 @@ def mail_table(cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching
         figures = answer_figures(ShownAgreement(evidence, settings, ruled), pool, mailed)
     else:
         figures = score_figures(evidence, pool, mailed)
-    rows = mail_rows(cohort.ids, contact_columns(cohort), out, mailed, figures)
+    rows = mail_rows(cohort.ids, contact_columns(cohort), no_contact, mailed, figures)
     if matching.changes is None:
         return rows
     changed = rows["recipient"].isin(matching.changes[["a", "b"]].to_numpy().ravel())
@@ -120,17 +121,17 @@ def _shareable(cohort: Cohort, column: Column) -> Column:
     return column
 
 
-# The figures of a mail. From them a recipient can be sure of none of their partner's answers.
+# The figures in a mail must not let a recipient deduce any of their partner's answers.
 #
-# The figures rest on counts of acceptable answers in groups of questions, each question counting
-# alike. A count that is neither none nor all of its group does not say which answers it counts. So
-# the counts at either end are shown as one with their neighbours, and all else is made from those.
+# They are made from counts of acceptable answers in groups of questions, all weighted equally. A
+# count of none or all would reveal every answer of its group, and any other count reveals no
+# particular one. So a count at either extreme is shown as the same value as its neighbours.
 
 
 class ShownAgreement:
     """How many of a partner's answers a recipient accepts, as closely as a mail may say.
 
-    A question does not count if the recipient could know how it stands: one on which they accept
+    A question does not count if the recipient could know the outcome: one on which they accept
     anything or hold a veto, or whose column a rule reads. Each column counts once, since the
     places of a ranking, or two questions about one answer, would tell of each other.
     """
@@ -201,15 +202,19 @@ def answer_figures(agreement: ShownAgreement, pool: Pool, mailed: Ends) -> pd.Da
 def _percentiles_without_partners(
     people: int, mailed: Ends, own: NDArray[np.float64], others: Ends, agreement: ShownAgreement
 ) -> NDArray[np.float64]:
-    """Among the `others` that hold no partner of the recipient's, whose answers they would show."""
+    """Each mail's percentile among the random pairs `others`.
+
+    Pairs that include a partner of the recipient are left out, since the percentile could otherwise
+    reveal that partner's answers.
+    """
     from scipy.sparse import csr_array
 
-    usual, _ = agreement.of(others)
+    reference, _ = agreement.of(others)
     partners = csr_array((np.ones(len(own)), mailed), (people, people))
-    # No pair of one person's partners is left, so that none is taken away twice below.
+    # Drop pairs of two partners of one person, which would be subtracted twice below.
     apart = partners[others[0]].multiply(partners[others[1]]).sum(axis=1) == 0
-    kept = apart & ~np.isnan(usual)
-    figure, ends = usual[kept].astype(int), np.append(others[0][kept], others[1][kept])
+    kept = apart & ~np.isnan(reference)
+    figure, ends = reference[kept].astype(int), np.append(others[0][kept], others[1][kept])
     by_person = csr_array((np.ones(len(ends)), (ends, np.tile(figure, 2))), (people, 101))
     theirs = (partners @ by_person)[mailed[0]].tocoo()  # [mail, figure]
     counts = np.bincount(figure, minlength=101).cumsum()
@@ -221,19 +226,20 @@ def _percentiles_without_partners(
 
 def score_figures(evidence: Evidence, pool: Pool, mailed: Ends) -> pd.DataFrame:
     """The percentile of each score, where there is no questionnaire."""
-    usual = pool.scorer.pairs(*usual_pairs(evidence, pool)[0])
+    reference = pool.scorer.pairs(*usual_pairs(evidence, pool)[0])
     scores = pool.scorer.pairs(*mailed)
-    if not isinstance(evidence, Factors):  # the best score may be one's own list, exactly
-        inner = np.unique(usual[~np.isnan(usual)])[1:-1]
+    # The top score would reveal that the partner's list equals one's own, so extremes are clipped.
+    if not isinstance(evidence, Factors):
+        inner = np.unique(reference[~np.isnan(reference)])[1:-1]
         scores = scores.clip(inner[0], inner[-1]) if len(inner) else scores * np.nan
-    return pd.DataFrame({"percentile": _whole(percentiles(usual, scores))})
+    return pd.DataFrame({"percentile": _whole(percentiles(reference, scores))})
 
 
 def _whole(figures: NDArray[np.float64]) -> pd.Series:
     return pd.Series(np.floor(figures)).astype("Int64")
 
 
-# What people are shown where there is no questionnaire: where a score stands among others.
+# Without a questionnaire, people are shown the percentile of their score among random pairs.
 
 
 def two_sided(evidence: Evidence) -> bool:
@@ -243,7 +249,7 @@ def two_sided(evidence: Evidence) -> bool:
 
 
 def usual_pairs(evidence: Evidence, pool: Pool) -> tuple[Ends, bool]:
-    """As `random_pairs`, but none within a side of factors, whose product means nothing."""
+    """As `random_pairs`, but without pairs within one side, for which factors mean nothing."""
     (a, b), sampled = random_pairs(pool)
     if isinstance(evidence, Factors) and two_sided(evidence):
         across = evidence.sides.side[a] != evidence.sides.side[b]
@@ -251,13 +257,13 @@ def usual_pairs(evidence: Evidence, pool: Pool) -> tuple[Ends, bool]:
     return (a, b), sampled
 
 
-def percentiles(usual: NDArray[np.float32], values: NDArray[np.float32]) -> NDArray[np.float64]:
-    """The percentage of the `usual` values that are no higher than each."""
-    usual = np.sort(usual[~np.isnan(usual)])
-    if not len(usual):
+def percentiles(reference: NDArray[np.float32], values: NDArray[np.float32]) -> NDArray[np.float64]:
+    """The percentage of the `reference` values that are no higher than each."""
+    reference = np.sort(reference[~np.isnan(reference)])
+    if not len(reference):
         return np.full(len(values), np.nan)
-    no_better = np.searchsorted(usual, values, side="right")
-    return np.where(np.isnan(values), np.nan, 100 * no_better / len(usual))
+    no_better = np.searchsorted(reference, values, side="right")
+    return np.where(np.isnan(values), np.nan, 100 * no_better / len(reference))
 
 
 def score_percentiles(

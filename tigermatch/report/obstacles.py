@@ -1,4 +1,4 @@
-"""What stands between two people, under names fit for the organiser."""
+"""Names, for the organiser, the rules and scores that keep two people apart."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""The pairs that the outputs speak of: the matched ones, and others to compare them with."""
+"""Random pairs, with which the outputs compare the matched ones."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Tables as plain text, in which nothing that a user typed can steer a terminal."""
+"""Tables as plain text, with users' text escaped so that it cannot control a terminal."""
 
 import math
 from typing import Any
@@ -32,5 +32,5 @@ def aligned(table: pd.DataFrame) -> list[str]:
 
 def _cell(value: Any) -> str:
     text = number(value) if isinstance(value, float) else printable(" ".join(str(value).split()))
-    half = _WIDEST // 2  # the rows of a grid differ only at the end
+    half = _WIDEST // 2  # the middle is cut, since the titles of a form's grid differ at the end
     return text if len(text) <= _WIDEST else f"{text[: half - 3]}...{text[-half:]}"

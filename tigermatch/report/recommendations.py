@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.exponentials import MOST_LOG
 from tigermatch.kernels.heaps import TopK
-from tigermatch.market.balance import leanings
+from tigermatch.market.balance import half_chance_gaps
 from tigermatch.market.clearing import SolvedEquilibrium
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.pool import Pool
@@ -28,12 +28,12 @@ def recommendations_table(
     market: SolvedEquilibrium | None,
     tau: float | None,
 ) -> pd.DataFrame:
-    """With the columns of the `market` that ranked the lists, if any, and given `tau`, tiers."""
+    """The lists as a table. A `market` that ranked them adds its columns, and `tau` adds tiers."""
     table = lists_table(ids, lists)
     if market:
         _add_market(table, pool, lists, market)
     if pool.scorer.has_radius:
-        table["radius"] = _by_entry(executor, pool, lists, _radii)
+        table["radius"] = _for_each_entry(executor, pool, lists, _radii)
     if tau is not None:
         tier = tiers(pool, lists, tau)
         table["tier"] = tier[tier > 0]
@@ -44,14 +44,18 @@ def _add_market(table: pd.DataFrame, pool: Pool, lists: TopK, market: SolvedEqui
     """Turn log μ into μ, and add the model's own score and what the owner pays the candidate."""
     executor, (rows, candidates, _) = market.problem.executor, lists.entries()
     table["score"] = np.exp(table["score"].clip(upper=MOST_LOG))
-    table["model_score"] = _by_entry(executor, pool, lists, _scores)
+    table["model_score"] = _for_each_entry(executor, pool, lists, _scores)
     prices = market.record.beta * market.log_u
     table["transfer"] = (
-        _by_entry(executor, pool, lists, leanings) + prices[lists.owner[rows]] - prices[candidates]
+        _for_each_entry(executor, pool, lists, half_chance_gaps)
+        + prices[lists.owner[rows]]
+        - prices[candidates]
     )
 
 
-def _by_entry(executor: Executor, pool: Pool, lists: TopK, measure: OfPairs) -> NDArray[np.float64]:
+def _for_each_entry(
+    executor: Executor, pool: Pool, lists: TopK, measure: OfPairs
+) -> NDArray[np.float64]:
     parts = np.array_split(np.arange(len(lists.owner)), 1 + lists.length.sum() // _ENTRIES_A_TASK)
     tasks = (partial(_measured, measure, lists.of(part)) for part in parts)
     return np.concatenate([*executor.in_order(pool, tasks)], dtype=float)

@@ -1,4 +1,4 @@
-"""What the rules and the vetoes leave to choose from, among all of a cohort or a sample of it."""
+"""How many candidates the rules and vetoes leave, measured on a cohort or a sample of it."""
 
 from typing import NamedTuple
 
@@ -23,7 +23,10 @@ class Demand(NamedTuple):
 
 
 class Supply:
-    """A step that concerns fewer than `FEWEST` people is left out, since it would count them."""
+    """Applies the rules one at a time, and records the share of pairs left after each.
+
+    A step that affects fewer than `FEWEST` people is left out, since its figure would count them.
+    """
 
     def __init__(self, pool: Pool) -> None:
         self._pool, self.people = pool, pool.shuffled(pool.everyone())[:SAMPLE]
@@ -63,7 +66,7 @@ class Supply:
             return []
         found, shares = vetoes.refusals(self.people, self.people), []
         for q in np.flatnonzero(np.bincount(found.question) >= FEWEST).tolist():
-            if _concerns_many(lost := before & _parted(found, q)):
+            if _concerns_many(lost := before & _vetoed_on(found, q)):
                 share = float(sizes(lost).sum() / sizes(before).sum())
                 shares.append((answers.questions[q].title, share))
         return sorted(shares, key=lambda item: -item[1])[:_MOST_QUESTIONS]
@@ -74,14 +77,14 @@ class Supply:
         return pack(marks == 1)
 
 
-def _parted(found: Refusals, question: int) -> Sets:
-    """For each person, those whom a veto of either's on this question keeps from them."""
+def _vetoed_on(found: Refusals, question: int) -> Sets:
+    """For each person, the others from whom either's veto on this question separates them."""
     refused, on_it = np.zeros_like(found.by_any), found.question == question
     refused[found.holder[on_it]] = found.by_veto[on_it]
     return refused | transposed(refused, len(refused))
 
 
 def _concerns_many(pairs: Sets) -> bool:
-    """Whether fewer than `FEWEST` people cannot be behind all of these pairs."""
+    """Whether these pairs are too widespread to be due to fewer than `FEWEST` people."""
     each = sizes(pairs)
     return bool(2 * np.sort(each)[1 - FEWEST :].sum() < each.sum())

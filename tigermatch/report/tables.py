@@ -1,4 +1,4 @@
-"""Results as tables of ids, in memory and on disk."""
+"""Writes result tables as Parquet, or as CSV that is safe to open in a spreadsheet."""
 
 import codecs
 import itertools

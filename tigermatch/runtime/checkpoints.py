@@ -1,8 +1,8 @@
-"""Keeps finished work, so that the same command carries on after a kill.
+"""Saves finished work, so that the same command resumes after a kill.
 
-Work is named by a fingerprint of all that it is given: a task's arguments and what the tasks
-share, or whatever a step refers to. A resumed run therefore starts from the top, takes the same
-path, and finds done what was done. It cannot be handed the result of any other work.
+A result is stored under a fingerprint of all its inputs: a task's arguments and the value that the
+tasks share, or whatever a step refers to. A resumed run starts from the top, takes the same path,
+and finds the finished work on disk. It can never be given the result of other work.
 """
 
 import dataclasses
@@ -37,23 +37,28 @@ _NUMPY_PARTS = {"dtype", "ndarray", "scalar", "_frombuffer", "_reconstruct"}
 
 
 class Checkpoints(Unnamed):
-    """A scheduler around a scheduler."""
+    """Wraps a scheduler: saves the results of its tasks, and skips tasks that have one saved."""
 
-    def __init__(self, scheduler: Scheduler, folder: Path, counted: Callable[[], None]) -> None:
-        self.inner, self._store, self._counted = scheduler, BlockStore(folder), counted
+    def __init__(
+        self, scheduler: Scheduler, folder: Path, on_block_done: Callable[[], None]
+    ) -> None:
+        self.inner, self._store, self._on_block_done = scheduler, BlockStore(folder), on_block_done
         self._steps: list[list[str]] = [[]]  # the keys of the work in each step under way
         self._shared: Any = None
-        self._shared_key, self._room = "", _LEAST_ROOM
-        self._threads = self._kept_threads = 0
+        self._shared_key, self._most_bytes = "", _LEAST_ROOM
+        self._threads = self._saved_threads = 0
         self._resuming = len(self._store) > 1
         if self._resuming:
             note(f"Carrying on from an earlier run. Blocks on disk: {len(self._store) - 1:,}.")
             with suppress(KeyError):
-                self._threads = self._kept_threads = self._store[_THREADS]
+                self._threads = self._saved_threads = self._store[_THREADS]
 
     @property
     def threads(self) -> int:
-        """Blocks are cut by this number, so it stays while an earlier run's blocks can be used."""
+        """Block sizes depend on this, so a resumed run keeps the earlier run's number.
+
+        Otherwise its blocks would differ from the saved ones, and none could be reused.
+        """
         now = self.inner.threads
         if not self._resuming or now >= _MOST_GROWTH * self._threads:
             self._threads = max(self._threads, now)
@@ -65,38 +70,38 @@ class Checkpoints(Unnamed):
     def run(self, shared: Any, tasks: Tasks, finished: Finished) -> None:
         if shared is not self._shared or not self._shared_key:
             self._shared, self._shared_key = shared, fingerprint(shared)
-            self._room = max(self._room, _ROOM_A_SHARED_BYTE * _size(shared))
+            self._most_bytes = max(self._most_bytes, _ROOM_A_SHARED_BYTE * _size(shared))
         names, undone = {}, {}
         for key, task in tasks.items():
             names[key] = fingerprint((self._shared_key, task))
             try:
-                result = self._recall(names[key])
+                result = self._load(names[key])
             except KeyError:
                 undone[key] = partial(_timed, task)
             else:
-                self._counted()
+                self._on_block_done()
                 finished(key, result)
 
-        def keep(key: Key, timed: tuple[float, Any]) -> None:
-            self._keep(names[key], *timed)
-            self._counted()
+        def save(key: Key, timed: tuple[float, Any]) -> None:
+            self._save(names[key], *timed)
+            self._on_block_done()
             finished(key, timed[1])
 
         if undone:
-            self.inner.run(shared, undone, keep)
+            self.inner.run(shared, undone, save)
 
     def step(self, work: Callable[[], T]) -> T:
-        """Once a step is done, its result takes the place of its blocks."""
+        """Run `work`, or load its result. Once saved, that replaces the results of its tasks."""
         name = fingerprint(work)
         with suppress(KeyError):
-            return self._recall(name)
+            return self._load(name)
         self._steps.append([])
         start = time.perf_counter()
         try:
             result = work()
         finally:
             parts = self._steps.pop()
-        if self._keep(name, time.perf_counter() - start, result, replaces=bool(parts)):
+        if self._save(name, time.perf_counter() - start, result, replaces=bool(parts)):
             for part in parts:
                 self._store.drop(part)
             self._resuming &= len(self._steps) > 1  # the earlier run got no further than this
@@ -104,21 +109,21 @@ class Checkpoints(Unnamed):
             self._steps[-1] += parts
         return result
 
-    def _recall(self, name: str) -> Any:
+    def _load(self, name: str) -> Any:
         result = self._store[name]
         self._steps[-1].append(name)
         return result
 
-    def _keep(self, name: str, seconds: float, result: Any, replaces: bool = False) -> bool:
+    def _save(self, name: str, seconds: float, result: Any, replaces: bool = False) -> bool:
         if not replaces:
             if seconds < LEAST_SECONDS:
                 return False
             if (size := _size(result)) > seconds * _BYTES_A_SECOND:
                 return False
-            if self._store.size + size > self._room:
+            if self._store.size + size > self._most_bytes:
                 return False
-        if self._threads != self._kept_threads:
-            self._store[_THREADS] = self._kept_threads = self._threads
+        if self._threads != self._saved_threads:
+            self._store[_THREADS] = self._saved_threads = self._threads
         self._store[name] = result
         self._steps[-1].append(name)
         return True
@@ -168,7 +173,7 @@ class BlockStore:
     def __setitem__(self, key: str, value: Any) -> None:
         with writing_to(self.folder):
             if not self.folder.exists():
-                self._supersede()
+                self._start_afresh()
             path = self.folder / f"{key}.block"
             with replacing(path) as draft, draft.open("r+b") as file:
                 file.seek(_CHECKSUM_BYTES)
@@ -185,8 +190,11 @@ class BlockStore:
             self.size -= path.stat().st_size
             path.unlink()
 
-    def _supersede(self) -> None:
-        """The work of other inputs goes only now, so a run that fails early costs nothing."""
+    def _start_afresh(self) -> None:
+        """Delete the work saved for other inputs, and make the folder.
+
+        This waits for the first save, so that a run that fails early loses nothing.
+        """
         if self.folder.parent.exists():
             note("The inputs or settings have changed, so the unfinished run is not carried on.")
             shutil.rmtree(self.folder.parent)
@@ -199,7 +207,7 @@ def _checksum(key: str, file: Any) -> bytes:
 
 
 class _DataOnly(pickle.Unpickler):
-    """Builds arrays and our own records, and calls nothing else."""
+    """Loads only arrays and our own records, so that a block file cannot run code."""
 
     def find_class(self, module: str, name: str) -> Any:
         package = module.partition(".")[0]

@@ -94,7 +94,7 @@ def joined_cluster(scheduler: str) -> Iterator[Any]:
 
 
 def _clear_failed_clients() -> None:
-    """One that is collected while Dask starts a new event loop blocks that loop's thread."""
+    """A failed client that is garbage-collected as Dask starts an event loop blocks that loop."""
     gc.collect()
 
 
@@ -103,7 +103,7 @@ def _is_file(scheduler: str) -> bool:
 
 
 def _address_in(file: Path) -> str:
-    """Dask's own reader would wait for a missing file for ever."""
+    """The address in a scheduler file. Dask's own reader would wait for ever for a missing one."""
     with reading(file):
         content = file.read_bytes()
     try:

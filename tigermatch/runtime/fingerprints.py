@@ -12,7 +12,7 @@ from xxhash import xxh3_128
 
 
 class Unnamed:
-    """Something that has no bearing on a result, and so none on a fingerprint."""
+    """Base class of objects that cannot affect a result, and so are left out of fingerprints."""
 
 
 def is_plain_array(value: Any) -> bool:
@@ -43,6 +43,6 @@ def fingerprint(value: Any) -> str:
 
 @cache
 def code_fingerprint() -> str:
-    """An install from git may change a formula and keep its version number."""
+    """Covers all the source, since an install from git may change code but not its version."""
     modules = sorted(Path(__file__).parents[1].rglob("*.py"))
     return fingerprint([module.read_bytes() for module in modules])

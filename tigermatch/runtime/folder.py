@@ -1,4 +1,4 @@
-"""The run folder. It owns every file name, and changes only when a run has succeeded."""
+"""The run folder: the names of all its files, and their replacement once a run has succeeded."""
 
 import hashlib
 import json
@@ -15,9 +15,10 @@ from filelock import FileLock, Timeout
 from tigermatch.errors import InputError, reading, writing_to
 
 NAME = ".tigermatch"
-_PATIENCE = 1.0  # seconds; `status` takes the lock for a moment
+_LOCK_TIMEOUT = 1.0  # seconds; `status` takes the lock for a moment
 SUMMARY = "summary.json"
-# These come last and leave first: no mails without their matches, no matches without the rest.
+# These files are moved in last and moved out first, so that a folder never shows mails without
+# their matches, or matches without the other results.
 _LAST = ("matches", "mail", "summary")
 FORMAT = 1
 # The files of each command. One with no ending is a table, in the format asked for.
@@ -43,22 +44,24 @@ OUTPUTS = {
 }
 
 
-# The corner of a run folder that holds unfinished work. One run has it at a time.
+# The hidden subfolder that holds unfinished work. Only one run at a time may use it.
 
 
 class Scratch:
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, folder.absolute() / NAME
         self.status = self.path / "status.json"
-        self.shared_folder = self.path / "parcels"  # what the workers read
+        # The shared arrays, which workers read. They hold people's answers, and killed runs of
+        # 0.3.0 left them under this name, so it must stay for them to be erased.
+        self.shared_folder = self.path / "parcels"
         self.staging = self.path / "writing"  # results, until all are written
-        self._lock = FileLock(self.path / "lock", timeout=_PATIENCE)
+        self._lock = FileLock(self.path / "lock", timeout=_LOCK_TIMEOUT)
 
     def blocks(self, command: str) -> Path:
         return self.path / f"blocks of {command}"
 
     def has_unfinished_work(self) -> bool:
-        """Blocks, or a job that a queue holds."""
+        """Whether there are checkpoints, staged results or a Slurm job's files."""
         return any(path.is_dir() and path != self.shared_folder for path in self.path.iterdir())
 
     def in_use(self) -> bool:
@@ -70,7 +73,7 @@ class Scratch:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Afterwards only unfinished work stays, and no folder that was made for nothing."""
+        """Hold the lock. On release, erase the shared arrays and any new folder that is empty."""
         if self._lock.is_locked:
             yield
             return
@@ -108,37 +111,42 @@ class Scratch:
         self.shared_folder.mkdir()
 
 
-# Puts a run's results in the place of the earlier ones, so that the two never stand side by side.
+# Replaces the earlier results with a new run's, so that the two are never mixed.
 #
-# No file system replaces several files in one step. So the earlier files are first set aside, then
-# the new ones are sealed, and only then moved in. At every moment the folder shows files of one run
-# alone. After a kill, that is the run which `recover` completes: the earlier before the seal, and
-# the new after it.
+# No file system replaces several files in one step. So the earlier files are first set aside. Then
+# the new summary is renamed from its draft name, which commits the run, and the new files move in.
+# At every moment the folder shows files of one run alone. After a kill, `recover` restores the
+# earlier run if the new one was not yet committed, and otherwise completes the new one.
 
 
 class Handover:
-    """Whoever moves files holds the lock of the scratch folder."""
+    """Moves the files. The caller must hold the lock of the scratch folder."""
 
     def __init__(self, scratch: Scratch) -> None:
         self._folder, self._staging = scratch.folder, scratch.staging
         self._aside = self._staging / "earlier"
-        self._unsealed, self._sealed = self._staging / "summary.partial", self._staging / SUMMARY
+        self._draft_summary, self._staged_summary = (
+            self._staging / "summary.partial",
+            self._staging / SUMMARY,
+        )
 
     def under_way(self) -> bool:
         with suppress(OSError):  # another user's scratch folder is closed
-            return self._sealed.exists() or (self._unsealed.exists() and self._aside.exists())
+            return self._staged_summary.exists() or (
+                self._draft_summary.exists() and self._aside.exists()
+            )
         return False
 
     def carry_out(self, summary: str, earlier: Iterable[str]) -> None:
-        """Move the staged files in for the `earlier` ones. A failure takes every step back."""
+        """Replace the `earlier` files with the staged ones. On a failure every move is undone."""
         new = _in_order([SUMMARY, *(path.name for path in self._staging.iterdir())])
         old = _in_order(n for n in (SUMMARY, *earlier) if os.path.lexists(self._folder / n))
-        self._unsealed.write_text(summary, encoding="utf-8")
+        self._draft_summary.write_text(summary, encoding="utf-8")
         for path in self._staging.rglob("*"):
             path.chmod(0o700 if path.is_dir() else 0o600)
         self._aside.mkdir()
         moves = [(self._folder / name, self._aside / name) for name in reversed(old)]
-        moves += [(self._unsealed, self._sealed)]
+        moves += [(self._draft_summary, self._staged_summary)]
         moves += [(self._staging / name, self._folder / name) for name in new]
         begun = []
         try:
@@ -155,7 +163,7 @@ class Handover:
     def recover(self) -> None:
         """Complete the run that the folder shows, and drop whatever else was staged."""
         if self.under_way():
-            waiting = self._staging if self._sealed.exists() else self._aside
+            waiting = self._staging if self._staged_summary.exists() else self._aside
             names = _in_order(path.name for path in waiting.iterdir() if path != self._aside)
             for name in names:
                 # The summary leaves first and comes last, so a file that is here without it is new.
@@ -185,7 +193,7 @@ class Handover:
 
 
 def settled(path: Path) -> Path:
-    """A run folder or a file in one, once any handover that was cut short there is completed."""
+    """Return `path`, after recovering its run folder if a kill interrupted a handover there."""
     for folder in (path, path.parent):
         if (handover := Handover(scratch := Scratch(folder))).under_way():
             with scratch.held():
@@ -198,7 +206,7 @@ def _in_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=lambda name: (places.get(Path(name).stem, 0), name))
 
 
-# The run folder. It owns every file name, and changes only when a run has succeeded.
+# Reading and writing the results of a run folder.
 
 
 def earlier_table(folder: Path, name: str) -> Path | None:
@@ -209,7 +217,7 @@ def earlier_table(folder: Path, name: str) -> Path | None:
 
 
 def earlier_file(path: Path, name: str) -> Path:
-    """A result that is given as itself, or as the run folder in which it has this name."""
+    """`path` itself if it is a file, or the file `name` in it if it is a run folder."""
     return path / name if settled(path).is_dir() else path
 
 
@@ -284,7 +292,7 @@ class RunFolder:
         handover.carry_out(json.dumps(record, indent=2) + "\n", self._outputs_among(ours))
 
     def _outputs_among(self, names: list[str]) -> set[str]:
-        """A summary may have been edited, so it cannot have just any file removed."""
+        """Only this command's own file names, so that an edited summary cannot delete others."""
         return {Path(name).name for name in names if Path(name).stem in self._names}
 
     def _read_runs(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from tigermatch.runtime.folder import settled
 
 
 def as_path(given: object) -> Path:
-    """Any input may be a result, so a run folder that was left half replaced is made whole."""
+    """Check a path. If it is in a run folder that a kill left half replaced, recover that first."""
     if not isinstance(given, str | os.PathLike) or "\0" in str(given):
         raise InputError(f"{quoted(given)} is not a path. Name a file or a folder.")
     return settled(Path(given))

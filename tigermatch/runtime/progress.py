@@ -59,7 +59,7 @@ def progress_bar(label: str, total: int, shown: bool) -> Iterator[Advance]:
 
 
 class _Pace:
-    """The time left goes by the latest pace, because a sweep speeds up and a resumed one slows."""
+    """Estimates the time left from the recent pace: a sweep speeds up, and a resumed one slows."""
 
     def __init__(self, label: str | None, total: int) -> None:
         self._label, self._total, self._done = label, total, 0

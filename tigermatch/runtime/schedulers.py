@@ -56,9 +56,10 @@ class Threads(Inline):
 
 
 class Cluster:
-    """A distributed cluster. Tasks get a path to what they share, if workers see `shared_folder`.
+    """A distributed cluster.
 
-    Otherwise each worker is sent it once, and holds it in memory.
+    If the workers can see `shared_folder`, they read the value that the tasks share from files
+    there. Otherwise each worker is sent it once, and holds it in memory.
     """
 
     def __init__(self, client: Any, shared_folder: Path | None = None) -> None:
@@ -74,7 +75,7 @@ class Cluster:
 
     def sees(self, path: Path) -> bool:
         place = str(path.absolute())
-        # A task, unlike a plain wait for a worker, tells a job that workers are needed.
+        # Submitting a task, unlike waiting for a worker, tells a Slurm job that workers are needed.
         first = self._client.submit(os.path.exists, place, pure=False).result()
         return first and all(self._client.run(os.path.exists, place, on_error="ignore").values())
 
@@ -115,10 +116,10 @@ class Cluster:
     def _sent(self, shared: Any) -> Any:
         if self._shared_arrays:
             return self._shared_arrays.send(shared)
-        return self._client.scatter([_Held(shared)], broadcast=True, hash=False)[0]
+        return self._client.scatter([_InMemory(shared)], broadcast=True, hash=False)[0]
 
 
-class _Held:
+class _InMemory:
     def __init__(self, shared: Any) -> None:
         self._shared = shared
 
@@ -126,8 +127,8 @@ class _Held:
         return task(self._shared)
 
 
-def _call(task: Callable[[Any], Any], shared: SharedValue | _Held) -> Any:
+def _call(task: Callable[[Any], Any], shared: SharedValue | _InMemory) -> Any:
     try:
         return shared.call(task)
-    except InputError as error:  # Dask would put it in the worker's log, with the cell it quotes
+    except InputError as error:  # if raised, Dask would log it with the user's cell that it quotes
         return error

@@ -1,4 +1,4 @@
-"""Sends what tasks share to a cluster as files, so that it outlives any worker."""
+"""Sends the value that tasks share to a cluster as files, which outlive any worker."""
 
 import io
 import mmap
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from tigermatch.errors import writing_to
 from tigermatch.runtime.fingerprints import array_fingerprint, is_plain_array
 
-_LEAST_BYTES = 1 << 16  # a smaller array stays with the rest of the value
+_LEAST_BYTES = 1 << 16  # a smaller array is pickled with the value, and gets no file
 _RECENT = 4  # solvers go back and forth between a few values
 _WINDOW_BYTES = 16 << 20
 
@@ -35,7 +35,7 @@ class SharedValue:
 
 
 class SharedArrays:
-    """A folder in which each array stands once, however many values hold it."""
+    """A folder that stores each array once, however many of the values sent contain it."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -98,7 +98,7 @@ def mapping_of(array: Any) -> mmap.mmap | None:
 
 
 def gathered(array: NDArray[Any], people: NDArray[np.int32]) -> NDArray[Any]:
-    """`array[people]`. Touched pages count against a worker, so it lets go of them as it reads."""
+    """`array[people]`. Pages of a mapped file count as a worker's memory, so each is released."""
     mapping = mapping_of(array)
     if mapping is None or not hasattr(mapping, "madvise"):
         return array.take(people, axis=0)

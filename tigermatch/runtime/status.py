@@ -60,13 +60,17 @@ class StatusFile:
 
     def write(self) -> None:
         self.status.updated = time.time()
-        with suppress(OSError), replacing(self._path) as draft:  # no result is lost for want of it
+        # A status that cannot be written must not stop the run.
+        with suppress(OSError), replacing(self._path) as draft:
             draft.write_text(json.dumps(asdict(self.status)))
 
 
 @contextmanager
 def reporting(scratch: Scratch, command: str) -> Iterator[StatusFile]:
-    """The status goes when a run ends well, or refuses its input with nothing to carry on from."""
+    """Keep a status file during a run.
+
+    It is deleted if the run succeeds, or if it refuses its input and has no unfinished work.
+    """
     file = StatusFile(scratch.status, command)
     try:
         with watched(file.progress):

@@ -49,7 +49,7 @@ class Recipe(Settings):
     """What to make. The shapes other than `typical` are hard for the sweep:
 
     `independent` has no traits behind the answers, in `alike` everyone gives the same answers,
-    and in `popular` everyone has the same wishes, so that all want the same few people.
+    and in `popular` everyone accepts the same answers, so that all want the same few people.
     """
 
     people: int = Field(ge=1, lt=2**31)
@@ -91,21 +91,22 @@ class _Draws:
         self.carelessness = self.rng.exponential(size=size)
 
     def _normal(self, width: int) -> NDArray[np.float64]:
+        """Standard normal values for everyone, correlated within each couple."""
         values, n = self.rng.standard_normal((self.size, width)), self.couples
         own = np.sqrt(1 - _COUPLE_CORRELATION**2)
         values[n : 2 * n] = _COUPLE_CORRELATION * values[:n] + own * values[n : 2 * n]
         return values
 
-    def _wish(self, draw: Callable[[np.random.Generator, int], NDArray[Any]]) -> NDArray[Any]:
-        """One draw a person, or one for all where everyone has the same wishes."""
+    def _preference(self, draw: Callable[[np.random.Generator, int], NDArray[Any]]) -> NDArray[Any]:
+        """One draw for each person, or one for all in the shapes where all want the same."""
         if self.shape in ("alike", "popular"):
             return draw(self.design, 1).repeat(self.size, axis=0)
         return draw(self.rng, self.size)
 
-    def _leanings(self, domain: str, width: int) -> NDArray[np.float64]:
-        """Standard normal leanings on a question, or towards each of its options."""
+    def _latent(self, domain: str, width: int) -> NDArray[np.float64]:
+        """Standard normal values behind the answers: one for a scale, or one for each option."""
         if self.shape == "alike":
-            return self._wish(lambda rng, n: rng.standard_normal((n, width)))
+            return self._preference(lambda rng, n: rng.standard_normal((n, width)))
         loadings = 0.25 * self.design.standard_normal((len(self.domains), width))
         loadings[self.domains.index(domain)] += self.design.choice([-1, 1], width)
         share = 0 if self.shape == "independent" else _TRAIT_SHARE
@@ -121,20 +122,29 @@ class _Draws:
         gender, seeking = _ORIENTATIONS[kinds, :2].astype(int).T
         return {
             "gender": _cells(gender, lambda k: _GENDERS[k]),
-            "seeking": _cells(seeking, lambda bits: ";".join(_GENDERS[k - 1] for k in _set(bits))),
+            "seeking": _cells(
+                seeking, lambda bits: ";".join(_GENDERS[k - 1] for k in _options_in(bits))
+            ),
         }
 
     def triad(self, question: dict[str, Any]) -> dict[str, Any]:
+        """A question's columns: own answer (SELF), acceptable answers (ACC), importance (IMP)."""
         kind, domain, size = question["responseType"], question["domain"], len(question["options"])
         if domain not in self.domains:
-            places = self._wish(lambda rng, n: rng.random((n, size)).argsort()[:, :3])
-            return {"SELF": _cells((1 << places).sum(axis=1), lambda bits: json.dumps(_set(bits)))}
+            places = self._preference(lambda rng, n: rng.random((n, size)).argsort()[:, :3])
+            return {
+                "SELF": _cells(
+                    (1 << places).sum(axis=1), lambda bits: json.dumps(_options_in(bits))
+                )
+            }
         if size:
-            own, accepted = self._choice(self._leanings(domain, size), kind == "MC_MULTI")
+            own, accepted = self._choice(self._latent(domain, size), kind == "MC_MULTI")
         else:
-            own, accepted = self._scale(self._leanings(domain, 1)[:, 0], int(kind[-1]))
+            own, accepted = self._scale(self._latent(domain, 1)[:, 0], int(kind[-1]))
         blank = self.rng.random(self.size) < self.blanks * self.carelessness
-        levels = self._wish(lambda rng, n: rng.choice(len(IMPORTANCES), n, p=_IMPORTANCE_SHARES))
+        levels = self._preference(
+            lambda rng, n: rng.choice(len(IMPORTANCES), n, p=_IMPORTANCE_SHARES)
+        )
         if self.shape == "popular":
             levels = levels.clip(1, 3)
         triad = {"SELF": own, "ACC": accepted, "IMP": _cells(levels, lambda k: str(IMPORTANCES[k]))}
@@ -142,27 +152,31 @@ class _Draws:
             cells[blank] = None
         return triad
 
-    def _scale(self, leanings: NDArray[np.float64], steps: int) -> tuple[Any, Any]:
+    def _scale(self, latent: NDArray[np.float64], steps: int) -> tuple[Any, Any]:
         cuts = np.linspace(-1.25, 1.25, steps - 1) + self.design.normal(0, 0.3)
-        own = _cells(np.searchsorted(cuts, leanings) + 1, str)
+        own = _cells(np.searchsorted(cuts, latent) + 1, str)
         if self.shape == "popular":
             upper = json.dumps({"mode": "values", "vals": list(range(steps // 2, steps + 1))})
             return own, _cells(np.zeros(self.size, int), lambda _: upper)
-        tolerances = self._wish(lambda rng, n: rng.choice(_TOLERANCES, n, p=_TOLERANCE_SHARES))
+        tolerances = self._preference(
+            lambda rng, n: rng.choice(_TOLERANCES, n, p=_TOLERANCE_SHARES)
+        )
         return own, _cells(tolerances, lambda steps: json.dumps({"tol": steps}))
 
-    def _choice(self, leanings: NDArray[np.float64], several: bool) -> tuple[Any, Any]:
-        size = leanings.shape[1]
-        leanings = leanings + self.design.normal(0, 0.4, size)
-        bits, favourite = 1 << np.arange(size), leanings.argmax(axis=1)
-        chosen = (1 << favourite) | ((leanings > 0.5) @ bits if several else 0)
-        accepted = self._wish(lambda rng, n: (rng.random((n, size)) < 0.35) @ bits)
+    def _choice(self, latent: NDArray[np.float64], several: bool) -> tuple[Any, Any]:
+        size = latent.shape[1]
+        latent = latent + self.design.normal(0, 0.4, size)
+        bits, favourite = 1 << np.arange(size), latent.argmax(axis=1)
+        chosen = (1 << favourite) | ((latent > 0.5) @ bits if several else 0)
+        accepted = self._preference(lambda rng, n: (rng.random((n, size)) < 0.35) @ bits)
         accepted |= 1 if self.shape == "popular" else chosen
-        own = _cells(chosen, lambda bits: json.dumps(_set(bits) if several else _set(bits)[0]))
-        return own, _cells(accepted, lambda bits: json.dumps({"acc": _set(bits)}))
+        own = _cells(
+            chosen, lambda bits: json.dumps(_options_in(bits) if several else _options_in(bits)[0])
+        )
+        return own, _cells(accepted, lambda bits: json.dumps({"acc": _options_in(bits)}))
 
 
-def _set(bits: int) -> list[int]:
+def _options_in(bits: int) -> list[int]:
     return [k + 1 for k in range(bits.bit_length()) if bits >> k & 1]
 
 

@@ -24,7 +24,7 @@ _START, _SECONDS = np.datetime64("2025-01-01T00:00:00"), 30 * 86_400
 
 
 class LikesRecipe(Settings):
-    """Traits cluster in communities and fade like 1/√k, and some people are liked by all."""
+    """What to make. Traits cluster in communities, and the k-th trait matters as 1/√k."""
 
     people: int = Field(1000, ge=2, lt=2**30)
     others: int | None = Field(None, ge=0, lt=2**30)  # the second side; 0 for one population
@@ -60,9 +60,9 @@ class LikesRecipe(Settings):
         return Factors(ids, taste, appeal, "logistic", Sides.one_market(side), weight)
 
     def log(self, factors: Factors, number: int = 0) -> pd.DataFrame:
-        """from, to, outcome, time: what the people of one part start, and the replies to it.
+        """from, to, outcome, time: the decisions that one part's people start, and the replies.
 
-        Activity is skewed, and people see the likelier of two.
+        Activity is log-normal. Each decision is on the likelier to be liked of two random people.
         """
         random, (first, second) = np.random.default_rng([self.seed, 1, number]), self.counts
         people = self._people(number)
@@ -74,19 +74,17 @@ class LikesRecipe(Settings):
         fresh = ~pd.Index(np.minimum(a, b) << 32 | np.maximum(a, b)).duplicated() & (a != b)
         a, b = a[fresh], b[fresh]
         liked = random.random(len(a)) < _chances(factors, a, b)
-        second_of = random.integers(_SECONDS, size=len(a))
+        seconds = random.integers(_SECONDS, size=len(a))
         answered = liked & (random.random(len(a)) < _REPLIES)
         back = b[answered], a[answered]
         liked = np.append(liked, random.random(len(back[0])) < _chances(factors, *back))
-        second_of = np.append(
-            second_of, second_of[answered] + random.integers(1, 86_400, len(back[0]))
-        )
-        order = second_of.argsort(kind="stable")
+        seconds = np.append(seconds, seconds[answered] + random.integers(1, 86_400, len(back[0])))
+        order = seconds.argsort(kind="stable")
         columns = {
             "from": factors.ids.take(np.append(a, back[0])[order]),
             "to": factors.ids.take(np.append(b, back[1])[order]),
             "outcome": pd.Index(["pass", "like"]).take(liked[order].astype(np.int8)),
-            "time": np.datetime_as_string(_START + second_of[order]),
+            "time": np.datetime_as_string(_START + seconds[order]),
         }
         return pd.DataFrame(columns)
 

@@ -15,7 +15,8 @@ class RanksRecipe(Settings):
     people: int = Field(1000, ge=1, le=10**9)
     items: int = Field(10, ge=2, le=MOST_ITEMS)
     clusters: int = Field(0, ge=0, le=100_000)  # 0 for uniform lists
-    dispersion: float = Field(0.5, ge=0, le=1)  # d swaps from a centre has a chance ∝ dispersion^d
+    # A list that is d swaps from its cluster's centre has a chance ∝ dispersion^d.
+    dispersion: float = Field(0.5, ge=0, le=1)
     seed: int = Field(0, ge=0)
 
     @property

@@ -16,7 +16,7 @@ from tigermatch.sweep.rule import Rule
 
 WITHDREW = "withdrew"
 NO_PAIRS = np.empty((0, 2), np.int32)
-BY_PERSON = ("capacity", "withdrawn", "declined", "sat_out")  # such fields of a plan
+BY_PERSON = ("capacity", "withdrawn", "declined", "sat_out")  # a plan's per-person fields
 
 
 class History(Exclusions):

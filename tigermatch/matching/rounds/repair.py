@@ -1,4 +1,4 @@
-"""Mends a round whose mails have gone out: every pair that can stay does."""
+"""Repairs a round whose mails have gone out, keeping every pair that is still possible."""
 
 from typing import NamedTuple
 

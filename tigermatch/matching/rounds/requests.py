@@ -1,4 +1,4 @@
-"""Requests for a partner. One counts when two people surely name each other."""
+"""Requests for a partner. One counts only if two people name each other unambiguously."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -29,7 +29,7 @@ NO_REQUESTS = Requests(np.empty((0, 2), np.int32), np.empty((0, 2), np.int64))
 
 
 def read_requests(names: Sequence[str], people: People) -> Requests:
-    """From these columns together, so that a first choice may be the other's second."""
+    """The mutual requests in these columns, pooled: a first choice may be the other's second."""
     if not names:
         return NO_REQUESTS
     directory, columns = Directory.of(people), [people.attributes[name] for name in names]

@@ -28,7 +28,7 @@ from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.memory import must_fit
 from tigermatch.sweep.pool import Pool
 
-_MOST_PEOPLE = 2000  # of a larger cohort, a sample of this size is tried
+_TRIAL_PEOPLE = 2000  # of a larger cohort, a sample of this size is tried
 
 
 class MatchRequest(NamedTuple):
@@ -94,7 +94,10 @@ class TrialRound(NamedTuple):
 
     @property
     def failed(self) -> bool:
-        """Few matches alone are no failure: a few mentors cannot take many mentees."""
+        """Whether under a quarter were matched and over half had no candidate.
+
+        Few matches alone are no failure: a few mentors cannot take many mentees.
+        """
         return 4 * self.matched < self.people < 2 * self.alone
 
     def words(self, cohort_size: int) -> str:
@@ -104,8 +107,8 @@ class TrialRound(NamedTuple):
 
 
 def try_round(executor: Executor, pool: Pool, capacity: NDArray[np.int32]) -> TrialRound:
-    """The stable matching under the pool's rules."""
-    sample = np.sort(pool.shuffled(pool.everyone())[:_MOST_PEOPLE])
+    """Match a sample of the pool greedily, and count who is left without any candidate."""
+    sample = np.sort(pool.shuffled(pool.everyone())[:_TRIAL_PEOPLE])
     others = ~np.isin(pool.everyone(), sample)
     part = pool.with_rules([*pool.rules, Absent(others)]) if others.any() else pool
     pairs = stable_matching(executor, part, capacity * ~others).pairs

@@ -48,7 +48,7 @@ def without_consent(
     return refusing
 
 
-# The settings of a round: how to match, what came before, and what to send out.
+# The other settings of a round.
 
 
 class MailSettings(Settings):

@@ -38,23 +38,26 @@ def run_round(
         fixed, counts["kept_pairs"] = np.vstack([fixed, kept]), len(kept)
     asked = steps.requested(fixed)
     fixed, counts["requested_pairs"] = np.vstack([fixed, asked]), len(asked)
-    pairs, outcome = steps.solved(fixed)
+    pairs, outcome = steps.with_solver_pairs(fixed)
 
-    # Going first costs others their stable partners, so it is used no more than it must be.
-    due = plan.sat_out & pool.viable & steps.single(fixed)
-    if len(again := pool.everyone()[due & steps.single(pairs)]):
-        due[again[meet_nobody(executor, steps.beside(pool, fixed), again)]] = False
-    for first in (due & steps.single(pairs), due):
-        if (due & steps.single(pairs)).any():
-            head = steps.served(pool, fixed, first)
-            pairs, outcome = steps.solved(head)
-            counts["first_pairs"] = len(head) - len(fixed)
+    # Those who sat out last time may be matched first. That costs others their stable partners, so
+    # it is tried first for just those who are single again, and only then for all who sat out.
+    priority = plan.sat_out & pool.viable & steps.single(fixed)
+    if len(single_again := pool.everyone()[priority & steps.single(pairs)]):
+        priority[
+            single_again[meet_nobody(executor, steps.remaining_pool(pool, fixed), single_again)]
+        ] = False
+    for first in (priority & steps.single(pairs), priority):
+        if (priority & steps.single(pairs)).any():
+            with_priority = steps.with_partners_for(pool, fixed, first)
+            pairs, outcome = steps.with_solver_pairs(with_priority)
+            counts["first_pairs"] = len(with_priority) - len(fixed)
 
     before = len(pairs)
     if plan.repeat_after and len(plan.history) > plan.repeat_after:
         recent = History(np.vstack(plan.history[-plan.repeat_after :]))
         lenient = pool.with_rules([recent if isinstance(r, History) else r for r in pool.rules])
-        pairs = steps.served(lenient, pairs, steps.single(pairs))
+        pairs = steps.with_partners_for(lenient, pairs, steps.single(pairs))
     counts["repeated_pairs"] = len(pairs) - before
     if plan.trios:
         added = joined(executor, pool, pairs)
@@ -103,7 +106,7 @@ class _Steps:
         return granted
 
     def _fitting(self, pairs: Pairs, fixed: Pairs) -> Pairs:
-        """Those that can be added to the `fixed` pairs: whole trios, then from the best down."""
+        """Those of `pairs` that have room beside the `fixed`: whole trios first, then by score."""
         pairs = pairs[~among(pairs, fixed)]
         whole = in_trios(np.vstack([pairs, fixed]))[: len(pairs)] & self._plan.trios
         a, b = pairs[~whole].T.copy()
@@ -111,21 +114,21 @@ class _Steps:
         best = greedy_pairs(edges, self._room(np.vstack([pairs[whole], fixed])), self._pool.keys)
         return np.vstack([pairs[whole], pairs[~whole][best]])
 
-    def beside(self, pool: Pool, pairs: Pairs) -> Pool:
-        """The pairs that are still possible once these are made."""
+    def remaining_pool(self, pool: Pool, pairs: Pairs) -> Pool:
+        """The pool of the pairs that are still possible once `pairs` are made."""
         rules = [*pool.rules, Absent(self._room(pairs) == 0), Exclusions(pairs)]
         return pool.with_rules(rules) if len(pairs) else pool
 
-    def solved(self, pairs: Pairs) -> tuple[Pairs, Outcome]:
+    def with_solver_pairs(self, pairs: Pairs) -> tuple[Pairs, Outcome]:
         """`pairs`, and the solver's for the places that they leave."""
-        outcome = self._solve(self.beside(self._pool, pairs), self._room(pairs))
+        outcome = self._solve(self.remaining_pool(self._pool, pairs), self._room(pairs))
         self.pruning += outcome.pruning
         new = np.stack([outcome.a, outcome.b], axis=1)
         return np.vstack([pairs, new]).astype(np.int32), outcome
 
-    def served(self, pool: Pool, pairs: Pairs, chosen: NDArray[np.bool_]) -> Pairs:
+    def with_partners_for(self, pool: Pool, pairs: Pairs, chosen: NDArray[np.bool_]) -> Pairs:
         """`pairs`, and one partner for each of the chosen, from the best score down."""
-        rest, room = self.beside(pool, pairs), self._room(pairs)
+        rest, room = self.remaining_pool(pool, pairs), self._room(pairs)
         room[chosen] = room[chosen].clip(max=1)
         theirs = rest.with_rules([*rest.rules, Involving(chosen)])
         new, _, pruning = stable_matching(self._executor, theirs, room)

@@ -46,7 +46,7 @@ class Job:
             self._cell = int(os.environ["SLURM_ARRAY_TASK_ID"])
             self._id = f"{array}_{self._cell}"  # one task's plain id would name the whole array
         self._signals: list[int] = []
-        self._last_served = monotonic()
+        self._last_not_waiting = monotonic()
 
     def run(self, command: Sequence[str], parallel: bool) -> int:
         for number in (signal.SIGUSR1, signal.SIGTERM):
@@ -88,8 +88,8 @@ class Job:
     def _watch(self, workers: "Workers", starting: bool = False) -> None:
         workers.tend()
         if workers.threads() or not (starting or workers.needed()):
-            self._last_served = monotonic()
-        elif monotonic() - self._last_served > self._profile.patience:
+            self._last_not_waiting = monotonic()
+        elif monotonic() - self._last_not_waiting > self._profile.patience:
             raise InputError(
                 f"No worker came for {self._profile.patience:g} seconds. If they were still "
                 "queued, raise `patience` in the profile; if they ran, read their logs and check "
@@ -111,8 +111,8 @@ class Job:
             stderr=subprocess.PIPE,
             errors="replace",
         )
-        refusal: list[str] = []
-        relay = Thread(target=_relay, args=(driver, refusal), daemon=True)
+        error_lines: list[str] = []
+        relay = Thread(target=_relay, args=(driver, error_lines), daemon=True)
         relay.start()
         try:
             while driver.poll() is None:
@@ -124,13 +124,13 @@ class Job:
             if driver.poll() != 0:
                 raise
         finally:
-            driver.kill()  # which the journal survives
+            driver.kill()  # the checkpoints survive this
             status = driver.wait()
             relay.join(5)
         if status < 0:
             cause = ", as happens when memory runs out" if status == -signal.SIGKILL else ""
             raise InputError(f"The command was ended by signal {-status}{cause}. {_CARRY_ON}")
-        return JobOutcome(status, (" ".join(refusal) or "See the job's log.") if status else "")
+        return JobOutcome(status, (" ".join(error_lines) or "See the job's log.") if status else "")
 
     def _requeue(self) -> int:
         if int(os.environ.get("SLURM_RESTART_COUNT", 0)) >= self._profile.requeues:
@@ -152,12 +152,12 @@ class Job:
         return outcome.status
 
 
-def _relay(driver: subprocess.Popen[str], refusal: list[str]) -> None:
-    """Pass the command's messages on to the log, and keep the lines of its refusal.
+def _relay(driver: subprocess.Popen[str], error_lines: list[str]) -> None:
+    """Copy the command's messages to the log, and collect the lines of its error message.
 
     A traceback is not kept: it might quote an answer, and an outcome goes into a grid's table.
     """
     for line in map(str.rstrip, driver.stderr or ()):
         say(line)
-        if refusal or line.startswith("error: "):
-            refusal.append(line.removeprefix("error: "))
+        if error_lines or line.startswith("error: "):
+            error_lines.append(line.removeprefix("error: "))

@@ -17,7 +17,7 @@ ONE_TASK: Options = dict.fromkeys(_TASK_COUNTS, False) | {"nodes": "1", "ntasks"
 
 
 def _as_text(options: Any) -> Any:
-    """Or 1 and 0 would pass for true and false, and TOML's own 12:00:00 for nothing."""
+    """Values as text, or 1 and 0 would be read as flags, and TOML's time 12:00:00 refused."""
     if not isinstance(options, Mapping):
         return options
     return {n: v if isinstance(v, bool | list | dict) else str(v) for n, v in options.items()}
@@ -63,7 +63,10 @@ class Profile(Settings):
         return version
 
     def warning_seconds(self) -> int:
-        """A short job that was warned as it started would do nothing but requeue."""
+        """How long before the time limit Slurm warns the job: at most a quarter of that limit.
+
+        A short job that was warned as it started would do nothing but requeue.
+        """
         limit = _seconds(str(self.sbatch.get("time")))
         return min(self.warning, max(1, limit // 4)) if limit else self.warning
 

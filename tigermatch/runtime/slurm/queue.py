@@ -1,4 +1,4 @@
-"""Slurm's own commands. What they refuse reaches the user in their words."""
+"""Calls Slurm's commands. Their error messages reach the user unchanged."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Batch scripts. But for a profile's `setup`, nothing that a user wrote can run as code."""
+"""Batch scripts. All user text is quoted, so that only a profile's `setup` can run as code."""
 
 import re
 import shlex
@@ -41,7 +41,7 @@ def following_script(profile: Profile, folder: Path, command: Sequence[str], aft
 
 
 def worker_directives(profile: Profile, folder: Path) -> Options:
-    """Of each job that holds an elastic worker."""
+    """The sbatch options of each job that holds an elastic worker."""
     assert profile.elastic
     log = log_pattern(folder, "worker-%j.log")
     own: Options = {"job-name": "tigermatch-worker", "chdir": str(folder), "output": log}
@@ -64,7 +64,7 @@ def prologue(profile: Profile) -> list[str]:
 
 
 def log_pattern(folder: Path, name: str) -> str:
-    """Scripts are submitted from `folder`, but Slurm reads even that path as a pattern."""
+    """The log's name as Slurm needs it. Slurm expands a % even in `folder`, so it is escaped."""
     if "\\" in str(folder) or not str(folder).isprintable():
         raise InputError(f"Slurm cannot write a log in {quoted(folder)}. Choose a plainer --out.")
     return f"{str(folder).replace('%', '%%')}/{name}" if "%" in str(folder) else name
@@ -85,5 +85,7 @@ def _choice(commands: Commands, array: bool) -> list[str]:
 
 def _script(profile: Profile, directives: Options, lines: list[str]) -> str:
     header = [f"#SBATCH {line}" for line in directive_lines(directives)]
-    deaf = "trap '' USR1  # until tigermatch listens, the wall-time warning would end the job"
-    return "\n".join(["#!/bin/bash", *header, "", deaf, *prologue(profile), *lines, ""])
+    ignore_warning = (
+        "trap '' USR1  # until tigermatch listens, the wall-time warning would end the job"
+    )
+    return "\n".join(["#!/bin/bash", *header, "", ignore_warning, *prologue(profile), *lines, ""])

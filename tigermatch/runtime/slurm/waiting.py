@@ -38,15 +38,15 @@ def _polls(jobs: list[str]) -> Iterator[set[str]]:
 def claimed(out: Path) -> Iterator[None]:
     """Hold a run folder that no job and no run is using, and forget its earlier jobs."""
     folder = JobFolder.of(out)
-    _make_way(folder)
+    _refuse_if_queued(folder)
     with Scratch(out).held():
-        _make_way(folder)  # another `submit` may have come between
+        _refuse_if_queued(folder)  # another `submit` may have come between
         folder.forget()
         yield
 
 
-def _make_way(folder: JobFolder) -> None:
-    """A job that is just ending may end."""
+def _refuse_if_queued(folder: JobFolder) -> None:
+    """Raise if an earlier job of this folder is in the queue. Wait for one that is just ending."""
     jobs, start = folder.jobs(), monotonic()
     for states in _polls(jobs) if jobs and shutil.which("squeue") else ():
         if states != {"COMPLETING"} or monotonic() - start > _SECONDS_TO_END:

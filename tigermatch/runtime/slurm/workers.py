@@ -48,7 +48,7 @@ class Workers:
         return {"host": queue.node_address(os.environ["SLURMD_NODENAME"])}
 
     def threads(self) -> list[int]:
-        """Of each worker that is there now."""
+        """The number of threads of each worker that is connected now."""
         return [worker.nthreads for worker in list(self.cluster.scheduler.workers.values())]
 
     def needed(self) -> bool:
@@ -165,7 +165,7 @@ def worker_layout(environment: Mapping[str, str]) -> tuple[int, int]:
     """How many workers an allocation holds, and how many threads each may have."""
     tasks = _by_node(environment["SLURM_TASKS_PER_NODE"])
     cpus = _by_node(environment["SLURM_JOB_CPUS_PER_NODE"])
-    share = min(have // max(1, users) for have, users in zip(cpus, tasks, strict=True))
+    share = min(cores // max(1, workers) for cores, workers in zip(cpus, tasks, strict=True))
     return sum(tasks), int(environment.get("SLURM_CPUS_PER_TASK", max(1, share)))
 
 
