@@ -61,7 +61,7 @@ def allowed_scores(pool):
 
 @settings(max_examples=12)
 @given(surveys(most_people=70), st.sampled_from(["veto", "weight"]), st.integers(0, 2**32))
-def test_it_drops_no_pair_that_just_reaches_its_bar(survey, mandatory, seed):
+def test_it_drops_no_pair_that_just_reaches_its_threshold(survey, mandatory, seed):
     cohort, _ = both_ways(survey, min_overlap=2, mandatory=mandatory)
     rng, n = np.random.default_rng(seed), len(cohort)
     for model in rng.choice(MODELS, 5, replace=False):

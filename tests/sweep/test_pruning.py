@@ -72,7 +72,7 @@ def test_the_other_models_are_as_honest(tmp_path, model):
 
 
 def test_a_priority_is_the_same_however_it_is_computed(tmp_path):
-    """Or a visit on the edge of two bands is made twice, and lists a candidate twice."""
+    """Or a probe on the edge of two bands is made twice, and lists a candidate twice."""
     cohort = read_synthetic(synthetic_rows(2000), tmp_path)
     pool = cohort.pool(cohort.config)
     cell_index = build_cell_index(Executor(), pool, shuffled(pool, pool.everyone()), None)

@@ -95,7 +95,7 @@ def test_every_model_and_setting_equals_brute_force(tmp_path, monkeypatch, chang
 
 @settings(max_examples=60)
 @given(surveys(most_people=70))
-def test_no_screen_drops_a_pair_that_just_reaches_its_bar(survey):
+def test_no_screen_drops_a_pair_that_just_reaches_its_threshold(survey):
     for mean in ("geometric", "arithmetic"):
         cohort, _ = both_ways(
             survey, min_overlap=1, other_domains=0.3, baseline={"mean": mean, "penalty": 9}
