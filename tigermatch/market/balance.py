@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from tigermatch.kernels.exponentials import to_log_terms
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem
-from tigermatch.market.sums import Sums, min_score_of
+from tigermatch.market.sums import Sums
 from tigermatch.models.factors import Factored
 from tigermatch.sweep.pool import CachedTopK, Pool
 from tigermatch.sweep.reducers import BestK
@@ -60,7 +60,7 @@ class Balanced(Scorer):
     min_score = None
 
     def __init__(self, pool: Pool, scale: float, offsets: Floats) -> None:
-        self._inner, self._min_score = pool.scorer, min_score_of(pool)
+        self._inner, self._min_score = pool.scorer, float(pool.least_score)
         self._scale, self._offsets = scale, offsets
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
@@ -81,7 +81,7 @@ class _ScoresAbove(Rule):
     reason = "no candidate scores above min_score"
 
     def __init__(self, pool: Pool) -> None:
-        self._scorer, self._min_score = pool.scorer, min_score_of(pool)
+        self._scorer, self._min_score = pool.scorer, float(pool.least_score)
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         return self._scorer.pairs(a, b) > self._min_score

@@ -17,7 +17,6 @@ from tigermatch.market.dense import dense_equilibrium
 from tigermatch.market.exposure import gini
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.settings import PAPERS_BETA, BalanceSettings, Beta, beta_of_chances
-from tigermatch.market.sums import min_score_of
 from tigermatch.matching.sides import side_labels
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.memory import must_fit
@@ -89,7 +88,7 @@ def _chances(pool: Pool, capacity: NDArray[np.int32]) -> tuple[Floats, Floats, F
         raise InputError("`simulate` needs two sides. Give a `sides` rule, or factors with sides.")
     _must_fit(len(x) * len(y))
     scores, one_way = allowed_scores(pool, x, y), pool.scorer.directional()
-    if scores is None or not (eligible := scores > min_score_of(pool)).any():
+    if scores is None or not (eligible := scores > pool.least_score).any():
         raise InputError(
             "No pair is eligible, so there is nothing to simulate. If all have answered each "
             'other, set leave_out = "nobody" under [factors].'

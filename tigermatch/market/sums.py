@@ -40,11 +40,6 @@ class Moments(NamedTuple):
     greatest: float
 
 
-def min_score_of(pool: Pool) -> float:
-    """`min_score` in the precision of the scores."""
-    return float(np.float32(pool.min_score))
-
-
 @dataclass(frozen=True)
 class PairSpace:
     """The eligible pairs among `rows`, or of `rows` with `cols`, to be swept again and again."""
@@ -61,7 +56,7 @@ class PairSpace:
         Large terms are also listed. Given a `sample_size`, a term below capacity / `sample_size` is
         listed with a chance in proportion to its size.
         """
-        settings = _TermSettings(min_score_of(self.pool), scale, sample_size)
+        settings = _TermSettings(float(self.pool.least_score), scale, sample_size)
         return self._swept(
             _SumOfTerms(settings, offset, offset, capacity / settings.terms_a_person, True)
         )
@@ -69,13 +64,13 @@ class PairSpace:
     def row_sums(self, scale: float, down: Floats, across: Floats) -> Floats:
         """As `sums`, with other offsets for the columns, and a pair counted for its row alone."""
         settings, unreachable = (
-            _TermSettings(min_score_of(self.pool), scale, 0),
+            _TermSettings(float(self.pool.least_score), scale, 0),
             np.full(len(down), np.inf),
         )
         return self._swept(_SumOfTerms(settings, down, across, unreachable, False)).mass
 
     def moments(self) -> Moments:
-        return self._swept(_SumOfScores(min_score_of(self.pool)))
+        return self._swept(_SumOfScores(float(self.pool.least_score)))
 
     def _swept(self, reducer: "_SumOfTerms | _SumOfScores") -> Any:
         def step() -> Any:

@@ -85,7 +85,7 @@ class Blocking(_Derived):
     def __init__(self, pool: Pool, views: Scorer, thresholds: NDArray[np.float32]) -> None:
         super().__init__(pool)
         self._views, self._thresholds = views, np.fmax(thresholds, np.float32(-np.inf))
-        self._least = np.float32(pool.min_score)
+        self._least = pool.least_score
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
         forward = self._views.block(rows, cols)[: len(rows), : len(cols)]

@@ -47,5 +47,5 @@ def obstacles(pool: Pool, pair: Ends, questions: pd.DataFrame) -> Iterator[str]:
 
 
 def too_low(pool: Pool, score: float) -> Iterator[str]:
-    if np.float32(score) <= np.float32(pool.min_score):
+    if np.float32(score) <= pool.least_score:
         yield f"a score that is not above min_score, which is {pool.min_score:g}"
