@@ -11,15 +11,18 @@ from tigermatch.data.evidence import Evidence
 from tigermatch.data.questions import ANY_ANSWER, IMPORTANCES, MANDATORY_LEVEL, Question
 from tigermatch.kernels.sheet import Sheet
 
-# A level is an importance's place, plus this if the question's domain is a priority of the
-# person's. Whoever left a question blank has level 0 on it.
+# A level is a position in IMPORTANCES, plus PRIORITY if the person named the question's domain as
+# a priority. A question left blank has level 0.
 PRIORITY = len(IMPORTANCES)
 IS_MANDATORY = np.arange(2 * PRIORITY) % PRIORITY == MANDATORY_LEVEL
 _MOST_NARROW_OPTIONS = 6  # up to here, each combination of a multi-select's options is an entry
 
 
 class Stances(NamedTuple):
-    """The distinct ways in which people accept answers to one question."""
+    """The distinct ways in which people accept answers to one question.
+
+    A stance is a centre, the options that are accepted in full, and a tolerance around it.
+    """
 
     centre: NDArray[np.bool_]  # [stance, option]
     tolerance: NDArray[np.int16]  # [stance]: steps from the centre, on a scale
@@ -39,7 +42,7 @@ class Stances(NamedTuple):
 
 @dataclass(frozen=True)
 class Answers(Evidence):
-    """Everyone's answers to the scored questions, which stand by domain, the wide ones last."""
+    """Everyone's answers to the scored questions. These are sorted by domain, wide ones last."""
 
     kind = "answers"
     default_model = "baseline"
@@ -54,10 +57,10 @@ class Answers(Evidence):
         return self.sheet.entry != self.sheet.first_entry[:-1].astype(np.uint16)
 
     def by_entry(self, by_option: Iterable[NDArray[Any]], blank: Any = None) -> NDArray[Any]:
-        """Lay out one [stance, option] array a question as the flat table that a sheet indexes.
+        """Flatten a [stance, option] array for each question into the table that a sheet indexes.
 
-        An answer of several options takes the greatest of their values. A blank takes 0, or what
-        `blank` makes of the question's array.
+        An answer of several options takes the greatest of their values. A blank takes 0, or
+        `blank(values)` if that function is given.
         """
         tables = []
         for question, values in zip(self.questions, by_option, strict=True):
@@ -84,12 +87,15 @@ def column_names(questions: Sequence[Question]) -> list[str]:
 
 
 def is_narrow(question: Question) -> bool:
+    """Whether it is a multi-select with few enough options to tabulate every combination."""
     return question.type == "multi" and question.size <= _MOST_NARROW_OPTIONS
 
 
 def is_wide(question: Question) -> bool:
+    """Whether it is a multi-select with more options, whose answers are stored as bits."""
     return question.type == "multi" and not is_narrow(question)
 
 
 def entries(question: Question) -> int:
+    """How many different answers the sheet tells apart for the question, a blank included."""
     return 2**question.size if is_narrow(question) else question.size + 1

@@ -23,8 +23,9 @@ MOST_FACTORS = 1024
 _LARGEST = 1e15  # a dot product of such numbers stays inside single precision
 
 Link = Literal["logistic", "linear"]
-# A label is 1 or -1 for the two commonest values, 0 where nothing is said, or else:
-NEITHER = 2  # a third value, or more than one
+# A person's label says what a column of sides or genders holds for them: 1 or -1 for the two
+# commonest values, 0 for none, and NEITHER for a third value or conflicting ones.
+NEITHER = 2
 Labels = NDArray[np.int8]
 
 
@@ -47,7 +48,7 @@ class Decisions(NamedTuple):
         return np.bincount(np.append(self.sender, self.receiver), minlength=people) > 0
 
     def then(self, later: "Decisions") -> "Decisions":
-        """These and the `later`, which count where both have a pair."""
+        """These decisions and the `later` ones, which replace earlier ones on the same pair."""
         every = Decisions._make(map(np.append, later, self))
         codes = every.sender.astype(np.int64) << 32 | every.receiver
         return every.of(np.unique(codes, return_index=True)[1])
@@ -60,7 +61,7 @@ class Decisions(NamedTuple):
 
 
 class Sides(NamedTuple):
-    """People meet within their market: across its sides 1 and 2, or freely if it has only 0."""
+    """Each person's market and side. Side 1 meets side 2; in a market of side 0, all meet."""
 
     side: NDArray[np.int8]
     market: NDArray[np.int32]
@@ -100,14 +101,17 @@ class Factors(Evidence):
     sides: Sides
     weight: NDArray[np.float32]  # of each person's own chance in the weighted mean
     decisions: Decisions = field(default_factory=Decisions.none)
-    one_model: bool = False  # for both sides, so that a pair within one has a meaningful score
-    held_out: pd.DataFrame | None = None  # how well `factorize` foretold; not saved
+    one_model: bool = False  # one model fits both sides, so pairs within a side can be scored
+    held_out: pd.DataFrame | None = None  # `factorize`'s results on held-out decisions; not saved
 
     def __repr__(self) -> str:
         return f"Factors({len(self.ids):,} people, {self.taste.shape[1]} factors a direction)"
 
     def of(self, ids: pd.Index, found: NDArray[np.intp]) -> "Factors":
-        """For other `ids`, each `found` at a place here. A newcomer, at -1, is in no market."""
+        """The factors in the order of `ids`. `found` has their positions here, or -1 if new.
+
+        If the people are divided into sides or markets, a newcomer is in no market.
+        """
         place = np.full(len(self.ids), -1)
         place[found[found >= 0]] = np.flatnonzero(found >= 0)
         side, market = self.sides.side[found], self.sides.market[found]

@@ -47,7 +47,7 @@ class Identity(Settings):
         return self.email or usual_headers(ADDRESS_HEADERS)
 
     def usual_columns(self, headers: Sequence[str], addresses: bool) -> list[str]:
-        """The headers of a table that stand in for settings that are not given."""
+        """The headers that are read as time, name or address because no setting names one."""
         given = {
             TIME_HEADERS: self.timestamp,
             NAME_HEADERS: self.name,

@@ -1,5 +1,10 @@
-"""Ids and names, found as people type them."""
+"""The look-up of ids, and the test of whether two ids are one person.
 
+`Names` finds the person whom a text refers to, and `join_ids` applies it to two lists of people.
+`id_keys` is stricter: it decides which ids within one list are the same person.
+"""
+
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -18,13 +23,16 @@ from tigermatch.text.words import is_word
 _MOST_COMPARED = 20_000  # beyond this many names, looking for a near miss is too slow
 _WHOLE_NUMBER = r"^(?:\+|(-))?0*([0-9]{1,18})(?:[.,]0{1,2})?$"
 _LIST_MARK = "[;,|]"
-_FEW = 200  # so few names are quicker found one by one
-# Spaces, and what stands around it in `Bo <bo@x.org>`, `mailto:bo@x.org` and `bo@x.org.`
+_ADDRESS_OR_ACCENT = "@|[^ -~]"  # only such texts can need `id_keys` once folding has failed
+_LIST_THEN_ADDRESS = "[;|=>\n][^<]*<"  # `ann; Bo <bo@x.org>` names two people
+BLANK_NAME = "the name is blank. Fill it in, or remove the row."
+_FEW = 200  # below this many names, a dict is faster than Arrow
+# Spaces, and what surrounds the address in `Bo <bo@x.org>`, `mailto:bo@x.org` and `bo@x.org.`
 _NOT_THE_ADDRESS = "^[^@]*<|^mailto:|[\\s>.,;]+$|[\\s\u00a0\u2000-\u200d\u202f\ufeff]"
 
 
 def folded(names: pd.Index) -> pd.Index:
-    """`fold` of each. Most names need only lower case, which is far quicker."""
+    """`fold` of each name. Plain ASCII names need only lower case, which is far quicker."""
     keys = pd.Series(names.astype(str)).fillna("").str.lower()
     odd = keys.str.contains("[^ -~]|^ |  | $").to_numpy(bool)
     keys[odd] = np.array([fold(str(name)) for name in names[odd].tolist()], object)
@@ -39,16 +47,43 @@ def full_names(columns: Sequence[Column]) -> pd.Index:
     return names.str.strip()
 
 
-def _loosely(names: pd.Index) -> pd.Index:
-    """Names less what a spreadsheet may do to them, such as dropping leading zeros."""
+def _spreadsheet_form(names: pd.Index) -> pd.Index:
+    """Names in a form that a spreadsheet's edits do not change: `007` and `7.0` become `7`."""
     return folded(names).str.lstrip("'").str.replace(_WHOLE_NUMBER, r"\1\2", regex=True)
 
 
-class Names:
-    """Finds a name exactly, else in another case or without a spreadsheet's guard.
+class _KeyTable:
+    """Finds people by a normalised form of their ids. A key that two ids share finds nobody."""
 
-    `former` gives the person for each further id that stands for one, and `signups` their
-    addresses and names.
+    def __init__(self, keys: pd.Index, people: NDArray[np.intp]) -> None:
+        self._keys, self._people = keys, people
+
+    @cached_property
+    def _unambiguous(self) -> NDArray[np.intp]:
+        return np.where(self._keys.duplicated(keep=False), -1, self._people)
+
+    @cached_property
+    def _by_key(self) -> dict[str, int]:
+        return dict(zip(self._keys.tolist(), self._unambiguous.tolist(), strict=True))
+
+    def find(self, key: str) -> int:
+        return self._by_key.get(key, -1)
+
+    def find_all(self, keys: pd.Index) -> NDArray[np.intp]:
+        found = _first_positions(keys, self._keys)
+        if (hit := found >= 0).any():
+            found[hit] = self._unambiguous[found[hit]]
+        return found
+
+
+class Names:
+    """Finds people by id: the exact id, or else the only id that the text can mean.
+
+    An inexact text may differ in case, spacing or typography, start with the `'` by which a
+    spreadsheet marks text, or wrap a mail address, as `Bo <bo@x.org>` does.
+
+    `former` maps the ids of replaced submissions to their people. `signups` holds people's
+    addresses and names, which only `with_outsiders` uses.
     """
 
     def __init__(
@@ -69,43 +104,60 @@ class Names:
         return dict(zip(self._known.tolist(), self._people.tolist(), strict=True))
 
     @cached_property
-    def _folded(self) -> dict[str, int]:
-        """-1 where two names fold alike."""
-        keys = folded(self._known)
-        people = np.where(keys.duplicated(keep=False), -1, self._people)
-        return dict(zip(keys.tolist(), people.tolist(), strict=True))
+    def _by_folded(self) -> _KeyTable:
+        return _KeyTable(folded(self._known), self._people)
+
+    @cached_property
+    def _by_id_key(self) -> _KeyTable:
+        return _KeyTable(id_keys(self._known.astype(str).fillna("")), self._people)
 
     def find(self, name: object) -> int:
-        """The person's position, or -1."""
+        """The person's position in `ids`, or -1."""
         with suppress(KeyError, TypeError):
             return self.exact[name]
         if not isinstance(name, str | int | np.integer):
             return -1
-        if (person := self.exact.get(str(name).removeprefix("'"))) is not None:
+        text = str(name)
+        if (person := self.exact.get(text.removeprefix("'"))) is not None:
             return person
-        text = fold(str(name))
-        return self._folded.get(text, self._folded.get(text.removeprefix("'"), -1))
+        for key in (fold(text), fold(text).removeprefix("'")):
+            if (person := self._by_folded.find(key)) >= 0:
+                return person
+        if re.search(_ADDRESS_OR_ACCENT, text) and not re.search(_LIST_THEN_ADDRESS, text):
+            with suppress(UnicodeError):  # half a surrogate pair, which is in no id
+                return self._by_id_key.find(id_keys(pd.Index([text], dtype=str))[0])
+        return -1
 
-    @cached_property
-    def _loose(self) -> pd.Index:
-        return _loosely(self._known)
-
-    def places(self, cells: list[str]) -> NDArray[np.intp]:
-        """As `find`, for many."""
+    def places(self, cells: list[str] | pd.Index) -> NDArray[np.intp]:
+        """`find` for each of many texts, with the same steps done on whole arrays."""
         if not pd.api.types.is_string_dtype(self.ids) or len(self.ids) + len(cells) < _FEW:
             return np.array([self.find(cell) for cell in cells], np.intp)
         texts = pd.Index(cells, dtype=str)
-        found = np.append(self._people, -1)[_among(texts, self._known)]
-        if len(missed := np.flatnonzero(found < 0)):
-            close = missed[_among(_loosely(texts[missed]), self._loose) >= 0]
-            found[close] = [self.find(cells[k]) for k in close.tolist()]
+        found = self._find_exact(texts)
+        if (missed := found < 0).any():
+            found[missed] = self._find_inexact(texts[missed])
+        return found
+
+    def _find_exact(self, texts: pd.Index) -> NDArray[np.intp]:
+        return np.append(self._people, -1)[_first_positions(texts, self._known)]
+
+    def _find_inexact(self, texts: pd.Index) -> NDArray[np.intp]:
+        found, keys = np.full(len(texts), -1), folded(texts)
+        if (todo := texts.str.startswith("'")).any():
+            found[todo] = self._find_exact(texts[todo].str.removeprefix("'"))
+        found = np.where(found < 0, self._by_folded.find_all(keys), found)
+        if (todo := (found < 0) & keys.str.startswith("'")).any():
+            found[todo] = self._by_folded.find_all(keys[todo].str.removeprefix("'"))
+        if (todo := (found < 0) & texts.str.contains(_ADDRESS_OR_ACCENT)).any():
+            todo[todo] = ~texts[todo].str.contains(_LIST_THEN_ADDRESS)
+            found[todo] = self._by_id_key.find_all(id_keys(texts[todo]))
         return found
 
     def with_outsiders(self, column: Column) -> NDArray[np.intp]:
-        """The person in each row, by id or address, or -1.
+        """The person in each row, by id or address, or -1 for someone outside the cohort.
 
-        A cell that means one of them in some other way is refused, since it must not pass for an
-        outsider: an id that a spreadsheet has changed, a list of ids, or a name.
+        A cell that seems to mean a member in another way is an error, so that it is not taken for
+        an outsider: an id that a spreadsheet has changed, a list of ids, or a name.
         """
         found = self.places(column.cells)
         if not len(missed := np.flatnonzero(found < 0)):
@@ -114,57 +166,76 @@ class Names:
         found[missed] = self._by_address(texts)
         texts, missed = texts[found[missed] < 0], missed[found[missed] < 0]
         firsts = texts.str.replace(f" *{_LIST_MARK}.*", "", regex=True)
-        if (close := (meant := _among(_loosely(firsts), self._loose)) >= 0).any():
+        meant = _first_positions(_spreadsheet_form(firsts), self._spreadsheet_ids)
+        if (close := meant >= 0).any():
             cell, name = texts[k := int(close.argmax())], self._known[meant[k]]
             fault = f"{quoted(cell)} is not an id, but {quoted(name)} is. Write one id, exactly."
             raise cell_error(column, missed[k], fault)
         if len(texts) and self._signups and self._signups.names:
             names = full_names(self._signups.names)[self._signups.person >= 0]
-            if (named := (_among(folded(texts), names) >= 0) & (texts != "")).any():
+            if (named := (_first_positions(folded(texts), names) >= 0) & (texts != "")).any():
                 fault = f"{quoted(texts[k := int(named.argmax())])} is a name. Write their id."
                 raise cell_error(column, missed[k], fault)
         return found[column.codes]
+
+    @cached_property
+    def _spreadsheet_ids(self) -> pd.Index:
+        return _spreadsheet_form(self._known)
 
     def _by_address(self, texts: pd.Index) -> NDArray[np.intp]:
         found, addresses = np.full(len(texts), -1), texts.str.contains("@", regex=False)
         if self._signups and addresses.any():
             for column in self._signups.keys:
                 keys = id_keys(pd.Index(column.cells, dtype=str)).take(column.codes)
-                person = np.append(self._signups.person, -1)[_among(id_keys(texts), keys)]
+                rows = _first_positions(id_keys(texts), keys)
+                person = np.append(self._signups.person, -1)[rows]
                 found = np.where(addresses & (found < 0), person, found)
         return found
 
     def person(self, name: object) -> int:
-        """As `find`, but a stranger is a ValueError with the fault and its mend."""
-        if (person := self.find(name)) >= 0:
-            return person
+        """As `find`, but an unknown name is a ValueError with the fault and its mend."""
+        if (person := self.find(name)) < 0:
+            raise ValueError(self.unknown_fault(name))
+        return person
+
+    def unknown_fault(self, name: object) -> str:
+        """The message for a name that was not found, with the nearest id as a suggestion."""
         hint = "Mend it, or add this person."
         if len(self.ids) <= _MOST_COMPARED:
             hint = f"{suggestion(str(name), map(str, self.exact))} Or add this person."
-        raise ValueError(f"{quoted(name)} is an unknown name. {hint}")
+        return f"{quoted(name)} is an unknown name. {hint}"
 
     def in_column(self, column: Column, blanks: bool = False) -> NDArray[np.int32]:
-        """The person in each row; -1 for a blank cell, if there may be `blanks`."""
+        """The person in each row. The first unknown name raises; a blank is -1 if `blanks`."""
         people = self.places(column.cells).astype(np.int32)
         for code in np.flatnonzero(people < 0).tolist():
-            try:
-                if (cell := column.cells[code]) != "":
-                    self.person(cell)
-                elif not blanks:
-                    raise ValueError("the name is blank. Fill it in, or remove the row.")
-            except ValueError as fault:
-                raise cell_error(column, code, str(fault)) from None
+            if (cell := column.cells[code]) or not blanks:
+                raise cell_error(column, code, self.unknown_fault(cell) if cell else BLANK_NAME)
         return people[column.codes]
 
 
-def _among(texts: pd.Index, known: pd.Index) -> NDArray[np.intp]:
-    """The first place of each text, or -1."""
+def join_ids(ids: pd.Index, among: pd.Index) -> NDArray[np.intp]:
+    """Join two lists of distinct people: the position of each of `ids` in `among`, or -1.
+
+    Ids are found as by `Names`, but no position is given twice. If `bo` and `BO` both lead to
+    `bo`, it goes to the one that is the same id. If both lead to `Bo`, it goes to neither.
+    """
+    found = Names(among).places(ids)
+    claims = np.bincount(found + 1)[found + 1]
+    if len(contested := np.flatnonzero((found >= 0) & (claims > 1))):
+        differs = id_keys(ids[contested]) != id_keys(among[found[contested]])
+        found[contested[differs]] = -1
+    return found
+
+
+def _first_positions(texts: pd.Index, known: pd.Index) -> NDArray[np.intp]:
+    """The first position of each text in `known`, or -1."""
     wanted, held = (pa.array(index, pa.large_string()) for index in (texts, known))
     return np.array(pc.index_in(wanted, value_set=held).fill_null(-1), np.intp)
 
 
 def names_in(*columns: Column) -> Names:
-    """Everyone whom these columns mention."""
+    """A look-up of everyone in these columns. Two spellings of one name are an error."""
     cells = pd.Index([cell for column in columns for cell in column.cells if cell], dtype=str)
     keys = folded(names := cells.unique())
     if keys.has_duplicates:  # é may be one character or two, and looks the same
@@ -186,13 +257,14 @@ def cell_error(column: Column, code: int, fault: str) -> Exception:
     return column.error(int(np.argmax(column.codes == code)), fault)
 
 
-# Ids: what makes two rows one person. `names.py` finds the people whom other files name.
+# Which ids within one list are the same person.
 
 
 def id_keys(ids: pd.Index) -> pd.Index:
-    """The form in which ids are compared, so that nobody is matched with themselves.
+    """Ids with equal keys are one person, who must not be matched with themselves.
 
-    `é` may be one character or two, and case and spaces mean nothing in a mail address.
+    `é` may be one character or two, and case and spaces mean nothing in a mail address. Other ids
+    keep their case. Model files store hashes of these keys, so the form must not change.
     """
     if pc.all(pc.string_is_ascii(pa.array(ids, pa.large_string()))).as_py() is False:
         ids = ids.str.normalize("NFC")
@@ -203,12 +275,16 @@ def id_keys(ids: pd.Index) -> pd.Index:
 
 
 def same_people(ids: pd.Index, among: pd.Index) -> NDArray[np.intp]:
-    """The place of each of some distinct ids, or -1. Only a mail address may differ in case."""
-    return id_keys(among).get_indexer(id_keys(ids))
+    """The first position in `among` with the same `id_keys` as each id, or -1.
+
+    This is for ids that add people, as in a log or an update of an index. There `BO` is a new
+    person, and not a way to write `bo`.
+    """
+    return _first_positions(id_keys(ids), id_keys(among))
 
 
 def refuse_totals(columns: Sequence[Column]) -> None:
-    """A last row of sums must not pass for a person. `columns` are those that say who a row is."""
+    """Refuse a last row such as `Total`. `columns` hold the ids, names, addresses or times."""
     last = [(column, column.cells[column.codes[-1]]) for column in columns if len(column.codes) > 1]
     for column, cell in last:
         if is_word("row_of_totals", cell) and not any("@" in other for _, other in last):
@@ -217,6 +293,7 @@ def refuse_totals(columns: Sequence[Column]) -> None:
 
 
 def read_ids(column: Column) -> pd.Index:
+    """The id in each row. A blank or a duplicate is an error."""
     ids = pd.Index(column.cells, dtype=str, name="id").take(column.codes)
     if (ids == "").any():
         fault = "the id is blank. Give everyone an id, or delete the row if it is no person."

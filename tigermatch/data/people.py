@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tigermatch.errors import Faults, InputError, quoted, row_list
 
 T = TypeVar("T")
-_MOST_WRONG_CELLS = 1000  # with so many the column is the wrong one, and reading on is no help
+_MOST_WRONG_CELLS = 1000  # so many faults mean the wrong column, so reading stops
 
 
 @dataclass(frozen=True)
@@ -26,16 +26,23 @@ class Column:
 
     def parse(self, read: Callable[[str], T]) -> list[T]:
         """Read each distinct cell once. `read` raises ValueError with the fault and its mend."""
+        values, wrong = self.try_parse(read, _MOST_WRONG_CELLS)
+        self.refuse(wrong)
+        return values
+
+    def try_parse(
+        self, read: Callable[[str], T], most_wrong: int
+    ) -> tuple[list[T], dict[int, str]]:
+        """The values of the readable cells, and the others' faults by code, up to `most_wrong`."""
         values, wrong = [], {}
         for code, cell in enumerate(self.cells):
             try:
                 values.append(read(cell))
             except ValueError as fault:
                 wrong[code] = f"{quoted(cell)} {fault}"
-                if len(wrong) == _MOST_WRONG_CELLS:
+                if len(wrong) == most_wrong:
                     break
-        self.refuse(wrong)
-        return values
+        return values, wrong
 
     def refuse(self, wrong: Mapping[int, str]) -> None:
         """Raise one error for all rows that hold these cells. `wrong` has each fault by code."""
@@ -52,11 +59,11 @@ class Column:
                 faults.add(self.error(0, next(iter(wrong.values()))))
 
     def values(self, read: Callable[[str], Any], dtype: Any) -> NDArray[Any]:
-        """What `read` makes of each row."""
+        """The value that `read` gives for each row's cell."""
         return np.array(self.parse(read), dtype).take(self.codes, axis=0)
 
     def blanked(self, rows: NDArray[np.bool_]) -> "Column":
-        """With these rows blank, and without the cells that they alone held."""
+        """A copy with these rows blank, without the cells that no other row holds."""
         cells = self.cells if "" in self.cells else [*self.cells, ""]
         codes = np.where(rows, cells.index(""), self.codes)
         used, codes = np.unique(codes, return_inverse=True)
@@ -68,21 +75,21 @@ class Column:
 
 
 class Signups(NamedTuple):
-    """What every row of an export, a replaced one too, says about who sent it."""
+    """The ids, addresses and names in every row of an export, replaced submissions included."""
 
     keys: list[Column]  # ids and addresses
     names: list[Column]
-    person: NDArray[np.integer]  # [row]; -1 for a row that is nobody's
+    person: NDArray[np.integer]  # [row]; -1 for a row that was left out, such as a test
 
 
 @dataclass(frozen=True)
 class People:
-    """Everywhere else a person is a position in `ids`."""
+    """The ids and attributes of a cohort. Other code refers to a person by position in `ids`."""
 
     ids: pd.Index
     attributes: Mapping[str, Column] = field(default_factory=dict)
     numbered: bool = False  # whether the ids are only the numbers of the rows
-    former: Mapping[str, int] = field(default_factory=dict)  # by the id of a replaced submission
+    former: Mapping[str, int] = field(default_factory=dict)  # replaced submission's id: person
     signups: Signups | None = None
 
     def __len__(self) -> int:
@@ -95,4 +102,5 @@ class People:
 
 
 def within_cohort(pairs: NDArray[np.int32]) -> NDArray[np.int32]:
+    """The pairs in which neither person is -1, an outsider."""
     return pairs[(pairs >= 0).all(axis=1)]

@@ -49,7 +49,10 @@ def _importance(value: Any) -> int:
 
 
 class Question(Settings):
-    """One `[[question]]` table. The three columns hold the answer, its limits and its weight."""
+    """One `[[question]]` table.
+
+    A question has up to three columns: one's own answer, the answers accepted, and the importance.
+    """
 
     column: str = Field(min_length=1)
     type: Literal["scale", "single", "multi", "priority"] = "scale"
@@ -120,7 +123,7 @@ class Question(Settings):
         return *self.places, *sorted(self.skipped)
 
     def counts_as_blank(self, answer: str) -> bool:
-        """What `skip` lists does. On a scale so do "No opinion" and its like, unless an option."""
+        """Whether an answer is blank, in `skip`, or "No opinion" on a scale without that option."""
         if not answer or fold(answer) in self.skipped:
             return True
         if self.type != "scale" or fold(answer) in self.places or _LIST_MARK.search(answer):
@@ -142,7 +145,7 @@ class Question(Settings):
 
     @cached_property
     def numbered(self) -> bool:
-        """Whether a number may stand for an option: not where options are themselves numbers."""
+        """Whether an answer may be an option's number. Not if the options are other numbers."""
         return all(whole_number(o) in (None, k + self.min) for k, o in enumerate(self.options))
 
     def names(self, part: Literal["SELF", "ACC", "IMP", "IMP_LABEL"]) -> list[str]:

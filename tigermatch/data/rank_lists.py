@@ -90,7 +90,7 @@ class ItemFinder:
 
     @classmethod
     def among(cls, names: Iterable[str], source: str) -> "ItemFinder":
-        """The distinct items that the lists name, in an order that no row decides."""
+        """The distinct items among these names, in an order that does not depend on the rows."""
         spellings = {fold(name): name for name in sorted(filter(None, names), reverse=True)}
         return cls([spellings[key] for key in sorted(spellings, key=_natural)], source)
 
@@ -130,14 +130,11 @@ def placed(orders: NDArray[np.integer], size: int, at: Places | None = None) -> 
     return Placed(places, repeats)
 
 
-# The settings that say where a table holds its rank lists.
-
-
 class RankingColumns(Settings):
-    """One [[ranking]] table."""
+    """One [[ranking]] table, which says where a table holds a ranking."""
 
     name: str | None = None
-    column: str | None = None  # of ordered cells, or the question of a grid
+    column: str | None = None  # holds a whole list in each cell, or is a grid's question
     columns: Titles = ()
     cells: Literal["places", "items"] | None = None  # what the cells of several columns hold
     items: Titles = ()

@@ -1,7 +1,8 @@
-"""Marks by which `evaluate` knows a model's training couples again, and a stranger cannot.
+"""Fingerprints by which `evaluate` recognises the people that a model was trained on.
 
-A mark hashes a person's id with their answers. It is never of a couple: whoever has the export
-could hash every pair, and read off who is with whom.
+A fingerprint, or mark, hashes one person's id with their answers, so the model file alone does not
+show who they are. It never hashes a couple: anyone with the export could then hash every pair, and
+learn who is with whom.
 """
 
 from functools import cached_property
@@ -17,20 +18,23 @@ from tigermatch.data.ids import id_keys
 from tigermatch.models.trained import Trained
 
 _MARK_BYTES = 6
-# With answers any likelier than this, guessing them would find the mark before a false one.
+# Answers with less information than this are guessable: trying likely answers would find the true
+# ones before a chance collision of the hash.
 _LEAST_BITS = 8 * _MARK_BYTES
 
 
 class Marker:
-    """Marks are keyed by the questionnaire or, where answers could be guessed, by the whole export.
+    """Makes and recognises the fingerprints of one export.
 
-    The `seal`, a hash of the narrower key in use, tells whether a missing mark means anything.
-    The `roster`, a hash of all the export's ids at once, tells changed answers from new people.
+    The hash is keyed by the questionnaire or, for people whose answers could be guessed, by the
+    whole export. The model file also holds two more hashes. The `seal`, of the more specific key in
+    use, shows whether this export could reproduce the marks. The `roster`, of all ids together,
+    tells changed answers from different people.
     """
 
     def __init__(self, ids: pd.Index, answers: Answers) -> None:
         self._ids, self._sheet = ids, answers.sheet
-        # The steps into which numbers are cut change with the cohort.
+        # Questions cut into quantile steps are left out, as their steps change with the cohort.
         self._steady = [q for q, question in enumerate(answers.questions) if not question.steps]
         asked = [(q.label, q.type, q.options, q.min, q.max, q.steps) for q in answers.questions]
         self._questionnaire = blake2b(repr(asked).encode()).digest()
@@ -45,7 +49,7 @@ class Marker:
         return {"seal": _hash(b"", key), "roster": self._roster, "fingerprints": sorted(marks)}
 
     def seen(self, trained: Trained, couples: NDArray[np.int32]) -> int | None:
-        """The couples of whom the model was trained on either partner; None if none can be told."""
+        """How many couples have a partner that the model was trained on; None if it is unknown."""
         people, known = couples.ravel(), set(trained.fingerprints)
 
         def among(marks: list[str]) -> NDArray[np.bool_]:
@@ -91,7 +95,7 @@ class Marker:
         return [_hash(name + entry.tobytes() + more.tobytes(), key) for name, entry, more in rows]
 
     def _bits(self, people: NDArray[np.int32]) -> NDArray[np.float64]:
-        """How unlikely each one's answers are, by how often these people give each answer."""
+        """The information in each person's answers, from how often these people give each one."""
         entries = self._sheet.entry[people][:, self._steady]
         bits = np.log2(len(people) / np.bincount(entries.ravel())[entries])
         return bits.sum(axis=1, where=entries != self._sheet.first_entry[self._steady])

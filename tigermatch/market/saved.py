@@ -1,4 +1,4 @@
-"""A cohort's equilibrium as one number a person, and its file."""
+"""A cohort's equilibrium, stored as one potential per person, and its file."""
 
 import os
 from dataclasses import dataclass, field, fields
@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tigermatch.data.archives import load_arrays, save_arrays, utf8
-from tigermatch.data.ids import id_keys
+from tigermatch.data.ids import id_keys, join_ids
 from tigermatch.errors import InputError
 from tigermatch.market.ipfp import Floats
 from tigermatch.runtime.folder import earlier_file
@@ -24,10 +24,12 @@ _MEND = f"Name the {FILE} of `recommend --balance`, or its folder."
 
 @dataclass(frozen=True, eq=False)
 class CohortEquilibrium:
-    """μ(x, y) = exp((score − centre) / (unit × beta) + log_u[x] + log_u[y]).
+    """The equilibrium of a cohort, from which the match rate μ of any pair follows.
 
-    `single` is the chance that a place of each person stays empty. If not `exact`, the
-    `residual` is the greatest among a sample of people.
+    μ(x, y) = exp((score − centre) / (unit × beta) + log_u[x] + log_u[y]).
+
+    `single` is, for each person, the chance that one of their places stays empty. If not `exact`,
+    `residual` is the largest in a sample of people.
     """
 
     ids: pd.Index = field(repr=False)
@@ -48,7 +50,7 @@ class CohortEquilibrium:
 
     def potentials(self, ids: pd.Index) -> Floats:
         """The log u of these people; NaN for a newcomer."""
-        return np.append(self.log_u, np.nan)[id_keys(self.ids).get_indexer(id_keys(ids))]
+        return np.append(self.log_u, np.nan)[join_ids(ids, self.ids)]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         save_arrays(as_path(path), FORMAT, vars(self) | {"ids": utf8(self.ids)})

@@ -25,16 +25,16 @@ from tigermatch.runtime.progress import progress_bar
 _PAIRS_A_TASK = 1 << 28
 _FEWEST_QUERIES, _MOST_QUERIES = 16, 1 << 13  # in a batch, unless its hits are too many
 _HITS_A_BATCH = 1 << 20
-_SAMPLE = 2048  # lists, whose hits foretell those in the whole index
+_SAMPLE = 2048  # the hits among this many lists estimate those in the whole index
 
 
 class Batch(NamedTuple):
-    first: int  # the query that its hits number 0
+    first: int  # the first query; the hits number their queries from it
     hits: Hits  # in order
-    calls: int
+    calls: int  # distances computed
 
     def pieces(self) -> Iterator["Batch"]:
-        """One query may have more hits than a batch should."""
+        """The batch in parts of bounded size, since a single query may have very many hits."""
         for start in range(0, len(self.hits), _HITS_A_BATCH):
             yield self._replace(hits=self.hits[start : start + _HITS_A_BATCH])
 
@@ -42,7 +42,7 @@ class Batch(NamedTuple):
 def run_queries(
     executor: Executor, catalogue: Catalogue, queries: Queries, wanted: Wanted, method: str
 ) -> Iterator[Batch]:
-    """Only a few batches are held at a time, however many hits there are."""
+    """The hits, batch by batch. Only a few batches are in memory at a time."""
     parts, cuts = catalogue.parts, list(_cuts(catalogue, queries, wanted))
 
     def tasks(rows: slice, expected: int) -> Iterator[partial]:
@@ -103,7 +103,7 @@ def _cuts(catalogue: Catalogue, queries: Queries, wanted: Wanted) -> Iterator[tu
         asked = rows.stop - rows.start
         expected = asked * min(wanted.k or entries, entries)
         if asked == 1:
-            expected = 0  # it would take longer to foretell than to try
+            expected = 0  # estimating would take longer than searching
         elif not wanted.k and expected > _HITS_A_BATCH:
             sample = sample or _sample(catalogue)
             found = count_work(catalogue.coder, sample, queries.of(rows), wanted, False)[FOUND]

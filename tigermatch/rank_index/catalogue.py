@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.data.ids import id_keys
+from tigermatch.data.ids import Names, same_people
 from tigermatch.data.rank_lists import Places, blank_rows
 from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.models.rank_codes import Coder
@@ -34,7 +34,7 @@ _ROUNDING = 1e-12  # 0.2 of 45 pairs is 9 swaps, whatever the last digit of the 
 
 @dataclass(frozen=True)
 class ShardPart:
-    """A shard with its owners and their lists, by row."""
+    """A shard, with the id and the list of each of its rows."""
 
     ids: pd.Index
     places: Places
@@ -64,7 +64,7 @@ class ShardPart:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """An entry is a row of a shard, numbered through all of them in the order of arrival."""
+    """The shards of an index. An entry is a row, numbered across shards in order of arrival."""
 
     coder: Coder
     shard_size: int
@@ -88,7 +88,7 @@ class Catalogue:
 
     @cached_property
     def owners(self) -> pd.Index:
-        """By entry."""
+        """The id of each entry, removed ones included."""
         return _joined([part.ids for part in self.parts])
 
     @cached_property
@@ -140,7 +140,7 @@ class Catalogue:
 
 
 def filled(ids: pd.Index, places: Places) -> tuple[pd.Index, Places]:
-    """Blanks are not agreement, so an empty list is near no other."""
+    """Drop the empty lists, with a note. Two empty lists do not count as agreeing."""
     if not (blank := blank_rows(places)).any():
         return ids, places
     note(f"{blank.sum():,} of the {len(blank):,} lists are empty, and their owners are left out.")
@@ -164,7 +164,7 @@ def _joined(ids: list[pd.Index]) -> pd.Index:
     return ids[0].append(ids[1:]) if len(ids) > 1 else ids[0] if ids else pd.RangeIndex(0)
 
 
-# What is asked of an index, checked: whose lists, and how far to look.
+# Checks the arguments of a query or an update: ids, radius and k.
 
 
 def as_ids(ids: Any) -> pd.Index:
@@ -187,27 +187,38 @@ def distinct_ids(ids: Any) -> pd.Index:
 
 
 def own_ids(catalogue: Catalogue, ids: Any) -> pd.Index:
-    """The ids as the index spells them. The case of a mail address means nothing."""
+    """The ids of an update, as the index spells those that it has.
+
+    An update may add people, so only a mail address may differ in case: `BO` does not replace the
+    list of `bo`.
+    """
     ids = as_ids(ids)
     if not catalogue.parts:
         return ids
     if pd.api.types.is_integer_dtype(catalogue.parts[0].ids):
         with suppress(ValueError, OverflowError):
             return ids.astype(np.int64)
-        strange = next((name for name in ids if not name.isdigit()), ids[0])
-        raise InputError(f"The ids of this index are numbers, and {quoted(strange)} is not one.")
+        not_number = next((name for name in ids if not name.isdigit()), ids[0])
+        raise InputError(f"The ids of this index are numbers, and {quoted(not_number)} is not one.")
     ids = ids.astype(str)
-    if (ids.str.contains("@", regex=False) & (catalogue.look_up(ids)[0] < 0)).any():
+    missing = catalogue.look_up(ids)[0] < 0
+    if catalogue.size and (missing & ids.str.contains("@", regex=False)).any():
         held = catalogue.active_ids()
-        held = held[~id_keys(held).duplicated()]
-        found = id_keys(held).get_indexer(id_keys(ids))
-        ids = ids.where(found < 0, held.take(found)) if len(held) else ids
+        found = same_people(ids, held)
+        ids = ids.where(~missing | (found < 0), held.take(found))
     return ids
 
 
 def held_lists(catalogue: Catalogue, ids: Any) -> tuple[pd.Index, Queries]:
+    """The ids as the index spells them, and their lists. An unknown id is an error."""
     ids = own_ids(catalogue, ids)
     entries, places = catalogue.look_up(ids)
+    if (entries < 0).any() and catalogue.size and pd.api.types.is_string_dtype(ids):
+        held = catalogue.active_ids()
+        found = Names(held).places(ids)
+        # An id that was removed is still an exact id, and must not pass for another person's.
+        ids = ids.where((found < 0) | ids.isin(catalogue.owners), held.take(found))
+        entries, places = catalogue.look_up(ids)
     if (entries < 0).any():
         raise InputError(
             f"The index has no list with the id {quoted(ids[int(entries.argmin())])}. Check its "
@@ -217,6 +228,7 @@ def held_lists(catalogue: Catalogue, ids: Any) -> tuple[pd.Index, Queries]:
 
 
 def wanted_of(catalogue: Catalogue, radius: Any, inner: Any, k: Any, method: str) -> Wanted:
+    """Check a query's arguments, and turn its radii into positions in `catalogue.distances`."""
     if str(method) not in METHODS:
         raise InputError(f"Unknown method {quoted(method)}. {suggestion(str(method), METHODS)}")
     for name, value in (("radius", radius), ("inner radius", 0 if inner is None else inner)):

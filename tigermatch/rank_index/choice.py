@@ -1,4 +1,4 @@
-"""What `auto` goes by: the widest radius at which a shard's tree beats its scan.
+"""How `auto` chooses a method: by the widest radius at which a shard's tree beats its scan.
 
 Work is counted and not timed, so the same lists always give the same choice.
 """
@@ -13,11 +13,11 @@ from tigermatch.rank_index.search import CALLS, FOUND, STEPS
 from tigermatch.rank_index.shard import Queries, Shard, Wanted, count_work
 
 _PROBES = 8
-_ALWAYS_SCANNED = 4096  # lists; either way then takes a few microseconds
+_ALWAYS_SCANNED = 4096  # with fewer lists, either method takes a few microseconds
 # Nanoseconds on a processor with AVX2. Only their ratios matter.
 _TREE_STEP, _TREE_WORD = 28, 3
 _PANEL, _SCAN_STEP = 0.9, 1.3
-_COLD_SCAN_STEP = 3.0  # added for a query with no batch around it, which waits for memory
+_COLD_SCAN_STEP = 3.0  # added for a single query, whose panels are not yet in cache
 
 
 class Crossover(NamedTuple):
@@ -37,7 +37,7 @@ class MethodChoice(NamedTuple):
 
 
 def weigh(coder: Coder, shard: Shard, places: Places, levels: int) -> MethodChoice:
-    """Try both ways with a few of the shard's own lists."""
+    """Find the crossovers by searching with both methods for a few of the shard's own lists."""
     if len(places) < _ALWAYS_SCANNED:
         return MethodChoice()
     rows = np.linspace(0, len(places) - 1, _PROBES).astype(np.int64)

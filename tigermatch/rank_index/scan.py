@@ -1,4 +1,8 @@
-"""The popcount scan: 64 lists at a time, behind cheap bounds that drop whole panels."""
+"""The popcount scan: it compares a query with a panel of 64 lists at a time.
+
+Three cheap lower bounds first rule out whole panels: the bits that a panel's codes share, a ball
+around them, and Spearman's footrule.
+"""
 
 from typing import Any, NamedTuple
 
@@ -25,13 +29,13 @@ from tigermatch.rank_index.search import CALLS, FARTHEST, STEPS, Search, most_bi
 from tigermatch.rank_index.tree import Tree
 
 Bytes = NDArray[np.uint8]
-_STRIPE_BYTES = 1 << 17  # all the queries of a batch go through this much while it is in cache
+_STRIPE_BYTES = 1 << 17  # a stripe of panels this large stays in cache for a batch's queries
 _BYTES_A_SUM = 32  # the footrule's 8-bit sum may saturate, which only weakens the bound
 _POPCOUNT_STEPS = 3  # the cost of counting a vector's bits, where a vector of the footrule is 1
 _FETCH_AHEAD = 3  # panels
 _LISTS_A_PIVOT, _FEWEST_PIVOTS, _MOST_PIVOTS = 1024, 8, 512
 _PROBES = 256
-_TIGHT = 0.25  # the distance to the nearest pivot, over that to any
+_TIGHT = 0.25  # lists are clustered if the nearest pivot is this much nearer than a typical one
 _PANELS_AT_A_TIME = 1 << 10
 
 
@@ -40,7 +44,7 @@ class Scan(NamedTuple):
 
     rows: NDArray[np.int32]
     panels: Bytes
-    ahead: Bytes  # [panel, byte × 64]: how many items stand before each
+    ahead: Bytes  # [panel, byte × 64]: how many items are ranked before each item
     agreed: NDArray[np.uint64]  # the bits of the first word in which a panel's codes agree
     first_words: NDArray[np.uint64]
     centres: Codes  # of the panels' balls, if the lists are sorted by cell first; else empty
@@ -48,7 +52,10 @@ class Scan(NamedTuple):
 
 
 def ahead_bytes(coder: Coder) -> int:
-    """Short lists put two items in a byte, since a lone query spends its time on reading them."""
+    """The bytes per list in `Scan.ahead`.
+
+    Short lists put two items in a byte, since a single query is limited by reading memory.
+    """
     short = all(len(ranking.items) <= 16 for ranking in coder.rankings)
     return 0 if coder.sets else -(-coder.items // 2) if short else coder.items
 
@@ -72,7 +79,7 @@ def build_scan(coder: Coder, places: Places, tree: Tree, tied: bool) -> Scan:
 
 
 def search_scan(scan: Scan, search: Search, ahead: Places) -> None:
-    """Counts as a call each list whose bits it reads, and as a step each vector that it adds."""
+    """Search by scan. It counts a call per list compared, and a step per vector operation."""
     if ahead.shape[1] == 2 * (scan.ahead.shape[1] // LANES) - 1 > 1:  # half of a byte is spare
         ahead = np.hstack([ahead, np.zeros((len(ahead), 1), np.uint8)])
     stripe = np.empty(_STRIPE_BYTES // (scan.ahead[0].size or scan.panels[0].size), np.int64)
@@ -191,7 +198,10 @@ def _moved(theirs: Any, own: int, both_ways: bool) -> Any:
 def _within(
     panels: Bytes, panel: int, code: Bytes, mask: Bytes, most: int, bits: NDArray[np.uint16]
 ) -> tuple[np.uint64, int]:
-    """The lanes that differ in at most so many `bits`, and how many bytes it took to tell."""
+    """A mask of the lanes that differ in at most `most` bits, and the number of bytes read.
+
+    If any lane does, each lane's count is stored in `bits`.
+    """
     count, width = splat(bits, 0), panels.shape[1]
     limit = splat(bits, most)
     for start in range(0, width, STRETCH):
@@ -202,7 +212,8 @@ def _within(
     return at_most(count, limit), width
 
 
-# Where lists come in clusters, puts near ones together, so that a panel is a tight ball.
+# If the lists form clusters, they are sorted by their nearest pivot. A panel's lists then lie in a
+# small ball, and the triangle inequality can rule out the whole panel.
 
 
 class Balls(NamedTuple):
@@ -244,7 +255,7 @@ def cells_of(codes: Codes) -> NDArray[np.uint16] | None:
 def _nearest(
     codes: Codes, pivots: Codes, keys: NDArray[np.uint32], cells: NDArray[np.uint16]
 ) -> None:
-    """`pivots` is [word, pivot]. A key has a distance above the number of its pivot."""
+    """Each code's nearest pivot. `pivots` is [word, pivot]; a key is distance << 16 | pivot."""
     for row in range(len(codes)):
         for k in range(len(keys)):
             keys[k] = k

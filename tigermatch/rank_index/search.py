@@ -1,8 +1,8 @@
 """What the tree and the scan share: a batch of queries, and where their hits go.
 
-A distance is a whole number, its level, so that a radius is exact: half swaps for lists, and
-the fraction scaled and rounded down for sets. A hit is one integer that sorts by query, level
-and entry.
+Distances are whole numbers, called levels, so that a radius is exact. For lists a level is half a
+swap. For sets it is the Jaccard distance, scaled and rounded down. A hit is one integer that sorts
+by query, level and entry.
 """
 
 from functools import cache
@@ -20,7 +20,7 @@ Hits = NDArray[np.int64]
 QUERY_SHIFT, LEVEL_SHIFT = 48, 32
 FARTHEST = 0xFFFF  # beyond every level
 NO_HIT = np.iinfo(np.int64).max
-FOUND, CALLS, STEPS = range(3)  # what a search counts
+FOUND, CALLS, STEPS = range(3)  # positions in `counts`: hits, distances computed, and steps
 _SET_LEVELS = MOST_ITEMS**2  # two unequal fractions of so many items never share a level
 
 
@@ -29,16 +29,16 @@ class Search(NamedTuple):
 
     codes: Codes
     masks: Codes
-    ties: NDArray[np.int64]  # the pairs that a mask hides, at half a swap each
-    sizes: NDArray[np.int64]  # of sets
-    own: NDArray[np.int64]  # the entry that asks, or -1
+    ties: NDArray[np.int64]  # the pairs that each query ties: masked out, and half a swap each
+    sizes: NDArray[np.int64]  # the number of items in each query, for sets
+    own: NDArray[np.int64]  # each query's own entry, which is never a hit; or -1
     low: int  # the least level that is wanted
     high: NDArray[np.int64]  # the greatest; it falls as nearest neighbours are found
     k: int  # 0 for everything in range
-    unit: int  # levels to a bit; 0 for sets
+    unit: int  # levels per differing bit; 0 for sets
     first: int  # the entry in the shard's row 0
     removed: NDArray[np.bool_]  # by row; empty if there are none
-    row_sizes: NDArray[np.uint8]  # of sets, by row
+    row_sizes: NDArray[np.uint8]  # the number of items in each row, for sets
     hits: Hits  # a list or, for nearest neighbours, a heap of k for each query
     counts: NDArray[np.int64]
 
@@ -91,7 +91,10 @@ def fewest_bits(search: Search, q: int) -> int:
 
 @inline
 def offer(search: Search, q: int, row: int, bits: int) -> None:
-    """Keep a row that differs in so many bits, if it is a hit. A full list goes on counting."""
+    """Record a row that differs in `bits` bits, if it is a hit.
+
+    When `hits` is full, hits are still counted, so that the caller can retry with enough room.
+    """
     level = search.unit * bits + search.ties[q]
     if not search.unit and bits:
         level = 2 * bits * _SET_LEVELS // (search.sizes[q] + search.row_sizes[row] + bits)

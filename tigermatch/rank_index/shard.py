@@ -23,7 +23,7 @@ class Shard(NamedTuple):
 
 
 class Wanted(NamedTuple):
-    """The levels between which hits lie, both included, and how many of the nearest; 0 for all."""
+    """The range of distance levels, ends included, and how many nearest hits; 0 for all."""
 
     low: int
     high: int
@@ -42,7 +42,7 @@ def build_shard(coder: Coder, places: Places) -> Shard:
     tied = coder.has_ties(places)
     codes = coder.codes(places, tied)
     sizes = count_bits(codes if coder.sets else codes[:0]).astype(np.uint8)
-    # The tree comes first, so that the codes can go before the scan takes its memory.
+    # The tree is built first, so that the codes are freed before the scan allocates.
     tree = build_tree(codes)
     del codes
     scan = build_scan(coder, places, tree, tied)
@@ -58,7 +58,7 @@ def search_shard(
     first: int,
     expected: int,
 ) -> tuple[Hits, NDArray[np.int64]]:
-    """The hits in no order, and the counts of the work. Row 0 is entry `first`."""
+    """The hits, unsorted, and the counts of work done. The shard's row 0 is entry `first`."""
     search = _search(coder, shard, queries, wanted, by_tree, first, 2 * expected + _SPARE_HITS)
     if wanted.k:
         return search.hits[search.hits != NO_HIT], search.counts

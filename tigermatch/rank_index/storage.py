@@ -49,7 +49,7 @@ def locked(path: Path) -> Iterator[None]:
 def save_index(path: Path, catalogue: Catalogue, layout: dict[str, Any]) -> None:
     path = path.resolve()
     with locked(path), writing_to(path.parent):
-        erase_drafts(path)  # a save that was killed left everyone's lists in one
+        erase_drafts(path)  # an interrupted save may have left a draft with everyone's lists
         with replacing(path) as draft:
             write_index(draft, catalogue, layout)
 
@@ -95,7 +95,7 @@ def load_index(path: Path) -> tuple[Catalogue, dict[str, Any]]:
 def _part(coder: Coder, arrays: dict[str, Any], prefix: str, tied: bool, choice: Any) -> ShardPart:
     own = {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
     tree = Tree(*(own[f"tree.{name}"] for name in Tree._fields))
-    if "scan.radii" not in own:  # an earlier version kept no balls
+    if "scan.radii" not in own:  # files from earlier versions lack the panels' centres and radii
         own |= {"scan.centres": tree.codes[:0], "scan.radii": np.zeros(0, np.uint16)}
     scan = Scan(*(own[f"scan.{name}"] for name in Scan._fields))
     shard = Shard(bool(tied), own["sizes"], tree, scan, own["removed"])
@@ -107,7 +107,7 @@ def _part(coder: Coder, arrays: dict[str, Any], prefix: str, tied: bool, choice:
 
 
 def _check(coder: Coder, part: ShardPart) -> None:
-    """The kernels check no bounds."""
+    """Raise ValueError for an array of the wrong shape or type, as the kernels check no bounds."""
     tied, sizes, tree, scan, removed = part.shard
     size, bits = len(part.ids), coder.bits(tied)
     panels, counted = -(-size // LANES), ahead_bytes(coder)

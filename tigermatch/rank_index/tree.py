@@ -1,7 +1,7 @@
-"""Builds the Cascading Metric Tree (Uhlmann and Zuniga, arXiv:2112.10900) in flat arrays.
+"""The Cascading Metric Tree (Uhlmann and Zuniga, arXiv:2112.10900), in flat arrays.
 
-Nodes lie in preorder. A subtree is a range: its root, the nearer half of the rest, and the
-farther half. Equal distances may fall on both sides, so the tree is balanced whatever the lists.
+Nodes lie in preorder. A subtree is a range: its root, the nearer half of the rest, and the farther
+half. Equal distances may fall on both sides, so the tree is balanced whatever the lists.
 """
 
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ from tigermatch.rank_index.search import (
 
 MOST_DEPTH = 32  # one vector holds a distance for every ancestor
 _LOW_LEVELS = 3  # in subtrees this low, testing each node costs no more than testing an interval
-# In a larger subtree, the root's distance pays for itself by what it rules out below.
+# In a larger subtree the distance to the root is always computed, as it rules out enough below.
 _SMALL = 127
 
 
@@ -34,7 +34,7 @@ class Tree(NamedTuple):
 
     rows: NDArray[np.int32]
     codes: Codes
-    own: NDArray[np.uint8]  # [node, ancestor], in grains and rounded down
+    own: NDArray[np.uint8]  # [node, ancestor], in units of `grain` bits, rounded down
     intervals: NDArray[np.uint16]  # [subtree, least or greatest, ancestor], numbered as in a heap
 
 
@@ -46,12 +46,12 @@ def middle(start: int, end: int) -> int:
 
 @inline
 def grain(tree: Tree) -> int:
-    """The bits to a unit of `own`: 1 up to 20 items, and then as many as 8 bits need."""
+    """Bits per unit of `own`: 1 up to 20 items, and then enough for a distance to fit a byte."""
     return tree.codes.shape[1] // 4 + 1
 
 
 def cascade_shapes(size: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Of `own` and `intervals`. Spare rows keep the last vector loads inside the arrays."""
+    """The shapes of `own` and `intervals`. Spare rows keep the last vector loads in bounds."""
     depth = size.bit_length()
     subtrees = 1 << max(0, depth - _LOW_LEVELS)
     return (size + MOST_DEPTH, depth), (subtrees + MOST_DEPTH, 2, depth)
@@ -154,7 +154,7 @@ def _cascade(tree: Tree, own: NDArray[np.uint16]) -> None:
 
 
 def search_tree(tree: Tree, search: Search) -> None:
-    """Counts as a call every distance that it computes, and as a step each node that it tests."""
+    """Search by tree. It counts a call per distance computed, and a step per node tested."""
     _descend(tree, search, np.zeros(MOST_DEPTH, np.uint16), np.empty((2 * MOST_DEPTH, 5), np.int64))
 
 
@@ -162,7 +162,7 @@ def search_tree(tree: Tree, search: Search) -> None:
 def _descend(
     tree: Tree, search: Search, path: NDArray[np.uint16], stack: NDArray[np.int64]
 ) -> None:
-    """`path` has the query's distance to each ancestor, and the bits of `known` say to which."""
+    """`path` holds the query's distance to each ancestor; `known` marks those computed."""
     width, subtrees = tree.own.shape[1], len(tree.intervals) - MOST_DEPTH
     calls = steps = 0
     for q in range(len(search.codes)):

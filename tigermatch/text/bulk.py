@@ -1,6 +1,7 @@
-"""Reads the plain cells of a column all at once, where nearly every cell may be distinct.
+"""Reads the simple cells of a column at once with Arrow, for columns of many distinct cells.
 
-What is not plain is left to a parser of single cells, which has the last word on its meaning.
+This is only a fast path. Every other cell goes to a parser of single cells, which defines what a
+cell means.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -34,8 +35,27 @@ class Items(NamedTuple):
         return np.arange(len(self.cell)) - starts.repeat(np.diff(starts, append=len(self.cell)))
 
 
+class Pieces(NamedTuple):
+    """Texts split at a separator, with the pieces of all texts one after another."""
+
+    words: list[str]  # the distinct pieces, without surrounding spaces
+    codes: NDArray[np.integer]  # [piece]: its position in `words`
+    lengths: NDArray[np.integer]  # [text]: how many pieces it has
+
+
+def split_texts(texts: pa.Array, separator: str) -> Pieces:
+    split = pc.split_pattern(texts, separator)
+    coded = pc.utf8_trim_whitespace(split.flatten()).dictionary_encode()
+    lengths = np.diff(split.offsets.to_numpy())
+    return Pieces(coded.dictionary.to_pylist(), coded.indices.to_numpy(), lengths)
+
+
 def plain_items(cells: Sequence[str] | pa.Array, marks: str, meaning: Meaning) -> Items:
-    """Of the flat lists in square brackets or joined by one of `marks`, with no item in doubt."""
+    """The items of the cells that are flat lists, in square brackets or joined by a separator.
+
+    The separator is the commonest of `marks`. `meaning` gives each distinct item a number. A cell
+    with an item for which it gives -1 is left out whole, for the caller to parse.
+    """
     texts = pa.array(cells, pa.large_string())
     some = texts[:200].to_pylist()
     mark = max(marks, key=lambda mark: sum(mark in cell for cell in some))
@@ -56,11 +76,8 @@ def _items(texts: pa.Array, mark: str, meaning: Meaning) -> Iterator[Items]:
             lists = pc.utf8_slice_codeunits(lists, 1, -1)
             if pc.starts_with(lists, "'").true_count:  # NumPy writes no commas
                 lists = pc.replace_substring(lists, "' '", "','")
-        split = pc.split_pattern(lists, "," if bracketed else mark)
-        cell = pc.indices_nonzero(which).to_numpy().astype(np.int64)
-        cell = cell[pc.list_parent_indices(split).to_numpy()]
-        coded = pc.utf8_trim_whitespace(split.flatten()).dictionary_encode()
-        words, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
+        words, codes, lengths = split_texts(lists, "," if bracketed else mark)
+        cell = pc.indices_nonzero(which).to_numpy().astype(np.int64).repeat(lengths)
         words = list(map(_only_item, words)) if bracketed else words
         blank = np.array([not word for word in words])[codes]
         value = meaning(words)[codes]
@@ -71,6 +88,7 @@ def _items(texts: pa.Array, mark: str, meaning: Meaning) -> Iterator[Items]:
 
 
 def _only_item(piece: str) -> str:
+    """The text or integer that one piece of a JSON or Python list holds; else an empty string."""
     with suppress(ValueError):
         (item,) = parse_json(f"[{piece}]")
         if type(item) in (str, int):

@@ -1,4 +1,4 @@
-"""Text as people type it."""
+"""Reads the text of one cell or header: normal forms, whole numbers, JSON and lists."""
 
 import json
 import re
@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_JOINS = re.compile(r"\s*[;,|\n]\s*")
+_SEPARATORS = re.compile(r"\s*[;,|\n]\s*")
 _LINK = re.compile(r"\[([^\]]+)\]\(\w+:[^)]*\)")
 _EMPHASIS = re.compile(r"(?<!\w)(\*{1,2}|_{1,2})(?=\S)(.+?)(?<=\S)\1(?!\w)")
 _GRID_ROW = re.compile(r"(.*\S) \[(.+)\]")
@@ -35,6 +36,11 @@ def fold(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
     return " ".join(text.casefold().split())
+
+
+def without_accents(text: str) -> str:
+    """`é` becomes `e`. The marks of other scripts, such as the vowels of Hindi, stay."""
+    return text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", text))
 
 
 def whole_number(text: str) -> int | None:
@@ -72,8 +78,8 @@ def selection(cell: str, known: Collection[str]) -> list[str]:
     except ValueError:
         if not any(option.startswith("[") for option in known):
             raise
-    pieces = [fold(piece) for piece in _JOINS.split(cell) if piece]
-    if not (by_pieces := _in_pieces(tuple(known))):
+    pieces = [fold(piece) for piece in _SEPARATORS.split(cell) if piece]
+    if not (by_pieces := _options_by_pieces(tuple(known))):
         return pieces
     longest, items = max(1, *map(len, by_pieces)), []
     pieces.reverse()
@@ -87,19 +93,19 @@ def selection(cell: str, known: Collection[str]) -> list[str]:
 
 def may_go_on(item: str, known: Collection[str]) -> bool:
     """Whether an option starts with this folded item and a separator, as `Tea, no sugar` does."""
-    own = tuple(filter(None, _JOINS.split(item)))
-    return any(len(p) > len(own) and p[: len(own)] == own for p in _in_pieces(tuple(known)))
+    own = tuple(filter(None, _SEPARATORS.split(item)))
+    return any(len(p) > len(own) and p[: len(own)] == own for p in _options_by_pieces(tuple(known)))
 
 
 @lru_cache(maxsize=8)
-def _in_pieces(options: tuple[str, ...]) -> dict[tuple[str, ...], str]:
-    """The options that hold a separator, by their pieces."""
-    split = filter(_JOINS.search, options)
-    return {tuple(filter(None, _JOINS.split(option))): option for option in split}
+def _options_by_pieces(options: tuple[str, ...]) -> dict[tuple[str, ...], str]:
+    """The options that contain a separator, keyed by the pieces that splitting them gives."""
+    split = filter(_SEPARATORS.search, options)
+    return {tuple(filter(None, _SEPARATORS.split(option))): option for option in split}
 
 
 def members(sets: Sequence[Sequence[int]], size: int) -> NDArray[np.bool_]:
-    """[set, option]: whether each selection holds the option in that place."""
+    """[set, option]: whether each set of option numbers holds each option."""
     held = np.zeros((len(sets), size), bool)
     rows = np.repeat(np.arange(len(sets)), [len(places) for places in sets])
     held[rows, [place for places in sets for place in places]] = True
@@ -107,6 +113,7 @@ def members(sets: Sequence[Sequence[int]], size: int) -> NDArray[np.bool_]:
 
 
 def decoded_json(text: str, **options: Any) -> Any:
+    """`json.loads`, but text that cannot be written as UTF-8 is a ValueError."""
     content = json.loads(text, **options)
     if _SURROGATE.search(text):
         json.dumps(content, ensure_ascii=False).encode()  # fails on half a pair, which is no text

@@ -12,8 +12,8 @@ from tigermatch.text.cells import decoded_json
 
 
 def encoding_of(content: bytes, source: object) -> str:
-    """That of the byte-order mark, else UTF-8 if the bytes are valid in it, else Windows-1252."""
-    if content.isascii():  # most runs need not wait for the import
+    """The byte-order mark's encoding, else UTF-8 if the bytes are valid, else Windows-1252."""
+    if content.isascii():  # spares most runs the slow import below
         return "utf-8"
     from bs4 import UnicodeDammit
 
@@ -46,9 +46,6 @@ def read_json(path: Path, repeats: bool = False) -> Any:
         return decoded_json(text, object_pairs_hook=None if repeats else unique)
     except (ValueError, RecursionError) as fault:
         raise InputError(f"{path}: broken JSON ({fault}). Mend it there.") from None
-
-
-# TOML files.
 
 
 def read_toml(path: Path) -> dict[str, Any]:

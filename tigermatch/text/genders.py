@@ -1,4 +1,4 @@
-"""Genders: forms ask "I am a Woman" and "I seek Women"."""
+"""Reads genders, so that "Woman" as one's own and "Women" as the one sought are the same."""
 
 import re
 from functools import lru_cache

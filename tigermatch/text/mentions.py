@@ -1,7 +1,6 @@
 """The respondents whom a cell names by id, address or name, as people type them."""
 
 import re
-import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.data.people import Column, People
-from tigermatch.text.cells import fold, whole_number
+from tigermatch.text.cells import fold, whole_number, without_accents
 from tigermatch.text.words import is_word, pattern
 
 _ADDRESS = re.compile(r"(?<![\w.+'-])([\w.+'-]+ ?@ ?[\w-]+(?:\.[\w-]+)*)")
@@ -21,13 +20,11 @@ _SEPARATOR = re.compile(r"[;|\n/&+]")
 _TOKEN = re.compile(r"\w+(?:[.-]\w+)*")
 _WORD = re.compile(r"[^\W_]+")
 UNSPACED = re.compile("[\u1100-\u11ff\u3040-\u9fff]")  # Chinese, Japanese and Korean
-_MARKS = re.compile("[\u0300-\u036f']")
-_STROKES = str.maketrans(
-    "øłđ\u0131", "oldi"
-)  # these letters do not come apart into base and accent
+# Unicode does not split these letters into a base and an accent. Apostrophes are dropped.
+_PLAIN_LETTERS = str.maketrans("øłđ\u0131", "oldi", "'")
 _SHORTEST_MISSPELT = 4  # a shorter word is one letter away from too many names
 _SHORTEST_NICKNAME = 3
-_MOST_NAMESAKES = 5  # a word that more people share, and most of the table, is no name
+_MOST_NAMESAKES = 5  # a word shared by more people, and by over half the table, is no name
 _NOBODY = frozenset[int]()
 
 
@@ -45,10 +42,10 @@ class Mentions(NamedTuple):
 
 
 class Directory:
-    """Finds the rows of a table that a cell names.
+    """Finds the rows of a table that a cell of free text names.
 
-    `keys` are its columns of ids and addresses. `names` are those that together hold a name.
-    Given the `person` of each row (-1 for nobody), it finds those in place of rows.
+    `keys` are the columns of ids and addresses. `names` are those that together hold a name. Given
+    the `person` of each row (-1 for nobody), it returns people instead of rows.
     """
 
     def __init__(
@@ -76,7 +73,7 @@ class Directory:
 
     @classmethod
     def of(cls, people: People) -> "Directory":
-        """A cohort's people, also under what they wrote in a submission that they replaced."""
+        """The directory of a cohort, with the names and addresses of replaced submissions."""
         if people.signups:
             return cls(*people.signups)
         rows = np.arange(len(people))
@@ -96,7 +93,7 @@ class Directory:
         return found
 
     def bearers(self, word: str) -> set[int]:
-        """Those with this very word in their name or address, as against one like it."""
+        """The people with exactly this word in their name or address."""
         found = (self._by_word.get(part, ()) for w in _words(word) for part in _beginnings(w))
         return set() if _is_filler(word) else set().union(*found)
 
@@ -110,16 +107,16 @@ class Directory:
         pieces = [piece for piece in part.split(",")[::-1] if _words(piece)]
         while pieces:
             piece = pieces.pop()
-            if self._called(piece):
+            if self._with_full_name(piece):
                 yield piece
-            elif pieces and self._called(turned := f"{pieces[-1]} {piece}"):
+            elif pieces and self._with_full_name(turned := f"{pieces[-1]} {piece}"):
                 pieces.pop()
                 yield turned
             else:
                 spaced = rf"(?<= ){pattern('between_names').pattern}(?= )"
                 yield from filter(_words, re.split(spaced, f" {fold(piece)} "))
 
-    def _called(self, text: str) -> set[int]:
+    def _with_full_name(self, text: str) -> set[int]:
         return self._by_name.get(tuple(sorted(set(_words(text)))), set())
 
     def _entry(self, entry: str) -> Mentions:
@@ -130,7 +127,7 @@ class Directory:
         words = _words(entry)
         holders = sorted((self._by_word.get(word, set()) for word in words), key=len)
         if people := set.intersection(*holders):
-            exactly = self._called(entry) if len(words) > 1 else None
+            exactly = self._with_full_name(entry) if len(words) > 1 else None
             return Mentions(_one_of(exactly or people).sure, frozenset(people))
         by_id = [self._by_key.get(_key(token), set()) for token in _TOKEN.findall(entry)]
         people = set().union(*by_id)
@@ -140,13 +137,13 @@ class Directory:
         return _perhaps(people) if people or not all(map(_is_filler, words)) else Mentions()
 
     def _within(self, words: list[str]) -> set[int]:
-        """Those whom some words, perhaps misspelt or of a sentence, may mean."""
+        """The people whom some words may mean. They may be misspelt, or part of a sentence."""
         words = [word for word in words if len(word) > 1]
         # Le, Do and Ma are names too, but only where no other word fits.
         return self._fitting([w for w in words if not _is_filler(w)]) or self._fitting(words)
 
     def _fitting(self, words: list[str]) -> set[int]:
-        """Those whom two neighbouring words fit, and those whom any other word fits."""
+        """The people who match two adjacent words, and those who match any remaining word."""
         exact = [self._by_word.get(word, set()) for word in words]
         alike = [own or self._near(word) for word, own in zip(words, exact, strict=True)]
         people, alone = set[int](), set(range(len(words)))
@@ -164,7 +161,7 @@ class Directory:
         if UNSPACED.match(word) and (bearers := self.bearers(word)):
             return bearers
         forms = {word, *_shortened(word)}
-        names = forms.union(*(self._lengthened.get(form, ()) for form in forms))
+        names = forms.union(*(self._by_shortened.get(form, ()) for form in forms))
         ends = (bisect_left(self._sorted, text) for text in (word, word + "\uffff"))
         names.update(self._sorted[slice(*ends)])
         return set().union(*(self._by_word.get(name, ()) for name in names))
@@ -174,8 +171,8 @@ class Directory:
         return sorted(filter(str.isalpha, self._by_word))
 
     @cached_property
-    def _lengthened(self) -> dict[str, list[str]]:
-        """The words of names, under each text that is one of them less a letter."""
+    def _by_shortened(self) -> dict[str, list[str]]:
+        """The words of names, keyed by each form of them with one letter deleted."""
         names = defaultdict(list)
         for name in self._sorted:
             for form in _shortened(name):
@@ -201,10 +198,7 @@ def _key(text: str) -> str:
 
 
 def _words(text: str) -> list[str]:
-    text = fold(text)
-    if not text.isascii():
-        text = unicodedata.normalize("NFD", text).translate(_STROKES)
-    return _WORD.findall(_MARKS.sub("", text))
+    return _WORD.findall(without_accents(fold(text)).translate(_PLAIN_LETTERS))
 
 
 @lru_cache(maxsize=4096)
@@ -217,7 +211,7 @@ def _is_placeholder(key: str) -> bool:
 
 
 def _beginnings(word: str) -> list[str]:
-    """In some scripts a title or the rest of a sentence follows with no space."""
+    """The prefixes that may be a name, in scripts with no space after one; else the word."""
     return [word[:k] for k in range(2, 13)] if UNSPACED.match(word) else [word]
 
 
@@ -236,7 +230,7 @@ def _perhaps(people: set[int]) -> Mentions:
 
 
 def named_pairs(column: Column, named: Sequence[frozenset[int]]) -> NDArray[np.int32]:
-    """[pair, 2]: each row with every other person among those `named` by its distinct cell."""
+    """[pair, 2]: each row with each other person it names. `named` is by distinct cell."""
     sizes = np.array([len(people) for people in named])
     listed = np.fromiter((who for people in named for who in people), np.int32, sizes.sum())
     each, ends = sizes[column.codes], sizes.cumsum()[column.codes]

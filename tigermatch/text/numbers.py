@@ -38,7 +38,7 @@ class _Reading(NamedTuple):
     value: float  # with an `unclear` mark taken for a decimal one
     decimal: str = ""  # the decimal mark that the cell shows its writer to use
     unclear: str = ""  # the mark in `1.200` or `1,200`
-    money: bool = False  # which does not come in thousandths
+    money: bool = False  # money has no thousandths, so an unclear mark separates thousands
 
 
 def number(cell: str) -> float:
@@ -46,17 +46,18 @@ def number(cell: str) -> float:
 
     A bare `1.200` or `1,200` is refused. `numbers_in` can read it by the rest of its column.
     """
-    return _settled(_read(cell)) if cell else math.nan
+    return _value_alone(_read(cell)) if cell else math.nan
 
 
 def numbers_in(
     column: Column, skip: Collection[str] = (), lenient: bool = False, *, scores: bool = False
 ) -> NDArray[np.float64]:
-    """The value of each distinct cell. The others show how to read one such as `1.200`.
+    """The value of each distinct cell. The rest of the column decides how `1.200` is read.
 
-    It is NaN for a blank, a cell in `skip`, "Prefer not to say" and its like and, if `lenient`,
-    whatever else is no number. A number that stays ambiguous is always an error. With `scores`,
-    whose unit does not matter, a column that looks like a program's output is read as that.
+    The value is NaN for a blank, a cell in `skip`, "Prefer not to say" and the like, and, if
+    `lenient`, anything else that is not a number. A number that stays ambiguous is always an error.
+    With `scores`, whose unit does not matter, a point is taken as decimal if the column looks like
+    a program's output.
     """
     skipped, texts = set(map(fold, skip)), pa.array(column.cells, pa.large_string())
     values = plain_numbers(texts)
@@ -83,7 +84,7 @@ def numbers_in(
     if isinstance(column, TypedNumbers):
         shown, money = {"."}, False
     elif scores and not (shown or money or unclear[","].any()):
-        shown = {"."} if _by_a_program(texts, values, unclear["."]) else shown
+        shown = {"."} if _written_by_program(texts, values, unclear["."]) else shown
     for mark, which in unclear.items():
         decimal, thousands = mark in shown, money or _OTHER_MARK[mark] in shown
         if decimal == thousands:
@@ -109,7 +110,7 @@ def band(cell: str) -> tuple[float, float]:
     def ends(kind: str) -> list[float]:
         found = _around(kind).fullmatch(text)
         parts = filter(None, found.groupdict().values()) if found else ()
-        return [_settled(_read(part)._replace(money=money)) for part in parts]
+        return [_value_alone(_read(part)._replace(money=money)) for part in parts]
 
     if found := ends("at most"):
         return -math.inf, found[0]
@@ -124,7 +125,7 @@ def band(cell: str) -> tuple[float, float]:
 
 
 def age(cell: str) -> tuple[float, float]:
-    """The band of an age. A year of birth must not pass for an adult's age."""
+    """The least and greatest age that a cell allows. A year of birth is refused."""
     least, most = band(cell)
     if least > _OLDEST or most <= 0:
         raise ValueError("is not an age in years. Mend it, or list it under `skip` in the config.")
@@ -170,7 +171,7 @@ def _read(cell: str) -> _Reading:
     raise ValueError(_NO_NUMBER)
 
 
-def _settled(reading: _Reading) -> float:
+def _value_alone(reading: _Reading) -> float:
     """The value of a cell on its own."""
     if reading.unclear and not reading.money:
         raise ValueError(_ambiguity(reading.value))
@@ -184,8 +185,13 @@ def _ambiguity(value: float) -> str:
     )
 
 
-def _by_a_program(texts: pa.Array, values: NDArray[np.float64], unclear: NDArray[np.bool_]) -> bool:
-    """Whether all have three decimals, or no decimals end in 0 and no whole number is large."""
+def _written_by_program(
+    texts: pa.Array, values: NDArray[np.float64], unclear: NDArray[np.bool_]
+) -> bool:
+    """Whether the points in numbers such as `1.234` look like a program's decimal points.
+
+    They do if all numbers are like that, or if none of them ends in 0 and no other number is large.
+    """
     whole = np.abs(values[~unclear & ~np.isnan(values)])
     padded = pc.ends_with(texts.filter(unclear), "0").true_count
     return not len(whole) or (not padded and whole.max() <= _FULL_SCORE)

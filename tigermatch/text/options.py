@@ -39,13 +39,13 @@ def split_cells(cells: Mapping[str, int]) -> dict[str, list[str]]:
 def _split_joined(cells: Mapping[str, int]) -> dict[str, list[str]]:
     for mark in ";|\n":  # where a tool joins by one of these, a comma is part of an option
         marked = [cell for cell in cells if mark in cell]
-        if len(marked) * 5 > len(cells) or _lists(cells, mark) > _lists(cells, ","):
+        if len(marked) * 5 > len(cells) or _count_lists(cells, mark) > _count_lists(cells, ","):
             return {cell: list(filter(None, map(str.strip, cell.split(mark)))) for cell in cells}
     return _split_at_commas(cells)
 
 
-def _lists(cells: Mapping[str, int], mark: str) -> int:
-    """How many cells, cut at this mark, hold what is someone's whole answer."""
+def _count_lists(cells: Mapping[str, int], mark: str) -> int:
+    """How many cells, split at this mark, have a piece that is someone's whole answer."""
     cut = (cell.split(mark) for cell in cells if mark in cell)
     return sum(any(piece.strip() in cells for piece in pieces) for pieces in cut)
 

@@ -31,7 +31,10 @@ def readings(
     day_first: bool | None,
     why: str = "this person submitted twice",
 ) -> list[NDArray[np.float64]]:
-    """The times of some rows, once for each order of day and month that the column leaves open."""
+    """The times in some rows, once for each order of day and month that fits the column.
+
+    `why` says, for the message on a cell that is no time, why the time is needed.
+    """
     cells = pd.Series(column.cells, dtype=str)
     orders = _orders(cells) if day_first is None else [day_first]
     codes, place = np.unique(column.codes[rows], return_inverse=True)
@@ -67,7 +70,7 @@ def _age(day: date, moments: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _orders(cells: pd.Series) -> list[bool]:
-    """Whether the day comes first; both answers, if no date shows it."""
+    """The possible values of `day_first`: both, if no date shows which is right."""
     dated = cells[cells.str.match(_DAY_AND_MONTH)].str[:8].drop_duplicates()
     one, two = dated.str.extract(_DAY_AND_MONTH).astype(float).max()
     if one > 12 or two > 12 or np.isnan(one):
@@ -81,14 +84,14 @@ def _moments(cells: pd.Series, day_first: bool) -> NDArray[np.float64]:
     moments[numbers] = cells[numbers].str.replace(",", ".").astype(float)
     swapped = cells.str.match(_DAY_AND_MONTH).to_numpy(bool) & day_first
     for which, order in ((swapped, True), (~swapped & ~numbers, False)):
-        texts = list(map(_plain, cells[which]))
+        texts = list(map(_in_english, cells[which]))
         times = pd.to_datetime(texts, format="mixed", dayfirst=order, utc=True, errors="coerce")
         moments[which] = (times - pd.Timestamp(0, tz="UTC").as_unit("s")).total_seconds()
     return moments
 
 
-def _plain(cell: str) -> str:
-    """In English, and without the name of a time zone."""
+def _in_english(cell: str) -> str:
+    """The time with English months and AM or PM, and without the name of a time zone."""
     if _NO_WORDS.fullmatch(cell):
         return cell
     # In "GMT+4" the parser would take the sign as POSIX does, the wrong way round.

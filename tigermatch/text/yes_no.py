@@ -1,4 +1,4 @@
-"""Yes and no, where a mistake would go against what someone allowed."""
+"""Reads yes and no cautiously, since a mistake could override what someone consented to."""
 
 import re
 from collections.abc import Collection
@@ -12,10 +12,10 @@ _CLAUSE_END = re.compile(r"[,.;:!(]| - ")
 
 
 def yeses(cells: Collection[str], header: str = "", also: Collection[str] = ()) -> set[str]:
-    """The answers of a column that surely are a yes.
+    """The answers of a column that are surely a yes.
 
-    Where people chose among several, such as "Yes" and "Yes, next term", the longer may grant less.
-    It then counts only if it says no more than that they agree, or if it is among those `also`.
+    Of several, such as "Yes" and "Yes, next term", the longer may grant less. An answer then counts
+    only if it does nothing but agree, or if it is listed in `also`.
     """
     found = {cell for cell in cells if is_yes(cell, header, also)}
     if len(set(map(bare, found))) < 2:

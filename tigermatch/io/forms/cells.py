@@ -26,7 +26,7 @@ class Limits(NamedTuple):
 
 
 def chosen(question: Question, cell: str) -> tuple[int, ...]:
-    """The places of the options in an own answer; none if it is blank."""
+    """The positions of the options in a person's own answer; none if it is blank."""
     if question.counts_as_blank(cell):
         return ()
     if question.rank_of:
@@ -45,7 +45,7 @@ def chosen(question: Question, cell: str) -> tuple[int, ...]:
 
 
 def numbers_mean_steps(question: Question, column: Column) -> bool:
-    """Whether a bare 2 in a column of acceptabilities is two steps, or the answer 2."""
+    """Whether a bare 2 in a column of accepted answers is two steps, or the answer 2."""
     if question.accept_numbers or question.type != "scale" or question.steps:
         return question.accept_numbers != "answers"
     numbers = {cell: n for cell in column.cells if (n := whole_number(cell)) is not None}
@@ -62,7 +62,7 @@ def numbers_mean_steps(question: Question, column: Column) -> bool:
 
 
 def limits(question: Question, bare_steps: bool, cell: str) -> Limits:
-    """Read an acceptability: the paper's JSON, a tolerance in words, or a list of options."""
+    """Read which answers a person accepts: the paper's JSON, a tolerance or a list of options."""
     cell = "" if cell == "null" or question.counts_as_blank(cell) else cell
     counts_steps = question.type == "scale" and (bare_steps or whole_number(cell) is None)
     if _is_json_object(cell):
@@ -92,7 +92,7 @@ def limits(question: Question, bare_steps: bool, cell: str) -> Limits:
 
 
 def listed_in(cell: str) -> list[Any] | None:
-    """The answers in the paper's JSON, and none in a tolerance. None for any other cell."""
+    """The answers listed in the paper's JSON; [] for a tolerance; None for any other cell."""
     if not _is_json_object(cell):
         return [] if cell == "null" or _in_words(cell) is not None else None
     spec = parse_json(cell)
@@ -117,7 +117,7 @@ def _is_json_object(cell: str) -> bool:
 
 
 def _rank(question: Question, items: list[str]) -> tuple[int, ...]:
-    """An option that is named twice takes the better place."""
+    """The rank of the option `rank_of` among the items. If it is named twice, the better one."""
     ranking = list(dict.fromkeys(place for item in items for place in _places(question, [item])))
     place = question.place(question.rank_of or "")
     return (ranking.index(place),) if place in ranking else ()

@@ -24,20 +24,20 @@ from tigermatch.text.numbers import numbers_in
 from tigermatch.text.options import split_cells, tally
 from tigermatch.text.words import is_word
 
-_FEW_CELLS = 100  # so few are quicker read one by one
+_FEW_CELLS = 100  # up to this many cells, reading one by one is faster than Arrow
 _LIST_IN_JSON = r"""^\{(?:"mode": ?"(?:values|options)", ?)?"(?:vals|opts|acc)": ?(\[.*\])\}$"""
 _TUPLE_OR_SET = r"""^[({]('.*['"]),?[)}]$"""
 
 
 class Accepted(NamedTuple):
-    """Answers within `tolerance` steps of those `listed` or, where none is, of one's own."""
+    """Answers within `tolerance` steps of those `listed`, or of one's own if none is listed."""
 
     listed: NDArray[np.bool_]  # [cell, option]
     tolerance: NDArray[np.int16]  # [cell]
 
 
 def chosen(question: Question, column: Column) -> NDArray[np.bool_]:
-    """The options in each own answer."""
+    """[cell, option]: the options in each distinct answer."""
     if question.steps:
         return _quantile_steps(question, column)
     items = _plain_options(question, column.cells)
@@ -50,12 +50,12 @@ def chosen(question: Question, column: Column) -> NDArray[np.bool_]:
     others, answers = parse_others(column, done, partial(cells.chosen, question))
     held[others] = members(answers, question.size)
     if question.write_ins:
-        _note_losses(question, column, any_option(held))
+        _note_write_ins(question, column, any_option(held))
     return held
 
 
 def accepted(question: Question, column: Column | None) -> Accepted:
-    """From a column of acceptabilities; with none, as from one blank cell."""
+    """What each distinct cell accepts. A missing column is read as one blank cell."""
     read = partial(cells.limits, question, not column or cells.numbers_mean_steps(question, column))
     texts = pa.array(column.cells if column else [""], pa.large_string())
     if question.type == "multi" and len(texts) > _FEW_CELLS:
@@ -75,6 +75,7 @@ def any_option(held: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def _plain_options(question: Question, texts: list[str] | pa.Array) -> Items:
+    """The options of the cells that can be split in bulk. The other cells are left out."""
     several = question.type in ("multi", "priority") or question.rank_of
     if not several or len(texts) <= _FEW_CELLS or any(o[:1] in "[{" for o in question.known):
         return Items(np.empty(0, np.int64), np.empty(0, np.int32))
@@ -85,7 +86,7 @@ def _plain_options(question: Question, texts: list[str] | pa.Array) -> Items:
 
 
 def _place(question: Question, item: str) -> int:
-    """The option that an item names wherever it stands; else -1."""
+    """The option that an item names, or -1 if it is unknown or depends on the items beside it."""
     with suppress(ValueError):
         (name,) = selection(item, question.known)
         special = name == "null" or question.counts_as_blank(name)
@@ -100,7 +101,8 @@ def _held(question: Question, items: Items, count: int) -> NDArray[np.bool_]:
     return held
 
 
-def _note_losses(question: Question, column: Column, answered: NDArray[np.bool_]) -> None:
+def _note_write_ins(question: Question, column: Column, answered: NDArray[np.bool_]) -> None:
+    """Warn if over a third of the answers are outside the options, and so count as blank."""
     rows, unread = (
         np.bincount(column.codes, minlength=len(answered)),
         np.flatnonzero(~answered).tolist(),
@@ -126,9 +128,8 @@ def _quantile_steps(question: Question, column: Column) -> NDArray[np.bool_]:
     return _held(question, Items(given, steps[run]), len(values))
 
 
-# Gives a choice question that lists no `options` those that its columns hold.
-#
-# They may be what one person typed, so they belong in no result, message or stored file.
+# A choice question that lists no `options` takes them from its columns. Such an option may be
+# text that one person typed, so it must not appear in a result, a message or a stored file.
 
 
 def with_options(table: Table, question: Question, questions: Sequence[Question]) -> Question:
@@ -174,7 +175,7 @@ def _accepted(column: Column, known: set[str]) -> set[str]:
     for cell, count in tally(column).items():
         if fold(cell) in known:
             continue
-        with suppress(ValueError):  # the reader of acceptabilities reports it, with its row
+        with suppress(ValueError):  # `accepted` reports the fault later, with its row
             if (values := listed_in(cell)) is not None:
                 found |= _folded([map(str, values)])
             elif not known.issuperset(selection(cell, options)):
@@ -188,6 +189,6 @@ def _folded(lists: Iterable[Iterable[str]]) -> set[str]:
 
 
 def _spelling(name: str) -> str:
-    """`2.0` is the option `2`. `2,0` stays, or a multi-select would part it."""
+    """`2.0` is the option `2`. `2,0` stays as it is, since a multi-select splits at commas."""
     number = whole_number(name)
     return name if number is None or "," in name else str(number)

@@ -1,4 +1,7 @@
-"""Fills a sheet, part by part, once the meaning of each distinct cell is known."""
+"""Builds the `Sheet` of answers in batches of rows, from the meaning of each distinct cell.
+
+A wish is the combination of a person's own answer and their cell of accepted answers.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -10,12 +13,12 @@ from numpy.typing import NDArray
 from tigermatch.kernels.sheet import Sheet
 from tigermatch.runtime.executor import Executor
 
-UNGIVEN = 255  # in place of a level
+UNGIVEN = 255  # the importance level of a blank cell
 _ROWS_A_TASK = 100_000
 
 
 class Lookup(NamedTuple):
-    """A column's codes, and what each stands for."""
+    """Each row's code, and the value that each code stands for."""
 
     codes: NDArray[np.integer]
     values: NDArray[Any]
@@ -25,7 +28,10 @@ class Lookup(NamedTuple):
 
 
 class AcceptedAnswers(NamedTuple):
-    """The columns of own answers and acceptabilities. A wish is one cell of each."""
+    """The codes of a question's two columns: own answers, and accepted answers (`limit`).
+
+    `answers` and `limits` are the numbers of distinct cells in the two.
+    """
 
     answer: NDArray[np.integer]
     answers: int
@@ -62,10 +68,10 @@ class Coding(NamedTuple):
     words: Lookup | None  # the options chosen on a wide question
     answered: Lookup
     wishes: AcceptedAnswers
-    distinct: NDArray[np.int64] | None  # with `stance`, a table of the wishes
+    distinct: NDArray[np.int64] | None  # sorted wishes; None if `stance` is indexed by wish
     stance: NDArray[np.int32]
     usual_level: int
-    levels: list[Lookup]  # a later one overrules
+    levels: list[Lookup]  # importance columns; a later one overrides an earlier
     domain: int
 
 
@@ -73,7 +79,7 @@ def count_wishes(
     executor: Executor, wishes: list[AcceptedAnswers], people: int
 ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
     """For each question, its distinct wishes, sorted, and how many people hold each."""
-    tasks = (partial(_counted, rows) for rows in _parts(people))
+    tasks = (partial(_count_part, rows) for rows in _parts(people))
     for parts in zip(*executor.in_order(wishes, tasks), strict=True):
         found, counts = map(np.concatenate, zip(*parts, strict=True))
         distinct, which = np.unique(found, return_inverse=True)
@@ -91,7 +97,7 @@ def encode(
     arrays = [np.empty((people, len(codings)), kind) for kind in (np.uint16, np.int32, np.uint8)]
     arrays.append(np.empty((people, first_word[-1]), np.uint64))
     parts = _parts(people)
-    done = executor.in_order((codings, boosts), (partial(_encoded, rows) for rows in parts))
+    done = executor.in_order((codings, boosts), (partial(_encode_part, rows) for rows in parts))
     for rows, part in zip(parts, done, strict=True):
         for whole, piece in zip(arrays, part, strict=True):
             whole[rows] = piece
@@ -103,7 +109,9 @@ def _parts(people: int) -> list[slice]:
     return [slice(start, min(start + _ROWS_A_TASK, people)) for start in starts]
 
 
-def _counted(rows: slice, wishes: list[AcceptedAnswers]) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+def _count_part(
+    rows: slice, wishes: list[AcceptedAnswers]
+) -> list[tuple[NDArray[Any], NDArray[Any]]]:
     found = []
     for wish in wishes:
         if wish.dense:
@@ -114,7 +122,7 @@ def _counted(rows: slice, wishes: list[AcceptedAnswers]) -> list[tuple[NDArray[A
     return found
 
 
-def _encoded(
+def _encode_part(
     rows: slice, shared: tuple[list[Coding], list[list[Lookup]]]
 ) -> tuple[NDArray[Any], ...]:
     codings, boosts = shared

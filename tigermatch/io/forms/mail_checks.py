@@ -1,4 +1,4 @@
-"""What must be settled about an export before mails are made from it."""
+"""Checks an export for consent, opt-outs and addresses before mails are written from it."""
 
 from collections.abc import Iterator
 
@@ -53,7 +53,10 @@ def check_mails(table: Table, settings: Config) -> None:
 
 
 def _is_refused(name: str, column: Column | None) -> bool:
-    """A header that only speaks of someone's details asks for consent if it gets a yes or a no."""
+    """Whether the column asks for consent, and someone has not given it.
+
+    A header that only mentions a person's details counts as consent if its cells are yes or no.
+    """
     if not has_word("consent", name) and not (column and holds_yes_or_no(column)):
         return False
     return not column or bool(Consent(column=name).refusing(column).any())

@@ -81,7 +81,7 @@ def _check_cells(
         with faults.collecting():
             column.parse(_level)
     if question.about:
-        _judged(table, question, questions)
+        _about_column(table, question, questions)
 
 
 def _answers(table: Table, questions: Sequence[Question], executor: Executor) -> Answers:
@@ -107,7 +107,7 @@ def _answers(table: Table, questions: Sequence[Question], executor: Executor) ->
         if first_grade >= 2**31:
             fault = "too many distinct sets of options. Ask about fewer options."
             raise _own_column(table, question).error(0, fault)
-        entry, words = _shown(question, meant.options, first_entry[q])
+        entry, words = _entries_and_bits(question, meant.options, first_entry[q])
         answered = Lookup(meant.wishes.answer, choices.any_option(meant.answers))
         sorted_wishes, stance = meant.wishes.table(wishes, stance.astype(np.int32))
         usual = IMPORTANCES.index(question.importance)
@@ -125,14 +125,14 @@ class _Meanings(NamedTuple):
     answers: NDArray[np.bool_]  # [cell, option]
     limits: choices.Accepted
     wishes: AcceptedAnswers
-    options: Lookup  # [cell, option], of the column that others judge
+    options: Lookup  # [cell, option], of the column that others' wishes are compared with
     levels: list[Lookup]
 
 
 def _read_cells(table: Table, question: Question, questions: Sequence[Question]) -> _Meanings:
     own = _own_column(table, question)
     answers = choices.chosen(question, own)
-    shown, theirs = _judged(table, question, questions) if question.about else (own, answers)
+    shown, theirs = _about_column(table, question, questions) if question.about else (own, answers)
     column = _accept_column(table, question)
     accepted = choices.accepted(question, column)
     wishes = AcceptedAnswers(
@@ -143,8 +143,10 @@ def _read_cells(table: Table, question: Question, questions: Sequence[Question])
     )
 
 
-def _shown(question: Question, options: Lookup, first_entry: int) -> tuple[Lookup, Lookup | None]:
-    """The entry of each answer and, if the question is wide, its options as bits."""
+def _entries_and_bits(
+    question: Question, options: Lookup, first_entry: int
+) -> tuple[Lookup, Lookup | None]:
+    """Each answer's entry in the sheet and, for a wide question, its options as bits."""
     codes, chosen = options
     if is_narrow(question):
         entry = chosen @ (1 << np.arange(question.size))
@@ -158,10 +160,10 @@ def _own_column(table: Table, question: Question) -> Column:
     return table.need(*question.names("SELF"), purpose=f"the question {quoted(question.column)}")
 
 
-def _judged(
+def _about_column(
     table: Table, question: Question, questions: Sequence[Question]
 ) -> tuple[Column, NDArray[np.bool_]]:
-    """The answers to the question that this one is about, as places among its own options."""
+    """The column that this question is `about`, and its answers in this question's options."""
     column = table.need(question.about or "", purpose=f"the question {quoted(question.column)}")
     other = next((q for q in questions if name_key(q.column) == name_key(column.name)), question)
     if question.type != "scale":  # the same words, in any order
@@ -191,7 +193,10 @@ def _importance_columns(table: Table, question: Question) -> list[Column]:
 def _stances(
     question: Question, meant: _Meanings, wishes: NDArray[np.int64], counts: NDArray[np.int64]
 ) -> tuple[NDArray[np.int64], Stances]:
-    """The stance of each distinct wish, and the distinct stances."""
+    """Which stance each distinct wish has, and the distinct stances.
+
+    A stance is a set of accepted options with a tolerance. Different wishes may share one.
+    """
     cell, limit = np.divmod(wishes, meant.wishes.limits)
     own, listed = (
         pack(_own_centres(question, meant.answers))[cell],
@@ -201,7 +206,7 @@ def _stances(
     keys = np.column_stack([meant.limits.tolerance[limit].astype(np.uint64), centre])
     keys = np.vstack([0 * keys[:1], keys * own.any(axis=1, keepdims=True)])  # 0 is for a blank
     held = np.zeros(len(keys), np.int64)
-    for key in keys.T[keys.any(axis=0)]:  # numbered in sorted order, whatever that of the cells
+    for key in keys.T[keys.any(axis=0)]:  # number stances in sorted order, not in that of rows
         rank = np.unique(key, return_inverse=True)[1]
         held = np.unique(held * len(keys) + rank, return_inverse=True)[1] if held.any() else rank
     distinct = np.empty((held.max() + 1, keys.shape[1]), np.uint64)
@@ -213,7 +218,7 @@ def _stances(
 
 
 def _own_centres(question: Question, answers: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """What those accept outright who have listed nothing."""
+    """The options that a person accepts in full if they list none, given their own answer."""
     if question.accept == "near":
         return answers
     order = slice(None, None, -1 if question.accept == "at most" else 1)

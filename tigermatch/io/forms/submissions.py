@@ -1,4 +1,4 @@
-"""Which rows of an export are people: no test rows, and of two submissions the later."""
+"""Which rows of an export are people. Test rows and replaced submissions are left out."""
 
 from collections.abc import Callable
 
@@ -38,8 +38,8 @@ def read_people(table: Table, settings: Identity, needs_id: bool) -> tuple[Table
             note(f"{table.source}: left out as {what}: {_rows(table, rows)}.")
             kept &= ~rows
     emails = [table.need(name, purpose="the setting `email`") for name in settings.email]
-    keys = [*filter(None, [own]), *(emails or _usual(table, ADDRESS_HEADERS))]
-    refuse_totals([*keys, *_usual(table, TIME_HEADERS), *_name_columns(table, settings)])
+    keys = [*filter(None, [own]), *(emails or _usual_columns(table, ADDRESS_HEADERS))]
+    refuse_totals([*keys, *_usual_columns(table, TIME_HEADERS), *_name_columns(table, settings)])
     senders = _Senders(own, emails, table.rows)
     kept &= ~_replaced(table, senders, kept, settings)
     people = table.take(kept)
@@ -51,7 +51,9 @@ def read_people(table: Table, settings: Identity, needs_id: bool) -> tuple[Table
     signups = Signups(keys, _name_columns(table, settings), place[senders.of])
     if own:
         ids = read_ids(people.need(*names, purpose="the ids"))
-        return people, People(ids, former=_former(own, signups.person, kept, ids), signups=signups)
+        return people, People(
+            ids, former=_former_ids(own, signups.person, kept, ids), signups=signups
+        )
     note(
         f"{table.source} has no id column, so people are numbered from 1 in the order of its rows."
     )
@@ -60,11 +62,11 @@ def read_people(table: Table, settings: Identity, needs_id: bool) -> tuple[Table
 
 
 class _Senders:
-    """Rows that share an id or an address are one sender's, also by way of a third row."""
+    """Groups rows by sender: rows that share an id or an address, directly or through others."""
 
     def __init__(self, own: Column | None, emails: list[Column], rows: int) -> None:
         self.columns = [*emails, *([own] if own and all(own is not c for c in emails) else [])]
-        self.of = np.arange(rows)  # [row]: a number below that of the rows
+        self.of = np.arange(rows)  # [row]: the sender's number, less than `rows`
         self.keys = np.empty((0, rows), np.intp)  # [column, row]; -1 for none
         if not self.columns:
             return
@@ -114,7 +116,7 @@ def _replaced(
         other = next(k for k in rows if person[k] == person[row] and k != row)
         return senders.clash(row, int(other), mend)
 
-    times = next(iter(_usual(table, TIME_HEADERS)), None)
+    times = next(iter(_usual_columns(table, TIME_HEADERS)), None)
     if settings.timestamp:
         times = table.need(settings.timestamp, purpose="the setting `timestamp`")
     if not times:
@@ -141,18 +143,18 @@ def _replaced(
     return replaced
 
 
-def _former(
+def _former_ids(
     own: Column, person: NDArray[np.integer], kept: NDArray[np.bool_], ids: pd.Index
 ) -> dict[str, int]:
-    """The person for each id that only a submission which does not count has."""
+    """The ids that occur only in submissions that were left out, each with its person."""
     rows = np.flatnonzero(~kept & (person >= 0))
     earlier = pd.Index([own.cells[code] for code in own.codes[rows].tolist()], dtype=str)
     other = (earlier != "") & (earlier != ids[person[rows]])
     return dict(zip(earlier[other], person[rows][other].tolist(), strict=True))
 
 
-def _usual(table: Table, meaning: str) -> list[Column]:
-    """The columns under such a header that are not empty, the likeliest first."""
+def _usual_columns(table: Table, meaning: str) -> list[Column]:
+    """The filled columns whose header has this meaning, the likeliest first."""
     titles = usual_headers(meaning)
     found = [c for c in table.columns.values() if bare(c.name) in titles and any(c.cells)]
     return sorted(found, key=lambda column: titles.index(bare(column.name)))
@@ -160,7 +162,7 @@ def _usual(table: Table, meaning: str) -> list[Column]:
 
 def _name_columns(table: Table, settings: Identity) -> list[Column]:
     named = [table.need(name, purpose="the setting `name`") for name in settings.name]
-    return named or _usual(table, NAME_HEADERS)[:1]
+    return named or _usual_columns(table, NAME_HEADERS)[:1]
 
 
 def _flag_namesakes(table: Table, columns: list[Column]) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
 from tigermatch.data.factors import FILE, Decisions, Factors, Labels, Sides, load_factors
-from tigermatch.data.ids import same_people
+from tigermatch.data.ids import join_ids
 from tigermatch.data.people import People
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.io.assembly import assemble
@@ -47,6 +47,7 @@ def holds_factors(source: Source, settings: Config) -> bool:
 
 
 def bare_factors(source: Source | Factors, settings: Config, executor: Executor) -> Factors:
+    """The factors that a source holds, not yet joined to a table of people."""
     if isinstance(source, Factors):
         return source
     if path := factors_file(source):
@@ -62,7 +63,7 @@ def read_factors(source: Source | Factors, settings: Config, executor: Executor)
     label = np.zeros(len(people), np.int8)
     if settings.people is not None:
         people, inactive, settings, label = read_members(settings, executor)
-        found = _found(people, factors)
+        found = _positions_in_factors(people, factors)
         new = found < 0
         factors = factors if people.ids.equals(factors.ids) else factors.of(people.ids, found)
         rules += [Absent(inactive, "they are not active")] if inactive.any() else []
@@ -71,7 +72,7 @@ def read_factors(source: Source | Factors, settings: Config, executor: Executor)
     choice = settings.factors.sides
     rules, grouped = [], False
     if factors.sides.divide and (choice == "factors" or (choice == "auto" and not dividing)):
-        rules.append(AcrossSides(_borne_out(factors.sides, label)))
+        rules.append(AcrossSides(_without_contradicted(factors.sides, label)))
         note_markets(factors.sides)
         grouped = factors.sides.markets > 1
     elif not factors.one_model:
@@ -79,13 +80,13 @@ def read_factors(source: Source | Factors, settings: Config, executor: Executor)
     if new.any():
         factors.give_priors(new, joint_classes(dividing, len(people)))
     _note_clipping(factors, settings)
-    rules += _answered(factors.decisions, settings.factors.leave_out, grouped)
+    rules += _decision_rules(factors.decisions, settings.factors.leave_out, grouped)
     return replace(cohort, rules=(*cohort.rules, *rules))
 
 
-def _found(people: People, factors: Factors) -> NDArray[np.intp]:
-    """Each person's place among the factors, or -1."""
-    found = same_people(people.ids, factors.ids)
+def _positions_in_factors(people: People, factors: Factors) -> NDArray[np.intp]:
+    """Each person's position among the factors, or -1."""
+    found = join_ids(people.ids, factors.ids)
     if (found < 0).all():
         raise InputError(
             f"Nobody in the table of people has factors: its ids are {listed(people.ids[:3])}, "
@@ -102,15 +103,16 @@ def _found(people: People, factors: Factors) -> NDArray[np.intp]:
     return found
 
 
-def _borne_out(sides: Sides, label: Labels) -> Sides:
-    """Where the sides are genders, without those whose gender is not that of their side."""
+def _without_contradicted(sides: Sides, label: Labels) -> Sides:
+    """If the sides follow gender, leave out the people whose gender is not that of their side."""
     if not label.any() or unrelated(wrong := contradicted(sides, label), label):
         return sides
     note_left_out(wrong)
     return without(sides, wrong)
 
 
-def _answered(decisions: Decisions, leave_out: str, grouped: bool) -> list[Rule]:
+def _decision_rules(decisions: Decisions, leave_out: str, grouped: bool) -> list[Rule]:
+    """The rules that exclude pairs with an earlier pass or like, as `leave_out` asks."""
     rules = list[Rule]()
     if leave_out != "nobody" and not decisions.liked.all():
         rules.append(Passed(decisions))
@@ -126,6 +128,7 @@ def _sampled_pairs(factors: Factors) -> NDArray[np.int32]:
 
 
 def _note_crossing(factors: Factors, dividing: list[Rule]) -> None:
+    """Warn if the rules allow pairs within one side, for which no model was fitted."""
     (a, b), side = _sampled_pairs(factors), factors.sides.side
     within = (side[a] == side[b]) & (side[a] > 0) & (a != b)
     if np.all([within, *(rule.allows(a, b) for rule in dividing)], axis=0).any():

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tigermatch.config import Config
 from tigermatch.data.factors import Factors
-from tigermatch.data.ids import same_people
+from tigermatch.data.ids import join_ids
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.io.likes.cohort import bare_factors
 from tigermatch.io.likes.log import LogColumns, read_log
@@ -47,8 +47,9 @@ def read_likes(
     if unused := sorted(als.model_fields_set - {"seed", "one_population"}):
         raise InputError(f"Own factors are not fitted, so {listed(unused)} would do nothing.")
     given = bare_factors(own, config, executor)
-    found = _places(likes.ids, given.ids, "the factors", "are left out, with their decisions")
-    back = same_people(given.ids, likes.ids)
+    found = _joined_to(likes.ids, given.ids, "the factors", "are left out, with their decisions")
+    back = np.full(len(given.ids), -1)
+    back[found[found >= 0]] = np.flatnonzero(found >= 0)
     label = likes.label[back] * (back >= 0)
     side = None if likes.side is None else likes.side[back] * (back >= 0)
     decisions = likes.decisions.renumbered(found)
@@ -63,9 +64,9 @@ def read_likes(
 
 
 def _with_members(likes: Likes, config: Config, executor: Executor) -> Likes:
-    """With the newcomers among the people, everyone's id as they spell it, and their sides."""
+    """Add the table of people to the log: its newcomers, its spelling of ids, and its sides."""
     people, _, config, stated = read_members(config, executor)
-    found = _places(likes.ids, people.ids, "the table of people", "still inform the fit")
+    found = _joined_to(likes.ids, people.ids, "the table of people", "still inform the fit")
     everyone = people.ids.append(likes.ids[found < 0])
     found[found < 0] = np.arange(len(people), len(everyone))
     ids = everyone.sort_values()
@@ -86,8 +87,9 @@ def _with_members(likes: Likes, config: Config, executor: Executor) -> Likes:
     return Likes(ids, decisions, label, side)
 
 
-def _places(ids: pd.Index, among: pd.Index, what: str, fate: str) -> NDArray[np.intp]:
-    found = same_people(ids, among)
+def _joined_to(ids: pd.Index, among: pd.Index, what: str, fate: str) -> NDArray[np.intp]:
+    """Each id's position in `among`, or -1. `what` and `fate` word the note on unknown ids."""
+    found = join_ids(ids, among)
     if (found < 0).all():
         raise InputError(
             f"No id of the log ({listed(ids[:3])}) is in {what} ({listed(among[:3])}). Name the "

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.data.factors import Decisions, Labels
-from tigermatch.data.ids import folded, id_keys
+from tigermatch.data.ids import folded, id_keys, same_people
 from tigermatch.data.people import Column
 from tigermatch.errors import Faults, InputError, listed, quoted
 from tigermatch.io.likes.outcomes import BLANK, holds_passes, may_be_outcome, read_outcomes
@@ -26,7 +26,7 @@ from tigermatch.settings import Settings, Titles
 from tigermatch.text.cells import fold
 from tigermatch.text.times import readings
 
-_USUAL = {  # a name that may mean something else comes last
+_USUAL = {  # headers by role, in order of preference: ambiguous ones come last
     "sender": ("from", "from_id", "sender", "sender_id", "user_id", "user", "iid", "source"),
     "receiver": ("to", "to_id", "receiver", "receiver_id", "target_id", "pid", "target"),
     "outcome": ("outcome", "liked", "like", "decision", "dec", "action", "rating"),
@@ -38,7 +38,7 @@ _OPTIONS = {"sender": "from", "receiver": "to", "receiver_side": "to-side"}
 
 
 class LogColumns(Settings):
-    """By default each goes by its usual names. An empty name says that there is no such column."""
+    """The log's columns. None looks for the usual headers, and "" says that there is none."""
 
     sender: str | None = None
     receiver: str | None = None
@@ -81,7 +81,7 @@ def read_log(
     needs_like: bool = True,
     executor: Executor | None = None,
 ) -> Log:
-    """Everyone in the log, in the order of their ids, and each one's latest word on another."""
+    """Everyone in the log, sorted by id, and each sender's latest decision on each receiver."""
     expected = [name for role in _USUAL for name in columns.names(role)]
     table = read_table(source, expected, encoding=encoding, executor=executor)
     if not table.typed and not any(table.find(*columns.names(e)) for e in ("sender", "receiver")):
@@ -102,10 +102,11 @@ def read_log(
     elif len(used) < len(table.header):
         unread = list(first_rows(source, expected, encoding, used).values())
     with Faults() as faults:
-        doubts = [_doubt(column, columns, senders) for column in unread]
+        doubts = [_unread_fault(column, columns, senders) for column in unread]
         side = sides[0] if all_likes and columns.side is None else None
-        if side and holds_passes(side) and not named_as("header_gender", side):  # left and right
-            doubts.append(_about_outcome(side))
+        # A column `side` may hold swipes to the left and right.
+        if side and holds_passes(side) and not named_as("header_gender", side):
+            doubts.append(_outcome_fault(side))
         for doubt in filter(None, doubts):
             faults.add(InputError(f"{table.source}: {doubt}"))
         for end in ends:
@@ -139,7 +140,7 @@ def read_log(
 
 
 def _refuse_missing_header(table: Table, columns: dict[int, Column]) -> None:
-    """A header neither holds a number nor comes again among the cells."""
+    """Refuse a header that looks like data: a number, an address, or a value of the cells."""
     cells = {cell for column in columns.values() for cell in column.cells if cell}
     if any(title in cells or title[:1].isdigit() or "@" in title for title in table.header):
         raise InputError(
@@ -149,8 +150,8 @@ def _refuse_missing_header(table: Table, columns: dict[int, Column]) -> None:
         )
 
 
-def _doubt(column: Column, columns: LogColumns, senders: Column | None) -> str | None:
-    """What is wrong with leaving a column unread. `senders` are given if the log has no outcome."""
+def _unread_fault(column: Column, columns: LogColumns, senders: Column | None) -> str | None:
+    """Why the column must not go unread, or None. `senders` is given if there is no outcome."""
     name, ignore = quoted(column.name), f'--ignore "{column.name}"'
     key, gender = fold(column.name), may_be_gender(column)
     if key in map(fold, columns.ignore):
@@ -169,10 +170,10 @@ def _doubt(column: Column, columns: LogColumns, senders: Column | None) -> str |
             f"`seeks` rule. Or give {ignore}."
         )
     possible = columns.outcome is None and (senders or named_as("hint_outcome", column))
-    return _about_outcome(column) if possible and may_be_outcome(column, senders) else None
+    return _outcome_fault(column) if possible and may_be_outcome(column, senders) else None
 
 
-def _about_outcome(column: Column) -> str:
+def _outcome_fault(column: Column) -> str:
     return (
         f"the column {quoted(column.name)} may tell likes from passes. Name the right one with "
         f'--outcome, or give --outcome "" if every row is a like, or --ignore "{column.name}".'
@@ -182,6 +183,7 @@ def _about_outcome(column: Column) -> str:
 def _people(
     senders: Column, receivers: Column
 ) -> tuple[pd.Index, NDArray[np.int32], NDArray[np.int32]]:
+    """The distinct ids, sorted, and the positions of each row's sender and receiver."""
     cells = pd.Index([*senders.cells, *receivers.cells], dtype=str)
     spellings = cells.unique().sort_values()
     ids = spellings[~id_keys(spellings).duplicated()].rename("id")
@@ -190,14 +192,17 @@ def _people(
             f"{senders.source}: {alike.sum():,} ids differ from another in case or typography "
             f"alone, such as {listed(sorted(ids[alike], key=fold)[:2])}. They count as two people."
         )
-    person = id_keys(ids).get_indexer(id_keys(cells)).astype(np.int32)
+    person = same_people(cells, ids).astype(np.int32)
     return ids, person[senders.codes], person[len(senders.cells) :][receivers.codes]
 
 
 def _latest(
     log: Decisions, rows: NDArray[np.intp], times: Column | None, day_first: bool | None
 ) -> NDArray[np.intp]:
-    """Of these rows, one for each sender and receiver, in their order. Equal times go by row."""
+    """The latest of these rows for each sender and receiver, sorted by pair.
+
+    Of rows with the same time, the last in the file counts.
+    """
     codes = log.sender[rows].astype(np.int64) << 32 | log.receiver[rows]
     order = codes.argsort(kind="stable")
     rows, last = rows[order], np.diff(codes[order], append=-1) != 0

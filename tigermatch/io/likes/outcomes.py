@@ -14,11 +14,13 @@ from tigermatch.text.cells import fold, whole_number
 from tigermatch.text.words import is_word
 
 BLANK = -1
-_LOPSIDED = 3  # ratings that reach this much further one way may use -1 or -99 for "no rating"
-_FEW = 10  # distinct cells
-_MOST_JUDGED = 1000  # distinct cells
+# Ratings that reach this many times further on one side of 0 are not split at 0, because -1 or
+# -99 may mean "no rating".
+_LOPSIDED = 3
+_FEW = 10  # a column of outcomes in words has at most this many distinct cells
+_MOST_JUDGED = 1000  # only this many distinct cells are looked at
 _HIGHEST_RATING = 100
-_ENOUGH_REPEATS = 10  # rows of senders who had a row before, to see that a column never varies
+_ENOUGH_REPEATS = 10  # repeat rows needed to conclude that a column is constant per sender
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
 
 
@@ -62,7 +64,7 @@ def _holds_ratings(column: Column) -> bool:
 
 
 def _numbers(column: Column) -> NDArray[np.float64]:
-    """The value of each distinct cell, or NaN. Of very many cells, the first stand for all."""
+    """The value of each of the first distinct cells, or NaN."""
     return np.array([decimal(cell) for cell in column.cells[:_MOST_JUDGED]])
 
 
@@ -77,7 +79,8 @@ def _outcome(cell: str) -> int:
 def may_be_outcome(column: Column, senders: Column | None = None) -> bool:
     """Whether a column could tell likes from passes.
 
-    It does if it holds passes, few values or ratings, unless it only describes the `senders`.
+    It could if it holds passes, ratings or few distinct values, unless it is constant for each of
+    the `senders`, and so describes them.
     """
     cells, rows = [cell for cell in column.cells[:_MOST_JUDGED] if cell], len(column.codes)
     named = named_as("hint_outcome", column)

@@ -149,7 +149,7 @@ def decimal_cells(column: Column, blanks: bool = False) -> NDArray[np.float64]:
 
 
 def decimal(cell: str) -> float:
-    """NaN for no number. Factors and ratings have no thousands mark, so a comma is a point."""
+    """The number, or NaN. Factors and ratings have no thousands mark, so `1,5` is 1.5."""
     with suppress(ValueError):
         if math.isfinite(value := float(fold(cell).replace(",", "."))):
             return value

@@ -13,7 +13,7 @@ from tigermatch.text.words import is_word
 
 
 def read_labels(columns: Sequence[tuple[Column, NDArray[np.integer]]], people: int) -> Labels:
-    """From columns, each with the person whom each of its rows describes."""
+    """Each person's label. Each column comes with the person whom each of its rows describes."""
     label = np.zeros(people, np.int8)
     keys = [np.array(column.parse(_key), str) for column, _ in columns]
     values = np.unique(np.concatenate([[""], *keys]))
@@ -42,7 +42,11 @@ def _key(cell: str) -> str:
 
 
 def combined(one: Labels, other: Labels) -> Labels:
-    """The labels of two files, which need not use the same words."""
+    """Merge the labels of two files.
+
+    The files may use different words, so the signs of `other` are flipped if most shared people
+    then agree. If the shared people do not settle that, the file with more labels is used.
+    """
     both = (abs(one) == 1) & (abs(other) == 1)
     if not (turn := int(np.sign((one * other)[both].sum()))):
         return max(one, other, key=np.count_nonzero)

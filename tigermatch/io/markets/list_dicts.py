@@ -14,10 +14,10 @@ from tigermatch.data import limits
 from tigermatch.data.ids import Names
 from tigermatch.data.own_lists import Listings
 from tigermatch.errors import Faults, InputError, quoted
-from tigermatch.io.markets.listings import explain_strangers
+from tigermatch.io.markets.listings import explain_unknown_names
 from tigermatch.text.files import read_json
 
-_NO_TEXT = re.compile(r"[\ud800-\udfff]")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _ORDERED = (list, tuple, range, np.ndarray, pd.Series, pd.Index)
 
 
@@ -34,7 +34,7 @@ def read_lists(path: Path) -> tuple[Mapping[str, Any], Any, Any]:
 def from_mapping(lists: Mapping[Any, Any], source: str, faults: Faults) -> Listings:
     texts = [name for name in lists if isinstance(name, str)]
     limits.CELL.check(max(map(len, texts), default=0), source)
-    if odd := next(filter(_NO_TEXT.search, texts), None):
+    if odd := next(filter(_SURROGATE.search, texts), None):
         raise InputError(f"{source}: the name {quoted(odd)} is not valid text. Mend it.")
     names = Names(pd.Index(list(lists), tupleize_cols=False, dtype=object).infer_objects())
     others, tied = bytearray(), {}
@@ -54,7 +54,7 @@ def from_mapping(lists: Mapping[Any, Any], source: str, faults: Faults) -> Listi
         if ranks:
             tied[person] = ranks
     if not others:
-        explain_strangers(source, faults)
+        explain_unknown_names(source, faults)
     rank = np.arange(1, start[-1] + 1, dtype=np.int32)
     rank -= start[:-1].astype(np.int32).repeat(np.diff(start))
     for person, ranks in tied.items():

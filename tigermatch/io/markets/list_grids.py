@@ -25,21 +25,24 @@ from tigermatch.text.cells import grid_of, whole_number
 from tigermatch.text.ordinals import is_unranked, speaks_of_places
 from tigermatch.text.words import has_word
 
-_TELLING_ROWS = 200
+_SAMPLE_ROWS = 200
 _MOSTLY = 0.8
 
 
 def grid_columns(
     columns: list[Column], names: Names, owner: NDArray[np.int32], options: TableOptions
 ) -> list[Column]:
-    """The columns of the grid, with any whose header should be a person. Empty for choices."""
+    """The columns of the grid, including those headed by an unknown name.
+
+    The result is empty if the table holds lists of choices instead.
+    """
     headed = [c for c in columns if _headed_by(c, names) >= 0]
     grid = [c for c in columns if _headed_by(c, names) >= 0 or _could_be_a_person(c)]
     if options.cells or any(whole_number(column.name) is None for column in headed):
         return grid
     if len(headed) > 2 and all(_own_cell_is_blank(c, names, owner) for c in headed):
         return grid  # numbered people, who leave their own column blank
-    named = any((names.places(c.cells[:_TELLING_ROWS]) >= 0).any() for c in columns)
+    named = any((names.places(c.cells[:_SAMPLE_ROWS]) >= 0).any() for c in columns)
     plain = [c for c in grid if not grid_of(c.name)[1]]
     return [] if headed or named or choice_titles(plain) else grid
 
@@ -52,9 +55,9 @@ def from_grid(
     faults: Faults,
 ) -> Listings:
     source, held = columns[0].source, options.cells or "ranks"
-    strangers = [column for column in columns if _headed_by(column, names) < 0]
-    with Faults() as unknown:  # the other cells cannot be judged without theirs
-        for title in (quoted(column.name) for column in strangers):
+    unknown_headers = [column for column in columns if _headed_by(column, names) < 0]
+    with Faults() as unknown:  # raise now: the ranks cannot be checked with columns missing
+        for title in (quoted(column.name) for column in unknown_headers):
             fault = (
                 f"the column {title} holds {held}, but its header is an unknown name. Mend it, "
                 f"add this person in a row or with --people, or give --ignore {title}."
@@ -84,7 +87,7 @@ def _headed_by(column: Column, names: Names) -> int:
 def _could_be_a_person(column: Column) -> bool:
     if not column.name or is_limit(column) or is_plain_fact(column):
         return False
-    cells = [cell for cell in column.cells[:_TELLING_ROWS] if cell]
+    cells = [cell for cell in column.cells[:_SAMPLE_ROWS] if cell]
     return holds_numbers(column) or (bool(cells) and None not in map(place_in, cells))
 
 
@@ -102,7 +105,7 @@ def _cells_of(columns: list[Column], people: list[int], owner: NDArray[np.int32]
     if (ranked and not scored) or all(map(_holds_ordinals, columns)):
         return "ranks"
     numbers = np.stack([_first_numbers(column) for column in columns], axis=1)
-    numbers[owner[:_TELLING_ROWS, None] == np.array(people)] = np.nan
+    numbers[owner[:_SAMPLE_ROWS, None] == np.array(people)] = np.nan
     rows = [np.sort(row[~np.isnan(row) & (row != 0)]) for row in numbers]
     rankings = _are_rankings([row for row in rows if len(row)])
     if not ranked and rankings != scored:
@@ -115,13 +118,13 @@ def _cells_of(columns: list[Column], people: list[int], owner: NDArray[np.int32]
 
 
 def _holds_ordinals(column: Column) -> bool:
-    """Such as `2nd` and `First choice`, which are never scores."""
-    cells = column.cells[:_TELLING_ROWS]
+    """Whether the cells are such as `2nd` and `First choice`, which are never scores."""
+    cells = column.cells[:_SAMPLE_ROWS]
     return all(is_unranked(cell) or speaks_of_places(cell) for cell in cells)
 
 
 def _first_numbers(column: Column) -> NDArray[np.float64]:
-    """NaN for a blank or a word, and -1 for a number that is no rank."""
+    """The first rows' ranks: NaN for a blank or a word, and -1 for a number that is no rank."""
 
     def read(cell: str) -> float:
         try:
@@ -129,12 +132,12 @@ def _first_numbers(column: Column) -> NDArray[np.float64]:
         except ValueError:
             return -1 if any(map(str.isdigit, cell)) else np.nan
 
-    codes = column.codes[:_TELLING_ROWS].tolist()
+    codes = column.codes[:_SAMPLE_ROWS].tolist()
     return np.array([read(column.cells[code]) for code in codes], float)
 
 
 def _are_rankings(rows: Sequence[NDArray[np.float64]]) -> bool:
-    """Whether nearly all sorted rows count 1, 2, 3, and few have the ties of a scale of points."""
+    """Whether most sorted rows count 1, 2, 3, and at most half have ties, as ratings would."""
     counting = tied = 0
     for row in rows:
         steps = np.diff(row, prepend=0)
@@ -147,7 +150,7 @@ def _are_rankings(rows: Sequence[NDArray[np.float64]]) -> bool:
 def _refuse_two_numberings(
     columns: list[Column], people: list[int], owner: NDArray[np.int32]
 ) -> None:
-    """Among numbered people, a diagonal that varies suggests that row 1 is not column 1."""
+    """Refuse numbered people with a varying diagonal: row 1 may not be the person of column 1."""
     diagonal = {
         column.cells[code]
         for column, person in zip(columns, people, strict=True)
@@ -164,7 +167,7 @@ def _refuse_two_numberings(
 def _from_scores(
     names: Names, owner: NDArray[np.int32], columns: list[Column], people: list[int], faults: Faults
 ) -> Listings:
-    """The diagonal is passed over. A triangle, or a rectangle, gives each pair its one score."""
+    """Read a grid of scores, less its diagonal. In a triangle or rectangle, a score is mutual."""
     scores = scores_in(columns, faults)
     rows = [
         np.flatnonzero(~np.isnan(score) & (owner != person) & (owner >= 0))
@@ -176,4 +179,4 @@ def _from_scores(
         np.concatenate([score[some] for score, some in zip(scores, rows, strict=True)]),
         Origins(columns, rows),
     )
-    return listed_by_score(names, pairs, has_both_directions(pairs), faults)
+    return listed_by_score(names, pairs, has_both_directions(pairs.a, pairs.b), faults)

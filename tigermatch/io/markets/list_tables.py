@@ -17,7 +17,7 @@ from tigermatch.io.markets.listings import (
     MOST_WRONG,
     Origins,
     TableOptions,
-    explain_strangers,
+    explain_unknown_names,
     people_in,
     ranked,
     values_in,
@@ -45,7 +45,7 @@ def from_long(
     options: TableOptions,
     faults: Faults,
 ) -> Listings:
-    """A row with no candidate gives its owner an empty list."""
+    """Read a table with a row per choice. A row with no candidate gives an empty list."""
     owner = people_in(owners, names, faults)
     other = people_in(candidates, names, faults, blanks=True)
     rank = ranks_in(ranks, options, faults)
@@ -60,6 +60,7 @@ def from_long(
 def from_choices(
     names: Names, owner: NDArray[np.int32], columns: list[Column], faults: Faults
 ) -> Listings:
+    """Read a table with a row per person, and their choices from left to right."""
     taken = np.zeros(len(owner), np.int32)
     parts = [_choices_in(column, names, taken, faults) for column in columns]
     return from_parts(names, owner, columns, parts, faults)
@@ -72,18 +73,18 @@ def from_parts(
     parts: list[_Part],
     faults: Faults,
 ) -> Listings:
-    """`owner` is the person of each row. A row whose own name is faulty is left out."""
+    """Join the listings of the columns. `owner` is each row's person; faulty rows are left out."""
     if (owner < 0).any():
         parts = [(r[(k := owner[r] >= 0)], other[k], rank[k]) for r, other, rank in parts]
     rows, other, rank = map(np.concatenate, zip(*parts, strict=True))
     if not len(rows) and (owner >= 0).all():
-        explain_strangers(columns[0].source, faults)
+        explain_unknown_names(columns[0].source, faults)
     origins = Origins(columns, [part[0] for part in parts])
     return ranked(names, owner[rows], other, rank, origins, faults)
 
 
 def rank_in(cell: str) -> int:
-    """-1 for none. A fault is a ValueError with its mend."""
+    """The rank in a cell, or -1 for none. A fault is a ValueError with its mend."""
     if (rank := place_in(cell)) is None and is_unranked(cell):
         return -1
     if rank is None or not 0 <= rank <= limits.LIST.most:
@@ -94,7 +95,10 @@ def rank_in(cell: str) -> int:
 def ranks_in(
     column: Column, options: TableOptions, faults: Faults, own: NDArray[np.bool_] | None = None
 ) -> NDArray[np.int32]:
-    """Each row's rank from 1, or less for none. In the `own` rows of a grid, 0 is a blank."""
+    """Each row's rank, from 1; 0 or less if it has none.
+
+    `own` marks a grid's diagonal, where 0 is a blank.
+    """
     rank = values_in(column, rank_in, faults)
     if own is not None:
         rank[own & (rank == 0)] = -1
@@ -111,7 +115,7 @@ def ranks_in(
 
 
 def choice_titles(columns: list[Column]) -> list[Column]:
-    """Those whose headers say that they hold choices."""
+    """The columns whose headers say that they hold choices."""
     return [
         column
         for column in columns
@@ -120,30 +124,32 @@ def choice_titles(columns: list[Column]) -> list[Column]:
 
 
 def choice_columns(columns: list[Column]) -> list[Column]:
-    """Those whose headers say so or are numbered, else all; then the cells past the header.
+    """The columns that hold choices, in the order of their numbers if all have one.
 
-    A header that refuses, such as `avoid 1`, is never among them. They are in the order of their
-    numbers, if all have one.
+    They are those whose headers say so or are numbered, or else all. Columns with no header follow.
+    A header that refuses people, such as `avoid 1`, is never among them.
     """
     titled = [c for c in columns if c.name and not is_limit(c) and not named_as("refusal_title", c)]
     plain = [c for c in titled if not is_plain_fact(c)]
     worded = set(map(id, choice_titles(titled)))
     # Beside `choice 1`, a bare `2` is a choice too, but `partner 2026` is not.
-    counted = {id(c) for c in plain if _place(c) and not (worded and _LETTER.search(c.name))}
+    counted = {
+        id(c) for c in plain if _header_numbers(c) and not (worded and _LETTER.search(c.name))
+    }
     chosen = [c for c in titled if id(c) in worded | counted] or plain
-    if all(map(_place, chosen)):
-        chosen.sort(key=_place)
+    if all(map(_header_numbers, chosen)):
+        chosen.sort(key=_header_numbers)
     first = next((k for k, c in enumerate(columns) if any(c is other for other in chosen)), -1)
     return chosen + [c for c in columns[first + 1 :] if not c.name]
 
 
-def _place(column: Column) -> list[int]:
+def _header_numbers(column: Column) -> list[int]:
     found = numbered(column.name)
     return [*map(int, re.findall(r"[0-9]{1,9}", found[0])), found[1]] if found else []
 
 
 def _choices_in(column: Column, names: Names, taken: NDArray[np.int32], faults: Faults) -> _Part:
-    """`taken` counts the places that each row's earlier columns have filled."""
+    """One column's listings. `taken`, each row's count of places so far, is updated."""
     cell, people, places = _listed_in(column, names, faults)
     sizes = np.bincount(cell, minlength=len(column.cells))
     counts = sizes[column.codes]
@@ -170,7 +176,7 @@ def _listed_in(column: Column, names: Names, faults: Faults) -> list[NDArray[np.
         if is_unranked(column.cells[code]):
             continue
         try:
-            people, places = tiers_of(_pieces(column.cells[code]), names)
+            people, places = tiers_of(_split_cell(column.cells[code]), names)
         except ValueError as fault:
             wrong[code] = str(fault)
             if len(wrong) == MOST_WRONG or faults.full:
@@ -183,8 +189,8 @@ def _listed_in(column: Column, names: Names, faults: Faults) -> list[NDArray[np.
     return list(listings[:, listings[0].argsort(kind="stable")])
 
 
-def _pieces(cell: str) -> list[object]:
-    """Of names joined as a form joins them, or of a JSON list."""
+def _split_cell(cell: str) -> list[object]:
+    """The places in a cell: a JSON or Python list, or joined names with `=` for a tie."""
     if cell.startswith("(") and (items := python_list(cell)) is not None:
         return items
     if cell.startswith("["):

@@ -1,4 +1,7 @@
-"""Who lists whom, checked, whatever file it came from."""
+"""What the readers of `solve` share. A listing is one entry of one person's preference list.
+
+These functions read on past a faulty cell, so that one run reports every faulty row.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
@@ -6,13 +9,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.data.ids import Names
+from tigermatch.data.ids import BLANK_NAME, Names
 from tigermatch.data.own_lists import Listings, in_order
 from tigermatch.data.people import Column
-from tigermatch.errors import Faults, InputError, quoted
+from tigermatch.errors import Faults, InputError
 from tigermatch.settings import Settings, Titles
 
-MOST_WRONG = 200  # distinct cells of a column whose faults are put into words
+MOST_WRONG = 200  # at most this many distinct faulty cells of a column get a message
 FAULTY = -2  # in place of a faulty cell's value; a blank is -1
 ONE_SIDE_RANKS = (
     "nobody who is chosen has a list, and a pair needs both to list each other. If only one side "
@@ -21,11 +24,8 @@ ONE_SIDE_RANKS = (
 )
 
 
-# Reads on past a faulty cell, so that one run of `solve` reports every faulty row.
-
-
 class Origins(NamedTuple):
-    """The cell that each listing came from. Those of one column stand together."""
+    """The cell that each listing came from. Listings are numbered column by column."""
 
     columns: Sequence[Column]
     rows: Sequence[NDArray[np.intp]]  # for each column
@@ -44,14 +44,9 @@ class Origins(NamedTuple):
 
 def values_in(column: Column, read: Callable[[str], int], faults: Faults) -> NDArray[np.int32]:
     """As `Column.values`, with FAULTY where `read` fails."""
-    values, wrong = np.full(len(column.cells), FAULTY, np.int32), {}
-    for code, cell in enumerate(column.cells):
-        try:
-            values[code] = read(cell)
-        except ValueError as fault:
-            wrong[code] = f"{quoted(cell)} {fault}"
-            if len(wrong) == MOST_WRONG:
-                break
+    parsed, wrong = column.try_parse(read, MOST_WRONG)
+    values = np.full(len(column.cells), FAULTY, np.int32)
+    values[np.delete(np.arange(len(parsed) + len(wrong)), list(wrong))] = parsed
     with faults.collecting():
         column.refuse(wrong)
     return values[column.codes]
@@ -66,18 +61,12 @@ def people_in(column: Column, names: Names, faults: Faults, blanks: bool = False
         if not (cell := column.cells[code]) and blanks:
             people[code] = -1
         elif not cell:
-            wrong[code] = "the name is blank. Fill it in, or remove the row."
+            wrong[code] = BLANK_NAME
         elif len(wrong) < MOST_WRONG and not faults.full:
-            try:
-                names.person(cell)
-            except ValueError as fault:
-                wrong[code] = str(fault)
+            wrong[code] = names.unknown_fault(cell)
     with faults.collecting():
         column.refuse(wrong)
     return people[column.codes]
-
-
-# Who lists whom, checked, whatever file it came from.
 
 
 def ranked(
@@ -88,23 +77,22 @@ def ranked(
     origins: Origins,
     faults: Faults,
 ) -> Listings:
-    """From listings in any order."""
+    """Sort listings, given in any order, into checked preference lists."""
     start, order = in_order(len(names.ids), owner, rank)
     listings = Listings(names, start, other[order], rank[order].astype(np.float32))
     source = origins.columns[0].source
     return listings.checked(lambda k, fault: origins.error(int(order[k]), fault), source, faults)
 
 
-def explain_strangers(source: str, faults: Faults) -> None:
-    """For lists that name nobody known: the likely cause goes before the single faults."""
+def explain_unknown_names(source: str, faults: Faults) -> None:
+    """For lists in which no name is known, put the likely cause before the single faults."""
     if any("is an unknown name" in line for line in faults.lines):
         faults.lines.insert(0, f"{source}: {ONE_SIDE_RANKS}")
 
 
-# A user's answers to what a table of `solve` leaves open.
-
-
 class TableOptions(Settings):
+    """The options by which a user settles what is ambiguous in a table for `solve`."""
+
     cells: Literal["ranks", "scores"] | None = None  # of a grid
     zero: Literal["unranked", "first"] | None = None  # what a rank of 0 means
     numbering: Literal["shared", "separate"] | None = None  # of the two columns of scored pairs

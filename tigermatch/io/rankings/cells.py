@@ -1,6 +1,6 @@
-"""Rank lists that stand in one cell each: `A;B;C;`, `A -> B = C`, `1. A 2. B` or JSON.
+"""Rank lists written in one cell each: `A;B;C;`, `A -> B = C`, `1. A 2. B` or JSON.
 
-Also the cell of a grid, which states the place of one item.
+`place_in` reads the other kind of cell, which states the place of one item in a grid.
 """
 
 import re
@@ -17,22 +17,23 @@ from tigermatch.data.people import Column
 from tigermatch.data.rank_lists import MOST_ITEMS, ItemFinder, check_size
 from tigermatch.errors import quoted
 from tigermatch.io.rankings.orders import Orders, nested_orders
+from tigermatch.text.bulk import split_texts
 from tigermatch.text.cells import fold, parse_json, python_list, selection
 from tigermatch.text.options import split_cells
 from tigermatch.text.ordinals import single_place
 
-_SAMPLE = 2000  # cells that show how a column is written
+_SAMPLE = 2000  # this many cells are looked at to find a column's format
 _CELLS_AT_A_TIME = 1 << 16
-_MARKS = ";|\n>,"  # where a tool joins by an earlier one, a later one is part of an item
+_SEPARATORS = ";|\n>,"  # by precedence: in a list joined by `;`, a comma is part of an item
 _NUMBERS = re.compile(r"\d+([ =]\d+)*")
-_BETWEEN_TICKS = re.compile(r"[;|\n]|(?<!\d),|,(?!\d)")  # `2,5` is a decimal
+_BETWEEN_PLACES = re.compile(r"[;|\n]|(?<!\d),|,(?!\d)")  # `2,5` is a decimal
 _ARROW = "[-=\u2013\u2014>]+>|[\u2192\u21d2\u2794\u279c\u27f6\u227b]"
-_RESPELT = (  # a cell written wholly as the first has the second replaced by the third
+_REWRITES = (  # (format, old, new): if all cells have the format, replace old by new
     (r"1[.)][^;|\n>,]*", r"\s+(\d{1,3}[.)]\D)", r";\1"),  # 1. Tea 2. Coffee
     (r"([^\d=;,|\n ][^=;,|\n]*= ?\d+($|[;,|\n] ?))+", " ?= ?", ": "),  # Tea=1; Coffee=2
 )
-_BEFORE = re.compile(r"[#(]?(\d{1,3})(?:st|nd|rd|th)?(?: ?[):-] ?|\.(?!\d) ?| )(.+)")
-_AFTER = re.compile(r"(.+?)(?: ?\(#?(\d{1,3})\)|: ?(\d{1,3}))")
+_PLACE_BEFORE = re.compile(r"[#(]?(\d{1,3})(?:st|nd|rd|th)?(?: ?[):-] ?|\.(?!\d) ?| )(.+)")
+_PLACE_AFTER = re.compile(r"(.+?)(?: ?\(#?(\d{1,3})\)|: ?(\d{1,3}))")
 _MOSTLY = 0.8
 
 
@@ -40,16 +41,16 @@ def place_in(cell: str) -> int | None:
     """The place that a cell states. Of several, as in `First choice;Second choice`, the best."""
     if (place := single_place(cell)) is not None:
         return place
-    ticks = filter(None, map(str.strip, _BETWEEN_TICKS.split(cell[:500])))
-    places = list(map(single_place, ticks))
+    pieces = filter(None, map(str.strip, _BETWEEN_PLACES.split(cell[:500])))
+    places = list(map(single_place, pieces))
     return None if None in places else min((p for p in places if p is not None), default=None)
 
 
 def split_column(column: Column, known: ItemFinder | None) -> list[Orders]:
     """The list in each distinct cell."""
-    cells, mark = _plain(column.cells)
+    cells, mark = _with_one_separator(column.cells)
     if not known:
-        _refuse_unknown_mark(column, mark, _sample(cells))
+        _refuse_unknown_separator(column, mark, _sample(cells))
     parts = _split(replace(column, cells=cells), mark, known)
     if parts and states_places(parts[0], known):
         return list(map(by_stated_places, parts))
@@ -58,7 +59,7 @@ def split_column(column: Column, known: ItemFinder | None) -> list[Orders]:
 
 def typed_list(text: str, known: ItemFinder) -> list[Any]:
     """One list, as a command line gives it."""
-    (text,), mark = _plain([text])
+    (text,), mark = _with_one_separator([text])
     if mark in ",;" and any(mark in name for name in known.numbers):
         return selection(text, known.numbers)
     orders = nested_orders([groups := tied_list(text, mark, known.numbers)], "--list")
@@ -69,8 +70,8 @@ def typed_list(text: str, known: ItemFinder) -> list[Any]:
 
 
 def sample_lists(cells: list[str]) -> list[list[str]]:
-    """Roughly the items in the first cells, folded."""
-    sample, mark = _plain(_sample(cells))
+    """The folded items of the first cells, split roughly. It serves only to detect a layout."""
+    sample, mark = _with_one_separator(_sample(cells))
     marks = re.compile(rf"[{re.escape(mark)}=\[\]{{}}]")
     pieces = (filter(None, map(fold, marks.split(cell))) for cell in sample)
     return [[unnumbered(piece)[0] for piece in some] for some in pieces]
@@ -80,16 +81,16 @@ def _sample(cells: Sequence[str]) -> list[str]:
     return [cell for cell in cells[:_SAMPLE] if cell]
 
 
-def _plain(cells: list[str]) -> tuple[list[str], str]:
+def _with_one_separator(cells: list[str]) -> tuple[list[str], str]:
     """The cells with one character between items, and that character."""
-    for whole, old, new in _RESPELT:
+    for whole, old, new in _REWRITES:
         if (sample := _sample(cells)) and all(re.fullmatch(whole, cell) for cell in sample):
             cells = _replaced(cells, old, new)
     sample = _replaced(_sample(cells), _ARROW, ">")
-    counts = {mark: sum(mark in cell for cell in sample) for mark in _MARKS}
+    counts = {mark: sum(mark in cell for cell in sample) for mark in _SEPARATORS}
     if not (most := max(counts.values())):
         return cells, " " if all(map(_NUMBERS.fullmatch, sample)) else ";"
-    mark = next(mark for mark in _MARKS if 2 * counts[mark] >= most)
+    mark = next(mark for mark in _SEPARATORS if 2 * counts[mark] >= most)
     return _replaced(cells, _ARROW, ">") if mark == ">" else cells, mark
 
 
@@ -100,8 +101,11 @@ def _replaced(cells: list[str], old: str, new: str) -> list[str]:
     return list(pc.replace_substring_regex(text, old, new).to_pylist())
 
 
-def _refuse_unknown_mark(column: Column, mark: str, sample: list[str]) -> None:
-    """Cells with the same words in another order are lists, and must not pass for single items."""
+def _refuse_unknown_separator(column: Column, mark: str, sample: list[str]) -> None:
+    """Refuse cells that have no known separator, but hold the same words in different orders.
+
+    They are lists, and would otherwise each be read as a single item.
+    """
     if any(mark in cell for cell in sample):
         return
     words = {tuple(re.findall(r"\w+", fold(cell))) for cell in sample}
@@ -115,6 +119,7 @@ def _refuse_unknown_mark(column: Column, mark: str, sample: list[str]) -> None:
 
 
 def _split(column: Column, mark: str, known: ItemFinder | None) -> list[Orders]:
+    """Split the cells into lists. Those with no ties or brackets are split in bulk."""
     cells, source, sample = column.cells, column.source, _sample(column.cells)
     names = known.numbers if known else {}
     if all(cell[0] + cell[-1] == "[]" or _is_tuple(cell) for cell in sample):
@@ -131,16 +136,17 @@ def _split(column: Column, mark: str, known: ItemFinder | None) -> list[Orders]:
         if pc.any(pc.match_substring_regex(text, "[={]")).as_py():
             parts.append(nested_orders((tied_list(cell, mark, names) for cell in some), source))
             continue
-        pieces = pc.split_pattern(pc.utf8_rtrim(text, mark), mark)
-        found = pc.utf8_trim_whitespace(pieces.flatten()).dictionary_encode()
-        words, lengths = found.dictionary.to_pylist(), np.diff(pieces.offsets.to_numpy())
+        words, codes, lengths = split_texts(pc.utf8_rtrim(text, mark), mark)
         check_size(len({unnumbered(fold(word))[0] for word in words} - {""}), source)
-        parts.append(Orders.of(words, found.indices.to_numpy(), lengths, None, source))
+        parts.append(Orders.of(words, codes, lengths, None, source))
     return parts
 
 
 def tied_list(cell: str, mark: str, known: Any = ()) -> list[list[str]]:
-    """The groups of a list whose ties stand in braces or are joined by `=`."""
+    """The groups of tied items, best first. A tie is in braces or joined by `=`.
+
+    `mark` separates the groups. An item in `known` stays whole even if it contains `=`.
+    """
     groups = []
     for braced, bare in re.findall(rf"\s*\{{([^{{}}]*)\}}|([^{re.escape(mark)}]+)", cell):
         if braced:
@@ -151,7 +157,7 @@ def tied_list(cell: str, mark: str, known: Any = ()) -> list[list[str]]:
 
 
 def _is_tuple(cell: str) -> bool:
-    """As Python writes one. A set has no order, and braces mark a tie."""
+    """Whether the cell is a Python tuple or NumPy array. Braces mark a tie, so sets are not."""
     return cell.startswith(("(", "array(")) and python_list(cell) is not None
 
 
@@ -175,17 +181,17 @@ def _holds_phrases(cells: list[str]) -> bool:
 
 
 def unnumbered(name: str) -> tuple[str, int]:
-    """The name without what may be a place, and that place or 0."""
-    if found := _BEFORE.fullmatch(name):
+    """Split `1. Tea` or `Tea (1)` into the name and the place. The place is 0 if there is none."""
+    if found := _PLACE_BEFORE.fullmatch(name):
         item, place = found[2], int(found[1])
-    elif found := _AFTER.fullmatch(name):
+    elif found := _PLACE_AFTER.fullmatch(name):
         item, place = found[1], int(found[2] or found[3])
     return (item.strip(), place) if found and 1 <= place <= MOST_ITEMS else (name, 0)
 
 
 def states_places(orders: Orders, known: ItemFinder | None) -> bool:
     """Whether the numbers are places, and not part of a name as in `3. Jazz` or `Room (2)`."""
-    items, stated = _stated(orders)
+    items, stated = _items_and_places(orders)
     if known:
         changed = [pair for pair in zip(orders.names, items, strict=True) if pair[0] != pair[1]]
         found = [[fold(text) in known.numbers for text in pair] for pair in changed]
@@ -207,12 +213,13 @@ def states_places(orders: Orders, known: ItemFinder | None) -> bool:
 
 
 def by_stated_places(orders: Orders) -> Orders:
-    items, stated = _stated(orders)
+    """The lists with the numbers removed from the names and used as places."""
+    items, stated = _items_and_places(orders)
     positions = np.arange(stated.shape[1], dtype=np.uint8) if orders.at is None else orders.at
     return Orders(items, orders.numbers, np.where(stated > 0, stated - 1, positions))
 
 
-def _stated(orders: Orders) -> tuple[list[str], NDArray[np.uint8]]:
+def _items_and_places(orders: Orders) -> tuple[list[str], NDArray[np.uint8]]:
     found = [unnumbered(name) for name in orders.names]
     places = np.array([*(place for _, place in found), 0], np.uint8)
     return [item for item, _ in found], places[orders.numbers]

@@ -11,7 +11,7 @@ import pandas as pd
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
 from tigermatch.data.identity import USUAL_IDS
-from tigermatch.data.ids import Names
+from tigermatch.data.ids import join_ids
 from tigermatch.data.people import People
 from tigermatch.data.rank_lists import (
     LEFT_OUT,
@@ -37,7 +37,10 @@ _OTHER_IDS = re.compile(r"(respondent|response|voter|person|user|member)[ _]?(id
 
 
 def read_rank_lists(source: Source, settings: Config, executor: Executor) -> Cohort | None:
-    """None if these are not rank lists. Unless told so, only a ranking with no ties is one."""
+    """The cohort, or None if the source does not hold rank lists.
+
+    If the settings do not ask for rank lists, a table counts only if most rows have no ties.
+    """
     told = settings.model == "kendall" or preflib_type(source)
     if (settings.questions or settings.question) and not (told and settings.ranking):
         return None
@@ -73,7 +76,9 @@ def read_lists(
         settings = _with_layout(source, settings)
     titles = [title for ranking in settings.ranking for title in ranking.titles]
     if isinstance(source, Table):
-        table, people = roster_in(_in_use(source, settings, titles), settings, needs_ids(settings))
+        table, people = roster_in(
+            _without_empty_rows(source, settings, titles), settings, needs_ids(settings)
+        )
     else:
         table, people = read_roster(
             source, settings, executor, needs_ids(settings), titles, short_rows=True
@@ -91,7 +96,7 @@ def read_lists(
                 parts.append(read_ranking(table, ranking, its_items))
     _check_untitled(source, table, settings, [ranking for ranking, _ in parts])
     if inferred and not known:
-        count, columns = len(parts[0][0].items), _columns(settings.ranking[0])
+        count, columns = len(parts[0][0].items), _describe_columns(settings.ranking[0])
         note(f"{table.source}: a ranking of {count} items is read from {columns}.")
     return people, RankLists.of(parts, table.source), settings
 
@@ -99,7 +104,10 @@ def read_lists(
 def _check_untitled(
     source: Source | Table, table: Table, settings: Config, rankings: list[Ranking]
 ) -> None:
-    """A remark past the header is harmless. An item or a place there belongs to a list."""
+    """Check the cells to the right of the last header.
+
+    An item or a place there is an error, as it was cut off a list. Other text gets a note.
+    """
     if table.header[-1]:
         return
     if len(table.columns) < len(table.header) and not isinstance(source, Table):
@@ -147,8 +155,8 @@ def _has_plain_ranking(table: Table, settings: Config) -> bool:
     return bool(ordered.size) and (ordered[:, 1:] != ordered[:, :-1]).all(axis=1).mean() > 0.8
 
 
-def _in_use(table: Table, settings: Config, titles: list[str]) -> Table:
-    """Where people have ids, a row with only a remark in some other column is nobody's."""
+def _without_empty_rows(table: Table, settings: Config, titles: list[str]) -> Table:
+    """If ids are needed, drop the rows that are blank in every column that is read."""
     if not needs_ids(settings):
         return table
     keys = set(map(name_key, [*titles, *settings.identity_columns, *attribute_names(settings)]))
@@ -176,7 +184,7 @@ def _with_layout(table: Table, settings: Config) -> Config:
     return settings.model_copy(update={"ranking": (ranking,)})
 
 
-def _columns(ranking: RankingColumns) -> str:
+def _describe_columns(ranking: RankingColumns) -> str:
     if ranking.column or ranking.name:
         return quoted(ranking.column or ranking.name)
     return f"the columns {listed(ranking.columns)}"
@@ -201,9 +209,9 @@ def fitted(lists: RankLists, known: tuple[Ranking, ...], source: str) -> RankLis
 def _of_members(
     listers: People, lists: RankLists, settings: Config, executor: Executor
 ) -> tuple[People, RankLists]:
-    """Those in the table of people take part, with their lists if they have any."""
+    """The people of the table of people, and their lists. Someone with none gets an empty one."""
     table, people = checked_roster(settings, executor)
-    rows = Names(listers.ids).places(people.ids.tolist())
+    rows = join_ids(people.ids, listers.ids)
     if not (found := int((rows >= 0).sum())):
         raise InputError(f"{table.source}: none of its ids has a rank list. Use the same ids.")
     if found < len(listers):

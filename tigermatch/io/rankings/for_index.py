@@ -1,4 +1,4 @@
-"""Reads the lists that make an index, and later ones in the same form."""
+"""Reads the lists that an index is built from, and later queries and updates."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -30,13 +30,15 @@ _TABLES = (str, os.PathLike, pd.DataFrame)
 
 
 class Given(NamedTuple):
+    """Lists that have been read, with their owners' ids."""
+
     ids: pd.Index
     places: Places
     named: bool  # whether the ids are more than the numbers of the rows
 
 
 class ListFormat:
-    """What the lists of an index look like. `layout` says how its table was read."""
+    """The items and table layout of an index, by which later lists are read."""
 
     def __init__(self, coder: Coder, layout: dict[str, Any]) -> None:
         self.coder, self.layout = coder, layout
@@ -48,23 +50,23 @@ class ListFormat:
     def read(
         self, lists: Any, source: str, config: ConfigSource = None, executor: Executor | None = None
     ) -> Given:
-        """Further lists. One list alone need not be wrapped in another."""
+        """Read lists for a query or an update. A single list need not be wrapped in another."""
         rankings = self.coder.rankings
         if isinstance(lists, Cohort):
             ids, places, named = lists.ids, fitted(_evidence(lists), rankings, source).places, True
         elif isinstance(lists, _TABLES):
             table, settings = (
-                self._as_before(lists) if config is None else (lists, read_config(config))
+                self._with_index_layout(lists) if config is None else (lists, read_config(config))
             )
             people, found, _ = read_lists(table, settings, executor or Executor(), rankings)
             ids, places, named = people.ids, found.places, not people.numbered
         else:
-            ids, lists, named = _labelled([lists] if _is_one_list(lists) else lists, source)
+            ids, lists, named = _ids_and_lists([lists] if _is_one_list(lists) else lists, source)
             places = fit_objects(lists, self._finders, source)
         return Given(ids, self.coder.cut(places), named)
 
     def typed(self, texts: list[str]) -> Given:
-        """Lists as a command line gives them, numbered from 1. `//` parts several rankings."""
+        """Lists from a command line, numbered from 1. `//` separates several rankings."""
         count, parts = len(self.coder.rankings), []
         cells = [text.split("//") if count > 1 else [text] for text in texts]
         if any(len(row) != count for row in cells):
@@ -74,8 +76,8 @@ class ListFormat:
             parts.append(fit_objects(lists, [(name, finder)], "--list", first_row=1))
         return Given(pd.RangeIndex(1, len(texts) + 1), self.coder.cut(np.hstack(parts)), False)
 
-    def _as_before(self, source: Any) -> tuple[Source | Table, Config]:
-        """A table, with the settings of the index's own as far as it has the same columns."""
+    def _with_index_layout(self, source: Any) -> tuple[Source | Table, Config]:
+        """The table, with those of the index's layout settings whose columns it has."""
         own = Config.parse(self.layout, "the index")
         if preflib_type(source) or not own.ranking:
             return source, own
@@ -87,12 +89,12 @@ class ListFormat:
         if "ranking" not in lacking and len(own.ranking) == 1 and own.ranking[0].columns:
             _flag_unread(table, titles, own.identity_columns)
         kept = {key: value for key, value in self.layout.items() if key not in lacking}
-        # Titles that it lacks may have misled the search for its header.
+        # The header row was sought by the index's titles. If they are missing, read it again.
         return source if "ranking" in lacking else table, Config.parse(kept, "the index")
 
 
 def _flag_unread(table: Table, titles: list[str], taken: Collection[str]) -> None:
-    """A later table may have more items or places than the one that made the index."""
+    """Note the columns of a ranking that the table has, but the index does not."""
     with suppress(InputError):
         read = set(map(name_key, titles))
         found = find_ranking(table, taken).columns
@@ -106,7 +108,7 @@ def _flag_unread(table: Table, titles: list[str], taken: Collection[str]) -> Non
 def read_first(
     executor: Executor, lists: Any, items: Items, config: ConfigSource, changes: dict[str, Any]
 ) -> tuple[ListFormat, Given]:
-    """The lists that make an index. `changes` are to the settings under [kendall]."""
+    """Read the lists that an index is built from. `changes` override the [kendall] settings."""
     settings = lists.config if isinstance(lists, Cohort) and not config else read_config(config)
     changes = {name: value for name, value in changes.items() if value is not None}
     kendall = KendallSettings.parse(settings.kendall.model_dump() | changes, "settings")
@@ -120,7 +122,7 @@ def read_first(
             ids = people.ids
         named = True
     else:
-        ids, lists, named = _labelled(lists, "lists")
+        ids, lists, named = _ids_and_lists(lists, "lists")
         found = read_objects(lists, items, kendall.distance == "jaccard", "lists")
     coder = Coder(found.rankings, kendall)
     return ListFormat(coder, layout_of(settings)), Given(ids, coder.cut(found.places), named)
@@ -140,7 +142,8 @@ def _is_one_list(lists: Any) -> bool:
     return isinstance(lists, set | frozenset)
 
 
-def _labelled(lists: Any, source: str) -> tuple[pd.Index, Any, bool]:
+def _ids_and_lists(lists: Any, source: str) -> tuple[pd.Index, Any, bool]:
+    """The ids, the lists, and whether the ids were given rather than numbered here."""
     if isinstance(lists, Mapping | pd.Series):
         return distinct_ids(lists.keys()), [one for _, one in lists.items()], True
     if not pd.api.types.is_list_like(lists):

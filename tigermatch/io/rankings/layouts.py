@@ -25,8 +25,8 @@ _ATTRIBUTE = re.compile(
     r"( of \w+)?"
 )
 _NEARLY_ALL, _USUALLY = 0.9, 0.8
-_TELLING_ROWS = 10
-_MOST_IN_PAIRS = 20  # columns, among which two strangers are sought
+_ENOUGH_ROWS = 10
+_MOST_IN_PAIRS = 20  # with more columns, only one non-item column is sought, not two
 BLANK = 1 << 14
 
 
@@ -43,9 +43,9 @@ def place_numbers(titles: Sequence[str]) -> list[int] | None:
 
 
 def cells_of(titles: Sequence[str], columns: Sequence[Column], items: Collection[str]) -> Cells:
-    """`items` are folded, and empty if they are not known."""
+    """Whether the cells are places or items. `items` are folded, and empty if not known."""
     labels = [fold(label(title)) for title in titles]
-    if _share(columns, 10**9) < 0.5:
+    if _share_of_places(columns, 10**9) < 0.5:
         return "items"
     if not place_numbers(list(map(label, titles))):
         return "places"
@@ -80,7 +80,7 @@ def find_ranking(table: Table, taken: Collection[str]) -> RankingColumns:
     loose = [t for t in plain if not any(t in family for family in found)]
     found += [[title] for title in loose if _holds_lists(free[title])]
     # Columns named after their items have nothing in common but what they hold.
-    numeric = [t for t in loose if _share([free[t]], len(loose)) >= 0.5]
+    numeric = [t for t in loose if _share_of_places([free[t]], len(loose)) >= 0.5]
     if sum(any(free[t].cells) for t in numeric) > 1 and not found:
         found = [item_columns(numeric, _places([free[t] for t in numeric]), table.source)]
     if len(found) > 1:
@@ -99,7 +99,11 @@ def find_ranking(table: Table, taken: Collection[str]) -> RankingColumns:
 
 def _is_part(family: list[str], columns: dict[str, Column]) -> bool:
     """Whether these are only some of the items, as `Room 1` and `Room 2` are beside `Hall`."""
-    numeric = {t: column for t, column in columns.items() if _share([column], len(columns)) >= 0.5}
+    numeric = {
+        t: column
+        for t, column in columns.items()
+        if _share_of_places([column], len(columns)) >= 0.5
+    }
     return (
         numeric.keys() > set(family)
         and are_rankings(_places(list(numeric.values())))
@@ -108,15 +112,15 @@ def _is_part(family: list[str], columns: dict[str, Column]) -> bool:
 
 
 def _places(columns: Sequence[Column]) -> NDArray[np.int16]:
-    """[row, column], in the first rows."""
+    """[row, column]: the place in each cell of the first rows, or BLANK."""
     places = [[place_in(cell) for cell in _head(column)] for column in columns]
     return np.array(
         [[BLANK if p is None else min(abs(p), BLANK) for p in c] for c in places], np.int16
     ).T
 
 
-def _share(columns: Sequence[Column], most: int) -> float:
-    """Of the filled cells in the first rows, those that are a place. All, if none is filled."""
+def _share_of_places(columns: Sequence[Column], most: int) -> float:
+    """The share of filled cells in the first rows that are a place up to `most`; 1 if none."""
     cells = [c for column in columns for c in _head(column) if not is_unranked(c)]
     good = {cell for cell in set(cells) if (p := place_in(cell)) is not None and 0 <= p <= most}
     return sum(cell in good for cell in cells) / len(cells) if cells else 1.0
@@ -127,20 +131,20 @@ def _head(column: Column) -> list[str]:
 
 
 def _is_ranking(titles: list[str], columns: list[Column]) -> bool:
-    """Ratings repeat within a row, and ticks do not vary down a column."""
+    """Whether the columns are a ranking. Ratings and checkboxes repeat a value within a row."""
     heads = zip(*map(_head, columns), strict=True)
     rows = [[cell for cell in row if not is_unranked(cell)] for row in heads]
     rows = [row for row in rows if len(row) > 1]
     if not rows or np.mean([len(set(row)) / len(row) for row in rows]) < _MOSTLY:
         return False
-    if _share(columns, len(columns)) >= _MOSTLY:
+    if _share_of_places(columns, len(columns)) >= _MOSTLY:
         return True
     in_order = place_numbers([label(title) for title in titles]) is not None
     return in_order and all(len(column.cells) <= 2 * MOST_ITEMS for column in columns)
 
 
 def _holds_lists(column: Column) -> bool:
-    """Most cells have several pieces, and the pieces recur, as those of free text do not."""
+    """Whether most cells have several pieces, and these recur, unlike those of free text."""
     lists = sample_lists(column.cells)
     if 2 * sum(len(pieces) > 1 for pieces in lists) < max(len(lists), 1):
         return False
@@ -149,16 +153,16 @@ def _holds_lists(column: Column) -> bool:
 
 
 def _is_shuffled(column: Column) -> bool:
-    """Some two pieces stand in both orders. In a multi-select, or in `$24,999`, none do."""
+    """Whether two pieces occur in both orders, which they never do in checkboxes or `$24,999`."""
     neighbours = {pair for pieces in sample_lists(column.cells) for pair in pairwise(pieces)}
     return any(a != b and (b, a) in neighbours for a, b in neighbours)
 
 
-# Among columns of small numbers, tells the items from a column such as `Year`.
+# Among columns of small numbers, tells those of items from others, such as `Year`.
 
 
 class _Fit(NamedTuple):
-    """The shares of rows that look like rankings."""
+    """The shares of rows that look like rankings, by three standards."""
 
     strict: float  # 1, 2, 3
     valid: float  # also 1, 1, 2 and 1, 1, 3
@@ -173,10 +177,10 @@ class _Fit(NamedTuple):
         in_turn, steps = (ordered == np.arange(ordered.shape[1]) + first) | blank, np.diff(ordered)
         valid = in_turn[:, 0] & (in_turn[:, 1:] | (steps <= 1)).all(axis=1)
         untied = ((steps > 0) | blank[:, 1:]).all(axis=1)
-        telling = len(places) >= _TELLING_ROWS  # a few rows lose their ties by chance
-        return cls(in_turn.all(axis=1).mean(), valid.mean(), untied.mean() * telling)
+        enough = len(places) >= _ENOUGH_ROWS  # a few rows may be untied by chance
+        return cls(in_turn.all(axis=1).mean(), valid.mean(), untied.mean() * enough)
 
-    def mends(self, other: "_Fit") -> bool:
+    def improves_on(self, other: "_Fit") -> bool:
         return any(
             new >= _NEARLY_ALL and old < _USUALLY for new, old in zip(self, other, strict=True)
         )
@@ -188,34 +192,38 @@ def are_rankings(places: NDArray[np.int16]) -> bool:
 
 
 def item_columns(titles: list[str], places: NDArray[np.int16], source: str) -> list[str]:
-    """`places` is [row, column]. A column is no item if the rows are rankings only without it."""
+    """The titles of the columns that are items. `places` is [row, column].
+
+    A column is not an item if the rows are rankings only when it is left out.
+    """
     if not len(places := places[np.count_nonzero(places != BLANK, axis=1) > 1]):
         return titles
-    whole, blanks, many = _Fit.of(places), places == BLANK, len(places) >= _TELLING_ROWS
+    whole, blanks, many = _Fit.of(places), places == BLANK, len(places) >= _ENOUGH_ROWS
     spare = blanks.all(axis=0)
     if many and spare.any() and whole.strict == 1 and (blanks == spare).all():
         return list(compress(titles, ~spare))  # an empty column beside whole lists
-    # A title such as `Year` spares the need for many rows, but an item may be named so too.
+    # A title such as `Year` is evidence even in a short table. It may still be an item, so the
+    # rows must look more like rankings without it.
     named = [k for k, title in enumerate(titles) if _ATTRIBUTE.fullmatch(fold(title))]
     if named and len(titles) - len(named) > 1:
         fit = _Fit.of(places, named)
-        if fit.mends(whole) or fit.strict >= _USUALLY > whole.strict:
+        if fit.improves_on(whole) or fit.strict >= _USUALLY > whole.strict:
             return np.delete(titles, named).tolist()
-    strangers = _strangers(places, whole) if whole.strict < _USUALLY else ()
-    if strangers and not many and whole.strict <= 0.5 and len(places) > 2:
+    non_items = _non_item_columns(places, whole) if whole.strict < _USUALLY else ()
+    if non_items and not many and whole.strict <= 0.5 and len(places) > 2:
         raise InputError(
             f"{source}: the rows are too few to tell whether "
-            f"{listed(titles[k] for k in strangers)} is ranked. Name the items' `columns` in a "
+            f"{listed(titles[k] for k in non_items)} is ranked. Name the items' `columns` in a "
             "[[ranking]] table of the config."
         )
-    return np.delete(titles, list(strangers)).tolist() if many else titles
+    return np.delete(titles, list(non_items)).tolist() if many else titles
 
 
-def _strangers(places: NDArray[np.int16], whole: _Fit) -> tuple[int, ...]:
+def _non_item_columns(places: NDArray[np.int16], whole: _Fit) -> tuple[int, ...]:
     """The one column, or else the two, without which the rows are rankings."""
     columns = places.shape[1]
     for count in range(1, min(2 + (columns <= _MOST_IN_PAIRS), columns - 1)):
         fits = {some: _Fit.of(places, some) for some in combinations(range(columns), count)}
-        if mending := [some for some, fit in fits.items() if fit.mends(whole)]:
-            return max(mending, key=fits.__getitem__)
+        if improving := [some for some, fit in fits.items() if fit.improves_on(whole)]:
+            return max(improving, key=fits.__getitem__)
     return ()

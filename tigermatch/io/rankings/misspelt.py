@@ -1,4 +1,4 @@
-"""Where the items are not given, a misspelt one would become an item of its own."""
+"""Finds misspelt items, which would count as items of their own if the items are not given."""
 
 import re
 import unicodedata
@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from tigermatch.data.rank_lists import LEFT_OUT, Places
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.runtime.progress import note
-from tigermatch.text.cells import fold
+from tigermatch.text.cells import fold, without_accents
 
 _MOSTLY = 0.6
-_ALIKE = 0.75  # of their letters
-_RARER, _FAR_RARER = 10, 20  # times
+_ALIKE = 0.75  # the least similarity of two names, as difflib measures it
+_RARER, _FAR_RARER = 10, 20  # ratios between the numbers of people who list two items
 _FEW_ITEMS = 20  # among more, some are rare and alike by chance, as Iceland and Ireland are
-# Room 11 is no slip for Room 12, nor Team A for Team B. A Chinese character is a word.
+# Parts that tell items apart on purpose, so that a difference in them is no misspelling: Room 11
+# and Room 12, Team A and Team B, or any Chinese character, which is a whole word.
 _LABELS = re.compile(r"\d+|\b(?:\w|[ap]m|[ivx]+)$|[\u3000-\ud7ff]")
 _JOINS = re.compile(r"\s*(?:[;,|/<>~\n→]+|-+>| - )\s*")
 
@@ -26,15 +27,15 @@ _JOINS = re.compile(r"\s*(?:[;,|/<>~\n→]+|-+>| - )\s*")
 def check_misspelt_items(
     items: Sequence[str], places: Places, row_name: Callable[[int], str]
 ) -> None:
-    """Refuse what looks like a slip, and note what only may be one."""
+    """Raise for a likely misspelling, and write a note for a possible one."""
     if not places.size or places.max() < LEFT_OUT:
         return
     held = np.ascontiguousarray((places != LEFT_OUT).T)
     holders = np.count_nonzero(held, axis=1)
     usual, share = _usual(held, holders)
-    doubtful = ~usual if share > _MOSTLY else _hardly_listed(held, holders)
+    doubtful = ~usual if share > _MOSTLY else _rare_items(held, holders)
     closed = share > _MOSTLY or len(items) <= _FEW_ITEMS
-    for k, meant, likely in _respelt(items, held, holders, closed):
+    for k, meant, likely in _misspellings(items, held, holders, closed):
         if likely:
             raise InputError(
                 f"{row_name(int(held[k].argmax()))}: {quoted(items[k])} looks like a slip for "
@@ -50,7 +51,8 @@ def check_misspelt_items(
         )
 
 
-def _hardly_listed(held: NDArray[np.bool_], holders: NDArray[np.intp]) -> NDArray[np.bool_]:
+def _rare_items(held: NDArray[np.bool_], holders: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """The items that almost nobody lists, where the typical item is listed far more often."""
     least = min(_FAR_RARER * holders.min(), max(5, np.count_nonzero(held.any(axis=0)) / 2))
     return (holders <= 2 + held.shape[1] // 1000) & (np.median(holders) > least)
 
@@ -63,12 +65,14 @@ def _usual(held: NDArray[np.bool_], holders: NDArray[np.intp]) -> tuple[NDArray[
     return usual, int(alike.sum()) / max(int(listers), 1)
 
 
-def _respelt(
+def _misspellings(
     items: Sequence[str], held: NDArray[np.bool_], holders: NDArray[np.intp], closed: bool
 ) -> Iterator[tuple[int, list[int], bool]]:
-    """Spelt nearly as an item that is no rarer, or as several, and never in one list with it.
+    """Yield an item, the items that it may stand for, and whether it is likely a misspelling.
 
-    Other letters make a likely slip only if the items are a `closed` set, in which none is rare.
+    A suspect is spelt nearly as an item that is at least as common, or as several joined, and is
+    never in one list with them. A difference in letters counts as likely only if the items are
+    `closed`: a fixed set, in which no true item is rare.
     """
     names, bits = [fold(item)[:200] for item in items], np.packbits(held, axis=1)
     letters, labels = list(map(_letters, names)), list(map(_LABELS.findall, names))
@@ -80,7 +84,7 @@ def _respelt(
         for j in rivals:
             if letters[j] == letters[k] != "" and _signs(names[j]) == _signs(names[k]):
                 yield k, [j], True
-            elif labels[j] == labels[k] and _one_slip(letters[j], letters[k]):
+            elif labels[j] == labels[k] and _one_edit_apart(letters[j], letters[k]):
                 rare = holders[k] == 1 < holders[j] or _RARER * holders[k] <= holders[j]
                 yield k, [j], closed and rare
         alike = [names[j] for j in rivals if labels[j] == labels[k]]
@@ -89,18 +93,20 @@ def _respelt(
 
 
 def _letters(name: str) -> str:
-    """Without accents, spaces and punctuation. Other marks, such as the vowels of Hindi, stay."""
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
-    return "".join(sign for sign in bare if unicodedata.category(sign)[0] in "LMN")
+    """The letters and digits of a folded name, without accents, spaces or punctuation."""
+    return "".join(sign for sign in without_accents(name) if unicodedata.category(sign)[0] in "LMN")
 
 
 def _signs(name: str) -> list[str]:
-    """What tells C from C++, A from A-, and 1.5 from 15."""
+    """The signs and digits that tell C from C++, A from A-, and 1.5 from 15."""
     return re.findall(r"[+#*]|\d+|[-']$", name)
 
 
-def _one_slip(one: str, other: str) -> bool:
-    """A letter added, lost or changed, or two swapped. Short codes differ so by design."""
+def _one_edit_apart(one: str, other: str) -> bool:
+    """Whether one letter is added, lost or changed, or two are swapped.
+
+    Names under three letters never count, as short codes differ that little by design.
+    """
     if one == other or max(len(one), len(other)) < 3:
         return False
     start = next((k for k, letter in enumerate(one) if other[k : k + 1] != letter), len(one))

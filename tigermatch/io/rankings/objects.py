@@ -20,7 +20,7 @@ from tigermatch.io.rankings.orders import (
     resolve,
 )
 
-Items = Any  # their number, their names, or either by the name of the ranking
+Items = Any  # the number of items, their names, or a dict of either by ranking
 LISTS = (*TIES, range)
 
 
@@ -52,8 +52,8 @@ def fit_objects(
     if len(rankings) == 1 and not _by_name(lists):
         return _places(lists, rankings[0][1], source, first_row)
     lists = [{str(name): one[name] for name in one} for one in _mappings(lists, source)]
-    if strange := {name for one in lists for name in one} - set(names):
-        raise InputError(f"{source}: no ranking {listed(strange)}. There are {listed(names)}.")
+    if others := {name for one in lists for name in one} - set(names):
+        raise InputError(f"{source}: no ranking {listed(others)}. There are {listed(names)}.")
     return np.hstack(
         [_places([one.get(n, ()) for one in lists], finder, source) for n, finder in rankings]
     )

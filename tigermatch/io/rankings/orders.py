@@ -1,4 +1,4 @@
-"""Lists of names, best first, on their way to places."""
+"""Lists of item names, best first, and their conversion to each item's place."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,19 +11,21 @@ from tigermatch.errors import Faults, InputError, quoted, row_list
 from tigermatch.io.tables.typed import cell_text
 from tigermatch.runtime.progress import note
 
-Refuse = Callable[[Mapping[int, str]], None]  # raises for the faults, if any, by number of list
+Refuse = Callable[[Mapping[int, str]], None]  # takes faults by list number; raises if any
 TIES = (list, tuple, set, frozenset, np.ndarray)
-_MOST_WRONG = 1000  # lists whose faults are put into words
+_MOST_WRONG = 1000  # at most this many faulty lists get a message
 
 
 class Orders(NamedTuple):
+    """Lists as a padded array of positions in `names`."""
+
     names: list[str]
     numbers: NDArray[np.integer]  # [list, position]: which name stands there, or -1
     at: Places | None = None  # the place of each, where there may be ties
 
     @classmethod
     def of(cls, names: list[str], numbers: Any, lengths: Any, at: Any, source: str) -> "Orders":
-        """From the lists one after another."""
+        """From `numbers` and `at` of all lists end to end, and each list's length."""
         lengths = np.asarray(lengths, np.intp)
         check_size(longest := int(lengths.max(initial=0)), source)
         filled = np.arange(longest) < lengths[:, None]
@@ -81,7 +83,7 @@ def resolve(parts: Sequence[Orders], finder: ItemFinder, refuse: Refuse) -> Plac
 
 
 def refusing(name_of: Callable[[int], str]) -> Refuse:
-    """`name_of` says where a list stands, such as `lists, row 3`."""
+    """A function that raises for faulty lists. `name_of` locates one, as in `lists, row 3`."""
 
     def refuse(wrong: Mapping[int, str]) -> None:
         with Faults() as faults:
@@ -92,7 +94,10 @@ def refusing(name_of: Callable[[int], str]) -> Refuse:
 
 
 def refuse_repeats(orders: Orders, repeats: NDArray[np.bool_], refuse: Refuse) -> None:
-    """For lists of item numbers. A program wrote them, so a repeat is damage and not a tick."""
+    """Refuse a list of item numbers that repeats one.
+
+    A program wrote such lists, so a repeat means a damaged file and not a respondent's mistake.
+    """
     wrong = {}
     for row in np.flatnonzero(repeats)[:_MOST_WRONG].tolist():
         numbers = orders.numbers[row].astype(np.intp)

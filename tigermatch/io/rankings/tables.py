@@ -1,4 +1,4 @@
-"""Reads a ranking from a table: a column an item, a column a place, or one ordered cell."""
+"""Reads a ranking from a table with a column per item, a column per place, or a list per cell."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -47,8 +47,8 @@ def read_ranking(
         finder, (places, repeats) = _from_cells(columns[0], known, skipped)
     elif where.column and not where.cells and _are_checkboxes(columns):
         known = known or ItemFinder([label(title) for title in titles], table.source)
-        ticks = table.need(where.column, purpose="a ranking")
-        finder, (places, repeats) = _from_cells(ticks, known, skipped)
+        checkboxes = table.need(where.column, purpose="a ranking")
+        finder, (places, repeats) = _from_cells(checkboxes, known, skipped)
         places[places != LEFT_OUT], guessing = 0, False
     elif (where.cells or cells_of(titles, columns, known.numbers if known else ())) == "places":
         finder, (places, repeats) = _from_item_columns(titles, columns, known)
@@ -59,10 +59,10 @@ def read_ranking(
     if not quiet:
         note_repeats(table.source, columns[0].row_numbers[repeats])
     if guessing:
-        _check_guesses(columns, finder, places)
+        _check_inferred_items(columns, finder, places)
     if where.chosen:
-        ticks = table.need(where.chosen, purpose="the setting `chosen`")
-        chosen = _from_cells(ticks, finder, skipped)[1].places
+        checkboxes = table.need(where.chosen, purpose="the setting `chosen`")
+        chosen = _from_cells(checkboxes, finder, skipped)[1].places
         places[chosen == LEFT_OUT] = LEFT_OUT
         places[(chosen != LEFT_OUT) & (places == LEFT_OUT)] = LEFT_OUT - 1
     return Ranking(where.name or where.column or "ranking", finder.items), places
@@ -112,7 +112,7 @@ def _from_item_columns(titles: list[str], columns: list[Column], known: ItemFind
 
 
 def _check_zeros(columns: list[Column], places: Places, quiet: bool) -> None:
-    """Places may count from 0, but a 0 that stands for "not ranked" must not come first."""
+    """Accept places that count from 0, but refuse a 0 that seems to mean "not ranked"."""
     if places.all():
         return
     zeros, listing = (places == 0).sum(axis=1), ~blank_rows(places)
@@ -154,7 +154,7 @@ def _from_place_columns(
 
 
 def _without_fillers(column: Column, known: ItemFinder | None) -> Column:
-    """A cell such as `NA` is a blank, unless it is known to be an item."""
+    """Blank the cells such as `NA`, unless they are known items."""
     return _blanked(
         column, {cell for cell in _fillers(column) if not known or fold(cell) not in known.numbers}
     )
@@ -172,8 +172,8 @@ def _fillers(column: Column) -> set[str]:
     return set(filter(is_unranked, short.to_pylist()))
 
 
-def _check_guesses(columns: list[Column], finder: ItemFinder, places: Places) -> None:
-    """What was taken for a blank or for an item, where the items are not given."""
+def _check_inferred_items(columns: list[Column], finder: ItemFinder, places: Places) -> None:
+    """If the items were not given: note the cells read as blanks, and look for misspellings."""
     source, rows = columns[0].source, columns[0].row_numbers
     if fillers := sorted(set().union(*map(_fillers, columns))):
         note(

@@ -8,23 +8,19 @@ expression of that meaning.
 
 import re
 import tomllib
-import unicodedata
 from functools import cache, lru_cache
 from importlib.resources import files
 
-from tigermatch.text.cells import fold
+from tigermatch.text.cells import fold, without_accents
 
 LANGUAGES = ("en", "es", "de", "fr", "pt")
-_ACCENTS = re.compile("[\u0300-\u036f]")
 _PUNCTUATION = " .!?¿¡:*"
 
 
 @lru_cache(maxsize=4096)
 def bare(text: str) -> str:
     """Folded text, without accents or the punctuation around a sentence."""
-    text = fold(text[:1000])
-    if not text.isascii():
-        text = _ACCENTS.sub("", unicodedata.normalize("NFD", text))
+    text = without_accents(fold(text[:1000]))
     return text.strip(_PUNCTUATION) or text
 
 
@@ -39,7 +35,7 @@ def has_word(meaning: str, text: str) -> bool:
 
 
 def rung(meaning: str, text: str, language: str | None = None) -> int | None:
-    """For a meaning whose expressions stand in an order: the place of the one that the text is."""
+    """For a meaning whose expressions are ordered, as a scale's are: which one matches the text."""
     for entries in (_in_order(meaning, name) for name in ([language] if language else LANGUAGES)):
         for place, entry in enumerate(entries):
             if entry.fullmatch(bare(text)):
