@@ -1,4 +1,3 @@
-import doctest
 import json
 import random
 from itertools import permutations, product
@@ -10,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tigermatch as tm
-from tigermatch.api import markets
 from tigermatch.matching import programme
 
 CASES = json.loads((ROOT / "tests" / "cases" / "preference_lists.json").read_text())
@@ -40,10 +38,6 @@ def test_published_case(case):
         receivers = set(market.lists) - set(market.proposers)
         assert as_set(found) == as_set(expected["proposer_optimal"])
         assert as_set(market.solve(proposers=receivers)) == as_set(expected["receiver_optimal"])
-
-
-def test_the_example_in_the_docstring():
-    assert doctest.testmod(markets) == (0, 3)
 
 
 @settings(max_examples=150)

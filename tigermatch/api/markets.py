@@ -14,15 +14,13 @@ from tigermatch.data.factors import Factors
 from tigermatch.data.results import Equilibrium, Matching
 from tigermatch.errors import InputError
 from tigermatch.io.markets.listings import TableOptions
-from tigermatch.io.markets.market import read_market
+from tigermatch.io.markets.market import read_market, read_matrix_market
+from tigermatch.io.markets.matrices import is_matrix
 from tigermatch.io.markets.utilities import read_utilities
 from tigermatch.io.pairs import PairsSource
 from tigermatch.io.plans import read_solve_audit
-from tigermatch.io.tables.table import Source
-from tigermatch.market.clearing import (
-    Earlier,
-    warn_unconverged,
-)
+from tigermatch.io.tables.sources import Source, as_frame
+from tigermatch.market.clearing import Earlier, warn_unconverged
 from tigermatch.market.dense import dense_equilibrium
 from tigermatch.market.saved import CohortEquilibrium
 from tigermatch.market.settings import PAPERS_BETA, BalanceSettings
@@ -30,13 +28,14 @@ from tigermatch.market.simulation import Simulation, simulate_synthetic
 from tigermatch.matching.own_lists import solve_lists
 from tigermatch.matching.request import Request
 from tigermatch.run import Run
-from tigermatch.runtime.executor import Executor, start_executor, take_where
+from tigermatch.runtime.executor import Executor, start_executor
 from tigermatch.runtime.stopwatch import Stopwatch
 
 
 def solve(
-    preferences: Mapping[Any, Any] | Source,
+    preferences: Mapping[Any, Any] | Source | ArrayLike | None = None,
     *,
+    scores: Any = None,
     proposers: Iterable[Any] | None = None,
     capacities: Mapping[Any, int] | None = None,
     solver: str = "auto",
@@ -49,33 +48,76 @@ def solve(
     numbering: Literal["shared", "separate"] | None = None,
     ignore: str | Iterable[str] = (),
 ) -> Matching:
-    """Match people by their own preference lists, or by a table of scored pairs.
+    """Match people by their own preference lists, or by scores for their pairs.
 
-    `preferences` maps each name to a list, best first, in which a nested list is a tie. It may
-    also be a file or a DataFrame. With no `proposers` everyone is one population. `people` is a
-    table of id, side and capacity. Given pairs to `audit`, no solver runs.
+    Parameters
+    ----------
+    preferences : mapping or table, optional
+        Each name's list, best first, in which a nested list is a tie. Or a table of lists or of
+        scored pairs (`a, b, score`): a file, a list of files, a folder, or a table of pandas,
+        polars, Arrow or Dask. An array, a sparse matrix or a graph is taken for `scores`.
+    scores : array, sparse matrix, DataFrame or networkx graph, optional
+        A score for each pair, in place of `preferences`; higher is better. A square symmetric
+        matrix is one population, and its diagonal is ignored. Otherwise the rows and the columns
+        are two sides. NaN, -inf or an absent entry means no pair. The ids are a DataFrame's labels
+        or else positions. If two sides share one, all become `"row 0"`, `"column 0"` and so on.
+        A graph's scores are its edges' `weight`. In a DiGraph a pair needs both directions.
+    proposers : iterable of ids, or str, optional
+        The side that proposes, by its members or by its name in a `side` column. With no
+        proposers and no sides, everyone is one population. In a matrix, the rows propose.
+    capacities : mapping, optional
+        The most partners of each id. The default is 1.
+    solver : {"auto", "greedy", "da", "roommates", "max-weight", "best-stable"}, default "auto"
+        "auto" finds the heaviest matching of scores, and a stable matching of lists.
+    seed : int, default 0
+        Breaks ties.
+    time_limit : float, optional
+        Seconds for the search of an integer programme. The default is 300.
+    people : table, optional
+        The columns `id`, `side` and `capacity`.
+    audit : table, pairs of ids or Matching, optional
+        A matching to judge. No solver then runs.
+    cells : {"ranks", "scores"}, optional
+        What a table in the form of a grid holds. This and the next three are needed only when
+        an `InputError` asks for them.
+    zero : {"unranked", "first"}, optional
+        What a rank of 0 means.
+    numbering : {"shared", "separate"}, optional
+        Whether the 1 in each id column of scored pairs is one person, or two.
+    ignore : str or iterable of str, optional
+        Columns to match without.
 
-    Where a table leaves something open, an `InputError` asks for one of these: `cells`, what a grid
-    holds; `zero`, what a rank of 0 means; `numbering`, whether the 1 in each column of scored pairs
-    is one person (`shared`) or two; `ignore`, the columns to match without.
+    Returns
+    -------
+    Matching
+        The `pairs`, the `unmatched` with their reasons, and the count of `blocking_pairs`.
 
+    Examples
+    --------
+    >>> import tigermatch as tm
     >>> lists = {"ann": ["x", "y"], "bo": ["x", "y"], "x": ["bo", "ann"], "y": [["ann", "bo"]]}
-    >>> solve(lists, proposers=["ann", "bo"]).pairs[["a", "b"]].values.tolist()
+    >>> tm.solve(lists, proposers=["ann", "bo"]).pairs[["a", "b"]].values.tolist()
     [['bo', 'x'], ['ann', 'y']]
+    >>> tm.solve(scores=[[4, 3, 1], [3, 1, 1]]).pairs.values.tolist()
+    [['row 0', 'column 1', 3.0], ['row 1', 'column 0', 3.0]]
     """
+    if (preferences is None) == (scores is None):
+        raise InputError("Give `preferences` (lists or a table) or `scores`, one of the two.")
     request = Request.of(solver=solver, time_limit=time_limit)
     answers = {"cells": cells, "zero": zero, "numbering": numbering, "ignore": ignore}
     options = TableOptions.parse(answers, "settings")
-    given = read_market(preferences, people, proposers, capacities, options)
+    source: Any = preferences if scores is None else scores
+    read = read_market if scores is None and not is_matrix(source) else read_matrix_market
+    given = read(source, people, proposers, capacities, options)
     seed = Scoring.parse({"seed": seed}, "settings").seed
     audited = read_solve_audit(given, request, audit)
     return solve_lists(Stopwatch(Executor()), given, request, seed, audited)
 
 
 @overload
-def equilibrium(p: Cohort, *args: Any, **options: Any) -> CohortEquilibrium: ...
+def equilibrium(p: Cohort, *args: Any, **settings: Any) -> CohortEquilibrium: ...
 @overload
-def equilibrium(p: ArrayLike, *args: Any, **options: Any) -> Equilibrium: ...
+def equilibrium(p: ArrayLike, *args: Any, **settings: Any) -> Equilibrium: ...
 def equilibrium(
     p: ArrayLike | Cohort,
     q: ArrayLike | None = None,
@@ -86,35 +128,77 @@ def equilibrium(
     tolerance: float | None = None,
     max_sweeps: int | None = None,
     start: Earlier = None,
-    **options: Any,
+    threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    progress: bool = False,
+    **settings: Any,
 ) -> Equilibrium | CohortEquilibrium:
-    """The Choo-Siow equilibrium of utilities `p[x, y]` and `q[y, x]`, at temperature `beta` (1).
+    """The Choo-Siow equilibrium of a market with transferable utility.
 
-    `capacities` are (of x, of y), each a number or one for each person. With no `q`, a square
-    `p` is one population, with one set of capacities. A pair cannot form where a utility is −∞
-    or `eligible[x, y]` is false. `options` say where to run, as for `match`.
+    Parameters
+    ----------
+    p : array of shape (x, y), or Cohort
+        The utility of y to x, or -inf for a pair that cannot form. For a cohort the utilities are
+        its scores, and no matrix is made.
+    q : array of shape (y, x), optional
+        The utility of x to y. Without it, a square `p` is one population.
+    beta : float, optional
+        The temperature: the lower, the more utilities count against chance. The default is 1 for
+        matrices, and that of `recommend` for a cohort.
+    capacities : number, array, or a pair of these, optional
+        One number, or one for each person; with two sides, (of x, of y). The default is 1.
+    eligible : array of bool of shape (x, y), optional
+        False for a pair that cannot form. A cohort has its own rules and capacities.
+    tolerance : float, optional
+        The greatest relative error of a marginal at which to stop. The default is 1e-6.
+    max_sweeps : int, optional
+        The most passes over all pairs. The default is 1000.
+    start : CohortEquilibrium or path, optional
+        For a cohort, an earlier result to start from.
+    threads : int, optional
+        Run on this many threads. The default is one for each core. Give at most one of `threads`,
+        `workers`, `scheduler` and `client`.
+    workers : int, optional
+        Run on this many new processes.
+    scheduler : str, optional
+        Run on the Dask cluster with this address or scheduler file.
+    client : distributed.Client, optional
+        Run on this client's cluster.
+    progress : bool, default False
+        Show a progress bar.
+    **settings
+        For a cohort, changes to its config's scoring settings, such as `model`, `min_score`,
+        `prune` or `balance`.
 
-    >>> equilibrium([[0.0]], [[0.0]]).mu.round(6)
+    Returns
+    -------
+    Equilibrium or CohortEquilibrium
+        For matrices, the expected matches `mu`, the singles and the transfers. For a cohort, one
+        number a person, which can be saved or passed to `recommend`.
+
+    Examples
+    --------
+    >>> import tigermatch as tm
+    >>> tm.equilibrium([[0.0]], [[0.0]]).mu.round(4)
     array([[0.5]])
-
-    Given a cohort, no matrix is made, and `beta` has the default of `recommend`. The result can
-    be saved, passed to `recommend`, or given as the `start` of a later call. `options` may then
-    change the scoring settings too.
     """
+    where = _where(threads, workers, scheduler, client, progress)
     given = {"beta": beta, "tolerance": tolerance, "max_sweeps": max_sweeps}
     given = {name: value for name, value in given.items() if value is not None}
     if isinstance(p, Cohort):
         if any(value is not None for value in (q, capacities, eligible)):
             raise InputError("A cohort has its own capacities and rules. Set them in its config.")
-        with running(p, options, balances=True) as run:
-            settings = run.settings.changed({"balance": given})
-            return replace(run, settings=settings).equilibrium(start).record
+        with running(p, settings | where, balances=True) as run:
+            scoring = run.settings.changed({"balance": given})
+            return replace(run, settings=scoring).equilibrium(start).record
     if isinstance(p, Factors):
         must_be_cohort(p)
     if start is not None:
         raise InputError("`start` is for a cohort, whose people have ids. Leave it out.")
-    where = take_where(options)
-    balance = BalanceSettings.parse(given | options, "equilibrium")
+    balance = BalanceSettings.parse(given | settings, "equilibrium")
+    p, q, eligible = map(as_frame, (p, q, eligible))
     p, q, capacity = read_utilities(p, q, eligible, capacities, balance.beta or PAPERS_BETA)
     with start_executor(**where) as executor:
         result = dense_equilibrium(executor, p, q, capacity, balance)
@@ -123,19 +207,82 @@ def equilibrium(
     return result
 
 
-def simulate(cohort: Cohort | None = None, **options: Any) -> pd.DataFrame:
+def simulate(
+    cohort: Cohort | None = None,
+    *,
+    repliers: int | None = None,
+    applicants: int | None = None,
+    crowding: float | Iterable[float] | None = None,
+    markets: int | None = None,
+    beta: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    progress: bool = False,
+) -> pd.DataFrame:
     """Exact expected matches under each ranking, when one side applies and the other replies.
 
-    The market is a cohort of factors, or else synthetic: `repliers` (200), `applicants` (1.5
-    times as many), `crowding` (0.5, or several values) and the mean of `markets` (10). `beta`
-    (1, or for a cohort that of `recommend`) and `seed` hold for both. The other `options` say
-    where to run, as for `match`.
+    Parameters
+    ----------
+    cohort : Cohort, optional
+        A cohort of factors with two sides. Without one the market is synthetic, and the next four
+        parameters describe it.
+    repliers : int, optional
+        The size of the side that replies. The default is 200.
+    applicants : int, optional
+        The size of the side that applies. The default is 1.5 times `repliers`.
+    crowding : float or several floats, optional
+        How far everyone wants the same people, from 0 to 1. The default is 0.5.
+    markets : int, optional
+        The number of random markets to average over. The default is 10.
+    beta : float, optional
+        The temperature of the balanced ranking. The default is 1, or for a cohort that of
+        `recommend`.
+    seed : int, default 0
+        Draws the synthetic markets, and breaks ties.
+    threads : int, optional
+        Run on this many threads. The default is one for each core. Give at most one of `threads`,
+        `workers`, `scheduler` and `client`.
+    workers : int, optional
+        Run on this many new processes.
+    scheduler : str, optional
+        Run on the Dask cluster with this address or scheduler file.
+    client : distributed.Client, optional
+        Run on this client's cluster.
+    progress : bool, default False
+        Show a progress bar.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `ranking` and, in a synthetic market, each level of `crowding`, with the
+        `expected_matches` and how evenly they are spread.
+
+    Examples
+    --------
+    >>> import tigermatch as tm
+    >>> matches = tm.simulate(repliers=20, markets=2).set_index("ranking")["expected_matches"]
+    >>> bool(matches["balanced"] > matches["one-way"])
+    True
     """
     if cohort is not None:
         must_be_cohort(cohort)
-    where = take_where(options)
-    plan = Simulation.parse(options, "simulate")
-    with start_executor(**where) as executor:
+    given = {"repliers": repliers, "applicants": applicants, "crowding": crowding}
+    given |= {"markets": markets, "beta": beta, "seed": seed}
+    plan = Simulation.parse(
+        {k: value for k, value in given.items() if value is not None}, "simulate"
+    )
+    with start_executor(**_where(threads, workers, scheduler, client, progress)) as executor:
         if cohort is None:
             return simulate_synthetic(executor, plan).table
         return Run.of(cohort, executor, seed=plan.seed).simulate(plan).table
+
+
+def _where(
+    threads: int | None, workers: int | None, scheduler: str | None, client: Any, progress: bool
+) -> dict[str, Any]:
+    """The arguments of `start_executor`."""
+    local = {"threads": threads, "workers": workers}
+    return local | {"scheduler": scheduler, "client": client, "progress": progress}

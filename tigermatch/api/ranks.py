@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from tigermatch.api.docstrings import documented
+from tigermatch.api.options import where
 from tigermatch.config import ConfigSource
-from tigermatch.errors import InputError, quoted, reading
+from tigermatch.errors import InputError, reading
 from tigermatch.io.rankings.for_index import Given, ListFormat, read_first
 from tigermatch.io.rankings.objects import Items
 from tigermatch.rank_index.batches import Batch, run_queries
@@ -26,7 +28,7 @@ from tigermatch.rank_index.catalogue import (
 from tigermatch.rank_index.search import unpack
 from tigermatch.rank_index.shard import Queries, Wanted
 from tigermatch.rank_index.storage import index_file, load_index, locked, save_index
-from tigermatch.runtime.executor import Executor, start_executor, take_where
+from tigermatch.runtime.executor import Executor, start_executor
 from tigermatch.runtime.memory import must_fit
 from tigermatch.runtime.paths import as_path
 
@@ -36,18 +38,9 @@ _COLUMNS = pd.Index(["query", "id", "distance"])
 
 
 class RankIndex:
-    """Finds the lists near a list, by Kendall-tau distance from 0 to 1.
+    """Finds the rank lists near a list, exactly, by Kendall-tau distance from 0 to 1."""
 
-    >>> RankIndex([["A", "B", "C", "D"]]).nearest(["C", "D", "A", "B"], 1).distance.item()
-    0.6666666666666666
-
-    `lists` is an array (people, items) of item numbers from 0, best first, with -1 for a gap; a
-    sequence of lists, or a dict of them by id, where a nested list is a tie; a table or PrefLib
-    file, with its `config`; or a cohort. `items` are all the items, or their number, where the
-    lists do not show them. `distance="jaccard"` compares lists as plain sets, and `top` keeps only
-    the first places. Each method takes `threads=`, `workers=`, `scheduler=` or `client=`.
-    """
-
+    @documented
     def __init__(
         self,
         lists: Any,
@@ -58,9 +51,42 @@ class RankIndex:
         top: int | None = None,
         config: ConfigSource = None,
         shard_size: int = SHARD_SIZE,
-        **where: Any,
+        threads: int | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        client: Any = None,
+        progress: bool = False,
     ) -> None:
-        with _executor(where) as executor:
+        """Build an index.
+
+        Parameters
+        ----------
+        lists : array, list, dict, table, path or Cohort
+            An array [person, place] of item numbers from 0, best first, with -1 for a gap; a list
+            of lists, or a dict of them by id, where a nested list is a tie; a table or a PrefLib
+            file; or a cohort of rank lists.
+        ids : iterable, optional
+            Whose each list is, if `lists` does not say. By default they are numbered from 0.
+        items : int or iterable, optional
+            All the items, or their number, where the lists do not show them.
+        distance : {"kendall", "jaccard"}, default "kendall"
+            "jaccard" compares lists as plain sets.
+        top : int, optional
+            Keep only so many first places of each list.
+        config : path or dict, optional
+            The settings by which a table is read.
+        shard_size : int, optional
+            The most lists in one tree.
+        {where}
+
+        Examples
+        --------
+        >>> import tigermatch as tm
+        >>> index = tm.RankIndex({"ann": ["tea", "milk", "juice"], "bo": ["tea", "juice", "milk"]})
+        >>> index
+        RankIndex(2 lists of 3 items)
+        """
+        with start_executor(**where(threads, workers, scheduler, client, progress)) as executor:
             changes = {"distance": distance, "top": top}
             self._form, given = read_first(executor, lists, items, config, changes)
             empty = Catalogue(self._form.coder, shard_size)
@@ -80,6 +106,7 @@ class RankIndex:
     def items(self) -> list[str]:
         return [item for ranking in self._form.coder.rankings for item in ranking.items]
 
+    @documented
     def within(
         self,
         queries: Any = None,
@@ -88,17 +115,45 @@ class RankIndex:
         method: str = "auto",
         *,
         ids: Any = None,
-        **where: Any,
+        threads: int | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        client: Any = None,
+        progress: bool = False,
     ) -> pd.DataFrame:
-        """The lists from `inner` to `radius` away, both included: query, id, distance.
+        """Find the lists within a distance, or within a ring.
 
-        Ask with `queries`, in any form that `lists` can take, or with the `ids` of lists in the
-        index, which do not find themselves. Rows go by query, distance and order of arrival.
-        `method` is "auto", "tree" or "scan". The frame's `attrs` count the `distance_calls`.
+        Parameters
+        ----------
+        queries : lists, optional
+            The lists to ask with, in any form that the index can be built from. One alone need
+            not be wrapped in another.
+        radius, inner : float
+            The farthest and, if given, the nearest distance. Both are included.
+        method : {"auto", "tree", "scan"}, default "auto"
+            How to search. It changes only the speed.
+        ids : iterable of ids, optional
+            Or ask with these lists of the index, which do not find themselves.
+        {where}
+
+        Returns
+        -------
+        pandas.DataFrame
+            `query`, `id` and `distance`, by query, distance and order of arrival. Its `attrs` count
+            the `distance_calls`.
+
+        Examples
+        --------
+        >>> import tigermatch as tm
+        >>> index = tm.RankIndex({"ann": ["tea", "milk", "juice"], "bo": ["tea", "juice", "milk"]})
+        >>> index.within(ids=["ann"], radius=0.5)["id"].tolist()
+        ['bo']
         """
         wanted = wanted_of(self._catalogue, radius, inner, None, method)
-        return self._answer(queries, ids, wanted, method, where)
+        with start_executor(**where(threads, workers, scheduler, client, progress)) as executor:
+            return self._answer(executor, queries, ids, wanted, method)
 
+    @documented
     def nearest(
         self,
         queries: Any = None,
@@ -106,32 +161,131 @@ class RankIndex:
         method: str = "auto",
         *,
         ids: Any = None,
-        **where: Any,
+        threads: int | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        client: Any = None,
+        progress: bool = False,
     ) -> pd.DataFrame:
-        """The `k` nearest lists. Of equally near ones, the earlier to arrive. See `within`."""
-        wanted = wanted_of(self._catalogue, 1, None, k, method)
-        return self._answer(queries, ids, wanted, method, where)
+        """Find the nearest lists.
 
-    def update(self, lists: Any, *, ids: Any = None, **where: Any) -> None:
-        """Change the lists of known ids and add the others. With no ids, the numbering goes on."""
-        with _executor(where) as executor:
+        Parameters
+        ----------
+        queries : lists, optional
+            The lists to ask with, in any form that the index can be built from. One alone need
+            not be wrapped in another.
+        k : int, default 10
+            How many for each query. Of equally near ones, the earlier to arrive.
+        method : {"auto", "tree", "scan"}, default "auto"
+            How to search. It changes only the speed.
+        ids : iterable of ids, optional
+            Or ask with these lists of the index, which do not find themselves.
+        {where}
+
+        Returns
+        -------
+        pandas.DataFrame
+            `query`, `id` and `distance`, by query, distance and order of arrival. Its `attrs` count
+            the `distance_calls`.
+
+        Examples
+        --------
+        >>> import tigermatch as tm
+        >>> index = tm.RankIndex({"ann": ["tea", "milk", "juice"], "bo": ["tea", "juice", "milk"]})
+        >>> index.nearest(["juice", "tea", "milk"], 1)["id"].tolist()
+        ['bo']
+        """
+        wanted = wanted_of(self._catalogue, 1, None, k, method)
+        with start_executor(**where(threads, workers, scheduler, client, progress)) as executor:
+            return self._answer(executor, queries, ids, wanted, method)
+
+    @documented
+    def update(
+        self,
+        lists: Any,
+        *,
+        ids: Any = None,
+        threads: int | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        client: Any = None,
+        progress: bool = False,
+    ) -> None:
+        """Change the lists of known ids, and add the others.
+
+        Parameters
+        ----------
+        lists : lists
+            In any form that the index can be built from. An empty list takes its owner out.
+        ids : iterable, optional
+            Whose each list is, if `lists` does not say. With none, the numbering goes on.
+        {where}
+
+        Examples
+        --------
+        >>> import tigermatch as tm
+        >>> index = tm.RankIndex({"ann": ["tea", "milk", "juice"], "bo": ["tea", "juice", "milk"]})
+        >>> index.update({"cy": ["milk", "tea"]})
+        >>> len(index)
+        3
+        """
+        with start_executor(**where(threads, workers, scheduler, client, progress)) as executor:
             given = _named(self._form.read(lists, "lists", None, executor), ids)
             self._catalogue = updated(executor, self._catalogue, given)
 
     def remove(self, ids: Any) -> None:
-        """No query finds these lists again. They stay in the index until it is compacted."""
+        """Take lists out. No query finds them again, but they stay in the index until `compact`.
+
+        Parameters
+        ----------
+        ids : iterable of ids
+            Whose lists go.
+
+        Examples
+        --------
+        >>> import tigermatch as tm
+        >>> index = tm.RankIndex({"ann": ["tea", "milk", "juice"], "bo": ["tea", "juice", "milk"]})
+        >>> index.remove(["bo"])
+        >>> index.ids.tolist()
+        ['ann']
+        """
         self._catalogue = self._catalogue.without(held_lists(self._catalogue, ids)[0])
 
-    def compact(self, **where: Any) -> None:
-        """Build the index anew, which erases removed and replaced lists."""
-        with _executor(where) as executor:
+    @documented
+    def compact(
+        self,
+        *,
+        threads: int | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        client: Any = None,
+        progress: bool = False,
+    ) -> None:
+        """Build the index anew, which erases removed and replaced lists.
+
+        Parameters
+        ----------
+        {where}
+
+        Examples
+        --------
+        >>> import tigermatch as tm
+        >>> index = tm.RankIndex({"ann": ["tea", "milk", "juice"], "bo": ["tea", "juice", "milk"]})
+        >>> index.remove(["bo"])
+        >>> index.compact()
+        >>> len(index)
+        1
+        """
+        with start_executor(**where(threads, workers, scheduler, client, progress)) as executor:
             self._catalogue = self._catalogue.compacted(executor)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the index to a file, or to index.npz in a folder. Only its owner can read it."""
         save_index(index_file(as_path(path)), self._catalogue, self._form.layout)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Open what `save` or `tigermatch ranks build` wrote."""
         index = cls.__new__(cls)
         index._catalogue, index._form = opened(as_path(path))
         return index
@@ -145,31 +299,21 @@ class RankIndex:
             index.save(file)
 
     def _answer(
-        self, lists: Any, ids: Any, wanted: Wanted, method: str, where: dict[str, Any]
+        self, executor: Executor, lists: Any, ids: Any, wanted: Wanted, method: str
     ) -> pd.DataFrame:
         catalogue, batches, hits = self._catalogue, [], 0
         if (lists is None) == (ids is None):
             raise InputError("Ask with `queries` or with `ids`, one of the two.")
-        with _executor(where) as executor:
-            if ids is None:
-                names, queries = new_queries(self._form.read(lists, "queries"))
-            else:
-                names, queries = held_lists(catalogue, ids)
-            for batch in run_queries(executor, catalogue, queries, wanted, method):
-                batches.append(batch)
-                if (hits := hits + len(batch.hits)) > _FEW_HITS:
-                    mend = "`tigermatch ranks query` streams them to a file."
-                    must_fit(_BYTES_A_HIT * hits, f"The first {hits:,} neighbours", mend)
+        if ids is None:
+            names, queries = new_queries(self._form.read(lists, "queries"))
+        else:
+            names, queries = held_lists(catalogue, ids)
+        for batch in run_queries(executor, catalogue, queries, wanted, method):
+            batches.append(batch)
+            if (hits := hits + len(batch.hits)) > _FEW_HITS:
+                mend = "`tigermatch ranks query` streams them to a file."
+                must_fit(_BYTES_A_HIT * hits, f"The first {hits:,} neighbours", mend)
         return neighbours(catalogue, names, batches)
-
-
-def _executor(options: dict[str, Any]) -> AbstractContextManager[Executor]:
-    where = take_where(options)
-    if options:
-        raise InputError(
-            f"Unknown option {quoted(next(iter(options)))}. See help(RankIndex) for the names."
-        )
-    return start_executor(**where)
 
 
 def opened(path: Path) -> tuple[Catalogue, ListFormat]:

@@ -81,6 +81,7 @@ def _stable_order(keys: NDArray[np.number]) -> NDArray[np.intp]:
     return joined & 0xFFFFFFFF
 
 
+# The first entry that repeats an earlier one of its list or names the list's owner, or -1.
 @hot
 def _first_fault(
     start: NDArray[np.int64], other: NDArray[np.int32], seen_by: NDArray[np.int32]

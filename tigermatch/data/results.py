@@ -1,7 +1,8 @@
 """What a solver returns, and the equilibrium of a dense market."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from html import escape
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,11 @@ from numpy.typing import NDArray
 
 from tigermatch.errors import InputError, quoted
 
+if TYPE_CHECKING:
+    import networkx as nx
+    from matplotlib.axes import Axes
+
+_ROWS_SHOWN = 10
 Ends = tuple[NDArray[np.int32], NDArray[np.int32]]
 
 
@@ -47,10 +53,11 @@ class Matching:
 
     @property
     def odd_cycles(self) -> list[list[Any]]:
-        """The odd cycles that stand in the way of a stable matching. Each one's first is single."""
+        """The odd cycles that rule out a stable matching. The first person of each is single."""
         return self.details.get("odd_cycles", [])
 
     def summary(self) -> dict[str, Any]:
+        """The figures of the result, as `summary.json` gives them."""
         return {
             "people": self.people,
             "pairs": len(self.pairs),
@@ -61,6 +68,60 @@ class Matching:
             "solver": self.solver,
             **self.details,
         }
+
+    def to_networkx(self) -> "nx.Graph":
+        """The matching as a graph.
+
+        Returns
+        -------
+        networkx.Graph
+            A node for each person, and an edge for each pair. An edge has the columns of `pairs`
+            as attributes, and its score as `weight` too. An unmatched person has a `reason`.
+        """
+        import networkx as nx
+
+        edges = self.pairs.drop(columns=["a", "b"]).assign(weight=self.pairs["score"])
+        graph = nx.Graph(solver=self.solver)
+        ends = self.pairs["a"].tolist(), self.pairs["b"].tolist()
+        graph.add_edges_from(zip(*ends, edges.to_dict("records"), strict=True))
+        reasons = self.unmatched[["reason"]].to_dict("records")
+        graph.add_nodes_from(zip(self.unmatched["id"].tolist(), reasons, strict=True))
+        return graph
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw a histogram of the pairs' scores.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The default is a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        ax, scores = _axes(ax), self.pairs["score"].to_numpy(float)
+        ax.hist(scores[np.isfinite(scores)], bins="sturges", edgecolor="white")
+        ax.set(xlabel="Score of the pair", ylabel="Pairs", title=self._counts())
+        ax.locator_params(axis="y", integer=True)
+        return ax
+
+    def __repr__(self) -> str:
+        return f"<Matching by {self.solver}: {self._counts()}, {self._stability()}>"
+
+    def _repr_html_(self) -> str:
+        tables = {"Pairs": self.pairs, "Unmatched": self.unmatched, "Changes": self.changes}
+        return _html(f"Matching by {self.solver}", f"{self._counts()}, {self._stability()}", tables)
+
+    def _counts(self) -> str:
+        pairs = _counted(len(self.pairs), "pair")
+        return f"{pairs}, {len(self.unmatched):,} of {self.people:,} people unmatched"
+
+    def _stability(self) -> str:
+        if self.stable:
+            return "stable"
+        in_sample = " in a sample" * (self.checked == "sample")
+        return _counted(self.blocking_pairs, "blocking pair") + in_sample
 
 
 @dataclass(frozen=True)
@@ -82,6 +143,63 @@ class Equilibrium:
     residual: float
     sweeps: int
 
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the expected matches `mu` as a heat map.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The default is a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        ax = _axes(ax)
+        ax.figure.colorbar(ax.imshow(self.mu, aspect="auto", vmin=0), ax=ax, label="μ[x, y]")
+        ax.set(xlabel="y", ylabel="x", title="Expected matches")
+        ax.locator_params(integer=True)
+        return ax
+
+    def __repr__(self) -> str:
+        return f"<Equilibrium: {self._state()}>"
+
+    def _repr_html_(self) -> str:
+        mu = pd.DataFrame(self.mu, copy=False).rename_axis(index="x", columns="y")
+        return _html("Equilibrium", self._state(), {"Expected matches (mu)": mu}, index=True)
+
+    def _state(self) -> str:
+        size, sweeps = "{:,} × {:,}".format(*self.mu.shape), _counted(self.sweeps, "sweep")
+        outcome = "converged" if self.converged else "not converged"
+        return f"{size}, {outcome} after {sweeps}, residual {self.residual:.1e}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _axes(given: "Axes | None") -> "Axes":
+    if given is not None:
+        return given
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def _html(
+    title: str, summary: str, tables: dict[str, pd.DataFrame | None], index: bool = False
+) -> str:
+    """A result for a notebook: one line, and the first and last rows of each table that has any."""
+    parts = [f"<p><strong>{escape(title)}</strong>: {escape(summary)}</p>"]
+    for name, table in tables.items():
+        if table is not None and len(table):
+            rows = table.to_html(
+                index=index, max_rows=_ROWS_SHOWN, max_cols=_ROWS_SHOWN, border=0, escape=True
+            )
+            parts.append(f"<details open><summary>{name}</summary>{rows}</details>")
+    # The classes keep MathJax from reading the text between two dollar signs as a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
 
 def pairs_table(
     ids: pd.Index,
@@ -90,7 +208,7 @@ def pairs_table(
     scores: NDArray[np.floating],
     **more: NDArray[np.floating],
 ) -> pd.DataFrame:
-    """Best first, each pair with its lesser id first: no trace of the order of the rows."""
+    """Best first, each pair with its lesser id first, so that the input's row order is lost."""
     one, other = ids.take(a), ids.take(b)
     swap = one > other
     numbers = {name: values.astype(float) for name, values in {"score": scores, **more}.items()}

@@ -1,4 +1,4 @@
-"""What every reader does around its own evidence: people, their rules and the plan of the round."""
+"""The steps that all kinds of evidence share: reading people, their rules and the round's plan."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -34,7 +34,7 @@ def attribute_names(settings: Config) -> list[str]:
 
 
 def needs_ids(settings: Config) -> bool:
-    """Row numbers change with the export, so no other file may name people by them."""
+    """Whether an id column is required. Row numbers shift, so other files cannot refer to them."""
     naming = settings.exclude, settings.history, settings.forced, settings.sat_out
     return bool(settings.id or settings.withdrawn or any(naming))
 
@@ -51,7 +51,8 @@ def read_roster(
     expected = [*settings.identity_columns, *attribute_names(settings), *columns]
     if names_people(settings):
         expected += settings.address_columns
-    # Where rows may have to be numbered, only a wholly empty one goes uncounted.
+    # Without ids, people are numbered by row. All columns are then read, so that a row is dropped
+    # only if it is wholly empty.
     read = partial(
         read_table,
         source,
@@ -77,7 +78,7 @@ def names_people(settings: Config) -> bool:
 
 
 def roster_in(table: Table, settings: Config, needs_id: bool) -> tuple[Table, People]:
-    """As `read_roster`, of a table that has been read."""
+    """The people of a table that has been read, with the consents that they gave applied."""
     export, (table, people) = table, read_people(table, settings, needs_id)
     check_mails(table, settings)
     found = {name: table.need(name, purpose="the config") for name in attribute_names(settings)}

@@ -3,8 +3,6 @@
 import os
 from typing import Any
 
-import pandas as pd
-
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config, ConfigSource, read_config
 from tigermatch.data.answers import column_names
@@ -14,19 +12,18 @@ from tigermatch.io.assembly import assemble, bound_rules, needs_ids, read_roster
 from tigermatch.io.forms.responses import check_questions, read_answers, read_questions
 from tigermatch.io.likes.cohort import holds_factors, read_factors
 from tigermatch.io.rankings.cohort import read_rank_lists
-from tigermatch.io.tables.table import Source
+from tigermatch.io.tables.sources import Source, as_source
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.paths import as_path
 
 
 def settings_of(config: ConfigSource, people: Source | None) -> Config:
-    """A config, with `people` in place of its own. Only here may that setting be a DataFrame."""
+    """A config, with `people` in place of its own. In a config itself that can only be a path."""
     settings = read_config(config)
     settings.refuse_undecided(str(config) if isinstance(config, str | os.PathLike) else "config")
     if people is None:
         return settings
-    table = people if isinstance(people, pd.DataFrame) else as_path(people)
-    return settings.model_copy(update={"people": table})
+    return settings.model_copy(update={"people": as_source(people)})
 
 
 def load_cohort(
@@ -39,8 +36,8 @@ def load_cohort(
     model: str | None = None,
 ) -> Cohort:
     """Tell the kind of evidence, and read it. `tigermatch.read_cohort` describes the arguments."""
-    if not isinstance(source, Factors | pd.DataFrame):
-        as_path(source)
+    if not isinstance(source, Factors):
+        source = as_source(source)
     given: dict[str, Any] = {}
     if questions is not None:
         given |= {"questions": as_path(questions), "question": ()}
@@ -54,10 +51,8 @@ def load_cohort(
     )
 
 
-# Reads a cohort from the export of a questionnaire.
-
-
 def read_questionnaire(source: Source, settings: Config, executor: Executor) -> Cohort:
+    """A cohort from the export of a questionnaire."""
     if not settings.questions and not settings.question:
         raise InputError(
             "Which columns are questions? Give --questions FILE, or a --config with `questions` "

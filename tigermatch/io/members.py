@@ -44,7 +44,7 @@ class Members(NamedTuple):
 
 
 def read_members(settings: Config, executor: Executor) -> Members:
-    """The people that go with factors."""
+    """The table of people, with its columns `side`, `active` and `capacity` put to use."""
     own = ["side", "active", *["capacity"] * ("capacity" not in settings.model_fields_set)]
     ignored = set(map(fold, settings.ignore))
     own = [name for name in own if name not in ignored]
@@ -69,7 +69,10 @@ def read_members(settings: Config, executor: Executor) -> Members:
 def checked_roster(
     settings: Config, executor: Executor, columns: Sequence[str] = ()
 ) -> tuple[Table, People]:
-    """The table of people, with these `columns` and the config's. It names those left unread."""
+    """The table of people, with these `columns` and the config's.
+
+    Any other column is named in a note, or refused if it looks as if it should have an effect.
+    """
     assert settings.people is not None
     identity = [name for name in settings.identity_columns if name not in STATUS_COLUMNS]
     named = [*identity, *attribute_names(settings), *columns]
@@ -168,7 +171,10 @@ def joint_classes(rules: list[Rule], people: int) -> NDArray[np.intp]:
 
 
 def two_classes(rules: list[Rule], people: int) -> NDArray[np.int8] | None:
-    """1 or 2, and 0 for the barred, if the rules leave two classes that meet only each other."""
+    """Each person's side, if the rules leave two classes that meet only each other; else None.
+
+    The sides are 1 and 2. Someone whom a rule keeps from everyone has 0.
+    """
     barred = [who for rule in rules for who in rule.barred().values()]
     taking_part = np.flatnonzero(~np.any([np.zeros(people, bool), *barred], axis=0))
     _, first, place = np.unique(joint_classes(rules, people)[taking_part], True, True)

@@ -1,6 +1,5 @@
 """The one reader of pairs: exclusions, earlier rounds, forced pairs, couples and matchings."""
 
-import os
 from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import chain
@@ -13,7 +12,8 @@ from numpy.typing import NDArray
 from tigermatch.data.ids import Names
 from tigermatch.data.people import Column, People, within_cohort
 from tigermatch.errors import InputError, listed, quoted
-from tigermatch.io.tables.table import Source, Table, read_table
+from tigermatch.io.tables.sources import Source, as_frame, is_table
+from tigermatch.io.tables.table import Table, read_table
 from tigermatch.io.tables.typed import cell_text
 from tigermatch.kernels.indices import pair_codes
 from tigermatch.runtime.progress import note
@@ -32,9 +32,10 @@ def read_ends(
 ) -> list[Column]:
     """The two columns of names in a table, in a list of pairs, or in a mapping to partners.
 
-    A file may lack its header. With `titled`, a first row `a,b` is one whatever people are called.
+    A file may lack its header. With `titled`, a first row `a,b` is always taken for the header,
+    even if two people have those names.
     """
-    if not isinstance(source, str | os.PathLike | pd.DataFrame):
+    if not is_table(source):
         return _from_python(source, what, pd.api.types.is_string_dtype(names.ids))
     table = _table_of_pairs(source, names, encoding)
     if len(ends := ends_in(table, names)) != 2:
@@ -43,7 +44,7 @@ def read_ends(
             f"{listed(table.header)}. Name the two columns a and b."
         )
     if _starts_with_pair(table, ends, names, titled):
-        return list(map(_with_header, ends))
+        return list(map(_header_as_first_row, ends))
     return ends
 
 
@@ -79,7 +80,7 @@ def _table_of_pairs(source: Source, names: Names, encoding: str | None) -> Table
     def people_in(row: list[str]) -> int:
         return int(np.count_nonzero(names.places([cell.strip() for cell in row]) >= 0))
 
-    read = partial(read_table, source, everything=True, encoding=encoding)
+    read = partial(read_table, as_frame(source), everything=True, encoding=encoding)
     table = read([*chain(*_HEADERS)])
     if table.above and (people_in(table.header) or not has_usual_header(ends_in(table, None))):
         table = read()  # a cell such as `A` in a row of data may have passed for the header
@@ -94,7 +95,7 @@ def _table_of_pairs(source: Source, names: Names, encoding: str | None) -> Table
 
 
 def _starts_with_pair(table: Table, ends: list[Column], names: Names, titled: bool) -> bool:
-    """The header `a,b` is not the pair of people called A and B."""
+    """Whether the row that was read as the header is in fact the first pair."""
     titles = [column.name for column in ends]
     usual = tuple(title.lower() for title in titles)
     if table.typed or usual in _HEADERS[1:]:
@@ -110,14 +111,14 @@ def _starts_with_pair(table: Table, ends: list[Column], names: Names, titled: bo
     return True
 
 
-def _with_header(column: Column) -> Column:
+def _header_as_first_row(column: Column) -> Column:
     codes = np.append(len(column.cells), column.codes)
     numbers = np.append(column.row_numbers[:1].min(initial=2) - 1, column.row_numbers)
     return Column(column.source, column.name, [*column.cells, column.name], codes, numbers)
 
 
 def _from_python(source: Any, what: str, as_text: bool) -> list[Column]:
-    """The people of `solve` may be numbers or tuples, and then a cell keeps its type."""
+    """Pairs or a mapping as two columns. Unless `as_text`, ids keep their Python types."""
     if isinstance(source, Mapping | pd.Series):
         source = [
             (name, partner)

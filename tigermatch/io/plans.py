@@ -156,7 +156,7 @@ def read_match_request(
 
 
 def _left_to_solver(cohort: Cohort, settings: Scoring, given: MatchRequest) -> Pool:
-    """The pool without those whom a round may place before its solver runs."""
+    """The pool without the people who may be paired before the solver runs, or who sat out."""
     pool, plan = cohort.pool(settings), cohort.plan
     earlier = given.repair.pairs if given.repair else NO_PAIRS
     fixed = np.vstack([plan.forced, plan.requests.pairs, earlier])
@@ -172,7 +172,12 @@ def read_solve_audit(
     if audit is None:
         request.check(given.capacity)
         return None
-    return read_matching(run_or_pairs(audit), given.listings.names, given.capacity)
+    names = given.listings.names
+    if isinstance(audit, Matching) and names.ids.inferred_type != "string":
+        audit = list(
+            zip(audit.pairs["a"], audit.pairs["b"], strict=True)
+        )  # a table holds only text
+    return read_matching(run_or_pairs(audit), names, given.capacity)
 
 
 def _read_repair(source: PairsSource, people: People, plan: Plan) -> Repair:

@@ -35,17 +35,17 @@ def solve_lists(
     """Given pairs to be `audited`, no solver runs."""
     ids, texts = given.listings.names.ids, given.id_texts()
     with stopwatch.stage("match"):
-        typed = TypedIn(given, People(texts).keys(seed))
-        outcome = typed.solve(request) if audited is None else Outcome(GIVEN, *audited)
+        own = _OwnMarket(given, People(texts).keys(seed))
+        outcome = own.solve(request) if audited is None else Outcome(GIVEN, *audited)
     with stopwatch.stage("audit"):
-        scores = typed.scores(outcome.a, outcome.b)
-        blocking = blocking_pairs_in_lists(typed.lists, outcome.a, outcome.b)
+        scores = own.scores(outcome.a, outcome.b)
+        blocking = blocking_pairs_in_lists(own.lists, outcome.a, outcome.b)
         single, reasons = left_over(outcome, len(ids))
     details = named_details(outcome, ids)
-    details["one_sided_listings"] = int(np.count_nonzero(typed.lists.mirror < 0))
+    details["one_sided_listings"] = int(np.count_nonzero(own.lists.mirror < 0))
     if audited is not None:
         details["unacceptable_pairs"] = int(np.isnan(scores).sum())
-    if (too_low := typed.left_out_by_scores(outcome)[single]).any():
+    if (too_low := own.left_out_by_scores(outcome)[single]).any():
         reasons[too_low] = "their pairs with those still free score 0 or less"
         details["left_out_by_scores"] = count = int(too_low.sum())
         note(
@@ -53,7 +53,7 @@ def solve_lists(
             f"partner: {count:,}. {RAISE_SCORES}"
         )
     pairs = _pairs_table(given, texts, outcome, scores)
-    unmatched = reasons_table(ids, single, typed.reasons(single, reasons))
+    unmatched = reasons_table(ids, single, own.reasons(single, reasons))
     return announced(
         Matching(pairs, unmatched, len(ids), outcome.solver, blocking, "all pairs", details)
     )
@@ -71,11 +71,11 @@ def _pairs_table(
     return pd.DataFrame({"a": ids.take(a[order]), "b": ids.take(b[order]), "score": scores[order]})
 
 
-# The market of a user's own lists or scored pairs, and what a pair is worth in it.
+class _OwnMarket:
+    """The market of a user's own lists or scored pairs, and what a pair weighs in it.
 
-
-class TypedIn:
-    """With no scores, the best matching has the most pairs, and then the least sum of ranks."""
+    With no scores, the best matching has the most pairs, and then the least sum of ranks.
+    """
 
     def __init__(self, given: MarketInput, keys: NDArray[np.uint64]) -> None:
         listings, self._scores = given.listings, given.listings.scores
@@ -84,7 +84,8 @@ class TypedIn:
         self.market = Market(self.lists, keys, given.proposing, self._weigh)
         sizes = np.diff(listings.start)
         worst = listings.rank[listings.start[1:][sizes > 0] - 1].astype(float)
-        # More than any matching's sum of ranks, so that no ranks make up for a pair fewer.
+        # A pair weighs this bonus less its two ranks. The bonus exceeds any matching's sum of
+        # ranks, so that one pair more always outweighs better ranks.
         self._bonus = float(worst @ np.minimum(given.capacity, sizes)[sizes > 0]) + 1
 
     def solve(self, request: Request) -> Outcome:
@@ -139,7 +140,7 @@ class TypedIn:
         return np.select([cause[single] for cause in causes.values()], list(causes), usual)
 
     def _refuse_costs(self) -> None:
-        """Several scores, some below 0 and none above, are costs with their signs turned."""
+        """Refuse scores of which some are below 0 and none above: they look like negated costs."""
         if self._scores is None:
             return
         weights = self._weigh(self.lists.pairs()) if self._directed else self._scores
@@ -151,7 +152,7 @@ class TypedIn:
 
     def _weigh(self, entries: Entries) -> NDArray[np.float64]:
         if self._scores is not None:
-            own = self._scores[entries]  # tied entries, which may have moved, score alike
+            own = self._scores[entries]  # only tied entries were reordered, and they score alike
             return (own + self._scores[self.lists.mirror[entries]]) / 2 if self._directed else own
         merit = self.lists.merit
         return merit[entries].astype(float) + merit[self.lists.mirror[entries]] + self._bonus

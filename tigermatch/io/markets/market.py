@@ -14,6 +14,7 @@ from tigermatch.errors import Faults, InputError, add_each, quoted
 from tigermatch.io.markets import roles
 from tigermatch.io.markets.list_dicts import from_mapping, read_lists
 from tigermatch.io.markets.listings import ONE_SIDE_RANKS, TableOptions, people_in, values_in
+from tigermatch.io.markets.matrices import SOURCE, from_matrix
 from tigermatch.io.markets.tables import Roster, from_table, read_tables, roster_in
 from tigermatch.io.tables.table import Source
 from tigermatch.io.tables.unread import check_unread
@@ -31,7 +32,7 @@ def read_market(
     is_json = isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".json"
     sources = [None if is_json or isinstance(source, Mapping) else source, people]
     table, members = read_tables(sources, options.ignore)
-    own_proposers = own_capacities = proposing = None
+    own_proposers = own_capacities = None
     with Faults() as faults:
         rosters = given = [roster_in(members)] if members else []
         if table:
@@ -49,29 +50,65 @@ def read_market(
         if members:
             check_unread(members, given[0], names, faults)
 
-        capacity = np.ones(len(names.ids), np.int32)
+        market = MarketInput(listings, np.ones(len(names.ids), np.int32), None, place)
         if own_capacities:
-            roles.set_capacities(capacity, own_capacities, names, place, faults)
-        for roster in rosters:
-            if (by_side := _read_roster(roster, names, proposers, capacity, faults)) is not None:
-                proposing = by_side
-        if capacities is not None:
-            roles.set_capacities(capacity, capacities, names, place, faults)
-        named = own_proposers if proposers is None else proposers
-        if proposing is None and named is not None:
-            proposing = roles.named_proposers(named, names, place)
-        if proposing is not None:
-            _check_sides(listings, proposing, place, faults)
+            roles.set_capacities(market.capacity, own_capacities, names, place, faults)
+        market = _with_roles(market, rosters, proposers, capacities, faults, own_proposers)
     if _only_one_side_ranks(listings, written_out=not table):
         raise InputError(f"{place}: {ONE_SIDE_RANKS}")
-    return MarketInput(listings, capacity, proposing, place)
+    return market
+
+
+def read_matrix_market(
+    scores: Any, people: Source | None, proposers: Any, capacities: Any, options: TableOptions
+) -> MarketInput:
+    """As `read_market`, for scores in a matrix or a graph."""
+    if unused := [name for name in ("cells", "zero", "numbering") if getattr(options, name)]:
+        raise InputError(
+            f"`{unused[0]}` is for a table, not for a matrix or a graph. Leave it out."
+        )
+    (members,) = read_tables([people], options.ignore)
+    listings, first_side = from_matrix(scores)
+    if not len((names := listings.names).ids):
+        raise InputError(f"{SOURCE}: there is nobody to match. Give one pair at least.")
+    with Faults() as faults:
+        rosters = [roster_in(members)] if members else []
+        if members:
+            check_unread(members, rosters[0], names, faults)
+        market = MarketInput(listings, np.ones(len(names.ids), np.int32), first_side, SOURCE)
+        market = _with_roles(market, rosters, proposers, capacities, faults)
+    return market
+
+
+def _with_roles(
+    market: MarketInput,
+    rosters: list[Roster],
+    proposers: Any,
+    capacities: Any,
+    faults: Faults,
+    own_proposers: Any = None,
+) -> MarketInput:
+    """With the capacities and sides that the tables of people and then the arguments give."""
+    listings, capacity, proposing, place = market
+    names, by_column = listings.names, False
+    for roster in rosters:
+        if (by_side := _read_roster(roster, names, proposers, capacity, faults)) is not None:
+            proposing, by_column = by_side, True
+    if capacities is not None:
+        roles.set_capacities(capacity, capacities, names, place, faults)
+    named = own_proposers if proposers is None else proposers
+    if not by_column and named is not None:
+        proposing = roles.named_proposers(named, names, place)
+    if proposing is not None:
+        _check_sides(listings, proposing, place, faults)
+    return market._replace(proposing=proposing)
 
 
 def _only_one_side_ranks(listings: Listings, written_out: bool) -> bool:
     """Whether nobody who is chosen has a list.
 
-    An empty list that is `written_out` says "nobody", as one person may well do. It counts only
-    where several choose among several, and nobody else is in the market.
+    An empty list that is `written_out`, as in a dict, may really mean "nobody". Such lists count as
+    missing only where several choose among several, and nobody else is in the market.
     """
     has_list = np.diff(listings.start) > 0
     if has_list.all() or not has_list.any() or has_list[listings.other].any():
@@ -103,7 +140,7 @@ def _check_sides(
     if not same.any():
         return
     owner, other = listings.owners(), listings.other
-    same &= owner != other  # a fault of its own
+    same &= owner != other  # listing oneself is reported elsewhere
     if listings.scores is not None and not listings.directed:
         same &= owner < other  # one row made both listings
 

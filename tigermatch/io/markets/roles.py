@@ -17,7 +17,7 @@ _MOST_PLACES = 2**31 - 1
 
 
 def capacity_of(value: object) -> int:
-    """1 where none is given. A fault is a ValueError with its mend."""
+    """The capacity in a cell, or 1 for a blank. Raises a ValueError that says how to mend it."""
     if value is None or value == "":
         return 1
     places = whole_number(str(value)) if isinstance(value, str | Real) else None
@@ -35,8 +35,8 @@ def set_capacities(
     for name, value in given.items():
         try:
             capacity[_person(names, name, f"{source}, capacities")] = capacity_of(value)
-        except InputError as stranger:
-            faults.add(stranger)
+        except InputError as unknown:
+            faults.add(unknown)
         except ValueError as fault:
             place = f"{source}, the capacity of {quoted(name)}"
             faults.add(InputError(f"{place}: {quoted(value)} {fault}"))

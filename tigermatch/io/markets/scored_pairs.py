@@ -27,7 +27,7 @@ from tigermatch.text.numbers import numbers_in
 from tigermatch.text.ordinals import is_unranked
 from tigermatch.text.words import bare, has_word
 
-_LARGEST = 1e15
+LARGEST_SCORE = 1e15
 _SAMPLE = 2000  # distinct cells
 _COUNTER = re.compile(r"(?<![^\W\d_])[abuv](?![^\W\d_])|\d+")  # as in `person a` and `node2`
 _SAMPLED_NAMES = 200
@@ -39,6 +39,17 @@ class ScoredPairs(NamedTuple):
     b: NDArray[np.int32]
     score: NDArray[np.float64]
     origins: Origins
+
+
+class Edges(NamedTuple):
+    """The scored pairs of a matrix or a graph, as positions in `ids`."""
+
+    ids: pd.Index
+    a: NDArray[np.int32]
+    b: NDArray[np.int32]
+    score: NDArray[np.float64]
+    first_side: NDArray[np.bool_] | None = None  # None for one population
+    directed: bool = False
 
 
 def from_scores(
@@ -73,13 +84,14 @@ def from_scores(
     return listed_by_score(names, pairs, directed, faults)
 
 
-def has_both_directions(pairs: ScoredPairs) -> bool:
+def has_both_directions(pairs: ScoredPairs | Edges) -> bool:
+    """Whether some pair stands in both orders."""
     codes, forth = pair_codes(pairs.a, pairs.b), pairs.a < pairs.b
     return bool(pd.Index(codes[forth]).isin(codes[~forth]).any())
 
 
 def listed_by_score(names: Names, pairs: ScoredPairs, directed: bool, faults: Faults) -> Listings:
-    """Everyone lists the people with whom they have a score, highest first."""
+    """Everyone lists those with whom they have a score, highest first. Repeats must agree."""
     owner, other, score, origins = pairs
     source = origins.columns[0].source
     codes = owner.astype(np.int64) << 32 | other if directed else pair_codes(owner, other)
@@ -92,11 +104,22 @@ def listed_by_score(names: Names, pairs: ScoredPairs, directed: bool, faults: Fa
         return origins.error(listing, f"{fault} Give each pair one score.{both_ways}")
 
     add_each(faults, np.flatnonzero(score != score[firsts[pair]]), differs)
-    owner, other, score = owner[firsts], other[firsts], score[firsts]
+    if directed and not faults.lines:
+        note(f"{source}: a pair needs a score in both directions, and weighs their mean.")
+    return sorted_by_score(names, owner[firsts], other[firsts], score[firsts], directed, source)
+
+
+def sorted_by_score(
+    names: Names,
+    owner: NDArray[np.int32],
+    other: NDArray[np.int32],
+    score: NDArray[np.float64],
+    directed: bool,
+    source: str,
+) -> Listings:
+    """The lists of distinct pairs. Unless `directed`, a pair is on both of its people's lists."""
     if not directed:
         owner, other, score = np.append(owner, other), np.append(other, owner), np.tile(score, 2)
-    elif not faults.lines:
-        note(f"{source}: a pair needs a score in both directions, and weighs their mean.")
     start, order = in_order(len(names.ids), owner, -score)
     limits.LIST.check(int(np.diff(start).max(initial=0)), source)
     score = score[order]
@@ -116,23 +139,26 @@ def least_cost_error(column: Column) -> InputError:
 def scores_in(columns: Sequence[Column], faults: Faults) -> list[NDArray[np.float64]]:
     """The score in each row of each column, or NaN. All the cells show how to read a `1,250`."""
     column = columns[0] if len(columns) == 1 else _stacked(columns)
-    mend = f"Write all of them as plain numbers up to {_LARGEST:g}, with no comma, such as 1250.5."
+    mend = f"Write all of them as plain numbers up to {LARGEST_SCORE:g}, with no comma, such as 1250.5."
     try:
         scores = numbers_in(column, lenient=True, scores=True)
     except InputError as ambiguous:
         faults.add(ambiguous)
         raise InputError(f"{column.source}: some scores are not clear. {mend}") from None
-    odd = np.flatnonzero(~(np.abs(scores) <= _LARGEST)).tolist()
+    odd = np.flatnonzero(~(np.abs(scores) <= LARGEST_SCORE)).tolist()
     wrong = list(islice((k for k in odd if not is_unranked(column.cells[k])), MOST_WRONG))
-    wrong += _pasted(column, scores)
+    wrong += _doubtful_thousands(column, scores)
     with faults.collecting():
         column.refuse({k: f"{quoted(column.cells[k])} is not a clear score. {mend}" for k in wrong})
     scores[odd] = np.nan
     return np.split(scores.take(column.codes), len(columns))
 
 
-def _pasted(column: Column, scores: NDArray[np.float64]) -> list[int]:
-    """Beside `2,5`, a `1.250` may be from another program, unless a `1.250,5` shows its meaning."""
+def _doubtful_thousands(column: Column, scores: NDArray[np.float64]) -> list[int]:
+    """The cells such as `1.250` that were read as thousands only because others are like `2,5`.
+
+    They may be decimals pasted from another program, unless a `1.250,5` shows what the dot means.
+    """
     if not any("," in cell for cell in column.cells[:_SAMPLE]):
         return []
     dotted = np.flatnonzero(np.abs(plain_numbers(column.cells)) < np.abs(scores))
@@ -195,13 +221,13 @@ def check_shared_names(a: Column, b: Column) -> None:
 
 
 def named_by_header(column: Column) -> Column:
-    """With `student 1` for the 1 under `student`."""
+    """Each id with its header before it: the 1 under `student` becomes `student 1`."""
     side = _side_of(column)
     return replace(column, cells=[cell and f"{side} {cell}" for cell in column.cells])
 
 
 def named_by_side(ids: Column, sides: Column) -> Column:
-    """Likewise for a table of people, unless an id starts with its side already."""
+    """Each id of a table of people with its side before it, unless it starts with that already."""
     rows = zip(ids.values(str, object).tolist(), sides.values(str, object).tolist(), strict=True)
     cells = [
         name if not name or name.lower().startswith(f"{side.lower()} ") else f"{side} {name}"

@@ -75,7 +75,7 @@ def roster_in(table: Table) -> Roster:
 def from_table(
     table: Table, rosters: list[Roster], options: TableOptions, faults: Faults
 ) -> tuple[Listings, list[Roster]]:
-    """Also gives the `rosters`, after any that the table holds itself."""
+    """The lists in a table, and all tables of people: its own, if it has one, then `rosters`."""
     owners, candidates = _column(table, *_ID), _column(table, *_CANDIDATE)
     ranks, scores = _column(table, "rank"), _column(table, *_SCORE)
     misplaced = _column(table, *_SIDE, *_CAPACITY)
@@ -118,7 +118,7 @@ def _read(source: Source) -> Table:
 
 
 def _column(table: Table, *titles: str) -> Column | None:
-    """A column of its own, never one gathered from a grid such as `Rank [Bo]`."""
+    """The column with one of these titles. `Rank [Bo]`, in a grid, does not count as `rank`."""
     own = {name_key(column.name) for column in table.columns.values()}
     return table.find(*(title for title in titles if name_key(title) in own))
 
@@ -195,7 +195,10 @@ def _named_by_side(roster: Roster) -> Roster:
 
 
 def _refuse_costs(table: Table, owners: Column | None, candidates: Column | None) -> None:
-    """Beside choices a cost is only a column that is not read, and in a grid Miles is a person."""
+    """Refuse pairs with a distance or a cost in place of a score.
+
+    Beside choices, such a column is merely unread. In a grid, a header such as Miles is a person.
+    """
     others = [column for column in table.in_use() if column is not candidates]
     costs = [c for c in others if has_word("cost_title", c.name) and holds_numbers(c)]
     if not costs or choice_titles(others):

@@ -24,8 +24,8 @@ from tigermatch.text.files import encoding_of
 _EDITED_BYTES = 32 << 20  # nobody edits a larger file by hand
 _BLOCK_BYTES = 2 << 20  # quicker than blocks that hold the longest row allowed
 _BLOCKS_A_BATCH = 16
-_SCAN_BYTES = 1 << 18  # stays in the cache
-_MOST_WRONG_ROWS = 1000  # with so many the separator or the header is wrong
+_SCAN_BYTES = 1 << 18  # stays in the CPU cache
+_MOST_WRONG_ROWS = 1000  # with more than this, the separator or the header is wrong
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*")  # ends a table copied from Markdown
 _BLOCK_CHARACTERS = 1 << 18
 
@@ -90,7 +90,7 @@ class DelimitedFile:
             self._check_quotes(encoding)
 
     def _scan(self) -> tuple[str, int]:
-        """The encoding, which may show only late in the file, and no fewer lines than it has."""
+        """The encoding, which may show only late in the file, and an upper bound on its lines."""
         encoding, lines, unbroken, last = self._encoding, 0, 0, b""
         with reading(self._path), self._path.open("rb") as file:
             while block := file.read(_SCAN_BYTES) + file.readline(_SCAN_BYTES):
@@ -235,7 +235,7 @@ class _UnevenRows:
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    """As far as they can be read. Whoever reads the whole file says what is wrong with the rest."""
+    """The rows up to the first that cannot be parsed. Reading the whole file reports that one."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL.most))
     with suppress(csv.Error):
         yield from csv.reader(lines, delimiter=separator)
@@ -246,12 +246,9 @@ def _first_rows(text: str, separator: str) -> list[list[str]]:
 
 
 def _evenness(rows: list[list[str]]) -> int:
-    """The separators in rows of one width. The right separator cuts all rows alike."""
+    """A score for a separator. The right one cuts many rows into the same number of cells."""
     widths = Counter(len(row) for row in rows if row)
     return max(((width - 1) * count**2 for width, count in widths.items()), default=0)
-
-
-# Finds a quotation mark in a CSV that opens a cell and swallows the rows after it.
 
 
 def unclosed_quote(file: IO[str], separator: str, width: int) -> int | None:

@@ -1,7 +1,6 @@
-"""The parts that a table is stored in, read piece by piece into columns of coded text."""
+"""The parts that a table is stored in, read piece by piece into dictionary-encoded text."""
 
-import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -17,19 +16,20 @@ from tigermatch.data import limits
 from tigermatch.errors import InputError, quoted, reading
 from tigermatch.io.tables.delimited import DelimitedFile
 from tigermatch.io.tables.layout import Layout
+from tigermatch.io.tables.sources import Source, as_source, files_of, partition_keys
 from tigermatch.io.tables.typed import Frame, ParquetFile, as_text
 from tigermatch.io.tables.workbook import Workbook
 from tigermatch.runtime.executor import Executor
-from tigermatch.runtime.paths import as_path
 from tigermatch.runtime.schedulers import Inline, Threads
 from tigermatch.text.cells import name_key
 
-Source = str | os.PathLike[str] | pd.DataFrame
 _MANY_ROWS = 200_000
 _FIRST_ROWS = 4096  # most columns show all their cells within these
 
 
 class Part(Protocol):
+    """One file of a table, or a table in memory."""
+
     name: str
     layout: Layout
     rows: int  # as far as they are known before reading
@@ -38,7 +38,7 @@ class Part(Protocol):
 
 
 class Coded(NamedTuple):
-    """Distinct cells, and the one that each row holds."""
+    """A dictionary-encoded column: its distinct cells, and for each row the position of its own."""
 
     cells: pa.Array
     codes: NDArray[np.integer]
@@ -52,38 +52,50 @@ class Coded(NamedTuple):
         return Coded(self.cells.filter(used), renumber.take(self.codes))
 
 
-def files_of(path: Path) -> list[Path]:
-    """A file, or the parts in a folder."""
-    with reading(path):
-        if not path.is_dir():
-            return [path]
-    parts = sorted(p for p in path.glob("[!._]*") if p.suffix in (".parquet", ".csv", ".tsv"))
-    if not parts:
-        raise InputError(f"{path}: this folder has no CSV or Parquet parts. Name the file itself.")
-    return parts
+class _Partition:
+    """A part with further columns after its own, which hold the values in its folders' names."""
+
+    def __init__(self, part: Part, keys: Mapping[str, str]) -> None:
+        self.part, self.name, self.rows = part, part.name, part.rows
+        own = set(map(name_key, part.layout.header))  # polars writes the keys into the files too
+        self.keys = {key: value for key, value in keys.items() if name_key(key) not in own}
+        self.layout = part.layout._replace(header=[*part.layout.header, *self.keys])
+        self.width = len(part.layout.header)
+
+    def batches(self, wanted: list[int]) -> Iterator[Iterable[pa.Array]]:
+        values = dict(enumerate(self.keys.values(), self.width))
+        stored = [k for k in wanted if k not in values] or [0]  # some column must count the rows
+        for batch in self.part.batches(stored):
+            columns = dict(zip(stored, batch, strict=True))
+            rows = len(columns[stored[0]])
+            yield [pa.repeat(values[k], rows) if k in values else columns[k] for k in wanted]
 
 
 def open_parts(
     source: Source, expected: Collection[str], encoding: str | None, short_rows: bool
 ) -> Sequence[Part]:
     """One part or more, all with the same columns."""
-    if isinstance(source, pd.DataFrame):
-        parts: list[Part] = [Frame(source)]
-    elif isinstance(source, str | os.PathLike):
-        parts = [_open(path, expected, encoding, short_rows) for path in files_of(as_path(source))]
+    given = as_source(source)
+    if isinstance(given, pd.DataFrame):
+        parts: list[Part] = [Frame(given)]
+        keys: list[dict[str, str]] = [{}]
     else:
-        raise InputError(f"A table is a path or a DataFrame, not {quoted(type(source).__name__)}.")
-    first, rows = parts[0], 0
-    width = max(len(part.layout.header) for part in parts)
+        roots = given if isinstance(given, list) else [given]
+        files = [(file, root) for root in roots for file in files_of(root)]
+        parts = [_open(file, expected, encoding, short_rows) for file, _ in files]
+        keys = [partition_keys(file, root) for file, root in files]
+    rows, width = 0, max(len(part.layout.header) for part in parts)
     for part in parts:
         rows += part.rows
         limits.ROWS.check(rows, part.name)
         limits.COLUMNS.check(len(part.layout.header), part.name)
         if isinstance(part, DelimitedFile):  # parts may differ in their blank headers at the end
             part.layout = part.layout.widened(width)
-        own, usual = part.layout.header, first.layout.header
+    parts = [_Partition(part, own) if own else part for part, own in zip(parts, keys, strict=True)]
+    for part in parts:
+        own, usual = part.layout.header, parts[0].layout.header
         if own != usual and list(map(name_key, own)) != list(map(name_key, usual)):
-            raise InputError(f"{part.name}: its columns differ from those of {first.name}.")
+            raise InputError(f"{part.name}: its columns differ from those of {parts[0].name}.")
     return parts
 
 
@@ -99,10 +111,13 @@ def _open(path: Path, expected: Collection[str], encoding: str | None, short_row
 
 def stores_numbers(parts: Sequence[Part], place: int) -> bool:
     """Whether the numbers of a column are stored as numbers, and not as text."""
-    return all(
-        isinstance(part, Frame | ParquetFile | Workbook) and part.stores_numbers(place)
-        for part in parts
-    )
+
+    def stores(part: Part) -> bool:
+        if isinstance(part, _Partition):
+            return place < part.width and stores(part.part)
+        return isinstance(part, Frame | ParquetFile | Workbook) and part.stores_numbers(place)
+
+    return all(map(stores, parts))
 
 
 def read_columns(
@@ -138,18 +153,20 @@ def _check_cells(column: Coded, name: str, layout: Layout, place: int) -> None:
 
 def _pieces(part: Part) -> Sequence[Part]:
     """What one task reads. Text cannot be cut blindly, since a cell may hold a line break."""
+    if isinstance(part, _Partition):
+        return [_Partition(piece, part.keys) for piece in _pieces(part.part)]
     return part.pieces() if isinstance(part, ParquetFile) else [part]
 
 
 def _read_piece(piece: Part, spare_thread: bool, wanted: list[int]) -> list[list[Coded]]:
     batches = piece.batches(wanted)
     if spare_thread and isinstance(piece, DelimitedFile) and piece.large:
-        batches = _ahead(batches)
+        batches = _read_ahead(batches)
     return [list(map(_encode, batch)) for batch in batches]
 
 
-def _ahead(batches: Iterator[Iterable[pa.Array]]) -> Iterator[Iterable[pa.Array]]:
-    """Parses the next batch on a second thread, while this one is coded."""
+def _read_ahead(batches: Iterator[Iterable[pa.Array]]) -> Iterator[Iterable[pa.Array]]:
+    """Parses the next batch on a second thread, while this one is encoded."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, batches, None)
         while (batch := coming.result()) is not None:
@@ -176,6 +193,7 @@ def _encode(values: pa.Array | pa.ChunkedArray) -> Coded:
 
 
 def _join(chunks: list[Coded], rows: int) -> Coded:
+    """The chunks of a column, one after another, with one dictionary for all."""
     every = pa.concat_arrays([pa.array([], pa.large_string()), *(cells for cells, _ in chunks)])
     distinct = every.dictionary_encode()
     renumber = _narrow(distinct.indices.to_numpy(), len(distinct.dictionary))

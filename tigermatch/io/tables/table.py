@@ -1,4 +1,4 @@
-"""The one table reader: CSV, a workbook, Parquet, a folder of parts or a DataFrame."""
+"""The one table reader: CSV, a workbook, Parquet, several such files, or a table in memory."""
 
 import json
 from collections import Counter, defaultdict
@@ -8,21 +8,14 @@ from functools import cached_property
 from itertools import compress
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tigermatch.data.people import Column
 from tigermatch.errors import InputError, listed, quoted, suggestion
-from tigermatch.io.tables.parts import (
-    Coded,
-    Source,
-    files_of,
-    open_parts,
-    read_columns,
-    stores_numbers,
-)
+from tigermatch.io.tables.parts import Coded, open_parts, read_columns, stores_numbers
+from tigermatch.io.tables.sources import Source, files_of, is_file_list, is_frame
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Inline
 from tigermatch.text.cells import fold, grid_of, name_key, plain
@@ -30,11 +23,13 @@ from tigermatch.text.numbers import TypedNumbers
 from tigermatch.text.words import is_word
 
 __all__ = ["Source", "Table", "files_of", "read_table"]
-_RUN = " .. "  # between the names of the first and the last of some adjacent columns
+_RANGE_MARK = " .. "  # between the names of the first and the last of some adjacent columns
 
 
 @dataclass(frozen=True)
 class Table:
+    """The header of a table, and the columns that were read, as text."""
+
     source: str
     header: list[str]
     columns: dict[int, Column]  # by position in the header; only those that were asked for
@@ -42,7 +37,7 @@ class Table:
     qualtrics: bool = False
     typed: bool = False  # Parquet or a DataFrame, whose header is never a row of data
     above: Sequence[list[str]] = ()  # the rows that were taken for a title
-    tool_ids: Mapping[int, str] = field(default_factory=dict)  # further names, as `Layout` has them
+    tool_ids: Mapping[int, str] = field(default_factory=dict)  # Qualtrics' own column ids
 
     @cached_property
     def names(self) -> list[str]:
@@ -76,21 +71,21 @@ class Table:
                 )
             if found:
                 return self.columns[found[0]]
-            if ticks := self._ticks.get(name_key(name)):
-                return gather_checkboxes(name, ticks)
-            if ticks := self._run_of(name):
-                return gather_checkboxes(name, ticks, plain_other=True)
+            if options := self._checkboxes.get(name_key(name)):
+                return gather_checkboxes(name, options)
+            if options := self._range_columns(name):
+                return gather_checkboxes(name, options, plain_other=True)
         return None
 
-    def _run_of(self, name: str) -> dict[str, Column]:
-        places = _run(name_key(name), self.names)
+    def _range_columns(self, name: str) -> dict[str, Column]:
+        places = _column_range(name_key(name), self.names)
         if not all(k in self.columns for k in places):
             return {}
         options = _names([self.header[k] for k in places])
         return {option: self.columns[k] for option, k in zip(options, places, strict=True)}
 
     @cached_property
-    def _ticks(self) -> dict[str, dict[str, Column]]:
+    def _checkboxes(self) -> dict[str, dict[str, Column]]:
         grids: dict[str, dict[str, Column]] = {}
         for k, column in self.columns.items():
             question, option = grid_of(self.names[k])
@@ -140,15 +135,12 @@ def read_table(
     large table are read by the `executor`, if there is one.
     """
     keys = {name_key(name) for name in expected}
-    ends = {end for key in keys if _RUN in key for end in key.split(_RUN)}
+    ends = {end for key in keys if _RANGE_MARK in key for end in key.split(_RANGE_MARK)}
     parts = open_parts(source, keys | ends, encoding, short_rows)
-    name, layout = (
-        parts[0].name if isinstance(source, pd.DataFrame) else str(source),
-        parts[0].layout,
-    )
+    name, layout = _source_name(source, parts[0].name), parts[0].layout
     header = [title.strip() for title in layout.header]
     names = _names(header)
-    also = {k for key in keys for k in _run(key, names)}
+    also = {k for key in keys for k in _column_range(key, names)}
     also |= {k for k, tool_id in layout.tool_ids.items() if fold(tool_id) in keys}
     wanted = [
         k
@@ -175,12 +167,22 @@ def read_table(
     return Table(name, header, columns, len(row_numbers), *found)
 
 
-def _run(key: str, names: list[str]) -> range:
+def _source_name(source: Source, first_part: str) -> str:
+    """What messages call a table."""
+    if is_file_list(source):
+        return f"{source[0]} and {len(source) - 1:,} more" if source[1:] else str(source[0])
+    return first_part if is_frame(source) else str(source)
+
+
+def _column_range(key: str, names: list[str]) -> range:
     """The positions of the columns `First .. Last`; none if the folded name is not of that kind."""
-    if _RUN in key:
+    if _RANGE_MARK in key:
         places = {fold(name): k for k, name in enumerate(names)}
         for first, start in places.items():
-            if key.startswith(first + _RUN) and (last := key[len(first + _RUN) :]) in places:
+            if (
+                key.startswith(first + _RANGE_MARK)
+                and (last := key[len(first + _RANGE_MARK) :]) in places
+            ):
                 return range(start, places[last] + 1)
     return range(0)
 

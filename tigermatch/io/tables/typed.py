@@ -20,6 +20,7 @@ from tigermatch.io.tables.layout import Layout
 
 _ROWS_A_PIECE = 100_000
 _COLUMNS_AT_ONCE = 8
+_DASK_ROW_NUMBERS = "__null_dask_index__"  # the column in which Dask stores an unnamed index
 _MARKED_DIGITS = re.compile(r"\d[.,]\d")
 
 
@@ -27,15 +28,21 @@ class ParquetFile:
     def __init__(self, path: Path) -> None:
         self.name, self._path = str(path), path.absolute()
         with self._open() as file:
-            self.layout = Layout(file.schema_arrow.names, 0, 0).with_tool_ids()
-            self._flat = [f.name for f in file.schema_arrow if not pa.types.is_nested(f.type)]
-            self._numeric = [_is_fraction(kind) for kind in file.schema_arrow.types]
+            fields = [
+                field
+                for field in file.schema_arrow
+                if field.name != _DASK_ROW_NUMBERS or not pa.types.is_integer(field.type)
+            ]
+            self.layout = Layout([field.name for field in fields], 0, 0).with_tool_ids()
+            self._flat = [field.name for field in fields if not pa.types.is_nested(field.type)]
+            self._numeric = [_is_fraction(field.type) for field in fields]
             self._groups = range(file.num_row_groups)
             self.rows = file.metadata.num_rows
             for group in map(file.metadata.row_group, self._groups):  # before any is unpacked
                 limits.CELL.check(group.total_byte_size // (abs(group.num_rows) + 1), path)
         self._groups_a_piece = 1 + _ROWS_A_PIECE * len(self._groups) // max(1, 1 + self.rows)
-        self._threads = self.rows > 2 * _ROWS_A_PIECE * len(self._groups)  # too few for tasks
+        # A few large row groups make too few tasks, so Arrow's own threads read those.
+        self._threads = self.rows > 2 * _ROWS_A_PIECE * len(self._groups)
 
     def pieces(self) -> list[Self]:
         """The file as runs of row groups, each of which can be read alone."""
@@ -55,7 +62,7 @@ class ParquetFile:
         return self._numeric[place]
 
     def _columns(self, file: Any, group: int, names: list[str]) -> Iterator[pa.Array]:
-        """A few at a time, so that they are coded while still in the cache."""
+        """A few columns at a time, so that they are encoded while still in the CPU cache."""
         for start in range(0, len(names), _COLUMNS_AT_ONCE):
             some = names[start : start + _COLUMNS_AT_ONCE]
             with self._reading():
@@ -85,6 +92,8 @@ class ParquetFile:
 
 
 class Frame:
+    """A pandas DataFrame. A named index counts as a column."""
+
     name = "the DataFrame"
 
     def __init__(self, frame: pd.DataFrame) -> None:
@@ -99,6 +108,8 @@ class Frame:
 
     def stores_numbers(self, place: int) -> bool:
         column = self._frame.iloc[:, place]
+        if isinstance(column.dtype, pd.ArrowDtype):
+            return _is_fraction(column.dtype.pyarrow_dtype)
         cells = column.cat.categories if column.dtype == "category" else column
         kind = pd.api.types.infer_dtype(cells)
         if kind in ("mixed", "mixed-integer"):
@@ -133,6 +144,7 @@ def _to_arrow(column: pd.Series) -> pa.Array:
 
 
 def cell_text(cell: Any) -> str:
+    """A Python value as a CSV would hold it: 3.0 is `3`, a list is JSON, and a null is blank."""
     if isinstance(cell, str):
         return cell
     if isinstance(cell, float):
@@ -152,7 +164,8 @@ def as_text(values: pa.Array) -> pa.Array:
         return values.cast(pa.large_string()).fill_null("")
     if kind == pa.float64():
         numbers = values.to_numpy(zero_copy_only=False)
-        odd = pa.array(~(np.abs(numbers) < 1e9) | (np.abs(numbers) < 1e-4))  # spelt otherwise
+        # Arrow and Python spell very large and very small numbers differently.
+        odd = pa.array(~(np.abs(numbers) < 1e9) | (np.abs(numbers) < 1e-4))
         texts = pa.array(map(cell_text, values.filter(odd).to_pylist()), pa.large_string())
         return pc.replace_with_mask(values.cast(pa.large_string()), odd, texts)
     return pa.array(map(cell_text, values.to_pylist()), pa.large_string())

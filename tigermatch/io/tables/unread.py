@@ -10,7 +10,8 @@ import pyarrow as pa
 from tigermatch.data.ids import Names
 from tigermatch.data.people import Column
 from tigermatch.errors import Faults, InputError, listed, quoted
-from tigermatch.io.tables.parts import Part, Source, open_parts, read_columns
+from tigermatch.io.tables.parts import Part, open_parts, read_columns
+from tigermatch.io.tables.sources import Source
 from tigermatch.io.tables.table import Table
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
@@ -38,15 +39,18 @@ def first_rows(
     wanted = [k for k, title in enumerate(header) if name_key(title) not in known]
     rows = np.arange(_FIRST_ROWS, dtype=np.int64) + part.layout.skipped + 1
     columns = {k: Column(part.name, header[k], [], np.empty(0, int), rows) for k in wanted}
-    with suppress(InputError):  # what is not read need not be text: its header is then all there is
-        starts = read_columns([_Start(part)], wanted, part.name, Executor(Inline()))
+    # A column that nothing reads need not be valid text. It is then judged by its header alone.
+    with suppress(InputError):
+        starts = read_columns([_FirstRows(part)], wanted, part.name, Executor(Inline()))
         for k, start in zip(wanted, starts, strict=True):
             cells, codes = start.in_use()
             columns[k] = Column(part.name, header[k], cells.to_pylist(), codes, rows)
     return {k: column for k, column in columns.items() if column.name or any(column.cells)}
 
 
-class _Start:
+class _FirstRows:
+    """The first rows of a part."""
+
     def __init__(self, part: Part) -> None:
         self._part, self.name, self.layout, self.rows = part, part.name, part.layout, 0
 
@@ -129,11 +133,12 @@ def is_limit(column: Column) -> bool:
 
 
 def is_plain_fact(column: Column) -> bool:
-    """Such as a year, an age or the number of the row."""
+    """Whether its header names something that sets no limit, such as a year or a row number."""
     return has_word("fact_title", column.name) and not is_limit(column)
 
 
 def _doubt(column: Column, used: list[Column], names: Names) -> str | None:
+    """Why it may be wrong to leave this column unread, with the mend. None if it is harmless."""
     if not any(column.cells) or is_plain_fact(column):
         return None
     if is_limit(column):
@@ -163,7 +168,7 @@ def _doubt(column: Column, used: list[Column], names: Names) -> str | None:
 
 
 def _check_untitled(column: Column, names: Names, faults: Faults) -> None:
-    """A remark beside the table is harmless. A number or a name has slipped out of its column."""
+    """Under no header, a remark is harmless, but a number or a name has slipped out of place."""
     if not (holds_numbers(column) or _people_named(column, names)):
         return
     mend = "stands under no header. Put a cell that holds a comma in quotation marks, or remove it."

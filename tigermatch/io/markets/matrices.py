@@ -1,0 +1,223 @@
+"""Scores for `solve` that come as a matrix or as a networkx graph."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.data.ids import Names
+from tigermatch.data.own_lists import Listings
+from tigermatch.errors import InputError, quoted
+from tigermatch.io.markets.scored_pairs import (
+    LARGEST_SCORE,
+    Edges,
+    has_both_directions,
+    sorted_by_score,
+)
+from tigermatch.io.tables.sources import as_frame, is_instance_of
+from tigermatch.runtime.memory import must_fit
+from tigermatch.runtime.progress import note
+
+SOURCE = "scores"  # as messages name it
+_BYTES_A_PAIR = 160  # at the peak, while both people's lists are sorted
+_ROUNDING_UNITS = 32  # np.corrcoef and matrix products are symmetric only up to a few of these
+_KINDS = "Give a NumPy array, a SciPy sparse matrix, a DataFrame or a networkx graph."
+
+
+def is_matrix(given: object) -> bool:
+    """Whether the first argument of `solve` is a matrix or a graph, and so holds scores."""
+    if isinstance(given, np.ndarray) and _rows_are_rankings(given):
+        raise InputError(
+            "Each row of this array is a permutation, so it may hold preference lists or ranks. "
+            "Give lists as a dict by name. If these are scores, give them as `scores=`."
+        )
+    return isinstance(given, np.ndarray) or _is_sparse(given) or _is_graph(given)
+
+
+def from_matrix(given: Any) -> tuple[Listings, NDArray[np.bool_] | None]:
+    """Everyone's list by score and, if there are two sides, who is on the first."""
+    edges = _graph_edges(given) if _is_graph(given) else _matrix_edges(as_frame(given))
+    ids, a, b, score, first_side, directed = edges
+    if len(wrong := np.flatnonzero(np.abs(score) > LARGEST_SCORE)):
+        k = wrong[0]
+        raise InputError(
+            f"{SOURCE}: {quoted(ids[a[k]])} and {quoted(ids[b[k]])} have the score {score[k]:g}. "
+            f"Give numbers up to {LARGEST_SCORE:g} in size, and NaN for no pair."
+        )
+    if directed:
+        if len(a) and not has_both_directions(edges):
+            raise InputError(
+                f"{SOURCE}: the graph is directed, and no pair has an edge in both directions. If "
+                "one edge stands for a pair, give graph.to_undirected()."
+            )
+        note(f"{SOURCE}: a pair needs a score in both directions, and weighs their mean.")
+    return sorted_by_score(Names(ids), a, b, score, directed, SOURCE), first_side
+
+
+def _is_sparse(given: object) -> bool:
+    return any(is_instance_of(given, "scipy.sparse", name) for name in ("sparray", "spmatrix"))
+
+
+def _is_graph(given: object) -> bool:
+    return is_instance_of(given, "networkx", "Graph")
+
+
+def _rows_are_rankings(array: NDArray[Any]) -> bool:
+    if array.ndim != 2 or array.dtype.kind not in "iu" or min(array.shape) < 3:
+        return False
+    return array.min() in (0, 1) and bool((np.diff(np.sort(array)) == 1).all())
+
+
+def _has_score(score: NDArray[np.floating]) -> NDArray[np.bool_]:
+    """NaN and −∞ both mean that there is no pair."""
+    return score > -np.inf
+
+
+def _id_index(ids: list[Any]) -> pd.Index:
+    """Ids keep their Python types: a tuple stays one id, and 1 beside 2.5 stays an integer."""
+    index = pd.Index(ids, dtype=object, name="id", tupleize_cols=False)
+    return index.infer_objects() if index.inferred_type in ("string", "integer") else index
+
+
+def _graph_edges(graph: Any) -> Edges:
+    """As in networkx, an edge without a weight weighs 1, and `bipartite` gives a node's side."""
+    if graph.is_multigraph():
+        raise InputError(
+            f"{SOURCE}: a multigraph may give a pair several scores. Give a Graph or a DiGraph."
+        )
+    position = {node: k for k, node in enumerate(graph)}
+    rows = ((position[u], position[v], w) for u, v, w in graph.edges(data="weight", default=1))
+    try:
+        edges = np.fromiter(rows, [("a", np.int32), ("b", np.int32), ("score", float)])
+    except (TypeError, ValueError, OverflowError) as fault:
+        raise InputError(
+            f"{SOURCE}: the `weight` of an edge is not a number ({quoted(fault)}). Mend it."
+        ) from None
+    edges = edges[_has_score(edges["score"]) & (edges["a"] != edges["b"])]
+    sides = [side for _, side in graph.nodes(data="bipartite")]
+    two_sides = all(side in (0, 1) for side in sides) and len(set(sides)) == 2
+    first_side = np.equal(sides, 0) if two_sides else None
+    ids = _id_index(list(graph))
+    return Edges(ids, edges["a"], edges["b"], edges["score"], first_side, graph.is_directed())
+
+
+def _matrix_edges(given: Any) -> Edges:
+    labels = None
+    if isinstance(given, pd.DataFrame):
+        frame = _labelled(given)
+        labels, given = (frame.index, frame.columns), _frame_values(frame)
+    matrix, rounding = _scored_cells(given)
+    rows, columns = labels or map(pd.RangeIndex, matrix.shape)
+    row, column = matrix.coords
+    ids = _shared_ids(rows, columns)
+    if ids is not None and (score := _symmetric_scores(matrix, rounding)) is not None:
+        upper = row < column
+        return Edges(_id_index(ids.tolist()), row[upper], column[upper], score)
+    if ids is not None:
+        note(
+            f"{SOURCE}: the matrix is square but not symmetric, so its rows and its columns are "
+            "two sides. For one population, make it symmetric or give a networkx DiGraph."
+        )
+    first_side = np.arange(len(rows) + len(columns)) < len(rows)
+    return Edges(_ids_of_two_sides(rows, columns), row, column + len(rows), matrix.data, first_side)
+
+
+def _texts(labels: pd.Index) -> pd.Index:
+    """Labels are compared as text, since a CSV gives numbers in the index and text in the header."""
+    return pd.Index(list(map(str, labels)), dtype=object)
+
+
+def _is_unlabelled(axis: pd.Index) -> bool:
+    return isinstance(axis, pd.RangeIndex) and axis.name is None and axis.start == 0
+
+
+def _labelled(frame: pd.DataFrame) -> pd.DataFrame:
+    """With the rows' ids in the index, and columns of the same people in the rows' order."""
+    if _is_unlabelled(frame.index) and frame.size and isinstance(frame.iat[0, 0], str):
+        # Tables of polars and Arrow have no index, so their first column holds the ids.
+        frame = frame.iloc[:, 1:].set_axis(pd.Index(frame.iloc[:, 0].tolist()))
+    rows, columns = _texts(frame.index), _texts(frame.columns)
+    for axis, texts in (("rows", rows), ("columns", columns)):
+        if texts.has_duplicates:
+            raise InputError(
+                f"{SOURCE}: two {axis} have the label {quoted(texts[texts.duplicated()][0])}. Give "
+                "each its own id. A table with a row for each pair goes in the first argument."
+            )
+    if len(rows) == len(columns) and (order := columns.get_indexer(rows)).min(initial=0) >= 0:
+        return frame.iloc[:, order]
+    return frame
+
+
+def _frame_values(frame: pd.DataFrame) -> NDArray[Any]:
+    if (values := frame.to_numpy()).dtype != object:
+        return values
+    try:
+        return np.where(pd.isna(values), np.nan, values).astype(float)
+    except (TypeError, ValueError) as fault:
+        raise InputError(
+            f"{SOURCE}: a cell is not a number ({quoted(fault)}). Put the ids in the index and the "
+            "header. A table with a row for each pair goes in the first argument."
+        ) from None
+
+
+def _scored_cells(given: Any) -> tuple[Any, float]:
+    """The cells that hold a score, as a COO array in row order, and their relative precision."""
+    from scipy import sparse
+
+    try:
+        values = given if _is_sparse(given) else np.asarray(given)
+        if values.dtype == object:
+            values = values.astype(float)
+    except (TypeError, ValueError, OverflowError):
+        values = None
+    if values is None or values.ndim != 2 or values.dtype.kind not in "biuf":
+        raise InputError(f"{SOURCE}: this is not a matrix of real numbers. {_KINDS}")
+    if _is_sparse(values):
+        cells = sparse.csr_array(values, dtype=float, copy=True)
+        cells.sum_duplicates()
+        cells = cells.tocoo()
+        scored = _has_score(cells.data)
+        score, row, column = (part[scored] for part in (cells.data, *cells.coords))
+    else:
+        scored = _has_score(values) & ~np.ma.getmask(given)
+        pairs = int(np.count_nonzero(scored))
+        mend = "Give a sparse matrix of each person's best pairs."
+        must_fit(_BYTES_A_PAIR * pairs, f"The lists of {pairs:,} scores", mend)
+        score, (row, column) = values[scored].astype(float), np.nonzero(scored)
+    rounding = (
+        _ROUNDING_UNITS * float(np.finfo(values.dtype).eps) if values.dtype.kind == "f" else 0
+    )
+    places = row.astype(np.int32), column.astype(np.int32)
+    return sparse.coo_array((score, places), shape=values.shape), min(rounding, 1e-5)
+
+
+def _shared_ids(rows: pd.Index, columns: pd.Index) -> pd.Index | None:
+    """The ids of one population, if the labels allow the rows and columns to be the same people."""
+    if len(rows) != len(columns):
+        return None
+    if _is_unlabelled(columns) or _texts(rows).equals(_texts(columns)):
+        return rows
+    return columns if _is_unlabelled(rows) else None
+
+
+def _symmetric_scores(matrix: Any, rounding: float) -> NDArray[np.float64] | None:
+    """The scores above the diagonal, in row order, if those below it mirror them."""
+    from scipy import sparse
+
+    upper, lower = sparse.triu(matrix, 1, "csr"), sparse.triu(matrix.T, 1, "csr")
+    if not (np.array_equal(upper.indptr, lower.indptr) and (upper.indices == lower.indices).all()):
+        return None
+    # A score near 0 may be the difference of larger terms, and carry their rounding error.
+    typical = min(np.median(np.abs(upper.data)), LARGEST_SCORE) if upper.nnz else 0
+    if not np.allclose(upper.data, lower.data, rounding, rounding * typical):
+        return None
+    return upper.data / 2 + lower.data / 2
+
+
+def _ids_of_two_sides(rows: pd.Index, columns: pd.Index) -> pd.Index:
+    """The labels as they are or, if the sides share one, as `row 0` and `column 0`."""
+    if not _texts(rows).isin(_texts(columns)).any():
+        return _id_index([*rows, *columns])
+    sides = (("row", rows), ("column", columns))
+    return _id_index([f"{side} {label}" for side, labels in sides for label in labels])
