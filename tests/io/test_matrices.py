@@ -88,6 +88,12 @@ def test_different_labels_are_two_sides_whatever_the_scores():
     assert pairs_of(tm.solve(scores=frame, proposers=[10, 20])) == {(20, "x"), (10, "y")}
 
 
+@pytest.mark.parametrize("title", ["id", "student"])
+def test_numbers_in_the_first_column_may_be_ids(title):
+    table = pl.DataFrame({title: [7, 8], "7": [None, 2], "8": [2, None]})
+    assert tm.solve(scores=table).pairs.values.tolist() == [[7, 8, 2]]
+
+
 def test_capacities_and_a_table_of_people():
     frame = pd.DataFrame([[5, 1], [4, 2], [3, None]], [*"pqr"], [*"xy"], dtype="Int64")
     expected = {("p", "x"), ("r", "x"), ("q", "y")}
@@ -152,7 +158,8 @@ def test_a_directed_graph_gives_what_its_table_gives(solver):
         ({"scores": [[1, 2]], "cells": "ranks"}, "`cells` is for a table"),
         ({"scores": [[1, 2]], "capacities": {0: 2}}, "unknown name"),
         ({"scores": pd.DataFrame([[1], [2]], ["x", "x"])}, "two rows have the label 'x'"),
-        ({"scores": pd.DataFrame({"a": ["x"], "b": ["y"], "score": [1]})}, "first argument"),
+        ({"scores": pd.DataFrame({"a": [1], "b": [2], "score": [1]})}, "first argument"),
+        ({"scores": pd.DataFrame({"x": [1], "y": ["high"]})}, "a cell is not a number"),
         ({"scores": nx.MultiGraph([(0, 1)])}, "multigraph"),
         ({"scores": nx.DiGraph([(0, 1)])}, "to_undirected"),
         ({"scores": nx.Graph([(0, 1, {"weight": "high"})])}, "not a number"),

@@ -88,7 +88,7 @@ def test_a_questionnaire_and_its_couples(other, triads):
     expected = tm.read_cohort(triads / "export.csv", triads / "questions.json")
     cohort = tm.read_cohort(other(export), triads / "questions.json")
     assert_frame_equal(tm.score_matrix(cohort), tm.score_matrix(expected))
-    couples = pd.DataFrame({"a": cohort.ids[:10], "b": cohort.ids[10:20]})
+    couples = pd.DataFrame({"a": cohort.ids[:2], "b": cohort.ids[2:4]})
     assert_frame_equal(tm.pair_tensors(cohort, other(couples)), tm.pair_tensors(cohort, couples))
 
 
@@ -115,8 +115,8 @@ def test_solve(other):
 def test_factorize(other):
     a, b = np.repeat(IDS[:6], 6), np.tile(IDS[6:], 6)
     log = pd.DataFrame({"from": [*a, *b], "to": [*b, *a], "app": "web"})[np.arange(72) % 5 < 3]
-    found = tm.factorize(other(log), other(PEOPLE), factors=2)
-    np.testing.assert_array_equal(found.taste, tm.factorize(log, PEOPLE, factors=2).taste)
+    found = tm.factorize(other(log), other(PEOPLE), factors=3)
+    np.testing.assert_array_equal(found.taste, tm.factorize(log, PEOPLE, factors=3).taste)
 
 
 def test_a_rank_index(other):

@@ -76,8 +76,7 @@ def read_matrix_market(
         if members:
             check_unread(members, rosters[0], names, faults)
         market = MarketInput(listings, np.ones(len(names.ids), np.int32), first_side, SOURCE)
-        market = _with_roles(market, rosters, proposers, capacities, faults)
-    return market
+        return _with_roles(market, rosters, proposers, capacities, faults)
 
 
 def _with_roles(

@@ -1,6 +1,6 @@
 """Scores for `solve` that come as a matrix or as a networkx graph."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,7 @@ from numpy.typing import NDArray
 from tigermatch.data.ids import Names
 from tigermatch.data.own_lists import Listings
 from tigermatch.errors import InputError, quoted
-from tigermatch.io.markets.scored_pairs import (
-    LARGEST_SCORE,
-    Edges,
-    has_both_directions,
-    sorted_by_score,
-)
+from tigermatch.io.markets.scored_pairs import LARGEST_SCORE, has_both_directions, sorted_by_score
 from tigermatch.io.tables.sources import as_frame, is_instance_of
 from tigermatch.runtime.memory import must_fit
 from tigermatch.runtime.progress import note
@@ -23,6 +18,17 @@ SOURCE = "scores"  # as messages name it
 _BYTES_A_PAIR = 160  # at the peak, while both people's lists are sorted
 _ROUNDING_UNITS = 32  # np.corrcoef and matrix products are symmetric only up to a few of these
 _KINDS = "Give a NumPy array, a SciPy sparse matrix, a DataFrame or a networkx graph."
+
+
+class _Edges(NamedTuple):
+    """The scored pairs of a matrix or a graph, as positions in `ids`."""
+
+    ids: pd.Index
+    a: NDArray[np.int32]
+    b: NDArray[np.int32]
+    score: NDArray[np.float64]
+    first_side: NDArray[np.bool_] | None = None  # None for one population
+    directed: bool = False
 
 
 def is_matrix(given: object) -> bool:
@@ -46,7 +52,7 @@ def from_matrix(given: Any) -> tuple[Listings, NDArray[np.bool_] | None]:
             f"Give numbers up to {LARGEST_SCORE:g} in size, and NaN for no pair."
         )
     if directed:
-        if len(a) and not has_both_directions(edges):
+        if len(a) and not has_both_directions(a, b):
             raise InputError(
                 f"{SOURCE}: the graph is directed, and no pair has an edge in both directions. If "
                 "one edge stands for a pair, give graph.to_undirected()."
@@ -80,7 +86,7 @@ def _id_index(ids: list[Any]) -> pd.Index:
     return index.infer_objects() if index.inferred_type in ("string", "integer") else index
 
 
-def _graph_edges(graph: Any) -> Edges:
+def _graph_edges(graph: Any) -> _Edges:
     """As in networkx, an edge without a weight weighs 1, and `bipartite` gives a node's side."""
     if graph.is_multigraph():
         raise InputError(
@@ -99,10 +105,10 @@ def _graph_edges(graph: Any) -> Edges:
     two_sides = all(side in (0, 1) for side in sides) and len(set(sides)) == 2
     first_side = np.equal(sides, 0) if two_sides else None
     ids = _id_index(list(graph))
-    return Edges(ids, edges["a"], edges["b"], edges["score"], first_side, graph.is_directed())
+    return _Edges(ids, edges["a"], edges["b"], edges["score"], first_side, graph.is_directed())
 
 
-def _matrix_edges(given: Any) -> Edges:
+def _matrix_edges(given: Any) -> _Edges:
     labels = None
     if isinstance(given, pd.DataFrame):
         frame = _labelled(given)
@@ -113,18 +119,20 @@ def _matrix_edges(given: Any) -> Edges:
     ids = _shared_ids(rows, columns)
     if ids is not None and (score := _symmetric_scores(matrix, rounding)) is not None:
         upper = row < column
-        return Edges(_id_index(ids.tolist()), row[upper], column[upper], score)
+        return _Edges(_id_index(ids.tolist()), row[upper], column[upper], score)
     if ids is not None:
         note(
             f"{SOURCE}: the matrix is square but not symmetric, so its rows and its columns are "
             "two sides. For one population, make it symmetric or give a networkx DiGraph."
         )
     first_side = np.arange(len(rows) + len(columns)) < len(rows)
-    return Edges(_ids_of_two_sides(rows, columns), row, column + len(rows), matrix.data, first_side)
+    return _Edges(
+        _ids_of_two_sides(rows, columns), row, column + len(rows), matrix.data, first_side
+    )
 
 
 def _texts(labels: pd.Index) -> pd.Index:
-    """Labels are compared as text, since a CSV gives numbers in the index and text in the header."""
+    """Labels as text: read from a CSV, one id is a number in the index and text in the header."""
     return pd.Index(list(map(str, labels)), dtype=object)
 
 
@@ -134,9 +142,8 @@ def _is_unlabelled(axis: pd.Index) -> bool:
 
 def _labelled(frame: pd.DataFrame) -> pd.DataFrame:
     """With the rows' ids in the index, and columns of the same people in the rows' order."""
-    if _is_unlabelled(frame.index) and frame.size and isinstance(frame.iat[0, 0], str):
-        # Tables of polars and Arrow have no index, so their first column holds the ids.
-        frame = frame.iloc[:, 1:].set_axis(pd.Index(frame.iloc[:, 0].tolist()))
+    if _is_unlabelled(frame.index) and frame.size:
+        frame = _with_first_column_as_index(frame)
     rows, columns = _texts(frame.index), _texts(frame.columns)
     for axis, texts in (("rows", rows), ("columns", columns)):
         if texts.has_duplicates:
@@ -146,6 +153,20 @@ def _labelled(frame: pd.DataFrame) -> pd.DataFrame:
             )
     if len(rows) == len(columns) and (order := columns.get_indexer(rows)).min(initial=0) >= 0:
         return frame.iloc[:, order]
+    return frame
+
+
+def _with_first_column_as_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """Tables of polars and Arrow have no index, so their first column may hold the rows' ids."""
+    titles = _texts(frame.columns).str.lower()
+    if len(titles) == 3 and titles[-1] in ("score", "weight"):
+        raise InputError(
+            f"{SOURCE}: this table has a row for each pair, and is no matrix. Give it as the first "
+            "argument."
+        )
+    first = pd.Index(frame.iloc[:, 0].tolist())
+    if titles[0] == "id" or isinstance(first[0], str) or set(_texts(first)) == set(titles[1:]):
+        return frame.iloc[:, 1:].set_axis(first)
     return frame
 
 

@@ -41,17 +41,6 @@ class ScoredPairs(NamedTuple):
     origins: Origins
 
 
-class Edges(NamedTuple):
-    """The scored pairs of a matrix or a graph, as positions in `ids`."""
-
-    ids: pd.Index
-    a: NDArray[np.int32]
-    b: NDArray[np.int32]
-    score: NDArray[np.float64]
-    first_side: NDArray[np.bool_] | None = None  # None for one population
-    directed: bool = False
-
-
 def from_scores(
     names: Names, first: Column, second: Column, column: Column, faults: Faults
 ) -> Listings:
@@ -73,7 +62,7 @@ def from_scores(
     rows = np.flatnonzero(usable & (a != b))
     pairs = ScoredPairs(a[rows], b[rows], score[rows], Origins([column], [rows]))
     directed = bool(directed_ends([first, second]))
-    if directed and not has_both_directions(pairs):
+    if directed and not has_both_directions(pairs.a, pairs.b):
         if not has_word("edge_start", first.name) and not faults.lines:
             raise InputError(
                 f"{column.source}: {quoted(first.name)} and {quoted(second.name)} give each score "
@@ -84,9 +73,9 @@ def from_scores(
     return listed_by_score(names, pairs, directed, faults)
 
 
-def has_both_directions(pairs: ScoredPairs | Edges) -> bool:
+def has_both_directions(a: NDArray[np.int32], b: NDArray[np.int32]) -> bool:
     """Whether some pair stands in both orders."""
-    codes, forth = pair_codes(pairs.a, pairs.b), pairs.a < pairs.b
+    codes, forth = pair_codes(a, b), a < b
     return bool(pd.Index(codes[forth]).isin(codes[~forth]).any())
 
 
@@ -139,7 +128,10 @@ def least_cost_error(column: Column) -> InputError:
 def scores_in(columns: Sequence[Column], faults: Faults) -> list[NDArray[np.float64]]:
     """The score in each row of each column, or NaN. All the cells show how to read a `1,250`."""
     column = columns[0] if len(columns) == 1 else _stacked(columns)
-    mend = f"Write all of them as plain numbers up to {LARGEST_SCORE:g}, with no comma, such as 1250.5."
+    mend = (
+        f"Write all of them as plain numbers up to {LARGEST_SCORE:g}, with no comma, such as "
+        "1250.5."
+    )
     try:
         scores = numbers_in(column, lenient=True, scores=True)
     except InputError as ambiguous:
