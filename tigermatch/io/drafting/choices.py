@@ -131,14 +131,14 @@ def _is_no_slot(item: str, busy: bool) -> bool:
 
 
 def _consents(role: Role, finding: Finding) -> Iterator[Section]:
-    """Where the words for yes are unknown, there is a choice for each that it could be."""
+    """The ways to use a consent. If it is unclear which answer is yes, there is one for each."""
     if role is Role.OPT_OUT:
         comments = {
             "be contacted": "Whoever ticks it, or says yes, is matched but not contacted.",
             "take part": "Whoever ticks it, or says yes, takes no part.",
         }
         for to, comment in (
-            comments.items() if _is_readable(finding) or len(finding.cells) < 2 else ()
+            comments.items() if _has_plain_yes(finding) or len(finding.cells) < 2 else ()
         ):
             yield Section(
                 comment, {"column": finding.name, "to": to, "opt_out": True}, "[[consent]]"
@@ -146,7 +146,7 @@ def _consents(role: Role, finding: Finding) -> Iterator[Section]:
         return
     to = "take part" if role is Role.TAKE_PART else "be contacted"
     outcome = "take part" if role is Role.TAKE_PART else "have their details passed on"
-    for yes in [None] if _is_readable(finding) else _possible_yeses(finding):
+    for yes in [None] if _has_plain_yes(finding) else _possible_yeses(finding):
         said = " or ".join(map(quoted, yes)) if yes else "yes"
         comment = f"Only those who say {said} {outcome}."
         settings = {"column": finding.name, "to": to, "yes": yes}
@@ -154,14 +154,17 @@ def _consents(role: Role, finding: Finding) -> Iterator[Section]:
 
 
 def _possible_yeses(finding: Finding) -> list[list[str]]:
-    """The options that agree, or else all that do not refuse; then each of those alone."""
+    """The sets of options that may mean yes: all the candidates together, then each alone.
+
+    The candidates are the options that agree, or else all that do not refuse.
+    """
     options = _options(finding)
     granting = [o for o in options if is_yes(o)] or [o for o in options if not shapes.refuses(o)]
     together = [granting] * (1 < len(granting) < len(options))
     return together + [[option] for option in granting[:_MOST_ALTERNATIVES]]
 
 
-def _is_readable(finding: Finding) -> bool:
+def _has_plain_yes(finding: Finding) -> bool:
     if has_several_yeses(finding):
         return False
     return shapes.are_yes_or_no(finding.cells, finding.name) and (

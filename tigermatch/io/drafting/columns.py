@@ -1,4 +1,4 @@
-"""Gathers the columns of an export into those that are read as one."""
+"""Groups the columns of an export that are read as one, such as the checkboxes of a question."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from tigermatch.text.genders import genders
 from tigermatch.text.options import tally
 from tigermatch.text.words import has_word, is_word
 
-_LONGEST_OPTION = 8  # words; a longer header over ticks is a statement to agree to
+_LONGEST_OPTION = 8  # words; a longer header of a checkbox column is a statement to agree to
 
 
 def findings_of(table: Table) -> list[Finding]:
@@ -59,7 +59,7 @@ def _as_one(name: str, rows: list[Finding], role: Role | None = None) -> Finding
 
 
 def _are_checkboxes(rows: list[Finding]) -> bool:
-    """Each column holds its own option, or its own number, or nothing."""
+    """Whether each column holds only its own option or one number, and some cells are blank."""
     marks = {fold(grid_of(row.name)[1]): set(map(fold, row.cells)) for row in rows}
     held = [mark for found in marks.values() for mark in found]
     return (
@@ -72,7 +72,7 @@ def _are_checkboxes(rows: list[Finding]) -> bool:
 
 
 def _are_top_picks(rows: list[Finding]) -> bool:
-    """People gave a place to a few of the rows, each place once, and left the others blank."""
+    """Whether people ranked a few of the grid's rows, and left the others blank."""
     people, picks = len(rows[0].column.codes), sum(row.cells.total() for row in rows)
     if 3 * picks > 2 * people * len(rows) or any(len(row.cells) > 50 for row in rows):
         return False
@@ -84,14 +84,14 @@ def _are_top_picks(rows: list[Finding]) -> bool:
 
 
 def _is_slot_row(row: Finding) -> bool:
-    """Days down and times across, or the other way round; or a yes or no for each slot."""
+    """Whether a grid's row is a day or a time, with cells of days, times, or yes and no."""
     fits = shapes.share(row.cells, lambda c: shapes.is_slot(c) or is_word("nothing", c)) > 0.7
     fits = fits or shapes.are_yes_or_no(row.cells) or has_word("hint_available", row.name)
     return shapes.is_slot(grid_of(row.name)[1]) and (fits or not row.cells)
 
 
 def _is_slot_column(finding: Finding) -> bool:
-    """A yes, a tick or times of day, under a header that names a day or a time."""
+    """Whether the header is a day or a time, and the cells are checkboxes, yes or no, or times."""
     if finding.parts or not finding.titled or not shapes.is_slot(finding.name):
         return False
     ticked = len(finding.cells) == 1 or shapes.are_yes_or_no(finding.cells)
@@ -99,9 +99,10 @@ def _is_slot_column(finding: Finding) -> bool:
 
 
 def _checkbox_runs(found: dict[int, Finding]) -> Iterator[list[int]]:
-    """Typeform gives each option a column that is headed by the option and holds it where ticked.
+    """The runs of adjacent checkbox columns that make up one question each.
 
-    Nothing marks where one question ends, so a run also ends where its kind of option changes.
+    Typeform gives each option a column, headed by the option and holding it where it was chosen.
+    Nothing marks where a question ends, so a run also ends where the kind of option changes.
     """
     run: list[int] = []
     for k in [*sorted(found), None]:

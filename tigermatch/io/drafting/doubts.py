@@ -1,7 +1,8 @@
-"""What a column may be, where a wrong guess could hurt someone.
+"""Finds the columns that `init` must ask about, because a wrong guess could hurt someone.
 
-The cells say what is possible. A header that `init` can read then clears the column or adds to the
-doubt, and one that it cannot read clears nothing.
+A doubt is a role that a column may have, such as a consent, an age or a deal-breaker. The cells
+decide which roles are possible. A header that `init` understands can then remove a doubt or add
+one. A header in an unknown language, or a code such as `Q7`, removes none.
 """
 
 import re
@@ -20,199 +21,341 @@ from tigermatch.text.words import bare, has_word, is_word, pattern
 from tigermatch.text.yes_no import is_no, is_yes
 
 _CONSENTS = [Role.CONTACT, Role.TAKE_PART, Role.OPT_OUT]
-_TOOLS_OWN = (Role.TIME, Role.METADATA, Role.RESPONSE_ID)
-_QUIZ = 8  # so many balanced yes/no statements are the questionnaire itself
-_BATTERY = 3  # so many columns with the same options are statements that are rated on one scale
-_ENOUGH = 20  # among fewer people, any two options are often chosen unevenly
-_MOST = 0.75  # a consent gets one answer from at least this share of people
+_FORM_TOOL_ROLES = (Role.TIME, Role.METADATA, Role.RESPONSE_ID)
+_QUIZ_COLUMNS = 8  # with this many evenly answered yes/no columns, they are the questionnaire
+_SCALE_COLUMNS = 3  # this many columns with the same options are statements rated on one scale
+_ENOUGH_PEOPLE = 20  # among fewer, two options are often chosen unevenly by chance
+_CONSENT_SHARE = 0.75  # at least this share of people give the same answer to a consent
+_FEW_OPTIONS = 8  # a column with more is not searched for an option that opts out or vetoes
 
 
 def find_doubts(form: Form) -> None:
-    judge = _Judge(form)
+    """Set the `doubts` of each column that has no sure role."""
+    finder = _DoubtFinder(form)
     for finding in form.findings:
         if finding.is_plain:
-            finding.doubts = list(dict.fromkeys(judge.doubts(finding)))
-    _doubt_lone_wishes(form)
+            finding.doubts = list(dict.fromkeys(finder.doubts(finding)))
+    _doubt_unusable_wishes(form)
     if side := form.one(Role.SIDE):
-        _set_aside_one_sided(form, side)
+        _unscore_one_side_questions(form, side)
 
 
-class _Judge:
+class _DoubtFinder:
+    """Judges one column at a time, with the help of some facts about the whole form."""
+
     def __init__(self, form: Form) -> None:
-        self._form = form
+        self._form, findings = form, form.findings
         self._has_age = bool(form.one(Role.AGE))
-        asked = [f.name for f in form.findings if f.titled and f.role not in _TOOLS_OWN]
+        asked = [f.name for f in findings if f.titled and f.role not in _FORM_TOOL_ROLES]
         known = headers.language_is_known(asked)
-        self._readable = any(map(_has_known_words, form.findings)) if known is None else known
-        balanced = [f for f in form.findings if shapes.are_yes_or_no(f.cells) and not _lopsided(f)]
-        self._is_quiz = len(balanced) >= _QUIZ
-        self._uses_of = Counter(frozenset(shapes.options(f.cells)) for f in form.findings)
-        agreements = [f for f in form.findings if shapes.are_agreements(f.cells)]
-        self._rates_agreement = len(agreements) >= _BATTERY or not all(map(_is_two_way, agreements))
+        self._language_is_known = any(map(_has_known_words, findings)) if known is None else known
+        even = [f for f in findings if shapes.are_yes_or_no(f.cells) and not _is_near_unanimous(f)]
+        self._is_quiz = len(even) >= _QUIZ_COLUMNS
+        self._columns_with_options = Counter(frozenset(shapes.options(f.cells)) for f in findings)
+        agreements = [f for f in findings if shapes.are_agreements(f.cells)]
+        self._has_agreement_scale = len(agreements) >= _SCALE_COLUMNS or not all(
+            map(_is_agree_or_disagree, agreements)
+        )
 
     def doubts(self, finding: Finding) -> Iterator[Role]:
+        """The roles that the column may have, the likeliest first. One may come twice."""
         if holds_slots(finding):
             busy = mentions("hint_busy", finding.name)
             yield from (Role.BUSY, Role.SLOTS) if busy else (Role.SLOTS, Role.BUSY)
             return
-        yield from self._about_age(finding)
+        yield from self._age_doubts(finding)
         if not finding.question and mentions("hint_free_text", finding.name):
-            yield from [Role.OPT_OUT] * any(map(_withdraws, shapes.answers(finding.cells)))
+            if any(map(_withdraws, shapes.answers(finding.cells))):
+                yield Role.OPT_OUT
             return
-        yield from self._about_sides(finding)
-        two_way = _is_two_way(finding) and (_is_one_sided(finding) or not self._rates_agreement)
-        if two_way or shapes.are_yes_or_no(finding.cells, finding.name):
-            yield from self._about_yes_or_no(finding)
-        else:
-            yield from self._about_options(finding)
-
-    def _about_age(self, finding: Finding) -> Iterator[Role]:
-        name, cells = finding.name, finding.cells
-        numeric = shapes.share(cells, lambda cell: re.search(r"\d", cell)) > 0.5
-        on_age = mentions("hint_age", name) or asks_for("header_age", name)
-        wish = any(mentions(hint, name) for hint in ("hint_seeking", "hint_partner", "hint_gap"))
-        limit = any(mentions(hint, name) for hint in ("hint_least", "hint_most"))
-        stated = mentions("hint_statement", name) and not mentions("unit_years", name)
-        rated = self._is_graded(finding) and (not numeric or (stated and is_scale(finding)))
-        opinion = rated or mentions("hint_importance", name)
-        if on_age and (wish or limit) and cells and not opinion:
-            ages = shapes.could_be_ages(cells) and "steps" in (finding.question or {})
-            yield from [Role.LEAST_AGE, Role.MOST_AGE] if ages else [Role.AGE_WISH]
-        elif not self._has_age and cells:
-            measure = mentions("hint_measure", name) and not on_age
-            dated = mentions("hint_birth", name) and numeric and not is_scale(finding)
-            if (shapes.could_be_births(cells) and not measure) or dated:
-                yield Role.BIRTH
-            elif (
-                asks_for("header_age", name)
-                or (shapes.could_be_ages(cells) and not measure)
-                or (on_age and numeric and not is_scale(finding))
-            ):
-                yield Role.AGE
-            elif _may_tell_minors(finding):
-                yield Role.OF_AGE
-
-    def _about_sides(self, finding: Finding) -> Iterator[Role]:
-        form, kind = self._form, (finding.question or {}).get("type")
-        options = shapes.options(finding.cells)
-        few = 2 <= len(options) <= 4 and 2 * finding.cells.total() > form.rows
-        single = few and (kind == "single" or _are_codes(finding) or not finding.question)
-        if form.purpose == "mentoring" and not form.one(Role.SIDE) and single and len(options) <= 3:
+        if self._may_be_side(finding):
             yield Role.SIDE
-        if shapes.are_genders(finding.cells) and not form.one(Role.SEEKING):
+        yield from self._gender_doubts(finding)
+        if self._is_yes_or_no(finding):
+            yield from self._yes_or_no_doubts(finding)
+        else:
+            yield from self._option_doubts(finding)
+
+    # Ages
+
+    def _age_doubts(self, finding: Finding) -> Iterator[Role]:
+        if not finding.cells:
+            return
+        if self._is_age_wish(finding):
+            if shapes.could_be_ages(finding.cells) and "steps" in (finding.question or {}):
+                yield from (Role.LEAST_AGE, Role.MOST_AGE)
+            else:
+                yield Role.AGE_WISH
+        elif not self._has_age and (role := _own_age_role(finding)):
+            yield role
+
+    def _is_age_wish(self, finding: Finding) -> bool:
+        """Whether it limits the partner's age. An opinion, as on "Age gaps matter", does not."""
+        name = finding.name
+        wishes = ("hint_seeking", "hint_partner", "hint_gap", "hint_least", "hint_most")
+        if not _is_about_age(name) or not _mentions_any(name, *wishes):
+            return False
+        statement = mentions("hint_statement", name) and not mentions("unit_years", name)
+        rated = self._is_rating(finding) and (
+            not _mostly_has_digits(finding) or (statement and is_scale(finding))
+        )
+        return not rated and not mentions("hint_importance", name)
+
+    # Sides and genders
+
+    def _may_be_side(self, finding: Finding) -> bool:
+        """Whether it could tell mentors from mentees, in a form that has no such column yet."""
+        return (
+            self._form.purpose == "mentoring"
+            and not self._form.one(Role.SIDE)
+            and self._is_one_of_few(finding)
+            and len(shapes.options(finding.cells)) <= 3
+        )
+
+    def _gender_doubts(self, finding: Finding) -> Iterator[Role]:
+        if shapes.are_genders(finding.cells) and not self._form.one(Role.SEEKING):
             yield Role.SEEKING
         elif asks_for("header_gender", finding.name) and finding.cells:
             yield Role.GENDER
-        elif form.purpose in ("dating", "roommates"):
-            unread = not self._can_read(finding)
-            # Titles, pronouns and halls tell a gender too.
-            label = headers.is_label(finding.name) and not shapes.are_yes_or_no(finding.cells)
-            gendered = any(has_word(word, " / ".join(options)) for word in ("women", "men"))
-            if single and (unread or label or gendered) and not form.one(Role.GENDER):
-                yield Role.GENDER
-            chooses = (unread or label) and (kind == "multi" or (few and kind == "single"))
-            if chooses and form.purpose == "dating" and not form.one(Role.SEEKING):
-                yield Role.SEEKING
+        elif self._form.purpose in ("dating", "roommates"):
+            yield from self._unrecognised_gender_doubts(finding)
 
-    def _about_yes_or_no(self, finding: Finding) -> Iterator[Role]:
-        """A yes or no is an answer to score only if it is plainly a fact about oneself."""
-        name, said = finding.name, " / ".join(shapes.answers(finding.cells))
-        demands = any(mentions(hint, name) for hint in ("deal_breaker", "hint_demand"))
-        demands = demands or has_word("deal_breaker", said)
-        permits = mentions("hint_permission", name) or _speaks_of_consent(said, finding)
-        permits = permits or has_several_yeses(finding)
-        on_partner = mentions("hint_partner", name)
-        if not (demands or permits or on_partner):
-            if {"accept_column", "importance_column"} & (finding.question or {}).keys():
-                return
-            own_fact = mentions("hint_own_fact", name)
-            topic = self._can_read(finding) and (headers.is_label(name) or self._is_quiz)
-            # A word or two, such as `Active`, says too little to clear what most said yes to.
-            terse = len(re.findall(r"\w{2,}", name)) < 3
-            usual = _yes_share(finding) >= (_MOST if terse or _lopsided(finding) else 1)
-            if (own_fact and not _may_be_consent(finding)) or (topic and not usual):
-                return
+    def _unrecognised_gender_doubts(self, finding: Finding) -> Iterator[Role]:
+        """Where gender matters, options that `init` does not know may still be genders."""
+        form, kind = self._form, _type_of(finding)
+        # A short header may be over titles, pronouns or halls, which also tell a gender.
+        label = headers.is_label(finding.name) and not shapes.are_yes_or_no(finding.cells)
+        vague = label or not self._understands_header(finding)
+        options = " / ".join(shapes.options(finding.cells))
+        gendered = has_word("women", options) or has_word("men", options)
+        if (vague or gendered) and self._is_one_of_few(finding) and not form.one(Role.GENDER):
+            yield Role.GENDER
+        choice = kind == "multi" or (kind == "single" and self._has_few_options(finding))
+        if vague and choice and form.purpose == "dating" and not form.one(Role.SEEKING):
+            yield Role.SEEKING
+
+    def _has_few_options(self, finding: Finding) -> bool:
+        """Whether it has two to four options, and most people answered it."""
+        answered = 2 * finding.cells.total() > self._form.rows
+        return answered and 2 <= len(shapes.options(finding.cells)) <= 4
+
+    def _is_one_of_few(self, finding: Finding) -> bool:
+        single = _type_of(finding) == "single" or _are_codes(finding) or not finding.question
+        return single and self._has_few_options(finding)
+
+    # Consents and deal-breakers in a column of yes and no
+
+    def _is_yes_or_no(self, finding: Finding) -> bool:
+        """A bare "Agree" and "Disagree" count too, unless they seem to be steps of a scale."""
+        if shapes.are_yes_or_no(finding.cells, finding.name):
+            return True
+        return _is_agree_or_disagree(finding) and (
+            _one_answer_dominates(finding) or not self._has_agreement_scale
+        )
+
+    def _yes_or_no_doubts(self, finding: Finding) -> Iterator[Role]:
+        """A yes or no is scored without asking only if it is plainly a fact about oneself."""
+        name, answers = finding.name, " / ".join(shapes.answers(finding.cells))
+        demands = _mentions_any(name, "deal_breaker", "hint_demand")
+        demands = demands or has_word("deal_breaker", answers)
+        permits = (
+            mentions("hint_permission", name)
+            or _speaks_of_consent(answers, finding)
+            or has_several_yeses(finding)
+        )
+        hinted = demands or permits or mentions("hint_partner", name)
+        if not hinted and self._is_fact_about_oneself(finding):
+            return
         if permits and not demands:
             yield from _CONSENTS
-            yield from [Role.DEAL_BREAKER] * (not mentions("consent", name))
+            if not mentions("consent", name):
+                yield Role.DEAL_BREAKER
         else:
             yield Role.DEAL_BREAKER
-            yield from _CONSENTS * (permits or not mentions("deal_breaker", name))
+            if permits or not mentions("deal_breaker", name):
+                yield from _CONSENTS
 
-    def _about_options(self, finding: Finding) -> Iterator[Role]:
-        name, options = finding.name, len(shapes.options(finding.cells))
+    def _is_fact_about_oneself(self, finding: Finding) -> bool:
+        name = finding.name
+        if {"accept_column", "importance_column"} & (finding.question or {}).keys():
+            return True
+        if mentions("hint_own_fact", name) and not _nearly_all_said_yes(finding):
+            return True
+        topic = self._understands_header(finding) and (headers.is_label(name) or self._is_quiz)
+        # A word or two, such as `Active`, says too little to rule out a consent if most said yes.
+        terse = len(re.findall(r"\w{2,}", name)) < 3
+        suspicious_share = _CONSENT_SHARE if terse or _is_near_unanimous(finding) else 1
+        return topic and _yes_share(finding) < suspicious_share
+
+    # Consents, deal-breakers and time slots in a column of other options
+
+    def _option_doubts(self, finding: Finding) -> Iterator[Role]:
         if not finding.cells:
             return
-        said = " / ".join(list(shapes.answers(finding.cells))[:8]) if _options(finding) <= 8 else ""
-        kind, graded = (finding.question or {}).get("type"), self._is_graded(finding)
-        if mentions("deal_breaker", name) or has_word("deal_breaker", said):
+        is_rating = self._is_rating(finding)
+        if _options_may_veto(finding, is_rating):
             yield Role.DEAL_BREAKER
-        elif not is_scale(finding) and mentions("hint_partner", f"{name} {said}"):
-            texts = shapes.answers(finding.cells) if options <= 4 else ()
-            demands = any(has_word("hint_demand", text) for text in texts)
-            negated = any(has_word("refusal_title", text) for text in (name, *texts))
-            refuses = kind and negated and mentions("hint_partner", name)
-            if (demands or refuses) and not (graded and options > 3):
-                yield Role.DEAL_BREAKER
-        if graded:
-            words = sum(mentions(word, name) for word in ("consent", "contact", "opt_out"))
-            two_way = shapes.are_agreements(finding.cells) and options <= 2
-            shared = all(
-                mentions(word, name) for word in ("contact", "own_details", "hint_partner")
-            )
-            yield from _CONSENTS * (shared or words > (0 if two_way else 1))
+        if is_rating:
+            if _rating_may_be_consent(finding):
+                yield from _CONSENTS
             return
-        if mentions("consent", name) or mentions("opt_out", name) or _offers_a_way_out(finding):
+        if _mentions_any(finding.name, "consent", "opt_out") or _has_opt_out_option(finding):
             yield from _CONSENTS
-        elif kind != "multi" and self._may_grant(finding):
-            yield from [*_CONSENTS, Role.DEAL_BREAKER]
-        unread = self._is_foreign(finding) and (kind == "multi" or (kind and 3 < options <= 7))
-        if mentions("hint_available", name) or (kind and mentions("hint_when", name)) or unread:
+        elif _type_of(finding) != "multi" and self._may_mean_yes_or_no(finding):
+            yield from (*_CONSENTS, Role.DEAL_BREAKER)
+        if self._may_be_slots(finding):
             yield from (Role.SLOTS, Role.BUSY)
 
-    def _is_graded(self, finding: Finding) -> bool:
-        """Whether it is a scale, perhaps in words that are unknown but that others share."""
+    def _is_rating(self, finding: Finding) -> bool:
+        """Whether it is a scale. Unknown options are one if several columns share them."""
         options = frozenset(shapes.options(finding.cells))
-        single = (finding.question or {}).get("type") == "single"
-        shared = single and len(options) > 2 and self._uses_of[options] >= _BATTERY
+        shared = self._columns_with_options[options] >= _SCALE_COLUMNS
+        if shared and _type_of(finding) == "single" and len(options) > 2:
+            return True
         numbers = shapes.share(finding.cells, str.isdigit) == 1
         known = is_scale(finding) or shapes.are_agreements(finding.cells) or numbers
-        negated = {pattern("negation").sub("", bare(option)).strip() for option in options}
-        going_or_not = len(options) == 2 and len(negated) == 1
-        return shared or (known and not _are_codes(finding) and not going_or_not)
+        # "Going" and "Not going" have an order, but are a yes and a no.
+        without_negation = {pattern("negation").sub("", bare(o)).strip() for o in options}
+        yes_and_no = len(options) == 2 and len(without_negation) == 1
+        return known and not _are_codes(finding) and not yes_and_no
 
-    def _may_grant(self, finding: Finding) -> bool:
-        """Whether a few options that are no plain yes or no could stand for one."""
+    def _may_mean_yes_or_no(self, finding: Finding) -> bool:
+        """Whether up to three options, which are not a plain yes and no, could stand for them."""
         name, options = finding.name, shapes.options(finding.cells)
-        if len(options) > 3 or (_options(finding) > 3 and not finding.question):
+        if len(options) > 3 or (_distinct_answers(finding) > 3 and not finding.question):
             return False
-        said = " / ".join(options)
-        if _speaks_of_consent(said, finding) or has_word("hint_permission", said):
+        text = " / ".join(options)
+        if _speaks_of_consent(text, finding) or has_word("hint_permission", text):
             return True
         if self._is_foreign(finding):
             return True
         if len(options) > 2:
             return False
-        mark = len(said) == 1 or len(said.split()) > 2  # a cross, or a statement to tick
-        ticked = len(options) == 1 and mark and not said.isdigit()
-        two = len(options) == 2 and not _are_codes(finding)
-        refusal = two and any(is_yes(option) or shapes.refuses(option) for option in options)
-        telling = two and finding.cells.total() >= _ENOUGH and not _names_an_option(finding)
-        one_sided = telling and _is_one_sided(finding)
-        asked = mentions("hint_permission", name) or mentions("hint_demand", name)
-        if asked or (headers.is_code(name) and _are_codes(finding)):
+        if _mentions_any(name, "hint_permission", "hint_demand"):
             return True
-        return (ticked or refusal or one_sided) and not mentions("hint_own_fact", name)
+        if headers.is_code(name) and _are_codes(finding):
+            return True
+        if mentions("hint_own_fact", name):
+            return False
+        return _is_checkbox(options) or _two_options_may_be_consent(finding)
 
-    def _can_read(self, finding: Finding) -> bool:
+    def _may_be_slots(self, finding: Finding) -> bool:
+        name, kind = finding.name, _type_of(finding)
+        if mentions("hint_available", name) or (kind and mentions("hint_when", name)):
+            return True
+        # In an unknown language, any multi-select or choice of four to seven could be days.
+        like_days = kind is not None and 3 < len(shapes.options(finding.cells)) <= 7
+        return self._is_foreign(finding) and (kind == "multi" or like_days)
+
+    def _understands_header(self, finding: Finding) -> bool:
         return not self._is_foreign(finding) and not headers.is_code(finding.name)
 
     def _is_foreign(self, finding: Finding) -> bool:
-        return not self._readable or headers.is_foreign_question(finding.name)
+        return not self._language_is_known or headers.is_foreign_question(finding.name)
+
+
+# Tests of one column that need nothing from the rest of the form.
+
+
+def _type_of(finding: Finding) -> str | None:
+    """`single` or `multi` for a choice question; None for any other column."""
+    return (finding.question or {}).get("type")
+
+
+def _mentions_any(header: str, *meanings: str) -> bool:
+    return any(mentions(meaning, header) for meaning in meanings)
+
+
+def _is_about_age(header: str) -> bool:
+    return mentions("hint_age", header) or asks_for("header_age", header)
+
+
+def _mostly_has_digits(finding: Finding) -> bool:
+    return shapes.share(finding.cells, lambda cell: re.search(r"\d", cell)) > 0.5
+
+
+def _own_age_role(finding: Finding) -> Role | None:
+    """How the column may give the respondent's own age, if at all."""
+    name, cells = finding.name, finding.cells
+    other_measure = mentions("hint_measure", name) and not _is_about_age(name)
+    numbers = _mostly_has_digits(finding) and not is_scale(finding)
+    if shapes.could_be_births(cells) and not other_measure:
+        return Role.BIRTH
+    if numbers and mentions("hint_birth", name):
+        return Role.BIRTH
+    if shapes.could_be_ages(cells) and not other_measure:
+        return Role.AGE
+    if asks_for("header_age", name) or (numbers and _is_about_age(name)):
+        return Role.AGE
+    return Role.OF_AGE if _may_reveal_minors(finding) else None
+
+
+def _may_reveal_minors(finding: Finding) -> bool:
+    """Whether it may show who is a minor, as a stage of school or a guardian's name does."""
+    name, options = finding.name, shapes.options(finding.cells)
+    few = len(options) <= 3
+    if mentions("hint_of_age", name) and (few or not finding.question):
+        return True
+    if few and any(mentions("hint_of_age", option) for option in options):
+        return True
+    if mentions("hint_education", name):  # past schooling says nothing of age
+        return False
+    if asks_for("hint_school", name):
+        return True
+    in_options = any(has_word("hint_school", option) for option in options)
+    in_header = mentions("hint_school", name) and not is_scale(finding)
+    return bool(finding.question) and (in_options or in_header)
+
+
+def _options_may_veto(finding: Finding, is_rating: bool) -> bool:
+    """Whether the header or an option may rule out some partners."""
+    name, answers = finding.name, shapes.answers(finding.cells)
+    few = _distinct_answers(finding) <= _FEW_OPTIONS
+    text = " / ".join(list(answers)[:_FEW_OPTIONS]) if few else ""
+    if mentions("deal_breaker", name) or has_word("deal_breaker", text):
+        return True
+    options = len(shapes.options(finding.cells))
+    if is_scale(finding) or (is_rating and options > 3):
+        return False
+    if not mentions("hint_partner", f"{name} {text}"):
+        return False
+    searched = answers if options <= 4 else ()
+    if any(has_word("hint_demand", answer) for answer in searched):
+        return True
+    refuses = any(has_word("refusal_title", part) for part in (name, *searched))
+    return refuses and _type_of(finding) is not None and mentions("hint_partner", name)
+
+
+def _rating_may_be_consent(finding: Finding) -> bool:
+    """A rated statement needs stronger signs of consent in its header than a choice does."""
+    name = finding.name
+    if all(mentions(meaning, name) for meaning in ("contact", "own_details", "hint_partner")):
+        return True
+    signs = sum(mentions(meaning, name) for meaning in ("consent", "contact", "opt_out"))
+    two_steps = shapes.are_agreements(finding.cells) and len(shapes.options(finding.cells)) <= 2
+    return signs >= (1 if two_steps else 2)
+
+
+def _is_checkbox(options: list[str]) -> bool:
+    """Whether the only option is a mark such as `x`, or a statement to agree to."""
+    if len(options) != 1 or options[0].isdigit():
+        return False
+    return len(options[0]) == 1 or len(options[0].split()) > 2
+
+
+def _two_options_may_be_consent(finding: Finding) -> bool:
+    """Whether one of two options agrees or refuses, or most of many people chose the same."""
+    options = shapes.options(finding.cells)
+    if len(options) != 2 or _are_codes(finding):
+        return False
+    if any(is_yes(option) or shapes.refuses(option) for option in options):
+        return True
+    many = finding.cells.total() >= _ENOUGH_PEOPLE
+    return many and _one_answer_dominates(finding) and not _header_names_an_option(finding)
 
 
 def _has_known_words(finding: Finding) -> bool:
-    """Evidence of the language, for a form whose headers are all short."""
+    """Whether the column shows that the language is known, for a form with short headers."""
     if finding.role in (Role.AGE, Role.GENDER) or has_word("common_words", finding.name):
         return True
     worded = shapes.share(finding.cells, lambda cell: not re.search(r"\d", cell)) > 0.5
@@ -222,78 +365,67 @@ def _has_known_words(finding: Finding) -> bool:
     return worded and (is_scale(finding) or both)
 
 
-def _options(finding: Finding) -> int:
+def _distinct_answers(finding: Finding) -> int:
     return len(set(map(fold, shapes.answers(finding.cells))))
 
 
 def _are_codes(finding: Finding) -> bool:
-    """Such as 1 for yes and 2 for no."""
+    """Whether all answers are 0, 1 or 2, as where 1 stands for yes and 2 for no."""
     return all(whole_number(cell) in (0, 1, 2) for cell in shapes.answers(finding.cells))
 
 
 def _withdraws(comment: str) -> bool:
-    """In a comment box, a bare "no" only says that there is nothing to add."""
+    """Whether a comment withdraws. A bare "no" only says that there is nothing to add."""
     on_consent = has_word("hint_taking_part", comment) or has_word("contact", comment)
     return has_word("withdrawal", comment) or (on_consent and has_word("negation", comment))
 
 
-def _offers_a_way_out(finding: Finding) -> bool:
-    """Whether one of a few options says that someone has left, or keeps their details back."""
+def _has_opt_out_option(finding: Finding) -> bool:
+    """Whether one of a few options says that someone has left, or refuses to be contacted."""
     options = shapes.options(finding.cells)
-    return len(options) <= 8 and any(
+    return len(options) <= _FEW_OPTIONS and any(
         is_word("account_closed", option)
         or (has_word("contact", option) and shapes.refuses(option))
         for option in options
     )
 
 
-def _is_two_way(finding: Finding) -> bool:
+def _is_agree_or_disagree(finding: Finding) -> bool:
     """Whether the options are a bare "Agree" and "Disagree", which may be a yes and a no."""
     options = shapes.options(finding.cells)
     return all(is_word("agree_or_disagree", option) for option in options) and 0 < len(options) <= 2
 
 
-def _is_one_sided(finding: Finding) -> bool:
-    return shapes.commonest_share(finding.cells) >= _MOST
+def _one_answer_dominates(finding: Finding) -> bool:
+    return shapes.commonest_share(finding.cells) >= _CONSENT_SHARE
 
 
-def _names_an_option(finding: Finding) -> bool:
-    """As the header `Cats or dogs?` does."""
+def _header_names_an_option(finding: Finding) -> bool:
+    """Whether the header offers the options itself, as `Cats or dogs?` does."""
     words = set(re.findall(r"\w{3,}", headers.title(finding.name)))
     either = mentions("and_or", finding.name) or re.search(r" - |/| vs", finding.name)
     said = " ".join(map(headers.title, shapes.options(finding.cells)))
     return bool(either) and not words.isdisjoint(re.findall(r"\w{3,}", said))
 
 
-def _may_tell_minors(finding: Finding) -> bool:
-    """As a stage of school does, or a parent's name that only minors give."""
-    name, options = finding.name, shapes.options(finding.cells)
-    few = len(options) <= 3
-    if mentions("hint_of_age", name) and (few or not finding.question):
-        return True
-    if few and any(mentions("hint_of_age", option) for option in options):
-        return True
-    pupils = finding.question and any(has_word("hint_school", option) for option in options)
-    school = mentions("hint_school", name) and finding.question and not is_scale(finding)
-    return bool(pupils or school or asks_for("hint_school", name)) and not mentions(
-        "hint_education", name
-    )
-
-
 def _yes_share(finding: Finding) -> float:
     return shapes.share(finding.cells, lambda cell: is_yes(cell, finding.name))
 
 
-def _lopsided(finding: Finding) -> bool:
-    """Nearly everyone consents, and few opt out: all but a tenth, or all but one of several."""
+def _is_near_unanimous(finding: Finding) -> bool:
+    """Whether nine in ten, or all but one of six or more, gave the same yes or no."""
     most = max(_yes_share(finding), shapes.share(finding.cells, is_no))
     people = finding.cells.total()
     return most >= 0.9 or (people > 5 and round(most * people) == people - 1)
 
 
-def _may_be_consent(finding: Finding) -> bool:
-    """Nearly all of many people said yes, as to "Have you signed the form?"."""
-    return _yes_share(finding) >= 0.9 and finding.cells.total() >= 10 and _options(finding) > 1
+def _nearly_all_said_yes(finding: Finding) -> bool:
+    """Whether nine in ten of many people said yes, as to "Have you signed the form?"."""
+    return (
+        _yes_share(finding) >= 0.9
+        and finding.cells.total() >= 10
+        and _distinct_answers(finding) > 1
+    )
 
 
 def _speaks_of_consent(said: str, finding: Finding) -> bool:
@@ -301,8 +433,15 @@ def _speaks_of_consent(said: str, finding: Finding) -> bool:
     return agreeing or any(has_word(word, said) for word in ("consent", "contact", "opt_out"))
 
 
-def _doubt_lone_wishes(form: Form) -> None:
-    """A wish about the partner needs the column that it is about."""
+# Checks across columns, once each has its doubts.
+
+
+def _doubt_unusable_wishes(form: Form) -> None:
+    """Turn a sure wish about the partner's gender or age into a doubt if no rule can use it.
+
+    That is so if the column that it is about is missing or holds bands of ages, or if a fuller
+    column has the same role.
+    """
     for wish, subject in (
         (Role.SEEKING, Role.GENDER),
         (Role.LEAST_AGE, Role.AGE),
@@ -311,7 +450,7 @@ def _doubt_lone_wishes(form: Form) -> None:
         own = form.one(subject)
         bands = own and subject is Role.AGE and shapes.share(own.cells, _is_band) > 0.3
         for k, finding in enumerate(form.all(wish)):
-            if not own or bands or k:
+            if not own or bands or k > 0:
                 finding.role, finding.doubts = None, [Role.AGE_WISH if bands else wish]
 
 
@@ -319,8 +458,12 @@ def _is_band(cell: str) -> bool:
     return bool(re.search(r"\d ?[-–+]|[<>]|\d \w+ \d", cell))
 
 
-def _set_aside_one_sided(form: Form, side: Finding) -> None:
-    """Partners are of opposite sides, so a question that one side alone answered scores nothing."""
+def _unscore_one_side_questions(form: Form, side: Finding) -> None:
+    """Stop scoring the questions that only mentors, or only mentees, answered.
+
+    Partners are of opposite sides, so such a question has nothing to compare. It may still be a
+    capacity, or what one side wants and the other offers.
+    """
     if form.purpose not in (None, "mentoring"):
         return
     answered = side.column.values(fold, object)
@@ -344,7 +487,7 @@ def _set_aside_one_sided(form: Form, side: Finding) -> None:
 
 
 def _items(finding: Finding) -> set[str]:
-    """The options of a choice; none for a scale, whose steps any two columns share."""
+    """The options of a choice question. A scale gives none, since any two share their steps."""
     if "type" not in (finding.question or {}) or shapes.are_yes_or_no(finding.cells):
         return set()
     return {

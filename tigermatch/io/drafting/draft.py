@@ -42,10 +42,11 @@ class Draft:
 
     def __init__(self, form: Form, questions: str | None, encoding: str | None) -> None:
         self.form, self._reading = form, {"encoding": encoding, "questions": questions}
-        _refuse_unfit(form)
+        _check_purpose(form)
         self._scored = [] if questions else [f for f in form.findings if f.scored]
         grid = form.one(Role.RANKING)
-        # A run takes one kind of evidence, so a grid of top picks counts if it asks the most.
+        # A run takes one kind of evidence. A ranking is used if it has more items than the form
+        # has scored questions.
         self._ranking = (
             grid if grid and not questions and len(grid.parts) > len(self._scored) else None
         )
@@ -64,7 +65,7 @@ class Draft:
             )
 
     def text(self, obstacle: str | None = None, undecided: bool = True) -> str:
-        """`obstacle` says why the draft is not ready, though no column is in doubt."""
+        """The config as TOML. `obstacle` is a problem, other than a doubt, that blocks the run."""
         form, rules = self.form, [section for section, _ in self._rules]
         waiting = [*self._undecided(obstacle)] if undecided else []
         state = (
@@ -150,7 +151,7 @@ class Draft:
         }
 
     def _undecided(self, obstacle: str | None) -> Iterator[Section]:
-        """Choices that are plain settings go first, since those must stand above every table."""
+        """The undecided columns. TOML needs plain settings above tables, so those come first."""
         found = {finding: choices(finding, self.form) for finding in self.form.undecided}
         if found or obstacle:
             yield Section(_ABOUT_UNDECIDED, {})
@@ -178,7 +179,8 @@ def _few(names: list[str], most: int = 5) -> str:
     return "; ".join(names[:most]) + more
 
 
-def _refuse_unfit(form: Form) -> None:
+def _check_purpose(form: Form) -> None:
+    """Refuse a form that lacks the columns that dating or mentoring needs."""
     if form.purpose == "dating" and not (form.perhaps(Role.GENDER) and form.perhaps(Role.SEEKING)):
         raise InputError(
             f"{form.source}: dating needs a column of gender and one of the genders sought, and "

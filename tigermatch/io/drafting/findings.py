@@ -46,7 +46,7 @@ class Role(StrEnum):
 
 
 class Choice(NamedTuple):
-    """One way to use a column: what it means for the round, and its lines in the config."""
+    """One way to use a column: its role, and its lines in the config."""
 
     role: Role | None  # none for a question
     section: Section
@@ -54,7 +54,9 @@ class Choice(NamedTuple):
 
 @dataclass(eq=False)
 class Finding:
-    name: str  # as a config names it
+    """What is known about one column, or about several that are read as one."""
+
+    name: str  # the column's name in a config
     column: Column
     cells: Counter[str] = field(repr=False)  # how many people gave each answer
     words: str = ""  # what kind of answers it holds
@@ -72,12 +74,14 @@ class Finding:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it has been taken for nothing but a question, or for nothing at all."""
+        """Whether it has no role, no doubt and no owner so far."""
         return not self.role and not self.doubts and not self.owner
 
 
 @dataclass
 class Form:
+    """An export, as the findings about its columns."""
+
     source: str
     rows: int
     purpose: str | None
@@ -101,7 +105,7 @@ class Form:
         return [finding for finding in self.findings if finding.doubts]
 
     def settle(self, finding: Finding, choice: Choice | None) -> None:
-        """Take the organiser's word for what a column is. With no choice it is left unused."""
+        """Record the organiser's choice for a column. With no choice it is left unused."""
         finding.doubts, finding.chosen = [], choice
         if choice:
             finding.role = choice.role

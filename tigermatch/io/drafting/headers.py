@@ -1,4 +1,4 @@
-"""Reads the headers of a form. The words stand in words/headers.toml."""
+"""Reads the headers of a form. The vocabulary is in text/words/headers.toml."""
 
 import re
 from functools import lru_cache
@@ -6,7 +6,11 @@ from functools import lru_cache
 from tigermatch.text.words import bare, has_word, is_word, pattern
 
 _ASIDES = re.compile(r"\([^()]*\)|(?<=[^\W\d])\d$")  # "Age (years)", and Microsoft's "Name2"
-_TURNING = ("hint_third_party", "hint_least", "hint_most")  # "Age (partner)" is not one's own
+_CHANGES_MEANING = (
+    "hint_third_party",
+    "hint_least",
+    "hint_most",
+)  # in brackets, as in "Age (partner)"
 _FOREIGN_SCRIPT = re.compile(r"[^\W\d_a-zß-\u024f]{2}")
 _SENTENCE = 4  # words
 
@@ -20,7 +24,11 @@ def title(header: str) -> str:
 def asks_for(meaning: str, header: str) -> bool:
     """Whether the whole header has this meaning, apart from "What is your" and the like."""
     text = bare(_ASIDES.sub(" ", title(header)))
-    if any(has_word(word, aside) for aside in _ASIDES.findall(title(header)) for word in _TURNING):
+    if any(
+        has_word(word, aside)
+        for aside in _ASIDES.findall(title(header))
+        for word in _CHANGES_MEANING
+    ):
         return False
     rest = text
     while (opening := pattern("asking").match(rest)) and opening.end() < len(rest):
@@ -33,12 +41,12 @@ def mentions(meaning: str, header: str) -> bool:
 
 
 def is_label(header: str) -> bool:
-    """A topic, such as `Only child`, as against a question or a statement."""
+    """Whether the header is a topic, such as `Only child`, and not a question or a statement."""
     return len(header.split()) < 3
 
 
 def is_code(header: str) -> bool:
-    """Such as `Q7`, which says nothing of what was asked."""
+    """Whether the header is a code such as `Q7`, which does not say what was asked."""
     return not re.search(r"[^\W\d_]{3}", header)
 
 

@@ -62,7 +62,7 @@ def _role(finding: Finding, position: int, qualtrics: bool) -> Role | None:
 
 
 def _find_addresses(form: Form) -> None:
-    """Addresses are an identity, unless they could as well be someone else's."""
+    """Mark the columns of respondents' own addresses. One that may be another's is a doubt."""
     plain = [f for f in form.findings if not f.role and not f.parts]
     found = [f for f in plain if shapes.share(f.cells, shapes.is_address) > 0.5]
     for finding in found:
@@ -89,7 +89,7 @@ def _keys(column: Column) -> pd.Index:
 
 
 def _count_each_person_once(form: Form) -> None:
-    """Otherwise what one person typed in two submissions would pass for an option of the form."""
+    """Count answers once per person, so that a resubmitted write-in is not taken for an option."""
     own = form.one(Role.EMAIL) or form.one(Role.ID)
     if not own or not (again := (keys := _keys(own.column)).duplicated(False) & (keys != "")).any():
         return
@@ -105,7 +105,7 @@ def _count_each_person_once(form: Form) -> None:
 
 
 def find_other_identities(form: Form) -> None:
-    """Among the columns that are no question: names under other headers, and what may be an id."""
+    """Look for names under unknown headers, and for columns that may be ids."""
     known = form.one(Role.EMAIL) or form.one(Role.ID)
     for finding in form.findings:
         full = finding.cells.total() > 0.8 * form.rows and shapes.mostly_distinct(finding.cells)
@@ -133,7 +133,10 @@ def _names(form: Form) -> list[Finding]:
 
 
 def key_of(form: Form) -> Finding | None:
-    """A person's own id, else their address, since either is the same in the next round."""
+    """The column to use as id: an id, else an address, else the response's id.
+
+    The first two are preferred because they stay the same in the next round.
+    """
     whole = (
         finding
         for role in (Role.ID, Role.EMAIL, Role.RESPONSE_ID)

@@ -23,7 +23,7 @@ from tigermatch.text.options import split_cells
 from tigermatch.text.words import is_word
 
 _MOST_OPTIONS = 100
-_MOST_CELLS = 5000  # of a column of text, the commonest are enough to go by
+_MOST_CELLS = 5000  # only this many of the commonest cells are looked at
 _QUANTILE_STEPS = 5
 _ENOUGH = 30  # among this many answers, one that nobody else gave is probably a write-in
 _NOT_TEXT = re.compile(
@@ -32,7 +32,7 @@ _NOT_TEXT = re.compile(
 
 
 class Kind(NamedTuple):
-    """In words, and as the settings of a `[[question]]`; none if it is not to be scored."""
+    """A description, and the settings of a `[[question]]`; None if the column is not scored."""
 
     words: str
     settings: dict[str, Any] | None = None

@@ -24,7 +24,7 @@ def find_named_people(form: Form) -> None:
         if finding.role or finding.owner or finding.parts:
             continue
         stated = role_of_people(finding.name)
-        if search.names_others(finding) or (stated and _awaits_names(finding, form)):
+        if search.names_others(finding) or (stated and _may_name_outsiders(finding, form)):
             finding.question, finding.role = None, stated
             likelier = [Role.AVOID, Role.REQUEST]
             if not mentions("hint_busy", finding.name) and not mentions(
@@ -43,8 +43,8 @@ def _given(finding: Finding) -> list[str]:
     return [c for c in shapes.answers(finding.cells) if not is_word("nothing", c) and not is_no(c)]
 
 
-def _awaits_names(finding: Finding, form: Form) -> bool:
-    """Whether people typed only "nobody" and names of outsiders, as against choosing options."""
+def _may_name_outsiders(finding: Finding, form: Form) -> bool:
+    """Whether the cells look typed, as "nobody" and outsiders' names do, rather than chosen."""
     typed = all(finding.cells[cell] < 3 and not is_yes(cell) for cell in _given(finding))
     return typed and bool(form.one(Role.NAME) or form.one(Role.EMAIL))
 
@@ -60,7 +60,8 @@ class _NameSearch:
         worded = is_scale(finding) and "options" in (finding.question or {})
         if worded or (few and finding.question):
             return False
-        # Small numbers and letters are answers whatever the ids are, unless few people gave one.
+        # Small numbers and single letters count as answers even if ids look the same, unless the
+        # header asks for people or few answered.
         sparse = 2 * finding.cells.total() < rows and not mentions("hint_measure", name)
         numbers_count = role_of_people(name) or ((hinted or sparse) and not is_scale(finding))
         given = _given(finding)
@@ -89,7 +90,7 @@ class _NameSearch:
         return _any_other(finding, cell, self._directory.find(text[:_LONGEST]).sure)
 
     def _holds_part_of_name(self, finding: Finding, cell: str) -> bool:
-        """Such as a first name, which several respondents may have."""
+        """Whether the cell holds a word of another respondent's name, such as a first name."""
         any_case = has_word("hint_pairing", cell)
         names = [word for word in _words(cell) if any_case or not word.islower()]
         return any(_any_other(finding, cell, self._directory.bearers(word)) for word in names)

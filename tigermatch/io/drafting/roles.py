@@ -1,4 +1,4 @@
-"""The roles of which `init` is sure: the cells fit, and a known header or the cells say which."""
+"""Finds the roles of which `init` is sure, from the cells alone or with a known header."""
 
 import re
 
@@ -33,7 +33,7 @@ def _role(finding: Finding, form: Form) -> Role | None:
     name, cells = finding.name, finding.cells
     if holds_slots(finding):
         available = mentions("hint_available", name) and not mentions("hint_busy", name)
-        typed = finding.words == "free text"  # no two people would word a slot alike
+        typed = finding.words == "free text"  # typed slots would not match each other
         return Role.SLOTS if (available or not finding.titled) and not typed else None
     if finding.parts:
         return None
@@ -64,25 +64,25 @@ def _role(finding: Finding, form: Form) -> Role | None:
 
 
 def has_several_yeses(finding: Finding) -> bool:
-    """Such as "Yes" and "Yes, first name only", of which the organiser must say which count."""
+    """Whether the options differ as "Yes" and "Yes, first name only" do, so `init` must ask."""
     offered = [cell for cell, count in shapes.answers(finding.cells).items() if count > 1]
     counting = yeses(finding.cells, finding.name)
     return any(is_yes(cell, finding.name) and cell not in counting for cell in offered)
 
 
 def role_of_people(header: str) -> Role | None:
-    """Whether a column that names people surely requests them, or surely avoids them."""
+    """REQUEST or AVOID, if the header surely asks for people to meet or to avoid."""
     return next((role for meaning, role in _PEOPLE.items() if asks_for(meaning, header)), None)
 
 
 def is_scale(finding: Finding) -> bool:
-    """Steps in an order, as against choices and numbers of any size."""
+    """Whether the question has ordered steps, unlike a choice, a ranking or free numbers."""
     settings = finding.question or {"type": None}
     return not {"type", "steps", "rank_of"} & settings.keys()
 
 
 def holds_slots(finding: Finding) -> bool:
-    """Days or times. A scale of bedtimes is none, unless its header asks when people can meet."""
+    """Whether the cells are time slots. Times of day, as of bedtime, need a header on meeting."""
     if finding.parts:
         return not finding.role
     if shapes.share(finding.cells, shapes.is_moment) > 0.5 and len(finding.cells) > 20:
@@ -107,7 +107,11 @@ def _gender_role(finding: Finding) -> Role | None:
     if shapes.are_genders(cells):
         wished = mentions("hint_seeking", name) or mentions("hint_partner", name)
         if shapes.are_genders_sought(cells):  # "Who should pay? Men, Women, Both" is an opinion
-            return Role.SEEKING if wished or not finding.titled or _lists(finding) > 0 else None
+            return (
+                Role.SEEKING
+                if wished or not finding.titled or _share_of_lists(finding) > 0
+                else None
+            )
         return Role.SEEKING if wished and finding.titled else Role.GENDER
     every = shapes.share(cells, lambda cell: is_word("every_gender", cell)) == 1
     seeks = asks_for("header_seeking", name) or (every and asks_for("hint_seeking", name))
@@ -136,14 +140,14 @@ def _age_role(finding: Finding) -> Role | None:
 
 
 def _is_age(cell: str) -> bool:
-    """Numbers up to 10 are more likely to be the codes of bands."""
+    """Whether the cell is an age. A number up to 10 is more likely the code of an age band."""
     try:
         return age(cell)[1] > 10
     except ValueError:
         return False
 
 
-def _lists(finding: Finding) -> float:
+def _share_of_lists(finding: Finding) -> float:
     return shapes.share(finding.cells, lambda cell: re.search("[,;]", cell))
 
 
@@ -152,8 +156,8 @@ def _tell_seeking_from_gender(form: Form) -> None:
     own = form.all(Role.GENDER)
     known = [finding for finding in own if asks_for("header_gender", finding.name)]
     if len(own) == 2 and not form.one(Role.SEEKING):
-        fewer, more = sorted(own, key=_lists)
-        if _lists(more) > 2 * _lists(fewer) and more not in known:
+        fewer, more = sorted(own, key=_share_of_lists)
+        if _share_of_lists(more) > 2 * _share_of_lists(fewer) and more not in known:
             more.role = Role.SEEKING
             return
     for finding in own if len(own) > 1 else ():

@@ -1,4 +1,4 @@
-"""Puts the words of a scale in their order. The words stand in words/scales.toml."""
+"""Puts the words of a scale in order. The vocabulary is in text/words/scales.toml."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -18,14 +18,14 @@ _AMOUNT_WORDS = ("below", "above", "numbers", "periods", "rates", "per", "filler
 def in_order(options: Collection[str]) -> list[str] | None:
     """The options from least to most, if their words have an order."""
     words = {bare(option): option for option in options}
-    for ranks in _readings(list(words)):
+    for ranks in _candidate_ranks(list(words)):
         if ranks and None not in ranks and len(set(ranks)) == len(options):
             return [option for _, option in sorted(zip(ranks, words.values(), strict=True))]
     return None
 
 
 def completed(options: list[str], others: Iterable[list[str]]) -> list[str]:
-    """A scale with the steps that nobody chose, as the form's other scales or usual ones have."""
+    """Add the steps that nobody chose, from the form's other scales or from common ones."""
     usual = [
         scale.split("|") for scales in by_language("usual_scales").values() for scale in scales
     ]
@@ -56,10 +56,12 @@ def is_usual_step(option: str, others: Iterable[str]) -> bool:
 
 @cache
 def _ladders() -> list[str]:
+    """The meanings whose expressions are the steps of a scale, from least to most."""
     return [meaning for meaning in meanings() if meaning.startswith("ladder_")]
 
 
-def _readings(words: list[str]) -> Iterator[list | None]:
+def _candidate_ranks(words: list[str]) -> Iterator[list | None]:
+    """The words' ranks under each way of reading them. None marks a way or a word that fails."""
     for language in LANGUAGES:
         for ladder in _ladders():
             if rung(ladder, words[0], language) is not None:

@@ -15,7 +15,7 @@ from tigermatch.text.words import has_word, is_word
 from tigermatch.text.yes_no import is_no, is_yes
 
 Cells = Counter[str]
-_SAMPLE = 200  # the commonest cells are enough to go by
+_SAMPLE = 200  # only this many of the commonest cells are looked at
 _ADDRESS = re.compile(r"[^\s@,;]+@[^\s@,;]+\.\w+")
 _DATE = re.compile(
     r"\d{1,4}([/.-]) ?\d\d?\1 ?\d{1,4}\b.*|(\d\d?\.? )?[^\W\d]{3,}\.? .*\b\d{4}|\d{4} ?[年년].*"
@@ -41,7 +41,7 @@ def share(cells: Cells, test: Callable[[str], object]) -> float:
 
 
 def options(cells: Cells) -> list[str]:
-    """The folded answers that the form offered, the commonest first, as against write-ins."""
+    """The folded answers that seem to be options and not write-ins, the commonest first."""
     counts: Cells = Counter()
     for cell, count in answers(cells).items():
         counts[fold(cell)] += count
@@ -54,7 +54,7 @@ def commonest_share(cells: Cells) -> float:
 
 
 def mostly_distinct(cells: Cells) -> bool:
-    """As those of an identity are, even where some people submitted twice."""
+    """Whether most cells differ, as ids do even if some people submitted twice."""
     return len(cells) > 0.6 * cells.total()
 
 
@@ -131,7 +131,7 @@ def could_be_births(cells: Cells) -> bool:
 
 
 def are_yes_or_no(cells: Cells, header: str = "") -> bool:
-    """Also with a "Maybe" beside them, and also if nobody has said no yet."""
+    """Whether most answers are yes or no. There may also be a "Maybe", or no "No" yet."""
     if are_agreements(cells) and not has_word("consent", header):
         return False
     said = share(cells, lambda cell: is_yes(cell, header) or is_no(cell))
@@ -141,7 +141,7 @@ def are_yes_or_no(cells: Cells, header: str = "") -> bool:
 
 
 def refuses(option: str) -> bool:
-    """Such as "No", "Do not share my details" and "Paused"."""
+    """Whether an option refuses, as "No", "Do not share my details" and "Paused" do."""
     meanings = ("negation", "account_closed", "opt_out")
     return is_no(option) or any(has_word(meaning, option) for meaning in meanings)
 
@@ -163,7 +163,7 @@ def are_genders(cells: Cells) -> bool:
 
 
 def are_genders_sought(cells: Cells) -> bool:
-    """Plurals, "anyone" and "the same" are no gender of one's own."""
+    """Whether many answers are plurals, "anyone" or "the same", which are not one's own gender."""
     words = ("men", "women", "own_gender", "every_gender", "women_and_men")
     return share(cells, lambda cell: any(has_word(word, cell) for word in words)) > 0.3
 
@@ -196,7 +196,7 @@ def side_of(cell: str) -> str | None:
 
 
 def sides_in(cells: Cells) -> list[str]:
-    """The option that says mentor and the one that says mentee. Free text has no such two."""
+    """The options that mean mentor and mentee; empty unless most cells are one of the two."""
     usual = {side_of(cell): cell for cell in reversed(list(answers(cells)))}
     sides = [usual[side] for side in ("mentor", "mentee") if side in usual]
     own_words = any(cells[side] < 2 and len(side.split()) > 1 for side in sides)

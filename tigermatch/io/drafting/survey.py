@@ -22,7 +22,10 @@ from tigermatch.text.words import is_word
 
 
 def survey(table: Table, purpose: str | None, scored_elsewhere: bool = False) -> Form:
-    """With `scored_elsewhere`, a questions.json accounts for the columns of the paper's format."""
+    """Classify each column of an export.
+
+    With `scored_elsewhere`, the SELF_, ACC_ and IMP_ columns are left to a questions.json.
+    """
     table = table.take(~np.logical_or.reduce(list(not_people(table).values())))
     if not table.rows:
         raise InputError(
@@ -56,7 +59,7 @@ def _take_as_question(finding: Finding) -> None:
 
 
 def _refuse_other_rows(form: Form) -> None:
-    """A line of units above the answers, or of totals below them, must not pass for a person."""
+    """Refuse a row of units above the answers, or of totals below them."""
     first = [finding for finding in form.findings[:1] if not finding.question]
     refuse_totals([f.column for f in (*first, *form.all(Role.TIME), *form.all(Role.EMAIL))])
     for row in (0, form.rows - 1):
@@ -78,7 +81,10 @@ def _complete_scales(form: Form) -> None:
 
 
 def _attach_parts(form: Form) -> None:
-    """Give each acceptability and importance to the question of its name, else the one before."""
+    """Attach each column of accepted answers or importance to its question.
+
+    That is the question of the same name, or else the one before it.
+    """
     stems: dict[str, Finding] = {}
     before: Finding | None = None
     for finding in form.findings:

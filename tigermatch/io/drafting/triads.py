@@ -1,4 +1,7 @@
-"""Finds the columns that say what one accepts on a question, and how much it matters."""
+"""Finds the columns that say which answers a person accepts, and how much a question matters.
+
+With the column of own answers, they are a question's triad.
+"""
 
 import re
 from collections.abc import Callable, Collection
@@ -25,7 +28,7 @@ def stem(name: str) -> str:
 
 
 def part_of(name: str, column: Column, earlier: Collection[str]) -> str | None:
-    """The setting that names this column, if it belongs to a question of an `earlier` stem."""
+    """`accept_column` or `importance_column`, if the column is one. `earlier` are earlier stems."""
     answers = [cell for cell in column.cells[:100] if cell]
     marked = bool(grid_of(name)[1]) or bool(re.match(r"(?i)(acc|imp)_", name))
     # "Is smoking acceptable?" with a yes or a no is no list of accepted answers.
