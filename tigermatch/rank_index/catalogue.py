@@ -217,7 +217,8 @@ def held_lists(catalogue: Catalogue, ids: Any) -> tuple[pd.Index, Queries]:
         held = catalogue.active_ids()
         found = Names(held).places(ids)
         # An id that was removed is still an exact id, and must not pass for another person's.
-        ids = ids.where((found < 0) | ids.isin(catalogue.owners), held.take(found))
+        ever_held = same_people(ids, catalogue.owners) >= 0
+        ids = ids.where(ever_held | (found < 0), held.take(found))
         entries, places = catalogue.look_up(ids)
     if (entries < 0).any():
         raise InputError(
