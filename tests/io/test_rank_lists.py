@@ -33,7 +33,7 @@ LAYOUTS = {
     "no opinion": "id,Tea,Coffee,Juice\nann,1,2,3\nbob,2,1,3\ncy,1,No opinion,Keine Meinung\n",
     "no opinion as a choice": "id,Pick 1,Pick 2,Pick 3\nann,Tea,Coffee,Juice\n"
     "bob,Coffee,Tea,Juice\ncy,Tea,Sin opinión,I don't know\n",
-    "two places in a cell": "id,Q [Tea],Q [Coffee],Q [Juice]\nann,First choice,Second choice,Third choice\n"
+    "two places": "id,Q [Tea],Q [Coffee],Q [Juice]\nann,First choice,Second choice,Third choice\n"
     'bob,"Second choice, Third choice",First choice,Third choice\ncy,Third choice;First choice,,\n',
     "a choice twice": "id,Pick 1,Pick 2,Pick 3\nann,Tea,Coffee,Juice\nbob,Coffee,Tea,Juice\n"
     "cy,Tea,,tea\n",
