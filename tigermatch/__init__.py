@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tigermatch.api.cohorts import check as check
     from tigermatch.api.cohorts import explain as explain
     from tigermatch.api.cohorts import mails as mails
+    from tigermatch.api.cohorts import make_cohort as make_cohort
     from tigermatch.api.cohorts import match as match
     from tigermatch.api.cohorts import read_cohort as read_cohort
     from tigermatch.api.cohorts import recommend as recommend
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from tigermatch.errors import InputError as InputError
     from tigermatch.io.likes.own_factors import own_factors as own_factors
     from tigermatch.report.evaluation import evaluation_html as evaluation_html
+    from tigermatch.sweep.rule import Rule as Rule
+    from tigermatch.sweep.scorer import Scorer as Scorer
 
 # Loaded on first use, so that `tigermatch --help` need not wait for pandas and Numba.
 _HOMES = {
@@ -37,6 +40,8 @@ _HOMES = {
     "InputError": "errors",
     "Matching": "data.results",
     "RankIndex": "api.ranks",
+    "Rule": "sweep.rule",
+    "Scorer": "sweep.scorer",
     "check": "api.cohorts",
     "equilibrium": "api.markets",
     "evaluate": "api.learning",
@@ -44,6 +49,7 @@ _HOMES = {
     "explain": "api.cohorts",
     "factorize": "api.learning",
     "mails": "api.cohorts",
+    "make_cohort": "api.cohorts",
     "match": "api.cohorts",
     "own_factors": "io.likes.own_factors",
     "pair_tensors": "api.learning",

@@ -1,8 +1,8 @@
 """A cohort: people, the evidence about them and their rules, read and checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import pandas as pd
 
@@ -12,14 +12,19 @@ from tigermatch.data.evidence import Evidence
 from tigermatch.data.people import People
 from tigermatch.errors import InputError
 from tigermatch.matching.rounds.plan import Plan
+from tigermatch.models.own import OwnScorer, is_own
+from tigermatch.rules.own import OwnRule, RuleFunction
 from tigermatch.rules.participation import NoConsent
 from tigermatch.rules.vetoes import Vetoes
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.rule import Rule
+from tigermatch.sweep.scorer import Scorer
 
 
 @dataclass(frozen=True, repr=False)
 class Cohort:
+    """What `read_cohort` returns. Everywhere else a person is a position in its `ids`."""
+
     people: People
     evidence: Evidence
     rules: tuple[Rule, ...]
@@ -44,8 +49,32 @@ class Cohort:
             raise InputError(f"This needs a questionnaire, but the input has {self.evidence.kind}.")
         return self.evidence
 
+    def with_rules(self, *rules: Rule | RuleFunction) -> "Cohort":
+        """The same cohort, under your own rules as well as the config's.
+
+        Parameters
+        ----------
+        *rules : Rule or function
+            A function `allows(a, b)` is given two equally long arrays of positions in `ids`. It
+            returns whether each `a[k]` may meet `b[k]`, and must say the same of `b[k]` and `a[k]`.
+
+        Returns
+        -------
+        Cohort
+
+        Examples
+        --------
+        >>> import tigermatch as tm
+        >>> cohort, _ = tm.make_cohort(20)
+        >>> len(tm.match(cohort.with_rules(lambda a, b: (a < 0) & (b < 0))).pairs)
+        0
+        """
+        return replace(self, rules=(*self.rules, *(OwnRule(rule, self.ids) for rule in rules)))
+
     def scoring(self, changes: Mapping[str, Any]) -> Scoring:
         """The config's scoring settings with `changes`, checked against the evidence."""
+        if is_own(model := changes.get("model")):
+            changes = {**changes, "model": OwnScorer.checked(cast(Scorer, model), self.ids)}
         settings = self.config.changed(changes)
         settings.check(self.evidence)
         for name in ("leave_out", "sides"):

@@ -24,6 +24,7 @@ from tigermatch.rules.catalogue import AnyRule
 from tigermatch.runtime.paths import as_path
 from tigermatch.settings import Settings, Titles
 from tigermatch.sweep.recall import PruneSettings
+from tigermatch.sweep.scorer import Scorer
 from tigermatch.text.files import read_toml
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -52,15 +53,20 @@ class Scoring(ModelSettings):
         """
         values = self.model_dump(include=set(Scoring.model_fields))
         model: Any = changes.get("model")
+        own = model if isinstance(model, Scorer) else None
+        if own:
+            model, changes = "own", {**changes, "model": "own"}
         if model is None or model == self.model:
-            model = self.model
+            model, own = self.model, own or self._own
         else:
             values["trained"] = None
         model = read_model(model) if names_file(model) else model
         if isinstance(model, TrainedModel):
             ModelSettings.parse(model.settings, model.source)
             values, changes = values | model.settings, {**changes, "model": None}
-        return Scoring.parse(merged_values(values, changes), "settings")
+        changed = Scoring.parse(merged_values(values, changes), "settings")
+        changed._own = own
+        return changed
 
     def least_score(self) -> float | None:
         return self.model_class().min_score if self.min_score is None else self.min_score

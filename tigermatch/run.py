@@ -34,7 +34,7 @@ from tigermatch.market.clearing import (
     Earlier,
     SolvedEquilibrium,
     read_earlier,
-    served,
+    reuse_equilibrium,
     solve_equilibrium,
 )
 from tigermatch.market.exposure import exposure, note_crowding
@@ -143,7 +143,7 @@ class Run:
             raise InputError(f"explain: {fault}") from None
         if one == other:
             raise InputError(f"explain: {quoted(a)} and {quoted(b)} are one person. Name two.")
-        if isinstance(evidence := cohort.evidence, Answers):
+        if isinstance(evidence := cohort.evidence, Answers) and self.settings.model != "own":
             found = explain_answers(cohort.ids, evidence, self.settings, self.pool, one, other)
         else:
             found = explain_score(cohort.ids, evidence, self.settings, self.pool, one, other)
@@ -310,7 +310,7 @@ class Run:
             return self.equilibrium(request.earlier)
         pool = self.scored.pool
         with self.stopwatch.stage("equilibrium"):
-            return served(self.executor, self._market(), pool, request.earlier, request.only)
+            return reuse_equilibrium(self.executor, self._market(), pool, request.earlier, request.only)
 
     def _market(self) -> CohortMarket:
         cohort, settings = self.cohort, self.settings

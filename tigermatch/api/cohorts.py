@@ -1,13 +1,18 @@
 """The public functions that read a cohort, match it and recommend within it."""
 
+import json
 import os
+import tempfile
+import tomllib
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tigermatch.api.options import running
+from tigermatch.api.docstrings import documented
+from tigermatch.api.options import Model, Switch, running, where
 from tigermatch.cohort import Cohort
 from tigermatch.config import ConfigSource
 from tigermatch.data.factors import Factors
@@ -22,6 +27,8 @@ from tigermatch.market.clearing import (
 )
 from tigermatch.report.explanation import Explanation
 from tigermatch.runtime.executor import Executor
+from tigermatch.synth.cohort import CONFIG, Recipe
+from tigermatch.synth.questionnaire import questionnaire
 
 
 def read_cohort(
@@ -32,17 +39,71 @@ def read_cohort(
     people: Source | None = None,
     model: str | None = None,
 ) -> Cohort:
-    """Read a questionnaire export, rank lists, or the factors of a log of likes.
+    """Read the people to be matched, the evidence about them and their rules.
 
-    A table is CSV, a workbook, Parquet, a folder of parts, or a DataFrame. `questions` is a
-    questions.json. `config` is a TOML file or the same settings as a mapping; it may name the
-    questions instead. `people` is a table of attributes for the rules, where the evidence has
-    none. `model="kendall"` says that a table holds rank lists. Factors are a file, a table, or
-    what `factorize` or `own_factors` gives. Bad input raises `InputError`.
+    Parameters
+    ----------
+    source : table or Factors
+        The export of a questionnaire, rank lists, or factors. A table is a CSV file, a workbook,
+        Parquet, a folder or a list of such files, or a pandas, polars, Arrow or Dask table.
+        Factors are a file, a table, or what `factorize` or `own_factors` returns.
+    questions : path, optional
+        A questions.json, if the config does not give the questions.
+    config : path or dict, optional
+        A TOML file of settings, or the same as a mapping. `tigermatch init` drafts one.
+    people : table, optional
+        The columns that the rules read, where the evidence has none.
+    model : {"factors", "kendall", "own"}, optional
+        What a table holds if it is no questionnaire: factors, rank lists, or only people, for
+        your own scorer.
+
+    Returns
+    -------
+    Cohort
+        What the other functions take. Bad input raises `InputError`.
+
+    Examples
+    --------
+    >>> import tigermatch as tm
+    >>> import pandas as pd
+    >>> form = pd.DataFrame({"id": ["ann", "bo", "cy"], "Tidy": [1, 2, 5]})
+    >>> tm.read_cohort(form, config={"question": [{"column": "Tidy", "max": 5}]}).ids.tolist()
+    ['ann', 'bo', 'cy']
     """
     return load_cohort(Executor(), source, questions, config, people=people, model=model)
 
 
+def make_cohort(people: int = 100, *, seed: int = 0) -> tuple[Cohort, pd.DataFrame]:
+    """Make a synthetic cohort to try things on, as `tigermatch synth cohort` does.
+
+    Parameters
+    ----------
+    people : int, default 100
+        How many there are. Each answers 48 questions, and seeks one gender or several.
+    seed : int, default 0
+        The same seed gives the same cohort.
+
+    Returns
+    -------
+    cohort : Cohort
+    couples : pandas.DataFrame
+        Two columns of ids: a fifth of the people, planted as couples for `train` and `evaluate`.
+
+    Examples
+    --------
+    >>> import tigermatch as tm
+    >>> tm.make_cohort(100)[0]
+    Cohort(100 people, 48 questions)
+    """
+    recipe = Recipe.parse({"people": people, "seed": seed}, "make_cohort")
+    parts = zip(*map(recipe.part, range(recipe.parts)), strict=True)
+    export, couples = (pd.concat(frames, ignore_index=True) for frames in parts)
+    with tempfile.TemporaryDirectory() as folder:
+        (questions := Path(folder, "questions.json")).write_text(json.dumps(questionnaire()))
+        return read_cohort(export, questions, tomllib.loads(CONFIG)), couples
+
+
+@documented
 def match(
     cohort: Cohort,
     *,
@@ -52,69 +113,306 @@ def match(
     time_limit: float | None = None,
     audit: PairsSource | Matching | None = None,
     repair: PairsSource | Matching | None = None,
-    **options: Any,
+    model: Model = None,
+    seed: int | None = None,
+    min_score: float | None = None,
+    prune: Switch = None,
+    threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    progress: bool = False,
+    **settings: Any,
 ) -> Matching:
-    """Match a cohort over all of its pairs: by default, the stable matching of the mutual score.
+    """Match a cohort over all of its pairs, and count the pairs that block the result.
 
-    `preferences` is `mutual`, `directional` or `tiers`. `proposers` are ids, or `column=value`.
-    Given pairs to `audit`, no solver runs. Given a round to `repair` (its folder, result or pairs),
-    every pair that can stay does. `options` say where to run (`threads`, `workers`, a
-    Dask `client`, `progress`) and change the config's scoring settings (`model`, `seed`,
-    `min_score` and so on). With `prune=True` the matching is approximate, and its `details` say
-    how far.
+    Parameters
+    ----------
+    {cohort}
+    solver : {"auto", "greedy", "da", "roommates", "max-weight", "best-stable"}, optional
+        By default the config's, or else the stable matching of the mutual score.
+    preferences : {"mutual", "directional", "tiers"}, default "mutual"
+        Whom people prefer: by the pair's score, by their own direction of it, or by tiers of
+        scores that are too close to tell apart.
+    proposers : iterable of ids, or "column=value", optional
+        The side that proposes in deferred acceptance.
+    time_limit : float, default 300
+        In seconds, for the search of "best-stable".
+    audit : pairs, run folder or Matching, optional
+        A matching to check. No solver runs.
+    repair : pairs, run folder or Matching, optional
+        An earlier round, of which every pair that can stay does.
+    {model}
+    {seed}
+    {min_score}
+    {prune}
+    {where}
+    {settings}
+
+    Returns
+    -------
+    Matching
+        Its `pairs`, who is `unmatched` and why, and the count of `blocking_pairs`.
+
+    Examples
+    --------
+    >>> import tigermatch as tm
+    >>> cohort, _ = tm.make_cohort(100)
+    >>> matching = tm.match(cohort)
+    >>> matching.pairs.columns.tolist(), matching.blocking_pairs
+    (['a', 'b', 'score'], 0)
     """
+    options = (
+        settings
+        | {"model": model, "seed": seed, "min_score": min_score, "prune": prune}
+        | where(threads, workers, scheduler, client, progress)
+    )
     with running(cohort, options) as run:
         request = run.read_match_request(solver, preferences, time_limit, proposers, audit, repair)
         return run.match(request)
 
 
+@documented
 def recommend(
     cohort: Cohort,
     k: int = 10,
     *,
     tiers: bool = False,
     only: Chosen | None = None,
+    balance: Switch = None,
     equilibrium: Earlier = None,
-    **options: Any,
+    model: Model = None,
+    seed: int | None = None,
+    min_score: float | None = None,
+    prune: Switch = None,
+    threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    progress: bool = False,
+    **settings: Any,
 ) -> pd.DataFrame:
-    """Each person's best `k` eligible candidates: id, rank, candidate, score.
+    """List each person's best eligible candidates.
 
-    A model with a radius adds that column and, if asked for `tiers`, a tier from 1. `only` names
-    those who get a list. With `balance=True`, or its settings, such as `{"beta": 0.5}`, the
-    score is the equilibrium's μ. An earlier `equilibrium`, or its file, serves the lists of `only`
-    as it stands, and otherwise starts the new one. The frame's `attrs` hold what was measured on
-    the way. For `options` see `match`.
+    Parameters
+    ----------
+    {cohort}
+    k : int, default 10
+        How many each person gets, at most.
+    tiers : bool, default False
+        Whether to group candidates who are too close to tell apart. It needs a model with a radius.
+    only : iterable of ids, or table, optional
+        Those who get a list. By default everyone does.
+    balance : bool or dict, optional
+        Spread attention, by ranking by the market's equilibrium. The score is then its μ. A dict
+        holds the settings of `[balance]`, such as `{"beta": 0.5}`.
+    equilibrium : CohortEquilibrium or path, optional
+        An earlier one. It serves the lists of `only` as it stands, and else starts the new one.
+    {model}
+    {seed}
+    {min_score}
+    {prune}
+    {where}
+    {settings}
+
+    Returns
+    -------
+    pandas.DataFrame
+        `id`, `rank`, `candidate` and `score`, and where they apply `radius`, `tier`, `model_score`
+        and `transfer`. Its `attrs` hold what was measured, such as the recall of pruning.
+
+    Examples
+    --------
+    >>> import tigermatch as tm
+    >>> cohort, _ = tm.make_cohort(100)
+    >>> tm.recommend(cohort, k=3)["rank"].head(3).tolist()
+    [1, 2, 3]
     """
-    with running(cohort, options, balances=True) as run:
+    options = (
+        settings
+        | {"model": model, "seed": seed, "min_score": min_score, "prune": prune}
+        | where(threads, workers, scheduler, client, progress)
+    )
+    with running(cohort, options | {"balance": balance}, balances=True) as run:
         found = run.recommend(run.read_list_request(k, tiers, only, equilibrium))
     found.table.attrs.update(found.summary())
     return found.table
 
 
-def score_matrix(cohort: Cohort, **options: Any) -> pd.DataFrame:
-    """Every pair's score by id, eligible or not; NaN where it has none. See `match`."""
+@documented
+def score_matrix(
+    cohort: Cohort,
+    *,
+    model: Model = None,
+    threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    progress: bool = False,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Score every pair, eligible or not. It takes memory for all of them.
+
+    Parameters
+    ----------
+    {cohort}
+    {model}
+    {where}
+    {settings}
+
+    Returns
+    -------
+    pandas.DataFrame
+        With the ids as both index and columns; NaN where a pair has no score.
+
+    Examples
+    --------
+    >>> import tigermatch as tm
+    >>> cohort, _ = tm.make_cohort(100)
+    >>> tm.score_matrix(cohort).shape
+    (100, 100)
+    """
+    options = settings | {"model": model} | where(threads, workers, scheduler, client, progress)
     with running(cohort, options) as run:
         return run.score_matrix()
 
 
-def check(cohort: Cohort, **options: Any) -> pd.DataFrame:
-    """Each person's number of eligible `candidates`, fewest first, and the `reason` for none.
+@documented
+def check(
+    cohort: Cohort,
+    *,
+    model: Model = None,
+    min_score: float | None = None,
+    threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    progress: bool = False,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Count each person's eligible candidates, before a round.
 
-    `mandatory` is the question on which lifting their own veto would `gain` them most.
-    For `options` see `match`.
+    Parameters
+    ----------
+    {cohort}
+    {model}
+    {min_score}
+    {where}
+    {settings}
+
+    Returns
+    -------
+    pandas.DataFrame
+        `id` and the number of `candidates`, fewest first, with the `reason` for none. `mandatory`
+        is the question on which lifting their own veto would `gain` them most.
+
+    Examples
+    --------
+    >>> import tigermatch as tm
+    >>> cohort, _ = tm.make_cohort(100)
+    >>> tm.check(cohort)["candidates"].is_monotonic_increasing
+    True
     """
+    options = (
+        settings
+        | {"model": model, "min_score": min_score}
+        | where(threads, workers, scheduler, client, progress)
+    )
     with running(cohort, options) as run:
         return run.check()
 
 
-def explain(cohort: Cohort, a: str | int, b: str | int, **options: Any) -> Explanation:
-    """How two people, given by id, come by their score. For `options` see `match`."""
+@documented
+def explain(
+    cohort: Cohort,
+    a: str | int,
+    b: str | int,
+    *,
+    model: Model = None,
+    seed: int | None = None,
+    min_score: float | None = None,
+    threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    progress: bool = False,
+    **settings: Any,
+) -> Explanation:
+    """Show how two people come by their score, and what keeps them apart.
+
+    Parameters
+    ----------
+    {cohort}
+    a, b : str or int
+        Their ids.
+    {model}
+    {seed}
+    {min_score}
+    {where}
+    {settings}
+
+    Returns
+    -------
+    Explanation
+        Print it to read it. It holds their answers, so it is for the organiser alone.
+
+    Examples
+    --------
+    >>> import tigermatch as tm
+    >>> cohort, _ = tm.make_cohort(100)
+    >>> best = tm.match(cohort).pairs.iloc[0]
+    >>> tm.explain(cohort, best.a, best.b).eligible
+    True
+    """
+    options = (
+        settings
+        | {"model": model, "seed": seed, "min_score": min_score}
+        | where(threads, workers, scheduler, client, progress)
+    )
     with running(cohort, options) as run:
         return run.explain(a, b)
 
 
-def mails(cohort: Cohort, matching: Matching, **options: Any) -> pd.DataFrame:
-    """The mail-merge table of a cohort whose config has `[mail]`. For `options` see `match`."""
+@documented
+def mails(
+    cohort: Cohort,
+    matching: Matching,
+    *,
+    model: Model = None,
+    threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    progress: bool = False,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Make the mail-merge table of a matching. The config must have a `[mail]` table.
+
+    Parameters
+    ----------
+    {cohort}
+    matching : Matching
+        What `match` returned. Give the same model and settings as there.
+    {model}
+    {where}
+    {settings}
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each matched person who may be contacted, with their partner's details.
+
+    Examples
+    --------
+    >>> import tigermatch as tm
+    >>> import pandas as pd
+    >>> form = pd.DataFrame({"id": ["ann", "bo"], "Phone": ["555 01", "555 02"], "Tidy": [2, 2]})
+    >>> config = {"question": [{"column": "Tidy", "max": 5}], "mail": {"contact": ["Phone"]}}
+    >>> cohort = tm.read_cohort(form, config=config | {"model": "pam"})
+    >>> tm.mails(cohort, tm.match(cohort))["partner_Phone"].tolist()
+    ['555 02', '555 01']
+    """
+    options = settings | {"model": model} | where(threads, workers, scheduler, client, progress)
     with running(cohort, _without_solving(options)) as run:
         if not cohort.config.mail:
             raise InputError(
@@ -123,8 +421,43 @@ def mails(cohort: Cohort, matching: Matching, **options: Any) -> pd.DataFrame:
         return run.mails(matching)
 
 
-def report_html(cohort: Cohort, matching: Matching, **options: Any) -> str:
-    """The report on a matching, as one HTML page. Give the `options` that `match` was given."""
+@documented
+def report_html(
+    cohort: Cohort,
+    matching: Matching,
+    *,
+    model: Model = None,
+    threads: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    progress: bool = False,
+    **settings: Any,
+) -> str:
+    """Make the report on a matching. It holds aggregates, and no id.
+
+    Parameters
+    ----------
+    {cohort}
+    matching : Matching
+        What `match` returned. Give the same model and settings as there.
+    {model}
+    {where}
+    {settings}
+
+    Returns
+    -------
+    str
+        One HTML page that loads nothing, to be saved as UTF-8.
+
+    Examples
+    --------
+    >>> import tigermatch as tm
+    >>> cohort, _ = tm.make_cohort(100)
+    >>> "</html>" in tm.report_html(cohort, tm.match(cohort))
+    True
+    """
+    options = settings | {"model": model} | where(threads, workers, scheduler, client, progress)
     with running(cohort, _without_solving(options)) as run:
         scores = run.pool.scorer.pairs(*matched_pairs(cohort.ids, matching))
         if not np.allclose(scores, matching.pairs["score"], atol=1e-5, equal_nan=True):

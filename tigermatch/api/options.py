@@ -10,29 +10,45 @@ import numpy as np
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config, Scoring
 from tigermatch.errors import InputError, quoted, suggestion
+from tigermatch.models.own import ScoreFunction, is_own
 from tigermatch.models.trained import TrainedModel
 from tigermatch.run import Run
 from tigermatch.runtime.executor import start_executor, take_where
 from tigermatch.runtime.stopwatch import Stopwatch
+from tigermatch.sweep.scorer import Scorer
+
+Model = str | os.PathLike[str] | TrainedModel | Scorer | ScoreFunction | None
+Switch = bool | Mapping[str, Any] | None  # a feature is off, on, or on with these settings
+
+
+def where(
+    threads: int | None, workers: int | None, scheduler: str | None, client: Any, progress: bool
+) -> dict[str, Any]:
+    """The arguments of `start_executor`."""
+    counts = {"threads": threads, "workers": workers}
+    return counts | {"scheduler": scheduler, "client": client, "progress": progress}
 
 
 @contextmanager
 def running(cohort: Cohort, options: dict[str, Any], balances: bool = False) -> Iterator[Run]:
     """Split a public function's options into where to run and how to score."""
     must_be_cohort(cohort)
-    where = take_where(options)
+    place = take_where(options)
     _check_names(options)
     for name in ("prune", "balance") if balances else ("prune",):
         options[name] = _switch(name, options.get(name))
-    if not isinstance(model := options.get("model"), str | os.PathLike | TrainedModel | None):
-        raise InputError(f"model is {quoted(model)}. Give the name of a model, or its file.")
+    model = options.get("model")
+    if not isinstance(model, str | os.PathLike | TrainedModel | None) and not is_own(model):
+        raise InputError(
+            f"model is {quoted(model)}. Give the name of a model, its file, or your own scorer."
+        )
     settings = cohort.scoring(options)
     if options.get("balance") and settings.balance.on and not balances:
         raise InputError(
             "`balance` is for `recommend`. A matching already gives nobody more than their "
             "capacity. Leave it out."
         )
-    with start_executor(**where) as executor:
+    with start_executor(**place) as executor:
         yield Run(cohort, settings, executor, Stopwatch(executor))
 
 

@@ -168,7 +168,7 @@ def _start(
     return near
 
 
-def served(
+def reuse_equilibrium(
     executor: Executor,
     market: CohortMarket,
     pool: Pool,

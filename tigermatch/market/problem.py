@@ -15,7 +15,7 @@ from tigermatch.market.sums import HEAVY_TERMS, PairSpace, Sums
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.memory import free_memory
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.reducers import KeptTiles
+from tigermatch.sweep.reducers import TileCache
 
 _MARGIN = 40  # a sum whose log is this close to the bounds of a term may have been cut off
 _FEWEST_SKETCHED, _FLAT_KERNEL = 4096, 8  # a number of people, and a greatest log K
@@ -51,7 +51,7 @@ def repeated_space(
 ) -> PairSpace:
     """The pairs among these people, with a cache that keeps their scores from sweep to sweep."""
     room = min(settings.keep_mb << 20, free_memory() // 2)
-    return PairSpace(executor, pool, people, None, KeptTiles(room))
+    return PairSpace(executor, pool, people, None, TileCache(room))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import Block
 from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.reducers import KeptTiles, TileReducer, Tiles
+from tigermatch.sweep.reducers import TileCache, TileReducer, Tiles
 
 HEAVY_TERMS = 64  # a term μ is heavy if it exceeds a person's capacity divided by this
 _NO_SCORES = np.array([[0], [0], [0], [-np.inf]])  # count, sum, sum of squares and greatest
@@ -48,7 +48,7 @@ class PairSpace:
     pool: Pool
     rows: NDArray[np.int32]
     cols: NDArray[np.int32] | None = None
-    kept: KeptTiles = TileReducer.kept
+    kept: TileCache = TileReducer.kept
 
     def sums(self, scale: float, offset: Floats, capacity: Floats, sample_size: int = 0) -> Sums:
         """Each person's sum of μ = exp(scale × score + both people's offsets).

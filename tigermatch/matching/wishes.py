@@ -44,7 +44,7 @@ class Wishes:
 
     def eligible(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         pool = self.pool
-        above = pool.scorer.pairs(a, b) >= pool.lowest_thresholds(1).score
+        above = pool.scorer.pairs(a, b) > pool.least_score
         return above & pool.allows(a, b) & pool.viable[a] & pool.viable[b]
 
     def blocking_thresholds(

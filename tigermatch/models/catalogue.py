@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, field_validator
+from pydantic import Field, PrivateAttr, field_validator
 
 from tigermatch.data.answers import Answers
 from tigermatch.data.evidence import Evidence
@@ -15,6 +15,7 @@ from tigermatch.models.factors import Factored, FactorSettings
 from tigermatch.models.kendall import Kendall, KendallSettings
 from tigermatch.models.kernel import Kernel, KernelSettings
 from tigermatch.models.merged import Merged, MergedSettings
+from tigermatch.models.own import OwnScorer
 from tigermatch.models.pam import Pam
 from tigermatch.models.questionnaire import PerDomain, Weighting
 from tigermatch.models.soft_gated import SoftGated, SoftGatedSettings
@@ -31,6 +32,7 @@ _MODELS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "merged": (Merged, ("pam", "merged")),
     "factors": (Factored, ("factors",)),
     "kendall": (Kendall, ("kendall",)),
+    "own": (OwnScorer, ()),
 }
 # Each learner, and the model whose settings it learns.
 LEARNERS = {
@@ -51,6 +53,7 @@ class ModelSettings(Weighting):
     factors: FactorSettings = Field(default_factory=FactorSettings)
     kendall: KendallSettings = Field(default_factory=KendallSettings)
     trained: Trained | None = None  # how the settings of a model file were learned
+    _own: Scorer | None = PrivateAttr(None)  # the scorer of the model `own`
 
     @field_validator("model", mode="before")
     @classmethod
@@ -76,9 +79,12 @@ class ModelSettings(Weighting):
         )
 
     def model_class(self) -> Any:
-        return _MODELS[self.resolved().model][0]
+        """The class of the model's scorer, or the user's own scorer itself."""
+        return self._own or _MODELS[self.resolved().model][0]
 
     def check(self, evidence: Evidence) -> None:
+        if self.model == "own" and not self._own:
+            raise InputError("The model own needs your scorer. In Python, give it as `model=`.")
         if not isinstance(evidence, needed := self.model_class().evidence):
             raise InputError(
                 f"The model {self.model} scores {needed.kind}, but the input has {evidence.kind}. "
@@ -96,8 +102,8 @@ class ModelSettings(Weighting):
 
     def per_domain(self) -> PerDomain | None:
         """The model's own settings for each domain, if it has any."""
-        last = getattr(self, self.tables()[-1])
-        return last if isinstance(last, PerDomain) else None
+        tables = (getattr(self, name) for name in self.tables())
+        return next((table for table in tables if isinstance(table, PerDomain)), None)
 
     def weights_in_use(self, answers: Answers) -> NDArray[np.float64]:
         own = self.per_domain()
@@ -119,6 +125,8 @@ class ModelSettings(Weighting):
         return self.soft_gated.model_dump() != SoftGatedSettings().model_dump()
 
     def scorer(self, evidence: Evidence) -> Scorer:
+        if self._own:
+            return self._own
         settings = self.resolved()
         scorer, tables = _MODELS[settings.model]
         if scorer is SoftGated and not self.has_gates():

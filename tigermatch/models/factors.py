@@ -45,6 +45,7 @@ class Factored(Scorer, NeedsSweep):
     """With `inverse-rank` it is the product, until `finished` has swept for everyone's ranks."""
 
     evidence = Factors
+    min_score: float | None = 0.0
 
     def __init__(self, factors: Factors, settings: FactorSettings) -> None:
         kind = FUSIONS.index("product" if settings.fusion == "inverse-rank" else settings.fusion)

@@ -33,6 +33,7 @@ class _Coded(NamedTuple):
 
 class Kendall(Scorer):
     evidence = RankLists
+    min_score: float | None = 0.0
 
     def __init__(self, lists: RankLists, settings: KendallSettings) -> None:
         coder, blank = Coder(lists.rankings, settings), lists.blank()

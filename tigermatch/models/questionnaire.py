@@ -133,6 +133,7 @@ class PerDomain(Settings):
 
 class TableScorer(Scorer):
     evidence = Answers
+    min_score: float | None = 0.0
     precision: type[np.floating] = np.float32  # in which the formula works
 
     def __init__(

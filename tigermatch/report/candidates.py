@@ -71,13 +71,13 @@ class _CountByVeto(TileReducer):
 
 
 def _block_counts(block: Block, columns: int, tiles: Any) -> tuple[Counts, Counts]:
-    vetoes, least = tiles.pool.vetoes, tiles.pool.lowest_thresholds(1).score
+    vetoes, least = tiles.pool.vetoes, tiles.pool.least_score
     of_rows, of_cols = (
         np.zeros((len(side), columns), np.int32) for side in (block.rows, block.across)
     )
     for down, across, scores in tiles:
         rows, cols = block.rows[down], block.across[across]
-        forward = pack(scores[: len(rows), : len(cols)] >= least)
+        forward = pack(scores[: len(rows), : len(cols)] > least)
         backward = transposed(forward, len(cols))
         if vetoes:
             own, theirs = vetoes.refusals(rows, cols), vetoes.refusals(cols, rows)

@@ -39,7 +39,25 @@ class Forest(NamedTuple):
 
 
 def evaluation_html(result: Evaluation) -> str:
-    """The report on an evaluation, as one HTML page."""
+    """Make the report on an evaluation. It holds aggregates, and no id.
+
+    Parameters
+    ----------
+    result : Evaluation
+        What `evaluate` returned.
+
+    Returns
+    -------
+    str
+        One HTML page that loads nothing, to be saved as UTF-8.
+
+    Examples
+    --------
+    >>> import tigermatch as tm
+    >>> result = tm.evaluate(*tm.make_cohort(200), "baseline", solvers="none", analyses=False)
+    >>> "</html>" in tm.evaluation_html(result)
+    True
+    """
     if not isinstance(result, Evaluation):
         raise InputError(f"{quoted(result)} is not an evaluation. Give what `evaluate` returns.")
     metrics = result.metrics.set_index(["model", "metric"]).sort_index()

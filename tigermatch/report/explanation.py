@@ -208,8 +208,12 @@ def explain_score(
     score, nothing = float(pool.scorer.pairs(*pair)[0]), pd.DataFrame()
     (percentile,), sampled = score_percentiles(evidence, pool, pair)
     apart = [*obstacles(pool, pair, nothing), *too_low(pool, score)]
-    apart += [f"too little in their {evidence.kind} for a score"] * bool(np.isnan(score))
-    if isinstance(evidence, Factors):
+    if np.isnan(score):
+        own = settings.model == "own"
+        apart.append("no score" if own else f"too little in their {evidence.kind} for a score")
+    if settings.model == "own":
+        steps = [("your own scorer", score)]
+    elif isinstance(evidence, Factors):
         steps = list(_fusion_steps(evidence, settings.factors.fusion, pool, pair, score))
     else:
         steps = [("the distance of the two lists", 1 - score / 100)]

@@ -226,7 +226,7 @@ def _percentiles_without_partners(
 
 def score_figures(evidence: Evidence, pool: Pool, mailed: Ends) -> pd.DataFrame:
     """The percentile of each score, where there is no questionnaire."""
-    reference = pool.scorer.pairs(*usual_pairs(evidence, pool)[0])
+    reference = pool.scorer.pairs(*reference_pairs(evidence, pool)[0])
     scores = pool.scorer.pairs(*mailed)
     # The top score would reveal that the partner's list equals one's own, so extremes are clipped.
     if not isinstance(evidence, Factors):
@@ -248,7 +248,7 @@ def two_sided(evidence: Evidence) -> bool:
     return set(np.unique(evidence.sides.side)) >= {1, 2}
 
 
-def usual_pairs(evidence: Evidence, pool: Pool) -> tuple[Ends, bool]:
+def reference_pairs(evidence: Evidence, pool: Pool) -> tuple[Ends, bool]:
     """As `random_pairs`, but without pairs within one side, for which factors mean nothing."""
     (a, b), sampled = random_pairs(pool)
     if isinstance(evidence, Factors) and two_sided(evidence):
@@ -270,5 +270,5 @@ def score_percentiles(
     evidence: Evidence, pool: Pool, pairs: Ends
 ) -> tuple[NDArray[np.float64], bool]:
     """Each pair's percentile among the cohort's scores, and whether that is from a sample."""
-    others, sampled = usual_pairs(evidence, pool)
+    others, sampled = reference_pairs(evidence, pool)
     return percentiles(pool.scorer.pairs(*others), pool.scorer.pairs(*pairs)), sampled

@@ -39,7 +39,7 @@ def obstacles(pool: Pool, pair: Ends, questions: pd.DataFrame) -> Iterator[str]:
             for name, (person,) in zip("AB", pair, strict=True)
             if (reasons := [reason for reason, who in rule.barred().items() if who[person]])
         ]
-        if isinstance(rule, Vetoes):
+        if isinstance(rule, Vetoes) and not questions.empty:
             for row in questions[questions["veto"] != ""].itertuples():
                 yield f"the Mandatory answer of {row.veto} on {row.question}"
         elif barred or not rule.allows(*pair)[0]:

@@ -14,7 +14,7 @@ from tigermatch.data.evidence import Evidence
 from tigermatch.data.people import Column, People
 from tigermatch.data.results import Matching, matched_pairs
 from tigermatch.report.groups import FEWEST, GroupTable, outcomes, reasons
-from tigermatch.report.mail import two_sided, usual_pairs
+from tigermatch.report.mail import two_sided, reference_pairs
 from tigermatch.report.supply import Supply
 from tigermatch.rules.groups import SameSettings, SidesSettings
 from tigermatch.rules.seeks import SeeksSettings
@@ -34,7 +34,7 @@ def page(
     settings: Mapping[str, str],
 ) -> str:
     pairs = matched_pairs(people.ids, matching)
-    others, sampled = usual_pairs(evidence, pool)
+    others, sampled = reference_pairs(evidence, pool)
     supply = Supply(pool)
     by_group = {}
     if group_by and len((groups := GroupTable.by(group_by)).shown) > 1:

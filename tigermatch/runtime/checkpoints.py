@@ -22,7 +22,7 @@ from xxhash import xxh3_128
 
 from tigermatch.errors import writing_to
 from tigermatch.runtime.atomic import replacing
-from tigermatch.runtime.fingerprints import Unnamed, fingerprint
+from tigermatch.runtime.fingerprints import NotFingerprinted, fingerprint
 from tigermatch.runtime.progress import note
 from tigermatch.runtime.schedulers import Finished, Key, Scheduler, Tasks
 
@@ -36,7 +36,7 @@ _CHECKSUM_BYTES = 16
 _NUMPY_PARTS = {"dtype", "ndarray", "scalar", "_frombuffer", "_reconstruct"}
 
 
-class Checkpoints(Unnamed):
+class Checkpoints(NotFingerprinted):
     """Wraps a scheduler: saves the results of its tasks, and skips tasks that have one saved."""
 
     def __init__(

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from tigermatch.errors import InputError
 from tigermatch.runtime.checkpoints import Checkpoints
 from tigermatch.runtime.clusters import joined_cluster, local_cluster
-from tigermatch.runtime.fingerprints import Unnamed
+from tigermatch.runtime.fingerprints import NotFingerprinted
 from tigermatch.runtime.progress import Advance, progress_bar
 from tigermatch.runtime.schedulers import Cluster, Inline, Key, Scheduler, Threads
 
@@ -22,7 +22,7 @@ _WHERE = ("client", "scheduler", "workers", "threads", "progress")
 
 
 @dataclass
-class Executor(Unnamed):
+class Executor(NotFingerprinted):
     """Nothing in it changes a result, and no step learns from it what another step found."""
 
     scheduler: Scheduler = field(default_factory=Threads)

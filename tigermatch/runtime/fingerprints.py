@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128
 
 
-class Unnamed:
+class NotFingerprinted:
     """Base class of objects that cannot affect a result, and so are left out of fingerprints."""
 
 
@@ -32,7 +32,7 @@ class _Hasher(cloudpickle.Pickler):
             return array_fingerprint(value)
         if type(value) in (set, frozenset):  # their order differs from process to process
             return " ".join(sorted(map(fingerprint, value)))
-        return "" if isinstance(value, Unnamed) else None
+        return "" if isinstance(value, NotFingerprinted) else None
 
 
 def fingerprint(value: Any) -> str:

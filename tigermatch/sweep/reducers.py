@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import TopK, offer, sort_best_first
 from tigermatch.kernels.order import Side, Thresholds
-from tigermatch.runtime.fingerprints import Unnamed
+from tigermatch.runtime.fingerprints import NotFingerprinted
 from tigermatch.sweep.blocks import Block
 from tigermatch.sweep.pool import Pool
 
 
-class KeptTiles(Unnamed):
+class TileCache(NotFingerprinted):
     """Caches the scored tiles of one pool for its next sweep, up to `room` bytes."""
 
     def __init__(self, room: int = 0) -> None:
@@ -30,7 +30,7 @@ class KeptTiles(Unnamed):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Other processes cache nothing, since they would seldom get the same block again."""
-        return KeptTiles, ()
+        return TileCache, ()
 
     def tile(
         self,
@@ -89,7 +89,7 @@ class TileReducer(ABC):
     its floating-point sums are the same bit for bit.
     """
 
-    kept = KeptTiles()
+    kept = TileCache()
 
     @abstractmethod
     def tally(self, block: Block) -> Callable[[Tiles], Any]:

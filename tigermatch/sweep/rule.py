@@ -10,14 +10,28 @@ from tigermatch.runtime.shared_arrays import gathered
 
 
 class Rule(ABC):
-    """A symmetric test of pairs."""
+    """A symmetric test of who may meet whom. People are positions in `cohort.ids`.
+
+    A subclass needs only `allows`. Give it to `Cohort.with_rules`.
+
+    >>> import tigermatch as tm
+    >>> class OddWithEven(tm.Rule):
+    ...     reason = "nobody of the other kind is left"
+    ...     def allows(self, a, b):
+    ...         return a % 2 != b % 2
+    >>> cohort = tm.make_cohort(20)[0].with_rules(OddWithEven())
+    >>> pairs = tm.match(cohort).pairs
+    >>> bool((cohort.ids.get_indexer(pairs.a) % 2 != cohort.ids.get_indexer(pairs.b) % 2).all())
+    True
+    """
 
     reason: str  # for someone whose last candidates this rule took away
     one_way = False  # if so, `allows` says only whether `b` may stand on the list of `a`
     is_vetoes = False  # whether it holds the Mandatory answers, which a screen may apply too
 
     @abstractmethod
-    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]: ...
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        """Whether each `a[k]` may meet `b[k]`."""
 
     def table(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.bool_]:
         """[row, column]: `allows` for all against all."""

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from tigermatch.data.evidence import Evidence
 from tigermatch.kernels.order import Hits, Side
 
+_PAIRS_A_BLOCK = 128
+
 
 class Screen(Protocol):
     """A cheap, safe test that spares most pairs their exact score."""
@@ -19,31 +21,45 @@ class Screen(Protocol):
     def survivors(
         self, rows: Side, cols: Side, row_panel: Any, col_panel: Any, both: bool, out: Hits
     ) -> int:
-        """List the pairs that may clear either bar, or `both`; -1 if they outgrow `out`."""
+        """List the pairs that may clear either threshold, or `both`; -1 if they outgrow `out`."""
 
 
 class Scorer(ABC):
-    """Scores are single precision and NaN where a pair has none.
+    """Gives pairs their scores. People are positions in `cohort.ids`.
 
-    A pair's score is the same bit for bit in a block or in a list and, unless the scorer is
-    directional, in either order.
+    A subclass needs only `block`. Scores are single precision, and NaN where a pair has none. A
+    pair's score is the same in a block or in a list and, unless the scorer is `directional`, in
+    either order. Several threads may call it at once.
+
+    >>> import numpy as np, tigermatch as tm
+    >>> class Near(tm.Scorer):
+    ...     def block(self, rows, cols):
+    ...         return -np.abs(rows[:, None] - cols)
+    >>> Near().pairs(np.array([0, 5]), np.array([2, 6])).tolist()
+    [-2.0, -1.0]
     """
 
-    evidence: ClassVar[type[Evidence]]  # what a model of the catalogue scores
-    min_score: float | None = 0.0  # unless the settings give one
+    evidence: ClassVar[type[Evidence]] = Evidence  # what a model of the catalogue scores
+    min_score: float | None = None  # a pair must score above it, unless the settings give another
     has_radius = False
     thinnest_screened = 0  # a block of fewer rows or columns would not repay the screens' panels
 
     @abstractmethod
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
-        """[row, column]. It may have spare rows and columns at the end."""
+        """[row, column]. That of a built-in model may have spare rows and columns at the end."""
 
-    @abstractmethod
-    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]: ...
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        """The score of each `a[k]` with `b[k]`. By default it is picked out of small blocks."""
+        scores, order = np.empty(len(a), np.float32), np.argsort(a, kind="stable")
+        for start in range(0, len(a), _PAIRS_A_BLOCK):
+            part = order[start : start + _PAIRS_A_BLOCK]
+            (rows, row), (cols, col) = (np.unique(end[part], return_inverse=True) for end in (a, b))
+            scores[part] = self.block(rows, cols)[row, col]
+        return scores
 
-    @abstractmethod
     def ceilings(self) -> NDArray[np.float64]:
         """For each person a score that no pair of theirs exceeds; NaN if none has a score."""
+        return np.array(np.inf)
 
     def screens(self, vetoes: bool) -> list[Screen]:
         """The model's screens, if any, the cheapest first. With `vetoes` they may drop those."""

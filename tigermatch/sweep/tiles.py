@@ -12,7 +12,7 @@ from tigermatch.kernels.vectors import LANES
 from tigermatch.runtime.shared_arrays import gathered
 from tigermatch.sweep.blocks import Block, windowed
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.reducers import KeptTiles, Tally, Tiles
+from tigermatch.sweep.reducers import TileCache, Tally, Tiles
 from tigermatch.sweep.rule import Rule, allowed_by, strike_unless
 from tigermatch.sweep.scorer import Screen
 
@@ -54,7 +54,7 @@ def fold_block(
     return row_tally.result(), col_tally.result() if col_tally and cols is not rows else None
 
 
-def fold_whole(block: Block, tally: Callable[[Tiles], Any], kept: KeptTiles, pool: Pool) -> Any:
+def fold_whole(block: Block, tally: Callable[[Tiles], Any], kept: TileCache, pool: Pool) -> Any:
     """Call `tally` on the block's tiles, which hold each pair that the rules allow once."""
     near, local = windowed(pool, block)
     whole = slice(0, len(block.rows)), slice(0, len(block.across))

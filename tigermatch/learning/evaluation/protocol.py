@@ -23,10 +23,12 @@ from tigermatch.learning.training import allowed_couples, amended, first_round, 
 from tigermatch.matching.request import Request
 from tigermatch.matching.sides import two_sides
 from tigermatch.models.catalogue import LEARNERS
+from tigermatch.models.own import ScoreFunction, is_own, name_of
 from tigermatch.models.trained import TrainedModel
 from tigermatch.runtime.progress import note
+from tigermatch.sweep.scorer import Scorer
 
-Model = str | os.PathLike[str] | TrainedModel
+Model = str | os.PathLike[str] | TrainedModel | Scorer | ScoreFunction
 Models = Model | Iterable[Model] | Mapping[str, Model] | None
 _FIXED = ("baseline", "pam", "kernel", "merged")
 _PAIRS_RANKED, _LEAST_SAMPLE = 10**9, 1000  # for each model, unless `sample` says otherwise
@@ -131,15 +133,18 @@ def _named(models: Any) -> dict[str, Model]:
         models = [] if models is None else [models]
     named: dict[str, Model] = {}
     for number, model in enumerate(map(_checked, models), 1):
-        name = f"trained {model.trained.learner}" if isinstance(model, TrainedModel) else str(model)
+        name = name_of(model) if is_own(model) else str(model)
+        if isinstance(model, TrainedModel):
+            name = f"trained {model.trained.learner}"
         named[name if named.get(name, model) == model else f"{name} {number}"] = model
     return named
 
 
-def _checked(model: object) -> Model:
-    if not isinstance(model, str | os.PathLike | TrainedModel):
+def _checked(model: Any) -> Model:
+    if not isinstance(model, str | os.PathLike | TrainedModel) and not is_own(model):
         raise InputError(
-            f"{quoted(model)} is not a model. Give a name, a model file or a result of `train`."
+            f"{quoted(model)} is not a model. Give a name, a model file, a result of `train` or "
+            "your own scorer."
         )
     return model
 

@@ -177,6 +177,8 @@ class _Study:
         executor, cohort, name = self._executor, self._protocol.cohort, contender.name
         protocol, subset, stopwatch = self._protocol, self._subset, self._stopwatch
         standings, anatomies, matchings = [], [], []
+        # The analyses take a model apart by its domains, which a user's own scorer does not have.
+        analysed = None if contender.settings.model == "own" else self._analyses
         for k, settings in enumerate(folds):
             held_out = slice(k, None, len(folds))
             pool = with_final_scores(executor, stopwatch, cohort.pool(settings)).pool
@@ -187,8 +189,8 @@ class _Study:
                 matchings.append(
                     [*matchings_of(executor, protocol, subset, pool, settings, held_out)]
                 )
-            if self._analyses:
-                anatomies.append(self._analyses.anatomy(settings, pool.scorer, trial))
+            if analysed:
+                anatomies.append(analysed.anatomy(settings, pool.scorer, trial))
         self._standings[name] = standing = Standing(*map(joined, zip(*standings, strict=True)))
         self._metrics[name] = metrics_of(standings, folds[0].model_class().min_score is None)
         tied = self._trial.tied(standing)
@@ -200,11 +202,11 @@ class _Study:
             )
         for solver, runs in zip(protocol.requests, zip(*matchings, strict=True), strict=True):
             self._keep("matchings", name, [(solver, *Matched.over_folds(runs))])
-        if self._analyses:
+        if analysed:
             with stopwatch.stage("analyses"):
-                tables = self._analyses.diagnose(contender.settings, standing, anatomies)
+                tables = analysed.diagnose(contender.settings, standing, anatomies)
                 if not contender.learner:
-                    tables["ablations"] = self._analyses.ablate(contender.settings)
+                    tables["ablations"] = analysed.ablate(contender.settings)
                 for table, rows in tables.items():
                     self._keep(table, name, rows)
 

@@ -1,0 +1,55 @@
+"""A user's own rule, checked and given what the sweep needs."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from tigermatch.errors import InputError, quoted
+from tigermatch.models.own import checked_sample, name_of
+from tigermatch.sweep.rule import Rule
+
+RuleFunction = Callable[[NDArray[np.int32], NDArray[np.int32]], ArrayLike]
+
+
+class OwnRule(Rule):
+    def __init__(self, given: Rule | RuleFunction, ids: pd.Index) -> None:
+        """Refuse a wrong shape or an asymmetric rule now, before any sweep."""
+        if not isinstance(given, Rule) and (isinstance(given, type) or not callable(given)):
+            raise InputError(f"{quoted(given)} is not a rule. Give a Rule, or a function of pairs.")
+        self._name, self._allows = name_of(given), getattr(given, "allows", given)
+        self.reason = getattr(given, "reason", f"the rule {self._name} rules out everyone")
+        classes = given.classes() if isinstance(given, Rule) else None
+        self._classes = None if classes is None else self._numbered(classes, len(ids))
+        self._barred = given.barred() if isinstance(given, Rule) else {}
+        people = checked_sample(len(ids))
+        allowed = self.table(people, people)
+        if (one_way := allowed & ~allowed.T).any():
+            a, b = (quoted(ids[people[k]]) for k in np.argwhere(one_way)[0])
+            raise InputError(
+                f"The rule {self._name} is not symmetric: it allows {a} with {b}, but not the "
+                "other way round. Allow a pair only if both orders do."
+            )
+
+    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+        if not len(a):
+            return np.empty(0, bool)
+        allowed = np.array(self._allows(a.copy(), b.copy()))  # type: ignore[operator]
+        if allowed.shape != a.shape or allowed.dtype != bool:
+            raise InputError(
+                f"The rule {self._name} returned {allowed.dtype} of the shape {allowed.shape} for "
+                f"{len(a):,} pairs. It must return one True or False for each."
+            )
+        return allowed
+
+    def classes(self) -> NDArray[np.integer] | None:
+        return self._classes
+
+    def barred(self) -> dict[str, NDArray[np.bool_]]:
+        return self._barred
+
+    def _numbered(self, classes: ArrayLike, people: int) -> NDArray[np.integer]:
+        if np.shape(classes) != (people,):
+            raise InputError(f"The rule {self._name} must give one class for each of {people:,}.")
+        return np.unique(classes, return_inverse=True)[1]
