@@ -1,10 +1,10 @@
 """Reads a cohort of factors."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.cohort import Cohort
@@ -36,7 +36,7 @@ _SAMPLE = 4096
 
 def factors_file(source: Source | Factors) -> Path | None:
     """The .npz file that an input names, itself or by its folder."""
-    if isinstance(source, pd.DataFrame | Factors):
+    if not isinstance(source, str | os.PathLike):
         return None
     path = as_path(source)
     return path if path.suffix == ".npz" else path / FILE if (path / FILE).is_file() else None

@@ -12,6 +12,7 @@ from tigermatch.data.people import Column
 from tigermatch.errors import Faults, InputError, listed, quoted
 from tigermatch.io.likes.outcomes import BLANK, holds_passes, may_be_outcome, read_outcomes
 from tigermatch.io.likes.side_labels import read_labels
+from tigermatch.io.tables.sources import as_frame
 from tigermatch.io.tables.table import Source, Table, read_table
 from tigermatch.io.tables.unread import (
     first_rows,
@@ -82,6 +83,7 @@ def read_log(
     executor: Executor | None = None,
 ) -> Log:
     """Everyone in the log, sorted by id, and each sender's latest decision on each receiver."""
+    source = as_frame(source)  # it may be read twice, which a stream cannot be
     expected = [name for role in _USUAL for name in columns.names(role)]
     table = read_table(source, expected, encoding=encoding, executor=executor)
     if not table.typed and not any(table.find(*columns.names(e)) for e in ("sender", "receiver")):

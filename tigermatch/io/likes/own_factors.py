@@ -13,6 +13,7 @@ from tigermatch.data.factors import Factors, Link, checked_factors
 from tigermatch.data.ids import read_ids, refuse_totals
 from tigermatch.data.people import Column
 from tigermatch.errors import Faults, InputError, listed, quoted
+from tigermatch.io.tables.sources import as_frame
 from tigermatch.io.tables.table import Source, read_table
 from tigermatch.io.tables.unread import note_unread
 from tigermatch.runtime.executor import Executor
@@ -41,6 +42,7 @@ def own_factors(
                 f"{len(appeal[0]):,} and {len(appeal[1]):,}. Give the sides in the same order."
             )
         taste, appeal, sides = _stacked(taste), _stacked(appeal), np.repeat([1, 2], counts)
+    appeal = as_frame(appeal)
     if isinstance(taste := _matrix(taste, "taste"), pd.DataFrame):
         order, ids = taste.index, taste.index if ids is None else ids
         appeal, sides = _in_order(appeal, order, "appeal"), _in_order(sides, order, "sides")
@@ -53,6 +55,7 @@ def own_factors(
 
 
 def _matrix(given: Any, name: str) -> Any:
+    given = as_frame(given)
     with suppress(ValueError):
         if (values := given if isinstance(given, pd.DataFrame) else np.asarray(given)).ndim == 2:
             return values

@@ -1,6 +1,5 @@
 """Reads the lists that an index is built from, and later queries and updates."""
 
-import os
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -19,14 +18,13 @@ from tigermatch.io.rankings.cohort import fitted, layout_of, read_lists, whole_t
 from tigermatch.io.rankings.layouts import find_ranking
 from tigermatch.io.rankings.objects import LISTS, Items, fit_objects, read_objects
 from tigermatch.io.rankings.preflib import preflib_type
+from tigermatch.io.tables.sources import as_frame, is_table
 from tigermatch.io.tables.table import Source, Table, read_table
 from tigermatch.models.rank_codes import Coder, KendallSettings
 from tigermatch.rank_index.catalogue import distinct_ids
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.text.cells import grid_of, name_key
-
-_TABLES = (str, os.PathLike, pd.DataFrame)
 
 
 class Given(NamedTuple):
@@ -54,7 +52,7 @@ class ListFormat:
         rankings = self.coder.rankings
         if isinstance(lists, Cohort):
             ids, places, named = lists.ids, fitted(_evidence(lists), rankings, source).places, True
-        elif isinstance(lists, _TABLES):
+        elif is_table(lists := as_frame(lists)):
             table, settings = (
                 self._with_index_layout(lists) if config is None else (lists, read_config(config))
             )
@@ -112,7 +110,7 @@ def read_first(
     settings = lists.config if isinstance(lists, Cohort) and not config else read_config(config)
     changes = {name: value for name, value in changes.items() if value is not None}
     kendall = KendallSettings.parse(settings.kendall.model_dump() | changes, "settings")
-    if isinstance(lists, (Cohort, *_TABLES)):
+    if isinstance(lists, Cohort) or is_table(lists := as_frame(lists)):
         if items is not None:
             raise InputError("For a table, name the `items` under [[ranking]] in the config.")
         if isinstance(lists, Cohort):
