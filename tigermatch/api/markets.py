@@ -7,7 +7,8 @@ from typing import Any, Literal, overload
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from tigermatch.api.options import must_be_cohort, running
+from tigermatch.api.docstrings import documented
+from tigermatch.api.options import must_be_cohort, running, where
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.data.factors import Factors
@@ -118,6 +119,7 @@ def solve(
 def equilibrium(p: Cohort, *args: Any, **settings: Any) -> CohortEquilibrium: ...
 @overload
 def equilibrium(p: ArrayLike, *args: Any, **settings: Any) -> Equilibrium: ...
+@documented
 def equilibrium(
     p: ArrayLike | Cohort,
     q: ArrayLike | None = None,
@@ -157,17 +159,7 @@ def equilibrium(
         The most passes over all pairs. The default is 1000.
     start : CohortEquilibrium or path, optional
         For a cohort, an earlier result to start from.
-    threads : int, optional
-        Run on this many threads. The default is one for each core. Give at most one of `threads`,
-        `workers`, `scheduler` and `client`.
-    workers : int, optional
-        Run on this many new processes.
-    scheduler : str, optional
-        Run on the Dask cluster with this address or scheduler file.
-    client : distributed.Client, optional
-        Run on this client's cluster.
-    progress : bool, default False
-        Show a progress bar.
+    {where}
     **settings
         For a cohort, changes to its config's scoring settings, such as `model`, `min_score`,
         `prune` or `balance`.
@@ -184,13 +176,13 @@ def equilibrium(
     >>> tm.equilibrium([[0.0]], [[0.0]]).mu.round(4)
     array([[0.5]])
     """
-    where = _where(threads, workers, scheduler, client, progress)
+    place = where(threads, workers, scheduler, client, progress)
     given = {"beta": beta, "tolerance": tolerance, "max_sweeps": max_sweeps}
     given = {name: value for name, value in given.items() if value is not None}
     if isinstance(p, Cohort):
         if any(value is not None for value in (q, capacities, eligible)):
             raise InputError("A cohort has its own capacities and rules. Set them in its config.")
-        with running(p, settings | where, balances=True) as run:
+        with running(p, settings | place, balances=True) as run:
             scoring = run.settings.changed({"balance": given})
             return replace(run, settings=scoring).equilibrium(start).record
     if isinstance(p, Factors):
@@ -200,13 +192,14 @@ def equilibrium(
     balance = BalanceSettings.parse(given | settings, "equilibrium")
     p, q, eligible = map(as_frame, (p, q, eligible))
     p, q, capacity = read_utilities(p, q, eligible, capacities, balance.beta or PAPERS_BETA)
-    with start_executor(**where) as executor:
+    with start_executor(**place) as executor:
         result = dense_equilibrium(executor, p, q, capacity, balance)
     if not result.converged:
         warn_unconverged(result.residual, result.sweeps)
     return result
 
 
+@documented
 def simulate(
     cohort: Cohort | None = None,
     *,
@@ -242,17 +235,7 @@ def simulate(
         `recommend`.
     seed : int, default 0
         Draws the synthetic markets, and breaks ties.
-    threads : int, optional
-        Run on this many threads. The default is one for each core. Give at most one of `threads`,
-        `workers`, `scheduler` and `client`.
-    workers : int, optional
-        Run on this many new processes.
-    scheduler : str, optional
-        Run on the Dask cluster with this address or scheduler file.
-    client : distributed.Client, optional
-        Run on this client's cluster.
-    progress : bool, default False
-        Show a progress bar.
+    {where}
 
     Returns
     -------
@@ -274,15 +257,7 @@ def simulate(
     plan = Simulation.parse(
         {k: value for k, value in given.items() if value is not None}, "simulate"
     )
-    with start_executor(**_where(threads, workers, scheduler, client, progress)) as executor:
+    with start_executor(**where(threads, workers, scheduler, client, progress)) as executor:
         if cohort is None:
             return simulate_synthetic(executor, plan).table
         return Run.of(cohort, executor, seed=plan.seed).simulate(plan).table
-
-
-def _where(
-    threads: int | None, workers: int | None, scheduler: str | None, client: Any, progress: bool
-) -> dict[str, Any]:
-    """The arguments of `start_executor`."""
-    local = {"threads": threads, "workers": workers}
-    return local | {"scheduler": scheduler, "client": client, "progress": progress}
