@@ -21,7 +21,7 @@ from tigermatch.matching.rounds.settings import PATHS, RoundSettings
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.models.trained import TrainedModel, names_file, read_model
 from tigermatch.rules.catalogue import AnyRule
-from tigermatch.runtime.paths import as_path
+from tigermatch.runtime.folder import as_path
 from tigermatch.settings import Settings, Titles
 from tigermatch.sweep.recall import PruneSettings
 from tigermatch.sweep.scorer import Scorer

@@ -187,7 +187,7 @@ class Run:
         with self.stopwatch.stage("match"):
             outcome = solve_round(executor, plan, wishes, request)
         outcome = replace(outcome, pruning=self.scored.pruning + outcome.pruning)
-        outcome = outcome.noting(preferences=wishes.kind, pairs_scored=executor.pairs_swept)
+        outcome = outcome.with_details(preferences=wishes.kind, pairs_scored=executor.pairs_swept)
         with self.stopwatch.stage("audit"):
             matching = audited(executor, cohort.ids, plan, wishes, outcome)
         self._advise(matching.unmatched["reason"])
@@ -310,7 +310,9 @@ class Run:
             return self.equilibrium(request.earlier)
         pool = self.scored.pool
         with self.stopwatch.stage("equilibrium"):
-            return reuse_equilibrium(self.executor, self._market(), pool, request.earlier, request.only)
+            return reuse_equilibrium(
+                self.executor, self._market(), pool, request.earlier, request.only
+            )
 
     def _market(self) -> CohortMarket:
         cohort, settings = self.cohort, self.settings

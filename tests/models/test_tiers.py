@@ -6,7 +6,6 @@ from surveys import SEEKS, best_lists, read_synthetic, synthetic_rows
 
 import tigermatch as tm
 from tigermatch.models import mutual_boost
-from tigermatch.sweep import long_lists
 
 UNBOOSTED = {"merged": {"mutual_boost": 1}}
 
@@ -33,7 +32,7 @@ def test_tiers_equal_the_plain_loop(tmp_path, model):
 def test_pairs_in_each_others_top_two_tiers_are_boosted(tmp_path, monkeypatch, shape, first_length):
     monkeypatch.setattr(mutual_boost, "_SHORTEST", first_length)
     monkeypatch.setattr(mutual_boost, "_ENTRY_COST", 2)
-    monkeypatch.setattr(long_lists, "_PILOT", 2)
+    monkeypatch.setattr(mutual_boost, "_PILOT", 2)
     cohort = read_synthetic(synthetic_rows(300, shape), tmp_path, model="merged", rule=[SEEKS])
     listed = tm.recommend(cohort, 300, **UNBOOSTED)
     top = listed[np.array(plain_tiers(listed, 0.05)) <= 2]

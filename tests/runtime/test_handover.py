@@ -12,7 +12,7 @@ import pytest
 from conftest import ROOT
 
 from tigermatch.errors import InputError
-from tigermatch.runtime.folder import RunFolder, Scratch, finished_runs, settled
+from tigermatch.runtime.folder import RunFolder, Scratch, finished_runs, recovered
 
 OLD = ["mail.csv", "matches.csv", "unmatched.csv", "changes.csv", "report.html", "summary.json"]
 NEW = [name for name in OLD if name != "changes.csv"]
@@ -99,7 +99,7 @@ def assert_unmixed(folder):
 def assert_recovers(folder):
     """The run that an organiser could see is the one that stays."""
     seen = assert_unmixed(folder)
-    settled(folder)
+    recovered(folder)
     run = assert_unmixed(folder)
     assert seen in (run, None) and shown(folder) == whole(run)
     assert finished_runs(folder).keys() == {"check", "match"}
@@ -176,7 +176,7 @@ def test_a_file_that_was_saved_after_a_kill_is_not_replaced(folder, step):
         publish(folder, "new", NEW)
     (folder / "matches.csv").write_text("saved from Excel")
     with pytest.raises(InputError, match=r"matches\.csv appeared after"):
-        settled(folder)
+        recovered(folder)
     assert (folder / "matches.csv").read_text() == "saved from Excel"
     (folder / "matches.csv").unlink()
     assert_recovers(folder)
@@ -192,7 +192,7 @@ def test_a_folder_of_parts_is_replaced_whole(tmp_path):
     write("abc")
     with kills(tmp_path / "run") as killed:
         write("de")
-    found = {frozenset(p.name for p in settled(copy).glob("export.csv/*")) for copy in killed}
+    found = {frozenset(p.name for p in recovered(copy).glob("export.csv/*")) for copy in killed}
     assert found == {frozenset("abc"), frozenset("de")}
 
 

@@ -146,7 +146,8 @@ def evaluate(
         | {"seed": seed, "folds": folds, "solvers": solvers, "sample": sample, "analyses": analyses}
         | where(threads, workers, scheduler, client, progress)
     )
-    place, model = take_where(options), options.pop("model", None)
+    place = take_where(options)
+    model: Any = options.pop("model", None)
     with running(cohort, place) as run:
         protocol = run.read_protocol(couples, model if models is None else models, options)
         return run.evaluate(protocol)

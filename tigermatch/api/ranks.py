@@ -29,8 +29,8 @@ from tigermatch.rank_index.search import unpack
 from tigermatch.rank_index.shard import Queries, Wanted
 from tigermatch.rank_index.storage import index_file, load_index, locked, save_index
 from tigermatch.runtime.executor import Executor, start_executor
+from tigermatch.runtime.folder import as_path
 from tigermatch.runtime.memory import must_fit
-from tigermatch.runtime.paths import as_path
 
 _BYTES_A_HIT = 40
 _FEW_HITS = 1 << 22

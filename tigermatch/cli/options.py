@@ -15,6 +15,28 @@ from tigermatch.cli.app import app
 
 F = TypeVar("F", bound=Callable[..., Any])
 Facts = dict[str, Any] | None  # what a dry run returns: what its summary would say of the inputs
+Solver = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="auto (default), greedy, da, roommates, max-weight or best-stable."
+    ),
+]
+TimeLimit = Annotated[
+    float | None, Option(metavar="SECONDS", help="For the search of best-stable (default: 300).")
+]
+Audit = Annotated[
+    Path | None, Option(metavar="FILE", help="Audit this matching (columns a, b); run no solver.")
+]
+Couples = Annotated[Path, Option(metavar="FILE", help="The known couples: two columns of ids.")]
+Negatives = Annotated[
+    int | None, Option(metavar="N", help="Non-partners a person in the BPR loss (default: 20).")
+]
+Population = Annotated[
+    int | None, Option(metavar="N", help="Of the evolutionary search (default: 80).")
+]
+Generations = Annotated[
+    int | None, Option(metavar="N", help="Of the evolutionary search (default: 120).")
+]
 
 
 class TableFormat(StrEnum):

@@ -14,7 +14,7 @@ from tigermatch.data.archives import load_arrays, save_arrays, utf8
 from tigermatch.data.evidence import Evidence
 from tigermatch.data.ids import id_keys
 from tigermatch.errors import InputError, listed, quoted
-from tigermatch.runtime.paths import as_path
+from tigermatch.runtime.folder import as_path
 
 FORMAT = 1
 FILE = "factors.npz"

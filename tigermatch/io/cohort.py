@@ -6,6 +6,7 @@ from typing import Any
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config, ConfigSource, read_config
 from tigermatch.data.answers import column_names
+from tigermatch.data.evidence import NoEvidence
 from tigermatch.data.factors import Factors
 from tigermatch.errors import Faults, InputError
 from tigermatch.io.assembly import assemble, bound_rules, needs_ids, read_roster
@@ -14,7 +15,7 @@ from tigermatch.io.likes.cohort import holds_factors, read_factors
 from tigermatch.io.rankings.cohort import read_rank_lists
 from tigermatch.io.tables.sources import Source, as_source
 from tigermatch.runtime.executor import Executor
-from tigermatch.runtime.paths import as_path
+from tigermatch.runtime.folder import as_path
 
 
 def settings_of(config: ConfigSource, people: Source | None) -> Config:
@@ -41,9 +42,11 @@ def load_cohort(
     given: dict[str, Any] = {}
     if questions is not None:
         given |= {"questions": as_path(questions), "question": ()}
-    if model in ("factors", "kendall"):
+    if model in ("factors", "kendall", "own"):
         given["model"] = model
     settings = settings_of(config, people).model_copy(update=given)
+    if model == "own" and not isinstance(source, Factors):
+        return _read_people_alone(source, settings, executor)
     if isinstance(source, Factors) or holds_factors(source, settings):
         return read_factors(source, settings, executor)
     return read_rank_lists(source, settings, executor) or read_questionnaire(
@@ -74,3 +77,9 @@ def read_questionnaire(source: Source, settings: Config, executor: Executor) -> 
         if faults.lines:  # one run reports the faults in the rules' columns too
             bound_rules(people, settings, faults)
     return assemble(people, answers, settings)
+
+
+def _read_people_alone(source: Source, settings: Config, executor: Executor) -> Cohort:
+    """A cohort with rules but no evidence, for a user's own scorer."""
+    _, people = read_roster(source, settings, executor, needs_ids(settings))
+    return assemble(people, NoEvidence(), settings)

@@ -26,15 +26,12 @@ from tigermatch.io.pairs import (
 from tigermatch.io.tables.table import read_table
 from tigermatch.matching.on_pool import needs_sides, proposing_side
 from tigermatch.matching.request import Request
-from tigermatch.matching.rounds.plan import NO_PAIRS, WITHDREW, Plan
-from tigermatch.matching.rounds.repair import Repair
-from tigermatch.matching.rounds.requests import read_requests
+from tigermatch.matching.rounds.plan import NO_PAIRS, WITHDREW, Plan, Repair, read_requests
 from tigermatch.matching.rounds.round import MatchRequest
 from tigermatch.matching.rounds.settings import RoundSettings, without_consent
 from tigermatch.matching.rounds.trios import only_pairs_and_trios
 from tigermatch.rules.participation import Absent, NoConsent
-from tigermatch.runtime.folder import OUTPUTS, SUMMARY, earlier_table
-from tigermatch.runtime.paths import as_path
+from tigermatch.runtime.folder import OUTPUTS, SUMMARY, as_path, earlier_table
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.pool import Pool
 

@@ -14,8 +14,7 @@ from tigermatch.learning.evaluation.candidates import Candidates
 from tigermatch.learning.examples import TrainingSet
 from tigermatch.learning.learners import FEWEST_COUPLES, learn, one_blas_thread
 from tigermatch.learning.marks import Marker
-from tigermatch.matching.rounds.plan import NO_PAIRS
-from tigermatch.matching.rounds.requests import NO_REQUESTS
+from tigermatch.matching.rounds.plan import NO_PAIRS, NO_REQUESTS
 from tigermatch.models.catalogue import LEARNERS
 from tigermatch.models.trained import TrainedModel
 from tigermatch.runtime.executor import Executor

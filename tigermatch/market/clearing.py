@@ -22,7 +22,7 @@ from tigermatch.market.settings import (
 from tigermatch.market.sums import PairSpace, Sums
 from tigermatch.matching.sides import side_labels
 from tigermatch.runtime.executor import Executor
-from tigermatch.runtime.paths import as_path
+from tigermatch.runtime.folder import as_path
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.pool import Pool
 

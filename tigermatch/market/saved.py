@@ -14,8 +14,7 @@ from tigermatch.data.archives import load_arrays, save_arrays, utf8
 from tigermatch.data.ids import id_keys, join_ids
 from tigermatch.errors import InputError
 from tigermatch.market.ipfp import Floats
-from tigermatch.runtime.folder import earlier_file
-from tigermatch.runtime.paths import as_path
+from tigermatch.runtime.folder import as_path, earlier_file
 
 FORMAT = 1
 FILE = "equilibrium.npz"

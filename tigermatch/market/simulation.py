@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from tigermatch.errors import InputError
 from tigermatch.kernels.fusion import FUSIONS, Fusion, fuse
-from tigermatch.kernels.replies import attention
+from tigermatch.kernels.jit import kernel
 from tigermatch.market.clearing import warn_unconverged
 from tigermatch.market.dense import dense_equilibrium
 from tigermatch.market.exposure import gini
@@ -24,7 +24,7 @@ from tigermatch.runtime.schedulers import Inline
 from tigermatch.settings import Settings
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.tiles import allowed_scores
-from tigermatch.synth.market import crowded_market
+from tigermatch.synth.likes import crowded_market
 
 _BYTES_A_PAIR = 130
 _MEASURES = ["expected_matches", "gini_repliers", "gini_applicants"]
@@ -32,6 +32,7 @@ _SYNTHETIC = ("repliers", "applicants", "crowding", "markets")
 Share = Annotated[float, Field(ge=0, le=1)]
 Shares = Annotated[tuple[Share, ...], BeforeValidator(lambda given: np.ravel(given).tolist())]
 Outcomes = tuple[list[tuple[str, float, float, float]], float, int]  # with a residual and sweeps
+_NEGLIGIBLE = 1e-20  # a length of the queue this unlikely is below the rounding of the sum
 
 
 class Simulation(Settings):
@@ -180,3 +181,26 @@ def _best_first(scores: Floats) -> NDArray[np.int64]:
     keys &= column
     keys += width * np.arange(height)[:, None]
     return keys
+
+
+# The apply-then-reply model: a replier's queue is Poisson-binomial, so no sampling is needed.
+
+
+@kernel
+def attention(applying: NDArray[np.float64]) -> NDArray[np.float64]:
+    """[replier, place]: the mean of 1 / (1 + applicants ahead), from the chances to apply."""
+    out = np.empty_like(applying)
+    ahead, shares = np.empty(applying.shape[1] + 1), 1 / np.arange(1, applying.shape[1] + 2)
+    for replier in range(len(applying)):
+        ahead[0], longest = 1.0, 0
+        for place, chance in enumerate(applying[replier]):
+            mean, carried = 0.0, 0.0
+            for count in range(longest + 1):
+                likelihood = ahead[count] if ahead[count] > _NEGLIGIBLE else 0.0
+                mean += likelihood * shares[count]
+                ahead[count], carried = likelihood * (1 - chance) + carried, likelihood * chance
+            if carried > _NEGLIGIBLE:
+                longest += 1
+                ahead[longest] = carried
+            out[replier, place] = mean
+    return out

@@ -49,7 +49,7 @@ def without_offset(
     if "bound" not in outcome.details:
         return outcome
     total = float(pool.scorer.pairs(outcome.a, outcome.b).sum(dtype=float))
-    return outcome.noting(
+    return outcome.with_details(
         **proof(status, total, outcome.details["bound"] - offset * len(outcome.a))
     )
 

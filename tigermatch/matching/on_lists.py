@@ -14,8 +14,7 @@ from tigermatch.matching.outcome import Outcome, proof
 from tigermatch.matching.preferences import Entries, Preferences, has_ties
 from tigermatch.matching.programme import ProgrammeSolution, heaviest, must_be_small
 from tigermatch.matching.proposals import deferred_acceptance, reduced_pairs
-from tigermatch.matching.roommates import stable_roommates
-from tigermatch.matching.stable_range import within_stable_range
+from tigermatch.matching.roommates import stable_roommates, within_stable_range
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ def _roommates(market: Market) -> Outcome:
     outcome = replace(market.outcome("roommates", pairs), odd_cycles=cycles)
     # With ties, odd cycles rule out only the one way in which the seed broke them.
     exists = True if not cycles else None if has_ties(market.lists) else False
-    return outcome.noting(stable_matching_exists=exists)
+    return outcome.with_details(stable_matching_exists=exists)
 
 
 def _max_weight(market: Market, time_limit: float) -> Outcome:
@@ -118,7 +117,7 @@ def _best_stable(market: Market, time_limit: float) -> Outcome:
         solution = heaviest(lists, pairs, weight - common, market.keys, time_limit, stable=True)
         solution = solution._replace(bound=solution.bound + common * len(fallback.a))
     if solution.status == "infeasible":
-        return as_fallback(fallback, "best-stable").noting(
+        return as_fallback(fallback, "best-stable").with_details(
             status="infeasible", stable_matching_exists=False
         )
     return _best_found(market, "best-stable", solution, fallback, comparable=not unstable)
@@ -144,11 +143,11 @@ def _best_found(
     if solution.status != "optimal" and comparable:
         found.append(as_fallback(fallback, solver))
     if not found:
-        return as_fallback(fallback, solver).noting(status=solution.status)
+        return as_fallback(fallback, solver).with_details(status=solution.status)
     best = max(found, key=weight_of)
-    return best.noting(**proof(solution.status, weight_of(best), solution.bound))
+    return best.with_details(**proof(solution.status, weight_of(best), solution.bound))
 
 
 def as_fallback(fallback: Outcome, solver: str) -> Outcome:
     """Another solver's outcome under the name of the one asked for, with a record of its origin."""
-    return replace(fallback, solver=solver).noting(pairs_from=fallback.solver)
+    return replace(fallback, solver=solver).with_details(pairs_from=fallback.solver)

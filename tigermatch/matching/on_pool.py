@@ -63,7 +63,7 @@ def solve_pool(
 
     if np.isfinite(pool.min_score):  # the user has said what staying single is worth
         outcome = _solve(executor, raised_by(-pool.min_score), request, proposers)
-        return outcome.noting(weight_offset=-pool.min_score)
+        return outcome.with_details(weight_offset=-pool.min_score)
     offset = offset_for(executor, pool)
     outcome = _solve(executor, raised_by(offset), request, proposers, offset)
     return without_offset(executor, pool, wishes.capacity, outcome, offset)
@@ -82,14 +82,14 @@ def _solve(
     if _is_greedy(request):
         outcome = _greedy(executor, wishes)
         why = "one mutual score has one stable matching"
-        return outcome.noting(auto=why) if solver == "auto" else outcome
+        return outcome.with_details(auto=why) if solver == "auto" else outcome
     proposing = proposing_side(pool, proposers, needs_sides(request, wishes.capacity, proposers))
     details = {}
     if solver == "auto":
         solver, details["auto"] = fitting_solver(proposing is not None, several_places)
 
     if pool.prune and wishes.kind == "mutual" and solver in ("da", "roommates"):
-        return _greedy(executor, wishes).noting(
+        return _greedy(executor, wishes).with_details(
             auto=f"it gives the pairs of {solver} and can prune"
         )
 
@@ -102,10 +102,12 @@ def _solve(
         outcome = solve_market(market, solver, request.time_limit)
         if by_score and outcome.odd_cycles and request.solver == "auto":
             outcome = as_fallback(by_score(), solver)
-        return outcome.noting(**details)
+        return outcome.with_details(**details)
 
     if np.count_nonzero(pool.viable) <= COMPLETE_UP_TO:
-        return solve(complete_lists(executor, wishes.views, wishes.tau)).noting(lists="complete")
+        return solve(complete_lists(executor, wishes.views, wishes.tau)).with_details(
+            lists="complete"
+        )
 
     return _on_growing_lists(executor, wishes, solve, by_score() if by_score else None)
 
@@ -152,7 +154,9 @@ def _on_growing_lists(
         previous[cut_short] = np.inf
         if known.size == before:
             break
-    return outcome.holding_only("within the lists").noting(lists="best candidates", rounds=rounds)
+    return outcome.holding_only("within the lists").with_details(
+        lists="best candidates", rounds=rounds
+    )
 
 
 def bytes_needed(wishes: Wishes, request: Request) -> int:

@@ -41,7 +41,7 @@ class Outcome:
     had_candidates: NDArray[np.bool_] | None = None  # true where a candidate is known to exist
     pruning: PruningReport = NO_PRUNING
 
-    def noting(self, **details: Any) -> "Outcome":
+    def with_details(self, **details: Any) -> "Outcome":
         """A copy with more `details`."""
         return replace(self, details=self.details | details)
 
@@ -84,7 +84,7 @@ def left_over(outcome: Outcome, people: int) -> tuple[NDArray[np.int32], NDArray
     return single, reasons[single]
 
 
-def announced(matching: Matching) -> Matching:
+def with_caveats_noted(matching: Matching) -> Matching:
     """Tell the user the matching's caveats, and return it."""
     for caveat in _caveats(matching):
         note(caveat)

@@ -13,7 +13,7 @@ from tigermatch.data.results import Matching, reasons_table
 from tigermatch.errors import InputError
 from tigermatch.matching.audit import blocking_pairs_in_lists
 from tigermatch.matching.on_lists import Market, fitting_solver, solve_market
-from tigermatch.matching.outcome import GIVEN, Outcome, announced, left_over, named_details
+from tigermatch.matching.outcome import GIVEN, Outcome, left_over, named_details, with_caveats_noted
 from tigermatch.matching.preferences import Entries, linked
 from tigermatch.matching.request import Request
 from tigermatch.runtime.progress import note
@@ -54,7 +54,7 @@ def solve_lists(
         )
     pairs = _pairs_table(given, texts, outcome, scores)
     unmatched = reasons_table(ids, single, own.reasons(single, reasons))
-    return announced(
+    return with_caveats_noted(
         Matching(pairs, unmatched, len(ids), outcome.solver, blocking, "all pairs", details)
     )
 
@@ -104,7 +104,7 @@ class _OwnMarket:
         outcome = solve_market(market, solver, request.time_limit)
         if self._scores is None and "bound" in outcome.details:
             outcome = self._in_ranks(outcome)
-        return outcome.noting(auto=why) if why else outcome
+        return outcome.with_details(auto=why) if why else outcome
 
     def scores(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float64]:
         """Each pair's score or sum of two ranks; NaN unless its people list each other."""
@@ -163,10 +163,12 @@ class _OwnMarket:
         details = dict(outcome.details)
         bound = details.pop("bound")
         if details["status"] == "optimal":
-            return outcome.noting(bound=ranks)
+            return outcome.with_details(bound=ranks)
         # One pair more would weigh at least this, since ranks sum to less than the bonus.
         if bound > pairs * self._bonus + 0.5:
             most = math.ceil(bound / self._bonus)
-            return replace(outcome, details=details).noting(most_pairs=most, gap=1 - pairs / most)
+            return replace(outcome, details=details).with_details(
+                most_pairs=most, gap=1 - pairs / most
+            )
         least = min(max(pairs * self._bonus - bound, 0), ranks)
-        return outcome.noting(bound=least, gap=1 - least / ranks if ranks else 0.0)
+        return outcome.with_details(bound=least, gap=1 - least / ranks if ranks else 0.0)

@@ -1,5 +1,6 @@
 """A user's own scorer, checked and given what the sweep needs."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -98,8 +99,17 @@ class _Function(Scorer):
         return self._function(rows, cols)
 
 
-def is_own(model: object) -> bool:
-    return isinstance(model, Scorer) or (callable(model) and not isinstance(model, type))
+def is_own(model: Any) -> bool:
+    """Whether it is a `Scorer`, or a function that takes rows and columns."""
+    if isinstance(model, Scorer):
+        return True
+    try:
+        inspect.signature(model).bind("rows", "cols")
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may have no signature
+        pass
+    return not isinstance(model, type)
 
 
 def name_of(given: object) -> str:

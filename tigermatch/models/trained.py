@@ -12,8 +12,7 @@ from tigermatch.data.answers import Answers
 from tigermatch.data.questions import domain_key
 from tigermatch.errors import InputError, listed, quoted, writing_to
 from tigermatch.runtime.atomic import replacing
-from tigermatch.runtime.folder import earlier_file
-from tigermatch.runtime.paths import as_path
+from tigermatch.runtime.folder import as_path, earlier_file
 from tigermatch.settings import Settings
 from tigermatch.text.files import read_toml
 

@@ -21,7 +21,7 @@ from tigermatch.report.agreement import Agreement, regrouped
 from tigermatch.report.mail import score_percentiles
 from tigermatch.report.obstacles import obstacles, too_low, vetoes_of
 from tigermatch.report.pairs import RANDOM_PAIRS
-from tigermatch.report.plain import aligned, number, printable
+from tigermatch.report.tables import aligned, number, printable
 from tigermatch.rules.vetoes import Vetoes
 from tigermatch.sweep.pool import Pool
 

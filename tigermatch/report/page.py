@@ -14,7 +14,7 @@ from tigermatch.data.evidence import Evidence
 from tigermatch.data.people import Column, People
 from tigermatch.data.results import Matching, matched_pairs
 from tigermatch.report.groups import FEWEST, GroupTable, outcomes, reasons
-from tigermatch.report.mail import two_sided, reference_pairs
+from tigermatch.report.mail import reference_pairs, two_sided
 from tigermatch.report.supply import Supply
 from tigermatch.rules.groups import SameSettings, SidesSettings
 from tigermatch.rules.seeks import SeeksSettings

@@ -2,8 +2,10 @@
 
 import codecs
 import itertools
+import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -17,6 +19,7 @@ _SHOWN_AS_TYPED = r"^(0|[1-9]\d{0,10})$"
 _FOR_EXCEL = "mail.csv"  # the other tables are for programs
 _MAIL_IDS = ("recipient", "partner")  # programs join the tables by these, so they stay as they are
 _ROWS_AT_A_TIME = 1 << 20
+_WIDEST = 90
 
 
 def write_parts(frames: Iterator[pd.DataFrame], path: Path) -> None:
@@ -79,3 +82,34 @@ def _csv_cells(values: pa.Array, for_excel: bool) -> pa.Array:
 
 def _like(text: pa.Array, pattern: str, unless: str) -> pa.Array:
     return pc.and_not(*(pc.match_substring_regex(text, regex) for regex in (pattern, unless)))
+
+
+# Tables as plain text, with users' text escaped so that it cannot control a terminal.
+
+
+def printable(text: str) -> str:
+    """With control codes, line breaks and marks of direction spelt out, as in `\\x1b`."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def number(value: float) -> str:
+    if math.isnan(value):
+        return "-"
+    return f"{value:.1e}" if 0 < abs(value) < 5e-4 else f"{value:.3f}"
+
+
+def aligned(table: pd.DataFrame) -> list[str]:
+    """The header and the rows: text to the left of its column, numbers to the right."""
+    columns = []
+    for name, values in table.items():
+        title = str(name).replace("a_", "A ").replace("b_", "B ")
+        cells = [title, *map(_cell, values.tolist())]
+        pad = str.rjust if pd.api.types.is_numeric_dtype(values) else str.ljust
+        columns.append([pad(cell, max(map(len, cells))) for cell in cells])
+    return ["  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+
+
+def _cell(value: Any) -> str:
+    text = number(value) if isinstance(value, float) else printable(" ".join(str(value).split()))
+    half = _WIDEST // 2  # the middle is cut, since the titles of a form's grid differ at the end
+    return text if len(text) <= _WIDEST else f"{text[: half - 3]}...{text[-half:]}"

@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from tigermatch.errors import InputError, reading, writing_to
+from tigermatch.errors import InputError, quoted, reading, writing_to
 
 NAME = ".tigermatch"
 _LOCK_TIMEOUT = 1.0  # seconds; `status` takes the lock for a moment
@@ -192,7 +192,7 @@ class Handover:
             ) from None
 
 
-def settled(path: Path) -> Path:
+def recovered(path: Path) -> Path:
     """Return `path`, after recovering its run folder if a kill interrupted a handover there."""
     for folder in (path, path.parent):
         if (handover := Handover(scratch := Scratch(folder))).under_way():
@@ -211,14 +211,14 @@ def _in_order(names: Iterable[str]) -> list[str]:
 
 def earlier_table(folder: Path, name: str) -> Path | None:
     """One of the tables of a run folder, in whichever format it was written."""
-    settled(folder)
+    recovered(folder)
     paths = (folder / f"{name}.{ending}" for ending in ("csv", "parquet"))
     return next(filter(Path.exists, paths), None)
 
 
 def earlier_file(path: Path, name: str) -> Path:
     """`path` itself if it is a file, or the file `name` in it if it is a run folder."""
-    return path / name if settled(path).is_dir() else path
+    return path / name if recovered(path).is_dir() else path
 
 
 def finished_runs(folder: Path) -> dict[str, Any]:
@@ -242,7 +242,7 @@ class RunFolder:
         }
         self.scratch = Scratch(path)
         with writing_to(path):
-            settled(path)
+            recovered(path)
             ours = self._read_runs().get(command, {}).get("files", [])
             for name in self._names.values():
                 if (path / name).exists() and name not in ours:
@@ -306,3 +306,13 @@ class RunFolder:
             f"{self.path / name} is not from an earlier `{self.command}` of this tigermatch, and "
             "would be overwritten. Move it, or choose another --out."
         )
+
+
+# A path that a caller gave.
+
+
+def as_path(given: object) -> Path:
+    """Check a path. If it is in a run folder that a kill left half replaced, recover that first."""
+    if not isinstance(given, str | os.PathLike) or "\0" in str(given):
+        raise InputError(f"{quoted(given)} is not a path. Name a file or a folder.")
+    return recovered(Path(given))

@@ -12,7 +12,7 @@ from tigermatch.kernels.vectors import LANES
 from tigermatch.runtime.shared_arrays import gathered
 from tigermatch.sweep.blocks import Block, windowed
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.reducers import TileCache, Tally, Tiles
+from tigermatch.sweep.reducers import Tally, TileCache, Tiles
 from tigermatch.sweep.rule import Rule, allowed_by, strike_unless
 from tigermatch.sweep.scorer import Screen
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from tigermatch.data import limits
 from tigermatch.errors import InputError, quoted, reading
-from tigermatch.runtime.paths import as_path
+from tigermatch.runtime.folder import as_path
 from tigermatch.text.cells import decoded_json
 
 

@@ -3,14 +3,13 @@ from typing import Annotated
 
 from typer import Option
 
-from tigermatch.cli import learning_options as learning
 from tigermatch.cli import options as o
 
 
 @o.command(without=("model", "prune"))
 def evaluate(
     given: o.CohortArguments,
-    couples: learning.Couples,
+    couples: o.Couples,
     model: Annotated[
         list[str] | None,
         Option(
@@ -36,9 +35,9 @@ def evaluate(
         bool | None,
         Option(help="Ablations, contributions, failures and calibration (default: on)."),
     ] = None,
-    negatives: learning.Negatives = None,
-    population: learning.Population = None,
-    generations: learning.Generations = None,
+    negatives: o.Negatives = None,
+    population: o.Population = None,
+    generations: o.Generations = None,
 ) -> o.Facts:
     """Judge models by how well they find known couples."""
     from tigermatch.cli.recording import recorded_run
@@ -46,7 +45,7 @@ def evaluate(
     from tigermatch.models.catalogue import LEARNERS
     from tigermatch.models.trained import model_path, names_file
     from tigermatch.report.evaluation import evaluation_html
-    from tigermatch.report.plain import printable
+    from tigermatch.report.tables import printable
     from tigermatch.runtime.progress import say
 
     models = model or []

@@ -4,21 +4,20 @@ from typing import Annotated
 from typer import Option
 
 from tigermatch.cli import options as o
-from tigermatch.cli import solver_options as s
 
 
 @o.command()
 def match(
     given: o.CohortArguments,
-    solver: s.Solver = None,
+    solver: o.Solver = None,
     preferences: Annotated[
         str | None, Option(metavar="KIND", help="mutual (default), directional or tiers.")
     ] = None,
     proposers: Annotated[
         str | None, Option(metavar="COLUMN=VALUE", help="Who proposes, such as gender=woman.")
     ] = None,
-    time_limit: s.TimeLimit = None,
-    audit: s.Audit = None,
+    time_limit: o.TimeLimit = None,
+    audit: o.Audit = None,
     repair: Annotated[
         Path | None,
         Option(metavar="DIR", help="Keep every pair of this earlier run that can stay."),

@@ -4,7 +4,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tigermatch.cli import options as o
-from tigermatch.cli import solver_options as s
 from tigermatch.cli.app import app
 
 
@@ -17,7 +16,7 @@ def solve(
         ),
     ],
     out: o.Out,
-    solver: s.Solver = None,
+    solver: o.Solver = None,
     people: Annotated[
         Path | None, Option(metavar="FILE", help="A table of id, side and capacity.")
     ] = None,
@@ -43,8 +42,8 @@ def solve(
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Match without this column. Repeatable.")
     ] = None,
-    time_limit: s.TimeLimit = None,
-    audit: s.Audit = None,
+    time_limit: o.TimeLimit = None,
+    audit: o.Audit = None,
     seed: Annotated[int, Option(metavar="N", help="Breaks ties.")] = 0,
     table_format: o.Format = o.TableFormat.csv,
     dry_run: o.DryRun = False,

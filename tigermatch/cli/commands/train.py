@@ -3,14 +3,13 @@ from typing import Annotated
 
 from typer import Option
 
-from tigermatch.cli import learning_options as learning
 from tigermatch.cli import options as o
 
 
 @o.command(without=("people", "model", "prune", "table_format"))
 def train(
     given: o.CohortArguments,
-    couples: learning.Couples,
+    couples: o.Couples,
     model: Annotated[
         str | None,
         Option(
@@ -18,15 +17,15 @@ def train(
             help="soft-gated (default), evolutionary, learned-baseline or learned-pam.",
         ),
     ] = None,
-    negatives: learning.Negatives = None,
-    population: learning.Population = None,
-    generations: learning.Generations = None,
+    negatives: o.Negatives = None,
+    population: o.Population = None,
+    generations: o.Generations = None,
 ) -> o.Facts:
     """Learn a model from known couples, and write its file."""
     from tigermatch.cli.recording import recorded_run
     from tigermatch.learning.training import learner_named
     from tigermatch.models.catalogue import LEARNERS
-    from tigermatch.report.plain import printable
+    from tigermatch.report.tables import printable
     from tigermatch.runtime.progress import say
 
     learner = learner_named(model)

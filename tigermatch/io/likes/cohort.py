@@ -27,7 +27,7 @@ from tigermatch.learning.likes.sides import (
 from tigermatch.rules.likes import AcrossSides, Answered, Passed
 from tigermatch.rules.participation import Absent
 from tigermatch.runtime.executor import Executor
-from tigermatch.runtime.paths import as_path
+from tigermatch.runtime.folder import as_path
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.rule import Rule
 

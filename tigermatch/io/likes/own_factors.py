@@ -26,11 +26,31 @@ _FACTOR = re.compile(r"(taste|appeal)[ _]?(\d+)")
 def own_factors(
     taste: Any, appeal: Any, ids: Any = None, *, sides: Any = None, link: Link = "linear"
 ) -> Factors:
-    """Factors for `read_cohort`: x likes y with the chance `link(taste[x] @ appeal[y])`.
+    """Take factors of your own: x likes y with the chance `link(taste[x] @ appeal[y])`.
 
-    `taste` and `appeal` are [person, factor]: arrays in the order of `ids` (by default numbers
-    from 0), or DataFrames indexed by id. With a model for each direction, give each as a tuple
-    (one side's, the other side's); or name each person's side in `sides`.
+    Parameters
+    ----------
+    taste, appeal : array or DataFrame, or a tuple of two
+        [person, factor]. A DataFrame is indexed by id. With a model for each direction, give each
+        as (one side's, the other side's).
+    ids : iterable, optional
+        Whose each row is. By default the DataFrame's index, or else numbers from 0.
+    sides : iterable, optional
+        Each person's side, one of two labels. By default there is one population.
+    link : {"linear", "logistic"}, default "linear"
+        How a dot product becomes a chance.
+
+    Returns
+    -------
+    Factors
+        For `read_cohort`, for `factorize(own=...)`, or to `save`.
+
+    Examples
+    --------
+    >>> import tigermatch as tm
+    >>> factors = tm.own_factors([[1.0], [0.5]], [[0.5], [0.5]], ["ann", "bo"])
+    >>> tm.match(tm.read_cohort(factors)).pairs["score"].tolist()
+    [0.125]
     """
     if isinstance(taste, tuple) or isinstance(appeal, tuple):
         if any(not isinstance(part, tuple) or len(part) != 2 for part in (taste, appeal)):

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tigermatch.errors import InputError, quoted, reading
-from tigermatch.runtime.paths import as_path
+from tigermatch.runtime.folder import as_path
 
 _PART_SUFFIXES = (".parquet", ".csv", ".tsv")
 _TABLE_SUFFIXES = (*_PART_SUFFIXES, ".xlsx")

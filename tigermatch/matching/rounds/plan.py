@@ -3,20 +3,71 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.errors import InputError, listed
-from tigermatch.matching.rounds.requests import Requests
-from tigermatch.rules.exclusions import Exclusions
+from tigermatch.data.people import People
+from tigermatch.errors import InputError, listed, row_list
+from tigermatch.rules.exclusions import Exclusions, PairSet
 from tigermatch.rules.participation import Absent, NoConsent
+from tigermatch.runtime.progress import note
 from tigermatch.sweep.rule import Rule
+from tigermatch.text.mentions import Directory, named_pairs
 
 WITHDREW = "withdrew"
 NO_PAIRS = np.empty((0, 2), np.int32)
 BY_PERSON = ("capacity", "withdrawn", "declined", "sat_out")  # a plan's per-person fields
+
+
+# Requests for a partner. One counts only if two people name each other unambiguously.
+
+
+class Requests(NamedTuple):
+    pairs: NDArray[np.int32]  # [pair, 2]: the mutual ones
+    rows: NDArray[np.int64]  # [pair, 2]: where the two stand in the export
+
+    def note_refused(self, refused: NDArray[np.bool_]) -> None:
+        if refused.any():
+            note(
+                "Mutual requests that a rule, a veto, the history or another pair stands in the "
+                f"way of: {refused.sum():,}, in {row_list(np.unique(self.rows[refused]))}."
+            )
+
+
+NO_REQUESTS = Requests(np.empty((0, 2), np.int32), np.empty((0, 2), np.int64))
+
+
+def read_requests(names: Sequence[str], people: People) -> Requests:
+    """The mutual requests in these columns, pooled: a first choice may be the other's second."""
+    if not names:
+        return NO_REQUESTS
+    directory, columns = Directory.of(people), [people.attributes[name] for name in names]
+    asked, unclear = [], np.zeros(len(people), bool)
+    for column in columns:
+        named = column.parse(directory.find)
+        asked.append(named_pairs(column, [cell.sure for cell in named]))
+        doubts = [cell.unfound > 0 or cell.possible > cell.sure for cell in named]
+        unclear |= np.array(doubts)[column.codes]
+    a, b = np.unique(np.vstack(asked), axis=0).T
+    mutual, rows = PairSet(a, b).holds(b, a), columns[0].row_numbers
+    unmet = {
+        "the other person did not return": np.unique(rows[a[~mutual]]),
+        "fit nobody who signed up, or no one person for sure": rows[unclear],
+    }
+    for why, where in unmet.items():
+        if len(where):
+            note(
+                f"{columns[0].source}: requests under {listed(names)} that {why}: "
+                f"{len(where):,}, in {row_list(where)}."
+            )
+    pairs = np.stack([a, b], axis=1)[mutual & (a < b)]
+    return Requests(pairs, rows[pairs])
+
+
+# What is settled about a round before any pair is scored.
 
 
 class History(Exclusions):
@@ -58,3 +109,32 @@ class Plan:
                     f"The forced pair {listed(ids[both[0]])} is also in {binding}. Remove it from "
                     "one of the two."
                 )
+
+
+# Repairs a round whose mails have gone out, keeping every pair that is still possible.
+
+
+class Repair(NamedTuple):
+    """The earlier pairs, with -1 for someone who is no longer in the export."""
+
+    pairs: NDArray[np.int32]  # [pair, 2]
+    written: NDArray[np.object_]  # the same, as the file names them
+    ids: pd.Index
+
+    def changes(self, now: NDArray[np.int32], gone: NDArray[np.bool_]) -> pd.DataFrame:
+        """change, a, b, reason: the pairs that ended, and those that are new."""
+        ended, new = ~among(self.pairs, now), ~among(now, self.pairs)
+        withdrew = ((self.pairs < 0) | gone[self.pairs]).sum(axis=1) > 0
+        ids = self.ids.to_numpy(object)
+        before = np.where(self.pairs < 0, self.written, ids[self.pairs])
+        rows = [
+            ("ended", *pair, "one of them withdrew" if left else "no longer allowed")
+            for pair, left in zip(before[ended], withdrew[ended], strict=True)
+        ]
+        rows += sorted(("new", *sorted(pair), "") for pair in ids[now[new]])
+        return pd.DataFrame(rows, columns=["change", "a", "b", "reason"], dtype=str)
+
+
+def among(pairs: NDArray[np.int32], others: NDArray[np.int32]) -> NDArray[np.bool_]:
+    """Which of `pairs` are among `others`, in either order."""
+    return ~Exclusions(others).allows(*pairs.T)

@@ -16,10 +16,9 @@ from tigermatch.matching.audit import (
 )
 from tigermatch.matching.greedy import stable_matching
 from tigermatch.matching.on_pool import bytes_needed, prunable, solve_pool
-from tigermatch.matching.outcome import GIVEN, Outcome, announced, left_over, named_details
+from tigermatch.matching.outcome import GIVEN, Outcome, left_over, named_details, with_caveats_noted
 from tigermatch.matching.request import Request
-from tigermatch.matching.rounds.plan import Plan
-from tigermatch.matching.rounds.repair import Repair
+from tigermatch.matching.rounds.plan import Plan, Repair
 from tigermatch.matching.rounds.steps import run_round
 from tigermatch.matching.rounds.trios import groups
 from tigermatch.matching.wishes import Wishes
@@ -78,7 +77,7 @@ def audited(
     details = named_details(outcome, ids) | outcome.pruning.summary()
     if pruned:
         details["blocking_pairs_estimate"] = estimate_after_pruning(blocking, len(pool))
-    return announced(
+    return with_caveats_noted(
         Matching(pairs, unmatched, len(pool), outcome.solver, blocking, checked, details)
     )
 

@@ -11,8 +11,7 @@ from tigermatch.matching.audit import meet_nobody
 from tigermatch.matching.edges import Edges, greedy_pairs
 from tigermatch.matching.greedy import stable_matching
 from tigermatch.matching.outcome import Outcome
-from tigermatch.matching.rounds.plan import NO_PAIRS, History, Plan
-from tigermatch.matching.rounds.repair import among
+from tigermatch.matching.rounds.plan import NO_PAIRS, History, Plan, among
 from tigermatch.matching.rounds.trios import in_trios, joined
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.participation import Absent, Involving
