@@ -246,3 +246,8 @@ def test_what_cannot_be_trained_is_refused():
         tm.train(cohort, couples, min_overlap=16)
     with pytest.raises(tm.InputError, match="Run `train`"):
         tm.match(cohort, model="evolutionary")
+
+
+def test_a_model_file_leaves_the_width_of_tiers_to_the_config():
+    cohort, couples = tm.make_cohort(200)
+    assert "tau" not in tm.train(cohort, couples, "learned-pam").settings

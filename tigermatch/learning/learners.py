@@ -26,7 +26,7 @@ Learner = tuple[str, ModelSettings]  # its name, and the settings from which it 
 def learn(executor: Executor, learner: str, training_set: TrainingSet) -> dict[str, Any]:
     """The content of a model file: every setting that decides the model's scores."""
     settings, modes, fit = _LEARNERS.get(learner, learn_weights)(executor, training_set)
-    wanted = {"model", *Weighting.model_fields, *settings.tables()}
+    wanted = {"model", *Weighting.model_fields, *settings.tables()} - {"tau"}  # no score holds it
     values = settings.model_dump(mode="json", include=wanted, exclude_none=True)
     if own := settings.per_domain():
         values[own.table] = {"domains": values[own.table]["domains"]}
