@@ -75,6 +75,13 @@ def test_it_follows_the_code_in_every_module_and_not_its_layout(toy):
     assert len(list(toy.rglob("*.nbc"))) == 1
 
 
+def test_an_edit_while_a_process_runs_leaves_no_stale_kernel(toy):
+    late = "import pathlib, toy.model; p = pathlib.Path('toy/model.py'); "
+    late += "p.write_text(p.read_text().replace('total *', 'total +'))"
+    assert run(toy, late) == (20, False)
+    assert run(toy) == (12, False)
+
+
 def test_two_kinds_of_processor_share_no_file(toy):
     other = {"NUMBA_CPU_NAME": "generic"}
     assert run(toy) == run(toy, **other) == (20, False)

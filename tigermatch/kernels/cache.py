@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
@@ -25,6 +25,7 @@ from numba.core.serialize import dumps
 from xxhash import xxh3_64_hexdigest
 
 from tigermatch.runtime.atomic import replacing
+from tigermatch.runtime.fingerprints import array_fingerprint, is_plain_array
 
 _LIBRARIES = ("numba", "llvmlite")  # their version stands for their code
 _CONSTANTS = (int, float, np.number)
@@ -47,7 +48,7 @@ class _Files:
 
     def __init__(self, folder: Path, function: Callable[..., Any]) -> None:
         self._folder, self._name = folder, f"{function.__module__}.{function.__name__}"
-        self._digest = _digest_with_imports(function.__module__)  # before anyone can edit the files
+        self._digest = module_digest(function.__module__)
 
     def load(self, key: tuple[Any, ...]) -> Any:
         """None for a file that is missing, outdated or damaged."""
@@ -68,14 +69,24 @@ class _Files:
 
     def _place(self, key: tuple[Any, ...]) -> tuple[Path, str | None]:
         """A variant's file, and the digest of its code: None if some of that is in no module."""
-        arguments, processor, _ = key
+        arguments, processor, (_, closure) = key
         classes = [*_classes_in(arguments)]
         names = [f"{one.__module__}.{one.__qualname__}" for one in classes]
         versions = sys.implementation.cache_tag, numba.__version__
-        variant = xxh3_64_hexdigest(repr([str(arguments), names, processor, versions]).encode())
-        digests = [self._digest, *(_digest_with_imports(one.__module__) for one in classes)]
+        variant = xxh3_64_hexdigest(
+            repr([str(arguments), names, closure, processor, versions]).encode()
+        )
+        digests = [self._digest, *(module_digest(one.__module__) for one in classes)]
+        loaded = list(map(_methods, classes))  # their files may have changed since their import
         path = self._folder / f"{self._name}-{variant}.nbc"
-        return path, None if None in digests else repr(digests)
+        return path, None if None in digests else repr([digests, loaded])
+
+
+def _methods(owner: type) -> list[Any]:
+    members = (member for base in owner.__mro__ for member in vars(base).values())
+    return [
+        _instructions(member.__code__) for member in members if isinstance(member, FunctionType)
+    ]
 
 
 def _checksum(digest: str, content: bytes) -> bytes:
@@ -92,8 +103,12 @@ def _classes_in(types: Any) -> Iterator[type]:
 
 
 @cache
-def _digest_with_imports(name: str) -> str | None:
-    """Of a module, and of each module with compiled code that it reaches by its imports."""
+def module_digest(name: str) -> str | None:
+    """Of a module, and of each module with compiled code that it reaches by its imports.
+
+    It is worked out once, while the module is being imported. A later edit of the files must not
+    lend its digest to code that was loaded before it.
+    """
     reached = [name]
     for module in reached:
         reached += [used for used in _compiling_imports(module) if used not in reached]
@@ -105,7 +120,10 @@ def _digest_with_imports(name: str) -> str | None:
 def _compiling_imports(name: str) -> list[str]:
     homes = {_home(value) for value in vars(sys.modules[name]).values()}
     ours = (home for home in homes if home in sys.modules and not _is_library(home))
-    return [home for home in ours if _compiles(home)]
+    package = name.partition(".")[0]
+    whole = {v.__name__ for v in vars(sys.modules[name]).values() if isinstance(v, ModuleType)}
+    # A module that is imported whole may give constants, as in `limits.MOST`.
+    return [h for h in ours if _compiles(h) or (h in whole and h.partition(".")[0] == package)]
 
 
 @cache
@@ -128,17 +146,24 @@ def _is_library(name: str) -> bool:
 
 @cache
 def _digest(name: str) -> str | None:
-    """Of a module's bytecode, and of the numbers and named tuples that it imports."""
+    """Of a module's bytecode, and of the constants and named tuples that it imports."""
     module = sys.modules[name]
     get_code = getattr(getattr(module.__spec__, "loader", None), "get_code", None)
     if not get_code or not (code := get_code(name)):
         return None
-    imported = [
-        (key, getattr(value, "_fields", None) or repr(value))
-        for key, value in vars(module).items()
-        if isinstance(value, _CONSTANTS) or (isinstance(value, type) and hasattr(value, "_fields"))
-    ]
+    imported = [(key, known) for key, value in vars(module).items() if (known := _constant(value))]
     return xxh3_64_hexdigest(repr([_instructions(code), imported]).encode())
+
+
+def _constant(value: Any) -> str | None:
+    """The text of a value that Numba would compile in; None for any other."""
+    if isinstance(value, _CONSTANTS):
+        return repr(value)
+    if is_plain_array(value):
+        return array_fingerprint(value)
+    if isinstance(value, tuple):
+        return repr(list(map(_constant, value)))
+    return repr(value._fields) if isinstance(value, type) and hasattr(value, "_fields") else None
 
 
 def _instructions(value: Any) -> Any:

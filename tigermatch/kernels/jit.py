@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
-from tigermatch.kernels.cache import KernelCache
+from tigermatch.kernels.cache import KernelCache, module_digest
 from tigermatch.runtime.progress import note
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -40,6 +40,7 @@ def hot(function: F) -> F:
 
 def inline(function: F) -> F:
     """Compile a helper into the body of each kernel that calls it."""
+    module_digest(function.__module__)  # now, while its file is the one that was imported
     return cast(F, numba.njit(no_cpython_wrapper=True, **INLINED)(function))
 
 
