@@ -84,6 +84,8 @@ class Cohort:
 
     def pool(self, settings: Scoring) -> Pool:
         scorer, rules = settings.scorer(self.evidence), list(self.rules)
+        if type(scorer).ceilings is Scorer.ceilings:  # a model that gives no more than `block`
+            scorer = OwnScorer.checked(scorer, self.ids)
         if settings.mandatory == "veto" and isinstance(self.evidence, Answers):
             vetoes = Vetoes(self.evidence)
             rules += [vetoes] if vetoes.mandatory.any() else []

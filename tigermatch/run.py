@@ -28,7 +28,7 @@ from tigermatch.learning.evaluation.result import Evaluation
 from tigermatch.learning.evaluation.study import evaluation_of
 from tigermatch.learning.examples import TrainingSet
 from tigermatch.learning.training import trained_model, training_set_of
-from tigermatch.market.clearing import (
+from tigermatch.market.equilibrium import (
     Accuracy,
     CohortMarket,
     Earlier,
@@ -39,17 +39,23 @@ from tigermatch.market.clearing import (
 )
 from tigermatch.market.exposure import exposure, note_crowding
 from tigermatch.market.saved import CohortEquilibrium
-from tigermatch.market.simulation import Simulated, Simulation, simulate_pool
+from tigermatch.market.simulation import (
+    Applications,
+    Simulated,
+    Simulation,
+    applications_in,
+    simulate_pool,
+)
 from tigermatch.matching.audit import without_candidates
-from tigermatch.matching.request import Request
+from tigermatch.matching.request import SolverOptions
 from tigermatch.matching.rounds.round import (
     MatchRequest,
     TrialRound,
-    audited,
+    audit_outcome,
     solve_round,
     try_round,
 )
-from tigermatch.matching.wishes import Wishes
+from tigermatch.matching.wishes import PoolPreferences
 from tigermatch.models.trained import TrainedModel
 from tigermatch.report.candidates import advise_on_low_scores, candidates_table
 from tigermatch.report.explanation import Explanation, explain_answers, explain_score
@@ -66,6 +72,7 @@ from tigermatch.sweep.driver import all_scores
 from tigermatch.sweep.forecast import announce_if_long
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.pruning import exact_if_few, likely_candidates
+from tigermatch.sweep.recall import NO_PRUNING, PruningReport
 from tigermatch.sweep.scored import ScoredPool, with_final_scores
 
 _BYTES_A_RECOMMENDATION = 100
@@ -78,6 +85,14 @@ class ListRequest(NamedTuple):
     only: NDArray[np.int32] | None  # who gets a list; None for everyone
     balance: bool
     earlier: CohortEquilibrium | None
+
+
+class Forecast(NamedTuple):
+    """How many a round would leave out."""
+
+    unmatched: int
+    without_vetoes: int | None  # if there are vetoes, with those as mere weights
+    pruning: PruningReport
 
 
 class Recommendations(NamedTuple):
@@ -119,13 +134,11 @@ class Run:
     @cached_property
     def scored(self) -> ScoredPool:
         """The cohort under its final scores. For some models that takes a sweep."""
-        pool, too_few = exact_if_few(self._unswept, self._unswept.everyone())
-        scored = with_final_scores(self.executor, self.stopwatch, pool)
-        return scored._replace(pruning=too_few + scored.pruning)
+        return with_final_scores(self.executor, self.stopwatch, self._unswept)
 
     @cached_property
     def pool(self) -> Pool:
-        """The same, for the steps that never balance."""
+        """The pool under its final scores, for a step that ignores `balance` and says so."""
         if self.settings.balance.on:
             note("`balance` applies to `recommend` alone. These are the model's own scores.")
         return self.scored.pool
@@ -143,7 +156,7 @@ class Run:
             raise InputError(f"explain: {fault}") from None
         if one == other:
             raise InputError(f"explain: {quoted(a)} and {quoted(b)} are one person. Name two.")
-        if isinstance(evidence := cohort.evidence, Answers) and self.settings.model != "own":
+        if isinstance(evidence := cohort.evidence, Answers) and self.settings.has_domains():
             found = explain_answers(cohort.ids, evidence, self.settings, self.pool, one, other)
         else:
             found = explain_score(cohort.ids, evidence, self.settings, self.pool, one, other)
@@ -172,13 +185,13 @@ class Run:
         repair: PairsSource | Matching | None = None,
     ) -> MatchRequest:
         solver = solver or self.cohort.config.solver
-        solving = Request.of(solver=solver, preferences=preferences, time_limit=time_limit)
+        solving = SolverOptions.of(solver=solver, preferences=preferences, time_limit=time_limit)
         return read_match_request(self.cohort, self.settings, solving, proposers, audit, repair)
 
     def match(self, request: MatchRequest) -> Matching:
         cohort, executor, plan = self.cohort, self.executor, self.cohort.plan
-        if request.audited is None:
-            self._announce_sweep(_USUAL_LIST)
+        if request.given_pairs is None and request.repair is None:
+            announce_if_long(executor, self.pool, _USUAL_LIST)
         wishes = self._wishes(request)
         if wishes.kind == "tiers" and not self.pool.scorer.has_radius:
             note(
@@ -189,7 +202,7 @@ class Run:
         outcome = replace(outcome, pruning=self.scored.pruning + outcome.pruning)
         outcome = outcome.with_details(preferences=wishes.kind, pairs_scored=executor.pairs_swept)
         with self.stopwatch.stage("audit"):
-            matching = audited(executor, cohort.ids, plan, wishes, outcome)
+            matching = audit_outcome(executor, cohort.ids, plan, wishes, outcome)
         self._advise(matching.unmatched["reason"])
         if request.repair is None:
             return matching
@@ -213,33 +226,31 @@ class Run:
         self._advise(table["reason"])
         return table
 
-    def count_unmatched(self, request: MatchRequest) -> tuple[int, int | None]:
-        """How many a round would leave out; and, if there are vetoes, how many without them."""
+    def forecast(self, request: MatchRequest) -> Forecast:
+        unmatched, pruning = self._count_unmatched(request)
         if not vetoes_of(self.pool):
-            return self._count_unmatched(request), None
-        lenient = replace(self, settings=self.settings.changed({"mandatory": "weight"}))
-        return self._count_unmatched(request), lenient._count_unmatched(request)
+            return Forecast(unmatched, None, pruning)
+        changes = {"mandatory": "weight", "prune": pruning.approximate}
+        lenient = replace(self, settings=self.settings.changed(changes))
+        without_vetoes, its_pruning = lenient._count_unmatched(request)
+        return Forecast(unmatched, without_vetoes, pruning + its_pruning)
 
     def try_round(self) -> TrialRound:
         """A quick stable matching, of a sample if the cohort is large."""
         return try_round(self.executor, self.pool, self.cohort.plan.capacity)
 
-    def _count_unmatched(self, request: MatchRequest) -> int:
+    def _count_unmatched(self, request: MatchRequest) -> tuple[int, PruningReport]:
         wishes = self._wishes(request)
         with self.stopwatch.stage("trial"):
             outcome = solve_round(self.executor, self.cohort.plan, wishes, request)
-        return len(outcome.single(len(self.cohort)))
+        return len(outcome.single(len(self.cohort))), self.scored.pruning + outcome.pruning
 
-    def _wishes(self, request: MatchRequest) -> Wishes:
+    def _wishes(self, request: MatchRequest) -> PoolPreferences:
         kind, capacity = request.solving.preferences, self.cohort.plan.capacity
-        return Wishes(self.pool, kind, self.settings.tau, capacity)
+        return PoolPreferences(self.pool, kind, self.settings.tau, capacity)
 
     def _advise(self, reasons: pd.Series) -> None:
         advise_on_low_scores(reasons, len(self.cohort), self.settings, self.cohort.evidence)
-
-    def _announce_sweep(self, k: int) -> None:
-        if not self.settings.prune.on:
-            announce_if_long(self.executor, self._unswept, k)
 
     # Recommendations
 
@@ -255,7 +266,10 @@ class Run:
         if not isinstance(tiers, bool | np.bool_ | int | None):
             raise InputError(f"tiers is {quoted(tiers)}. Give True or False.")
         if tiers and not self.settings.model_class().has_radius:
-            raise InputError("Tiers need a model with a radius. Choose pam, kernel or merged.")
+            raise InputError(
+                "Tiers need a model with a radius. Choose pam, kernel or merged, or set "
+                "`has_radius` in your own Scorer."
+            )
         if tiers and balance:
             raise InputError("Tiers go by the model's scores, not by balanced ones. Choose one.")
         saved = read_earlier(earlier, self._market(), serving=chosen is not None)
@@ -267,12 +281,14 @@ class Run:
         rows, cols = (everyone, None) if only is None else (only, everyone)
         size = _BYTES_A_RECOMMENDATION * len(rows) * min(k, len(ids))
         must_fit(size, f"{k:,} candidates each for {len(rows):,} people", "Ask for fewer.")
-        if only is None:
-            self._announce_sweep(k)
         pool, pruning = self.scored.pool.for_lists(), self.scored.pruning
         market = self._balanced(request) if request.balance else None
         with self.stopwatch.stage("recommend"):
-            ranked, too_few = exact_if_few(market.pool_for_lists(k) if market else pool, rows)
+            ranked, too_few = market.pool_for_lists(k) if market else pool, NO_PRUNING
+            if not pruning.approximate:
+                ranked, too_few = exact_if_few(ranked, rows)
+            if only is None:
+                announce_if_long(executor, ranked, k)
             lists, pruned = likely_candidates(executor, ranked, rows, cols, k)
             tau = self.settings.tau if request.tiers else None
             table = recommendations_table(executor, ids, pool, lists, market, tau)
@@ -318,13 +334,18 @@ class Run:
         cohort, settings = self.cohort, self.settings
         return CohortMarket(cohort.ids, cohort.plan.capacity, settings.model, settings.balance)
 
-    def simulate(self, plan: Simulation) -> Simulated:
+    def read_applications(self, plan: Simulation) -> Applications:
         plan.refuse_synthetic_settings()
         if self._unswept.scorer.chances() is None:
             kind = self.cohort.evidence.kind
             raise InputError(f"`simulate` needs factors, but the input has {kind}.")
+        return applications_in(self._unswept)
+
+    def simulate(self, sides: Applications, plan: Simulation) -> Simulated:
         with self.stopwatch.stage("simulate"):
-            return simulate_pool(self.executor, self._unswept, self.cohort.plan.capacity, plan)
+            return simulate_pool(
+                self.executor, self._unswept, self.cohort.plan.capacity, sides, plan
+            )
 
     # Learning
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import tigermatch as tm
+from tigermatch.models import catalogue
 
 POINTS = np.random.default_rng(0).normal(size=(3000, 8))
 
@@ -26,6 +27,15 @@ class OddWithEven(tm.Rule):
 
     def classes(self):
         return np.array(["even", "odd"] * 60)
+
+
+class WrongClasses(OddWithEven):
+    def classes(self):
+        return np.arange(120) // 10
+
+
+def people_alone(count):
+    return tm.read_cohort(pd.DataFrame({"id": range(count)}), model="own")
 
 
 @pytest.fixture(scope="module")
@@ -101,13 +111,60 @@ def test_they_run_on_a_cluster_and_under_pruning():
     def near(rows, cols):
         return -np.linalg.norm(points[rows, None] - points[cols], axis=2)
 
-    roster = tm.read_cohort(pd.DataFrame({"id": range(3000)}), model="own")
+    roster = people_alone(3000)
     cohort = roster.with_rules(lambda a, b: (a + b) % 7 > 0)
     exact = tm.recommend(cohort, 5, model=near)
     pd.testing.assert_frame_equal(tm.recommend(cohort, 5, model=near, workers=1), exact)
     pruned = tm.recommend(cohort, 5, model=near, prune={"min_people": 1000})
     assert pruned.attrs["prune"]["approximate"]
     assert len(pruned.merge(exact, on=["id", "candidate"])) > 0.85 * len(exact)
+
+
+def test_people_alone_are_evaluated():
+    couples = [(str(k), str(k + 1)) for k in range(0, 20, 2)]
+
+    def partners(rows, cols):
+        return rows[:, None] // 2 == cols // 2
+
+    metrics = tm.evaluate(people_alone(40), couples, partners).metrics
+    assert metrics.set_index(["model", "metric"]).loc[("partners", "auc"), "value"] == 1
+
+
+def test_a_product_in_single_precision_has_no_blocking_pair():
+    vectors = np.random.default_rng(0).normal(size=(2000, 32)).astype(np.float32)
+    assert tm.match(people_alone(2000), model=lambda r, c: vectors[r] @ vectors[c].T).stable
+
+
+def test_a_masked_score_is_no_score():
+    matching = tm.match(
+        people_alone(40), model=lambda r, c: np.ma.masked_greater(nearness(r, c), -3)
+    )
+    assert len(matching.pairs) > 10
+    assert matching.pairs["score"].max() <= -3
+
+
+def test_maximum_weight_refuses_a_huge_score_that_stands_for_never():
+    def never(rows, cols):
+        return np.where(rows[:, None] + cols == 1, -1e9, nearness(rows, cols))
+
+    with pytest.raises(tm.InputError, match="too far for single precision"):
+        tm.match(people_alone(40), model=never, solver="max-weight")
+
+
+def test_one_asymmetric_person_is_found_in_a_large_cohort():
+    with pytest.raises(tm.InputError, match="not symmetric"):
+        tm.match(people_alone(3000), model=lambda r, c: nearness(r, c) + (r == 1)[:, None])
+
+
+def test_a_built_in_model_needs_only_a_block(cohort, monkeypatch):
+    class Toy(Nearness):
+        def __init__(self, evidence):
+            pass
+
+    monkeypatch.setitem(catalogue._MODELS, "toy", (Toy, ()))
+    toy = tm.match(cohort, model="toy")
+    pd.testing.assert_frame_equal(toy.pairs, tm.match(cohort, model=nearness).pairs)
+    assert tm.explain(cohort, *toy.pairs.iloc[0, :2], model="toy").score == toy.pairs.score[0]
 
 
 def test_scores_that_differ_by_rounding_from_call_to_call_still_give_a_matching():
@@ -118,7 +175,7 @@ def test_scores_that_differ_by_rounding_from_call_to_call_still_give_a_matching(
             9 - abs(levels[rows, None] - levels[cols]) + 2e-6 * rng.random((len(rows), len(cols)))
         )
 
-    cohort = tm.read_cohort(pd.DataFrame({"id": range(3000)}), model="own")
+    cohort = people_alone(3000)
     assert len(tm.match(cohort, model=noisy, threads=1).pairs) == 1500
 
 
@@ -130,6 +187,8 @@ def test_scores_that_differ_by_rounding_from_call_to_call_still_give_a_matching(
         (lambda rows, cols: "high", "a str that is no array"),
         (lambda rows, cols: rows[:, None] - cols, "not symmetric: it gives -1 to"),
         (lambda rows, cols: np.full((len(rows), len(cols)), np.inf), "an infinite score"),
+        (lambda r, c: np.where(r[:, None] + c == 1, -1e9, r[:, None] - c), "not symmetric"),
+        (lambda rows, cols: 1_700_000_000 + rows[:, None] + cols, "Subtract a constant"),
         (Nearness, "or your own scorer"),
         ("own", "needs your scorer"),
     ],
@@ -145,6 +204,8 @@ def test_a_faulty_scorer_is_refused(cohort, model, message):
         (lambda a, b: a < b, "not symmetric: it allows"),
         (lambda a, b: True, "one True or False for each"),
         (lambda a, b: a + b, "returned int32"),
+        (lambda a: a, "is not a rule"),
+        (WrongClasses(), "two people of one class differently"),
         ("same campus", "is not a rule"),
     ],
 )

@@ -23,7 +23,7 @@ def cohort(tmp_path_factory):
         ({"threads": 1.0}, "threads is 1.0"),
         ({"client": "x"}, "Give a dask.distributed.Client"),
         ({"capacity": 2}, "Give it to read_cohort's config"),
-        ({"model": 3}, "model is '3'"),
+        ({"model": 3}, "model is of type int"),
         ({"prune": 0.8}, "Give True, False or a dict"),
         ({"balance": "yes"}, "Give True, False or a dict"),
     ],

@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 
+import tigermatch as tm
+
 RELEASES = sorted((ROOT / "tests/cases/stored").iterdir())
 MATCH = "match export.csv --config round.toml"
 USES = {
@@ -64,3 +66,11 @@ def test_a_stored_profile_gives_a_script(stored, cli):
     )
     assert result.status == 0, result.err
     assert "#SBATCH --time=" in result.out
+
+
+def test_stored_factors_open_though_two_of_their_ids_now_count_as_one(tmp_path):
+    ids = ["Zo\u00eb", "Zoe\u0308", "bo@x.org", "bo@x.org."]
+    tm.own_factors([[0.5]] * 4, [[0.5]] * 4, ids).save(path := tmp_path / "factors.npz")
+    cohort = tm.read_cohort(path)
+    tm.equilibrium(cohort).save(saved := tmp_path / "equilibrium.npz")
+    assert len(tm.recommend(cohort, only=ids, equilibrium=saved)) == 12

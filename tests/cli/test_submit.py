@@ -15,6 +15,7 @@ from distributed import Client, LocalCluster
 
 from tigermatch.cli.invocation import Invocation
 from tigermatch.cli.submission import read_profile
+from tigermatch.errors import InputError
 from tigermatch.runtime import clusters
 from tigermatch.runtime.slurm.folder import JobFolder
 from tigermatch.runtime.slurm.job import Job
@@ -299,7 +300,10 @@ def test_a_dry_run_of_any_command_only_reads(cli, tmp_path, monkeypatch):
         few_folds = ["--folds", "2"] * command.startswith("evaluate")
         facts = Invocation([*command.split(), *few_folds, "--out", "run"]).check()
         assert "input_hash" in facts or command.startswith("synth")
+    with pytest.raises(InputError, match="`repliers` is for a synthetic market"):
+        Invocation(["simulate", "likes/factors.npz", "-n", "5", "--out", "run"]).check()
     assert stages == {"read"}
+    assert cli("solve", "lists.csv", "--out", "run", "--dry-run").status == 2
     assert not (tmp_path / "run").exists()
 
 

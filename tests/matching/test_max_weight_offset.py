@@ -12,8 +12,8 @@ from surveys import read_synthetic, synthetic_rows
 import tigermatch as tm
 from tigermatch.matching import max_weight
 from tigermatch.matching.on_pool import solve_pool
-from tigermatch.matching.request import Request
-from tigermatch.matching.wishes import Wishes
+from tigermatch.matching.request import SolverOptions
+from tigermatch.matching.wishes import PoolPreferences
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.scorer import Scorer
@@ -39,8 +39,8 @@ class Matrix(Scorer):
 
 def solved(scores, capacity):
     pool = Pool(Matrix(scores), [], np.arange(len(scores), dtype=np.uint64), None)
-    wishes = Wishes(pool, "mutual", 0, np.array(capacity, np.int32))
-    return solve_pool(Executor(), wishes, Request(solver="max-weight"))
+    wishes = PoolPreferences(pool, "mutual", 0, np.array(capacity, np.int32))
+    return solve_pool(Executor(), wishes, SolverOptions(solver="max-weight"))
 
 
 def best_by_brute_force(scores, capacity):

@@ -198,8 +198,8 @@ def test_a_pruned_matching_keeps_to_capacities_and_rules(tmp_path):
     ("shape", "people", "changes", "why"),
     [
         ("typical", 300, {}, "only from 1,000 people"),
-        ("typical", 1100, {"solver": "max-weight"}, "every pair for its optimum"),
-        ("typical", 1100, {"preferences": "directional"}, "any pair may block"),
+        ("typical", 300, {"solver": "max-weight"}, "every pair for its optimum"),
+        ("typical", 300, {"preferences": "directional"}, "any pair may block"),
         ("typical", 1400, {"min_score": 84}, "few pairs are eligible"),
         ("alike", 1400, {}, "100% of the pairs"),
     ],
@@ -234,3 +234,11 @@ def test_the_command_reports_its_recall(cli, tmp_path):
     run = cli("recommend", made / "export.parquet", "--config", config, "--prune", "--out", out)
     report = json.loads((out / "summary.json").read_text())["prune"]
     assert report["approximate"] and f"Recall@10 is {report['recall']:.3f}" in run.err
+
+
+def test_check_says_that_its_trial_was_pruned(cli, tmp_path):
+    cli("synth", "cohort", "-n", 3000, "--out", tmp_path)
+    config = tmp_path / "tigermatch.toml"
+    config.write_text(config.read_text() + "[prune]\non = true\nmin_people = 1000\nrecall = 0.5\n")
+    cli("check", tmp_path / "export.csv", "--config", config, "--out", tmp_path / "run")
+    assert json.loads((tmp_path / "run" / "summary.json").read_text())["prune"]["approximate"]

@@ -22,9 +22,7 @@ from tigermatch.io.chosen import Chosen
 from tigermatch.io.cohort import load_cohort
 from tigermatch.io.pairs import PairsSource
 from tigermatch.io.tables.table import Source
-from tigermatch.market.clearing import (
-    Earlier,
-)
+from tigermatch.market.equilibrium import Earlier
 from tigermatch.report.explanation import Explanation
 from tigermatch.runtime.executor import Executor
 from tigermatch.synth.cohort import CONFIG, Recipe

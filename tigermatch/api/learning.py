@@ -21,6 +21,7 @@ from tigermatch.learning.training import learner_named, taken
 from tigermatch.models.catalogue import LEARNERS
 from tigermatch.models.trained import TrainedModel
 from tigermatch.report.tensors import Tensors, lazy_tensors
+from tigermatch.run import Run
 from tigermatch.runtime.executor import start_executor, take_where
 from tigermatch.runtime.stopwatch import Stopwatch
 
@@ -148,7 +149,9 @@ def evaluate(
     )
     place = take_where(options)
     model: Any = options.pop("model", None)
-    with running(cohort, place) as run:
+    must_be_cohort(cohort)
+    with start_executor(**place) as executor:
+        run = Run(cohort, cohort.config, executor, Stopwatch(executor))  # each model has its own
         protocol = run.read_protocol(couples, model if models is None else models, options)
         return run.evaluate(protocol)
 

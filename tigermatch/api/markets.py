@@ -21,13 +21,13 @@ from tigermatch.io.markets.utilities import read_utilities
 from tigermatch.io.pairs import PairsSource
 from tigermatch.io.plans import read_solve_audit
 from tigermatch.io.tables.sources import Source, as_frame
-from tigermatch.market.clearing import Earlier, warn_unconverged
 from tigermatch.market.dense import dense_equilibrium
+from tigermatch.market.equilibrium import Earlier, warn_unconverged
 from tigermatch.market.saved import CohortEquilibrium
 from tigermatch.market.settings import PAPERS_BETA, BalanceSettings
 from tigermatch.market.simulation import Simulation, simulate_synthetic
 from tigermatch.matching.own_lists import solve_lists
-from tigermatch.matching.request import Request
+from tigermatch.matching.request import SolverOptions
 from tigermatch.run import Run
 from tigermatch.runtime.executor import Executor, start_executor
 from tigermatch.runtime.stopwatch import Stopwatch
@@ -104,7 +104,7 @@ def solve(
     """
     if (preferences is None) == (scores is None):
         raise InputError("Give `preferences` (lists or a table) or `scores`, one of the two.")
-    request = Request.of(solver=solver, time_limit=time_limit)
+    request = SolverOptions.of(solver=solver, time_limit=time_limit)
     answers = {"cells": cells, "zero": zero, "numbering": numbering, "ignore": ignore}
     options = TableOptions.parse(answers, "settings")
     source: Any = preferences if scores is None else scores
@@ -260,4 +260,5 @@ def simulate(
     with start_executor(**where(threads, workers, scheduler, client, progress)) as executor:
         if cohort is None:
             return simulate_synthetic(executor, plan).table
-        return Run.of(cohort, executor, seed=plan.seed).simulate(plan).table
+        run = Run.of(cohort, executor, seed=plan.seed)
+        return run.simulate(run.read_applications(plan), plan).table

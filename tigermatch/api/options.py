@@ -40,7 +40,8 @@ def running(cohort: Cohort, options: dict[str, Any], balances: bool = False) -> 
     model = options.get("model")
     if not isinstance(model, str | os.PathLike | TrainedModel | None) and not is_own(model):
         raise InputError(
-            f"model is {quoted(model)}. Give the name of a model, its file, or your own scorer."
+            f"model is of type {type(model).__name__}. Give the name of a model, its file, or your "
+            "own scorer: a function `score(rows, cols)`, or an instance of a subclass of tm.Scorer."
         )
     settings = cohort.scoring(options)
     if options.get("balance") and settings.balance.on and not balances:

@@ -1,40 +1,41 @@
 """`RankIndex`: exact search among rank lists."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from tigermatch.api.docstrings import documented
 from tigermatch.api.options import where
 from tigermatch.config import ConfigSource
-from tigermatch.errors import InputError, reading
-from tigermatch.io.rankings.for_index import Given, ListFormat, read_first
+from tigermatch.errors import InputError
+from tigermatch.io.rankings.for_index import (
+    Given,
+    changing,
+    new_queries,
+    opened,
+    read_first,
+    updated,
+)
 from tigermatch.io.rankings.objects import Items
-from tigermatch.rank_index.batches import Batch, run_queries
+from tigermatch.rank_index.batches import neighbours, run_queries
 from tigermatch.rank_index.catalogue import (
     SHARD_SIZE,
     Catalogue,
     distinct_ids,
-    filled,
     held_lists,
-    own_ids,
     wanted_of,
 )
-from tigermatch.rank_index.search import unpack
-from tigermatch.rank_index.shard import Queries, Wanted
-from tigermatch.rank_index.storage import index_file, load_index, locked, save_index
+from tigermatch.rank_index.shard import Wanted
+from tigermatch.rank_index.storage import index_file, save_index
 from tigermatch.runtime.executor import Executor, start_executor
 from tigermatch.runtime.folder import as_path
 from tigermatch.runtime.memory import must_fit
 
 _BYTES_A_HIT = 40
 _FEW_HITS = 1 << 22
-_COLUMNS = pd.Index(["query", "id", "distance"])
 
 
 class RankIndex:
@@ -314,56 +315,6 @@ class RankIndex:
                 mend = "`tigermatch ranks query` streams them to a file."
                 must_fit(_BYTES_A_HIT * hits, f"The first {hits:,} neighbours", mend)
         return neighbours(catalogue, names, batches)
-
-
-def opened(path: Path) -> tuple[Catalogue, ListFormat]:
-    catalogue, layout = load_index(index_file(path))
-    return catalogue, ListFormat(catalogue.coder, layout)
-
-
-@contextmanager
-def changing(path: Path) -> Iterator[Path]:
-    """The file of an index that exists, under its lock."""
-    with reading(file := index_file(path)):
-        file.stat()
-    with locked(file):
-        yield file
-
-
-def new_queries(given: Given) -> tuple[pd.Index, Queries]:
-    ids, places = filled(given.ids, given.places)
-    return ids, Queries(places, np.full(len(ids), -1))
-
-
-def updated(executor: Executor, catalogue: Catalogue, given: Given) -> Catalogue:
-    """An empty list takes its owner out."""
-    if given.named:
-        ids = distinct_ids(own_ids(catalogue, given.ids))
-    elif isinstance(given.ids, pd.RangeIndex) and pd.api.types.is_integer_dtype(catalogue.owners):
-        ids = given.ids + catalogue.next_id
-    else:
-        raise InputError("Whose lists are these? Give each an id, as in a column named `id`.")
-    return catalogue.with_lists(executor, ids, given.places)
-
-
-def neighbours(catalogue: Catalogue, names: pd.Index, batches: Sequence[Batch]) -> pd.DataFrame:
-    size = sum(len(batch.hits) for batch in batches)
-    query, entry, distance = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
-    start = 0
-    for first, hits, _ in batches:
-        unpack(hits, first, catalogue.distances, query[start:], entry[start:], distance[start:])
-        start += len(hits)
-    columns = _taken(names, query), _taken(catalogue.owners, entry), distance
-    # Making the labels anew would take as long as a narrow search.
-    frame = pd.DataFrame(dict(enumerate(columns)), pd.RangeIndex(size), copy=False)
-    frame.columns = _COLUMNS.copy()
-    frame.attrs["distance_calls"] = sum(batch.calls for batch in batches)
-    return frame
-
-
-def _taken(ids: pd.Index, positions: Any) -> Any:
-    as_numbered = isinstance(ids, pd.RangeIndex) and (ids.start, ids.step) == (0, 1)
-    return positions if as_numbered else ids.take(positions).array
 
 
 def _named(given: Given, ids: Any) -> Given:

@@ -88,9 +88,6 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-# A grid: one command under every combination of some settings.
-
-
 class Grid:
     """A setting is one of the command's options or, failing that, a key of its config."""
 

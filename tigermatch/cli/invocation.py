@@ -66,7 +66,7 @@ class Invocation:
 
         Gives what its summary would say of them.
         """
-        if "dry_run" in self.values:
+        if getattr(self._command.callback, "has_dry_run", False):
             dry = copy.copy(self._context)
             dry.params = self.values | {"dry_run": True}
             facts = self._command.invoke(dry)

@@ -63,7 +63,7 @@ Prune = Annotated[
 Workers = Annotated[int | None, Option(metavar="N", help="Run on a local cluster of N processes.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Run on N threads (default: all cores).")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
-DryRun = Annotated[bool, Option(hidden=True)]  # `submit` and `grid` check a command with it
+DryRun = bool  # `submit` and `grid` set it to check a command; it is no option of the command line
 Format = Annotated[TableFormat, Option("--format", help="The format of the tables written.")]
 
 
@@ -112,7 +112,7 @@ def command(group: Typer = app, without: tuple[str, ...] = ()) -> Callable[[F], 
             if dataclasses.is_dataclass(parameter.annotation):
                 arguments[name] = call(parameter.annotation, values)
             elif name not in without or not dataclasses.is_dataclass(taker):
-                arguments[name] = values[name]
+                arguments[name] = values.get(name, parameter.default)
         return taker(**arguments)
 
     def register(function: F) -> F:
@@ -120,7 +120,9 @@ def command(group: Typer = app, without: tuple[str, ...] = ()) -> Callable[[F], 
         def flat(**values: Any) -> Any:
             return call(function, values)
 
-        parameters = list(spread(function))
+        taken = list(spread(function))
+        parameters = [parameter for parameter in taken if parameter.name != "dry_run"]
+        flat.has_dry_run = len(parameters) < len(taken)  # type: ignore[attr-defined]
         flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         group.command()(flat)

@@ -101,7 +101,7 @@ def _write(record: Record) -> None:
 def recorded_run(
     given: CohortArguments, command: str, *other_inputs: Path | None, **changes: Any
 ) -> Iterator[tuple[Run, Record]]:
-    """A `recording` with the cohort read. `changes` are the command's own to the settings."""
+    """A `recording` with the cohort read. `changes` override the config's settings."""
     if given.source.resolve() == given.out.resolve():
         raise InputError(f"{given.out} is the input. Choose another --out.")
     with recording(given.out, command, given.table_format, given.where, given.dry_run) as record:

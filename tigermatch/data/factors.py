@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from tigermatch.data.archives import load_arrays, save_arrays, utf8
 from tigermatch.data.evidence import Evidence
-from tigermatch.data.ids import id_keys
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.runtime.folder import as_path
 
@@ -195,7 +194,9 @@ def _ids(given: Any, source: str) -> pd.Index:
     ids = pd.Index(pd.Series(text, dtype=str), name="id").fillna("").str.strip()
     if (blank := ids == "").any():
         raise InputError(f"{source}: id number {blank.argmax() + 1} is blank. Give everyone an id.")
-    if (again := id_keys(ids).duplicated()).any():
+    # Looser than `id_keys`, since a stored file may hold two ids that those would take for one.
+    keys = ids.where(~ids.str.contains("@", regex=False), ids.str.lower())
+    if (again := keys.duplicated()).any():
         raise InputError(
             f"{source}: the id {quoted(ids[again.argmax()])} comes twice. Give each person, "
             "on either side, an id of their own."

@@ -14,6 +14,7 @@ from tigermatch.io.forms.responses import check_questions, read_answers, read_qu
 from tigermatch.io.likes.cohort import holds_factors, read_factors
 from tigermatch.io.rankings.cohort import read_rank_lists
 from tigermatch.io.tables.sources import Source, as_source
+from tigermatch.models.own import is_own
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.folder import as_path
 
@@ -39,6 +40,8 @@ def load_cohort(
     """Tell the kind of evidence, and read it. `tigermatch.read_cohort` describes the arguments."""
     if not isinstance(source, Factors):
         source = as_source(source)
+    if is_own(model):
+        raise InputError('Give model="own" here, and your scorer to `match` or `recommend`.')
     given: dict[str, Any] = {}
     if questions is not None:
         given |= {"questions": as_path(questions), "question": ()}

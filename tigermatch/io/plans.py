@@ -25,7 +25,7 @@ from tigermatch.io.pairs import (
 )
 from tigermatch.io.tables.table import read_table
 from tigermatch.matching.on_pool import needs_sides, proposing_side
-from tigermatch.matching.request import Request
+from tigermatch.matching.request import SolverOptions
 from tigermatch.matching.rounds.plan import NO_PAIRS, WITHDREW, Plan, Repair, read_requests
 from tigermatch.matching.rounds.round import MatchRequest
 from tigermatch.matching.rounds.settings import RoundSettings, without_consent
@@ -127,7 +127,7 @@ def _sat_out(path: Path, names: Names, encoding: str | None) -> list[int]:
 def read_match_request(
     cohort: Cohort,
     settings: Scoring,
-    request: Request,
+    request: SolverOptions,
     proposers: Iterable[Any] | None = None,
     audit: PairsSource | Matching | None = None,
     repair: PairsSource | Matching | None = None,
@@ -161,7 +161,7 @@ def _left_to_solver(cohort: Cohort, settings: Scoring, given: MatchRequest) -> P
 
 
 def read_solve_audit(
-    given: MarketInput, request: Request, audit: PairsSource | Matching | None
+    given: MarketInput, request: SolverOptions, audit: PairsSource | Matching | None
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]] | None:
     """The pairs that `solve` is to audit. With none, the solver must suit the capacities."""
     if (texts := given.id_texts()).has_duplicates:

@@ -163,7 +163,7 @@ def _rank_partners(
                 level[c, person] += same
 
 
-# The evolutionary search over configurations of the `kernel` model (Alam, 4.4.4).
+# The search: selection, crossover and mutation.
 
 
 def learn_configuration(executor: Executor, training_set: TrainingSet) -> Learned:

@@ -57,7 +57,7 @@ def dense_equilibrium(
     )
     people = problem.people
     rows, cols = (people, None) if q is None else (people[people < first], people[people >= first])
-    log_u, residual, sweeps, _ = problem.clear(space=PairSpace(executor, pool, rows, cols))
+    log_u, residual, sweeps, _ = problem.solve(space=PairSpace(executor, pool, rows, cols))
 
     log_u[capacity == 0] = -np.inf
     mu = np.exp((surplus / beta + (log_u[x, None] + log_u[y])).clip(max=MOST_LOG))

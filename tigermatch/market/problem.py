@@ -82,13 +82,13 @@ class Problem:
         """log μ = scale × score + both people's offsets."""
         return log_u - share * self.scale * self.utility.centre / 2
 
-    def clear(self, start: Floats | None = None, space: PairSpace | None = None) -> Solution:
+    def solve(self, start: Floats | None = None, space: PairSpace | None = None) -> Solution:
         """The exact equilibrium. A `start` may be NaN for newcomers."""
         if start is not None:
             start = self.completed(start)
-        return self.clear_among(self.people, np.ones(len(self.people)), start, space)
+        return self.solve_among(self.people, np.ones(len(self.people)), start, space)
 
-    def clear_among(
+    def solve_among(
         self,
         people: NDArray[np.int32],
         weights: Floats,

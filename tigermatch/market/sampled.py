@@ -80,7 +80,7 @@ def _demand_of_sample(
     problem: Problem, sample: NDArray[np.int32], weights: Floats
 ) -> tuple[Floats, Floats]:
     """Solve the sample's own market. Returns log(weight × v), and everyone's log Σ K·v over it."""
-    log_v, demand = problem.clear_among(sample, weights).log_u, np.full(len(problem.pool), np.nan)
+    log_v, demand = problem.solve_among(sample, weights).log_u, np.full(len(problem.pool), np.nan)
     log_v[sample] += np.log(weights)
     demand[problem.people] = problem.log_demand(problem.people, sample, log_v)
     return log_v, demand

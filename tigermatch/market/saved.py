@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tigermatch.data.archives import load_arrays, save_arrays, utf8
-from tigermatch.data.ids import id_keys, join_ids
+from tigermatch.data.ids import join_ids
 from tigermatch.errors import InputError
 from tigermatch.market.ipfp import Floats
 from tigermatch.runtime.folder import as_path, earlier_file
@@ -73,7 +73,7 @@ def load_equilibrium(path: Path) -> CohortEquilibrium:
         ids = pd.Index(pd.array(pa.array(arrays["ids"]).cast(pa.string()), dtype=str), name="id")
         log_u, single = (arrays[name].astype(float) for name in ("log_u", "single"))
         numbers = np.append(log_u, [values["centre"], *map(values.get, ("beta", "unit"))])
-        sound = np.isfinite(numbers).all() and (numbers[-2:] > 0).all() and id_keys(ids).is_unique
+        sound = np.isfinite(numbers).all() and (numbers[-2:] > 0).all() and ids.is_unique
         if sound and log_u.shape == single.shape == ids.shape:
             return CohortEquilibrium(ids, log_u, single, **values)
     except (KeyError, ValueError, TypeError, NotImplementedError):

@@ -12,8 +12,8 @@ from pydantic import BeforeValidator, Field
 from tigermatch.errors import InputError
 from tigermatch.kernels.fusion import FUSIONS, Fusion, fuse
 from tigermatch.kernels.jit import kernel
-from tigermatch.market.clearing import warn_unconverged
 from tigermatch.market.dense import dense_equilibrium
+from tigermatch.market.equilibrium import warn_unconverged
 from tigermatch.market.exposure import gini
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.settings import PAPERS_BETA, BalanceSettings, Beta, beta_of_chances
@@ -48,6 +48,11 @@ class Simulation(Settings):
             raise InputError(f"`{given[0]}` is for a synthetic market. Leave out it or the input.")
 
 
+class Applications(NamedTuple):
+    applicants: NDArray[np.int32]
+    repliers: NDArray[np.int32]
+
+
 class Simulated(NamedTuple):
     table: pd.DataFrame
     beta: float
@@ -66,10 +71,14 @@ def simulate_synthetic(executor: Executor, plan: Simulation) -> Simulated:
 
 
 def simulate_pool(
-    executor: Executor, pool: Pool, capacity: NDArray[np.int32], plan: Simulation
+    executor: Executor,
+    pool: Pool,
+    capacity: NDArray[np.int32],
+    sides: Applications,
+    plan: Simulation,
 ) -> Simulated:
     """Compare the rankings on a pool whose model gives each person's chance of liking another."""
-    p, q, places = _chances(pool, capacity)
+    p, q, places = _chances(pool, capacity, sides)
     beta = plan.beta or beta_of_chances(float(np.nanstd(p + q.T)) / 2)
     return Simulated(_table([_outcomes(executor, p, q, places, beta)]), beta)
 
@@ -78,8 +87,8 @@ def _must_fit(pairs: int) -> None:
     must_fit(_BYTES_A_PAIR * pairs, "The lists of this market", "Simulate fewer people.")
 
 
-def _chances(pool: Pool, capacity: NDArray[np.int32]) -> tuple[Floats, Floats, Floats]:
-    """p and q, NaN where a pair is not eligible, and capacities. Applicants are the larger side."""
+def applications_in(pool: Pool) -> Applications:
+    """The larger side applies, and the other replies."""
     people = pool.shuffled(pool.everyone()[pool.viable])
     own, other = side_labels(pool)[:, people]
     sizes = np.bincount(own, minlength=other.max(initial=0) + 1)
@@ -87,6 +96,14 @@ def _chances(pool: Pool, capacity: NDArray[np.int32]) -> tuple[Floats, Floats, F
     x, y = people[applies], people[~applies]
     if (own == other).any() or not len(y):
         raise InputError("`simulate` needs two sides. Give a `sides` rule, or factors with sides.")
+    return Applications(x, y)
+
+
+def _chances(
+    pool: Pool, capacity: NDArray[np.int32], sides: Applications
+) -> tuple[Floats, Floats, Floats]:
+    """p and q, NaN where a pair is not eligible, and the capacities."""
+    x, y = sides
     _must_fit(len(x) * len(y))
     scores, one_way = allowed_scores(pool, x, y), pool.scorer.directional()
     if scores is None or not (eligible := scores > pool.least_score).any():

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot
 from tigermatch.matching.preferences import Preferences
-from tigermatch.matching.wishes import Wishes
+from tigermatch.matching.wishes import PoolPreferences
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.driver import exact_candidates, sweep
@@ -58,7 +58,11 @@ def estimate_after_pruning(found: int, people: int) -> int:
 
 
 def blocking_pairs_in_pool(
-    executor: Executor, wishes: Wishes, a: NDArray[np.int32], b: NDArray[np.int32], pruned: bool
+    executor: Executor,
+    wishes: PoolPreferences,
+    a: NDArray[np.int32],
+    b: NDArray[np.int32],
+    pruned: bool,
 ) -> tuple[int, Literal["all pairs", "sample"]]:
     """Count the blocking pairs in the whole pool, even if the solver saw only short lists."""
     thresholds = wishes.blocking_thresholds(executor, a, b)
@@ -66,8 +70,8 @@ def blocking_pairs_in_pool(
     if wishes.kind == "directional":
         pool, thresholds = wishes.blocking(thresholds), np.full(len(thresholds), np.nan)
     # a matched pair cannot block, though it may outscore other partners
-    if wishes.capacity.max() > 1:
-        pool = pool.with_rules([*pool.rules, Exclusions(np.stack([a, b], axis=1))])
+    # Partners do not block, though they may prefer each other to their other partners.
+    pool = pool.with_rules([*pool.rules, Exclusions(np.stack([a, b], axis=1))])
     return count_blocking_pairs(executor, pool, thresholds, pruned)
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.errors import InputError
 from tigermatch.matching.derived import Negated
 from tigermatch.matching.greedy import stable_matching
 from tigermatch.matching.outcome import Outcome, proof
@@ -22,6 +23,7 @@ from tigermatch.sweep.pool import Pool
 # The worst pair's weight, as a multiple of the range of the scores. Five of the worst pairs then
 # outweigh four of the best. A wider margin would cost the scores more of their single precision.
 _MARGIN = 4.25
+_WIDEST_RANGE = 1e4  # times the best score; a wider one is no spread but a code for "never"
 
 
 def offset_for(executor: Executor, pool: Pool) -> float:
@@ -29,6 +31,11 @@ def offset_for(executor: Executor, pool: Pool) -> float:
     if (best := _best_score(executor, pool)) == -np.inf:
         return 0.0
     worst = -_best_score(executor, pool.with_scorer(Negated(pool), None))
+    if best - worst > _WIDEST_RANGE * max(abs(best), 1):
+        raise InputError(
+            f"The scores reach from {worst:g} to {best:g}, too far for single precision to tell "
+            "the good ones apart. Give a pair that must not form NaN, or set `min_score`."
+        )
     return float(np.float32((_MARGIN * (best - worst) or 1) - worst))
 
 

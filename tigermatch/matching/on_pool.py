@@ -24,40 +24,44 @@ from tigermatch.matching.on_lists import (
 )
 from tigermatch.matching.outcome import Outcome
 from tigermatch.matching.preferences import Entries, Preferences
-from tigermatch.matching.request import Request
+from tigermatch.matching.request import SolverOptions
 from tigermatch.matching.score_lists import complete_lists, complete_size, lists_of
 from tigermatch.matching.sides import two_sides
-from tigermatch.matching.wishes import Wishes
+from tigermatch.matching.wishes import PoolPreferences
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.recall import NO_PRUNING, PruningReport, stay_exact
+from tigermatch.sweep.pruning import exact_if_few
+from tigermatch.sweep.recall import PruningReport, stay_exact
 
 COMPLETE_UP_TO = 20_000  # people
 LIST_LENGTH = 25  # with more people, each lists this many and is added to their lists in return
 _ROUNDS = 30
 
 
-def prunable(pool: Pool, request: Request) -> tuple[Pool, PruningReport]:
-    """The pool, without its pruning where the request needs every pair."""
+def prunable(pool: Pool, request: SolverOptions) -> tuple[Pool, PruningReport]:
+    """The pool, without its pruning where the request needs every pair or the pool is small."""
     if pool.prune and request.preferences != "mutual":
         why = f"with the preferences {request.preferences}, any pair may block"
     elif pool.prune and request.solver not in ("auto", "greedy", "da", "roommates"):
         why = f"the solver {request.solver} needs every pair for its optimum"
     else:
-        return pool, NO_PRUNING
+        return exact_if_few(pool, pool.everyone())
     return pool.exact(), stay_exact(why)
 
 
 def solve_pool(
-    executor: Executor, wishes: Wishes, request: Request, proposers: NDArray[np.bool_] | None = None
+    executor: Executor,
+    wishes: PoolPreferences,
+    request: SolverOptions,
+    proposers: NDArray[np.bool_] | None = None,
 ) -> Outcome:
     pool = wishes.pool
     if request.solver != "max-weight" or pool.min_score >= 0:
         return _solve(executor, wishes, request, proposers)
 
-    def raised_by(offset: float) -> Wishes:
-        return Wishes(
+    def raised_by(offset: float) -> PoolPreferences:
+        return PoolPreferences(
             pool.with_scorer(Raised(pool.scorer, offset), 0), "mutual", 0, wishes.capacity
         )
 
@@ -71,8 +75,8 @@ def solve_pool(
 
 def _solve(
     executor: Executor,
-    wishes: Wishes,
-    request: Request,
+    wishes: PoolPreferences,
+    request: SolverOptions,
     proposers: NDArray[np.bool_] | None,
     offset: float = 0.0,
 ) -> Outcome:
@@ -113,7 +117,7 @@ def _solve(
 
 
 def needs_sides(
-    request: Request, capacity: NDArray[np.int32], proposers: NDArray[np.bool_] | None
+    request: SolverOptions, capacity: NDArray[np.int32], proposers: NDArray[np.bool_] | None
 ) -> bool:
     return (request.solver == "da" or proposers is not None) and _uses_lists(request, capacity)
 
@@ -124,14 +128,15 @@ def proposing_side(
     if (proposing := two_sides(pool, proposers)) is None and needed:
         raise InputError(
             "Proposing needs two sides, but the rules let some people meet their own side. "
-            "Mend the rules or the proposers, or use the solver roommates."
+            "Mend the rules or the proposers, or use the solver roommates. A rule of your own "
+            "makes sides only if it has `classes`."
         )
     return proposing
 
 
 def _on_growing_lists(
     executor: Executor,
-    wishes: Wishes,
+    wishes: PoolPreferences,
     solve: Callable[[Preferences], Outcome],
     stable: Outcome | None,
 ) -> Outcome:
@@ -159,21 +164,21 @@ def _on_growing_lists(
     )
 
 
-def bytes_needed(wishes: Wishes, request: Request) -> int:
+def bytes_needed(wishes: PoolPreferences, request: SolverOptions) -> int:
     """The memory that complete lists need, or 0 if the solver will not make them."""
     few = np.count_nonzero(wishes.pool.viable) <= COMPLETE_UP_TO
     return complete_size(wishes.pool) if few and _uses_lists(request, wishes.capacity) else 0
 
 
-def _uses_lists(request: Request, capacity: NDArray[np.int32]) -> bool:
+def _uses_lists(request: SolverOptions, capacity: NDArray[np.int32]) -> bool:
     return not ((request.solver == "max-weight" and capacity.max() <= 1) or _is_greedy(request))
 
 
-def _is_greedy(request: Request) -> bool:
+def _is_greedy(request: SolverOptions) -> bool:
     return request.solver == "greedy" or (request.solver, request.preferences) == ("auto", "mutual")
 
 
-def _greedy(executor: Executor, wishes: Wishes) -> Outcome:
+def _greedy(executor: Executor, wishes: PoolPreferences) -> Outcome:
     pairs, eligible, pruning = stable_matching(executor, wishes.pool, wishes.capacity)
     a, b = pairs.T.copy()
     return Outcome("greedy", a, b, had_candidates=eligible, pruning=pruning)

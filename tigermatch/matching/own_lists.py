@@ -15,7 +15,7 @@ from tigermatch.matching.audit import blocking_pairs_in_lists
 from tigermatch.matching.on_lists import Market, fitting_solver, solve_market
 from tigermatch.matching.outcome import GIVEN, Outcome, left_over, named_details, with_caveats_noted
 from tigermatch.matching.preferences import Entries, linked
-from tigermatch.matching.request import Request
+from tigermatch.matching.request import SolverOptions
 from tigermatch.runtime.progress import note
 from tigermatch.runtime.stopwatch import Stopwatch
 
@@ -28,7 +28,7 @@ RAISE_SCORES = (
 def solve_lists(
     stopwatch: Stopwatch,
     given: MarketInput,
-    request: Request,
+    request: SolverOptions,
     seed: int,
     audited: tuple[NDArray[np.int32], NDArray[np.int32]] | None,
 ) -> Matching:
@@ -88,7 +88,7 @@ class _OwnMarket:
         # ranks, so that one pair more always outweighs better ranks.
         self._bonus = float(worst @ np.minimum(given.capacity, sizes)[sizes > 0]) + 1
 
-    def solve(self, request: Request) -> Outcome:
+    def solve(self, request: SolverOptions) -> Outcome:
         market, solver, why = self.market, request.solver, None
         if solver == "greedy" and self._scores is None:
             raise InputError(

@@ -14,7 +14,7 @@ SOLVERS = ("auto", "greedy", "da", "roommates", "max-weight", "best-stable")
 PREFERENCES = ("mutual", "directional", "tiers")
 
 
-class Request(Settings):
+class SolverOptions(Settings):
     solver: str = "auto"
     preferences: str = "mutual"  # applies to a cohort, not to lists that the user gives
     time_limit: float = Field(300, gt=0)  # seconds of HiGHS's search
@@ -30,7 +30,7 @@ class Request(Settings):
         return _one_of(PREFERENCES, name)
 
     @classmethod
-    def of(cls, **choices: Any) -> "Request":
+    def of(cls, **choices: Any) -> "SolverOptions":
         """From the choices that are not None."""
         return cls.parse(
             {k: value for k, value in choices.items() if value is not None}, "settings"

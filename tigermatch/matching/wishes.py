@@ -20,7 +20,7 @@ _ENTRIES_AT_A_TIME = 1 << 22
 
 
 @dataclass(frozen=True)
-class Wishes:
+class PoolPreferences:
     """People's preferences: by the mutual score, by their own view, or by tiers of the score."""
 
     pool: Pool

@@ -17,7 +17,7 @@ from tigermatch.models.kernel import Kernel, KernelSettings
 from tigermatch.models.merged import Merged, MergedSettings
 from tigermatch.models.own import OwnScorer
 from tigermatch.models.pam import Pam
-from tigermatch.models.questionnaire import PerDomain, Weighting
+from tigermatch.models.questionnaire import PerDomain, TableScorer, Weighting
 from tigermatch.models.soft_gated import SoftGated, SoftGatedSettings
 from tigermatch.models.trained import Trained, names_file
 from tigermatch.runtime.progress import note
@@ -96,6 +96,10 @@ class ModelSettings(Weighting):
             for table in (self.kernel, self.soft_gated):
                 table.weights(evidence, self)
 
+    def has_domains(self) -> bool:
+        """Whether the score can be taken apart by a questionnaire's domains."""
+        return not self._own and issubclass(self.model_class(), TableScorer)
+
     def tables(self) -> tuple[str, ...]:
         """The names of the tables of settings that the model takes."""
         return _MODELS[self.resolved().model][1]
@@ -131,5 +135,5 @@ class ModelSettings(Weighting):
         scorer, tables = _MODELS[settings.model]
         if scorer is SoftGated and not self.has_gates():
             note("soft-gated is untrained: every gate stands half open. Run `train` to set them.")
-        weighting = [settings] if isinstance(evidence, Answers) else []
+        weighting = [settings] if scorer.evidence is Answers else []
         return scorer(evidence, *weighting, *(getattr(settings, name) for name in tables))

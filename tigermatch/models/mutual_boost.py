@@ -15,6 +15,7 @@ from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.runtime.shared_arrays import gathered
 from tigermatch.sweep.driver import best_candidates, exact_candidates
+from tigermatch.sweep.forecast import announce_if_long
 from tigermatch.sweep.pool import CachedTopK, Pool
 from tigermatch.sweep.pruning import likely_candidates
 from tigermatch.sweep.recall import NO_PRUNING, PruningReport
@@ -57,6 +58,7 @@ def with_mutual_boost(
 
     length = min(len(pool) // _PEOPLE_AN_ENTRY, _LONGEST, _MOST_ENTRIES // len(pool))
     length = max(length, _SHORTEST)
+    announce_if_long(executor, pool, length)
     first, pruning = long_lists(executor, pool, everyone, None, length)
     left = set_thresholds(first)
     while len(left):

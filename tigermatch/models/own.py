@@ -13,38 +13,60 @@ from tigermatch.sweep.scorer import Scorer
 
 ScoreFunction = Callable[[NDArray[np.int32], NDArray[np.int32]], ArrayLike]
 _MOST_CHECKED = 2000  # people whose pairs are all checked for symmetry
-_ROUNDING = 1e-5  # of the largest score: how far the two orders of a pair may differ
+_ROUNDING = 1e-5  # of a score, or of the typical one: how far two readings of a pair may differ
+_FEWEST_STEPS = 1000  # of single precision, between the least and the greatest of large scores
 
 
 class OwnScorer(Scorer):
     """Whatever the user's code returns is checked, and copied into single precision."""
 
-    def __init__(self, given: Scorer | ScoreFunction, ids: pd.Index) -> None:
+    def __init__(self, given: Scorer | ScoreFunction, ids: pd.Index, mutual: bool = True) -> None:
         self._given = given if isinstance(given, Scorer) else _Function(given)
-        self._name, self._people = name_of(given), len(ids)
+        self._name, self._ids, self._mutual = name_of(given), ids, mutual
         self.min_score, self.has_radius = self._given.min_score, self._given.has_radius
 
     @classmethod
     def checked(cls, given: Scorer | ScoreFunction, ids: pd.Index) -> "OwnScorer":
-        """Refuse a wrong shape or an asymmetric score now, before any sweep."""
+        """Refuse what can be seen to be wrong now, before any sweep."""
         scorer, people = cls(given, ids), checked_sample(len(ids))
-        scorer.block(people[:1], people)  # a square block would hide rows and columns swapped
-        scores = scorer.block(people, people)
-        np.fill_diagonal(scores, np.nan)
-        allowed = _ROUNDING * np.nanmax(np.abs(scores), initial=0)
-        differs = ~np.isclose(scores, scores.T, rtol=0, atol=allowed, equal_nan=True)
-        if differs.any():
-            row, col = np.argwhere(differs)[0]
+        row = scorer.block(people[:1], people)[0]  # a square would hide rows and columns swapped
+        scorer.block(people, people)
+        scorer._check_precision(people[:1], people[1:])
+        listed = scorer.pairs(people[:1].repeat(len(people) - 1), people[1:])
+        if _differ(listed, row[1:]).any():
             raise InputError(
-                f"The scorer {scorer._name} is not symmetric: it gives {scores[row, col]:g} to "
-                f"{quoted(ids[people[row]])} with {quoted(ids[people[col]])}, but "
-                f"{scores[col, row]:g} the other way round. Return one score for the pair, such as "
-                "the mean of the two directions."
+                f"The scorer {scorer._name} has other scores in `pairs` than in `block`."
             )
         return scorer
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
-        return self._scores(self._given.block, rows, cols, (len(rows), len(cols)))
+        scores = self._scores(self._given.block, rows, cols, (len(rows), len(cols)))
+        # Everyone stands in one such square of a sweep, so nobody's scores go unchecked.
+        if self._mutual and np.array_equal(rows, cols):
+            self._check_symmetry(scores, rows)
+        return scores
+
+    def _check_symmetry(self, scores: NDArray[np.float32], people: NDArray[np.int32]) -> None:
+        if (differs := _differ(scores, scores.T)).any():
+            row, col = np.argwhere(differs)[0]
+            one, other = (quoted(self._ids[people[k]]) for k in (row, col))
+            raise InputError(
+                f"The scorer {self._name} is not symmetric: it gives {scores[row, col]:g} to {one} "
+                f"with {other}, but {scores[col, row]:g} the other way round. Return one score for "
+                "the pair, such as the mean of the two directions."
+            )
+
+    def _check_precision(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> None:
+        if len(cols) < 2:
+            return
+        exact: NDArray[np.float64] = np.ma.compressed(self._given.block(rows, cols)).astype(float)
+        exact = exact[np.isfinite(exact)]
+        size = np.abs(exact).max(initial=0)
+        if size > 1 << 24 and 0 < np.ptp(exact) < _FEWEST_STEPS * np.spacing(np.float32(size)):
+            raise InputError(
+                f"The scores of {self._name} lie so close to {size:g} that single precision cannot "
+                "tell them apart. Subtract a constant from them."
+            )
 
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         if type(self._given).pairs is Scorer.pairs:
@@ -55,11 +77,11 @@ class OwnScorer(Scorer):
         return self._scores(self._given.radii, a, b, (len(a),))
 
     def ceilings(self) -> NDArray[np.float64]:
-        return np.broadcast_to(np.asarray(self._given.ceilings(), float), self._people)
+        return np.broadcast_to(np.asarray(self._given.ceilings(), float), len(self._ids))
 
     def directional(self) -> Scorer:
         one_way = self._given.directional()
-        return self if one_way is self._given else OwnScorer(one_way, pd.RangeIndex(self._people))
+        return self if one_way is self._given else OwnScorer(one_way, self._ids, mutual=False)
 
     def _scores(
         self, score: ScoreFunction, a: NDArray[np.int32], b: NDArray[np.int32], shape: Any
@@ -70,15 +92,17 @@ class OwnScorer(Scorer):
         try:
             with np.errstate(over="ignore"):
                 scores = np.array(returned, np.float32, order="C")
+                scores[np.ma.getmask(returned)] = np.nan
         except (TypeError, ValueError):
             kind = type(returned).__name__
             raise InputError(
                 f"The scorer {self._name} returned a {kind} that is no array of numbers."
             ) from None
         if scores.shape != shape:
+            asked = f"{len(a):,} rows and {len(b):,} columns" if shape[1:] else f"{len(a):,} pairs"
             raise InputError(
-                f"The scorer {self._name} returned the shape {scores.shape} for {len(a):,} rows "
-                f"and {len(b):,} columns. It must return {shape}."
+                f"The scorer {self._name} returned the shape {scores.shape} for {asked}. It "
+                f"must return {shape}."
             )
         if (infinite := np.isinf(scores)).any():
             oneself = a[:, None] == b if scores.ndim == 2 else a == b
@@ -91,6 +115,13 @@ class OwnScorer(Scorer):
         return scores
 
 
+def _differ(one: NDArray[np.float32], other: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Where two readings of the same scores differ by more than rounding."""
+    sizes = np.abs(one.ravel()[:: 1 + one.size // 1000])
+    typical = np.median(sizes[sizes > 0]) if (sizes > 0).any() else 0
+    return ~np.isclose(one, other, _ROUNDING, _ROUNDING * typical, equal_nan=True)
+
+
 class _Function(Scorer):
     def __init__(self, function: ScoreFunction) -> None:
         self._function = function
@@ -101,15 +132,17 @@ class _Function(Scorer):
 
 def is_own(model: Any) -> bool:
     """Whether it is a `Scorer`, or a function that takes rows and columns."""
-    if isinstance(model, Scorer):
-        return True
+    return isinstance(model, Scorer) or takes_two_arguments(model)
+
+
+def takes_two_arguments(function: Any) -> bool:
     try:
-        inspect.signature(model).bind("rows", "cols")
+        inspect.signature(function).bind("rows", "cols")
     except TypeError:
         return False
     except ValueError:  # compiled code may have no signature
         pass
-    return not isinstance(model, type)
+    return not isinstance(function, type)
 
 
 def name_of(given: object) -> str:

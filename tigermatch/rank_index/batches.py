@@ -1,16 +1,19 @@
 """Cuts queries into batches, runs each on each shard, and puts their hits in order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.models.rank_codes import Coder
-from tigermatch.rank_index.catalogue import Catalogue
-from tigermatch.rank_index.search import CALLS, FOUND, QUERY_SHIFT, Hits
+from tigermatch.rank_index.catalogue import (
+    Catalogue,
+)
+from tigermatch.rank_index.search import CALLS, FOUND, QUERY_SHIFT, Hits, unpack
 from tigermatch.rank_index.shard import (
     Queries,
     Shard,
@@ -26,6 +29,7 @@ _PAIRS_A_TASK = 1 << 28
 _FEWEST_QUERIES, _MOST_QUERIES = 16, 1 << 13  # in a batch, unless its hits are too many
 _HITS_A_BATCH = 1 << 20
 _SAMPLE = 2048  # the hits among this many lists estimate those in the whole index
+_COLUMNS = pd.Index(["query", "id", "distance"])
 
 
 class Batch(NamedTuple):
@@ -119,3 +123,23 @@ def _sample(catalogue: Catalogue) -> Shard:
     step = -(-catalogue.firsts[-1] // _SAMPLE)
     places: NDArray[np.uint8] = np.concatenate([part.places[::step] for part in catalogue.parts])
     return build_shard(catalogue.coder, places)
+
+
+def neighbours(catalogue: Catalogue, names: pd.Index, batches: Sequence[Batch]) -> pd.DataFrame:
+    size = sum(len(batch.hits) for batch in batches)
+    query, entry, distance = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
+    start = 0
+    for first, hits, _ in batches:
+        unpack(hits, first, catalogue.distances, query[start:], entry[start:], distance[start:])
+        start += len(hits)
+    columns = _taken(names, query), _taken(catalogue.owners, entry), distance
+    # Making the labels anew would take as long as a narrow search.
+    frame = pd.DataFrame(dict(enumerate(columns)), pd.RangeIndex(size), copy=False)
+    frame.columns = _COLUMNS.copy()
+    frame.attrs["distance_calls"] = sum(batch.calls for batch in batches)
+    return frame
+
+
+def _taken(ids: pd.Index, positions: Any) -> Any:
+    as_numbered = isinstance(ids, pd.RangeIndex) and (ids.start, ids.step) == (0, 1)
+    return positions if as_numbered else ids.take(positions).array

@@ -16,6 +16,7 @@ from tigermatch.kernels.moments import pair_moments
 from tigermatch.models.bounds import NO_BOUND
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.models.factors import RankProduct
+from tigermatch.models.own import OwnScorer
 from tigermatch.models.questionnaire import TableScorer
 from tigermatch.report.agreement import Agreement, regrouped
 from tigermatch.report.mail import score_percentiles
@@ -208,11 +209,11 @@ def explain_score(
     score, nothing = float(pool.scorer.pairs(*pair)[0]), pd.DataFrame()
     (percentile,), sampled = score_percentiles(evidence, pool, pair)
     apart = [*obstacles(pool, pair, nothing), *too_low(pool, score)]
+    own = isinstance(pool.scorer, OwnScorer)
     if np.isnan(score):
-        own = settings.model == "own"
         apart.append("no score" if own else f"too little in their {evidence.kind} for a score")
-    if settings.model == "own":
-        steps = [("your own scorer", score)]
+    if own:
+        steps = [("the model's score", score)]
     elif isinstance(evidence, Factors):
         steps = list(_fusion_steps(evidence, settings.factors.fusion, pool, pair, score))
     else:

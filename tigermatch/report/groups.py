@@ -78,7 +78,7 @@ def _changes(shown: NDArray[np.int8], totals: NDArray[np.bool_]) -> NDArray[np.i
     return changes
 
 
-# A round by group: who was matched and with whom, and why the others were not.
+# The tables by group.
 
 
 class GroupTable(NamedTuple):

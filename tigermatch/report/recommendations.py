@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tigermatch.kernels.exponentials import MOST_LOG
 from tigermatch.kernels.heaps import TopK
 from tigermatch.market.balance import half_chance_gaps
-from tigermatch.market.clearing import SolvedEquilibrium
+from tigermatch.market.equilibrium import SolvedEquilibrium
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.scorer import Scorer

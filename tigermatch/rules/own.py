@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from tigermatch.errors import InputError, quoted
-from tigermatch.models.own import checked_sample, name_of
+from tigermatch.models.own import checked_sample, name_of, takes_two_arguments
 from tigermatch.sweep.rule import Rule
 
 RuleFunction = Callable[[NDArray[np.int32], NDArray[np.int32]], ArrayLike]
@@ -16,8 +16,8 @@ RuleFunction = Callable[[NDArray[np.int32], NDArray[np.int32]], ArrayLike]
 class OwnRule(Rule):
     def __init__(self, given: Rule | RuleFunction, ids: pd.Index) -> None:
         """Refuse a wrong shape or an asymmetric rule now, before any sweep."""
-        if not isinstance(given, Rule) and (isinstance(given, type) or not callable(given)):
-            raise InputError(f"{quoted(given)} is not a rule. Give a Rule, or a function of pairs.")
+        if not isinstance(given, Rule) and not takes_two_arguments(given):
+            raise InputError(f"{quoted(given)} is not a rule. Give a Rule, or `allows(a, b)`.")
         self._name, self._allows = name_of(given), getattr(given, "allows", given)
         self.reason = getattr(given, "reason", f"the rule {self._name} rules out everyone")
         classes = given.classes() if isinstance(given, Rule) else None
@@ -31,11 +31,20 @@ class OwnRule(Rule):
                 f"The rule {self._name} is not symmetric: it allows {a} with {b}, but not the "
                 "other way round. Allow a pair only if both orders do."
             )
+        if self._classes is not None:
+            _, first, own = np.unique(self._classes[people], True, True)
+            differs = allowed != allowed[np.ix_(first[own], first[own])]
+            if (differs & (people[:, None] != people)).any():
+                raise InputError(
+                    f"The rule {self._name} treats two people of one class differently. Give "
+                    "`classes` only if `allows` depends on nothing but the two people's classes."
+                )
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         if not len(a):
             return np.empty(0, bool)
-        allowed = np.array(self._allows(a.copy(), b.copy()))  # type: ignore[operator]
+        returned = self._allows(a.copy(), b.copy())  # type: ignore[operator]
+        allowed = np.array(np.ma.filled(returned, False))
         if allowed.shape != a.shape or allowed.dtype != bool:
             raise InputError(
                 f"The rule {self._name} returned {allowed.dtype} of the shape {allowed.shape} for "
@@ -51,5 +60,5 @@ class OwnRule(Rule):
 
     def _numbered(self, classes: ArrayLike, people: int) -> NDArray[np.integer]:
         if np.shape(classes) != (people,):
-            raise InputError(f"The rule {self._name} must give one class for each of {people:,}.")
-        return np.unique(classes, return_inverse=True)[1]
+            raise InputError(f"The rule {self._name} must give a class to all {people:,} people.")
+        return pd.factorize(np.asarray(classes), use_na_sentinel=False)[0]

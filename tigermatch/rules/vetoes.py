@@ -96,9 +96,6 @@ def sizes(sets: Sets) -> NDArray[np.int32]:
     return np.bitwise_count(sets).sum(axis=1, dtype=np.int32)
 
 
-# The rule itself.
-
-
 def passes(answers: Answers) -> NDArray[np.bool_]:
     """By stance and entry, whether an answer passes a veto. Skipping a question evades none."""
     accepted = (stances.accepted() for stances in answers.stances)

@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -263,6 +264,9 @@ class RunFolder:
                 )
             with reading(path), path.open("rb") as file:
                 whole.update(hashlib.file_digest(file, "sha256").digest())
+            # In partitioned Parquet, folder names such as `year=2031` hold a column.
+            keys = takewhile(lambda name: "=" in name, reversed(path.parent.parts))
+            whole.update(os.fsencode("/".join(keys)))
         return whole.hexdigest()
 
     @contextmanager
@@ -306,9 +310,6 @@ class RunFolder:
             f"{self.path / name} is not from an earlier `{self.command}` of this tigermatch, and "
             "would be overwritten. Move it, or choose another --out."
         )
-
-
-# A path that a caller gave.
 
 
 def as_path(given: object) -> Path:

@@ -20,7 +20,7 @@ _MOST_MET = 16384
 
 def announce_if_long(executor: Executor, pool: Pool, k: int) -> None:
     """Warn that a sweep for everyone's best `k` will be long, and that pruning is quicker."""
-    if len(rows := pool.everyone()) < FEWEST_PEOPLE:
+    if len(rows := pool.everyone()) < FEWEST_PEOPLE or pool.prune or pool.cached:
         return
     blocks = [block for wave in plan(pool, rows, None, 1, None) for block in wave]
     between = [(block.rows, block.cols) for block in blocks if block.cols is not None]

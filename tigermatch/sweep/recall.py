@@ -99,9 +99,6 @@ def stay_exact(why: str) -> PruningReport:
     return PruningReport(exact_because=(why,))
 
 
-# The settings of `--prune`.
-
-
 class PruneSettings(Settings):
     on: bool = False
     recall: float = Field(0.9, gt=0, lt=1)  # the share of the true best candidates to find

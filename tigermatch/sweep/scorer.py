@@ -46,7 +46,7 @@ class Scorer(ABC):
 
     @abstractmethod
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
-        """[row, column]. That of a built-in model may have spare rows and columns at the end."""
+        """The score of each row with each column. A built-in model may pad it at the ends."""
 
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         """The score of each `a[k]` with `b[k]`. By default it is picked out of small blocks."""
@@ -103,9 +103,6 @@ class _ScorerAmong(Scorer):
 
     def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         return self._scorer.radii(self._people[a], self._people[b])
-
-
-# One direction of a mutual score.
 
 
 class Directional(Scorer):

@@ -12,13 +12,13 @@ def check(given: o.CohortArguments) -> o.Facts:
         if given.dry_run:
             return record.facts()
         table = record.tables["check"] = run.check()
-        unmatched, without_vetoes = run.count_unmatched(request)
+        unmatched, without_vetoes, pruning = run.forecast(request)
         trial = {"unmatched": unmatched}
         if without_vetoes is not None:
             trial["unmatched_without_vetoes"] = without_vetoes
         people, alone = len(table), table[table["candidates"] == 0]
         record.summary.update(people=people, without_candidates=len(alone), **trial)
-        record.summary.update(run.scored.summary())
+        record.summary.update(run.scored.summary() | pruning.summary())
     mendable = (alone["gain"] > 0).sum() if "gain" in alone else 0
     say(
         f"Eligible candidates of the median person: {table['candidates'].median():,.0f}. "

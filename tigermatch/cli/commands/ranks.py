@@ -85,9 +85,9 @@ def query(
     dry_run: o.DryRun = False,
 ) -> o.Facts:
     """Find the lists within a radius or a ring, or the nearest."""
-    from tigermatch.api.ranks import neighbours, new_queries, opened
     from tigermatch.cli.recording import recording
-    from tigermatch.rank_index.batches import run_queries
+    from tigermatch.io.rankings.for_index import new_queries, opened
+    from tigermatch.rank_index.batches import neighbours, run_queries
     from tigermatch.rank_index.catalogue import held_lists, wanted_of
     from tigermatch.rank_index.storage import index_file
     from tigermatch.report.tables import write_parts
@@ -146,8 +146,7 @@ def update(
     where: o.Where = o.Where(),
 ) -> None:
     """Add, change or remove lists in a saved index."""
-    from tigermatch.api.ranks import changing, opened, updated
-    from tigermatch.io.rankings.for_index import ids_in
+    from tigermatch.io.rankings.for_index import changing, ids_in, opened, updated
     from tigermatch.rank_index.catalogue import held_lists
     from tigermatch.rank_index.storage import save_index
     from tigermatch.runtime.executor import start_executor

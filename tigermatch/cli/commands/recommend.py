@@ -35,7 +35,7 @@ def recommend(
     from tigermatch.runtime.progress import say
 
     saved = equilibrium and equilibrium_file(equilibrium)
-    # A start is there to be replaced, and moves the result by no more than the tolerance.
+    # An equilibrium inside --out is only a start, which this run overwrites. So it is no input.
     renewed = saved and not only and saved.parent.resolve() == given.out.resolve()
     inputs = only, None if renewed else saved
     changes = {"on": balance or bool(saved) or beta is not None or None, "beta": beta}

@@ -61,14 +61,17 @@ def simulate(
                 named = config, cohort.config.people, cohort.config.exclude, *cohort.plan.files
                 inputs = [factors_file(source) or source, *named]
             record.depends_on(inputs, plan.model_dump(mode="json"))
+        run, sides = None, None
+        if cohort is not None:
+            run = Run(cohort, cohort.scoring({"seed": seed}), record.executor, record.stopwatch)
+            sides = run.read_applications(plan)
         if dry_run:
             return record.facts()
-        if cohort is None:
+        if run and sides:
+            table, beta = run.simulate(sides, plan)
+        else:
             with record.stopwatch.stage("simulate"):
                 table, beta = simulate_synthetic(record.executor, plan)
-        else:
-            run = Run(cohort, cohort.scoring({"seed": seed}), record.executor, record.stopwatch)
-            table, beta = run.simulate(plan)
         record.tables["expected_matches"], record.summary["beta"] = table, beta
         record.files["simulation"] = lambda path: plot_simulation(table, path)
     print(table.dropna(axis=1, how="all").to_string(index=False, float_format="{:.3f}".format))

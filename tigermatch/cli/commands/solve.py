@@ -4,10 +4,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tigermatch.cli import options as o
-from tigermatch.cli.app import app
 
 
-@app.command()
+@o.command()
 def solve(
     source: Annotated[
         Path,
@@ -56,10 +55,10 @@ def solve(
     from tigermatch.io.plans import read_solve_audit, run_or_pairs
     from tigermatch.matching.outcome import verdict
     from tigermatch.matching.own_lists import solve_lists
-    from tigermatch.matching.request import Request
+    from tigermatch.matching.request import SolverOptions
     from tigermatch.runtime.progress import say
 
-    request = Request.of(solver=solver, time_limit=time_limit)
+    request = SolverOptions.of(solver=solver, time_limit=time_limit)
     answers = {"cells": cells, "zero": zero, "numbering": numbering, "ignore": ignore or ()}
     options = TableOptions.parse(answers, "settings")
     audit = audit and run_or_pairs(audit)

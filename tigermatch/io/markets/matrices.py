@@ -87,11 +87,16 @@ def _id_index(ids: list[Any]) -> pd.Index:
 
 
 def _graph_edges(graph: Any) -> _Edges:
-    """As in networkx, an edge without a weight weighs 1, and `bipartite` gives a node's side."""
+    """As in networkx, `weight` is the score and `bipartite` gives a node's side."""
     if graph.is_multigraph():
         raise InputError(
             f"{SOURCE}: a multigraph may give a pair several scores. Give a Graph or a DiGraph."
         )
+    weighted = [weight is not None for *_, weight in graph.edges(data="weight")]
+    if any(weighted) and not all(weighted):
+        raise InputError(f"{SOURCE}: some edges have a `weight`, and others none. Give each one.")
+    if not any(weighted):
+        note(f"{SOURCE}: the edges have no attribute `weight`, so each weighs 1.")
     position = {node: k for k, node in enumerate(graph)}
     rows = ((position[u], position[v], w) for u, v, w in graph.edges(data="weight", default=1))
     try:

@@ -1,8 +1,9 @@
 """Reads the lists that an index is built from, and later queries and updates."""
 
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from tigermatch.cohort import Cohort
 from tigermatch.config import Config, ConfigSource, read_config
 from tigermatch.data.identity import USUAL_IDS
 from tigermatch.data.rank_lists import ItemFinder, Places, RankLists
-from tigermatch.errors import InputError, listed, quoted
+from tigermatch.errors import InputError, listed, quoted, reading
 from tigermatch.io.rankings.cells import typed_list
 from tigermatch.io.rankings.cohort import fitted, layout_of, read_lists, whole_table
 from tigermatch.io.rankings.layouts import find_ranking
@@ -21,7 +22,14 @@ from tigermatch.io.rankings.preflib import preflib_type
 from tigermatch.io.tables.sources import as_frame, is_table
 from tigermatch.io.tables.table import Source, Table, read_table
 from tigermatch.models.rank_codes import Coder, KendallSettings
-from tigermatch.rank_index.catalogue import distinct_ids
+from tigermatch.rank_index.catalogue import (
+    Catalogue,
+    distinct_ids,
+    filled,
+    own_ids,
+)
+from tigermatch.rank_index.shard import Queries
+from tigermatch.rank_index.storage import index_file, load_index, locked
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.text.cells import grid_of, name_key
@@ -153,3 +161,33 @@ def _ids_and_lists(lists: Any, source: str) -> tuple[pd.Index, Any, bool]:
 def ids_in(source: Source, form: ListFormat) -> list[str]:
     names = [*filter(None, [form.layout.get("id")]), *USUAL_IDS]
     return read_table(source, names).need(*names, purpose="the ids to remove").cells
+
+
+def opened(path: Path) -> tuple[Catalogue, ListFormat]:
+    catalogue, layout = load_index(index_file(path))
+    return catalogue, ListFormat(catalogue.coder, layout)
+
+
+@contextmanager
+def changing(path: Path) -> Iterator[Path]:
+    """The file of an index that exists, under its lock."""
+    with reading(file := index_file(path)):
+        file.stat()
+    with locked(file):
+        yield file
+
+
+def new_queries(given: Given) -> tuple[pd.Index, Queries]:
+    ids, places = filled(given.ids, given.places)
+    return ids, Queries(places, np.full(len(ids), -1))
+
+
+def updated(executor: Executor, catalogue: Catalogue, given: Given) -> Catalogue:
+    """An empty list takes its owner out."""
+    if given.named:
+        ids = distinct_ids(own_ids(catalogue, given.ids))
+    elif isinstance(given.ids, pd.RangeIndex) and pd.api.types.is_integer_dtype(catalogue.owners):
+        ids = given.ids + catalogue.next_id
+    else:
+        raise InputError("Whose lists are these? Give each an id, as in a column named `id`.")
+    return catalogue.with_lists(executor, ids, given.places)

@@ -20,7 +20,7 @@ from tigermatch.learning.learners import FEWEST_COUPLES
 from tigermatch.learning.marks import Marker
 from tigermatch.learning.settings import EvaluateSettings, TrainSettings
 from tigermatch.learning.training import allowed_couples, amended, first_round, taken
-from tigermatch.matching.request import Request
+from tigermatch.matching.request import SolverOptions
 from tigermatch.matching.sides import two_sides
 from tigermatch.models.catalogue import LEARNERS
 from tigermatch.models.own import ScoreFunction, is_own, name_of
@@ -62,7 +62,7 @@ class Protocol:
     left_out: int
     sample: int  # how many of the first couples are ranked
     contenders: list[Contender]
-    requests: dict[str, Request]
+    requests: dict[str, SolverOptions]
     options: EvaluateSettings
     training: TrainSettings
     seed: int
@@ -177,10 +177,10 @@ def _contender(
     return Contender(name, settings, seen=seen)
 
 
-def _request(name: str, candidates: Candidates) -> Request:
+def _request(name: str, candidates: Candidates) -> SolverOptions:
     """From `solver` or `solver:preferences`."""
     solver, _, preferences = name.partition(":")
-    request = Request.of(solver=solver, preferences=preferences or None)
+    request = SolverOptions.of(solver=solver, preferences=preferences or None)
     if solver == "greedy" and request.preferences != "mutual":
         raise InputError(f"{name}: greedy needs mutual preferences. Use auto, da or roommates.")
     if solver == "da" and two_sides(candidates) is None:

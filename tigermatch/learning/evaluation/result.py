@@ -76,8 +76,10 @@ class Evaluation:
         ax.set(xscale="log", xlabel="K", ylim=(0, 1.02))
         ax.set_ylabel("Hit@K: share with their partner in their top K")
         ax.xaxis.set_major_formatter("{x:,.0f}")
-        for label in ax.legend(lines, list(self.curve.columns)).get_texts():
-            label.set_parse_math(False)  # a model's name may hold dollar signs
+        # A model's name may start with an underscore or hold dollar signs, which a legend reads.
+        labels = ax.legend(lines, ["model"] * len(lines)).get_texts()
+        for label, model in zip(labels, self.curve.columns, strict=True):
+            label.set(text=model, parse_math=False)
         return ax
 
     def __repr__(self) -> str:

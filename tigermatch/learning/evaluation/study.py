@@ -30,8 +30,8 @@ from tigermatch.learning.evaluation.result import (
 )
 from tigermatch.learning.learners import cross_validated, one_blas_thread
 from tigermatch.matching.rounds.plan import BY_PERSON
-from tigermatch.matching.rounds.round import MatchRequest, audited, solve_round
-from tigermatch.matching.wishes import Wishes
+from tigermatch.matching.rounds.round import MatchRequest, audit_outcome, solve_round
+from tigermatch.matching.wishes import PoolPreferences
 from tigermatch.models.trained import TrainedModel
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
@@ -79,10 +79,12 @@ def matchings_of(
     couples = {*map(frozenset, subset.couples[held_out].tolist())}
     for request in protocol.requests.values():
         request.check(plan.capacity)
-        wishes = Wishes(subset.pool(pool), request.preferences, settings.tau, plan.capacity)
+        wishes = PoolPreferences(
+            subset.pool(pool), request.preferences, settings.tau, plan.capacity
+        )
         with _without_notes():
             outcome = solve_round(executor, plan, wishes, MatchRequest(request))
-            found = audited(executor, ids, plan, wishes, outcome)
+            found = audit_outcome(executor, ids, plan, wishes, outcome)
         pairs = np.stack(matched_pairs(ids, found), axis=1).tolist()
         recovered = len(couples.intersection(map(frozenset, pairs)))
         quality = found.match_rate, found.total_weight, found.blocking_pairs
@@ -104,7 +106,7 @@ def _without_notes() -> Iterator[None]:
         logging.getLogger("tigermatch").removeFilter(drop)
 
 
-# Judges models by how well they find known couples: the protocol of Alam's section 6.
+# The study itself: trains the learners, and gathers each model's results.
 
 
 _COLUMNS = analyses.COLUMNS | {"matchings": ("model", "solver", *Matched._fields)}
@@ -177,8 +179,7 @@ class _Study:
         executor, cohort, name = self._executor, self._protocol.cohort, contender.name
         protocol, subset, stopwatch = self._protocol, self._subset, self._stopwatch
         standings, anatomies, matchings = [], [], []
-        # The analyses take a model apart by its domains, which a user's own scorer does not have.
-        analysed = None if contender.settings.model == "own" else self._analyses
+        analysed = self._analyses if contender.settings.has_domains() else None
         for k, settings in enumerate(folds):
             held_out = slice(k, None, len(folds))
             pool = with_final_scores(executor, stopwatch, cohort.pool(settings)).pool

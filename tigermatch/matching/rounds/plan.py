@@ -67,7 +67,7 @@ def read_requests(names: Sequence[str], people: People) -> Requests:
     return Requests(pairs, rows[pairs])
 
 
-# What is settled about a round before any pair is scored.
+# The plan, and the rules that follow from it.
 
 
 class History(Exclusions):

@@ -17,11 +17,11 @@ from tigermatch.matching.audit import (
 from tigermatch.matching.greedy import stable_matching
 from tigermatch.matching.on_pool import bytes_needed, prunable, solve_pool
 from tigermatch.matching.outcome import GIVEN, Outcome, left_over, named_details, with_caveats_noted
-from tigermatch.matching.request import Request
+from tigermatch.matching.request import SolverOptions
 from tigermatch.matching.rounds.plan import Plan, Repair
 from tigermatch.matching.rounds.steps import run_round
 from tigermatch.matching.rounds.trios import groups
-from tigermatch.matching.wishes import Wishes
+from tigermatch.matching.wishes import PoolPreferences
 from tigermatch.rules.participation import Absent
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.memory import must_fit
@@ -33,17 +33,19 @@ _TRIAL_PEOPLE = 2000  # of a larger cohort, a sample of this size is tried
 class MatchRequest(NamedTuple):
     """How to match, and what a match may be given beside its cohort."""
 
-    solving: Request
+    solving: SolverOptions
     proposing: NDArray[np.bool_] | None = None
-    audited: tuple[NDArray[np.int32], NDArray[np.int32]] | None = None  # then no solver runs
+    given_pairs: tuple[NDArray[np.int32], NDArray[np.int32]] | None = None  # then no solver runs
     repair: Repair | None = None
 
 
-def solve_round(executor: Executor, plan: Plan, wishes: Wishes, request: MatchRequest) -> Outcome:
+def solve_round(
+    executor: Executor, plan: Plan, wishes: PoolPreferences, request: MatchRequest
+) -> Outcome:
     """The pairs of a round, before their audit."""
-    if request.audited is not None:
-        ineligible = int(np.count_nonzero(~wishes.eligible(*request.audited)))
-        return Outcome(GIVEN, *request.audited, {"unacceptable_pairs": ineligible})
+    if request.given_pairs is not None:
+        ineligible = int(np.count_nonzero(~wishes.eligible(*request.given_pairs)))
+        return Outcome(GIVEN, *request.given_pairs, {"unacceptable_pairs": ineligible})
 
     def solve(part: Pool, room: NDArray[np.int32]) -> Outcome:
         left = replace(wishes, pool=part, capacity=room)
@@ -57,8 +59,8 @@ def solve_round(executor: Executor, plan: Plan, wishes: Wishes, request: MatchRe
     return replace(outcome, pruning=pruning + outcome.pruning)
 
 
-def audited(
-    executor: Executor, ids: pd.Index, plan: Plan, wishes: Wishes, outcome: Outcome
+def audit_outcome(
+    executor: Executor, ids: pd.Index, plan: Plan, wishes: PoolPreferences, outcome: Outcome
 ) -> Matching:
     """The outcome in terms of ids, with its blocking pairs and why each single person is single."""
     wishes = replace(wishes, pool=wishes.pool.exact())

@@ -125,7 +125,7 @@ def solve_equilibrium(
     if sampled:
         solution = sampled.solution
     else:
-        solution = problem.clear(_start(problem, market, start, guess), space)
+        solution = problem.solve(_start(problem, market, start, guess), space)
     log_u, residual, sweeps, last = solution
     converged = bool(sampled) or residual <= balance.tolerance
     if not converged:
