@@ -73,7 +73,8 @@ def test_the_command_refuses_huge_input_under_a_memory_cap(tmp_path):
     for name, (write, _) in files.items():
         write(tmp_path / name)
     words = [sys.executable, "-c", CAPPED, *files]
-    run = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=True)
+    run = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stderr
     *messages, _ = run.stderr.split("status ")
     assert [text[0] for text in run.stderr.split("status ")[1:]] == ["0", *"2" * (len(files) - 1)]
     for message, (_, expected) in zip(messages, files.values(), strict=True):

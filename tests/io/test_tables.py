@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import random
+import threading
+import weakref
 from datetime import datetime
 
 import pandas as pd
@@ -184,3 +186,17 @@ def test_qualtrics_with_one_header_row_in_any_language(read, header):
 
 def test_a_form_with_a_status_and_dates_is_not_taken_for_qualtrics(read):
     assert not read("id,Start Date,End Date,Status,Finished\na,1/2/31,1/3/31,1,no\n").qualtrics
+
+
+def test_arrow_holds_no_python_callback_once_a_file_is_read(tmp_path, monkeypatch):
+    open_csv, handlers = delimited.arrow_csv.open_csv, []
+
+    def slow_to_let_go(path, read, parse, convert):
+        handlers.append(weakref.ref(parse.invalid_row_handler))
+        threading.Timer(0.1, id, [parse]).start()
+        return open_csv(path, read, parse, convert)
+
+    monkeypatch.setattr(delimited.arrow_csv, "open_csv", slow_to_let_go)
+    (path := tmp_path / "people.csv").write_text("id,q\na,1\nb,2\n")
+    assert list(read_table(path, ["id"]).need("id", purpose="the ids").cells) == ["a", "b"]
+    assert handlers and not any(handler() for handler in handlers)

@@ -4,11 +4,14 @@ import codecs
 import csv
 import io
 import re
+import weakref
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from threading import Event
 from typing import IO, Any
 
 import numpy as np
@@ -24,6 +27,7 @@ from tigermatch.text.files import encoding_of
 _EDITED_BYTES = 32 << 20  # nobody edits a larger file by hand
 _BLOCK_BYTES = 2 << 20  # quicker than blocks that hold the longest row allowed
 _BLOCKS_A_BATCH = 16
+_RELEASE_SECONDS = 2
 _SCAN_BYTES = 1 << 18  # stays in the CPU cache
 _MOST_WRONG_ROWS = 1000  # with more than this, the separator or the header is wrong
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*")  # ends a table copied from Markdown
@@ -150,8 +154,10 @@ class DelimitedFile:
             delimiter=self._separator,
             newlines_in_values=True,
             ignore_empty_lines=False,
-            invalid_row_handler=uneven.set_aside,
+            invalid_row_handler=partial(uneven.set_aside),
         )
+        released, reader = Event(), None
+        weakref.finalize(parse.invalid_row_handler, released.set)
         convert = arrow_csv.ConvertOptions(
             include_columns=names,
             include_missing_columns=True,
@@ -173,6 +179,10 @@ class DelimitedFile:
                 f"{self.name}: cannot read it as {encoding} text. Look for an unclosed "
                 "quotation mark, save it as UTF-8, or name its `encoding` in the config."
             ) from None
+        finally:
+            # A thread of Arrow's that lets go of the handler while Python exits aborts the process.
+            del parse, reader
+            released.wait(_RELEASE_SECONDS)
         uneven.report()
 
 
