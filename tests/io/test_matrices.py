@@ -163,6 +163,7 @@ def test_a_directed_graph_gives_what_its_table_gives(solver):
         ({"scores": nx.MultiGraph([(0, 1)])}, "multigraph"),
         ({"scores": nx.DiGraph([(0, 1)])}, "to_undirected"),
         ({"scores": nx.Graph([(0, 1, {"weight": "high"})])}, "not a number"),
+        ({"scores": nx.Graph([(0, 1, {"weight": 0.5}), (1, 2)])}, "others none"),
         ({"scores": nx.Graph([(1, "1")])}, "both written 1"),
     ],
 )
