@@ -34,13 +34,13 @@ PROFILE = ROOT / "cluster" / "one-machine.toml"
 # These runs are too short to be caught from outside, or for their blocks to be worth keeping.
 KILLED_AFTER_A_BLOCK = """
 import os, signal
-from tigermatch.runtime.journal import Journal
+from tigermatch.runtime.checkpoints import Checkpoints
 
-def keep_and_die(self, name, seconds, result, replaces=False, keep=Journal._keep):
-    keep(self, name, seconds, result, True)
+def save_and_die(self, name, seconds, result, replaces=False, save=Checkpoints._save):
+    save(self, name, seconds, result, True)
     os.kill(os.getpid(), signal.SIGKILL)
 
-Journal._keep = keep_and_die
+Checkpoints._save = save_and_die
 """
 
 
