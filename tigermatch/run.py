@@ -316,14 +316,17 @@ class Run:
         )
 
     def equilibrium(self, start: Earlier = None) -> SolvedEquilibrium:
-        saved, pool = read_earlier(start, self._market(), serving=False), self.scored.pool
+        return self._solved(read_earlier(start, self._market(), serving=False))
+
+    def _solved(self, start: CohortEquilibrium | None) -> SolvedEquilibrium:
+        pool = self.scored.pool
         with self.stopwatch.stage("equilibrium"):
-            return solve_equilibrium(self.executor, self._market(), pool, saved)
+            return solve_equilibrium(self.executor, self._market(), pool, start)
 
     def _balanced(self, request: ListRequest) -> SolvedEquilibrium:
         """An earlier equilibrium serves a few lists as it stands. Else it only starts a new one."""
         if request.earlier is None or request.only is None:
-            return self.equilibrium(request.earlier)
+            return self._solved(request.earlier)
         pool = self.scored.pool
         with self.stopwatch.stage("equilibrium"):
             return reuse_equilibrium(

@@ -185,10 +185,10 @@ class Names:
     def _by_address(self, texts: pd.Index) -> NDArray[np.intp]:
         found, addresses = np.full(len(texts), -1), texts.str.contains("@", regex=False)
         if self._signups and addresses.any():
+            wanted, person_of = id_keys(texts), np.append(self._signups.person, -1)
             for column in self._signups.keys:
                 keys = id_keys(pd.Index(column.cells, dtype=str)).take(column.codes)
-                rows = _first_positions(id_keys(texts), keys)
-                person = np.append(self._signups.person, -1)[rows]
+                person = person_of[_first_positions(wanted, keys)]
                 found = np.where(addresses & (found < 0), person, found)
         return found
 
