@@ -100,7 +100,7 @@ class Matching:
         -------
         matplotlib.axes.Axes
         """
-        ax, scores = _axes(ax), self.pairs["score"].to_numpy(float)
+        ax, scores = axes_or_new(ax), self.pairs["score"].to_numpy(float)
         ax.hist(scores[np.isfinite(scores)], bins="sturges", edgecolor="white")
         ax.set(xlabel="Score of the pair", ylabel="Pairs", title=self._counts())
         ax.locator_params(axis="y", integer=True)
@@ -155,7 +155,7 @@ class Equilibrium:
         -------
         matplotlib.axes.Axes
         """
-        ax = _axes(ax)
+        ax = axes_or_new(ax)
         ax.figure.colorbar(ax.imshow(self.mu, aspect="auto", vmin=0), ax=ax, label="μ[x, y]")
         ax.set(xlabel="y", ylabel="x", title="Expected matches")
         ax.locator_params(integer=True)
@@ -178,7 +178,7 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _axes(given: "Axes | None") -> "Axes":
+def axes_or_new(given: "Axes | None") -> "Axes":
     if given is not None:
         return given
     from matplotlib import pyplot

@@ -11,7 +11,7 @@ from tigermatch.kernels.elementary import ZERO, exp
 from tigermatch.kernels.jit import hot
 from tigermatch.learning.auc import mann_whitney_wins
 from tigermatch.learning.evaluation.metrics import hit, rank
-from tigermatch.learning.examples import IRRELEVANT_SHARE, Examples, Learned, TrainingSet, simplest
+from tigermatch.learning.examples import Examples, Learned, TrainingSet, irrelevant, simplest
 from tigermatch.models.kernel import DomainKernel
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import progress_bar
@@ -180,7 +180,7 @@ def learn_configuration(executor: Executor, training_set: TrainingSet) -> Learne
     )
     best = _with_kernels(executor, training_set, [evaluator, validator], best)
     shapes, alphas, weights = best.shape[0], best.alpha[0], best.weight[0].astype(float)
-    negligible = (weights < IRRELEVANT_SHARE * weights.sum()) | (weights == 0)
+    negligible = irrelevant(weights)
     shapes, weights = (
         np.where(negligible, 0, shapes),
         training_set.scaled(np.where(negligible, 0.0, weights)),

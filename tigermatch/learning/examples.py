@@ -16,7 +16,7 @@ from tigermatch.models.questionnaire import TableScorer
 from tigermatch.models.tensors import FEATURES, Features
 
 LEAST_WEIGHT = 1e-4  # a dropped domain keeps this, so that it still counts in a pair's overlap
-IRRELEVANT_SHARE = 0.02
+_IRRELEVANT_SHARE = 0.02
 _PAIRS_AT_A_TIME = 1 << 16
 
 
@@ -166,3 +166,8 @@ def simplest(merits: NDArray[np.float64], errors: float = 1) -> int:
     losses = merits[merits.mean(axis=1).argmax()] - merits
     margins = errors * losses.std(axis=1) / np.sqrt(max(1, merits.shape[1] - 1))
     return int(np.argmax(losses.mean(axis=1) <= margins))
+
+
+def irrelevant(weights: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """The domains whose share of the learned weight is too small to count."""
+    return (weights < _IRRELEVANT_SHARE * weights.sum()) | (weights == 0)

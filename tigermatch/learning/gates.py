@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tigermatch.learning.bpr import Backward, Ranker, Vector, tuned
-from tigermatch.learning.examples import IRRELEVANT_SHARE, Examples, Learned, TrainingSet
+from tigermatch.learning.examples import Examples, Learned, TrainingSet, irrelevant
 from tigermatch.runtime.executor import Executor
 
 _L1 = (0.4, 0.15, 0.05)  # divided by √couples, since the noise in a gradient falls at that rate
@@ -97,7 +97,7 @@ class Gates(Ranker):
         """A label for each domain, from its share of the weight and its mean gate over couples."""
         (weight, a, b, _, _), (distance, shared) = self.named(parameters), self._couples
         gate = (_gate(a, b, distance) * shared).sum(axis=0) / shared.sum(axis=0).clip(1)
-        negligible = (weight < IRRELEVANT_SHARE * weight.sum()) | (weight == 0)
+        negligible = irrelevant(weight)
         labels = ["irrelevant", "similarity", "complementarity"]
         return np.select([negligible, gate < 1 / 3, gate > 2 / 3], labels, "mixed").tolist()
 

@@ -69,7 +69,6 @@ def blocking_pairs_in_pool(
     pool = wishes.pool
     if wishes.kind == "directional":
         pool, thresholds = wishes.blocking(thresholds), np.full(len(thresholds), np.nan)
-    # a matched pair cannot block, though it may outscore other partners
     # Partners do not block, though they may prefer each other to their other partners.
     pool = pool.with_rules([*pool.rules, Exclusions(np.stack([a, b], axis=1))])
     return count_blocking_pairs(executor, pool, thresholds, pruned)

@@ -13,7 +13,7 @@ import numpy as np
 
 from tigermatch.io.drafting import headers, shapes
 from tigermatch.io.drafting.findings import Finding, Form, Role
-from tigermatch.io.drafting.headers import asks_for, mentions
+from tigermatch.io.drafting.headers import asks_for, mentions, mentions_any
 from tigermatch.io.drafting.roles import has_several_yeses, holds_slots, is_scale
 from tigermatch.text.cells import fold, whole_number
 from tigermatch.text.options import split_cells
@@ -93,7 +93,7 @@ class _DoubtFinder:
         """Whether it limits the partner's age. An opinion, as on "Age gaps matter", does not."""
         name = finding.name
         wishes = ("hint_seeking", "hint_partner", "hint_gap", "hint_least", "hint_most")
-        if not _is_about_age(name) or not _mentions_any(name, *wishes):
+        if not _is_about_age(name) or not mentions_any(name, *wishes):
             return False
         statement = mentions("hint_statement", name) and not mentions("unit_years", name)
         rated = self._is_rating(finding) and (
@@ -156,7 +156,7 @@ class _DoubtFinder:
     def _yes_or_no_doubts(self, finding: Finding) -> Iterator[Role]:
         """A yes or no is scored without asking only if it is plainly a fact about oneself."""
         name, answers = finding.name, " / ".join(shapes.answers(finding.cells))
-        demands = _mentions_any(name, "deal_breaker", "hint_demand")
+        demands = mentions_any(name, "deal_breaker", "hint_demand")
         demands = demands or has_word("deal_breaker", answers)
         permits = (
             mentions("hint_permission", name)
@@ -199,7 +199,7 @@ class _DoubtFinder:
             if _rating_may_be_consent(finding):
                 yield from _CONSENTS
             return
-        if _mentions_any(finding.name, "consent", "opt_out") or _has_opt_out_option(finding):
+        if mentions_any(finding.name, "consent", "opt_out") or _has_opt_out_option(finding):
             yield from _CONSENTS
         elif _type_of(finding) != "multi" and self._may_mean_yes_or_no(finding):
             yield from (*_CONSENTS, Role.DEAL_BREAKER)
@@ -231,7 +231,7 @@ class _DoubtFinder:
             return True
         if len(options) > 2:
             return False
-        if _mentions_any(name, "hint_permission", "hint_demand"):
+        if mentions_any(name, "hint_permission", "hint_demand"):
             return True
         if headers.is_code(name) and _are_codes(finding):
             return True
@@ -260,10 +260,6 @@ class _DoubtFinder:
 def _type_of(finding: Finding) -> str | None:
     """`single` or `multi` for a choice question; None for any other column."""
     return (finding.question or {}).get("type")
-
-
-def _mentions_any(header: str, *meanings: str) -> bool:
-    return any(mentions(meaning, header) for meaning in meanings)
 
 
 def _is_about_age(header: str) -> bool:

@@ -40,6 +40,10 @@ def mentions(meaning: str, header: str) -> bool:
     return has_word(meaning, title(header))
 
 
+def mentions_any(header: str, *meanings: str) -> bool:
+    return any(mentions(meaning, header) for meaning in meanings)
+
+
 def is_label(header: str) -> bool:
     """Whether the header is a topic, such as `Only child`, and not a question or a statement."""
     return len(header.split()) < 3
@@ -53,7 +57,7 @@ def is_code(header: str) -> bool:
 def is_foreign_question(header: str) -> bool:
     """Whether it is in an unknown language, though the rest of the form may not be."""
     asks = header.endswith("?") and not is_label(header)
-    known = any(mentions(words, header) for words in ("common_words", "question_words", "and_or"))
+    known = mentions_any(header, "common_words", "question_words", "and_or")
     return bool(asks or _FOREIGN_SCRIPT.search(bare(header))) and not known
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from tigermatch.io.drafting import shapes
 from tigermatch.io.drafting.findings import Finding, Form, Role
-from tigermatch.io.drafting.headers import mentions
+from tigermatch.io.drafting.headers import mentions, mentions_any
 from tigermatch.io.drafting.roles import is_scale, role_of_people
 from tigermatch.text.mentions import Directory
 from tigermatch.text.words import has_word, is_word
@@ -27,9 +27,7 @@ def find_named_people(form: Form) -> None:
         if search.names_others(finding) or (stated and _may_name_outsiders(finding, form)):
             finding.question, finding.role = None, stated
             likelier = [Role.AVOID, Role.REQUEST]
-            if not mentions("hint_busy", finding.name) and not mentions(
-                "refusal_title", finding.name
-            ):
+            if not mentions_any(finding.name, "hint_busy", "refusal_title"):
                 likelier.reverse()
             finding.doubts = [] if stated else likelier + finding.doubts
         elif stated and not is_scale(finding):
@@ -55,7 +53,7 @@ class _NameSearch:
 
     def names_others(self, finding: Finding) -> bool:
         name, rows = finding.name, self._form.rows
-        hinted = mentions("hint_third_party", name) or mentions("refusal_title", name)
+        hinted = mentions_any(name, "hint_third_party", "refusal_title")
         few = rows > _MOST_FOR_FULL_SEARCH and len(finding.cells) < 50
         worded = is_scale(finding) and "options" in (finding.question or {})
         if worded or (few and finding.question):

@@ -4,7 +4,7 @@ import re
 
 from tigermatch.io.drafting import shapes
 from tigermatch.io.drafting.findings import Finding, Form, Role
-from tigermatch.io.drafting.headers import asks_for, mentions
+from tigermatch.io.drafting.headers import asks_for, mentions, mentions_any
 from tigermatch.text.cells import grid_of, whole_number
 from tigermatch.text.numbers import age
 from tigermatch.text.words import is_word
@@ -50,7 +50,7 @@ def _role(finding: Finding, form: Form) -> Role | None:
             return role  # with answers, only once they are seen to name people
     if for_rules := _gender_role(finding) or _age_role(finding):
         return for_rules
-    if shapes.sides_in(cells) and not any(mentions(h, name) for h in ("hint_partner", "hint_past")):
+    if shapes.sides_in(cells) and not mentions_any(name, "hint_partner", "hint_past"):
         return Role.SIDE
     whole = shapes.share(cells, lambda cell: whole_number(cell) is not None) > 0.7
     if mentions("hint_capacity", name) and whole:
@@ -94,7 +94,7 @@ def holds_slots(finding: Finding) -> bool:
         return False
     several = (finding.question or {}).get("type") == "multi"
     days = shapes.share(finding.cells, shapes.is_day) > 0.5
-    asked = any(mentions(hint, finding.name) for hint in ("hint_available", "hint_meeting"))
+    asked = mentions_any(finding.name, "hint_available", "hint_meeting")
     return several or days or asked
 
 
@@ -105,7 +105,7 @@ def _gender_role(finding: Finding) -> Role | None:
     if finding.titled and mentions("refusal_title", name):
         return None  # these may be the genders that someone does not want
     if shapes.are_genders(cells):
-        wished = mentions("hint_seeking", name) or mentions("hint_partner", name)
+        wished = mentions_any(name, "hint_seeking", "hint_partner")
         if shapes.are_genders_sought(cells):  # "Who should pay? Men, Women, Both" is an opinion
             return (
                 Role.SEEKING
@@ -133,7 +133,7 @@ def _age_role(finding: Finding) -> Role | None:
     if least == most or not plain or mentions("hint_gap", name) or not mentions("hint_age", name):
         return None
     words = re.findall(r"\w+", name)
-    about_partner = mentions("hint_partner", name) or mentions("hint_seeking", name)
+    about_partner = mentions_any(name, "hint_partner", "hint_seeking")
     if about_partner or len(words) <= 2:
         return Role.LEAST_AGE if least else Role.MOST_AGE
     return None

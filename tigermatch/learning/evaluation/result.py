@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from tigermatch.data.results import axes_or_new
 from tigermatch.learning.evaluation.metrics import Metric, Resampler, hit, holm, interval
 from tigermatch.learning.evaluation.ranks import Standing
 
@@ -65,11 +66,7 @@ class Evaluation:
         matplotlib.axes.Axes
             The axes that hold the lines.
         """
-        if ax is None:
-            from matplotlib import pyplot
-
-            ax = pyplot.subplots(layout="constrained")[1]
-        lines = []
+        ax, lines = axes_or_new(ax), []
         for (model, hits), colour in zip(self.curve.items(), itertools.cycle(MODEL_COLOURS)):
             colour, style = ("grey", "--") if model == CHANCE else (colour, "-")
             lines += ax.plot(hits.index, hits.to_numpy(), color=colour, linestyle=style)
