@@ -62,14 +62,14 @@ from tigermatch.report.explanation import Explanation, explain_answers, explain_
 from tigermatch.report.mail import mail_table
 from tigermatch.report.obstacles import vetoes_of
 from tigermatch.report.page import report_page
-from tigermatch.report.recommendations import recommendations_table
+from tigermatch.report.recommendations import ListsTable
 from tigermatch.report.tensors import dense_tensors, listed_tensors
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.memory import must_fit
 from tigermatch.runtime.progress import note
 from tigermatch.runtime.stopwatch import Stopwatch
-from tigermatch.sweep.driver import all_scores
 from tigermatch.sweep.forecast import announce_if_long
+from tigermatch.sweep.listed import all_scores
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.pruning import exact_if_few, likely_candidates
 from tigermatch.sweep.recall import NO_PRUNING, PruningReport
@@ -96,7 +96,7 @@ class Forecast(NamedTuple):
 
 
 class Recommendations(NamedTuple):
-    table: pd.DataFrame
+    table: ListsTable
     people: int  # for whom lists were wanted
     without_list: NDArray[np.int32]
     scored: ScoredPool  # with the pruning of all the sweeps
@@ -217,7 +217,7 @@ class Run:
 
     def report(self, matching: Matching) -> str:
         with self.stopwatch.stage("report"):
-            return report_page(self.cohort, self.pool, self.settings, matching)
+            return report_page(self.executor, self.cohort, self.pool, self.settings, matching)
 
     def check(self) -> pd.DataFrame:
         pool = self.pool
@@ -291,7 +291,7 @@ class Run:
                 announce_if_long(executor, ranked, k)
             lists, pruned = likely_candidates(executor, ranked, rows, cols, k)
             tau = self.settings.tau if request.tiers else None
-            table = recommendations_table(executor, ids, pool, lists, market, tau)
+            table = ListsTable.of(ids, pool, lists, market, tau)
         pruning, spread = pruning + too_few + pruned, None
         if market and only is None:
             with self.stopwatch.stage("exposure"):

@@ -66,9 +66,9 @@ def test_a_questionnaire_is_ranked_by_its_standardised_scores(survey, monkeypatc
     dense = tm.equilibrium(z, None, 0.7, survey.plan.capacity, eligible=eligible)
     run = Run.of(survey, Executor(block=block), min_score=40, balance={"on": True, "beta": 0.7})
     found = run.recommend(run.read_list_request(5))
-    assert_ranked_by(found.table, survey, dense, 5)
-    a, b = (survey.ids.get_indexer(found.table[end]) for end in ("id", "candidate"))
-    assert np.array_equal(found.table["model_score"], scores[a, b])
+    assert_ranked_by(table := found.table.frame(run.executor), survey, dense, 5)
+    a, b = (survey.ids.get_indexer(table[end]) for end in ("id", "candidate"))
+    assert np.array_equal(table["model_score"], scores[a, b])
     single = dense.single_x[survey.ids.get_indexer(found.equilibrium.ids)]
     np.testing.assert_allclose(found.equilibrium.single, single, rtol=1e-4)
     assert "their capacity is 0" in set(run.why_no_list(found)["reason"])
@@ -285,11 +285,11 @@ def test_lists_from_the_last_sweep_stay_exact_under_pruning(monkeypatch, caplog)
 
 
 def test_a_stopped_pruned_run_carries_on_to_the_same_bytes(cli, tmp_path, monkeypatch):
-    def counted(task, shared):
+    def counted(task, *args):
         if len(done) == limit:
             raise RuntimeError
         done.append(task)
-        return 1.0, task(shared)
+        return 1.0, task(*args)
 
     LikesRecipe(people=1500, others=1200).true_factors().save(source := tmp_path / "factors.npz")
     (config := tmp_path / "small.toml").write_text(
@@ -304,7 +304,8 @@ def test_a_stopped_pruned_run_carries_on_to_the_same_bytes(cli, tmp_path, monkey
     with pytest.raises(RuntimeError):
         cli(*command, "--out", tmp_path / "run")
     limit = None
-    assert "Carrying on" in cli(*command, "--out", tmp_path / "run").err and len(done) <= whole + 1
+    assert "Carrying on" in cli(*command, "--out", tmp_path / "run").err
+    assert len(done) <= whole + 5  # the lists of a finished sweep are put in order again
     for name in ("recommendations.csv", "single_chances.csv"):
         assert (tmp_path / "run" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
     first, resumed = (

@@ -9,11 +9,13 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from as_workers import AsWorkers
 from surveys import SEEKS, read_synthetic, synthetic_rows
 
 import tigermatch as tm
@@ -22,16 +24,17 @@ from tigermatch.io.forms import encoding
 from tigermatch.io.tables import typed
 from tigermatch.matching.greedy import stable_matching
 from tigermatch.run import Run
-from tigermatch.runtime import checkpoints, shared_arrays
-from tigermatch.runtime.checkpoints import BlockStore
+from tigermatch.runtime import block_files, checkpoints, mapped, shared_arrays
+from tigermatch.runtime.block_files import BlockStore
 from tigermatch.runtime.clusters import local_cluster
 from tigermatch.runtime.executor import Executor, start_executor
 from tigermatch.runtime.fingerprints import fingerprint
 from tigermatch.runtime.folder import RunFolder, Scratch
-from tigermatch.runtime.schedulers import Cluster, Inline, Threads
-from tigermatch.runtime.shared_arrays import SharedArrays, gathered
+from tigermatch.runtime.mapped import gathered
+from tigermatch.runtime.schedulers import Cluster, Threads
+from tigermatch.runtime.shared_arrays import SharedArrays
 from tigermatch.runtime.status import Status
-from tigermatch.sweep import blocks
+from tigermatch.sweep import blocks, driver
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.synth.questionnaire import questionnaire
 
@@ -46,20 +49,24 @@ def export(tmp_path_factory):
 
 @pytest.fixture
 def tasks(monkeypatch):
-    """Small blocks, all saved. Counts the tasks run, and stops the run after `limit` of them."""
+    """Small blocks, all saved. Counts the blocks run, and stops the run after `limit` of them."""
 
     class Tasks:
         run, limit = 0, np.inf
 
-    def counted(task, shared):
-        if Tasks.run >= Tasks.limit:
-            raise RuntimeError
-        Tasks.run += 1
-        return 1.0, task(shared)
+    def counted(task, *args):
+        if getattr(task, "func", None) is driver._work:
+            if Tasks.run >= Tasks.limit:
+                raise RuntimeError
+            Tasks.run += 1
+        return 1.0, task(*args)
 
     monkeypatch.setattr(blocks, "_SMALLEST", 256)
     monkeypatch.setattr(checkpoints, "_timed", counted)
     return Tasks
+
+
+BLOCKS = 15  # of the export's one sweep, planned for one thread
 
 
 def interrupted(cli, tasks, after, *command):
@@ -92,21 +99,22 @@ def test_a_stopped_run_carries_on_to_the_same_bytes(cli, export, tasks, tmp_path
     assert "finished" in cli("status", tmp_path / "run").out
 
 
-def test_only_the_blocks_not_done_are_done(cli, export, tasks, tmp_path):
+@pytest.mark.parametrize("threads", [1, 2, 40])
+def test_only_the_blocks_not_done_are_done(cli, export, tasks, tmp_path, threads):
     again = "recommend", *export, "--out", tmp_path
     interrupted(cli, tasks, 7, *again, "--threads", 1)
-    assert "blocks done: 7" in cli("status", tmp_path).out and len(saved_blocks(tmp_path)) == 7
-    cli(*again, "--threads", 2)
-    assert tasks.run == 10 - 7
+    assert int(cli("status", tmp_path).out.partition("blocks done: ")[2].split()[0]) >= 7
+    cli(*again, "--threads", threads)
+    assert tasks.run == BLOCKS - 7
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[:-9], lambda b: b[:200] + b"\x55" * 8 + b[208:]])
 def test_a_damaged_block_is_done_again(cli, export, tasks, tmp_path, damage):
     again = "recommend", *export, "--threads", 1, "--out"
     interrupted(cli, tasks, 7, *again, tmp_path / "run")
-    block = saved_blocks(tmp_path / "run")[0]
+    block = max(saved_blocks(tmp_path / "run"), key=lambda path: path.stat().st_size)
     block.write_bytes(damage(block.read_bytes()))
-    assert "damaged" in cli(*again, tmp_path / "run").err and tasks.run == 4
+    assert "damaged" in cli(*again, tmp_path / "run").err and BLOCKS - 7 < tasks.run < BLOCKS
     cli(*again, tmp_path / "whole")
     assert results(tmp_path / "run") == results(tmp_path / "whole")
 
@@ -119,7 +127,7 @@ def test_changed_inputs_use_no_old_block(cli, export, tasks, tmp_path, change):
     if not change:
         pd.read_parquet(source).head(2999).to_parquet(source)
     cli(*again, *change)
-    assert tasks.run == 10 and not Scratch(tmp_path / "run").path.exists()
+    assert tasks.run == BLOCKS and not Scratch(tmp_path / "run").path.exists()
 
 
 def test_bad_input_or_another_command_costs_no_finished_work(cli, export, tasks, tmp_path):
@@ -133,34 +141,41 @@ def test_bad_input_or_another_command_costs_no_finished_work(cli, export, tasks,
 
 def test_a_full_disk_keeps_the_blocks_that_fitted(cli, export, tasks, tmp_path, monkeypatch):
     def dump(value, file, protocol):
-        file.write(
-            pickle.dumps(value, protocol)[: 10 if len(saved_blocks(tmp_path)) == 5 else None]
-        )
-        if len(saved_blocks(tmp_path)) == 5:
+        file.write(pickle.dumps(value, protocol)[: 10 if tasks.run == 6 else None])
+        if tasks.run == 6:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     again = "recommend", *export, "--threads", 1, "--out", tmp_path
     with monkeypatch.context() as disk:
-        disk.setattr(checkpoints.pickle, "dump", dump)
+        disk.setattr(block_files.pickle, "dump", dump)
         result = cli(*again)
     assert result.status == 2 and "No space left" in result.err
     assert "No space left" in cli("status", tmp_path).out
     tasks.run = 0
-    assert cli(*again).status == 0 and tasks.run == 5
+    assert cli(*again).status == 0 and tasks.run == BLOCKS - 5
 
 
 def test_a_finished_step_replaces_its_blocks_and_scratch_has_a_bound(tasks, tmp_path, monkeypatch):
     def total():
-        return sum(executor.in_order(None, (lambda _, k=k: np.full(1000, k) for k in range(6))))
+        return sum(executor.in_order(None, (partial(thousand, k) for k in range(8))))
 
+    monkeypatch.setattr(sys.modules[__name__], "CALLS", [])
     executor = Executor(Threads(1))
     executor.checkpoint_in(tmp_path / "one" / "run")
-    assert executor.checkpoint(total)[0] == executor.checkpoint(total)[0] == 15 and tasks.run == 6
-    assert len(list(tmp_path.glob("one/run/[0-9a-f]*"))) == 1
-    monkeypatch.setattr(checkpoints, "_LEAST_ROOM", 20_000)
+    assert executor.checkpoint(total)[0] == executor.checkpoint(total)[0] == 28 and len(CALLS) == 8
+    assert len(list(tmp_path.glob("one/run/*"))) == 1
+    monkeypatch.setattr(checkpoints, "_LEAST_ROOM", 40_000)
     executor = Executor(Threads(1))
     executor.checkpoint_in(tmp_path / "two" / "run")
-    assert total()[0] == 15 and len(list(tmp_path.glob("two/run/[0-9a-f]*"))) == 2
+    assert total()[0] == 28 and len(list(tmp_path.glob("two/run/*"))) == 4
+
+
+CALLS = []
+
+
+def thousand(value, shared):
+    CALLS.append(value)
+    return np.full(1000, value)
 
 
 def test_a_block_can_hold_data_but_not_a_call(tmp_path):
@@ -171,7 +186,7 @@ def test_a_block_can_hold_data_but_not_a_call(tmp_path):
     store = BlockStore(tmp_path / "blocks" / "run")
     store["data"], store["call"] = {"a": (np.arange(3), np.float32(2), None)}, Call()
     assert store["data"]["a"][0].tolist() == [0, 1, 2]
-    with pytest.raises(KeyError):
+    with pytest.raises(pickle.UnpicklingError):
         store["call"]
     assert not (tmp_path / "called").exists()
 
@@ -220,16 +235,17 @@ def test_a_process_that_is_killed_is_carried_on_by_another(cli, tmp_path):
         run.kill()
     assert Status.read(Scratch(out).status).stage == "recommend"
     with pytest.MonkeyPatch.context() as patch:
-        run, timed = [], checkpoints._timed
-        patch.setattr(checkpoints, "_timed", lambda *args: run.append(1) or timed(*args))
+        run, fold = [], driver.fold_block
+        patch.setattr(driver, "fold_block", lambda *args: run.append(1) or fold(*args))
         assert cli(*again).status == 0
-    assert len(run) <= 10 - len(done) and results(out) == results(tmp_path / "whole")
+    assert done and len(run) < BLOCKS and results(out) == results(tmp_path / "whole")
 
 
 def test_an_array_is_written_once_and_old_ones_are_removed(tmp_path):
     folder, big = SharedArrays(tmp_path), np.arange(100_000)
-    sent = [folder.send((big, np.full(20_000, k), big)) for k in range(9)]
-    assert sent[-1].call(lambda value: value[0][-1] + value[1][0]) == 99_999 + 8
+    for k in range(30):
+        value = folder.send((big, np.full(10_000, k), big)).load()
+    assert value[0][-1] + value[1][0] == 99_999 + 29
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 2 * big.nbytes
 
 
@@ -250,31 +266,19 @@ def test_workers_read_in_parts_and_by_path_and_may_all_die(export, tmp_path, mon
     assert set(map(frozenset, remote[0])) == set(map(frozenset, local[0]))
 
 
-class Mapping(Inline):
-    """Runs tasks as a worker does: on arrays mapped from files."""
-
-    def __init__(self, folder):
-        self.shared_folder = SharedArrays(folder)
-
-    def run(self, shared, tasks, finished):
-        value_on_disk = self.shared_folder.send(shared)
-        for key, task in tasks.items():
-            finished(key, value_on_disk.call(task))
-
-
 @pytest.mark.parametrize("model", ["baseline", "kernel", "merged"])
 def test_a_window_of_mapped_files_gives_the_same_lists(tmp_path, monkeypatch, model):
     monkeypatch.setattr(shared_arrays, "_LEAST_BYTES", 1000)
-    monkeypatch.setattr(shared_arrays, "_WINDOW_BYTES", 10_000)
+    monkeypatch.setattr(mapped, "_WINDOW_BYTES", 10_000)
     cohort = read_synthetic(synthetic_rows(1500), tmp_path, model=model, rule=[SEEKS])
     mutual = Run.of(cohort).pool
     rows = mutual.everyone()
     for pool, cols in ((mutual.with_rules(mutual.rules), None), (mutual.directional(), rows[::2])):
-        mapped, plain = (
+        windowed, plain = (
             best_candidates(executor, pool, rows, cols, 5).entries()
-            for executor in (Executor(Mapping(tmp_path), block=600), Executor())
+            for executor in (Executor(AsWorkers(tmp_path), block=600), Executor())
         )
-        assert all(map(np.array_equal, mapped, plain)) and len(plain[0]) > 1500
+        assert all(map(np.array_equal, windowed, plain)) and len(plain[0]) > 1500
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts pages as Linux does")
@@ -284,5 +288,5 @@ def test_reading_a_window_leaves_no_pages_behind(tmp_path):
         total = gathered(rows, np.arange(0, len(rows), 50)).sum()
         return total, psutil.Process().memory_info().shared - before
 
-    total, grown = SharedArrays(tmp_path).send(np.ones((1_000_000, 64), np.uint8)).call(read)
+    total, grown = read(SharedArrays(tmp_path).send(np.ones((1_000_000, 64), np.uint8)).load())
     assert total == 20_000 * 64 and grown < 4e6

@@ -15,7 +15,7 @@ from tigermatch.matching.audit import count_blocking_pairs
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Threads
 from tigermatch.sweep import forecast
-from tigermatch.sweep.cell_index import _queries, build_cell_index
+from tigermatch.sweep.cell_index import build_cell_index
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.sweep.pruning import likely_candidates, pruned_candidates, shuffled
 from tigermatch.synth.likes import LikesRecipe
@@ -72,16 +72,13 @@ def test_the_other_models_are_as_honest(tmp_path, model):
 
 
 def test_a_priority_is_the_same_however_it_is_computed(tmp_path):
-    """Or a probe on the edge of two bands is made twice, and lists a candidate twice."""
+    """Or the number of workers would decide whether a probe at the very edge is made."""
     cohort = read_synthetic(synthetic_rows(2000), tmp_path)
     pool = cohort.pool(cohort.config)
     cell_index = build_cell_index(Executor(), pool, shuffled(pool, pool.everyone()), None)
-    rows = np.arange(500, dtype=np.int32)
-    for cell, priority in enumerate(cell_index.priority(rows).T):
-        for row in np.flatnonzero(np.isfinite(priority))[:5]:
-            band = priority[row], np.nextafter(priority[row], np.inf)
-            (queries,) = _queries(rows[row : row + 1], np.array([cell]), band, cell_index)
-            assert list(queries) == [cell_index.rows[row]]
+    together = cell_index.priority(np.arange(500))
+    assert np.isfinite(together).sum() > 500
+    np.testing.assert_array_equal([cell_index.priority([row])[0] for row in range(500)], together)
 
 
 def test_nobody_misses_those_whom_all_want(tmp_path):

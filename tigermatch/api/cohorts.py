@@ -233,8 +233,9 @@ def recommend(
     )
     with running(cohort, options | {"balance": balance}, balances=True) as run:
         found = run.recommend(run.read_list_request(k, tiers, only, equilibrium))
-    found.table.attrs.update(found.summary())
-    return found.table
+        table = found.table.frame(run.executor)
+    table.attrs.update(found.summary())
+    return table
 
 
 @documented

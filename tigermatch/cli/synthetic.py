@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from tigermatch.cli.recording import Record
 from tigermatch.errors import InputError
+from tigermatch.report.tables import part_paths
 from tigermatch.runtime.progress import progress_bar
 
 T = TypeVar("T")
@@ -16,10 +17,7 @@ def write_in_parts(
     record: Record, write: Callable[[int, Path, Any], T], shared: Any, parts: int, path: Path
 ) -> list[T]:
     """Have the workers write one file or, for several parts, a folder of them."""
-    paths = [path]
-    if parts > 1:
-        path.mkdir()
-        paths = [path / f"part-{number:05}{path.suffix}" for number in range(parts)]
+    paths = part_paths(path, parts) if parts > 1 else [path]
     tasks = (partial(write, number, part) for number, part in enumerate(paths))
     results = []
     with progress_bar("synth", parts, True) as advance:

@@ -20,7 +20,7 @@ from tigermatch.kernels.moments import (
     pair_moments,
 )
 from tigermatch.kernels.vectors import LANES, aligned, maximum, transpose
-from tigermatch.runtime.shared_arrays import gathered
+from tigermatch.runtime.mapped import gathered
 
 _PAIRS_AT_A_TIME = 1 << 14
 _SIDE = 256  # people along each side of the square that is scored at one time

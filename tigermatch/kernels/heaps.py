@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.order import Thresholds, clears, tie
+from tigermatch.runtime.mapped import windows
 
 
 class TopK(NamedTuple):
@@ -21,9 +22,9 @@ class TopK(NamedTuple):
     def empty(cls, owner: NDArray[np.int32], k: int) -> "TopK":
         shape = (len(owner), k)
         length = np.zeros(len(owner), np.int32)
-        return cls(owner, np.empty(shape, np.int32), np.empty(shape, np.float32), length)
+        return cls(owner, np.zeros(shape, np.int32), np.zeros(shape, np.float32), length)
 
-    def of(self, rows: NDArray[np.integer]) -> "TopK":
+    def of(self, rows: NDArray[np.integer] | slice) -> "TopK":
         return TopK(self.owner[rows], self.candidate[rows], self.score[rows], self.length[rows])
 
     def with_rows(self, rows: NDArray[np.int32], others: "TopK") -> "TopK":
@@ -49,6 +50,14 @@ class TopK(NamedTuple):
         filled = np.arange(self.score.shape[1]) < self.length[:, None]
         rows = np.arange(len(self.owner), dtype=np.int32).repeat(self.length)
         return rows, self.candidate[filled], self.score[filled]
+
+    def times_listed(self, people: int) -> NDArray[np.int64]:
+        """For each of the cohort's people, the number of lists that they are on."""
+        counts = np.zeros(people, np.int64)
+        for part in windows(self.candidate):
+            filled = np.arange(self.score.shape[1]) < self.length[part, None]
+            np.add.at(counts, self.candidate[part][filled], 1)
+        return counts
 
     def ranks(self) -> NDArray[np.int64]:
         """The place from 1 of every entry, row by row."""

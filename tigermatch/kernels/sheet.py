@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from tigermatch.kernels.bits import lowest, without_lowest
 from tigermatch.kernels.jit import INLINED, hot, inline
 from tigermatch.kernels.vectors import LANES, load, maximum, prefetch, splat, store
-from tigermatch.runtime.shared_arrays import gathered
+from tigermatch.runtime.mapped import gathered
 
 _L1_BYTES = 26 * 1024  # what a table may take of a 32 kB first-level cache
 

@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.exponentials import to_log_terms
+from tigermatch.kernels.heaps import TopK, offer, sort_best_first
 from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem
 from tigermatch.market.sums import Sums
 from tigermatch.models.factors import Factored
 from tigermatch.sweep.pool import CachedTopK, Pool
-from tigermatch.sweep.reducers import BestK
 from tigermatch.sweep.rule import Rule, allowed_by, strike_unless
-from tigermatch.sweep.scorer import Scorer
+from tigermatch.sweep.scorer import Scorer, narrowed
 
 _ROUNDING = 1e-3  # far above that of log μ in single precision
 _MOST_CACHED = 64  # few people have more terms above their threshold
@@ -45,9 +45,12 @@ def cached_lists(pool: Pool, sums: Sums, capacity: Floats, k: int) -> CachedTopK
     a, b, _ = sums.terms.above(np.where(capacity > 0, thresholds, np.inf))
     a, b, logs = np.append(a, b), np.append(b, a), np.tile(pool.scorer.pairs(a, b), 2)
     certain = (logs > np.log(thresholds[a]) + _ROUNDING) & allowed_by(pool.rules, a, b)
-    best = BestK(pool, everyone, min(k, _MOST_CACHED))
-    best.merge(everyone, (a[certain], b[certain], logs[certain]))
-    return CachedTopK(best.lists(), ~pool.viable)
+    lists = TopK.empty(everyone, min(k, _MOST_CACHED))
+    offer(
+        lists, pool.lowest_thresholds(len(pool)), pool.keys, a[certain], b[certain], logs[certain]
+    )
+    sort_best_first(lists, pool.keys)
+    return CachedTopK(lists, ~pool.viable)
 
 
 class Balanced(Scorer):
@@ -76,6 +79,9 @@ class Balanced(Scorer):
     def ceilings(self) -> NDArray[np.float64]:
         return np.where(np.isnan(self._offsets), np.nan, np.inf)
 
+    def among(self, people: NDArray[np.int32]) -> Scorer:
+        return narrowed(self, people, "_inner", "_offsets")
+
 
 class _ScoresAbove(Rule):
     reason = "no candidate scores above min_score"
@@ -91,14 +97,15 @@ class _ScoresAbove(Rule):
     ) -> None:
         strike_unless(self._scorer.block(rows, cols) > self._min_score, scores)
 
+    def among(self, people: NDArray[np.int32]) -> Rule:
+        return narrowed(self, people, "_scorer")
 
-def half_chance_gaps(
-    scorer: Scorer, a: NDArray[np.int32], b: NDArray[np.int32]
-) -> NDArray[np.float32]:
+
+def half_chance_gaps(pool: Pool, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
     """(p_ab − p_ba) / 2. The transfer p_ab − β·ln(μ / u_a²) is this plus β·ln(u_a / u_b).
 
     A model with no chances gives both people the same utility.
     """
-    if (chances := scorer.chances()) is None:
+    if (chances := pool.scorer.chances()) is None:
         return np.zeros(len(a), np.float32)
-    return scorer.directional().pairs(a, b) - chances.pairs(a, b)
+    return pool.scorer.directional().pairs(a, b) - chances.pairs(a, b)

@@ -24,7 +24,7 @@ def gini(amounts: NDArray[Any]) -> float:
 
 def exposure(ids: pd.Index, before: TopK, after: TopK) -> dict[str, dict[str, Any]]:
     """How concentrated the lists are, before and after, among people who have or are on a list."""
-    counts = [np.bincount(lists.entries()[1], minlength=len(ids)) for lists in (before, after)]
+    counts = [lists.times_listed(len(ids)) for lists in (before, after)]
     present = (before.length + after.length + sum(counts)) > 0
     return {
         when: _concentration(ids[present], shown[present])
@@ -44,7 +44,7 @@ def _concentration(ids: pd.Index, shown: NDArray[np.intp]) -> dict[str, Any]:
 
 def note_crowding(lists: TopK, classes: NDArray[np.integer]) -> None:
     """Advise balancing if the lists show far fewer different people than they have room for."""
-    shown = np.bincount(lists.entries()[1], minlength=len(classes))
+    shown = lists.times_listed(len(classes))
     present = (lists.length + shown) > 0
     # A small side's lists have no room for most of a large one, however they are made.
     room = np.minimum(np.bincount(classes, shown), np.bincount(classes, present)).sum()

@@ -1,8 +1,6 @@
 """The reducers that need every eligible pair: sums of exponentials, and moments."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +10,13 @@ from tigermatch.kernels.exponentials import Dice, Margin, Terms, add_moments, ad
 from tigermatch.kernels.vectors import padded
 from tigermatch.market.ipfp import Floats
 from tigermatch.runtime.executor import Executor
-from tigermatch.sweep.blocks import Block
+from tigermatch.sweep.blocks import Block, People
 from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import TileCache, TileReducer, Tiles
 
 HEAVY_TERMS = 64  # a term μ is heavy if it exceeds a person's capacity divided by this
+_SPARE_ROOM = 4  # some groups list more terms than others
 _NO_SCORES = np.array([[0], [0], [0], [-np.inf]])  # count, sum, sum of squares and greatest
 
 
@@ -70,12 +69,11 @@ class PairSpace:
         return self._swept(_SumOfTerms(settings, down, across, unreachable, False)).mass
 
     def moments(self) -> Moments:
-        return self._swept(_SumOfScores(float(self.pool.least_score)))
+        return self._swept(_SumOfScores())
 
     def _swept(self, reducer: "_SumOfTerms | _SumOfScores") -> Any:
         def step() -> Any:
-            sweep(self.executor, self.pool, self.rows, self.cols, reducer)
-            return reducer.result()
+            return reducer.result(sweep(self.executor, self.pool, self.rows, self.cols, reducer))
 
         reducer.kept = self.kept
         return self.executor.checkpoint(step)
@@ -92,6 +90,14 @@ class _TermSettings(NamedTuple):
         return self.sample_size or HEAVY_TERMS
 
 
+class _Summed(NamedTuple):
+    """What one block or several hold for a group."""
+
+    mass: Floats
+    terms: Terms
+    all_listed: bool
+
+
 class _SumOfTerms(TileReducer):
     def __init__(
         self,
@@ -99,34 +105,43 @@ class _SumOfTerms(TileReducer):
         down: Floats,
         across: Floats,
         thresholds: Floats,
-        mutual: bool,
+        for_columns: bool,
     ):
-        self._settings, self._mutual = settings, mutual
+        self._settings, self.for_columns = settings, for_columns
         self._down, self._across, self._thresholds = down, across, thresholds
-        self._mass, self._found = np.zeros(len(down)), [Terms.room(0)]
-        self._room, self._all_listed = settings.terms_a_person * len(down), True
 
-    def tally(self, block: Block) -> Callable[[Tiles], tuple[Floats, Terms, int]]:
+    def fold(self, pool: Pool, block: Block, tiles: Tiles) -> tuple[_Summed, _Summed]:
         offset = np.append(self._down[block.rows], self._across[block.across])
-        thresholds = self._thresholds[np.append(block.rows, block.across)]
-        return partial(
-            _block_sums, self._settings, block.number, len(block.rows), offset, thresholds
+        thresholds, height = self._thresholds[np.append(block.rows, block.across)], len(block.rows)
+        mass, (row, col, mu), qualified = _block_sums(
+            self._settings, block.number, height, offset, thresholds, tiles
         )
+        listed = Terms(block.rows[row], block.across[col], mu), qualified <= len(mu)
+        none = Terms.room(0), True
+        # The terms go to the larger group, which has more room for them.
+        ours, theirs = (none, listed) if height < len(block.across) else (listed, none)
+        return _Summed(mass[:height], *ours), _Summed(mass[height:], *theirs)
 
-    def merge(self, block: Block, result: tuple[Floats, Terms, int]) -> None:
-        mass, (row, col, mu), qualified = result
-        self._mass[block.rows] += mass[: len(block.rows)]
-        if self._mutual:
-            self._mass[block.across] += mass[len(block.rows) :]
-        self._all_listed &= qualified <= min(len(mu), self._room)
-        if len(mu) <= self._room:
-            self._found.append(Terms(block.rows[row], block.across[col], mu))
-            self._room -= len(mu)
+    def merge(
+        self, pool: Pool, people: People, state: _Summed | None, found: list[_Summed]
+    ) -> _Summed:
+        mass, kept, all_listed = np.zeros(len(people)), [Terms.room(0)], True
+        room = _SPARE_ROOM * self._settings.terms_a_person * len(people)
+        for more in [state, *found] if state else found:
+            mass += more.mass
+            all_listed &= more.all_listed and len(more.terms.mu) <= room
+            if len(more.terms.mu) <= room:
+                kept.append(more.terms)
+                room -= len(more.terms.mu)
+        return _Summed(mass, Terms.joined(kept), all_listed)
 
-    def result(self) -> Sums:
-        return Sums(
-            self._mass, Terms.joined(self._found), self._settings.sample_size * self._all_listed
-        )
+    def result(self, groups: list[tuple[People, _Summed]]) -> Sums:
+        mass = np.zeros(len(self._down))
+        for people, state in groups:
+            mass[people] += state.mass
+        terms = Terms.joined([Terms.room(0), *(state.terms for _, state in groups)])
+        all_listed = all(state.all_listed for _, state in groups)
+        return Sums(mass, terms, self._settings.sample_size * all_listed)
 
 
 def _block_sums(
@@ -159,17 +174,21 @@ def _block_sums(
 
 
 class _SumOfScores(TileReducer):
-    def __init__(self, min_score: float) -> None:
-        self._min_score, self._parts = min_score, [_NO_SCORES]
+    def fold(self, pool: Pool, block: Block, tiles: Tiles) -> tuple[Floats, None]:
+        parts = [_NO_SCORES]
+        for down, across, scores in tiles:
+            parts.append(_NO_SCORES.repeat(across.stop - across.start, axis=1))
+            add_moments(scores, down.stop - down.start, float(pool.least_score), parts[-1])
+        return _pooled(parts), None
 
-    def tally(self, block: Block) -> Callable[[Tiles], Floats]:
-        return partial(_block_moments, self._min_score)
+    def merge(
+        self, pool: Pool, people: People, state: Floats | None, found: list[Floats]
+    ) -> Floats:
+        return _pooled([_NO_SCORES if state is None else state, *found])
 
-    def merge(self, block: Block, result: Floats) -> None:
-        self._parts.append(result)
-
-    def result(self) -> Moments:
-        count, total, squares, greatest = _pooled(np.hstack(self._parts)).ravel().tolist()
+    def result(self, groups: list[tuple[People, Floats]]) -> Moments:
+        pooled = _pooled([_NO_SCORES, *(state for _, state in groups)])
+        count, total, squares, greatest = pooled.ravel().tolist()
         if not count:
             return Moments(0.0, 0.0, 0.0)
         mean = total / count
@@ -177,13 +196,6 @@ class _SumOfScores(TileReducer):
         return Moments(mean, variance**0.5 if variance > 1e-12 * mean**2 else 0.0, greatest)
 
 
-def _block_moments(min_score: float, tiles: Tiles) -> Floats:
-    parts = [_NO_SCORES]
-    for down, across, scores in tiles:
-        parts.append(_NO_SCORES.repeat(across.stop - across.start, axis=1))
-        add_moments(scores, down.stop - down.start, min_score, parts[-1])
-    return _pooled(np.hstack(parts))
-
-
-def _pooled(moments: Floats) -> Floats:
+def _pooled(parts: list[Floats]) -> Floats:
+    moments = np.hstack(parts)
     return np.append(moments[:3].sum(axis=1), moments[3].max())[:, None]

@@ -15,6 +15,7 @@ from tigermatch.matching.preferences import Preferences
 from tigermatch.matching.wishes import PoolPreferences
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.runtime.executor import Executor
+from tigermatch.sweep.blocks import shuffled_in_runs
 from tigermatch.sweep.driver import exact_candidates, sweep
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import CountAbove
@@ -43,12 +44,15 @@ def count_blocking_pairs(
     elif len(pool) <= ALL_PAIRS_UP_TO:
         size = len(pool)
     sample, others = np.split(people, [size])
-    within, across = CountAbove(pool, thresholds), CountAbove(pool, thresholds)
-    sweep(executor, pool, sample, None, within)
-    if len(others):
-        sweep(executor, pool, sample, others, across)
-    count = int(within.counts.sum() // 2 + across.counts.sum())
-    return count, "sample" if len(others) else "all pairs"
+    reducer = CountAbove(pool, thresholds)
+
+    def count(cols: NDArray[np.int32] | None) -> int:
+        groups = sweep(executor, pool, sample, cols, reducer)
+        return sum(int(counts.sum(dtype=np.int64)) for _, counts in groups)
+
+    # Back in the order of the rows, the others are read from few pages of a file.
+    found = count(None) // 2 + (count(np.sort(others)) if len(others) else 0)
+    return found, "sample" if len(others) else "all pairs"
 
 
 def estimate_after_pruning(found: int, people: int) -> int:
@@ -123,14 +127,16 @@ def without_candidates(
         if (open_cases := np.flatnonzero(reasons == "")).size:
             relaxed = Pool(pool.scorer, rules, pool.keys, None)
             if (alone := open_cases[meet_nobody(executor, relaxed, people[open_cases])]).size:
-                reasons[alone] = rules[-1].reasons(people[alone]) if rules else _LITTLE_IN_COMMON
+                reasons[alone] = (
+                    rules[-1].reasons(executor, people[alone]) if rules else _LITTLE_IN_COMMON
+                )
     explain(np.full(len(people), True), TOO_LOW)
     return reasons
 
 
 def meet_nobody(executor: Executor, pool: Pool, people: NDArray[np.int32]) -> NDArray[np.bool_]:
     alone = np.ones(len(people), bool)
-    for others in np.split(pool.shuffled(pool.everyone()), _SCAN_STAGES):
+    for others in np.split(shuffled_in_runs(pool.everyone()), _SCAN_STAGES) if len(people) else ():
         if alone.any() and len(others):
             alone[alone] = exact_candidates(executor, pool, people[alone], others, 1).length == 0
     return alone

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.scorer import Scorer
+from tigermatch.sweep.scorer import Scorer, narrowed
 
 _FEW = 1 / 16  # up to this share of a block's pairs, scoring them one by one is quicker
 
@@ -18,6 +18,9 @@ class _Derived(Scorer):
 
     def ceilings(self) -> NDArray[np.float64]:
         return np.where(self._viable, np.inf, np.nan)
+
+    def among(self, people: NDArray[np.int32]) -> Scorer:
+        return narrowed(self, people, "scorer", "_viable")
 
 
 class Raised(Scorer):
@@ -34,6 +37,9 @@ class Raised(Scorer):
 
     def ceilings(self) -> NDArray[np.float64]:
         return self._scorer.ceilings() + self._offset
+
+    def among(self, people: NDArray[np.int32]) -> Scorer:
+        return narrowed(self, people, "_scorer")
 
 
 class Negated(_Derived):
@@ -61,6 +67,9 @@ class Surplus(_Derived):
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         scores = self.scorer.pairs(a, b)
         return np.where(scores > self._least, scores - (self._prices[a] + self._prices[b]), np.nan)
+
+    def among(self, people: NDArray[np.int32]) -> Scorer:
+        return narrowed(self, people, "scorer", "_viable", "_prices")
 
 
 @hot
@@ -103,6 +112,9 @@ class Blocking(_Derived):
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         forward = self._views.pairs(a, b)
         return np.where(forward > self._thresholds[a], self._sum_if_mutual(a, b, forward), np.nan)
+
+    def among(self, people: NDArray[np.int32]) -> Scorer:
+        return narrowed(self, people, "scorer", "_viable", "_views", "_thresholds")
 
     def _sum_if_mutual(
         self, a: NDArray[np.int32], b: NDArray[np.int32], forward: NDArray[np.float32]

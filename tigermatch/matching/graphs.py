@@ -1,6 +1,5 @@
 """The pairs that maximum-weight matching chooses from, given as a table or as a pool."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -14,10 +13,11 @@ from tigermatch.matching.edges import Edges, components
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.driver import best_candidates, sweep
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.reducers import Tally
+from tigermatch.sweep.reducers import HitReducer, Tally
 from tigermatch.sweep.rule import Rule
 
 _MOST_TRIES = 64  # random partners tried for each person
+_NO_PAIRS = np.empty((2, 0), np.int32)
 _ROUNDING = 2.0**-21  # of a surplus in single precision, as a share of the greatest weight
 
 
@@ -204,42 +204,47 @@ def _every_pair(
     executor: Executor, pool: Pool, most: int
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]] | None:
     """The eligible pairs, unless there are over `most`."""
-    reducer = _Collect(pool, most)
-    sweep(executor, pool, pool.everyone(), None, reducer)
-    a, b = np.concatenate([np.empty((2, 0), np.int32), *reducer.found], axis=1)
+    groups = sweep(executor, pool, pool.everyone(), None, _Collect(most))
+    a, b = np.hstack([_NO_PAIRS, *(pairs for _, (_, pairs) in groups)])
     return (a, b) if len(a) <= most else None
 
 
-class _Collect:
-    both = True
+class _Collect(HitReducer):
+    """A group's state is its size, and its pairs as [2, pair]. Past `most` it takes no more."""
 
-    def __init__(self, pool: Pool, most: int) -> None:
-        self._pool, self._room = pool, most
-        self.found: list[NDArray[np.int32]] = []
+    both = rising = True
 
-    def thresholds(self, people: NDArray[np.int32]) -> Thresholds:
-        if self._room < 0:
-            return Thresholds.above(np.full(len(people), np.inf))
-        return self._pool.lowest_thresholds(len(people))
+    def __init__(self, most: int) -> None:
+        self._most = most
 
-    def tally(self) -> Callable[[Pool, Side], Tally]:
-        return lambda pool, side: _CollectTally(side.people)
+    def thresholds(self, pool: Pool, people: NDArray[np.int32]) -> Thresholds:
+        return pool.lowest_thresholds(len(people))
 
-    def merge(self, people: NDArray[np.int32], result: Any) -> None:
-        self.found += result
-        self._room -= sum(pairs.shape[1] for pairs in result)
+    def raised(self, pool: Pool, state: Any) -> Thresholds:
+        size, pairs = state
+        full = pairs.shape[1] > self._most
+        return Thresholds.above(np.full(size, np.inf if full else pool.min_score))
+
+    def tally(self, pool: Pool, side: Side) -> Tally:
+        return _CollectTally(side, self._most)
+
+    def merge(self, pool: Pool, people: NDArray[np.int32], state: Any, found: list[Any]) -> Any:
+        pairs = np.hstack([state[1] if state else _NO_PAIRS, *found])
+        return len(people), pairs[:, : self._most + 1].copy()
 
 
 class _CollectTally:
-    def __init__(self, people: NDArray[np.int32]) -> None:
-        self._people = people
-        self._found: list[NDArray[np.int32]] = []
+    def __init__(self, side: Side, most: int) -> None:
+        self._side, self._room, self._found = side, most, [_NO_PAIRS]
 
     def fold(
         self, rows: NDArray[np.int32], others: NDArray[np.int32], scores: NDArray[np.float32]
     ) -> None:
-        pairs = np.stack([self._people[rows], others])
+        pairs = np.stack([self._side.people[rows], others])
         self._found.append(pairs[:, pairs[0] < pairs[1]])
+        self._room -= self._found[-1].shape[1]
+        if self._room < 0:
+            self._side.thresholds.score[:] = np.inf
 
     def result(self) -> Any:
-        return self._found
+        return np.hstack(self._found)

@@ -349,7 +349,7 @@ def candidates_above(
         # The cutoff is too low to start from, so the sweep must begin with small tiles as usual.
         return exact_candidates(executor, cut, rows, None, k)
     start = cut.lowest_thresholds(len(rows))
-    return exact_candidates(executor, pool, rows, cols, k, start=start, checkpoint=cols is None)
+    return exact_candidates(executor, pool, rows, cols, k, start=start)
 
 
 def _share_above(pool: Pool, people: NDArray[np.int32]) -> float:

@@ -1,7 +1,7 @@
 """Whom the people of a pool prefer, and which pairs therefore block a matching."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from tigermatch.matching.derived import Blocking
 from tigermatch.matching.score_lists import tier_heads
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.driver import best_candidates
+from tigermatch.sweep.listed import of_pairs
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.scorer import Scorer
 
@@ -40,12 +41,10 @@ class PoolPreferences:
     @cached_property
     def view(self) -> Scorer:
         """A scorer of one person's view of another, for any pair, eligible or not."""
-        return self.pool.scorer.directional() if self.kind == "directional" else self.pool.scorer
+        return _view(self.kind, self.pool)
 
     def eligible(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
-        pool = self.pool
-        above = pool.scorer.pairs(a, b) > pool.least_score
-        return above & pool.allows(a, b) & pool.viable[a] & pool.viable[b]
+        return _eligible(self.pool, a, b)
 
     def blocking_thresholds(
         self, executor: Executor, a: NDArray[np.int32], b: NDArray[np.int32]
@@ -56,9 +55,10 @@ class PoolPreferences:
         eligible partners within their capacity. With tiers, it is the top score of that partner's
         tier. It is NaN for someone with a free place.
         """
-        eligible, thresholds = self.eligible(a, b), np.full(len(self.pool), np.nan, np.float32)
-        owner, other = np.append(a[eligible], b[eligible]), np.append(b[eligible], a[eligible])
-        views = self.view.pairs(owner, other)
+        owner, other = np.append(a, b), np.append(b, a)
+        views = of_pairs(executor, self.pool, partial(_eligible_views, self.kind), owner, other)
+        owner, views = owner[~np.isnan(views)], views[~np.isnan(views)]
+        thresholds = np.full(len(self.pool), np.nan, np.float32)
         start, order = in_order(len(thresholds), owner, -views)
         full = np.flatnonzero((np.diff(start) >= self.capacity) & (self.capacity > 0))
         thresholds[full] = views[order[start[full] + self.capacity[full] - 1]]
@@ -100,3 +100,18 @@ class PoolPreferences:
                 thresholds[part[reached]] = tier_heads(self.pool, lists, self.width)[level][first]
                 further.append(np.delete(part, reached))
             people, length = np.concatenate(further), 8 * length
+
+
+def _view(kind: str, pool: Pool) -> Scorer:
+    return pool.scorer.directional() if kind == "directional" else pool.scorer
+
+
+def _eligible(pool: Pool, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
+    above = pool.scorer.pairs(a, b) > pool.least_score
+    return above & pool.allows(a, b) & pool.viable[a] & pool.viable[b]
+
+
+def _eligible_views(
+    kind: str, pool: Pool, a: NDArray[np.int32], b: NDArray[np.int32]
+) -> NDArray[np.float32]:
+    return np.where(_eligible(pool, a, b), _view(kind, pool).pairs(a, b), np.float32(np.nan))

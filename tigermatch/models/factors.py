@@ -14,9 +14,9 @@ from tigermatch.kernels.fusion import FUSIONS, Fusion, fused_block, fused_pairs
 from tigermatch.kernels.indices import positions
 from tigermatch.kernels.jit import hot
 from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.mapped import gathered
 from tigermatch.runtime.memory import must_fit
 from tigermatch.runtime.progress import note
-from tigermatch.runtime.shared_arrays import gathered
 from tigermatch.runtime.stopwatch import Stopwatch
 from tigermatch.settings import Settings
 from tigermatch.sweep.pool import Pool
@@ -124,6 +124,9 @@ class RankProduct(Scorer):
 
     def chances(self) -> Scorer | None:
         return self._factored.chances()
+
+    def among(self, people: NDArray[np.int32]) -> Scorer:
+        return RankProduct(self._factored.among(people), self._marks, gathered(self._at, people))
 
     def _ranks(
         self, owners: NDArray[np.int32], chances: NDArray[np.float32]

@@ -14,7 +14,7 @@ from tigermatch.kernels.order import Hits, Side
 from tigermatch.kernels.vectors import LANES, at_most, load, maximum, minimum, padded, splat, store
 from tigermatch.models.rank_codes import Coder, count_bits
 from tigermatch.models.rank_codes import KendallSettings as KendallSettings
-from tigermatch.runtime.shared_arrays import gathered
+from tigermatch.runtime.mapped import gathered
 from tigermatch.sweep.scorer import Scorer, Screen
 
 _ROUNDING = 1e-6  # of a score in single precision, as a distance

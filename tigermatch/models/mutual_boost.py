@@ -12,8 +12,8 @@ from tigermatch.kernels.jit import hot
 from tigermatch.kernels.order import Hits, Side, Thresholds, sift_block, sift_pairs, tie, ties
 from tigermatch.kernels.vectors import LANES
 from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.mapped import gathered
 from tigermatch.runtime.progress import note
-from tigermatch.runtime.shared_arrays import gathered
 from tigermatch.sweep.driver import best_candidates, exact_candidates
 from tigermatch.sweep.forecast import announce_if_long
 from tigermatch.sweep.pool import CachedTopK, Pool

@@ -1,7 +1,5 @@
 """Before a round: each person's eligible candidates, and what each of their vetoes costs."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from tigermatch.kernels.bits import pack
 from tigermatch.matching.audit import TOO_LOW, without_candidates
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.report.obstacles import vetoes_of
-from tigermatch.rules.vetoes import Refusals, Sets, sizes, transposed
+from tigermatch.rules.vetoes import Refusals, Sets, Vetoes, sizes, transposed
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.blocks import Block
@@ -36,57 +34,50 @@ def candidates_table(
     questionnaire has those two columns.
     """
     titles = [q.title for q in evidence.questions] if isinstance(evidence, Answers) else []
-    reducer = _CountByVeto(len(pool), 1 + len(titles) * bool(vetoes_of(pool)))
-    sweep(executor, _Unvetoed(pool), pool.everyone(), None, reducer)
-    counts: dict[str, Any] = {"candidates": reducer.counts[:, 0].astype(np.int64)}
+    vetoes = vetoes_of(pool)
+    unvetoed = pool.with_rules([rule for rule in pool.rules if rule is not vetoes])
+    reducer = _CountByVeto(vetoes, 1 + len(titles) * bool(vetoes))
+    candidates, costliest, gain = np.zeros((3, len(pool)), np.int64)
+    for people, found in sweep(executor, unvetoed, pool.everyone(), None, reducer):
+        # With column 0 at 0, the blank title wins where no veto costs anything.
+        gains = found * (np.arange(found.shape[1]) > 0)
+        candidates[people], costliest[people], gain[people] = (
+            found[:, 0],
+            gains.argmax(1),
+            gains.max(1),
+        )
+    counts: dict[str, Any] = {"candidates": candidates}
     if titles:
-        reducer.counts[:, 0] = 0  # so that the blank title wins where no veto costs anything
-        counts["mandatory"] = pd.Index(["", *titles], dtype=str).take(reducer.counts.argmax(axis=1))
-        counts["gain"] = reducer.counts.max(axis=1).astype(np.int64)
+        counts |= {"mandatory": pd.Index(["", *titles], dtype=str).take(costliest), "gain": gain}
     alone, reasons = pool.everyone()[counts["candidates"] == 0], np.full(len(pool), "", object)
     reasons[alone] = without_candidates(executor, pool, alone)
     table = pd.DataFrame({"id": ids, **counts, "reason": pd.Index(reasons, dtype=str)})
     return table.sort_values(["candidates", "id"], ignore_index=True)
 
 
-class _Unvetoed(Pool):
-    """A pool that does not apply its vetoes, but carries them to the workers for counting."""
-
-    def __init__(self, pool: Pool) -> None:
-        self.vetoes = vetoes_of(pool)
-        rules = [rule for rule in pool.rules if rule is not self.vetoes]
-        super().__init__(pool.scorer, rules, pool.keys, pool.min_score)
-
-
 class _CountByVeto(TileReducer):
-    def __init__(self, people: int, columns: int) -> None:
-        self.counts: Counts = np.zeros((people, columns), np.int32)
+    """For a pool that does not apply the `vetoes` itself."""
 
-    def tally(self, block: Block) -> Callable[[Tiles], Any]:
-        return partial(_block_counts, block, self.counts.shape[1])
+    def __init__(self, vetoes: Vetoes | None, columns: int) -> None:
+        self._vetoes, self._columns = vetoes, columns
 
-    def merge(self, block: Block, result: Any) -> None:
-        self.counts[block.rows] += result[0]
-        self.counts[block.across] += result[1]
-
-
-def _block_counts(block: Block, columns: int, tiles: Any) -> tuple[Counts, Counts]:
-    vetoes, least = tiles.pool.vetoes, tiles.pool.least_score
-    of_rows, of_cols = (
-        np.zeros((len(side), columns), np.int32) for side in (block.rows, block.across)
-    )
-    for down, across, scores in tiles:
-        rows, cols = block.rows[down], block.across[across]
-        forward = pack(scores[: len(rows), : len(cols)] > least)
-        backward = transposed(forward, len(cols))
-        if vetoes:
-            own, theirs = vetoes.refusals(rows, cols), vetoes.refusals(cols, rows)
-            _count(forward & ~transposed(theirs.by_any, len(rows)), own, of_rows[down])
-            _count(backward & ~transposed(own.by_any, len(cols)), theirs, of_cols[across])
-        else:
-            of_rows[down, 0] += sizes(forward)
-            of_cols[across, 0] += sizes(backward)
-    return of_rows, of_cols
+    def fold(self, pool: Pool, block: Block, tiles: Tiles) -> tuple[Counts, Counts]:
+        people, height = np.append(block.rows, block.across), len(block.rows)
+        vetoes = self._vetoes and self._vetoes.among(people)
+        rows, cols = np.split(np.arange(len(people), dtype=np.int32), [height])
+        of_rows, of_cols = np.split(np.zeros((len(people), self._columns), np.int32), [height])
+        for down, across, scores in tiles:
+            some, others = rows[down], cols[across]
+            forward = pack(scores[: len(some), : len(others)] > pool.least_score)
+            backward = transposed(forward, len(others))
+            if vetoes:
+                own, theirs = vetoes.refusals(some, others), vetoes.refusals(others, some)
+                _count(forward & ~transposed(theirs.by_any, len(some)), own, of_rows[down])
+                _count(backward & ~transposed(own.by_any, len(others)), theirs, of_cols[across])
+            else:
+                of_rows[down, 0] += sizes(forward)
+                of_cols[across, 0] += sizes(backward)
+        return of_rows, of_cols
 
 
 def _count(willing: Sets, own: Refusals, counts: Counts) -> None:

@@ -18,6 +18,8 @@ from tigermatch.report.mail import reference_pairs, two_sided
 from tigermatch.report.supply import Supply
 from tigermatch.rules.groups import SameSettings, SidesSettings
 from tigermatch.rules.seeks import SeeksSettings
+from tigermatch.runtime.executor import Executor
+from tigermatch.sweep.listed import of_pairs, scores_of
 from tigermatch.sweep.pool import Pool
 from tigermatch.version import __version__
 
@@ -26,6 +28,7 @@ _TAIL = 0.002  # of each distribution, at either end, is drawn in the outermost 
 
 
 def page(
+    executor: Executor,
     people: People,
     evidence: Evidence,
     pool: Pool,
@@ -48,7 +51,9 @@ def page(
         match_rate=matching.match_rate,
         blocking_pairs=matching.blocking_pairs,
         checked=matching.checked,
-        scores=histogram(matching.pairs["score"].to_numpy(float), pool.scorer.pairs(*others)),
+        scores=histogram(
+            matching.pairs["score"].to_numpy(float), of_pairs(executor, pool, scores_of, *others)
+        ),
         sampled_pairs=len(others[0]) if sampled else None,
         sampled_people=len(supply.people) if len(supply.people) < len(pool) else None,
         group_by=group_by.name if group_by else None,
@@ -82,10 +87,12 @@ def _percent(share: float) -> str:
     return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def report_page(cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching) -> str:
+def report_page(
+    executor: Executor, cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching
+) -> str:
     """The text of report.html, to be saved as UTF-8."""
     shown = _shown_settings(cohort, settings, matching)
-    return page(cohort.people, cohort.evidence, pool, matching, _group_by(cohort), shown)
+    return page(executor, cohort.people, cohort.evidence, pool, matching, _group_by(cohort), shown)
 
 
 def _group_by(cohort: Cohort) -> Column | None:

@@ -1,82 +1,87 @@
-"""The table of recommendations."""
+"""The table of recommendations, which tasks make a part at a time."""
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+import pyarrow as pa
 
 from tigermatch.kernels.exponentials import MOST_LOG
 from tigermatch.kernels.heaps import TopK
 from tigermatch.market.balance import half_chance_gaps
 from tigermatch.market.equilibrium import SolvedEquilibrium
+from tigermatch.market.ipfp import Floats
+from tigermatch.report.tables import write_by_tasks
 from tigermatch.runtime.executor import Executor
+from tigermatch.sweep.listed import measured, radii_of, scores_of
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.scorer import Scorer
 from tigermatch.sweep.tiers import tiers
 
-_ENTRIES_A_TASK = 1 << 17
-OfPairs = Callable[[Scorer, NDArray[np.int32], NDArray[np.int32]], NDArray[np.float32]]
+_ENTRIES_A_TASK = 1 << 18
+_MOST_IN_ONE_FILE = 1_000_000  # lists; the driver has to write a single Parquet file alone
 
 
-def recommendations_table(
-    executor: Executor,
-    ids: pd.Index,
-    pool: Pool,
-    lists: TopK,
-    market: SolvedEquilibrium | None,
-    tau: float | None,
-) -> pd.DataFrame:
-    """The lists as a table. A `market` that ranked them adds its columns, and `tau` adds tiers."""
-    table = lists_table(ids, lists)
-    if market:
-        _add_market(table, pool, lists, market)
+class ListsTable(NamedTuple):
+    """All that it takes to make any rows of the table."""
+
+    ids: pa.Array  # unlike an index of Python's strings, a worker can map it
+    id_type: Any
+    pool: Pool
+    lists: TopK
+    prices: Floats | None  # if a market ranked the lists, which adds its columns
+    tau: float | None  # for tiers
+
+    @classmethod
+    def of(
+        cls,
+        ids: pd.Index,
+        pool: Pool,
+        lists: TopK,
+        market: SolvedEquilibrium | None,
+        tau: float | None,
+    ) -> "ListsTable":
+        prices = market.record.beta * market.log_u if market else None
+        return cls(pa.array(ids), ids.dtype, pool, lists, prices, tau)
+
+    @property
+    def rows(self) -> int:
+        return int(self.lists.length.sum(dtype=np.int64))
+
+    def frame(self, executor: Executor) -> pd.DataFrame:
+        return pd.concat(
+            executor.in_order(self, self._parts(), checkpoint=False), ignore_index=True
+        )
+
+    def write(self, executor: Executor, path: Path) -> None:
+        as_folder = len(self.lists.owner) > _MOST_IN_ONE_FILE
+        write_by_tasks(executor, self, self._parts(), path, as_folder)
+
+    def _parts(self) -> list[Callable[["ListsTable"], pd.DataFrame]]:
+        size = max(1, _ENTRIES_A_TASK // self.lists.score.shape[1])
+        starts = range(0, max(1, len(self.lists.owner)), size)
+        return [partial(_part, slice(start, start + size)) for start in starts]
+
+
+def _part(part: slice, whole: ListsTable) -> pd.DataFrame:
+    pool, lists = whole.pool, whole.lists.of(part)
+    rows, candidates, scores = lists.entries()
+    ends = lists.owner[rows], candidates
+    owner, other = (whole.ids.take(end).to_pandas().astype(whole.id_type) for end in ends)
+    table = pd.DataFrame(
+        {"id": owner, "rank": lists.ranks(), "candidate": other, "score": scores.astype(float)}
+    )
+    if (prices := whole.prices) is not None:
+        # Turn log μ into μ, and add the model's own score and what the owner pays the candidate.
+        table["score"] = np.exp(table["score"].clip(upper=MOST_LOG))
+        table["model_score"] = measured(pool, scores_of, *ends).astype(float)
+        gaps = measured(pool, half_chance_gaps, *ends)
+        table["transfer"] = gaps + prices[ends[0]] - prices[candidates]
     if pool.scorer.has_radius:
-        table["radius"] = _for_each_entry(executor, pool, lists, _radii)
-    if tau is not None:
-        tier = tiers(pool, lists, tau)
+        table["radius"] = measured(pool, radii_of, *ends).astype(float)
+    if whole.tau is not None:
+        tier = tiers(pool, lists, whole.tau)
         table["tier"] = tier[tier > 0]
     return table
-
-
-def _add_market(table: pd.DataFrame, pool: Pool, lists: TopK, market: SolvedEquilibrium) -> None:
-    """Turn log μ into μ, and add the model's own score and what the owner pays the candidate."""
-    executor, (rows, candidates, _) = market.problem.executor, lists.entries()
-    table["score"] = np.exp(table["score"].clip(upper=MOST_LOG))
-    table["model_score"] = _for_each_entry(executor, pool, lists, _scores)
-    prices = market.record.beta * market.log_u
-    table["transfer"] = (
-        _for_each_entry(executor, pool, lists, half_chance_gaps)
-        + prices[lists.owner[rows]]
-        - prices[candidates]
-    )
-
-
-def _for_each_entry(
-    executor: Executor, pool: Pool, lists: TopK, measure: OfPairs
-) -> NDArray[np.float64]:
-    parts = np.array_split(np.arange(len(lists.owner)), 1 + lists.length.sum() // _ENTRIES_A_TASK)
-    tasks = (partial(_measured, measure, lists.of(part)) for part in parts)
-    return np.concatenate([*executor.in_order(pool, tasks)], dtype=float)
-
-
-def _measured(measure: OfPairs, lists: TopK, pool: Pool) -> NDArray[np.float32]:
-    rows, candidates, _ = lists.entries()
-    return measure(pool.scorer, lists.owner[rows], candidates)
-
-
-def _scores(scorer: Scorer, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-    return scorer.pairs(a, b)
-
-
-def _radii(scorer: Scorer, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-    return scorer.radii(a, b)
-
-
-def lists_table(ids: pd.Index, lists: TopK) -> pd.DataFrame:
-    rows, candidates, scores = lists.entries()
-    owners, others = ids.take(lists.owner[rows]), ids.take(candidates)
-    return pd.DataFrame(
-        {"id": owners, "rank": lists.ranks(), "candidate": others, "score": scores.astype(float)}
-    )

@@ -3,13 +3,20 @@
 import codecs
 import itertools
 import math
-from collections.abc import Iterator
+import shutil
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from tigermatch.errors import writing_to
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.graph import Key, Task
 
 # A spreadsheet runs such a cell as a formula, unless it is a plain number.
 _FORMULA, _NUMBER = r"^'*[=+\-@\t\r]", r"^[+-]?\d+(\.\d+)?$"
@@ -19,10 +26,11 @@ _SHOWN_AS_TYPED = r"^(0|[1-9]\d{0,10})$"
 _FOR_EXCEL = "mail.csv"  # the other tables are for programs
 _MAIL_IDS = ("recipient", "partner")  # programs join the tables by these, so they stay as they are
 _ROWS_AT_A_TIME = 1 << 20
+_BYTES_AT_A_TIME = 1 << 18
 _WIDEST = 90
 
 
-def write_parts(frames: Iterator[pd.DataFrame], path: Path) -> None:
+def write_parts(frames: Iterator[pd.DataFrame], path: Path, header: bool = True) -> None:
     """Write Parquet or CSV, as the path ends, from one or more frames with the same columns."""
     tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
     first = next(tables)
@@ -40,9 +48,9 @@ def write_parts(frames: Iterator[pd.DataFrame], path: Path) -> None:
     with path.open("wb") as file:
         if for_excel:
             file.write(codecs.BOM_UTF8)  # or Excel reads the text in the local code page
-        header = _csv_cells(pa.array(first.column_names), False).to_pylist()
+        titles = _csv_cells(pa.array(first.column_names), False).to_pylist()
         read_by_people = [for_excel and name not in _MAIL_IDS for name in first.column_names]
-        file.write((",".join(header) + "\n").encode())
+        file.write((",".join(titles) + "\n").encode() * header)
         batches = (table.to_batches(_ROWS_AT_A_TIME) for table in itertools.chain([first], tables))
         for batch in filter(len, itertools.chain.from_iterable(batches)):
             cells = map(_csv_cells, batch.columns, read_by_people)
@@ -52,6 +60,57 @@ def write_parts(frames: Iterator[pd.DataFrame], path: Path) -> None:
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
     write_parts(iter([frame]), path)
+
+
+def part_paths(path: Path, parts: int) -> list[Path]:
+    """Make `path` a folder, and name the files of its parts."""
+    path.mkdir()
+    return [path / f"part-{number:05}{path.suffix}" for number in range(parts)]
+
+
+def write_by_tasks(
+    executor: Executor,
+    shared: Any,
+    parts: Sequence[Callable[[Any], pd.DataFrame]],
+    path: Path,
+    as_folder: bool,
+) -> None:
+    """Write a table of which each of `parts`, called on `shared`, gives the next rows.
+
+    Tasks write the parts of a CSV file, and the driver only joins their bytes. Those of Parquet
+    cannot be joined so. They stay in a folder or, without `as_folder`, the driver writes the file.
+    """
+    is_csv = path.suffix == ".csv"
+    if len(parts) == 1 or not (is_csv or as_folder):
+        write_parts(executor.in_order(shared, parts, checkpoint=False), path)
+        return
+    paths = part_paths(path.with_stem(f"{path.stem} in parts") if is_csv else path, len(parts))
+    tasks: dict[Key, Task] = {
+        ("write", number): Task(partial(_write_part, part, paths[number], not number))
+        for number, part in enumerate(parts)
+    }
+    waiting, written = deque(tasks), set[Key]()
+
+    def finished(key: Any, result: None) -> None:
+        written.add(key)
+        while is_csv and waiting and waiting[0] in written:
+            _move_to_end(paths[len(paths) - len(waiting)], path)
+            waiting.popleft()
+
+    executor.for_files(path.parent).scheduler.run((shared,), tasks, finished)
+    if is_csv:
+        paths[0].parent.rmdir()
+
+
+def _write_part(part: Callable[[Any], pd.DataFrame], path: Path, first: bool, shared: Any) -> None:
+    with writing_to(path.parent):
+        write_parts(iter([part(shared)]), path, header=first)
+
+
+def _move_to_end(part: Path, whole: Path) -> None:
+    with part.open("rb") as source, whole.open("ab") as target:
+        shutil.copyfileobj(source, target, _BYTES_AT_A_TIME)
+    part.unlink()
 
 
 def _join(*parts: pa.Array | str, between: str = "") -> pa.Array:

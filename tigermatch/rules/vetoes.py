@@ -1,6 +1,8 @@
 """Mandatory answers as vetoes."""
 
 import copy
+import operator
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,8 @@ from tigermatch.data.answers import IS_MANDATORY, Answers
 from tigermatch.kernels.bits import lowest, pack, unpacked, without_lowest
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.sheet import Sheet, grade
-from tigermatch.runtime.shared_arrays import gathered
+from tigermatch.runtime.executor import Executor, row_parts
+from tigermatch.runtime.mapped import gathered
 from tigermatch.sweep.rule import Rule
 
 Sets = NDArray[np.uint64]  # [row, word], as `kernels.bits.pack` makes them
@@ -136,19 +139,30 @@ class Vetoes(Rule):
         )
         return vetoes
 
-    def strictest(self, people: NDArray[np.int32]) -> list[str]:
+    def strictest(self, executor: Executor, people: NDArray[np.int32]) -> list[str]:
         """For each person, the question on which their veto shuts out most of the cohort."""
-        shut_out = np.zeros((len(people), len(self._questions)), np.int64)
-        everyone = np.arange(len(self.mandatory), dtype=np.int32)
+        questions = []
         for start in range(0, len(people), _AT_A_TIME):
             holders = people[start : start + _AT_A_TIME]
-            for judged in np.array_split(everyone, 1 + len(everyone) // _AT_A_TIME):
-                found = self.refusals(holders, judged)
-                shut_out[start + found.holder, found.question] += sizes(found.by_veto)
-        return [self._questions[q].title for q in shut_out.argmax(axis=1)]
+            tasks = (partial(_shut_out, holders, part) for part in row_parts(len(self.mandatory)))
+            questions += (
+                reduce(operator.add, executor.in_order(self, tasks)).argmax(axis=1).tolist()
+            )
+        return [self._questions[q].title for q in questions]
 
     def stages(self) -> list[Rule]:
         return [_OwnVetoes(self), self]
+
+
+def _shut_out(holders: NDArray[np.int32], part: slice, vetoes: Vetoes) -> NDArray[np.int64]:
+    """[holder, question]: how many of a part of the cohort each veto refuses."""
+    near = vetoes.among(np.append(holders, np.arange(part.start, part.stop, dtype=np.int32)))
+    own, others = np.split(np.arange(len(near.mandatory), dtype=np.int32), [len(holders)])
+    counts = np.zeros((len(holders), len(vetoes._questions)), np.int64)
+    for judged in np.array_split(others, 1 + len(others) // _AT_A_TIME):
+        found = near.refusals(own, judged)
+        counts[found.holder, found.question] += sizes(found.by_veto)
+    return counts
 
 
 class _OwnVetoes(Rule):
@@ -165,8 +179,11 @@ class _OwnVetoes(Rule):
     def table(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.bool_]:
         return unpacked(~self._vetoes.refusals(rows, cols).by_any, len(cols))
 
-    def reasons(self, people: NDArray[np.int32]) -> list[str]:
-        strictest = self._vetoes.strictest(people)
+    def among(self, people: NDArray[np.int32]) -> Rule:
+        return _OwnVetoes(self._vetoes.among(people))
+
+    def reasons(self, executor: Executor, people: NDArray[np.int32]) -> list[str]:
+        strictest = self._vetoes.strictest(executor, people)
         return [f"{self.reason}, most of all that on {title}" for title in strictest]
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from tigermatch.errors import InputError, quoted, reading
-from tigermatch.runtime.progress import note
 
 HTTP_ADDRESS = "127.0.0.1:0"
+PATIENCE = "tigermatch.patience"  # in Dask's config: the seconds for which a run waits for a worker
 _NANNY = "distributed.nanny.pre-spawn-environ"
 # Under Dask's own threshold, glibc maps and zeroes the arrays of every tile anew.
 _MALLOC = {"MALLOC_TRIM_THRESHOLD_": 128 << 20, "MALLOC_MMAP_THRESHOLD_": 32 << 20}
@@ -33,12 +33,13 @@ def cluster_config() -> dict[str, Any]:
         # Dask always starts plain HTTP servers. They stay on loopback, with no pages.
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
-        # A long task queued behind another would leave a worker idle as a wave ends.
+        # A long task queued behind another would leave a worker idle as a sweep ends.
         "distributed.scheduler.worker-saturation": 1.0,
         # With no dashboard to show them, these samples only take time from the workers.
         "distributed.worker.profile.enabled": False,
         "distributed.admin.tick.interval": "500ms",
         "distributed.admin.system-monitor.interval": "5s",
+        PATIENCE: None,  # a Slurm job goes by its profile
         _NANNY: dask.config.get(_NANNY) | _MALLOC,
     }
 
@@ -117,8 +118,6 @@ def _address_in(file: Path) -> str:
 def _check_workers(client: Any) -> None:
     ours = pkgutil.resolve_name(_VERSION)
     versions = client.run(pkgutil.resolve_name, _VERSION, on_error="return")
-    if not versions:
-        note("The cluster has no worker yet. Its tasks will wait for one.")
     for worker, version in versions.items():
         # Any other fault is that of a worker which is leaving.
         if isinstance(version, str | ImportError) and version != ours:

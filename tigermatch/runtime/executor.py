@@ -1,7 +1,8 @@
 """Where a run's tasks are executed: on threads or on a Dask cluster, perhaps with checkpoints."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,12 +10,16 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
 
+from numpy.typing import NDArray
+
 from tigermatch.errors import InputError
 from tigermatch.runtime.checkpoints import Checkpoints
 from tigermatch.runtime.clusters import joined_cluster, local_cluster
-from tigermatch.runtime.fingerprints import NotFingerprinted
+from tigermatch.runtime.fingerprints import ROWS_A_PART, NotFingerprinted
+from tigermatch.runtime.graph import Finished, Graph, Key, Shared, Task
 from tigermatch.runtime.progress import Advance, progress_bar
-from tigermatch.runtime.schedulers import Cluster, Inline, Key, Scheduler, Threads
+from tigermatch.runtime.schedulers import Cluster, Inline, Scheduler, Threads
+from tigermatch.runtime.shared_arrays import Stack, StackInFiles
 
 T = TypeVar("T")
 _MOST_WORKERS = 1024
@@ -34,13 +39,69 @@ class Executor(NotFingerprinted):
     def progress_bar(self, total: int, long: bool = True) -> AbstractContextManager[Advance]:
         return progress_bar(self.label, total, self.progress and long)
 
-    def in_order(self, shared: Any, tasks: Iterable[Callable[[Any], T]]) -> Iterator[T]:
-        """Call each task on `shared`. Only a few results are held at a time."""
-        numbered = ((("blocks", k), task) for k, task in enumerate(tasks))
-        while batch := dict[Key, Any](itertools.islice(numbered, 4 * self.scheduler.threads)):
+    def in_order(
+        self, shared: Any, calls: Iterable[Callable[[Any], T]], checkpoint: bool = True
+    ) -> Iterator[T]:
+        """Call each on `shared`. Only a few results are held at a time."""
+        tasks = ((("part", k), Task(call, (), checkpoint)) for k, call in enumerate(calls))
+        while batch := dict[Key, Task](itertools.islice(tasks, 4 * self.scheduler.threads)):
             done: dict[Key, T] = {}
-            (self.scheduler if len(batch) > 1 else Inline()).run(shared, batch, done.__setitem__)
+            (self.scheduler if len(batch) > 1 else Inline()).run((shared,), batch, done.__setitem__)
             yield from map(done.pop, batch)
+
+    def once(self, shared: Any, call: Callable[[Any], T]) -> T:
+        """`call(shared)` as a task, so that the driver of a cluster need not read `shared`."""
+        done: dict[Key, T] = {}
+        self._without_checkpoints().run((shared,), {("once",): Task(call)}, done.__setitem__)
+        return done.popitem()[1]
+
+    def by_rows(
+        self, shared: Any, call: Callable[[slice, Any], Sequence[NDArray[Any]]], rows: int
+    ) -> list[NDArray[Any]]:
+        """The arrays of which `call(part, shared)` gives each of `row_parts(rows)`.
+
+        As `stacked` says, nobody may change them.
+        """
+        parts = [Task(partial(call, part)) for part in row_parts(rows)]
+        executor = self if len(parts) > 1 else Executor(Inline())
+        return executor.stacked((shared,), {}, parts, rows)
+
+    def stacked(
+        self,
+        shared: Shared,
+        graph: Graph,
+        parts: Sequence[Task],
+        rows: int,
+        finished: Finished = lambda key, result: None,
+    ) -> list[NDArray[Any]]:
+        """Run `graph`, and then a task for each of `row_parts(rows)`. Join the arrays of those.
+
+        Workers write them to shared files where they can. The arrays are then mapped, and other
+        workers would not see a change to them, so nobody may make one.
+        """
+        files = self.scheduler.shared_arrays
+        # Windows cannot erase a file that is still mapped, and these may hold people's answers.
+        in_files = files and len(parts) > 1 and os.name == "posix"
+        stack = StackInFiles(rows, files.folder) if files and in_files else Stack(rows)
+        last: dict[Key, Task] = {
+            ("stack", number): Task(stack.wrapped(part.call, number), part.inputs, False)
+            for number, part in enumerate(parts)
+        }
+
+        def ended(key: Any, result: Any) -> None:
+            stack.add(key[1], result) if key in last else finished(key, result)
+
+        self.scheduler.run(shared, {**graph, **last}, ended)
+        return stack.arrays()
+
+    def threads_for(self, shared: Any, *arguments: Any) -> int:
+        """How many threads to plan some work for: as many as when it was first begun.
+
+        With another number its tasks would differ from the saved ones, and none could be reused.
+        """
+        if isinstance(self.scheduler, Checkpoints):
+            return self.scheduler.first_threads(shared, arguments)
+        return self.scheduler.threads
 
     def checkpoint_in(self, folder: Path, counted: Callable[[], None] = lambda: None) -> None:
         """From here on, save finished work in `folder`, and use what it already holds."""
@@ -69,6 +130,12 @@ class Executor(NotFingerprinted):
 
     def _without_checkpoints(self) -> Scheduler:
         return self.scheduler.inner if isinstance(self.scheduler, Checkpoints) else self.scheduler
+
+
+def row_parts(rows: int) -> list[slice]:
+    """One part at least, though it be empty."""
+    starts = range(0, max(rows, 1), ROWS_A_PART)
+    return [slice(start, min(start + ROWS_A_PART, rows)) for start in starts]
 
 
 @contextmanager

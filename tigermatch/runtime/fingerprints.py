@@ -10,6 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_128
 
+from tigermatch.runtime.mapped import release, whole_mapping
+
+ROWS_A_PART = 1 << 16
+
 
 class NotFingerprinted:
     """Base class of objects that cannot affect a result, and so are left out of fingerprints."""
@@ -19,11 +23,33 @@ def is_plain_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) and not value.dtype.hasobject
 
 
+def in_c_order(array: NDArray[Any]) -> tuple[NDArray[Any], bool]:
+    """The array or, if that is the one which lies row by row, its transpose; and which it is."""
+    transposed = array.flags.f_contiguous and not array.flags.c_contiguous
+    return np.atleast_1d(array.T if transposed else array), transposed
+
+
+def digest(part: NDArray[Any]) -> bytes:
+    return xxh3_128(part.ravel().view(np.uint8).data).digest()
+
+
+def joined_digests(
+    dtype: np.dtype[Any], shape: tuple[int, ...], transposed: bool, digests: list[bytes]
+) -> str:
+    """An array's fingerprint from those of its parts, which different workers may have made."""
+    return xxh3_128(b"".join([f"{dtype.str}{shape}{transposed}".encode(), *digests])).hexdigest()
+
+
 def array_fingerprint(array: NDArray[Any]) -> str:
-    flipped = array.flags.f_contiguous and not array.flags.c_contiguous
-    digest = xxh3_128(f"{array.dtype.str}{array.shape}{flipped}".encode())
-    digest.update((array.T if flipped else array).ravel().view(np.uint8).data)
-    return digest.hexdigest()
+    if (mapping := whole_mapping(array)) is not None:
+        return mapping.file.fingerprint
+    (stored, transposed), digests = in_c_order(array), []
+    for start in range(0, len(stored), ROWS_A_PART):
+        digests.append(digest(stored[start : start + ROWS_A_PART]))
+        release(stored)
+    return joined_digests(
+        array.dtype, array.T.shape if transposed else array.shape, transposed, digests
+    )
 
 
 class _Hasher(cloudpickle.Pickler):
@@ -36,9 +62,9 @@ class _Hasher(cloudpickle.Pickler):
 
 
 def fingerprint(value: Any) -> str:
-    digest = xxh3_128()
-    _Hasher(SimpleNamespace(write=digest.update), protocol=5).dump(value)
-    return digest.hexdigest()
+    hashed = xxh3_128()
+    _Hasher(SimpleNamespace(write=hashed.update), protocol=5).dump(value)
+    return hashed.hexdigest()
 
 
 @cache

@@ -1,37 +1,68 @@
-"""Sends the value that tasks share to a cluster as files, which outlive any worker."""
+"""Passes values between the driver and a cluster's workers as files, which outlive any worker."""
 
 import io
-import mmap
+import os
 import pickle
-from collections.abc import Callable
+import uuid
+import weakref
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from tigermatch.errors import writing_to
-from tigermatch.runtime.fingerprints import array_fingerprint, is_plain_array
+from tigermatch.runtime.fingerprints import (
+    ROWS_A_PART,
+    array_fingerprint,
+    digest,
+    in_c_order,
+    is_plain_array,
+    joined_digests,
+)
+from tigermatch.runtime.mapped import ArrayFile, whole_mapping, windows
 
 _LEAST_BYTES = 1 << 16  # a smaller array is pickled with the value, and gets no file
-_RECENT = 4  # solvers go back and forth between a few values
-_WINDOW_BYTES = 16 << 20
+_RECENT = 8  # solvers go back and forth between a few values
+
+
+class _Owned:
+    """The driver's hold on a file, which is erased once nothing has this."""
+
+    def __init__(self, folder: Path, file: ArrayFile) -> None:
+        self.file, self.path = file, folder / file.name
+        weakref.finalize(self, _erase, self.path)
+
+
+def _erase(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
 
 
 @dataclass(frozen=True)
 class SharedValue:
-    """The path of a value. The file is named for its fingerprint."""
+    """A pickled value whose large arrays are files of their own."""
 
-    path: Path
+    folder: Path
+    rest: ArrayFile
+    held: Sequence[_Owned] = ()
 
-    def call(self, task: Callable[[Any], Any]) -> Any:
-        """The arrays are mapped for this task alone, so a worker keeps nothing of them."""
-        rest = np.load(self.path)
-        if array_fingerprint(rest) != self.path.stem:
-            raise OSError(f"{self.path} was damaged during the run")
-        return task(_Unpacker(io.BytesIO(rest), self.path.parent).load())
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SharedValue, (self.folder, self.rest)
+
+    def load(self) -> Any:
+        """The arrays are mapped anew each time, so a worker keeps nothing once a task ends."""
+        rest = np.fromfile(self.folder / self.rest.name, np.uint8)
+        if array_fingerprint(rest) != self.rest.fingerprint:
+            raise OSError(f"{self.folder / self.rest.name} was damaged during the run")
+        return _Unpacker(io.BytesIO(rest.data), self.folder).load()
 
 
 class SharedArrays:
@@ -39,41 +70,51 @@ class SharedArrays:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._recent: list[set[Path]] = []
+        self._stored = weakref.WeakValueDictionary[str, _Owned]()
+        self._recent = deque[SharedValue](maxlen=_RECENT)
 
     def send(self, value: Any) -> SharedValue:
-        files: set[Path] = set()
-        held = set().union(*self._recent)
+        held: list[_Owned] = []
 
-        def save(array: Any) -> Path:
-            path = self.folder / f"{array_fingerprint(array)}.npy"
-            if path not in held | files:
-                with writing_to(self.folder):
-                    np.save(path, array)
-            files.add(path)
-            return path
+        def save(array: NDArray[Any]) -> ArrayFile:
+            held.append(self._saved(array))
+            return held[-1].file
 
         rest = io.BytesIO()
         _Packer(rest, save).dump(value)
-        path = save(np.frombuffer(rest.getbuffer(), np.uint8))
-        self._recent = [*self._recent, files][-_RECENT:]
-        for old in held.difference(*self._recent):
-            old.unlink()
-        return SharedValue(path)
+        sent = SharedValue(self.folder, save(np.frombuffer(rest.getbuffer(), np.uint8)), held)
+        self._recent.append(sent)
+        return sent
+
+    def _saved(self, array: NDArray[Any]) -> _Owned:
+        mapping = whole_mapping(array)
+        if mapping is not None and mapping.keep and mapping.keep.path.parent == self.folder:
+            return mapping.keep
+        fingerprint = array_fingerprint(array)
+        if (owned := self._stored.get(fingerprint)) is None:
+            stored, transposed = in_c_order(array)
+            file = ArrayFile(uuid.uuid4().hex, array.dtype, stored.shape, transposed, fingerprint)
+            owned = self._stored[fingerprint] = _Owned(self.folder, file)
+            with writing_to(self.folder), owned.path.open("wb") as out:
+                for rows in windows(stored):
+                    out.write(stored[rows].ravel().view(np.uint8).data)
+        return owned
 
 
 class _Packer(cloudpickle.Pickler):
-    def __init__(self, file: io.BytesIO, save: Callable[[Any], Path]) -> None:
+    def __init__(self, file: io.BytesIO, save: Callable[[Any], ArrayFile]) -> None:
         super().__init__(file, protocol=5)
         self._save = save
-        self._saved: dict[int, tuple[Any, str]] = {}  # holding an array keeps its id from reuse
+        self._saved: dict[int, tuple[Any, ArrayFile]] = {}  # holding an array keeps its id
 
-    def persistent_id(self, value: Any) -> str | None:
-        if not is_plain_array(value) or value.nbytes < _LEAST_BYTES:
+    def persistent_id(self, value: Any) -> tuple[ArrayFile, bool] | None:
+        of_arrow = isinstance(value, pa.Buffer)
+        array = np.frombuffer(value, np.uint8) if of_arrow else value
+        if not is_plain_array(array) or array.nbytes < _LEAST_BYTES:
             return None
         if id(value) not in self._saved:
-            self._saved[id(value)] = value, self._save(value).name
-        return self._saved[id(value)][1]
+            self._saved[id(value)] = value, self._save(array)
+        return self._saved[id(value)][1], of_arrow
 
 
 class _Unpacker(pickle.Unpickler):
@@ -81,30 +122,82 @@ class _Unpacker(pickle.Unpickler):
         super().__init__(file)
         self._folder, self._mapped = folder, dict[str, Any]()
 
-    def persistent_load(self, name: str) -> Any:
-        if name not in self._mapped:
-            # Copy-on-write, since Numba would compile every kernel again for read-only arrays.
-            self._mapped[name] = np.asarray(np.load(self._folder / name, mmap_mode="c"))
-        return self._mapped[name]
+    def persistent_load(self, stored: tuple[ArrayFile, bool]) -> Any:
+        file, of_arrow = stored
+        if file.name not in self._mapped:
+            self._mapped[file.name] = file.mapped(self._folder)
+        return pa.py_buffer(self._mapped[file.name]) if of_arrow else self._mapped[file.name]
 
 
-# Reads a few people's rows from an array that may be a mapped file of everyone's.
+# Arrays that tasks make in parts of `ROWS_A_PART` rows.
 
 
-def mapping_of(array: Any) -> mmap.mmap | None:
-    while isinstance(array, np.ndarray):
-        array = array.base
-    return array if isinstance(array, mmap.mmap) else None
+class Stack:
+    """Puts the parts together in the driver's memory."""
+
+    def __init__(self, rows: int) -> None:
+        self._rows, self._arrays = rows, list[NDArray[Any]]()
+
+    def wrapped(self, call: Callable[..., Any], number: int) -> Callable[..., Any]:
+        """What the task of a part runs in place of `call`."""
+        return call
+
+    def add(self, number: int, result: Any) -> None:
+        if self._rows <= ROWS_A_PART:
+            self._arrays = list(result)
+            return
+        self._arrays = self._arrays or [
+            np.empty((self._rows, *part.shape[1:]), part.dtype) for part in result
+        ]
+        for whole, part in zip(self._arrays, result, strict=True):
+            whole[number * ROWS_A_PART :][:ROWS_A_PART] = part
+
+    def arrays(self) -> list[NDArray[Any]]:
+        return self._arrays
 
 
-def gathered(array: NDArray[Any], people: NDArray[np.int32]) -> NDArray[Any]:
-    """`array[people]`. Pages of a mapped file count as a worker's memory, so each is released."""
-    mapping = mapping_of(array)
-    if mapping is None or not hasattr(mapping, "madvise"):
-        return array.take(people, axis=0)
-    out = np.empty((len(people), *array.shape[1:]), array.dtype)
-    window = people // max(1, _WINDOW_BYTES // array.strides[0])
-    for places in np.split(np.arange(len(people)), 1 + np.flatnonzero(np.diff(window))):
-        out[places] = array[people[places]]
-        mapping.madvise(mmap.MADV_DONTNEED)
-    return out
+class _Written(NamedTuple):
+    dtype: np.dtype[Any]
+    row_shape: tuple[int, ...]
+    digest: bytes
+
+
+class StackInFiles(Stack):
+    """Has the workers write the parts into files, which the driver then maps but need not read.
+
+    A part is a whole number of pages, so no two hosts write to one page.
+    """
+
+    def __init__(self, rows: int, folder: Path) -> None:
+        self._rows, self._path = rows, folder / uuid.uuid4().hex
+        self._written: dict[int, list[_Written]] = {}
+
+    def wrapped(self, call: Callable[..., Any], number: int) -> Callable[..., Any]:
+        return partial(_write_part, call, self._path, number)
+
+    def add(self, number: int, result: Any) -> None:
+        self._written[number] = result
+
+    def arrays(self) -> list[NDArray[Any]]:
+        by_array = zip(*(parts for _, parts in sorted(self._written.items())), strict=True)
+        return [self._mapped(place, parts) for place, parts in enumerate(by_array)]
+
+    def _mapped(self, place: int, parts: Sequence[_Written]) -> NDArray[Any]:
+        dtype, shape = parts[0].dtype, (self._rows, *parts[0].row_shape)
+        assert all(part[:2] == parts[0][:2] for part in parts)
+        fingerprint = joined_digests(dtype, shape, False, [part.digest for part in parts])
+        file = ArrayFile(f"{self._path.name}-{place}", dtype, shape, False, fingerprint)
+        owned = _Owned(self._path.parent, file)
+        return np.empty(shape, dtype) if 0 in shape else file.mapped(self._path.parent, owned)
+
+
+def _write_part(call: Callable[..., Any], path: Path, number: int, *args: Any) -> list[_Written]:
+    written = []
+    for place, array in enumerate(map(np.ascontiguousarray, call(*args))):
+        with writing_to(path.parent):
+            descriptor = os.open(f"{path}-{place}", os.O_WRONLY | os.O_CREAT, 0o600)
+            with os.fdopen(descriptor, "wb") as file:
+                file.seek(number * ROWS_A_PART * array[:1].nbytes)
+                file.write(array.ravel().view(np.uint8).data)
+        written.append(_Written(array.dtype, array.shape[1:], digest(array)))
+    return written

@@ -2,135 +2,228 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.runtime.shared_arrays import mapping_of
+from tigermatch.runtime.mapped import mapping_of
 from tigermatch.sweep.pool import Pool
 
-_SMALLEST, LARGEST = 2048, 32768  # people along the side of a block
+People = NDArray[np.int32]
+_SMALLEST = 2048  # people along the side of a block
+WINDOW = 32768  # people along the side of what a task holds the evidence of at one time
+_TASKS_A_THREAD = 12  # at least, in a long sweep: a kill loses one for each thread
+_MOST_TASKS_A_THREAD, _MOST_GROUPS = 32, 128  # past both, blocks grow and not their number
+_FEWEST_PAIRS = 1 << 26  # a block is not made smaller than this just to spread the risk
 _FIXED_LARGEST, _FIXED_PARTS = 16384, 16
+_BLOCKS_A_GROUP, _FIXED_BLOCKS_A_GROUP = 8, 2  # in a round, which bounds the unmerged results
 _FEWEST_ALONE = 512  # a class of fewer people shares its blocks with others
 _MOST_CLASS_PAIRS = 1 << 18  # beyond this, asking whether a block can be skipped costs too much
-TASKS_A_THREAD = 16  # in one wave at most, which bounds the results that the driver holds
+_FEWEST_RUNS, _LONGEST_RUN = 4096, 128
 
 
 class Block(NamedTuple):
     number: tuple[int, int]
-    rows: NDArray[np.int32]
-    cols: NDArray[np.int32] | None  # none for the pairs among the rows
-    cost: int = 1  # the relative cost of one of its pairs, to estimate the time left
+    rows: People
+    cols: People | None  # none for the pairs among the rows
 
     @property
-    def across(self) -> NDArray[np.int32]:
+    def across(self) -> People:
         return self.rows if self.cols is None else self.cols
+
+
+def windowed(pool: Pool, *sides: People) -> tuple[Pool, Sequence[People]]:
+    """If the pool is mapped from files, a copy with only these people, and their places in it."""
+    if mapping_of(pool.keys) is None:
+        return pool, sides
+    people, places = np.unique(np.concatenate(sides), return_inverse=True)
+    ends = np.cumsum([len(side) for side in sides[:-1]], dtype=int)
+    return pool.among(people), np.split(places.astype(np.int32), ends)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Numbered groups of people, end to end in one array."""
+
+    people: People
+    starts: list[int]  # and the end of the last
+
+    @classmethod
+    def of(cls, groups: Sequence[People]) -> "Groups":
+        people = np.concatenate([np.empty(0, np.int32), *groups])
+        return cls(people, [0, *itertools.accumulate(map(len, groups))])
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, number: int) -> People:
+        return self.people[self.starts[number] : self.starts[number + 1]]
+
+    def block(self, down: int, across: int) -> Block:
+        return Block((down, across), self[down], None if down == across else self[across])
+
+    def pairs(self, down: int, across: int) -> int:
+        height = len(self[down])
+        return height * (height - 1) // 2 if down == across else height * len(self[across])
+
+
+class Plan(NamedTuple):
+    """Each block is the numbers of two groups. Those of the columns follow those of the rows."""
+
+    groups: Groups
+    rounds: list[list[tuple[int, int]]]
 
     @property
     def pairs(self) -> int:
-        height = len(self.rows)
-        return height * (height - 1) // 2 if self.cols is None else height * len(self.cols)
-
-
-def windowed(pool: Pool, block: Block) -> tuple[Pool, Block]:
-    """If the pool is mapped from files, a copy with only the block's people, renumbered from 0."""
-    if mapping_of(pool.keys) is None:
-        return pool, block
-    both = block.rows if block.cols is None else np.append(block.rows, block.cols)
-    people, places = np.unique(both, return_inverse=True)
-    rows, cols = np.split(places.astype(np.int32), [len(block.rows)])
-    return pool.among(people), Block(block.number, rows, None if block.cols is None else cols)
+        return sum(self.groups.pairs(*block) for blocks in self.rounds for block in blocks)
 
 
 def plan(
-    pool: Pool,
-    rows: NDArray[np.int32],
-    cols: NDArray[np.int32] | None,
-    threads: int,
-    side: int | None,
-) -> list[list[Block]]:
-    """Waves of blocks that run together. Each starts from the thresholds that earlier ones left.
+    pool: Pool, rows: People, cols: Sequence[People] | None, threads: int, side: int | None
+) -> Plan:
+    """The blocks of `rows` with each part of `cols` in turn, or of the pairs among the rows.
 
-    Each wave about doubles the number of people whom anyone has met, so a threshold is never
-    far from where it would stand had all earlier blocks been seen.
+    A block starts from the thresholds that its groups have after the earlier rounds. A group is a
+    random sample, so the first round gives everyone a threshold from a sample. Each later round
+    about doubles the number of people whom anyone has met.
     """
-    parts = 4 * threads
+    classes = _samples(pool, rows, side)
     if cols is None:
-        down = across = _cut(pool, rows, side or _side(len(rows), parts))
-    else:
-        down = _cut(pool, rows, side or _side(len(rows), threads))
-        across = _cut(pool, cols, side or _side(len(cols), math.ceil(threads / max(1, len(down)))))
-    met_down = [0] * len(down)
-    met_across = met_down if cols is None else [0] * len(across)
-    waves: dict[int, list[Block]] = {}
-    for i, j in _meeting(pool, down, across, cols is None):
-        wave = met_down[i] if cols is not None else min(met_down[i], met_across[j])
-        diagonal = cols is None and i == j
-        block = Block((i, j), down[i], None if diagonal else across[j])
-        waves.setdefault(wave.bit_length(), []).append(block)
-        met_down[i] += 1
-        met_across[j] += not diagonal
-    # A wave ends on a whole number of tasks for each thread, so that none stands idle.
-    ordered = [block for _, blocks in sorted(waves.items()) for block in blocks]
-    ends = np.cumsum([len(blocks) for _, blocks in sorted(waves.items())], dtype=int)
-    most = TASKS_A_THREAD * threads
-    cuts = sorted({*(-(-ends // threads) * threads), *range(0, len(ordered), most)})
-    return [ordered[start:end] for start, end in itertools.pairwise(cuts) if start < len(ordered)]
+        groups, blocks = _triangle(pool, classes, threads, side)
+        return Plan(Groups.of(groups), _rounds(blocks, len(groups), True, threads))
+    down = _cut(classes, side or min(_side(len(rows), threads), _largest(len(rows), WINDOW)))
+    groups, rounds = list(down), []
+    for part in cols:
+        pairs = len(rows) * len(part)
+        tasks = min(max(pairs // _FEWEST_PAIRS, threads), _TASKS_A_THREAD * threads)
+        tasks = max(tasks, min(pairs // WINDOW**2, _MOST_GROUPS**2 // 2))
+        width = side or _side(len(part), math.ceil(tasks / max(1, len(down))))
+        across = _cut(_samples(pool, part, side), width)
+        blocks = [(i, len(groups) + j) for i, j in _meeting(pool, down, across)]
+        rounds += _rounds(blocks, len(down), False, threads)
+        groups += across
+    return Plan(Groups.of(groups), rounds)
 
 
-def fixed_plan(
-    pool: Pool,
-    rows: NDArray[np.int32],
-    cols: NDArray[np.int32] | None,
-    threads: int,
-    side: int | None,
-) -> list[list[Block]]:
-    """As `plan`, for a `TileReducer`: the same blocks in the same order for any `threads`."""
+def fixed_plan(pool: Pool, rows: People, cols: People | None, side: int | None) -> Plan:
+    """For a `TileReducer`: the same blocks for any workers, and any order of the input's rows."""
     longest = max(len(rows), 0 if cols is None else len(cols))
-    side = side or min(_side(longest, _FIXED_PARTS), _FIXED_LARGEST)
-    blocks = [block for wave in plan(pool, rows, cols, 1, side) for block in wave]
-    most = TASKS_A_THREAD * threads
-    return [blocks[start : start + most] for start in range(0, len(blocks), most)]
+    width = side or min(_side(longest, _FIXED_PARTS), _largest(longest, _FIXED_LARGEST))
+    down = _cut(_by_class(pool, pool.shuffled(rows), side), width)
+    across = None if cols is None else _cut(_by_class(pool, pool.shuffled(cols), side), width)
+    groups, first = down + (across or []), 0 if across is None else len(down)
+    blocks = [(i, first + j) for i, j in _meeting(pool, down, across)]
+    most = max(_FIXED_BLOCKS_A_GROUP * len(groups), _FIXED_PARTS**2)
+    rounds = [sorted(blocks[start : start + most]) for start in range(0, len(blocks), most)]
+    return Plan(Groups.of(groups), rounds)
 
 
-def pairs_to_sweep(pool: Pool, rows: NDArray[np.int32], cols: NDArray[np.int32] | None) -> int:
+def pairs_to_sweep(pool: Pool, rows: People, cols: People | None) -> int:
     """The number of pairs in an exact sweep, which skips the classes that cannot meet."""
-    return sum(block.pairs for wave in plan(pool, rows, cols, 1, None) for block in wave)
+    return plan(pool, rows, None if cols is None else [cols], 1, None).pairs
 
 
 def _side(people: int, parts: int) -> int:
-    return min(max(math.ceil(people / parts), _SMALLEST), LARGEST)
+    return max(math.ceil(people / parts), _SMALLEST)
 
 
-def _cut(pool: Pool, people: NDArray[np.int32], side: int) -> list[NDArray[np.int32]]:
-    """Groups of at most `side` viable people, each a random sample of one class where it can be."""
+def _largest(people: int, usual: int, groups: int = _MOST_GROUPS) -> int:
+    return max(usual, math.ceil(people / groups))
+
+
+def _triangle(
+    pool: Pool, classes: list[People], threads: int, side: int | None
+) -> tuple[list[People], list[tuple[int, int]]]:
+    """Groups and blocks for the pairs among some people. The blocks grow in step with `threads`."""
+    people, wanted = sum(map(len, classes)), _TASKS_A_THREAD * threads
+    most = max(_MOST_GROUPS, math.isqrt(2 * _MOST_TASKS_A_THREAD * threads))
+    width = min(_side(people, math.ceil(math.sqrt(2 * wanted))), _largest(people, WINDOW, most))
+    groups = _cut(classes, side or width)
+    blocks = list(_meeting(pool, groups, None))
+    if not side and 0 < len(blocks) < wanted and width**2 > _FEWEST_PAIRS:  # the rules spare many
+        width = math.isqrt(max(width**2 * len(blocks) // wanted, _FEWEST_PAIRS))
+        groups = _cut(classes, width)
+        blocks = list(_meeting(pool, groups, None))
+    return groups, blocks
+
+
+def _rounds(
+    blocks: list[tuple[int, int]], groups: int, mutual: bool, threads: int
+) -> list[list[tuple[int, int]]]:
+    met: dict[int, int] = {}
+    levels: dict[int, list[tuple[int, int]]] = {}
+    for block in blocks:
+        learning = set(block if mutual else block[:1])
+        levels.setdefault(min(met.get(g, 0) for g in learning).bit_length(), []).append(block)
+        met |= {g: met.get(g, 0) + 1 for g in learning}
+    ordered = [block for _, some in sorted(levels.items()) for block in some]
+    rounds, start, most = [], 0, _BLOCKS_A_GROUP * groups
+    for end in itertools.accumulate(len(some) for _, some in sorted(levels.items())):
+        while start < end:
+            # A whole number of tasks for each thread. Sorted, a round ends for one group after
+            # another, so the next can begin before it is over.
+            size = math.ceil(min(end - start, most) / threads) * threads
+            rounds.append(sorted(ordered[start : start + size]))
+            start += size
+    return rounds
+
+
+def _by_class(pool: Pool, people: People, side: int | None) -> list[People]:
+    """The viable people of each large class, and last all the rest, sorted by class."""
     people = people[pool.viable[people]]
-    people = people[np.lexsort((pool.keys[people], pool.classes[people]))]
-    sizes = np.bincount(pool.classes[people])
-    alone = sizes >= min(_FEWEST_ALONE, side)
-    large = alone[pool.classes[people]]
-    runs = [*np.split(people[large], sizes[alone].cumsum()), people[~large]]
+    classes = pool.classes[people]
+    sizes = np.bincount(classes)
+    if len(sizes) > 1:
+        people = people[np.argsort(classes.astype(np.min_scalar_type(len(sizes))), kind="stable")]
+    alone = sizes >= min(_FEWEST_ALONE, side or _SMALLEST)
+    large = alone.repeat(sizes)
+    *each, _ = np.split(people[large], sizes[alone].cumsum())
+    return [*each, people[~large]]
+
+
+def _samples(pool: Pool, people: People, side: int | None) -> list[People]:
+    """As `_by_class`, with each large class in random order."""
+    *each, rest = _by_class(pool, people, side)
+    return [*map(shuffled_in_runs, each), rest]
+
+
+def shuffled_in_runs(people: People) -> People:
+    """Among very many, neighbours stay together, so that a worker reads few pages of a file."""
+    run = min(max(len(people) // _FEWEST_RUNS, 1), _LONGEST_RUN)
+    whole = len(people) - len(people) % run
+    runs = people[:whole].reshape(-1, run)
+    return np.append(runs[np.random.default_rng(0).permutation(len(runs))], people[whole:])
+
+
+def _cut(classes: list[People], side: int) -> list[People]:
     return [
         group
-        for run in runs
-        if len(run)
-        for group in np.array_split(run, math.ceil(len(run) / side))
+        for people in classes
+        if len(people)
+        for group in np.array_split(people, math.ceil(len(people) / side))
     ]
 
 
 def _meeting(
-    pool: Pool, down: list[NDArray[np.int32]], across: list[NDArray[np.int32]], symmetric: bool
+    pool: Pool, down: list[People], across: list[People] | None
 ) -> Iterator[tuple[int, int]]:
     """The groups between which a pair may be eligible, diagonal by diagonal."""
-    ones_down, ones_across = (
-        [group[np.unique(pool.classes[group], return_index=True)[1]] for group in groups]
-        for groups in (down, across)
-    )
-    n = len(across)
-    for shift in range(n // 2 + 1 if symmetric else n):
-        for i in range(shift if symmetric and 2 * shift == n else len(down)):
+    ones_down = [_one_of_each_class(pool, group) for group in down]
+    ones_across = ones_down if across is None else [_one_of_each_class(pool, g) for g in across]
+    n, known = len(ones_across), dict[tuple[bytes, bytes], bool]()
+    for shift in range(n // 2 + 1 if across is None else n):
+        for i in range(shift if across is None and 2 * shift == n else len(down)):
             a, b = ones_down[i], ones_across[(i + shift) % n]
-            if len(a) * len(b) > _MOST_CLASS_PAIRS or pool.classes_meet(a, b).any():
+            if (key := (pool.classes[a].tobytes(), pool.classes[b].tobytes())) not in known:
+                many = len(a) * len(b) > _MOST_CLASS_PAIRS
+                known[key] = many or bool(pool.classes_meet(a, b).any())
+            if known[key]:
                 yield i, (i + shift) % n
+
+
+def _one_of_each_class(pool: Pool, group: People) -> People:
+    """A group is sorted by class."""
+    return group[np.flatnonzero(np.diff(pool.classes[group], prepend=-1))]

@@ -5,7 +5,6 @@ person, the query, with everyone in a cell. Its *priority* is the log of the exp
 pairs that are among someone's best. A person's *place* is their position in `landmarks.Space`.
 """
 
-import itertools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +17,6 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.vectors import LANES
 from tigermatch.runtime.executor import Executor
-from tigermatch.sweep.blocks import LARGEST, TASKS_A_THREAD, Block
 from tigermatch.sweep.driver import exact_candidates
 from tigermatch.sweep.landmarks import STEP, Matrix, People, Projection, Space, fit_space
 from tigermatch.sweep.pool import Pool
@@ -34,10 +32,6 @@ _MOST_STRATA, _MOST_CLASSES = 256, 2048
 _NARROW = 0.01, 0.6  # a rule makes strata if it leaves 1% of people at most 60% of the others
 _TRAINING_A_CELL = 64
 _PLACED_A_TASK = 1 << 16
-_BANDS = (0.1, 0.35, 1)  # of the probes; each band starts from the last one's thresholds
-_HOME_COST, _FIRST_BAND_COST = 12, 4  # under low thresholds the screens spare few pairs
-_PROBES_A_PERSON = 4  # that the driver holds at one time
-_QUERIES_A_TASK = 1 << 17
 
 
 class CellIndex(NamedTuple):
@@ -278,94 +272,3 @@ def _single_threaded_faiss() -> Iterator[ModuleType]:
         yield faiss
     finally:
         faiss.omp_set_num_threads(threads)
-
-
-# The blocks of a pruned sweep: each cell with its queries, the highest priorities first.
-
-
-class Probes:
-    """The probes whose priority reaches `least`. `pairs` and `cost` are estimated from a sample."""
-
-    def __init__(self, cell_index: CellIndex, least: float) -> None:
-        self._cell_index, self._least = cell_index, least
-        priority = cell_index.priority(np.arange(min(len(cell_index.rows), 2 * TILE)))
-        due = (priority >= least) & np.isfinite(priority)
-        self._priority, self._cell = priority[due], np.nonzero(due)[1]
-        self._scale = len(cell_index.rows) / len(priority)
-        self.pairs = round(self._scale * cell_index.sizes[self._cell].sum())
-        self.cost = round(self.pairs * (1 + _BANDS[0] * (_FIRST_BAND_COST - 1)))
-        if cell_index.cols is None:
-            at_home = int(
-                (cell_index.sizes * (cell_index.sizes - 1) // 2)[~cell_index.closed].sum()
-            )
-            self.pairs, self.cost = self.pairs + at_home, self.cost + _HOME_COST * at_home
-
-    def waves(self, executor: Executor) -> Iterator[list[Block]]:
-        """Short waves, since the driver holds the thresholds and the results of a whole wave."""
-        most = TASKS_A_THREAD * executor.scheduler.threads
-        for blocks in self._blocks(executor):
-            yield from (blocks[start : start + most] for start in range(0, len(blocks), most))
-
-    def _blocks(self, executor: Executor) -> Iterator[list[Block]]:
-        cell_index = self._cell_index
-        others = cell_index.rows if cell_index.cols is None else cell_index.cols
-        members = _grouped(others, cell_index.cell, len(cell_index.sizes))
-        if cell_index.cols is None:
-            yield [
-                Block((c, c), members[c], None, _HOME_COST)
-                for c in np.flatnonzero(~cell_index.closed).tolist()
-            ]
-        by_home = np.argsort(cell_index.home, kind="stable").astype(np.int32)
-        parts = np.array_split(by_home, math.ceil(len(by_home) / _QUERIES_A_TASK))
-        for band, cells in self._batches():
-            tasks = (partial(_queries, part, cells, band) for part in parts)
-            found = zip(*executor.in_order(cell_index, tasks), strict=True)
-            cost = _FIRST_BAND_COST if band[1] == np.inf else 1
-            yield [
-                Block((c, start), queries[start : start + LARGEST], members[c], cost)
-                for c, queries in zip(cells.tolist(), map(np.concatenate, found), strict=True)
-                for start in range(0, len(queries), LARGEST)
-            ]
-
-    def _batches(self) -> Iterator[tuple[tuple[float, float], NDArray[np.intp]]]:
-        """A band of priority, and as many cells as have few enough probes in it."""
-        if not len(self._priority):
-            return
-        edges = np.quantile(self._priority, 1 - np.array(_BANDS[:-1])).tolist()
-        cells = np.arange(len(self._cell_index.sizes))
-        for high, low in itertools.pairwise([np.inf, *edges, self._least]):
-            inside = (low <= self._priority) & (self._priority < high)
-            probes = np.bincount(self._cell[inside], minlength=len(cells)).cumsum() * self._scale
-            batch = probes // (_PROBES_A_PERSON * len(self._cell_index.rows))
-            for some in np.split(cells, 1 + np.flatnonzero(np.diff(batch))):
-                yield (low, high), some
-
-
-def _grouped(values: NDArray[np.int32], groups: Positions, count: int) -> list[NDArray[np.int32]]:
-    order = np.argsort(groups.astype(np.min_scalar_type(count)), kind="stable")
-    return np.split(values[order], np.bincount(groups, minlength=count).cumsum()[:-1])
-
-
-def _queries(
-    rows: NDArray[np.int32],
-    cells: NDArray[np.intp],
-    band: tuple[float, float],
-    cell_index: CellIndex,
-) -> list[NDArray[np.int32]]:
-    """For each of `cells`, the `rows` whose priority is in the band. They come sorted by home."""
-    people, hosts = [rows[:0]], [cells[:0]]
-    cuts = np.union1d(1 + np.flatnonzero(np.diff(cell_index.home[rows])), range(0, len(rows), TILE))
-    for some in np.split(rows, cuts[1:]):
-        bias = cell_index.bias[cell_index.home[some[0]], cells]
-        if len(within := np.flatnonzero(np.isfinite(bias))):
-            priority = (
-                cell_index.slopes[cells[within]] @ cell_index.places[some].astype(np.float32).T
-            )
-            priority += bias[within, None]
-            priority -= cell_index.level[some]
-            host, row = np.divmod(
-                np.flatnonzero((band[0] <= priority) & (priority < band[1])), len(some)
-            )
-            people.append(cell_index.rows[some[row]])
-            hosts.append(within[host])
-    return _grouped(np.concatenate(people), np.concatenate(hosts), len(cells))

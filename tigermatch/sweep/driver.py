@@ -1,101 +1,236 @@
-"""Runs a sweep: sends its blocks to the executor and merges their results into a reducer."""
+"""Runs a sweep as a graph of tasks. The driver only plans it, and takes the result.
 
-import itertools
-from collections.abc import Callable, Iterable
+People are cut into groups, and each group has a state, such as its members' lists so far. A block's
+task starts from its groups' thresholds, and returns what it found for each. When a round's blocks
+are done for a group, another task merges their findings into its state, and gives its new
+thresholds to the blocks of the next round.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.heaps import TopK
+from tigermatch.kernels.heaps import TopK, sort_best_first
 from tigermatch.kernels.order import Thresholds
-from tigermatch.runtime.executor import Executor
-from tigermatch.runtime.schedulers import Inline, Key
-from tigermatch.sweep.blocks import Block, fixed_plan, plan
+from tigermatch.runtime.executor import Executor, row_parts
+from tigermatch.runtime.fingerprints import ROWS_A_PART
+from tigermatch.runtime.graph import Finished, Graph, Key, Output, Task
+from tigermatch.runtime.schedulers import Inline
+from tigermatch.sweep.blocks import Groups, People, Plan, fixed_plan, plan
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.reducers import BestK, Reducer, TileReducer
-from tigermatch.sweep.tiles import TILE, fold_block, fold_whole
+from tigermatch.sweep.reducers import BestK, HitReducer, Reducer, TileReducer
+from tigermatch.sweep.tiles import fold_block, fold_whole
 
 _INLINE_PAIRS = 2_000_000  # up to here a scheduler costs more than it saves
-_LONG_PAIRS = 200_000_000  # from here a sweep gets a progress bar and a checkpoint
+_LONG_PAIRS = 200_000_000  # from here a sweep gets a progress bar
+_STATE, _THRESHOLDS = 0, 1  # the outputs of a merge
+
+
+class Sweep(NamedTuple):
+    """What all the tasks of a sweep share, beside the pool."""
+
+    reducer: Any
+    groups: Groups
+    extra: Any = None
+
+
+class Work(NamedTuple):
+    """`call(pool, sweep, thresholds, *inputs)` returns what it found for each of `groups`.
+
+    `thresholds` has those that earlier rounds have raised, by group.
+    """
+
+    call: Callable[..., Sequence[Any]]
+    groups: Sequence[int]
+    cost: int  # about its number of pairs, to estimate the time left
+    inputs: tuple[Output, ...] = ()
+
+
+class SweepGraph:
+    """The tasks of some rounds of work, after any `first` ones whose outputs they take."""
+
+    def __init__(self, sweep: Sweep, rounds: list[list[Work]], first: Graph | None = None) -> None:
+        self.sweep, self.tasks, self.costs = sweep, dict(first or {}), dict[Key, int]()
+        self.last: dict[int, Key] = {}  # each group's last merge
+        for number, works in enumerate(rounds):
+            self._add_round(number, works)
+
+    def _add_round(self, number: int, works: list[Work]) -> None:
+        before, found = self.last.copy(), dict[int, list[Output]]()
+        left = Counter(group for work in works for group in work.groups)
+        for index, work in enumerate(works):
+            raised = [g for g in set(work.groups) if g in before and self.sweep.reducer.rising]
+            thresholds = tuple(Output(before[group], _THRESHOLDS) for group in raised)
+            key = "block", number, index
+            self.tasks[key] = Task(partial(_work, work.call, raised), thresholds + work.inputs)
+            self.costs[key] = work.cost
+            for place, group in enumerate(work.groups):
+                found.setdefault(group, []).append(Output(key, place))
+                left[group] -= 1
+                if not left[group]:
+                    state = [Output(before[group], _STATE)] if group in before else []
+                    self.last[group] = "merge", number, group
+                    call = partial(_merge, group, bool(state))
+                    self.tasks[self.last[group]] = Task(call, (*state, *found[group]))
+
+    def end_with(self, group: int, finish: Callable[[Pool, Sweep, Any], Any]) -> None:
+        """Let the group's last merge return what `finish` makes of its state."""
+        merge = self.tasks[self.last[group]]
+        self.tasks[self.last[group]] = merge._replace(call=partial(_finished, merge.call, finish))
+
+    @contextmanager
+    def running(self, executor: Executor, leaf: Finished) -> Iterator[tuple[Executor, Finished]]:
+        """The executor for these tasks, and what to call as each ends."""
+        total = sum(self.costs.values())
+        with executor.progress_bar(total, long=total >= _LONG_PAIRS) as advance:
+
+            def finished(key: Key, result: Any) -> None:
+                advance(self.costs[key]) if key in self.costs else leaf(key, result)
+
+            yield Executor(Inline()) if _is_small(executor, total) else executor, finished
+
+
+def _is_small(executor: Executor, pairs: int) -> bool:
+    return pairs <= _INLINE_PAIRS and not executor.block
+
+
+def _work(
+    call: Callable[..., Any], raised: list[int], pool: Pool, sweep: Sweep, *given: Any
+) -> Any:
+    return call(pool, sweep, dict(zip(raised, given, strict=False)), *given[len(raised) :])
+
+
+def _merge(group: int, has_state: bool, pool: Pool, sweep: Sweep, *given: Any) -> tuple[Any, Any]:
+    reducer, state = sweep.reducer, given[0] if has_state else None
+    found = [result for result in given[has_state:] if result is not None]
+    state = reducer.merge(pool, sweep.groups[group], state, found)
+    return state, reducer.raised(pool, state) if reducer.rising else None
+
+
+def _finished(
+    merge: Callable[..., Any], finish: Callable[..., Any], pool: Pool, sweep: Sweep, *given: Any
+) -> Any:
+    return finish(pool, sweep, merge(pool, sweep, *given)[_STATE])
+
+
+# The exact sweep: every block in which two classes can meet.
+
+
+def exact_graph(
+    executor: Executor, pool: Pool, rows: People, cols: Sequence[People] | None, reducer: Reducer
+) -> SweepGraph:
+    """The pairs of `rows` with each part of `cols`, or those among the rows. They are counted."""
+    if isinstance(reducer, TileReducer):
+        planned = fixed_plan(pool, rows, np.concatenate(cols) if cols else None, executor.block)
+    else:
+        small = _is_small(executor, len(rows) * sum(map(len, cols or [rows])))
+        threads = 1 if small else executor.threads_for(pool, rows, cols)
+        planned = plan(pool, rows, cols, threads, executor.block)
+    executor.pairs_swept += planned.pairs
+    return graph_of(planned, reducer, cols is None or reducer.for_columns)
+
+
+def graph_of(planned: Plan, reducer: Reducer, mutual: bool) -> SweepGraph:
+    """With `mutual`, a pair counts for its column too."""
+    groups = planned.groups
+    rounds = [
+        [
+            Work(partial(_block, mutual, *ends), ends[: 1 + mutual], groups.pairs(*ends))
+            for ends in r
+        ]
+        for r in planned.rounds
+    ]
+    return SweepGraph(Sweep(reducer, groups), rounds)
+
+
+def _block(
+    mutual: bool, down: int, across: int, pool: Pool, sweep: Sweep, raised: dict[int, Thresholds]
+) -> tuple[Any, Any]:
+    reducer, block = sweep.reducer, sweep.groups.block(down, across)
+    if isinstance(reducer, TileReducer):
+        return fold_whole(pool, block, reducer)
+    assert isinstance(reducer, HitReducer)
+    ours, theirs = raised.get(down) or reducer.thresholds(pool, block.rows), None
+    if block.cols is not None and (mutual or reducer.both):
+        theirs = raised.get(across) or reducer.thresholds(pool, block.cols)
+    return fold_block(pool, block, reducer, (ours, theirs), mutual)
 
 
 def sweep(
-    executor: Executor,
-    pool: Pool,
-    rows: NDArray[np.int32],
-    cols: NDArray[np.int32] | None,
-    reducer: Reducer | TileReducer,
-) -> None:
-    """Fold into `reducer` the eligible pairs of `rows` with `cols` that reach its thresholds.
+    executor: Executor, pool: Pool, rows: People, cols: People | None, reducer: Reducer
+) -> list[tuple[People, Any]]:
+    """Fold the eligible pairs of `rows` with `cols`. Returns groups of people with their states.
 
     With no `cols` the pairs are those among the rows, and each is scored once for both people.
+    Someone who can meet nobody may be in no group.
     """
-    cut = fixed_plan if isinstance(reducer, TileReducer) else plan
-    waves = cut(pool, rows, cols, executor.scheduler.threads, executor.block)
-    total = sum(block.pairs for wave in waves for block in wave)
-    fold_waves(executor, pool, waves, total, reducer, cols is None)
+    graph = exact_graph(executor, pool, rows, None if cols is None else [cols], reducer)
+    for group in graph.last:
+        graph.end_with(group, _state)
+    wanted, states = {key: group for group, key in graph.last.items()}, dict[int, Any]()
+
+    def keep(key: Key, state: Any) -> None:
+        if key in wanted:
+            states[wanted[key]] = state
+
+    with graph.running(executor, keep) as (runner, finished):
+        if graph.tasks:
+            runner.scheduler.run((pool, graph.sweep), graph.tasks, finished)
+    return [(graph.sweep.groups[group], states[group]) for group in sorted(states)]
 
 
-def fold_waves(
-    executor: Executor,
-    pool: Pool,
-    waves: Iterable[list[Block]],
-    total: int,
-    reducer: Reducer | TileReducer,
-    mutual: bool,
-) -> None:
-    """Run the waves of blocks in turn. With `mutual`, a pair counts for its column too.
-
-    `total` is about the sum of the blocks' pairs times their `cost`.
-    """
-    blocks, held = dict[Key, Block](), dict[Key, Any]()
-    scheduler = Inline() if total <= _INLINE_PAIRS and not executor.block else executor.scheduler
-    with executor.progress_bar(total, long=total >= _LONG_PAIRS) as advance:
-
-        def finished(key: Any, result: Any) -> None:
-            block = blocks[key]
-            if isinstance(reducer, TileReducer):
-                held[key] = result
-            else:
-                _merge_sides(reducer, block, result)
-            executor.pairs_swept += block.pairs
-            advance(block.pairs * block.cost)
-
-        for wave in waves:
-            blocks = {("sweep", *block.number): block for block in wave}
-            tasks = {key: _task(block, reducer, mutual) for key, block in blocks.items()}
-            scheduler.run(pool, tasks, finished)
-            if isinstance(reducer, TileReducer):
-                for key, block in blocks.items():
-                    reducer.merge(block, held.pop(key))
+def _state(pool: Pool, sweep: Sweep, state: Any) -> Any:
+    return state
 
 
-def _task(block: Block, reducer: Reducer | TileReducer, mutual: bool) -> Callable[[Pool], Any]:
-    if isinstance(reducer, TileReducer):
-        return partial(fold_whole, block, reducer.tally(block), reducer.kept)
-    theirs = block.cols if mutual or reducer.both else None
-    thresholds = (
-        reducer.thresholds(block.rows),
-        None if theirs is None else reducer.thresholds(theirs),
-    )
-    return partial(fold_block, block, thresholds, reducer.tally(), reducer.both, mutual)
+# Best-K lists. Tasks put them back in the order of the rows, so the driver need not read them.
 
 
-def _merge_sides(reducer: Reducer, block: Block, results: tuple[Any, Any]) -> None:
-    for people, result in zip((block.rows, block.cols), results, strict=True):
-        if people is not None and result is not None:
-            reducer.merge(people, result)
+def lists_from(
+    executor: Executor, pool: Pool, graph: SweepGraph, leaf: Finished = lambda key, result: None
+) -> TopK:
+    """Run the graph of a `BestK`. Nobody may change the lists."""
+    reducer: BestK = graph.sweep.reducer
+    parts = row_parts(len(reducer.rows))
+    pieces: list[list[Output]] = [[] for _ in parts]
+    for group in sorted(graph.last, reverse=True):  # one who is a row and a column ends as a row
+        rows = reducer.row_of[graph.sweep.groups[group]]
+        numbers = np.flatnonzero(np.bincount(rows // ROWS_A_PART)).tolist()
+        graph.end_with(group, _in_pieces)
+        for place, number in enumerate(numbers):
+            pieces[number].append(Output(graph.last[group], place))
+    tasks = [Task(partial(_joined, part), tuple(pieces[n])) for n, part in enumerate(parts)]
+    with graph.running(executor, leaf) as (runner, finished):
+        columns = runner.stacked(
+            (pool, graph.sweep), graph.tasks, tasks, len(reducer.rows), finished
+        )
+    return TopK(reducer.rows, *columns)
+
+
+def _in_pieces(pool: Pool, sweep: Sweep, state: tuple[TopK, Thresholds]) -> list[TopK]:
+    """A group's lists, best first, cut up by the part of the rows that they belong in."""
+    lists, _ = state
+    sort_best_first(lists, pool.keys)
+    part = sweep.reducer.row_of[lists.owner] // ROWS_A_PART
+    order, sizes = np.argsort(part, kind="stable"), np.bincount(part)
+    return [lists.of(some) for some in np.split(order, sizes[sizes > 0].cumsum()[:-1])]
+
+
+def _joined(part: slice, pool: Pool, sweep: Sweep, *pieces: TopK) -> tuple[NDArray[Any], ...]:
+    reducer: BestK = sweep.reducer
+    lists = reducer.at_start(np.arange(part.start, part.stop))
+    for piece in pieces:
+        lists.with_rows(reducer.row_of[piece.owner] - part.start, piece)
+    return lists[1:]
 
 
 def best_candidates(
-    executor: Executor,
-    pool: Pool,
-    rows: NDArray[np.int32],
-    cols: NDArray[np.int32] | None,
-    k: int,
-    likely: int = 0,
+    executor: Executor, pool: Pool, rows: People, cols: People | None, k: int, likely: int = 0
 ) -> TopK:
     """For each of `rows`, the best `k` eligible people among `cols` (or the rows), best first.
 
@@ -111,43 +246,17 @@ def best_candidates(
 def exact_candidates(
     executor: Executor,
     pool: Pool,
-    rows: NDArray[np.int32],
-    cols: NDArray[np.int32] | None,
+    rows: People,
+    cols: People | None,
     k: int,
     likely: int = 0,
     *,
     start: Thresholds | None = None,
-    checkpoint: bool = True,
 ) -> TopK:
     """As `best_candidates`, from a new sweep whatever the pool has cached.
 
-    `start` has a threshold for each row, and candidates below it are left out. With `checkpoint`,
-    the lists of a long sweep are saved for a resumed run.
+    `start` has a threshold for each row, and candidates below it are left out.
     """
-
-    def swept() -> TopK:
-        reducer = BestK(pool, rows, k, start)
-        for part in np.split(cols, [likely]) if cols is not None and likely else [cols]:
-            sweep(executor, pool, rows, part, reducer)
-        return reducer.lists()
-
-    # A checkpoint needs a fingerprint of the whole pool, which a short sweep does not repay.
-    long = len(rows) * len(rows if cols is None else cols) >= _LONG_PAIRS
-    return executor.checkpoint(swept) if checkpoint and long else swept()
-
-
-def all_scores(executor: Executor, pool: Pool) -> NDArray[np.float64]:
-    """The N × N matrix of scores, eligible or not, with NaN on the diagonal."""
-    people, matrix = pool.everyone(), np.empty((len(pool), len(pool)))
-    side = executor.block or TILE
-    parts = [slice(start, start + side) for start in range(0, len(pool), side)]
-    blocks = list(itertools.combinations_with_replacement(parts, 2))
-    tasks = (partial(_scores, people[down], people[across]) for down, across in blocks)
-    for (down, across), scores in zip(blocks, executor.in_order(pool, tasks), strict=True):
-        matrix[down, across], matrix[across, down] = scores, scores.T
-    np.fill_diagonal(matrix, np.nan)
-    return matrix
-
-
-def _scores(rows: NDArray[np.int32], cols: NDArray[np.int32], pool: Pool) -> NDArray[np.float32]:
-    return pool.scorer.block(rows, cols)[: len(rows), : len(cols)]
+    parts = None if cols is None else np.split(cols, [likely] if likely else [])
+    graph = exact_graph(executor, pool, rows, parts, BestK(pool, rows, k, start))
+    return lists_from(executor, pool, graph)

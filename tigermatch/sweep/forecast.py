@@ -2,14 +2,12 @@
 
 import time
 from datetime import timedelta
-
-import numpy as np
-from numpy.typing import NDArray
+from functools import partial
 
 from tigermatch.kernels.order import Thresholds
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
-from tigermatch.sweep.blocks import Block, plan
+from tigermatch.sweep.blocks import Block, People, plan, windowed
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import BestK
 from tigermatch.sweep.tiles import TILE, fold_block
@@ -20,27 +18,10 @@ _MOST_MET = 16384
 
 def announce_if_long(executor: Executor, pool: Pool, k: int) -> None:
     """Warn that a sweep for everyone's best `k` will be long, and that pruning is quicker."""
-    if len(rows := pool.everyone()) < FEWEST_PEOPLE or pool.prune or pool.cached:
+    if len(pool) < FEWEST_PEOPLE or pool.prune or pool.cached:
         return
-    blocks = [block for wave in plan(pool, rows, None, 1, None) for block in wave]
-    between = [(block.rows, block.cols) for block in blocks if block.cols is not None]
-    if not between:
-        return
-    down, across = max(between, key=lambda sides: len(sides[0]) * len(sides[1]))
-    pairs = sum(block.pairs for block in blocks)
-    # Halfway through, a person's k-th best is about the best of one in k of those they have met.
-    met = min(max(pairs // (len(rows) * k), 1), _MOST_MET)
-    thresholds = (
-        _best_of(pool, down[:TILE], across[-met:]),
-        _best_of(pool, across[:TILE], down[-met:]),
-    )
-    tile, tally = Block((0, 0), down[:TILE], across[:TILE]), BestK(pool, down[:1], k).tally()
-    times = []
-    for _ in range(2):  # the first may have to compile
-        start = time.thread_time()
-        fold_block(tile, thresholds, tally, False, True, pool)
-        times.append(time.thread_time() - start)
-    if (seconds := min(times) * pairs / tile.pairs / executor.scheduler.threads) >= LONG_SECONDS:
+    pairs, work = executor.once(pool, partial(_pairs_and_seconds, k))
+    if (seconds := work / executor.scheduler.threads) >= LONG_SECONDS:
         wait = timedelta(minutes=round(seconds / 60))
         note(
             f"Scoring all {pairs:,} pairs will take roughly {wait}. With --prune (prune=True in "
@@ -48,11 +29,30 @@ def announce_if_long(executor: Executor, pool: Pool, k: int) -> None:
         )
 
 
-def _best_of(pool: Pool, people: NDArray[np.int32], others: NDArray[np.int32]) -> Thresholds:
-    reducer = BestK(pool, people, 1)
-    thresholds = reducer.thresholds(people), None
-    found, _ = fold_block(
-        Block((0, 0), people, others), thresholds, reducer.tally(), False, False, pool
+def _pairs_and_seconds(k: int, pool: Pool) -> tuple[int, float]:
+    planned = plan(pool, pool.everyone(), None, 1, None)
+    between = [(i, j) for blocks in planned.rounds for i, j in blocks if i != j]
+    if not between:
+        return 0, 0
+    largest = planned.groups.block(*max(between, key=lambda ends: planned.groups.pairs(*ends)))
+    pairs, down, across = planned.pairs, largest.rows, largest.across
+    # Halfway through, a person's k-th best is about the best of one in k of those they have met.
+    met = min(max(pairs // (len(pool) * k), 1), _MOST_MET)
+    thresholds = (
+        _best_of(pool, down[:TILE], across[-met:]),
+        _best_of(pool, across[:TILE], down[-met:]),
     )
-    reducer.merge(people, found)
-    return reducer.thresholds(people)
+    near, sides = windowed(pool, down[:TILE], across[:TILE])
+    tile, reducer, times = Block((0, 1), *sides), BestK(near, sides[0], k), []
+    for _ in range(2):  # the first may have to compile
+        start = time.thread_time()
+        fold_block(near, tile, reducer, thresholds, True)
+        times.append(time.thread_time() - start)
+    return pairs, min(times) * pairs / (len(sides[0]) * len(sides[1]))
+
+
+def _best_of(pool: Pool, people: People, others: People) -> Thresholds:
+    reducer = BestK(pool, people, 1)
+    thresholds = reducer.thresholds(pool, people), None
+    found, _ = fold_block(pool, Block((0, 1), people, others), reducer, thresholds, False)
+    return reducer.raised(pool, reducer.merge(pool, people, None, [found]))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import TopK
 from tigermatch.kernels.order import Thresholds
-from tigermatch.runtime.shared_arrays import gathered
+from tigermatch.runtime.mapped import gathered
 from tigermatch.sweep.recall import PruneSettings
 from tigermatch.sweep.rule import Rule, allowed_by
 from tigermatch.sweep.scorer import Directional, Scorer, Screen

@@ -6,19 +6,21 @@ exact lists for a second sample measure the recall.
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from tigermatch.kernels.heaps import TopK
+from tigermatch.kernels.order import Thresholds, ties
 from tigermatch.runtime.executor import Executor
-from tigermatch.sweep.blocks import pairs_to_sweep, plan
-from tigermatch.sweep.cell_index import CellIndex, Probes, build_cell_index, positions, sample_size
-from tigermatch.sweep.driver import exact_candidates, fold_waves
+from tigermatch.sweep.blocks import pairs_to_sweep
+from tigermatch.sweep.cell_index import CellIndex, build_cell_index, positions, sample_size
+from tigermatch.sweep.driver import exact_candidates, exact_graph, lists_from
 from tigermatch.sweep.landmarks import People
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.probes import Probes
 from tigermatch.sweep.recall import (
     NO_PRUNING,
     PruneSettings,
@@ -28,7 +30,7 @@ from tigermatch.sweep.recall import (
     share_found,
     stay_exact,
 )
-from tigermatch.sweep.reducers import BestK
+from tigermatch.sweep.reducers import BestK, Entries
 
 _FEWEST_SAMPLED, _MOST_SAMPLED, _ONE_IN = 256, 2048, 128  # for the pilot, and again to measure
 _MARGIN = 3  # standard errors, so that chance in the two samples seldom misses the target
@@ -170,11 +172,11 @@ def _pruned(
         why = f"a recall of {target:g} would take about {min(needed, 1):.0%} of the pairs"
         return None, Recall(len(down), depth, target, declined=why)
 
-    reducer = _BestKWithRescan(pool, rows, k)
-    fold_waves(executor, pool, probes.waves(executor), probes.cost, reducer, cols is None)
-    allowance = int(_RESCAN * probes.pairs / len(others))
-    rescued = reducer.rescan(executor, pool, down, across, allowance)
-    lists = reducer.lists()
+    lists = probes.lists(executor, pool, rows, k)
+    rescan = _Rescan(pool, lists, for_columns=cols is None)
+    chosen = rescan.choose(down, int(_RESCAN * probes.pairs / len(others)))
+    graph = exact_graph(executor, pool, chosen, [np.sort(others)], rescan)
+    lists, rescued = lists_from(executor, pool, graph), len(chosen)
 
     truth = exact_candidates(executor, pool, check, others, depth)
     owner, candidates, _ = truth.entries()
@@ -183,41 +185,47 @@ def _pruned(
     return lists, Recall(len(down), depth, target, found, error, len(check), share, rescued)
 
 
-class _BestKWithRescan(BestK):
-    """After the pruned sweep, it rescans some people against everyone, ignoring repeated pairs.
+class _Rescan(BestK):
+    """Adds to the lists of a pruned sweep, as some people are rescanned against everyone."""
 
-    They are those with the poorest lists, and the *hubs*, who are on very many lists.
-    """
+    def __init__(self, pool: Pool, lists: TopK, for_columns: bool) -> None:
+        k, start = lists.score.shape[1], pool.lowest_thresholds(len(lists.owner))
+        full = np.flatnonzero(lists.length == k)
+        start.score[full] = lists.score[full, -1]
+        start.tie[full] = ties(pool.keys[lists.owner[full]], pool.keys[lists.candidate[full, -1]])
+        super().__init__(pool, lists.owner, k, start)
+        self._lists, self._worst, self.for_columns = lists, start.score, for_columns
 
-    _rescanning = False
+    def choose(self, people: People, allowance: int) -> People:
+        """`allowance` people, and all with a short list.
 
-    def merge(self, people: NDArray[np.int32], result: Any) -> None:
-        if self._rescanning:
-            rows, candidates, _ = result
-            new = ~self._lists.holds(self._row[people][rows], candidates)
-            result = [column[new] for column in result]
-        super().merge(people, result)
-
-    def rescan(
-        self, executor: Executor, pool: Pool, rows: People, cols: People | None, allowance: int
-    ) -> int:
-        """Make exact the lists of `allowance` people, and all short ones. Returns how many."""
-        self._rescanning, mutual = True, cols is None
+        They are those with the poorest lists, and the *hubs*, who are on very many lists.
+        """
         # Of two cells only one probes the other, so a whole cell can miss a hub.
-        hubs = self._hubs(rows)[: allowance // 2] if mutual else rows[:0]
-        short = np.count_nonzero(self._lists.length[self._row[rows]] < self._k)
-        poorest = rows[np.argsort(self.thresholds(rows).score, kind="stable")]
-        chosen = np.union1d(hubs, poorest[: max(allowance - len(hubs), short)])
-        others = rows if cols is None else cols
-        waves = plan(pool, chosen, others, executor.scheduler.threads, executor.block)
-        pairs = sum(block.pairs for wave in waves for block in wave)
-        fold_waves(executor, pool, waves, pairs, self, mutual)
-        return len(chosen)
+        hubs = self._hubs(people)[: allowance // 2] if self.for_columns else people[:0]
+        short = np.count_nonzero(self._lists.length[self.row_of[people]] < self._k)
+        poorest = people[np.argsort(self._worst[self.row_of[people]], kind="stable")]
+        return np.union1d(hubs, poorest[: max(allowance - len(hubs), short)])
 
     def _hubs(self, people: People) -> People:
         """Those who are on very many lists, the most wanted first."""
-        listed = np.zeros(len(self._row), np.int64)
-        for place, candidates in enumerate(self._lists.candidate.T):
-            listed += np.bincount(candidates[self._lists.length > place], minlength=len(listed))
+        listed = self._lists.times_listed(len(self.row_of))
         hubs = people[listed[people] > _HUB * self._k]
         return hubs[np.argsort(-listed[hubs], kind="stable")]
+
+    def at_start(self, rows: NDArray[np.integer]) -> TopK:
+        return self._lists.of(rows)
+
+    def merge(
+        self,
+        pool: Pool,
+        people: People,
+        state: tuple[TopK, Thresholds] | None,
+        found: list[Entries],
+    ) -> tuple[TopK, Thresholds]:
+        before = self.at_start(self.row_of[people])
+        new = [] if state else [before.entries()]
+        for rows, candidates, scores in found:
+            unseen = ~before.holds(rows, candidates)
+            new.append((rows[unseen], candidates[unseen], scores[unseen]))
+        return super().merge(pool, people, state, new)

@@ -1,24 +1,30 @@
 """Reducers fold the pairs of a sweep into a small result for each person.
 
-A `Reducer` gives each person a threshold, and sees only the *hits*: the eligible pairs that reach
-one. A `TileReducer` sees every score. Both have a part that runs in each task, the *tally*, and
-merge the results of the tallies on the driver.
+A `HitReducer` gives each person a threshold, and sees only the *hits*: the eligible pairs that
+reach one. A `TileReducer` sees every score. A reducer itself never changes, since all tasks share
+it. What it has found for a group of people is that group's *state*, which is plain data.
 """
 
+import copy
+import functools
+import operator
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.heaps import TopK, offer, sort_best_first
+from tigermatch.kernels.heaps import TopK, offer
 from tigermatch.kernels.order import Side, Thresholds
 from tigermatch.runtime.fingerprints import NotFingerprinted
-from tigermatch.sweep.blocks import Block
+from tigermatch.sweep.blocks import Block, People
 from tigermatch.sweep.pool import Pool
+
+Entries = tuple[People, People, NDArray[np.float32]]  # places in a group, candidates and scores
+# Some rows and columns of a block at a time, with NaN for the pairs that do not count.
+Tiles = Iterator[tuple[slice, slice, NDArray[np.float32]]]
 
 
 class TileCache(NotFingerprinted):
@@ -46,17 +52,6 @@ class TileCache(NotFingerprinted):
         return scores
 
 
-@dataclass(frozen=True)
-class Tiles:
-    """Some rows and columns of a block at a time, with NaN for the pairs that do not count."""
-
-    pool: Pool
-    parts: Iterator[tuple[slice, slice, NDArray[np.float32]]]
-
-    def __iter__(self) -> Iterator[tuple[slice, slice, NDArray[np.float32]]]:
-        return self.parts
-
-
 class Tally(Protocol):
     """One task's state for one side of its block. It may raise the side's thresholds as it goes."""
 
@@ -68,21 +63,36 @@ class Tally(Protocol):
     def result(self) -> Any: ...
 
 
-class Reducer(Protocol):
-    """The driver's state. Its result must not depend on the order in which blocks come."""
+class Reducer:
+    for_columns = False  # whether a pair of a row and a column counts for the column too
+    rising = False  # whether thresholds rise as the states grow
 
-    both: bool  # whether a pair matters only if it reaches both people's thresholds, or either
+    def merge(self, pool: Pool, people: People, state: Any, found: list[Any]) -> Any:
+        """A new state for a group, from its last or None, and what more blocks found for it.
 
-    def thresholds(self, people: NDArray[np.int32]) -> Thresholds:
-        """A copy of these people's thresholds as they stand."""
-
-    def tally(self) -> Callable[[Pool, Side], Tally]:
-        """What a task, wherever it runs, calls to start a side's tally."""
-
-    def merge(self, people: NDArray[np.int32], result: Any) -> None: ...
+        By default they are arrays with a row for each person, and are added up in order.
+        """
+        return functools.reduce(operator.add, found if state is None else [state, *found])
 
 
-class TileReducer(ABC):
+class HitReducer(Reducer, ABC):
+    """Its result must not depend on how the pairs are cut into blocks."""
+
+    both = False  # whether a pair matters only if it reaches both people's thresholds, or either
+
+    @abstractmethod
+    def thresholds(self, pool: Pool, people: People) -> Thresholds:
+        """These people's thresholds at the start."""
+
+    def raised(self, pool: Pool, state: Any) -> Thresholds:
+        """If they are `rising`, the thresholds of a group in this state."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def tally(self, pool: Pool, side: Side) -> Tally: ...
+
+
+class TileReducer(Reducer, ABC):
     """A reducer that needs every eligible pair, and so has no thresholds and takes whole tiles.
 
     Its blocks, and the order in which it merges them, do not depend on the number of workers, so
@@ -92,97 +102,93 @@ class TileReducer(ABC):
     kept = TileCache()
 
     @abstractmethod
-    def tally(self, block: Block) -> Callable[[Tiles], Any]:
-        """What a task calls on a block's tiles. It must apply `min_score`, and not change them."""
+    def fold(self, pool: Pool, block: Block, tiles: Tiles) -> tuple[Any, Any]:
+        """What a block holds for its rows, and for its columns or None.
 
-    @abstractmethod
-    def merge(self, block: Block, result: Any) -> None: ...
+        It must apply `min_score`, and leave the tiles unchanged.
+        """
 
 
-class BestK:
-    """The best `k` eligible candidates of each of `people`.
+class BestK(HitReducer):
+    """The best `k` eligible candidates of each of `rows`.
 
     `start` has a threshold for each of them, and candidates below it are left out.
     """
 
-    both = False
+    rising = True
 
-    def __init__(
-        self, pool: Pool, people: NDArray[np.int32], k: int, start: Thresholds | None = None
-    ) -> None:
-        self._keys, self._k, self._lists = pool.keys, k, TopK.empty(people, k)
-        start = start or pool.lowest_thresholds(len(people))
-        self._thresholds = Thresholds(start.score.copy(), start.tie.copy())  # they will rise
-        self._row = np.empty(len(pool), np.int32)
-        self._row[people] = np.arange(len(people))
+    def __init__(self, pool: Pool, rows: People, k: int, start: Thresholds | None = None) -> None:
+        self.rows, self._k, self._start = rows, k, start
+        self.row_of = np.zeros(len(pool), np.int32)
+        self.row_of[rows] = np.arange(len(rows))
 
-    def thresholds(self, people: NDArray[np.int32]) -> Thresholds:
-        return self._thresholds.of(self._row[people])
+    def thresholds(self, pool: Pool, people: People) -> Thresholds:
+        if self._start is None:
+            return pool.lowest_thresholds(len(people))
+        return self._start.of(self.row_of[people])
 
-    def tally(self) -> Callable[[Pool, Side], Tally]:
-        k = self._k
-        return lambda pool, side: _BestTally(pool, side, k)
+    def at_start(self, rows: NDArray[np.integer]) -> TopK:
+        """New lists, with what these rows had before the sweep."""
+        return TopK.empty(self.rows[rows], self._k)
 
-    def merge(self, people: NDArray[np.int32], result: Any) -> None:
-        rows, candidates, scores = result
-        offer(
-            self._lists, self._thresholds, self._keys, self._row[people][rows], candidates, scores
-        )
+    def raised(self, pool: Pool, state: tuple[TopK, Thresholds]) -> Thresholds:
+        return state[1]
 
-    def lists(self) -> TopK:
-        """The lists, best first. Nothing may be merged afterwards."""
-        sort_best_first(self._lists, self._keys)
-        return self._lists
+    def tally(self, pool: Pool, side: Side) -> Tally:
+        return _BestTally(pool, side, self._k)
+
+    def merge(
+        self,
+        pool: Pool,
+        people: People,
+        state: tuple[TopK, Thresholds] | None,
+        found: list[Entries],
+    ) -> tuple[TopK, Thresholds]:
+        """The lists are heaps, and the thresholds those of their worst entries."""
+        fresh = TopK.empty(people, self._k), self.thresholds(pool, people)
+        lists, thresholds = copy.deepcopy(state) or fresh
+        for entries in found:
+            offer(lists, thresholds, pool.keys, *entries)
+        return lists, thresholds
 
 
 class _BestTally:
     def __init__(self, pool: Pool, side: Side, k: int) -> None:
-        self._keys, self._thresholds, self._lists = (
-            pool.keys,
-            side.thresholds,
-            TopK.empty(side.people, k),
-        )
+        self._keys, self._thresholds = pool.keys, side.thresholds
+        self._lists = TopK.empty(side.people, k)
         self._one_way = [rule for rule in pool.rules if rule.one_way]
 
-    def fold(
-        self, rows: NDArray[np.int32], others: NDArray[np.int32], scores: NDArray[np.float32]
-    ) -> None:
+    def fold(self, rows: People, others: People, scores: NDArray[np.float32]) -> None:
         for rule in self._one_way:
             shown = rule.allows(self._lists.owner[rows], others)
             rows, others, scores = rows[shown], others[shown], scores[shown]
         offer(self._lists, self._thresholds, self._keys, rows, others, scores)
 
-    def result(self) -> Any:
+    def result(self) -> Entries:
         return self._lists.entries()
 
 
-class CountAbove:
+class CountAbove(HitReducer):
     """Counts each person's eligible pairs that beat the scores that both people `have` now."""
 
     both = True
 
     def __init__(self, pool: Pool, have: NDArray[np.floating]) -> None:
         self._thresholds = Thresholds.above(np.fmax(have, pool.min_score))
-        self.counts = np.zeros(len(pool), np.int64)
 
-    def thresholds(self, people: NDArray[np.int32]) -> Thresholds:
+    def thresholds(self, pool: Pool, people: People) -> Thresholds:
         return self._thresholds.of(people)
 
-    def tally(self) -> Callable[[Pool, Side], Tally]:
-        return lambda pool, side: _CountTally(len(side.people))
-
-    def merge(self, people: NDArray[np.int32], result: Any) -> None:
-        self.counts[people] += result
+    def tally(self, pool: Pool, side: Side) -> Tally:
+        return _CountTally(len(side.people))
 
 
 class _CountTally:
     def __init__(self, size: int) -> None:
-        self._counts = np.zeros(size, np.int64)
+        self._counts = np.zeros(size, np.int32)
 
-    def fold(
-        self, rows: NDArray[np.int32], others: NDArray[np.int32], scores: NDArray[np.float32]
-    ) -> None:
-        np.add.at(self._counts, rows, 1)
+    def fold(self, rows: People, others: People, scores: NDArray[np.float32]) -> None:
+        np.add.at(self._counts, rows, np.int32(1))
 
     def result(self) -> Any:
         return self._counts

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.runtime.shared_arrays import gathered
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.mapped import gathered
 
 
 class Rule(ABC):
@@ -50,7 +51,7 @@ class Rule(ABC):
         """Ever stricter rules that end in this one, to say more closely why someone is alone."""
         return [self]
 
-    def reasons(self, people: NDArray[np.int32]) -> list[str]:
+    def reasons(self, executor: Executor, people: NDArray[np.int32]) -> list[str]:
         return [self.reason] * len(people)
 
     def classes(self) -> NDArray[np.integer] | None:

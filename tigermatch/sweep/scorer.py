@@ -1,14 +1,17 @@
 """What the sweep needs from a model that is bound to its evidence."""
 
+import copy
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.data.evidence import Evidence
 from tigermatch.kernels.order import Hits, Side
+from tigermatch.runtime.mapped import gathered
 
+T = TypeVar("T")
 _PAIRS_A_BLOCK = 128
 
 
@@ -83,6 +86,19 @@ class Scorer(ABC):
     def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         """How much each pair's score gives away to uncertainty."""
         return np.zeros(len(a), np.float32)
+
+
+def narrowed(whole: T, people: NDArray[np.int32], *names: str) -> T:
+    """A copy in which the named scorers, and arrays by person, are for these people alone."""
+    part = copy.copy(whole)
+    for name in names:
+        value = getattr(whole, name)
+        setattr(
+            part,
+            name,
+            value.among(people) if isinstance(value, Scorer) else gathered(value, people),
+        )
+    return part
 
 
 class _ScorerAmong(Scorer):

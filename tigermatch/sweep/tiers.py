@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import TopK
 from tigermatch.kernels.jit import hot, inline
+from tigermatch.sweep.listed import measured, radii_of
 from tigermatch.sweep.pool import Pool
 
 ENTRIES_AT_A_TIME = 1 << 22
@@ -27,7 +28,7 @@ def tiers(pool: Pool, lists: TopK, tau: float, most: int | None = None) -> NDArr
         for part in np.array_split(rows, 1 + len(rows) * width // ENTRIES_AT_A_TIME):
             row, place = np.nonzero(np.arange(start, start + width) < lists.length[part, None])
             row, place = part[row], start + place
-            radii = pool.scorer.radii(lists.owner[row], lists.candidate[row, place])
+            radii = measured(pool, radii_of, lists.owner[row], lists.candidate[row, place])
             _extend(row, place, lists.score, radii, tau, head, out)
         rows = rows[head[rows, 0] <= (most or np.inf)]
         start, width = start + width, max(width, start // 2)

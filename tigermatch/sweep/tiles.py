@@ -1,6 +1,7 @@
 """The task of a sweep: works through one block, a tile of at most 2048 × 2048 pairs at a time."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -9,10 +10,10 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.order import Hits, Side, Thresholds, sift_block, sift_pairs
 from tigermatch.kernels.vectors import LANES
-from tigermatch.runtime.shared_arrays import gathered
-from tigermatch.sweep.blocks import Block, windowed
+from tigermatch.runtime.mapped import gathered
+from tigermatch.sweep.blocks import WINDOW, Block, windowed
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.reducers import Tally, TileCache, Tiles
+from tigermatch.sweep.reducers import HitReducer, TileReducer, Tiles
 from tigermatch.sweep.rule import Rule, allowed_by, strike_unless
 from tigermatch.sweep.scorer import Screen
 
@@ -26,47 +27,69 @@ _SAMPLE = np.random.default_rng(0).random((2, 256))  # places in a tile, to esti
 
 
 def fold_block(
-    block: Block,
-    thresholds: tuple[Thresholds, Thresholds | None],
-    tally: Callable[[Pool, Side], Tally],
-    both: bool,
-    mutual: bool,
     pool: Pool,
+    block: Block,
+    reducer: HitReducer,
+    thresholds: tuple[Thresholds, Thresholds | None],
+    mutual: bool,
 ) -> tuple[Any, Any]:
     """The tallies of the rows and, if the sweep is `mutual` and they differ, of the columns."""
     rows = _side(pool, block.rows, thresholds[0])
     cols = rows if block.cols is None else _side(pool, block.cols, thresholds[1])
-    row_tally = tally(pool, rows)
-    col_tally = row_tally if cols is rows else tally(pool, cols) if mutual else None
-    near, local = windowed(pool, block)
-    down_side = rows._replace(people=local.rows)
-    across_side = down_side if local.cols is None else cols._replace(people=local.cols)
-    finder = HitFinder(near, down_side, across_side, both)
-    whole = slice(0, len(rows.people)), slice(0, len(cols.people))
-    lowest = pool.lowest_thresholds(1).score
-    cold = not both and float(np.mean(rows.thresholds.score <= lowest)) >= 0.5
-    for down, across in _tiles(*whole, cols is rows, cold, mutual):
-        row, col, score = finder.hits(down, across)
-        row, col = row + down.start, col + across.start
-        row_tally.fold(row, cols.people[col], score)
-        if col_tally:
-            col_tally.fold(col, rows.people[row], score)
+    row_tally = reducer.tally(pool, rows)
+    col_tally = row_tally if cols is rows else reducer.tally(pool, cols) if mutual else None
+    for down, across in _windows(len(rows.people), len(cols.people), cols is rows):
+        some = rows.of(down)
+        others = some if cols is rows and down == across else cols.of(across)
+        for row, col, score in _hits(pool, some, others, reducer.both, mutual):
+            row, col = row + down.start, col + across.start
+            row_tally.fold(row, cols.people[col], score)
+            if col_tally:
+                col_tally.fold(col, rows.people[row], score)
     return row_tally.result(), col_tally.result() if col_tally and cols is not rows else None
 
 
-def fold_whole(block: Block, tally: Callable[[Tiles], Any], kept: TileCache, pool: Pool) -> Any:
-    """Call `tally` on the block's tiles, which hold each pair that the rules allow once."""
-    near, local = windowed(pool, block)
-    whole = slice(0, len(block.rows)), slice(0, len(block.across))
+def _windows(height: int, width: int, diagonal: bool) -> list[tuple[slice, slice]]:
+    """Parts of a block whose evidence and panels a task can hold, diagonal by diagonal."""
+    tops, lefts = (
+        [slice(start, start + side) for start in range(0, size, side)]
+        for size in (height, width)
+        for side in [math.ceil(size / math.ceil(size / WINDOW) / TILE) * TILE]
+    )
+    places = [(i, j) for i in range(len(tops)) for j in range(i if diagonal else 0, len(lefts))]
+    places.sort(key=lambda place: (place[1] - place[0]) % len(lefts))
+    return [(tops[i], lefts[j]) for i, j in places]
 
-    def tiles() -> Iterator[tuple[slice, slice, NDArray[np.float32]]]:
+
+def _hits(pool: Pool, rows: Side, cols: Side, both: bool, mutual: bool) -> Iterator[Hits]:
+    """The hits of one window, tile by tile. Thresholds may rise between them."""
+    near, (down, across) = windowed(pool, rows.people, cols.people)
+    down_side = rows._replace(people=down)
+    finder = HitFinder(
+        near, down_side, down_side if cols is rows else cols._replace(people=across), both
+    )
+    whole = slice(0, len(down)), slice(0, len(across))
+    lowest = pool.lowest_thresholds(1).score
+    cold = not both and float(np.mean(rows.thresholds.score <= lowest)) >= 0.5
+    for top, left in _tiles(*whole, cols is rows, cold, mutual):
+        row, col, score = finder.hits(top, left)
+        yield Hits(row + top.start, col + left.start, score)
+
+
+def fold_whole(pool: Pool, block: Block, reducer: TileReducer) -> tuple[Any, Any]:
+    """Give the reducer the block's tiles, which hold each pair that the rules allow once."""
+    near, (rows, cols) = windowed(pool, block.rows, block.across)
+
+    def tiles() -> Tiles:
+        whole = slice(0, len(rows)), slice(0, len(cols))
         for down, across in _tiles(*whole, block.cols is None, False, True):
             diagonal = block.cols is None and down == across
-            score = partial(allowed_scores, near, local.rows[down], local.across[across], diagonal)
-            if (scores := kept.tile(block.rows[down], block.across[across], score)) is not None:
+            score = partial(allowed_scores, near, rows[down], cols[across], diagonal)
+            scores = reducer.kept.tile(block.rows[down], block.across[across], score)
+            if scores is not None:
                 yield down, across, scores
 
-    return tally(Tiles(pool, tiles()))
+    return reducer.fold(pool, block, tiles())
 
 
 def allowed_scores(

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -45,8 +46,9 @@ def recommend(
             return record.facts()
         found = run.recommend(request)
         table, alone = found.table, run.why_no_list(found)
-        record.tables.update(recommendations=table, no_candidates=alone)
-        record.summary.update(people=len(run.cohort), k=k, recommendations=len(table))
+        record.tables["no_candidates"] = alone
+        record.files["recommendations"] = partial(table.write, run.executor)
+        record.summary.update(people=len(run.cohort), k=k, recommendations=table.rows)
         record.summary.update(found.summary())
         if found.equilibrium:
             record.tables["single_chances"] = found.equilibrium.singles
@@ -56,7 +58,7 @@ def recommend(
     if found.accuracy:
         say(found.accuracy.in_words())
     say(
-        f"Recommendations: {len(table):,}. Without a candidate: {len(alone):,} of "
+        f"Recommendations: {table.rows:,}. Without a candidate: {len(alone):,} of "
         f"{found.people:,}. Results are in {given.out}"
     )
     return None

@@ -1,6 +1,5 @@
 """The rank that a model gives each person's partner, counted in a sweep without making lists."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from tigermatch.learning.evaluation.candidates import NOBODY, Candidates
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.reducers import Tally
+from tigermatch.sweep.reducers import HitReducer, Tally
 from tigermatch.sweep.scorer import Scorer
 
 # If a larger share of pairs reach the partner's score, a screen skips too few to be worth running.
@@ -86,9 +85,11 @@ class RankingTask:
 
         def counted() -> NDArray[np.int64]:
             reducer = _PartnerRanks(len(pool), self.couples, score)
+            counts = np.zeros((2, len(pool)), np.int64)
             for rows, cols in self.candidates.in_groups(self.couples.ravel()):
-                sweep(executor, pool, rows, cols, reducer)
-            return reducer.counts[:, self.couples]
+                for people, found in sweep(executor, pool, rows, cols, reducer):
+                    counts[:, people] += found
+            return counts[:, self.couples]
 
         above, reaching = executor.checkpoint(counted)
         # Pairs with no score are never swept. They tie for last.
@@ -100,28 +101,22 @@ def _nan_as_lowest(scores: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.where(np.isnan(scores), np.float32(-np.inf), scores)
 
 
-class _PartnerRanks:
-    """A reducer. For each person it counts scores above their partner's, and scores at least it."""
-
-    both = False
+class _PartnerRanks(HitReducer):
+    """For each person it counts the scores above their partner's, and those at least as high."""
 
     def __init__(self, people: int, couples: NDArray[np.int32], score: NDArray[np.float32]) -> None:
-        self._thresholds = Thresholds(np.zeros(people, np.float32), np.zeros(people, np.uint64))
-        self._thresholds.score[couples] = score[:, None]
-        self.counts = np.zeros((2, people), np.int64)
+        self._partners = np.zeros(people, np.float32)
+        self._partners[couples] = score[:, None]
 
-    def thresholds(self, people: NDArray[np.int32]) -> Thresholds:
-        return self._thresholds.of(people)
+    def thresholds(self, pool: Pool, people: NDArray[np.int32]) -> Thresholds:
+        return Thresholds(self._partners[people], np.zeros(len(people), np.uint64))
 
-    def tally(self) -> Callable[[Pool, Side], Tally]:
-        return _RankTally
-
-    def merge(self, people: NDArray[np.int32], result: NDArray[np.int64]) -> None:
-        self.counts[:, people] += result
+    def tally(self, pool: Pool, side: Side) -> Tally:
+        return _RankTally(side)
 
 
 class _RankTally:
-    def __init__(self, pool: Pool, side: Side) -> None:
+    def __init__(self, side: Side) -> None:
         self._thresholds = side.thresholds.score
         self._counts = np.zeros((2, len(side.people)), np.int64)
 

@@ -25,6 +25,7 @@ from tigermatch.matching.wishes import PoolPreferences
 from tigermatch.rules.participation import Absent
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.memory import must_fit
+from tigermatch.sweep.listed import of_pairs, radii_of, scores_of
 from tigermatch.sweep.pool import Pool
 
 _TRIAL_PEOPLE = 2000  # of a larger cohort, a sample of this size is tried
@@ -71,8 +72,8 @@ def audit_outcome(
     alone = np.ones(len(single), bool) if sure is None else ~sure[single]
     alone[alone] = meet_nobody(executor, pool, single[alone])
     reasons[alone] = without_candidates(executor, pool, single[alone])
-    radii = {"radius": pool.scorer.radii(a, b)} if pool.scorer.has_radius else {}
-    pairs = pairs_table(ids, a, b, pool.scorer.pairs(a, b), **radii)
+    radii = {"radius": of_pairs(executor, pool, radii_of, a, b)} if pool.scorer.has_radius else {}
+    pairs = pairs_table(ids, a, b, of_pairs(executor, pool, scores_of, a, b), **radii)
     if plan.trios:
         pairs["group"] = groups(*(ids.get_indexer(pd.Index(pairs[end])) for end in "ab"))
     unmatched = reasons_table(ids, single, reasons)

@@ -76,6 +76,11 @@ class _Lesser(Scorer):
     def ceilings(self) -> NDArray[np.float64]:
         return self._scorer.ceilings()
 
+    def among(self, people: NDArray[np.int32]) -> Scorer:
+        """Their partners follow them."""
+        scorer = self._scorer.among(np.append(people, self._partner[people]))
+        return _Lesser(scorer, np.arange(len(people), 2 * len(people), dtype=np.int32))
+
 
 class _WithPartner(Rule):
     """A rule between `a` and the partner of `b`."""
