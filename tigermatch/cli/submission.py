@@ -11,7 +11,7 @@ from tigermatch.runtime.progress import note, say
 from tigermatch.runtime.slurm import queue
 from tigermatch.runtime.slurm.folder import JobFolder
 from tigermatch.runtime.slurm.profile import Profile
-from tigermatch.runtime.slurm.script import following_script, job_script, worker_directives
+from tigermatch.runtime.slurm.script import Script, following_script, job_script, worker_directives
 from tigermatch.runtime.slurm.waiting import claimed, follow
 from tigermatch.text.files import read_toml
 
@@ -44,18 +44,22 @@ class Submission:
         with claimed(self._home):
             if self.grid:
                 self.grid.start()
-            job = queue.submit(self.folder.write("job.sh", self.script))
-            self.folder.record("jobs", ids=[job])
+            job = self._submit("job.sh", self.script)
         print(job, flush=True)
         say(f"Queued as job {job}. To follow it: tigermatch status {shlex.quote(str(self._home))}")
         if self.grid:
             self._queue_table(job, ["collect", str(self._home.absolute())])
 
+    def _submit(self, name: str, script: Script) -> str:
+        job, cluster = queue.submit(self.folder.write(name, script.text), script.directives)
+        self.folder.record("jobs", ids=[*self.folder.jobs(), job], cluster=cluster)
+        return job
+
     def _queue_table(self, array: str, command: list[str]) -> None:
-        text = following_script(self.profile, self.folder.path, command, array)
-        script = self.folder.write("collect.sh", text)
         try:
-            self.folder.record("jobs", ids=[array, queue.submit(script)])
+            cluster = queue.elsewhere(self.folder.cluster())
+            script = following_script(self.profile, self.folder.path, command, array, cluster)
+            self._submit("collect.sh", script)
         except InputError as error:
             note(f"{error}\nThe cells run. For their table: tigermatch {shlex.join(command)}")
 
@@ -65,7 +69,8 @@ class Submission:
         try:
             follow(self.folder, job)
         except KeyboardInterrupt:
-            say(f"The job goes on. To stop it: scancel {' '.join(self.folder.jobs())}")
+            stop = queue.cancel_command(self.folder.jobs(), self.folder.cluster())
+            say(f"The job goes on. To stop it: {stop}")
             raise
         if self.grid:
             from tigermatch.cli.grid_table import collect_grid

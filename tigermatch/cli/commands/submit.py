@@ -35,7 +35,7 @@ def submit(
         return
     submission = Submission(profile, invocation, grid)
     if dry_run:
-        print(submission.script, end="")
+        print(submission.script.text, end="")
         return
     submission.queue()
     if wait:

@@ -60,6 +60,10 @@ class JobFolder:
         """The ids of the latest submission."""
         return self.recorded("jobs").get("ids", [])
 
+    def cluster(self) -> str:
+        """The name of the cluster that has those jobs, if it is known."""
+        return self.recorded("jobs").get("cluster", "")
+
     def record_outcome(self, cell: int, outcome: JobOutcome) -> None:
         self.record(f"outcome-{cell}", **outcome._asdict())
 

@@ -1,5 +1,6 @@
 """A site's profile: what to ask of Slurm, and how to run there."""
 
+import os
 import re
 import sys
 from collections.abc import Mapping
@@ -39,6 +40,13 @@ class Elastic(Settings):
     jobs: int = Field(ge=1, le=10_000)
     sbatch: Checked = Field(default_factory=dict)
 
+    @field_validator("sbatch")
+    @classmethod
+    def _one_cluster(cls, directives: Options) -> Options:
+        if directives.get("clusters"):
+            raise ValueError("Workers run on their job's cluster. Move `clusters` to [sbatch].")
+        return directives
+
 
 class Profile(Settings):
     format: Literal[1] = 1
@@ -67,7 +75,7 @@ class Profile(Settings):
 
         A short job that was warned as it started would do nothing but requeue.
         """
-        limit = _seconds(str(self.sbatch.get("time")))
+        limit = _seconds(str(self.sbatch.get("time", os.environ.get("SBATCH_TIMELIMIT"))))
         return min(self.warning, max(1, limit // 4)) if limit else self.warning
 
 

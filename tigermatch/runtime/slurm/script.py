@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tigermatch.errors import InputError, quoted
 from tigermatch.runtime.slurm.profile import ONE_NODE, ONE_TASK, Options, Profile, flags
@@ -11,9 +12,14 @@ from tigermatch.runtime.slurm.profile import ONE_NODE, ONE_TASK, Options, Profil
 Commands = Mapping[int, Sequence[str]]  # by their number in an array
 
 
+class Script(NamedTuple):
+    text: str
+    directives: Options  # those of the text, and those that were dropped
+
+
 def job_script(
     profile: Profile, folder: Path, commands: Commands, parallel: bool, array: bool
-) -> str:
+) -> Script:
     """The script of one command, or of an array with a task for each."""
     directives = _defaults(folder, "%A_%a" if array else "%j")
     if parallel and profile.requeues:  # the other commands would start again from nothing
@@ -33,9 +39,12 @@ def job_script(
     return _script(profile, directives, lines)
 
 
-def following_script(profile: Profile, folder: Path, command: Sequence[str], after: str) -> str:
+def following_script(
+    profile: Profile, folder: Path, command: Sequence[str], after: str, cluster: Options
+) -> Script:
     """The script of a small command that runs when a job has ended, in whatever way."""
     own: Options = {"dependency": f"afterany:{after}", "exclusive": False, "cpus-per-task": "1"}
+    own |= cluster
     line = "exec " + shlex.join([profile.python, "-m", "tigermatch", *command])
     return _script(profile, _defaults(folder, "%j") | profile.sbatch | ONE_TASK | own, [line])
 
@@ -83,9 +92,10 @@ def _choice(commands: Commands, array: bool) -> list[str]:
     return ['case "$SLURM_ARRAY_TASK_ID" in', *cases, "esac"]
 
 
-def _script(profile: Profile, directives: Options, lines: list[str]) -> str:
+def _script(profile: Profile, directives: Options, lines: list[str]) -> Script:
     header = [f"#SBATCH {line}" for line in directive_lines(directives)]
     ignore_warning = (
         "trap '' USR1  # until tigermatch listens, the wall-time warning would end the job"
     )
-    return "\n".join(["#!/bin/bash", *header, "", ignore_warning, *prologue(profile), *lines, ""])
+    text = "\n".join(["#!/bin/bash", *header, "", ignore_warning, *prologue(profile), *lines, ""])
+    return Script(text, directives)

@@ -17,15 +17,19 @@ _SECONDS_OF_SILENCE = 300  # from Slurm, before we give up on it
 _SECONDS_TO_END = 90
 
 
-def _polls(jobs: list[str]) -> Iterator[set[str]]:
-    """The states of the jobs for as long as any is in the queue, ever less often."""
+def _polls(folder: JobFolder) -> Iterator[set[str]]:
+    """The states of a folder's jobs for as long as any is in the queue, ever less often."""
+    jobs, cluster = folder.jobs(), folder.cluster()
     start = answered = monotonic()
     while True:
         try:
-            live = queue.live_jobs()
-        except InputError:
+            live = queue.live_jobs(cluster)
+        except InputError as error:
             if monotonic() - answered > _SECONDS_OF_SILENCE or answered == start:
-                raise
+                raise InputError(
+                    f"{error}\nSo job {jobs[0]} may still be running on {cluster or 'Slurm'}. "
+                    f"Try again or, if it has ended, delete {folder.path / 'jobs.json'}"
+                ) from None
         else:
             answered = monotonic()
             if not (states := {state for job in jobs for state in live.get(job, ())}):
@@ -48,11 +52,11 @@ def claimed(out: Path) -> Iterator[None]:
 def _refuse_if_queued(folder: JobFolder) -> None:
     """Raise if an earlier job of this folder is in the queue. Wait for one that is just ending."""
     jobs, start = folder.jobs(), monotonic()
-    for states in _polls(jobs) if jobs and shutil.which("squeue") else ():
+    for states in _polls(folder) if jobs and shutil.which("squeue") else ():
         if states != {"COMPLETING"} or monotonic() - start > _SECONDS_TO_END:
             raise InputError(
                 f"Job {jobs[0]} still has this --out. Wait for it, choose another --out, or run: "
-                f"scancel {' '.join(jobs)}"
+                + queue.cancel_command(jobs, folder.cluster())
             )
 
 
@@ -68,7 +72,7 @@ def follow(folder: JobFolder, logged: str) -> None:
             shown[log] += len(new)
             print(new.decode(errors="replace"), end="", file=sys.stderr, flush=True)
 
-    for _ in _polls(folder.jobs()):
+    for _ in _polls(folder):
         show()
     show()
 
@@ -79,7 +83,8 @@ def follow(folder: JobFolder, logged: str) -> None:
 def job_lines(folder: JobFolder) -> list[str]:
     lines, cells = [], folder.recorded("grid").get("cells")
     for job in folder.jobs()[:1]:
-        lines += [f"Slurm job {job}: {_queue_state(job) or _ending(folder, bool(cells))}"]
+        state = _queue_state(job, folder.cluster()) or _ending(folder, bool(cells))
+        lines += [f"Slurm job {job}: {state}"]
         if logs := folder.logs(job):
             lines += [f"logs: {folder.path}" if cells else f"log: {logs[0]}"]
     if cells:
@@ -93,10 +98,10 @@ def job_error(folder: JobFolder) -> str:
     return outcome.error if outcome else ""
 
 
-def _queue_state(job: str) -> str:
+def _queue_state(job: str, cluster: str) -> str:
     """Nothing once the job has left the queue, or where there is no Slurm to ask."""
     with suppress(InputError):
-        return " and ".join(sorted(queue.live_jobs().get(job, ()))).lower()
+        return " and ".join(sorted(queue.live_jobs(cluster).get(job, ()))).lower()
     return ""
 
 

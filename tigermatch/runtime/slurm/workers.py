@@ -1,22 +1,28 @@
 """A job's Dask scheduler and its workers: tasks of the allocation, or jobs of their own."""
 
+import asyncio
 import logging
 import os
 import re
 import shlex
 import subprocess
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from ipaddress import ip_address
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
 import dask
+from distributed import Scheduler, SpecCluster
+from distributed.comm import unparse_host_port
+from distributed.utils import ensure_ip, get_ip
 
 from tigermatch.errors import InputError
 from tigermatch.runtime.clusters import HTTP_ADDRESS, cluster_config, pool_sizes
 from tigermatch.runtime.progress import say
-from tigermatch.runtime.slurm import queue
+from tigermatch.runtime.slurm import environment, queue
 from tigermatch.runtime.slurm.folder import JobFolder
 from tigermatch.runtime.slurm.profile import Options, Profile, flags
 from tigermatch.runtime.slurm.script import directive_lines, prologue, worker_directives
@@ -45,7 +51,7 @@ class Workers:
     def _listening(self) -> dict[str, Any]:
         if self.profile.interface:
             return {"interface": self.profile.interface}
-        return {"host": queue.node_address(os.environ["SLURMD_NODENAME"])}
+        return {"host": unparse_host_port(reachable_address())}
 
     def threads(self) -> list[int]:
         """The number of threads of each worker that is connected now."""
@@ -77,8 +83,6 @@ class Allocated(Workers):
     """A worker for each task of this job. Its nanny starts it again if it is killed."""
 
     def __init__(self, profile: Profile, config: Mapping[str, Any], log: Path) -> None:
-        from distributed import Scheduler, SpecCluster
-
         super().__init__(profile, config)
         self.expected, self._threads = worker_layout(os.environ)
         self.cluster = SpecCluster(
@@ -94,7 +98,7 @@ class Allocated(Workers):
             ending = "\n".join(self._log.read_text(errors="replace").splitlines()[-5:])
             raise InputError(f"The workers ended {_SRUN_STARTS} times. From {self._log}:\n{ending}")
         with self._log.open("ab") as log:
-            variables = os.environ | self._environment
+            variables = environment.for_srun() | self._environment
             self._starts += [
                 subprocess.Popen(self._command(), env=variables, stdout=log, stderr=log)
             ]
@@ -124,9 +128,10 @@ class Queued(Workers):
         assert profile.elastic
         super().__init__(profile, config)
         self.expected, self._next_poll = profile.elastic.jobs, 0.0
-        directives = worker_directives(profile, logs)
+        directives = worker_directives(profile, logs) | {"clusters": False}  # so, this job's
         exports = [f"export {name}={shlex.quote(text)}" for name, text in self._environment.items()]
         self.cluster = SLURMCluster(
+            job_cls=_worker_job(directives),
             cores=int(directives.get("cpus-per-task", 1)) or 1,
             processes=1,
             memory="1GB",  # required, but neither its directive nor its limit is used
@@ -159,6 +164,41 @@ class Queued(Workers):
         jobs = [job.job_id for job in list(self.cluster.workers.values()) if job.job_id]
         with suppress(InputError):
             queue.cancel(jobs)
+
+
+def _worker_job(directives: Options) -> type:
+    """dask-jobqueue's job, which calls Slurm as we do. Its own calls pass on every variable."""
+    from dask_jobqueue.slurm import SLURMJob
+
+    class WorkerJob(SLURMJob):
+        async def _submit_job(self, script: str) -> str:
+            job, _ = await asyncio.to_thread(queue.submit, Path(script), directives)
+            return job
+
+        async def close(self) -> None:
+            if self.job_id:
+                with suppress(InputError):  # it may have ended
+                    await asyncio.to_thread(queue.cancel, [self.job_id])
+
+    return WorkerJob
+
+
+def reachable_address() -> str:
+    """The IP address at which other nodes reach this one.
+
+    It is Slurm's address for the node, unless that means loopback here, as a host's own name does
+    on Debian. Then it is this end of the route to another node, by preference one of the job's.
+    """
+    (own, *_) = queue.node_addresses(os.environ["SLURMD_NODENAME"])
+    if not ip_address(address := ensure_ip(own)).is_loopback:
+        return address
+    for nodes in (os.environ["SLURM_JOB_NODELIST"], None):
+        for other in queue.node_addresses(nodes):
+            # A node that is switched off may have no address, and another network no route.
+            with suppress(OSError, RuntimeWarning), warnings.catch_warnings(action="error"):
+                if not ip_address(source := get_ip(ensure_ip(other))).is_loopback:
+                    return source
+    return address  # the cluster is this one machine
 
 
 def worker_layout(environment: Mapping[str, str]) -> tuple[int, int]:
