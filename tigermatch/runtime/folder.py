@@ -6,14 +6,13 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from tigermatch.errors import InputError, quoted, reading, writing_to
+from tigermatch.runtime.locks import Busy, Lock
 
 NAME = ".tigermatch"
 _LOCK_TIMEOUT = 1.0  # seconds; `status` takes the lock for a moment
@@ -56,7 +55,7 @@ class Scratch:
         # 0.3.0 left them under this name, so it must stay for them to be erased.
         self.shared_folder = self.path / "parcels"
         self.staging = self.path / "writing"  # results, until all are written
-        self._lock = FileLock(self.path / "lock", timeout=_LOCK_TIMEOUT)
+        self._lock = Lock(self.path / "lock")
 
     def blocks(self, command: str) -> Path:
         return self.path / f"blocks of {command}"
@@ -66,33 +65,29 @@ class Scratch:
         return any(path.is_dir() and path != self.shared_folder for path in self.path.iterdir())
 
     def in_use(self) -> bool:
-        if not Path(self._lock.lock_file).exists():
-            return False
-        with suppress(Timeout), self._lock.acquire(timeout=0):
-            return False
-        return True
+        with writing_to(self.folder), suppress(FileNotFoundError):
+            return self._lock.is_taken()
+        return False
 
     @contextmanager
     def held(self) -> Iterator[None]:
         """Hold the lock. On release, erase the shared arrays and any new folder that is empty."""
-        if self._lock.is_locked:
+        if self._lock.is_held:
             yield
             return
         made = [path for path in (self.path.parent, *self.path.parent.parents) if not path.exists()]
         with writing_to(self.folder):
-            self._take()
+            lock = self._take()
         try:
             yield
         finally:
-            shutil.rmtree(self.shared_folder, ignore_errors=True)
-            with suppress(OSError):  # Windows keeps an open file, and removes it on release
-                Path(self._lock.lock_file).unlink()
-            self._lock.release()
+            with lock:
+                shutil.rmtree(self.shared_folder, ignore_errors=True)
             with suppress(OSError):
                 for path in (self.path, *made):
                     path.rmdir()
 
-    def _take(self) -> None:
+    def _take(self) -> ExitStack:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if {path.name for path in self.folder.iterdir()} <= {NAME}:
             with suppress(PermissionError):  # a folder that holds other things keeps its mode
@@ -102,14 +97,18 @@ class Scratch:
         if foreign or self.path.is_symlink():
             raise InputError(f"{self.path} is not your own folder. Choose another --out.")
         self.path.chmod(0o700)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"Another run is using {self.folder}. Wait for it, or choose another --out."
-            ) from None
-        shutil.rmtree(self.shared_folder, ignore_errors=True)
-        self.shared_folder.mkdir()
+        with ExitStack() as lock:
+            try:
+                lock.enter_context(self._lock.held(_LOCK_TIMEOUT))
+            except Busy as busy:
+                mend = f" If that run, on {busy.host}, has been killed, delete {busy.claim}"
+                raise InputError(
+                    f"Another run is using {self.folder}. Wait for it, or choose another --out."
+                    + (mend if busy.claim else "")
+                ) from None
+            shutil.rmtree(self.shared_folder, ignore_errors=True)
+            self.shared_folder.mkdir()
+            return lock.pop_all()
 
 
 # Replaces the earlier results with a new run's, so that the two are never mixed.
