@@ -39,6 +39,17 @@ MAIN = """
 from toy import loops, model
 print(loops.run(model.Formula(10), 1), sum(loops.run.stats.cache_hits.values()))
 """
+# Another kind of processor compiles and saves the kernel while this one is half way through that.
+OVERTAKEN = f"""
+import os, subprocess, sys
+
+def overtaken(*paths, replace=os.replace):
+    other = os.environ | dict(NUMBA_CPU_NAME="generic")
+    subprocess.run([sys.executable, "-c", {MAIN!r}], env=other, capture_output=True, check=True)
+    replace(*paths)
+
+os.replace = overtaken
+"""
 
 
 @pytest.fixture
@@ -82,9 +93,9 @@ def test_an_edit_while_a_process_runs_leaves_no_stale_kernel(toy):
     assert run(toy) == (12, False)
 
 
-def test_two_kinds_of_processor_share_no_file(toy):
+def test_two_kinds_of_processor_that_save_at_once_share_no_file(toy):
     other = {"NUMBA_CPU_NAME": "generic"}
-    assert run(toy) == run(toy, **other) == (20, False)
+    assert run(toy, OVERTAKEN) == (20, False)
     assert run(toy) == run(toy, **other) == (20, True)
     assert len(list(toy.rglob("*.nb[ci]"))) == 2
 
