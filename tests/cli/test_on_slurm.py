@@ -1,5 +1,6 @@
 """Jobs on a real Slurm of two nodes: `sudo make test-slurm`."""
 
+import asyncio
 import gc
 import json
 import os
@@ -15,6 +16,7 @@ import time
 import urllib.error
 import urllib.request
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import psutil
@@ -23,8 +25,10 @@ import tomli_w
 from conftest import ROOT
 from distributed import Client, Security
 
+from tigermatch.errors import InputError
+from tigermatch.runtime.folder import Scratch
 from tigermatch.runtime.slurm.folder import JobFolder
-from tigermatch.runtime.slurm.queue import live_jobs
+from tigermatch.runtime.slurm.queue import cancel, live_jobs, node_addresses
 from tigermatch.text.files import read_toml
 
 pytestmark = pytest.mark.skipif(
@@ -42,6 +46,26 @@ def save_and_die(self, name, seconds, result, replaces=False, save=Checkpoints._
 
 Checkpoints._save = save_and_die
 """
+NO_LOCKS = """
+import fcntl, os
+
+def refuse(file, operation, flock=fcntl.flock):
+    if "/.tigermatch/" in os.readlink(f"/proc/self/fd/{getattr(file, 'fileno', lambda: file)()}"):
+        raise OSError(524, "Unknown error 524")
+    flock(file, operation)
+
+fcntl.flock = refuse
+"""
+HELD_UNTIL_TOLD = """
+import pathlib, sys, time
+
+while "--scheduler" in sys.orig_argv and not pathlib.Path(__file__).with_name("go").exists():
+    time.sleep(0.05)
+"""
+N1, N2 = "192.0.2.1", "192.0.2.2"
+# Each of these would hide our jobs or our nodes, or send a command to a cluster that is not there.
+FILTERS = dict.fromkeys(("SQUEUE_PARTITION", "SCANCEL_PARTITION", "SINFO_PARTITION"), "other")
+FILTERS |= {"SLURM_CLUSTERS": "other"}
 
 
 def run(*words):
@@ -70,6 +94,12 @@ def results(out):
 def profile_with(folder, **changes):
     (folder / "profile.toml").write_text(tomli_w.dumps(read_toml(PROFILE) | changes))
     return folder / "profile.toml"
+
+
+def patched_profile(folder, code, **changes):
+    """A profile under which each Python process of the job first runs `code`."""
+    (folder / "sitecustomize.py").write_text(code)
+    return profile_with(folder, setup=[f"export PYTHONPATH={folder}:$PYTHONPATH"], **changes)
 
 
 def cohort_of(people, folder):
@@ -141,6 +171,20 @@ class Job:
 
 
 def test_a_submitted_match_equals_the_local_one_and_admits_no_stranger(cli, match, local, tmp_path):
+    async def pages(dask_worker=None, dask_scheduler=None):
+        """A node's loopback can be reached only from that node."""
+        server = (dask_worker or dask_scheduler).http_server
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+        def status(page):
+            try:
+                return direct.open(f"http://127.0.0.1:{server.port}/{page}", timeout=30).status
+            except urllib.error.HTTPError as error:
+                return error.code
+
+        names = "info/main/workers.html", "json/identity.json", "metrics", "health"
+        return server.address, [await asyncio.to_thread(status, name) for name in names]
+
     scratch = tmp_path / "scratch-$SLURM_JOB_ID"
     profile = profile_with(tmp_path, scratch=str(scratch))
     job = Job(cli, tmp_path / "it's 100%j $(here)", *match, profile=profile)
@@ -153,21 +197,8 @@ def test_a_submitted_match_equals_the_local_one_and_admits_no_stranger(cli, matc
         assert sorted(nodes.values()) == ["n1", "n2"]
         assert set(client.run(os.getenv, "NUMBA_NUM_THREADS").values()) == {"1"}
         assert set(client.run(os.getenv, "MALLOC_TRIM_THRESHOLD_").values()) == {str(128 << 20)}
-        servers = client.run(
-            lambda dask_worker: (dask_worker.http_server.address, dask_worker.http_server.port)
-        )
-        servers["scheduler"] = client.run_on_scheduler(
-            lambda dask_scheduler: (
-                dask_scheduler.http_server.address,
-                dask_scheduler.http_server.port,
-            )
-        )
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    for host, port in servers.values():
-        assert host == "127.0.0.1"
-        for page in ("info/main/workers.html", "json/identity.json", "metrics", "health"):
-            with pytest.raises(urllib.error.HTTPError, match="404"):
-                direct.open(f"http://{host}:{port}/{page}", timeout=30)
+        servers = [*client.run(pages).values(), client.run_on_scheduler(pages)]
+    assert servers == [("127.0.0.1", [404] * 4)] * 3
     for path in job.folder.path.rglob("*"):
         assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600)
     (certificate,) = job.folder.path.glob("keys-*/certificate.pem")
@@ -180,7 +211,7 @@ def test_a_submitted_match_equals_the_local_one_and_admits_no_stranger(cli, matc
         Client(job.address().replace("tls", "tcp"), timeout=0.5, set_as_default=False)
     no_key = ssl.create_default_context(cafile=certificate)
     no_key.verify_flags = ssl.VERIFY_DEFAULT
-    place = "127.0.0.1", int(job.address().rpartition(":")[2])
+    place = N1, int(job.address().rpartition(":")[2])
     with (
         no_key.wrap_socket(socket.create_connection(place), server_hostname="dask-internal") as tls,
         pytest.raises(ssl.SSLError, match="CERTIFICATE_REQUIRED"),
@@ -191,6 +222,59 @@ def test_a_submitted_match_equals_the_local_one_and_admits_no_stranger(cli, matc
     assert job.results() == local
     assert (tmp_path / f"scratch-{job.id}").is_dir()
     assert f"Slurm job {job.id}: done" in cli("status", job.out).out
+
+
+def test_a_job_from_within_another_has_its_own_size_and_crosses_hosts(small, tmp_path):
+    def seen(dask_worker):
+        host, comm = socket.gethostname(), dask_worker.batched_stream.comm
+        ends = comm.stream.socket.getsockname()[0], comm.stream.socket.getpeername()[0]
+        return host, socket.gethostbyname(host), *ends, dask_worker.state.nthreads
+
+    profile = patched_profile(
+        tmp_path, HELD_UNTIL_TOLD, sbatch={"nodes": 2, "ntasks-per-node": 1, "exclusive": True}
+    )
+    parent = "srun", "--mem=1000", "--cpus-per-task=2", sys.executable, "-m", "tigermatch"
+
+    def from_parent(*words):
+        return SimpleNamespace(status=0, err="", out=run(*parent, *words))
+
+    job = Job(from_parent, tmp_path / "run", "recommend", *small, profile=profile)
+    until(lambda: "Starting with" in job.log() or job.id not in live_jobs())
+    assert "Starting with 2 of 2 workers, 8 threads" in job.log()
+    with job.client() as client:
+        found = sorted(client.run(seen).values())
+    assert found == [("n1", "127.0.1.1", N1, N1, 4), ("n2", "127.0.1.1", N2, N1, 4)]
+    (tmp_path / "go").touch()
+    assert "recommendations.csv" in job.results()
+
+
+def test_directives_beat_variables_and_other_defaults_stay(cli, small, tmp_path, monkeypatch):
+    defaults = {"TIMELIMIT": "7", "JOB_NAME": "theirs", "MEM_PER_CPU": "70", "NO_REQUEUE": "1"}
+    defaults |= {"EXCLUSIVE": "exclusive", "ARRAY_INX": "1-2", "ERROR": "/dev/null", "WAIT": "1"}
+    for name, value in (defaults | {"ACCOUNT": "site"}).items():
+        monkeypatch.setenv(f"SBATCH_{name}", value)
+    directives = {"time": 9, "mem": "500M", "exclusive": False, "hold": True}
+    job = Job(cli, tmp_path, "match", *small, profile=profile_with(tmp_path, sbatch=directives))
+    shown = run("scontrol", "show", "job", job.id)
+    expected = "TimeLimit=00:09:00 JobName=tigermatch MinMemoryNode=500M Requeue=1 OverSubscribe=OK"
+    assert {*expected.split(), "Account=site"} <= set(shown.split())
+    assert "Array" not in shown and "StdErr=/dev/null" not in shown
+
+
+def test_no_variable_hides_a_live_job_or_shows_an_ended_one(cli, small, tmp_path, monkeypatch):
+    held = profile_with(tmp_path, sbatch={"hold": True})
+    job = Job(cli, tmp_path, "match", *small, profile=held)
+    with monkeypatch.context() as patch:
+        for name, value in FILTERS.items():
+            patch.setenv(name, value)
+        again = cli("submit", "--cluster", held, "--", "match", *small, "--out", tmp_path)
+        assert again.status == 2 and f"scancel {job.id}" in again.err
+        assert f"Slurm job {job.id}: pending" in cli("status", tmp_path).out
+        assert node_addresses() == ["n1", "n2"]
+        cancel([job.id])
+    job.ended()
+    monkeypatch.setenv("SQUEUE_STATES", "all")
+    assert Job(cli, tmp_path, "match", *small, profile=held).id != job.id
 
 
 def test_killed_workers_change_nothing(cli, match, local, tmp_path):
@@ -217,19 +301,27 @@ def test_a_cancelled_job_carries_on_when_submitted_again(cli, match, local, tmp_
     assert "Carrying on from an earlier run" in second.log()
 
 
-def test_the_wall_time_warning_requeues_the_job(cli, match, local, tmp_path):
-    job = Job(cli, tmp_path, *match)
+def test_the_wall_time_warning_requeues_the_job_even_with_no_locks(cli, match, local, tmp_path):
+    profile = patched_profile(tmp_path, NO_LOCKS, sbatch={"ntasks": 2, "exclude": "n2"})
+    job = Job(cli, tmp_path / "run", *match, profile=profile)
     job.under_way()
+    with pytest.raises(InputError, match="on n1"), Scratch(job.out).held():
+        pass
     run("scancel", "--batch", "--signal=USR1", job.id)
     until(lambda: live_jobs().get(job.id) == {"PENDING"})
-    run("scontrol", "update", f"jobid={job.id}", "starttime=now+2")  # Slurm would wait two minutes
+    assert list(job.out.glob(".tigermatch/lock,n1,*"))
+    # Slurm would wait two minutes.
+    run("scontrol", "update", f"jobid={job.id}", "starttime=now+2", "excnodelist=n1")
     assert job.results() == local
     assert "goes back in the queue" in job.log() and "Carrying on" in job.log()
+    assert N2 in job.address() and not list(job.out.glob(".tigermatch/lock*"))
 
 
 def test_elastic_workers_start_with_those_that_came_and_are_replaced(cli, match, local, tmp_path):
+    site = ["export SBATCH_JOB_NAME=theirs SBATCH_MEM_PER_NODE=1"]
+    site += [f"export {name}={value}" for name, value in FILTERS.items()]
     whole_node = {"jobs": 2, "sbatch": {"mem": "8000M"}}  # the command has a part of the other one
-    profile = profile_with(tmp_path, elastic=whole_node, gather=0, patience=40)
+    profile = profile_with(tmp_path, elastic=whole_node, gather=0, patience=40, setup=site)
     job = Job(cli, tmp_path / "run", *match, profile=profile)
     job.under_way()
     run("scancel", "--name=tigermatch-worker")
@@ -305,8 +397,7 @@ def test_other_commands_outlive_a_kill_and_equal_their_local_runs(cli, small, tm
         "ranks": ["ranks", "query", made, "--all", "-k", 3],
     }[name]
     assert cli(*command, "--out", tmp_path / "here").status == 0
-    (tmp_path / "sitecustomize.py").write_text(KILLED_AFTER_A_BLOCK)
-    doomed = profile_with(tmp_path, setup=[f"export PYTHONPATH={tmp_path}"])
+    doomed = patched_profile(tmp_path, KILLED_AFTER_A_BLOCK)
     first = Job(cli, tmp_path / "there", *command, profile=doomed)
     first.ended()
     assert not results(first.out)
