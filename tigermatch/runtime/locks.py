@@ -23,8 +23,6 @@ from time import monotonic, sleep
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote
 
-from filelock import FileLock, Timeout
-
 from tigermatch.errors import InputError
 
 _ENOTSUPP = 524  # Linux's own, which `errno` does not name
@@ -82,11 +80,46 @@ def _this_host() -> tuple[str, str]:
     return socket.gethostname(), str(namespace.stat().st_ino) if namespace.exists() else ""
 
 
-def _has_flock(folder: Path) -> bool:
-    """Asked beforehand, since filelock would fall back on a marker that no other host can clear."""
-    if sys.platform != "win32":
-        import fcntl
+if sys.platform == "win32":
+    from filelock import FileLock, Timeout
 
+    @contextmanager
+    def _flock(path: Path) -> Iterator[bool]:
+        try:
+            held = FileLock(path).acquire(timeout=0)
+        except Timeout:
+            raise Busy from None
+        with held:
+            yield True
+
+else:
+    import fcntl
+
+    @contextmanager
+    def _flock(path: Path) -> Iterator[bool]:
+        """Hold the file system's own lock, and say whether it has one. It leaves no file.
+
+        Some releases of filelock remove the file and others keep it, and to remove it twice could
+        take it from the next holder.
+        """
+        if not _has_flock(path.parent):
+            yield False
+            return
+        with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600), "r+b") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                current = os.path.samestat(os.fstat(file.fileno()), path.stat())
+            except (BlockingIOError, PermissionError, FileNotFoundError):
+                current = False
+            if not current:  # it is held, or its last holder has just removed it
+                raise Busy
+            try:
+                yield True
+            finally:
+                _remove(path)
+
+    def _has_flock(folder: Path) -> bool:
+        """Tried on another file, since only its holder may remove the lock's own."""
         with tempfile.TemporaryFile(dir=folder) as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -94,7 +127,7 @@ def _has_flock(folder: Path) -> bool:
                 if fault.errno not in _NO_LOCKS:
                     raise
                 return False
-    return True
+        return True
 
 
 class Lock(threading.local):
@@ -107,7 +140,7 @@ class Lock(threading.local):
         """Whether anyone holds it, as far as can be told."""
         if not self._path.exists() and not self._claims():
             return False
-        with suppress(Busy), self._flock() as flock:
+        with suppress(Busy), _flock(self._path) as flock:
             self._clear_claims(flock)
             return False
         return True
@@ -139,7 +172,7 @@ class Lock(threading.local):
     def _take(self) -> ExitStack:
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # a holder may remove it
         with ExitStack() as undo:
-            flock = undo.enter_context(self._flock())
+            flock = undo.enter_context(_flock(self._path))
             self._clear_claims(flock)
             fields = (quote(field, safe="") for field in _Claim.ours(flock))
             ours = self._path.with_name(",".join([self._path.name, *fields]))
@@ -148,23 +181,6 @@ class Lock(threading.local):
             if self._claims().keys() - {ours}:
                 raise Busy
             return undo.pop_all()
-
-    @contextmanager
-    def _flock(self) -> Iterator[bool]:
-        """Hold the file system's own lock, and say whether it has one."""
-        if not _has_flock(self._path.parent):
-            yield False
-            return
-        lock = FileLock(self._path, mode=0o600, thread_local=False)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise Busy from None
-        try:
-            yield True
-        finally:
-            _remove(self._path)  # Windows keeps an open file, and removes it on release
-            lock.release()
 
     def _claims(self) -> dict[Path, _Claim]:
         claims = {}
