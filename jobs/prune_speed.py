@@ -10,6 +10,7 @@ are extrapolated from slices, and say so.
 import argparse
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,11 +20,14 @@ from threadpoolctl import threadpool_limits
 from timing import apart, faiss_search, heading, one_hot, read, row, run, synthetic, timed
 
 from tigermatch.runtime.executor import Executor
-from tigermatch.sweep.blocks import plan
-from tigermatch.sweep.cell_index import Probes, build_cell_index
-from tigermatch.sweep.driver import exact_candidates, fold_waves
+from tigermatch.sweep.blocks import Block, plan
+from tigermatch.sweep.cell_index import build_cell_index
+from tigermatch.sweep.driver import exact_candidates
+from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.probes import Probes
 from tigermatch.sweep.pruning import Pilot, samples, shuffled
 from tigermatch.sweep.reducers import BestK
+from tigermatch.sweep.tiles import fold_block
 
 K = 10
 TARGETS = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -31,6 +35,7 @@ IN_FULL = {"typical": 0.9, "independent": 0.7}
 RECOMMEND = ("recommend", "-k", K, "--format", "parquet")
 LISTS = "results/recommendations.parquet"
 PROBES, RESCORED, IVF_QUERIES = (8, 32, 128), 1000, 512
+QUERIES = 100_000  # people whose probes of a few cells are timed
 COLD_START = 100_000  # people whom the exact slice sweeps in full
 
 
@@ -62,11 +67,16 @@ def slices(folder: Path, full: dict) -> list[Point]:
     people, table = shuffled(pool, pool.everyone()), pd.read_parquet(folder / LISTS)
     ends = (cohort.ids.get_indexer(table[end]).astype(np.int32) for end in ("id", "candidate"))
     reducer = BestK(pool, pool.everyone(), K)
-    reducer.merge(pool.everyone(), (*ends, table["score"].to_numpy(np.float32)))
+    entries = *ends, table["score"].to_numpy(np.float32)
+    final = reducer.raised(pool, reducer.merge(pool, pool.everyone(), None, [entries]))
 
-    def pace(blocks: list) -> float:
-        pairs = sum(block.pairs for block in blocks)
-        return timed(fold_waves, executor, pool, [blocks], pairs, reducer, True)[0] / pairs
+    def fold(block: Block, pool: Pool) -> int:
+        fold_block(pool, block, reducer, (final.of(block.rows), final.of(block.across)), True)
+        return len(block.rows) * len(block.across)
+
+    def pace(blocks: list[Block]) -> float:
+        seconds, pairs = timed(sum, executor.in_order(pool, (partial(fold, b) for b in blocks)))
+        return seconds / pairs
 
     with threadpool_limits(1, "blas"):
         cell_index = build_cell_index(executor, pool, people, None)
@@ -75,14 +85,18 @@ def slices(folder: Path, full: dict) -> list[Point]:
         )
         least = {target: pilot.least_priority(target) for target in TARGETS}
         probes = {target: Probes(cell_index, least[target]) for target in TARGETS}
-        anchor, threads = probes[full["prune"]["target"]], executor.scheduler.threads
-        fullest = max(anchor.waves(executor), key=lambda wave: sum(block.pairs for block in wave))
-    probing = pace(fullest)
+    anchor, some = probes[full["prune"]["target"]], 4 * executor.scheduler.threads
+    due = cell_index.priority(np.arange(QUERIES)) >= least[full["prune"]["target"]]
+    busiest = np.argsort(-due.sum(axis=0))[:some]
+    probing = pace(
+        [Block((0, c), people[:QUERIES][due[:, c]], people[cell_index.cell == c]) for c in busiest]
+    )
 
     every, first = len(people) * (len(people) - 1) / 2, people[:COLD_START]
-    blocks = [block for wave in plan(pool, people, None, threads, None) for block in wave]
+    groups, rounds = plan(pool, people, None, executor.scheduler.threads, None)
+    blocks = [groups.block(*ends) for blocks in rounds for ends in blocks]
     cold = timed(exact_candidates, executor, pool, first, None, K)[0] * len(people) / len(first)
-    warm = pace(blocks[-4 * threads :]) * every * (1 - len(first) / len(people))
+    warm = pace(blocks[-some:]) * every * (1 - len(first) / len(people))
     points = [Point("exact", "", 1, 1, full["wall"] - full["seconds"]["recommend"] + cold + warm)]
     for target, planned in probes.items():
         if planned is not anchor:

@@ -18,7 +18,7 @@ from tigermatch.runtime.progress import note
 from tigermatch.runtime.shared_arrays import SharedArrays, SharedValue
 
 T = TypeVar("T")
-_SUBMITTED_A_THREAD = 2  # one runs, and one waits at Dask's scheduler
+SUBMITTED_A_THREAD = 2  # one runs, and one waits at Dask's scheduler
 _SECONDS_BETWEEN_COUNTS = 2.0  # of the workers
 _SECONDS_BETWEEN_NOTES = 60
 _USUAL_PATIENCE = 600  # seconds
@@ -161,7 +161,7 @@ class Cluster:
         ready, running, ended = ReadyQueue(graph), dict[Any, Key](), SimpleQueue[Any]()
         try:
             while ready or running:
-                while ready and len(running) < _SUBMITTED_A_THREAD * self.threads:
+                while ready and len(running) < SUBMITTED_A_THREAD * max(1, self._count_threads()):
                     key, inputs = ready.pop()
                     running[future := self._submit(graph[key], copies, inputs)] = key
                     future.add_done_callback(ended.put)
@@ -183,9 +183,13 @@ class Cluster:
                 future.release()
 
     def _submit(self, task: Task, copies: list[Any], inputs: list[Any]) -> Any:
-        # Bound in a `partial`, the inputs are not searched for futures, which takes long.
-        call, number = partial(_call, task.call, inputs), next(self._numbers)
-        return self._client.submit(call, *copies, key=(f"tigermatch-{self._run}", number))
+        key = f"tigermatch-{self._run}", next(self._numbers)
+        return self._client.submit(self._bound(task, inputs), *copies, key=key)
+
+    @staticmethod
+    def _bound(task: Task, inputs: list[Any]) -> Callable[..., Any]:
+        """In a `partial`, the inputs are not searched for futures, which takes long."""
+        return partial(_call, task.call, inputs)
 
     def _next_ended(self, ended: "SimpleQueue[Any]") -> list[Any]:
         """Wait for one task or more. While there is no worker, say so, and in the end give up."""

@@ -195,21 +195,23 @@ def lists_from(
     executor: Executor, pool: Pool, graph: SweepGraph, leaf: Finished = lambda key, result: None
 ) -> TopK:
     """Run the graph of a `BestK`. Nobody may change the lists."""
+    rows, parts = graph.sweep.reducer.rows, list_parts(graph)
+    with graph.running(executor, leaf) as (runner, finished):
+        columns = runner.stacked((pool, graph.sweep), graph.tasks, parts, len(rows), finished)
+    return TopK(rows, *columns)
+
+
+def list_parts(graph: SweepGraph) -> list[Task]:
+    """Let each group's last merge cut up its lists. Returns the tasks that join the pieces."""
     reducer: BestK = graph.sweep.reducer
     parts = row_parts(len(reducer.rows))
     pieces: list[list[Output]] = [[] for _ in parts]
     for group in sorted(graph.last, reverse=True):  # one who is a row and a column ends as a row
         rows = reducer.row_of[graph.sweep.groups[group]]
-        numbers = np.flatnonzero(np.bincount(rows // ROWS_A_PART)).tolist()
         graph.end_with(group, _in_pieces)
-        for place, number in enumerate(numbers):
+        for place, number in enumerate(np.flatnonzero(np.bincount(rows // ROWS_A_PART))):
             pieces[number].append(Output(graph.last[group], place))
-    tasks = [Task(partial(_joined, part), tuple(pieces[n])) for n, part in enumerate(parts)]
-    with graph.running(executor, leaf) as (runner, finished):
-        columns = runner.stacked(
-            (pool, graph.sweep), graph.tasks, tasks, len(reducer.rows), finished
-        )
-    return TopK(reducer.rows, *columns)
+    return [Task(partial(_joined, part), tuple(pieces[n])) for n, part in enumerate(parts)]
 
 
 def _in_pieces(pool: Pool, sweep: Sweep, state: tuple[TopK, Thresholds]) -> list[TopK]:

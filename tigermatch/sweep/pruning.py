@@ -203,14 +203,14 @@ class _Rescan(BestK):
         """
         # Of two cells only one probes the other, so a whole cell can miss a hub.
         hubs = self._hubs(people)[: allowance // 2] if self.for_columns else people[:0]
-        short = np.count_nonzero(self._lists.length[self.row_of[people]] < self._k)
+        short = np.count_nonzero(self._lists.length[self.row_of[people]] < self.k)
         poorest = people[np.argsort(self._worst[self.row_of[people]], kind="stable")]
         return np.union1d(hubs, poorest[: max(allowance - len(hubs), short)])
 
     def _hubs(self, people: People) -> People:
         """Those who are on very many lists, the most wanted first."""
         listed = self._lists.times_listed(len(self.row_of))
-        hubs = people[listed[people] > _HUB * self._k]
+        hubs = people[listed[people] > _HUB * self.k]
         return hubs[np.argsort(-listed[hubs], kind="stable")]
 
     def at_start(self, rows: NDArray[np.integer]) -> TopK:

@@ -118,7 +118,7 @@ class BestK(HitReducer):
     rising = True
 
     def __init__(self, pool: Pool, rows: People, k: int, start: Thresholds | None = None) -> None:
-        self.rows, self._k, self._start = rows, k, start
+        self.rows, self.k, self._start = rows, k, start
         self.row_of = np.zeros(len(pool), np.int32)
         self.row_of[rows] = np.arange(len(rows))
 
@@ -129,13 +129,13 @@ class BestK(HitReducer):
 
     def at_start(self, rows: NDArray[np.integer]) -> TopK:
         """New lists, with what these rows had before the sweep."""
-        return TopK.empty(self.rows[rows], self._k)
+        return TopK.empty(self.rows[rows], self.k)
 
     def raised(self, pool: Pool, state: tuple[TopK, Thresholds]) -> Thresholds:
         return state[1]
 
     def tally(self, pool: Pool, side: Side) -> Tally:
-        return _BestTally(pool, side, self._k)
+        return _BestTally(pool, side, self.k)
 
     def merge(
         self,
@@ -145,7 +145,7 @@ class BestK(HitReducer):
         found: list[Entries],
     ) -> tuple[TopK, Thresholds]:
         """The lists are heaps, and the thresholds those of their worst entries."""
-        fresh = TopK.empty(people, self._k), self.thresholds(pool, people)
+        fresh = TopK.empty(people, self.k), self.thresholds(pool, people)
         lists, thresholds = copy.deepcopy(state) or fresh
         for entries in found:
             offer(lists, thresholds, pool.keys, *entries)
