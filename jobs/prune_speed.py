@@ -93,7 +93,7 @@ def slices(folder: Path, full: dict) -> list[Point]:
     )
 
     every, first = len(people) * (len(people) - 1) / 2, people[:COLD_START]
-    groups, rounds = plan(pool, people, None, executor.scheduler.threads, None)
+    groups, rounds = plan(pool, people, None, executor.scheduler.threads)
     blocks = [groups.block(*ends) for blocks in rounds for ends in blocks]
     cold = timed(exact_candidates, executor, pool, first, None, K)[0] * len(people) / len(first)
     warm = pace(blocks[-some:]) * every * (1 - len(first) / len(people))

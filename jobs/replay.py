@@ -2,8 +2,9 @@
 
 Each worker has one thread. The driver and the scheduler have a core each besides, and each spends
 its recorded time on every task, one task after another. Whatever the driver did while no task ran
-is serial. A node reads each shared file once, and each task moves the bytes that it moved in the
-record, through its node's link and the file system, both of which serve one transfer at a time.
+is serial, and so is its own traffic. A node reads each shared file once, and each task moves the
+bytes that it moved in the record, through its node's link and the file system. Both of those serve
+one transfer at a time.
 """
 
 import heapq
@@ -41,6 +42,7 @@ class Workload(NamedTuple):
 
     graphs: list[TracedGraph]
     serial: float
+    driver_moved: float  # bytes, whose time is serial too
     scheduler_a_task: float
     loading: float  # that a new worker spends on its imports and kernels
 
@@ -53,12 +55,13 @@ def recorded(trace: Trace, loading: float) -> Workload:
     """A task that ran alone counts as serial."""
     graphs = [graph for graph in trace.graphs if len(graph.sources) > 1]
     serial = trace.wall - sum(graph.wall for graph in graphs)
-    return Workload(graphs, serial, trace.scheduler / trace.tasks, loading)
+    return Workload(graphs, serial, trace.driver_moved, trace.scheduler / trace.tasks, loading)
 
 
 def replay(workload: Workload, cores: int, network: Network) -> float:
     """The wall time of the whole command."""
-    cluster, seconds = _Cluster(cores, network, workload), workload.serial
+    cluster = _Cluster(cores, network, workload)
+    seconds = workload.serial + workload.driver_moved / network.link
     for graph in workload.graphs:
         seconds = cluster.run(graph, seconds)
     return seconds
@@ -155,7 +158,8 @@ def scaled(
         else:
             new = _repeated(graph, factor)
         graphs.append(replace(new, shared={n: size * factor for n, size in graph.shared.items()}))
-    return after._replace(graphs=graphs, serial=after.serial + slope * (people - more))
+    serial = after.serial + slope * (people - more)
+    return after._replace(graphs=graphs, serial=serial, driver_moved=after.driver_moved * factor)
 
 
 def _repeated(graph: TracedGraph, factor: float) -> TracedGraph:

@@ -53,6 +53,7 @@ class Trace:
     scheduler: float
     workers: float
     driver_mb: int
+    driver_moved: int  # as in `Cost`
 
     @property
     def tasks(self) -> int:
@@ -88,12 +89,12 @@ def on_cluster(workers: int, threads: int = 1) -> Iterator[Callable[..., Trace]]
         before = clocks()
         subprocess.run([sys.executable, __file__, file, str(planned), *words], check=True, env=env)
         spent = [after - start for after, start in zip(clocks(), before, strict=True)]
-        graphs, peak = pickle.loads(file.read_bytes())
+        graphs, *of_driver = pickle.loads(file.read_bytes())
         for log in Path(scratch).glob("*.tasks"):
             for number, key, *cost in map(json.loads, log.read_text().splitlines()):
                 graphs[number].costs[tuple(key)] = Cost(*cost)
             log.unlink()
-        return Trace(planned, graphs, *spent, peak)
+        return Trace(planned, graphs, *spent, *of_driver)
 
     with tempfile.TemporaryDirectory() as scratch, dask.config.set(cluster_config()):
         keys, env = Security.temporary(), os.environ.copy()
@@ -119,13 +120,12 @@ def on_cluster(workers: int, threads: int = 1) -> Iterator[Callable[..., Trace]]
 # The driver's side.
 
 
-def measured(log: Path, label: list, call: Callable[..., Any], *args: Any) -> Any:
-    def moved() -> int:
-        counts = dict(
-            line.split(": ") for line in Path("/proc/thread-self/io").read_text().splitlines()
-        )
-        return int(counts["rchar"]) + int(counts["wchar"])
+def moved(by: str = "thread-self") -> int:
+    counts = dict(line.split(": ") for line in Path(f"/proc/{by}/io").read_text().splitlines())
+    return int(counts["rchar"]) + int(counts["wchar"])
 
+
+def measured(log: Path, label: list, call: Callable[..., Any], *args: Any) -> Any:
     start, before = time.thread_time(), moved()
     result = call(*args)
     line = json.dumps([*label, time.thread_time() - start, moved() - before])
@@ -169,11 +169,11 @@ def drive(file: Path, planned: int, command: list[str]) -> None:
 
     Cluster._dispatch, Cluster._bound = traced_dispatch, staticmethod(traced_call)
     Cluster.threads, driver.exact_graph = planned, traced_graph
-    sys.argv[1:] = command
+    sys.argv[1:], imported = command, moved("self")
     try:
         program()
     finally:
-        file.write_bytes(pickle.dumps((graphs, peak_memory_mb())))
+        file.write_bytes(pickle.dumps((graphs, peak_memory_mb(), moved("self") - imported)))
 
 
 if __name__ == "__main__":

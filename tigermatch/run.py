@@ -68,6 +68,7 @@ from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.memory import must_fit
 from tigermatch.runtime.progress import note
 from tigermatch.runtime.stopwatch import Stopwatch
+from tigermatch.sweep.blocks import WINDOW
 from tigermatch.sweep.forecast import announce_if_long
 from tigermatch.sweep.listed import all_scores
 from tigermatch.sweep.pool import Pool
@@ -75,7 +76,7 @@ from tigermatch.sweep.pruning import exact_if_few, likely_candidates
 from tigermatch.sweep.recall import NO_PRUNING, PruningReport
 from tigermatch.sweep.scored import ScoredPool, with_final_scores
 
-_BYTES_A_RECOMMENDATION = 100
+_BYTES_AN_ENTRY, _BYTES_A_ROW = 40, 100  # of the lists during their sweep, and of their DataFrame
 _USUAL_LIST = 12  # about the length of the lists from which a matching starts
 
 
@@ -279,8 +280,9 @@ class Run:
         executor, ids, k, only = self.executor, self.cohort.ids, request.k, request.only
         everyone = self._unswept.everyone()
         rows, cols = (everyone, None) if only is None else (only, everyone)
-        size = _BYTES_A_RECOMMENDATION * len(rows) * min(k, len(ids))
-        must_fit(size, f"{k:,} candidates each for {len(rows):,} people", "Ask for fewer.")
+        # Where the lists stay in files, no process holds more than those of one block.
+        held = min(len(rows), 2 * WINDOW) if executor.scheduler.shared_arrays else len(rows)
+        self._must_fit(request, _BYTES_AN_ENTRY * held)
         pool, pruning = self.scored.pool.for_lists(), self.scored.pruning
         market = self._balanced(request) if request.balance else None
         with self.stopwatch.stage("recommend"):
@@ -308,6 +310,21 @@ class Run:
             market.accuracy if market else None,
             spread,
         )
+
+    def recommend_as_frame(self, request: ListRequest) -> pd.DataFrame:
+        """The whole table in memory, with the summary as its `attrs`."""
+        self._must_fit(request, _BYTES_A_ROW * self._lists_wanted(request))
+        found = self.recommend(request)
+        table = found.table.frame(self.executor)
+        table.attrs.update(found.summary())
+        return table
+
+    def _lists_wanted(self, request: ListRequest) -> int:
+        return len(self.cohort if request.only is None else request.only)
+
+    def _must_fit(self, request: ListRequest, bytes_a_place: int) -> None:
+        what = f"{request.k:,} candidates each for {self._lists_wanted(request):,} people"
+        must_fit(bytes_a_place * min(request.k, len(self.cohort)), what, "Ask for fewer.")
 
     def why_no_list(self, found: Recommendations) -> pd.DataFrame:
         pool, people = self.scored.pool.for_lists(), found.without_list

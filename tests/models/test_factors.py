@@ -95,7 +95,7 @@ def test_lists_leave_out_whom_their_owner_answered_and_are_never_padded(leave_ou
     shown = {"answered": no_pass & (said == 0), "passed": no_pass, "nobody": True}[leave_out]
     scores = tm.score_matrix(cohort).where(shown & (side[:, None] != side))
     run = Run.of(cohort, Executor(block=block))
-    lists = run.recommend(run.read_list_request(8)).table.frame(run.executor)
+    lists = run.recommend_as_frame(run.read_list_request(8))
     for name, row in scores.iterrows():
         own = lists[lists["id"] == name]
         assert own["candidate"].tolist() == row.dropna().nlargest(8).index.tolist()

@@ -232,10 +232,7 @@ def recommend(
         | where(threads, workers, scheduler, client, progress)
     )
     with running(cohort, options | {"balance": balance}, balances=True) as run:
-        found = run.recommend(run.read_list_request(k, tiers, only, equilibrium))
-        table = found.table.frame(run.executor)
-    table.attrs.update(found.summary())
-    return table
+        return run.recommend_as_frame(run.read_list_request(k, tiers, only, equilibrium))
 
 
 @documented

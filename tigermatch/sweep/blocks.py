@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from tigermatch.sweep.pool import Pool
 
 People = NDArray[np.int32]
 _SMALLEST = 2048  # people along the side of a block
+_SMALLEST_SCREENED, _FEWEST_SCREENED = 6144, 8  # a smaller block takes less than sending its task
 WINDOW = 32768  # people along the side of what a task holds the evidence of at one time
 _TASKS_A_THREAD = 12  # at least, in a long sweep: a kill loses one for each thread
 _MOST_TASKS_A_THREAD, _MOST_GROUPS = 32, 128  # past both, blocks grow and not their number
@@ -82,28 +84,34 @@ class Plan(NamedTuple):
 
 
 def plan(
-    pool: Pool, rows: People, cols: Sequence[People] | None, threads: int, side: int | None
+    pool: Pool,
+    rows: People,
+    cols: Sequence[People] | None,
+    threads: int,
+    side: int | None = None,
+    rising: bool = True,
 ) -> Plan:
     """The blocks of `rows` with each part of `cols` in turn, or of the pairs among the rows.
 
     A block starts from the thresholds that its groups have after the earlier rounds. A group is a
-    random sample, so the first round gives everyone a threshold from a sample. Each later round
-    about doubles the number of people whom anyone has met.
+    random sample, so the first round gives everyone a threshold from a sample. If thresholds are
+    `rising`, each later round about doubles the number of people whom anyone has met.
     """
     classes = _samples(pool, rows, side)
     if cols is None:
         groups, blocks = _triangle(pool, classes, threads, side)
-        return Plan(Groups.of(groups), _rounds(blocks, len(groups), True, threads))
-    down = _cut(classes, side or min(_side(len(rows), threads), _largest(len(rows), WINDOW)))
+        return Plan(Groups.of(groups), _rounds(blocks, len(groups), 2 * rising, threads))
+    # Square blocks cost least, but a row's threshold rises soonest if one task has all of the row.
+    width = max(1, sum(map(len, cols)))
+    square = math.isqrt(_tasks(len(rows) * width, threads) * len(rows) // width) or 1
+    height = min(_side(len(rows), threads if rising else square), _largest(len(rows), WINDOW))
+    down = _cut(classes, side or height)
     groups, rounds = list(down), []
     for part in cols:
-        pairs = len(rows) * len(part)
-        tasks = min(max(pairs // _FEWEST_PAIRS, threads), _TASKS_A_THREAD * threads)
-        tasks = max(tasks, min(pairs // WINDOW**2, _MOST_GROUPS**2 // 2))
-        width = side or _side(len(part), math.ceil(tasks / max(1, len(down))))
-        across = _cut(_samples(pool, part, side), width)
+        parts = math.ceil(_tasks(len(rows) * len(part), threads) / max(1, len(down)))
+        across = _cut(_samples(pool, part, side), side or _side(len(part), parts))
         blocks = [(i, len(groups) + j) for i, j in _meeting(pool, down, across)]
-        rounds += _rounds(blocks, len(down), False, threads)
+        rounds += _rounds(blocks, len(down), rising, threads)
         groups += across
     return Plan(Groups.of(groups), rounds)
 
@@ -123,7 +131,7 @@ def fixed_plan(pool: Pool, rows: People, cols: People | None, side: int | None) 
 
 def pairs_to_sweep(pool: Pool, rows: People, cols: People | None) -> int:
     """The number of pairs in an exact sweep, which skips the classes that cannot meet."""
-    return plan(pool, rows, None if cols is None else [cols], 1, None).pairs
+    return plan(pool, rows, None if cols is None else [cols], 1).pairs
 
 
 def _side(people: int, parts: int) -> int:
@@ -134,13 +142,22 @@ def _largest(people: int, usual: int, groups: int = _MOST_GROUPS) -> int:
     return max(usual, math.ceil(people / groups))
 
 
+def _tasks(pairs: int, threads: int) -> int:
+    """How many blocks to cut these pairs of rows with columns into."""
+    for_threads = min(max(pairs // _FEWEST_PAIRS, threads), _TASKS_A_THREAD * threads)
+    return max(for_threads, min(pairs // WINDOW**2, _MOST_GROUPS**2 // 2))
+
+
 def _triangle(
     pool: Pool, classes: list[People], threads: int, side: int | None
 ) -> tuple[list[People], list[tuple[int, int]]]:
     """Groups and blocks for the pairs among some people. The blocks grow in step with `threads`."""
     people, wanted = sum(map(len, classes)), _TASKS_A_THREAD * threads
+    parts = math.ceil(math.sqrt(2 * wanted))
+    if pool.screens:
+        parts = min(parts, max(people // _SMALLEST_SCREENED, _FEWEST_SCREENED))
     most = max(_MOST_GROUPS, math.isqrt(2 * _MOST_TASKS_A_THREAD * threads))
-    width = min(_side(people, math.ceil(math.sqrt(2 * wanted))), _largest(people, WINDOW, most))
+    width = min(_side(people, parts), _largest(people, WINDOW, most))
     groups = _cut(classes, side or width)
     blocks = list(_meeting(pool, groups, None))
     if not side and 0 < len(blocks) < wanted and width**2 > _FEWEST_PAIRS:  # the rules spare many
@@ -151,14 +168,14 @@ def _triangle(
 
 
 def _rounds(
-    blocks: list[tuple[int, int]], groups: int, mutual: bool, threads: int
+    blocks: list[tuple[int, int]], groups: int, learners: int, threads: int
 ) -> list[list[tuple[int, int]]]:
-    met: dict[int, int] = {}
-    levels: dict[int, list[tuple[int, int]]] = {}
+    """`learners` is how many of a block's two groups get higher thresholds from it."""
+    met, levels = Counter[int](), dict[int, list[tuple[int, int]]]()
     for block in blocks:
-        learning = set(block if mutual else block[:1])
-        levels.setdefault(min(met.get(g, 0) for g in learning).bit_length(), []).append(block)
-        met |= {g: met.get(g, 0) + 1 for g in learning}
+        level = min((met[group] for group in block[:learners]), default=0).bit_length()
+        levels.setdefault(level, []).append(block)
+        met.update(set(block[:learners]))
     ordered = [block for _, some in sorted(levels.items()) for block in some]
     rounds, start, most = [], 0, _BLOCKS_A_GROUP * groups
     for end in itertools.accumulate(len(some) for _, some in sorted(levels.items())):

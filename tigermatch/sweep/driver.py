@@ -130,7 +130,7 @@ def exact_graph(
     else:
         small = _is_small(executor, len(rows) * sum(map(len, cols or [rows])))
         threads = 1 if small else executor.threads_for(pool, rows, cols)
-        planned = plan(pool, rows, cols, threads, executor.block)
+        planned = plan(pool, rows, cols, threads, executor.block, reducer.rising)
     executor.pairs_swept += planned.pairs
     return graph_of(planned, reducer, cols is None or reducer.for_columns)
 

@@ -30,7 +30,7 @@ def announce_if_long(executor: Executor, pool: Pool, k: int) -> None:
 
 
 def _pairs_and_seconds(k: int, pool: Pool) -> tuple[int, float]:
-    planned = plan(pool, pool.everyone(), None, 1, None)
+    planned = plan(pool, pool.everyone(), None, 1)
     between = [(i, j) for blocks in planned.rounds for i, j in blocks if i != j]
     if not between:
         return 0, 0
