@@ -3,6 +3,7 @@
 import errno
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -12,7 +13,9 @@ from pathlib import Path
 
 import pytest
 
+import tigermatch as tm
 from tigermatch.errors import InputError
+from tigermatch.rank_index import storage
 from tigermatch.runtime.folder import Scratch
 from tigermatch.runtime.locks import Lock
 
@@ -128,3 +131,26 @@ def test_of_many_who_try_at_once_one_holds_it_at_a_time(tmp_path, monkeypatch, f
     with ThreadPoolExecutor(8) as threads:
         assert set(threads.map(company, range(100))) == {1}
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("flock", [True, False])
+def test_an_edit_of_an_index_says_for_whom_it_waits(tmp_path, monkeypatch, caplog, flock):
+    if not flock:
+        take_flock_away(monkeypatch)
+    monkeypatch.setattr(storage, "_SILENT_SECONDS", 0)
+    tm.RankIndex({"first": [0, 1]}).save(path := tmp_path / "index")
+
+    def add(name):
+        with tm.RankIndex.editing(path) as index:
+            index.update({name: [1, 0]})
+
+    with ThreadPoolExecutor(1) as thread, tm.RankIndex.editing(path) as index:
+        assert not caplog.text
+        later, end = thread.submit(add, "third"), time.monotonic() + 30
+        while not caplog.text and time.monotonic() < end:
+            time.sleep(0.01)
+        index.update({"second": [0, 1]})
+    later.result()
+    assert f"Waiting for process {os.getpid()} on {socket.gethostname()}" in caplog.text
+    assert tm.RankIndex.load(path).ids.tolist() == ["first", "second", "third"]
+    assert list(tmp_path.iterdir()) == [path]

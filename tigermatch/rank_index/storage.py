@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from filelock import FileLock
 
 from tigermatch.data.archives import load_arrays, save_arrays
 from tigermatch.data.rank_lists import Ranking
@@ -23,10 +22,15 @@ from tigermatch.rank_index.shard import Shard
 from tigermatch.rank_index.tree import Tree, cascade_shapes
 from tigermatch.runtime.atomic import erase_drafts, replacing
 from tigermatch.runtime.folder import earlier_file
+from tigermatch.runtime.locks import Busy, Lock
+from tigermatch.runtime.progress import note
 
 FORMAT = 1
 NAME = "index.npz"  # in the folder of `ranks build`
 _MEND = "Make the index with `tigermatch ranks build`."
+_SILENT_SECONDS = 1.0  # of waiting for the lock
+_LONGEST_NAME = 100  # of a lock's file, to which a claim adds who made it
+_LOCKS: dict[Path, Lock] = {}  # one for each path, so that its holder can take it again
 
 
 def index_file(path: Path) -> Path:
@@ -37,13 +41,17 @@ def index_file(path: Path) -> Path:
 def locked(path: Path) -> Iterator[None]:
     """Wait until nobody else is changing this index."""
     path = path.resolve()
-    with writing_to(path.parent):
-        lock = FileLock(path.with_name(f".{path.name}.lock"), mode=0o600, is_singleton=True)
-        lock.acquire()
-    try:
+    file = path.with_name(f".{path.name[:_LONGEST_NAME]}.lock")
+    lock = _LOCKS.setdefault(file, Lock(file))
+    with ExitStack() as held:
+        with writing_to(path.parent):
+            try:
+                held.enter_context(lock.held(_SILENT_SECONDS))
+            except Busy as busy:
+                mend = f" If it has been killed, delete {busy.claim}" if busy.claim else ""
+                note(f"Waiting for {lock.holder()}, which is changing {path}.{mend}")
+                held.enter_context(lock.held())
         yield
-    finally:
-        lock.release()
 
 
 def save_index(path: Path, catalogue: Catalogue, layout: dict[str, Any]) -> None:

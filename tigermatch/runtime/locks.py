@@ -145,6 +145,11 @@ class Lock(threading.local):
             return False
         return True
 
+    def holder(self) -> str:
+        """Who has it, in words."""
+        claims = (f"process {claim.process} on {claim.host}" for claim in self._claims().values())
+        return " or ".join(claims) or "another process"
+
     @contextmanager
     def held(self, timeout: float = float("inf")) -> Iterator[None]:
         """Raises `Busy` after `timeout` seconds."""
