@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tigermatch.api.calls import Folder, Where
 from tigermatch.api.docstrings import documented
-from tigermatch.api.options import Model, Switch, running, where
+from tigermatch.api.options import Model, Switch, running
 from tigermatch.cohort import Cohort
 from tigermatch.config import ConfigSource
 from tigermatch.data.factors import Factors
@@ -119,6 +120,7 @@ def match(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    folder: Folder = None,
     progress: bool = False,
     **settings: Any,
 ) -> Matching:
@@ -160,14 +162,11 @@ def match(
     >>> matching.pairs.columns.tolist(), matching.blocking_pairs
     (['a', 'b', 'score'], 0)
     """
-    options = (
-        settings
-        | {"model": model, "seed": seed, "min_score": min_score, "prune": prune}
-        | where(threads, workers, scheduler, client, progress)
-    )
-    with running(cohort, options) as run:
-        request = run.read_match_request(solver, preferences, time_limit, proposers, audit, repair)
-        return run.match(request)
+    options = settings | {"model": model, "seed": seed, "min_score": min_score, "prune": prune}
+    where = Where(threads, workers, scheduler, client, folder, progress)
+    request = solver, preferences, time_limit, proposers, audit, repair
+    with running(cohort, options, where, "match", request) as run:
+        return run.match(run.read_match_request(*request))
 
 
 @documented
@@ -187,6 +186,7 @@ def recommend(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    folder: Folder = None,
     progress: bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
@@ -226,12 +226,10 @@ def recommend(
     >>> tm.recommend(cohort, k=3)["rank"].head(3).tolist()
     [1, 2, 3]
     """
-    options = (
-        settings
-        | {"model": model, "seed": seed, "min_score": min_score, "prune": prune}
-        | where(threads, workers, scheduler, client, progress)
-    )
-    with running(cohort, options | {"balance": balance}, balances=True) as run:
+    options = settings | {"model": model, "seed": seed, "min_score": min_score, "prune": prune}
+    where = Where(threads, workers, scheduler, client, folder, progress)
+    call = "recommend", k, tiers, only, equilibrium
+    with running(cohort, options | {"balance": balance}, where, *call, balances=True) as run:
         return run.recommend_as_frame(run.read_list_request(k, tiers, only, equilibrium))
 
 
@@ -244,6 +242,7 @@ def score_matrix(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    folder: Folder = None,
     progress: bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
@@ -268,8 +267,9 @@ def score_matrix(
     >>> tm.score_matrix(cohort).shape
     (100, 100)
     """
-    options = settings | {"model": model} | where(threads, workers, scheduler, client, progress)
-    with running(cohort, options) as run:
+    options = settings | {"model": model}
+    where = Where(threads, workers, scheduler, client, folder, progress)
+    with running(cohort, options, where, "score_matrix") as run:
         return run.score_matrix()
 
 
@@ -283,6 +283,7 @@ def check(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    folder: Folder = None,
     progress: bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
@@ -309,12 +310,9 @@ def check(
     >>> tm.check(cohort)["candidates"].is_monotonic_increasing
     True
     """
-    options = (
-        settings
-        | {"model": model, "min_score": min_score}
-        | where(threads, workers, scheduler, client, progress)
-    )
-    with running(cohort, options) as run:
+    options = settings | {"model": model, "min_score": min_score}
+    where = Where(threads, workers, scheduler, client, folder, progress)
+    with running(cohort, options, where, "check") as run:
         return run.check()
 
 
@@ -331,6 +329,7 @@ def explain(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    folder: Folder = None,
     progress: bool = False,
     **settings: Any,
 ) -> Explanation:
@@ -360,12 +359,9 @@ def explain(
     >>> tm.explain(cohort, best.a, best.b).eligible
     True
     """
-    options = (
-        settings
-        | {"model": model, "seed": seed, "min_score": min_score}
-        | where(threads, workers, scheduler, client, progress)
-    )
-    with running(cohort, options) as run:
+    options = settings | {"model": model, "seed": seed, "min_score": min_score}
+    where = Where(threads, workers, scheduler, client, folder, progress)
+    with running(cohort, options, where, "explain", a, b) as run:
         return run.explain(a, b)
 
 
@@ -379,6 +375,7 @@ def mails(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    folder: Folder = None,
     progress: bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
@@ -408,8 +405,9 @@ def mails(
     >>> tm.mails(cohort, tm.match(cohort))["partner_Phone"].tolist()
     ['555 02', '555 01']
     """
-    options = settings | {"model": model} | where(threads, workers, scheduler, client, progress)
-    with running(cohort, _without_solving(options)) as run:
+    options = settings | {"model": model}
+    where = Where(threads, workers, scheduler, client, folder, progress)
+    with running(cohort, _without_solving(options), where, "mails") as run:
         if not cohort.config.mail:
             raise InputError(
                 'Mails need contact columns. Add [mail] with contact = ["Name", "Email"].'
@@ -427,6 +425,7 @@ def report_html(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    folder: Folder = None,
     progress: bool = False,
     **settings: Any,
 ) -> str:
@@ -453,8 +452,9 @@ def report_html(
     >>> "</html>" in tm.report_html(cohort, tm.match(cohort))
     True
     """
-    options = settings | {"model": model} | where(threads, workers, scheduler, client, progress)
-    with running(cohort, _without_solving(options)) as run:
+    options = settings | {"model": model}
+    where = Where(threads, workers, scheduler, client, folder, progress)
+    with running(cohort, _without_solving(options), where, "report_html") as run:
         scores = run.pool.scorer.pairs(*matched_pairs(cohort.ids, matching))
         if not np.allclose(scores, matching.pairs["score"], atol=1e-5, equal_nan=True):
             raise InputError(

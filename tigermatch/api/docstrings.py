@@ -41,6 +41,10 @@ _SHARED = {
             Or run on the Dask cluster at this address.
         client : dask.distributed.Client, optional
             Or run on this client's cluster. Where a call runs never changes its result.
+        folder : path, optional
+            Save finished work here, so that the same call carries on after a kill, unless it runs
+            your own scorer or rule. Workers read their share of the input from here, so none holds
+            all of it. A call that succeeds erases its files. By default nothing goes to disk.
         progress : bool, default False
             Whether long steps show a progress bar.
         """,

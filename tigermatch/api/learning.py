@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from tigermatch.api.calls import Folder, Where
 from tigermatch.api.docstrings import documented
-from tigermatch.api.options import must_be_cohort, running, where
+from tigermatch.api.options import must_be_cohort, outline, own_code, running
 from tigermatch.cohort import Cohort
 from tigermatch.config import ConfigSource
 from tigermatch.data.factors import Factors
@@ -22,7 +23,7 @@ from tigermatch.models.catalogue import LEARNERS
 from tigermatch.models.trained import TrainedModel
 from tigermatch.report.tensors import Tensors, lazy_tensors
 from tigermatch.run import Run
-from tigermatch.runtime.executor import start_executor, take_where
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.stopwatch import Stopwatch
 
 
@@ -40,6 +41,7 @@ def train(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    folder: Folder = None,
     progress: bool = False,
     **settings: Any,
 ) -> TrainedModel:
@@ -73,18 +75,16 @@ def train(
     >>> tm.train(cohort, couples, "learned-baseline")
     TrainedModel(learned-baseline, 20 couples)
     """
-    options = (
-        settings
-        | {
-            "seed": seed,
-            "negatives": negatives,
-            "population": population,
-            "generations": generations,
-        }
-        | where(threads, workers, scheduler, client, progress)
-    )
+    options = settings | {
+        "seed": seed,
+        "negatives": negatives,
+        "population": population,
+        "generations": generations,
+    }
+    where = Where(threads, workers, scheduler, client, folder, progress)
     learner, changes = learner_named(model), taken(options, "train")
-    with running(cohort, options | {"model": LEARNERS[learner]}) as run:
+    options["model"] = LEARNERS[learner]
+    with running(cohort, options, where, "train", couples, learner, changes) as run:
         return run.train(learner, run.read_training_set(couples, changes))
 
 
@@ -103,6 +103,7 @@ def evaluate(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    folder: Folder = None,
     progress: bool = False,
     **settings: Any,
 ) -> Evaluation:
@@ -142,18 +143,25 @@ def evaluate(
     >>> result.metrics["model"].unique().tolist()
     ['baseline', 'chance']
     """
-    options = (
-        settings
-        | {"seed": seed, "folds": folds, "solvers": solvers, "sample": sample, "analyses": analyses}
-        | where(threads, workers, scheduler, client, progress)
-    )
-    place = take_where(options)
+    options = settings | {
+        "seed": seed,
+        "folds": folds,
+        "solvers": solvers,
+        "sample": sample,
+        "analyses": analyses,
+    }
+    where = Where(threads, workers, scheduler, client, folder, progress)
     model: Any = options.pop("model", None)
     must_be_cohort(cohort)
-    with start_executor(**place) as executor:
-        run = Run(cohort, cohort.config, executor, Stopwatch(executor))  # each model has its own
-        protocol = run.read_protocol(couples, model if models is None else models, options)
-        return run.evaluate(protocol)
+
+    def run(executor: Executor) -> Run:  # each model has its own settings
+        return Run(cohort, cohort.config, executor, Stopwatch(executor))
+
+    protocol = run(Executor()).read_protocol(couples, model if models is None else models, options)
+    own = own_code(cohort, *(contender.settings for contender in protocol.contenders))
+    call = "evaluate", couples, model, models, options, outline(cohort)
+    with where.executor(*call, own=own) as executor:
+        return run(executor).evaluate(protocol)
 
 
 @documented
@@ -190,6 +198,7 @@ def pair_tensors(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    folder: Folder = None,
     progress: bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
@@ -215,8 +224,8 @@ def pair_tensors(
     >>> tm.pair_tensors(cohort, couples).columns[:3].tolist()
     ['a', 'b', 'domain']
     """
-    options = settings | where(threads, workers, scheduler, client, progress)
-    with running(cohort, options) as run:
+    where = Where(threads, workers, scheduler, client, folder, progress)
+    with running(cohort, settings, where, "pair_tensors", pairs) as run:
         return pd.concat(run.pair_tensors(run.read_pairs(pairs)), ignore_index=True)
 
 
@@ -245,6 +254,7 @@ def factorize(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    folder: Folder = None,
     progress: bool = False,
 ) -> Factors:
     """Fit calibrated factors to a log of likes and passes.
@@ -301,6 +311,8 @@ def factorize(
     more = {"regularization": regularization, "one_population": one_population}
     settings = settings_of(config, people)
     columns, als = split_options({**names, **reading, **fit, **more}, settings)
-    with start_executor(**where(threads, workers, scheduler, client, progress)) as executor:
+    where = Where(threads, workers, scheduler, client, folder, progress)
+    call = "factorize", log, people, config, own, names, reading, fit, more
+    with where.executor(*call) as executor:
         likes, given = read_likes(executor, log, own, columns, als, settings)
         return factorize_likes(executor, Stopwatch(executor), likes, given, als).factors

@@ -7,8 +7,9 @@ from typing import Any, Literal, overload
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from tigermatch.api.calls import Folder, Where
 from tigermatch.api.docstrings import documented
-from tigermatch.api.options import must_be_cohort, running, where
+from tigermatch.api.options import must_be_cohort, own_code, running
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.data.factors import Factors
@@ -29,7 +30,7 @@ from tigermatch.market.simulation import Simulation, simulate_synthetic
 from tigermatch.matching.own_lists import solve_lists
 from tigermatch.matching.request import SolverOptions
 from tigermatch.run import Run
-from tigermatch.runtime.executor import Executor, start_executor
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.stopwatch import Stopwatch
 
 
@@ -134,6 +135,7 @@ def equilibrium(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    folder: Folder = None,
     progress: bool = False,
     **settings: Any,
 ) -> Equilibrium | CohortEquilibrium:
@@ -176,13 +178,13 @@ def equilibrium(
     >>> tm.equilibrium([[0.0]], [[0.0]]).mu.round(4)
     array([[0.5]])
     """
-    place = where(threads, workers, scheduler, client, progress)
+    where = Where(threads, workers, scheduler, client, folder, progress)
     given = {"beta": beta, "tolerance": tolerance, "max_sweeps": max_sweeps}
     given = {name: value for name, value in given.items() if value is not None}
     if isinstance(p, Cohort):
         if any(value is not None for value in (q, capacities, eligible)):
             raise InputError("A cohort has its own capacities and rules. Set them in its config.")
-        with running(p, settings | place, balances=True) as run:
+        with running(p, settings, where, "equilibrium", given, start, balances=True) as run:
             scoring = run.settings.changed({"balance": given})
             return replace(run, settings=scoring).equilibrium(start).record
     if isinstance(p, Factors):
@@ -192,7 +194,7 @@ def equilibrium(
     balance = BalanceSettings.parse(given | settings, "equilibrium")
     p, q, eligible = map(as_frame, (p, q, eligible))
     p, q, capacity = read_utilities(p, q, eligible, capacities, balance.beta or PAPERS_BETA)
-    with start_executor(**place) as executor:
+    with where.executor("equilibrium", given, settings) as executor:
         result = dense_equilibrium(executor, p, q, capacity, balance)
     if not result.converged:
         warn_unconverged(result.residual, result.sweeps)
@@ -213,6 +215,7 @@ def simulate(
     workers: int | None = None,
     scheduler: str | None = None,
     client: Any = None,
+    folder: Folder = None,
     progress: bool = False,
 ) -> pd.DataFrame:
     """Exact expected matches under each ranking, when one side applies and the other replies.
@@ -257,7 +260,9 @@ def simulate(
     plan = Simulation.parse(
         {k: value for k, value in given.items() if value is not None}, "simulate"
     )
-    with start_executor(**where(threads, workers, scheduler, client, progress)) as executor:
+    where = Where(threads, workers, scheduler, client, folder, progress)
+    own = () if cohort is None else own_code(cohort)
+    with where.executor("simulate", given, own=own) as executor:
         if cohort is None:
             return simulate_synthetic(executor, plan).table
         run = Run.of(cohort, executor, seed=plan.seed)

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from tigermatch.api.calls import OwnCode, Where
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config, Scoring
 from tigermatch.errors import InputError, quoted, suggestion
-from tigermatch.models.own import ScoreFunction, is_own
+from tigermatch.models.own import OwnScorer, ScoreFunction, is_own
 from tigermatch.models.trained import TrainedModel
+from tigermatch.rules.own import OwnRule
 from tigermatch.run import Run
-from tigermatch.runtime.executor import start_executor, take_where
+from tigermatch.runtime.fingerprints import array_fingerprint
 from tigermatch.runtime.stopwatch import Stopwatch
 from tigermatch.sweep.scorer import Scorer
 
@@ -21,19 +23,12 @@ Model = str | os.PathLike[str] | TrainedModel | Scorer | ScoreFunction | None
 Switch = bool | Mapping[str, Any] | None  # a feature is off, on, or on with these settings
 
 
-def where(
-    threads: int | None, workers: int | None, scheduler: str | None, client: Any, progress: bool
-) -> dict[str, Any]:
-    """The arguments of `start_executor`."""
-    counts = {"threads": threads, "workers": workers}
-    return counts | {"scheduler": scheduler, "client": client, "progress": progress}
-
-
 @contextmanager
-def running(cohort: Cohort, options: dict[str, Any], balances: bool = False) -> Iterator[Run]:
-    """Split a public function's options into where to run and how to score."""
+def running(
+    cohort: Cohort, options: dict[str, Any], where: Where, *call: Any, balances: bool = False
+) -> Iterator[Run]:
+    """`options` say how to score. `call` is the public function's name and its other arguments."""
     must_be_cohort(cohort)
-    place = take_where(options)
     _check_names(options)
     for name in ("prune", "balance") if balances else ("prune",):
         options[name] = _switch(name, options.get(name))
@@ -49,8 +44,21 @@ def running(cohort: Cohort, options: dict[str, Any], balances: bool = False) -> 
             "`balance` is for `recommend`. A matching already gives nobody more than their "
             "capacity. Leave it out."
         )
-    with start_executor(**place) as executor:
+    own = own_code(cohort, settings)
+    with where.executor(*call, options, outline(cohort), own=own) as executor:
         yield Run(cohort, settings, executor, Stopwatch(executor))
+
+
+def outline(cohort: Cohort) -> tuple[Any, ...]:
+    """What may set two calls apart whose cohorts have the same evidence, and so some same work."""
+    scoring = cohort.config.model_dump(include=set(Scoring.model_fields))
+    return scoring, array_fingerprint(cohort.plan.capacity)
+
+
+def own_code(cohort: Cohort, *models: Scoring) -> OwnCode:
+    """The user's own among the scorers of these models and the cohort's rules."""
+    parts = *(settings.model_class() for settings in models), *cohort.rules
+    return [part for part in parts if isinstance(part, OwnScorer | OwnRule)]
 
 
 def _check_names(options: Mapping[str, Any]) -> None:
@@ -59,7 +67,7 @@ def _check_names(options: Mapping[str, Any]) -> None:
             continue
         if name in Config.model_fields:
             raise InputError(f"{name} is not an option here. Give it to read_cohort's config.")
-        hint = suggestion(name, ["threads", "workers", "client", "progress", *Scoring.model_fields])
+        hint = suggestion(name, [*Where._fields, *Scoring.model_fields])
         raise InputError(f"unknown setting {quoted(name)}. {hint}")
 
 

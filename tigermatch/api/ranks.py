@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import pandas as pd
 
+from tigermatch.api.calls import Folder, Where
 from tigermatch.api.docstrings import documented
-from tigermatch.api.options import where
 from tigermatch.config import ConfigSource
 from tigermatch.errors import InputError
 from tigermatch.io.rankings.for_index import (
@@ -30,7 +30,7 @@ from tigermatch.rank_index.catalogue import (
 )
 from tigermatch.rank_index.shard import Wanted
 from tigermatch.rank_index.storage import index_file, save_index
-from tigermatch.runtime.executor import Executor, start_executor
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.folder import as_path
 from tigermatch.runtime.memory import must_fit
 
@@ -56,6 +56,7 @@ class RankIndex:
         workers: int | None = None,
         scheduler: str | None = None,
         client: Any = None,
+        folder: Folder = None,
         progress: bool = False,
     ) -> None:
         """Build an index.
@@ -87,7 +88,9 @@ class RankIndex:
         >>> index
         RankIndex(2 lists of 3 items)
         """
-        with start_executor(**where(threads, workers, scheduler, client, progress)) as executor:
+        where = Where(threads, workers, scheduler, client, folder, progress)
+        call = "RankIndex", lists, ids, items, distance, top, config, shard_size
+        with where.executor(*call) as executor:
             changes = {"distance": distance, "top": top}
             self._form, given = read_first(executor, lists, items, config, changes)
             empty = Catalogue(self._form.coder, shard_size)
@@ -120,6 +123,7 @@ class RankIndex:
         workers: int | None = None,
         scheduler: str | None = None,
         client: Any = None,
+        folder: Folder = None,
         progress: bool = False,
     ) -> pd.DataFrame:
         """Find the lists within a distance, or within a ring.
@@ -151,7 +155,8 @@ class RankIndex:
         ['bo']
         """
         wanted = wanted_of(self._catalogue, radius, inner, None, method)
-        with start_executor(**where(threads, workers, scheduler, client, progress)) as executor:
+        where = Where(threads, workers, scheduler, client, folder, progress)
+        with where.executor("within", queries, ids, wanted, method) as executor:
             return self._answer(executor, queries, ids, wanted, method)
 
     @documented
@@ -166,6 +171,7 @@ class RankIndex:
         workers: int | None = None,
         scheduler: str | None = None,
         client: Any = None,
+        folder: Folder = None,
         progress: bool = False,
     ) -> pd.DataFrame:
         """Find the nearest lists.
@@ -197,7 +203,8 @@ class RankIndex:
         ['bo']
         """
         wanted = wanted_of(self._catalogue, 1, None, k, method)
-        with start_executor(**where(threads, workers, scheduler, client, progress)) as executor:
+        where = Where(threads, workers, scheduler, client, folder, progress)
+        with where.executor("nearest", queries, ids, wanted, method) as executor:
             return self._answer(executor, queries, ids, wanted, method)
 
     @documented
@@ -210,6 +217,7 @@ class RankIndex:
         workers: int | None = None,
         scheduler: str | None = None,
         client: Any = None,
+        folder: Folder = None,
         progress: bool = False,
     ) -> None:
         """Change the lists of known ids, and add the others.
@@ -230,7 +238,8 @@ class RankIndex:
         >>> len(index)
         3
         """
-        with start_executor(**where(threads, workers, scheduler, client, progress)) as executor:
+        where = Where(threads, workers, scheduler, client, folder, progress)
+        with where.executor("update", lists, ids) as executor:
             given = _named(self._form.read(lists, "lists", None, executor), ids)
             self._catalogue = updated(executor, self._catalogue, given)
 
@@ -260,6 +269,7 @@ class RankIndex:
         workers: int | None = None,
         scheduler: str | None = None,
         client: Any = None,
+        folder: Folder = None,
         progress: bool = False,
     ) -> None:
         """Build the index anew, which erases removed and replaced lists.
@@ -277,7 +287,8 @@ class RankIndex:
         >>> len(index)
         1
         """
-        with start_executor(**where(threads, workers, scheduler, client, progress)) as executor:
+        where = Where(threads, workers, scheduler, client, folder, progress)
+        with where.executor("compact") as executor:
             self._catalogue = self._catalogue.compacted(executor)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -23,6 +23,7 @@ class OwnScorer(Scorer):
     def __init__(self, given: Scorer | ScoreFunction, ids: pd.Index, mutual: bool = True) -> None:
         self._given = given if isinstance(given, Scorer) else _Function(given)
         self._name, self._ids, self._mutual = name_of(given), ids, mutual
+        self.title = f"The scorer {self._name}"
         self.min_score, self.has_radius = self._given.min_score, self._given.has_radius
 
     @classmethod
@@ -34,9 +35,7 @@ class OwnScorer(Scorer):
         scorer._check_precision(people[:1], people[1:])
         listed = scorer.pairs(people[:1].repeat(len(people) - 1), people[1:])
         if _differ(listed, row[1:]).any():
-            raise InputError(
-                f"The scorer {scorer._name} has other scores in `pairs` than in `block`."
-            )
+            raise InputError(f"{scorer.title} has other scores in `pairs` than in `block`.")
         return scorer
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
@@ -51,7 +50,7 @@ class OwnScorer(Scorer):
             row, col = np.argwhere(differs)[0]
             one, other = (quoted(self._ids[people[k]]) for k in (row, col))
             raise InputError(
-                f"The scorer {self._name} is not symmetric: it gives {scores[row, col]:g} to {one} "
+                f"{self.title} is not symmetric: it gives {scores[row, col]:g} to {one} "
                 f"with {other}, but {scores[col, row]:g} the other way round. Return one score for "
                 "the pair, such as the mean of the two directions."
             )
@@ -96,19 +95,19 @@ class OwnScorer(Scorer):
         except (TypeError, ValueError):
             kind = type(returned).__name__
             raise InputError(
-                f"The scorer {self._name} returned a {kind} that is no array of numbers."
+                f"{self.title} returned a {kind} that is no array of numbers."
             ) from None
         if scores.shape != shape:
             asked = f"{len(a):,} rows and {len(b):,} columns" if shape[1:] else f"{len(a):,} pairs"
             raise InputError(
-                f"The scorer {self._name} returned the shape {scores.shape} for {asked}. It "
+                f"{self.title} returned the shape {scores.shape} for {asked}. It "
                 f"must return {shape}."
             )
         if (infinite := np.isinf(scores)).any():
             oneself = a[:, None] == b if scores.ndim == 2 else a == b
             if (infinite & (scores > 0) & ~oneself).any():
                 raise InputError(
-                    f"The scorer {self._name} returned an infinite score. Give a finite one, or "
+                    f"{self.title} returned an infinite score. Give a finite one, or "
                     "NaN for no score."
                 )
             scores[infinite] = np.nan

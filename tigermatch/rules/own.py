@@ -18,8 +18,8 @@ class OwnRule(Rule):
         """Refuse a wrong shape or an asymmetric rule now, before any sweep."""
         if not isinstance(given, Rule) and not takes_two_arguments(given):
             raise InputError(f"{quoted(given)} is not a rule. Give a Rule, or `allows(a, b)`.")
-        self._name, self._allows = name_of(given), getattr(given, "allows", given)
-        self.reason = getattr(given, "reason", f"the rule {self._name} rules out everyone")
+        self.title, self._allows = f"The rule {name_of(given)}", getattr(given, "allows", given)
+        self.reason = getattr(given, "reason", f"the rule {name_of(given)} rules out everyone")
         classes = given.classes() if isinstance(given, Rule) else None
         self._classes = None if classes is None else self._numbered(classes, len(ids))
         self._barred = given.barred() if isinstance(given, Rule) else {}
@@ -28,7 +28,7 @@ class OwnRule(Rule):
         if (one_way := allowed & ~allowed.T).any():
             a, b = (quoted(ids[people[k]]) for k in np.argwhere(one_way)[0])
             raise InputError(
-                f"The rule {self._name} is not symmetric: it allows {a} with {b}, but not the "
+                f"{self.title} is not symmetric: it allows {a} with {b}, but not the "
                 "other way round. Allow a pair only if both orders do."
             )
         if self._classes is not None:
@@ -36,7 +36,7 @@ class OwnRule(Rule):
             differs = allowed != allowed[np.ix_(first[own], first[own])]
             if (differs & (people[:, None] != people)).any():
                 raise InputError(
-                    f"The rule {self._name} treats two people of one class differently. Give "
+                    f"{self.title} treats two people of one class differently. Give "
                     "`classes` only if `allows` depends on nothing but the two people's classes."
                 )
 
@@ -47,7 +47,7 @@ class OwnRule(Rule):
         allowed = np.array(np.ma.filled(returned, False))
         if allowed.shape != a.shape or allowed.dtype != bool:
             raise InputError(
-                f"The rule {self._name} returned {allowed.dtype} of the shape {allowed.shape} for "
+                f"{self.title} returned {allowed.dtype} of the shape {allowed.shape} for "
                 f"{len(a):,} pairs. It must return one True or False for each."
             )
         return allowed
@@ -60,5 +60,5 @@ class OwnRule(Rule):
 
     def _numbered(self, classes: ArrayLike, people: int) -> NDArray[np.integer]:
         if np.shape(classes) != (people,):
-            raise InputError(f"The rule {self._name} must give a class to all {people:,} people.")
+            raise InputError(f"{self.title} must give a class to all {people:,} people.")
         return pd.factorize(np.asarray(classes), use_na_sentinel=False)[0]

@@ -124,6 +124,15 @@ class BlockStore:
                 )
                 shutil.rmtree(other, ignore_errors=True)
 
+    def erase_used(self) -> None:
+        """Erase the blocks that this run wrote or found, and then the folder if it has no other."""
+        for name in list(self.sizes):
+            self.drop(name)
+        if not self._unchecked:  # only the drafts of killed writers can be left
+            shutil.rmtree(self.folder, ignore_errors=True)
+        with suppress(OSError):
+            self.folder.parent.rmdir()
+
     def drop(self, name: str) -> None:
         self._unchecked.discard(name)
         self.sizes.pop(name, None)

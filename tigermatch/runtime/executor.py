@@ -23,7 +23,6 @@ from tigermatch.runtime.shared_arrays import Stack, StackInFiles
 
 T = TypeVar("T")
 _MOST_WORKERS = 1024
-_WHERE = ("client", "scheduler", "workers", "threads", "progress")
 
 
 @dataclass
@@ -173,8 +172,3 @@ def check_where(
             raise InputError(f"{name} is {count!r}. Give a number from 1 to {_MOST_WORKERS}.")
     if client is not None and not hasattr(client, "nthreads"):
         raise InputError(f"client is {client!r}. Give a dask.distributed.Client.")
-
-
-def take_where(options: dict[str, Any]) -> dict[str, Any]:
-    """Take out of a public function's options those that `start_executor` wants."""
-    return {name: options.pop(name) for name in _WHERE if name in options}
