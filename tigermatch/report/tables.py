@@ -49,13 +49,18 @@ def write_parts(frames: Iterator[pd.DataFrame], path: Path, header: bool = True)
         if for_excel:
             file.write(codecs.BOM_UTF8)  # or Excel reads the text in the local code page
         titles = _csv_cells(pa.array(first.column_names), False).to_pylist()
-        read_by_people = [for_excel and name not in _MAIL_IDS for name in first.column_names]
         file.write((",".join(titles) + "\n").encode() * header)
-        batches = (table.to_batches(_ROWS_AT_A_TIME) for table in itertools.chain([first], tables))
-        for batch in filter(len, itertools.chain.from_iterable(batches)):
-            cells = map(_csv_cells, batch.columns, read_by_people)
-            lines = _join(_join(*cells, between=","), "\n")
-            file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+        for table in itertools.chain([first], tables):
+            file.writelines(csv_lines(table, for_excel))
+
+
+def csv_lines(table: pa.Table, for_excel: bool = False) -> Iterator[pa.Buffer]:
+    """The bytes of the rows, many at a time."""
+    read_by_people = [for_excel and name not in _MAIL_IDS for name in table.column_names]
+    for batch in filter(len, table.to_batches(_ROWS_AT_A_TIME)):
+        cells = map(_csv_cells, batch.columns, read_by_people)
+        lines = _join(_join(*cells, between=","), "\n")
+        yield lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:

@@ -5,7 +5,7 @@ import hashlib
 import pickle
 import shutil
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,13 @@ def read_output(path: Path, place: int) -> Any:
         file.seek(_CHECKSUM_BYTES + _OFFSET.size * place)
         file.seek(*_OFFSET.unpack(file.read(_OFFSET.size)))
         return _DataOnly(file).load()
+
+
+def read_pieces(path: Path) -> Iterator[Any]:
+    """The values of a file that holds one pickle after another."""
+    with path.open("rb") as file:
+        while file.peek(1):
+            yield _DataOnly(file).load()
 
 
 def _checksum(path: Path, file: Any) -> bytes:

@@ -55,7 +55,7 @@ class Checkpoints(NotFingerprinted):
         return self.inner.sees(path)
 
     @cached_property
-    def _tasks_save(self) -> bool:
+    def tasks_save(self) -> bool:
         """Otherwise the driver saves for them."""
         return bool(self.shared_arrays) or self.sees(self.store.folder.parents[1])
 
@@ -114,8 +114,8 @@ class Checkpoints(NotFingerprinted):
         for number, (source, place) in enumerate(task.inputs):
             if source in saved.covered:
                 output = _Output.in_file(self.store.path(saved.names[source]), place)
-                earlier[number] = output if self._tasks_save else _Output(output.load(), 0)
-        path = self.store.path(name) if name and self._tasks_save else None
+                earlier[number] = output if self.tasks_save else _Output(output.load(), 0)
+        path = self.store.path(name) if name and self.tasks_save else None
         to_file = bool(path and self.shared_arrays and not leaf)
         call = _Saving(task.call, len(task.inputs), earlier, leaf, bool(name), path, to_file)
         return Task(call, tuple(o for o in task.inputs if o.key not in saved.covered))

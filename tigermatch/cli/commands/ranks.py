@@ -1,17 +1,13 @@
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from tigermatch.cli import options as o
 from tigermatch.cli.app import app
 from tigermatch.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 ranks = Typer(no_args_is_help=True, help="Search among rank lists.")
 app.add_typer(ranks, name="ranks")
@@ -87,24 +83,20 @@ def query(
     """Find the lists within a radius or a ring, or the nearest."""
     from tigermatch.cli.recording import recording
     from tigermatch.io.rankings.for_index import new_queries, opened
-    from tigermatch.rank_index.batches import neighbours, run_queries
     from tigermatch.rank_index.catalogue import held_lists, wanted_of
     from tigermatch.rank_index.storage import index_file
-    from tigermatch.report.tables import write_parts
+    from tigermatch.report.neighbours import write_neighbours
     from tigermatch.runtime.progress import say
 
     if sum(map(bool, (ids, typed, queries, everyone))) != 1:
         raise InputError("Ask with one of --id, --list, --queries and --all.")
     if radius is None and k is None:
         raise InputError("Say how far to look: give --radius R, or -k K.")
-    totals = {"neighbours": 0, "distance_calls": 0}
+    totals: dict[str, int] = {}
 
-    def frames() -> Iterator["pd.DataFrame"]:
-        yield neighbours(catalogue, names, [])
-        for batch in run_queries(record.executor, catalogue, asked, wanted, method):
-            totals["neighbours"] += len(batch.hits)
-            totals["distance_calls"] += batch.calls
-            yield from (neighbours(catalogue, names, [part]) for part in batch.pieces())
+    def write(path: Path) -> None:
+        search = catalogue, names, asked, wanted, method
+        totals.update(write_neighbours(record.executor, *search, path))
 
     with recording(out, "ranks query", table_format, where, dry_run) as record:
         with record.stopwatch.stage("read"):
@@ -123,7 +115,7 @@ def query(
         if dry_run:
             return record.facts()
         # The search runs as its file is written, so that the neighbours are never all in memory.
-        record.files["neighbours"] = lambda path: write_parts(frames(), path)
+        record.files["neighbours"] = write
         record.summary.update(people=catalogue.size, queries=len(names), found=totals)
     say(f"Queries: {len(names):,}. Neighbours: {totals['neighbours']:,}. Results are in {out}")
     return None
