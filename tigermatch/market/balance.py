@@ -9,6 +9,8 @@ from tigermatch.market.ipfp import Floats
 from tigermatch.market.problem import Problem
 from tigermatch.market.sums import Sums
 from tigermatch.models.factors import Factored
+from tigermatch.runtime.executor import Executor
+from tigermatch.sweep.listed import of_pairs, scores_of
 from tigermatch.sweep.pool import CachedTopK, Pool
 from tigermatch.sweep.rule import Rule, allowed_by, strike_unless
 from tigermatch.sweep.scorer import Scorer, narrowed
@@ -35,7 +37,9 @@ def balanced_pool(problem: Problem, log_u: Floats) -> Pool:
     return pool.with_scorer(Balanced(pool, problem.scale, problem.offsets(log_u)), None)
 
 
-def cached_lists(pool: Pool, sums: Sums, capacity: Floats, k: int) -> CachedTopK:
+def cached_lists(
+    executor: Executor, pool: Pool, sums: Sums, capacity: Floats, k: int
+) -> CachedTopK:
     """The head of each list of a balanced pool, taken from the last sweep of the equilibrium.
 
     A sweep that samples terms also records every term above a person's threshold. Those are certain
@@ -43,14 +47,23 @@ def cached_lists(pool: Pool, sums: Sums, capacity: Floats, k: int) -> CachedTopK
     """
     thresholds, everyone = capacity / sums.sample_size, pool.everyone()
     a, b, _ = sums.terms.above(np.where(capacity > 0, thresholds, np.inf))
-    a, b, logs = np.append(a, b), np.append(b, a), np.tile(pool.scorer.pairs(a, b), 2)
-    certain = (logs > np.log(thresholds[a]) + _ROUNDING) & allowed_by(pool.rules, a, b)
+    a, b, logs = (
+        np.append(a, b),
+        np.append(b, a),
+        np.tile(of_pairs(executor, pool, scores_of, a, b), 2),
+    )
+    certain = np.flatnonzero(logs > np.log(thresholds[a]) + _ROUNDING)
+    certain = certain[of_pairs(executor, pool, _may_be_listed, a[certain], b[certain]) > 0]
     lists = TopK.empty(everyone, min(k, _MOST_CACHED))
     offer(
         lists, pool.lowest_thresholds(len(pool)), pool.keys, a[certain], b[certain], logs[certain]
     )
     sort_best_first(lists, pool.keys)
     return CachedTopK(lists, ~pool.viable)
+
+
+def _may_be_listed(pool: Pool, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+    return allowed_by(pool.rules, a, b).astype(np.float32)
 
 
 class Balanced(Scorer):

@@ -80,7 +80,8 @@ class SolvedEquilibrium(NamedTuple):
         """The pool scored by log μ. What the last sweep found of each best `k` is cached in it."""
         pool = balanced_pool(self.problem, self.log_u).for_lists()
         if self.last and self.last.sample_size:
-            return pool.with_cached(cached_lists(pool, self.last, self.problem.capacity, k))
+            executor, capacity = self.problem.executor, self.problem.capacity
+            return pool.with_cached(cached_lists(executor, pool, self.last, capacity, k))
         return pool
 
 

@@ -13,6 +13,7 @@ from tigermatch.kernels.dot_screen import LEAST_CHANCES, DotScreen
 from tigermatch.kernels.fusion import FUSIONS, Fusion, fused_block, fused_pairs
 from tigermatch.kernels.indices import positions
 from tigermatch.kernels.jit import hot
+from tigermatch.models.row_scans import whole_rows
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.mapped import gathered
 from tigermatch.runtime.memory import must_fit
@@ -22,7 +23,6 @@ from tigermatch.settings import Settings
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.scored import NeedsSweep, ScoredPool
 from tigermatch.sweep.scorer import Scorer, Screen
-from tigermatch.sweep.tiles import scan_rows
 
 FusionName = Literal[
     "product", "harmonic", "arithmetic", "geometric", "weighted", "uninorm", "inverse-rank"
@@ -152,8 +152,10 @@ def with_rank_product(executor: Executor, pool: Pool, exact: int) -> ScoredPool:
     parts = np.array_split(order, 1 + len(order) // _PEOPLE_A_TASK)
     at = np.empty((len(pool), len(marks)), np.float32)
     tasks = (partial(_chances_at, marks, part) for part in parts)
-    most = 0
-    for part, (chances, longest) in zip(parts, executor.in_order(pool, tasks), strict=True):
+    # The rules that go by class choose a task's columns, so its scan needs only the others.
+    rules = [rule for rule in pool.rules if rule.classes() is None]
+    pools, most = (pool, Pool(pool.scorer.directional(), rules, pool.keys, None)), 0
+    for part, (chances, longest) in zip(parts, executor.in_order(pools, tasks), strict=True):
         at[part], most = chances, max(most, longest)
     if most > exact:
         note(
@@ -165,14 +167,12 @@ def with_rank_product(executor: Executor, pool: Pool, exact: int) -> ScoredPool:
 
 
 def _chances_at(
-    marks: NDArray[np.int32], people: NDArray[np.int32], pool: Pool
+    marks: NDArray[np.int32], people: NDArray[np.int32], pools: tuple[Pool, Pool]
 ) -> tuple[NDArray[np.float32], int]:
     """The chances as [person, mark], and the most candidates that any of these people has."""
+    pool, one_way = pools
     at, most = np.full((len(people), len(marks)), _NOBODY), 0
     viable = pool.everyone()[pool.viable]
-    # The rules that go by class choose the columns below, so the scan needs only the others.
-    rules = [rule for rule in pool.rules if rule.classes() is None]
-    one_way = Pool(pool.scorer.directional(), rules, pool.keys, None)
     for kind in np.unique(pool.classes[people]):
         members = np.flatnonzero(pool.classes[people] == kind)
         others = viable[pool.classes_meet(people[members[:1]], viable)[0]]
@@ -180,7 +180,7 @@ def _chances_at(
             continue
         pieces = min(len(members), 1 + len(members) * len(others) // _PAIRS_AT_A_TIME)
         for rows in np.array_split(members, pieces):
-            chances = scan_rows(one_way, people[rows], others, width=len(others))
+            chances = whole_rows(one_way, people[rows], others, width=len(others))
             chances[struck := np.isnan(chances)] = _NOBODY
             chances.sort(axis=1)
             reached = marks[marks <= len(others)]

@@ -11,9 +11,11 @@ from tigermatch.kernels.heaps import TopK, sort_best_first
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.order import Hits, Side, Thresholds, sift_block, sift_pairs, tie, ties
 from tigermatch.kernels.vectors import LANES
+from tigermatch.models.row_scans import whole_rows
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.mapped import gathered
 from tigermatch.runtime.progress import note
+from tigermatch.sweep.blocks import windowed
 from tigermatch.sweep.driver import best_candidates, exact_candidates
 from tigermatch.sweep.forecast import announce_if_long
 from tigermatch.sweep.pool import CachedTopK, Pool
@@ -22,12 +24,13 @@ from tigermatch.sweep.recall import NO_PRUNING, PruningReport
 from tigermatch.sweep.scored import ScoredPool
 from tigermatch.sweep.scorer import Scorer, Screen
 from tigermatch.sweep.tiers import ENTRIES_AT_A_TIME, tier_apart, tiers
-from tigermatch.sweep.tiles import TILE, scan_rows
+from tigermatch.sweep.tiles import TILE
 
 # Top tiers lengthen with the cohort: at 100,000 synthetic people, 256 entries hold those of 97%.
 _SHORTEST, _LONGEST, _PEOPLE_AN_ENTRY = 96, 256, 384
 _MOST_ENTRIES = 1 << 26
 _ROWS_A_TASK = 2048
+_BOOSTED_AT_A_TIME = 1 << 16  # entries
 _LONG_SCAN = 10**9  # pairs
 _ENTRY_COST = 24  # an entry of a list costs about as much as this many pairs of a scan
 _PILOT = 8  # entries of a list in the sample
@@ -46,10 +49,9 @@ def with_mutual_boost(
         """Set those that the lists decide. Return the people who need a longer list."""
         lists = found.lists
         tasks = (
-            partial(_entries_in_top_tiers, lists.of(part), tau, top)
-            for part in _parts(len(lists.owner))
+            partial(_entries_in_top_tiers, part, tau, top) for part in _parts(len(lists.owner))
         )
-        inside = np.concatenate([*executor.in_order(pool, tasks)])
+        inside = np.concatenate([*executor.in_order((pool, lists), tasks)])
         closed = np.flatnonzero(inside < lists.length)
         owner, last = lists.owner[closed], inside[closed] - 1
         thresholds.score[owner] = lists.score[closed, last]
@@ -80,12 +82,12 @@ def with_mutual_boost(
     )
 
 
-def _parts(rows: int) -> list[NDArray[np.intp]]:
-    return np.array_split(np.arange(rows), 1 + rows // _ROWS_A_TASK)
+def _parts(rows: int) -> list[slice]:
+    return [slice(start, start + _ROWS_A_TASK) for start in range(0, rows, _ROWS_A_TASK)]
 
 
 def _scanned_thresholds(
-    executor: Executor, pool: Pool, people: NDArray[np.int32], tau: float, top: int
+    executor: Executor, pool: Any, people: NDArray[np.int32], tau: float, top: int
 ) -> Thresholds:
     """For those whose top tiers are too long for a list: from their scores with everyone."""
     if len(people) * len(pool) >= _LONG_SCAN:
@@ -95,13 +97,16 @@ def _scanned_thresholds(
         partial(_thresholds_from_scan, people[at : at + size], tau, top)
         for at in range(0, len(people), size)
     )
-    return Thresholds(*map(np.concatenate, zip(*executor.in_order(pool, tasks), strict=True)))
+    pools = pool, Pool(pool.scorer.of_means(), [], pool.keys, None)
+    return Thresholds(*map(np.concatenate, zip(*executor.in_order(pools, tasks), strict=True)))
 
 
-def _thresholds_from_scan(rows: NDArray[np.int32], tau: float, top: int, pool: Any) -> Thresholds:
+def _thresholds_from_scan(
+    rows: NDArray[np.int32], tau: float, top: int, pools: tuple[Pool, Pool]
+) -> Thresholds:
+    pool = pools[0]
     viable = pool.everyone()[pool.viable]
-    scores = scan_rows(pool, rows, viable)
-    means = scan_rows(Pool(pool.scorer.of_means(), [], pool.keys, None), rows, viable)
+    scores, means = (whole_rows(each, rows, viable) for each in pools)
     thresholds = pool.lowest_thresholds(len(rows))
     _raise_thresholds(scores, means, pool.keys[rows], pool.keys[viable], tau, top, thresholds)
     return thresholds
@@ -151,21 +156,30 @@ def _cached_lists(
     last = lists.score[np.arange(len(lists.owner)), lists.length - 1]
     last[complete] = -np.inf
     unseen = np.where(last >= thresholds.score, last * np.float32(factor), last)
-    tasks = (partial(_boosted_start, lists.of(part), unseen[part]) for part in _parts(len(last)))
-    known = TopK(*map(np.concatenate, zip(*executor.in_order(boosted, tasks), strict=True)))
+    tasks = (partial(_boosted_start, part) for part in _parts(len(last)))
+    starts = executor.in_order((boosted, lists, unseen), tasks)
+    known = TopK(*map(np.concatenate, zip(*starts, strict=True)))
     return CachedTopK(known, complete & (known.length == lists.length))
 
 
-def _entries_in_top_tiers(lists: TopK, tau: float, top: int, pool: Pool) -> NDArray[np.int64]:
+def _entries_in_top_tiers(
+    part: slice, tau: float, top: int, shared: tuple[Pool, TopK]
+) -> NDArray[np.int64]:
     """How many entries of each list are in its `top` tiers."""
-    tier = tiers(pool, lists, tau, top)
+    pool, lists = shared
+    tier = tiers(pool, lists.of(part), tau, top)
     return ((tier > 0) & (tier <= top)).sum(axis=1)
 
 
-def _boosted_start(lists: TopK, unseen: NDArray[np.float32], pool: Any) -> TopK:
+def _boosted_start(part: slice, shared: tuple[Pool, TopK, NDArray[np.float32]]) -> TopK:
     """These lists under the boost, cut at `unseen`: the most that anyone off a list can score."""
+    pool, lists, unseen = shared[0], shared[1].of(part), shared[2][part]
     rows, candidates, scores = lists.entries()
-    scores = pool.scorer.boost(lists.owner[rows], candidates, scores)
+    for at in range(0, len(rows), _BOOSTED_AT_A_TIME):
+        some = slice(at, at + _BOOSTED_AT_A_TIME)
+        near, (a, b) = windowed(pool, lists.owner[rows[some]], candidates[some])
+        assert isinstance(near.scorer, Boosted)
+        scores[some] = near.scorer.boost(a, b, scores[some])
     lists = lists._replace(candidate=lists.candidate.copy(), score=lists.score.copy())
     lists.score[rows, lists.ranks() - 1] = scores
     sort_best_first(lists, pool.keys)

@@ -37,7 +37,7 @@ class _CsvMaker(NamedTuple):
     owners: pa.Array | None
     distances: NDArray[np.float64]
 
-    def __call__(self, batch: Batch) -> _Lines:
+    def lines(self, batch: Batch) -> _Lines:
         query, entry, distance = unpacked([batch], self.distances)
         ids = (
             pa.array(places) if ids is None else ids.take(places)
@@ -75,7 +75,7 @@ def write_neighbours(
     if path.suffix == ".csv":
         maker = _CsvMaker(_in_arrow(names), _in_arrow(catalogue.owners), catalogue.distances)
         with path.open("ab") as file:
-            for lines in run_queries(*search, on_disk=True, finish=maker):
+            for lines in run_queries(*search, on_disk=True, finish=maker.lines):
                 totals.update(neighbours=lines.hits, distance_calls=lines.calls)
                 file.write(lines.text)
     return dict(totals)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from tigermatch.kernels.vectors import LANES
 from tigermatch.runtime.executor import Executor
@@ -92,7 +93,7 @@ def build_cell_index(
     if len(a) < len(down):
         return None
     b = positions(chosen, across)
-    (space,) = executor.in_order(pool, [partial(fit_space, *sample, (a, b))])
+    space = executor.checkpoint(lambda: executor.once(pool, partial(_space, *sample, (a, b))))
     places = _placed(executor, pool, space.rows, rows)
     theirs = places if cols is None else _placed(executor, pool, space.cols, cols)
     strata = strata_of(pool, rows, others)
@@ -121,6 +122,11 @@ def build_cell_index(
     return CellIndex(rows, cols, places, home, cell, sizes, closed, slopes, bias, level)
 
 
+def _space(rows: People, cols: People | None, best: tuple[People, People], pool: Pool) -> Space:
+    with threadpool_limits(1, "blas"):  # its last bits would depend on a worker's threads
+        return fit_space(rows, cols, best, pool)
+
+
 def _parts(size: int) -> list[slice]:
     return [slice(start, start + _PEOPLE_A_TASK) for start in range(0, size, _PEOPLE_A_TASK)]
 
@@ -133,7 +139,7 @@ def _placed(
 
 
 def _places(projection: Projection, people: People, pool: Pool) -> NDArray[np.int8]:
-    return projection.places(pool.scorer, people)
+    return projection.places(pool, people)
 
 
 def _likelihoods(

@@ -5,13 +5,15 @@ each, a person's place says most about the places of their best candidates. Sinc
 scores, it serves every model.
 """
 
+import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.sweep.blocks import windowed
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.scorer import Scorer
 from tigermatch.sweep.tiles import TILE
 
 STEP = np.float32(1 / 20)  # a place is stored in 8 bits, in steps of this many standard deviations
@@ -33,11 +35,11 @@ class Projection(NamedTuple):
     axes: NDArray[np.float32]  # [landmark, axis]
     origin: NDArray[np.float32]  # [axis]
 
-    def places(self, scorer: Scorer, people: People) -> NDArray[np.int8]:
+    def places(self, pool: Pool, people: People) -> NDArray[np.int8]:
         """[person, axis], in steps."""
         places = np.empty((len(people), len(self.origin)), np.int8)
-        for start in range(0, len(people), TILE):
-            scores = _profiles(scorer, people[start : start + TILE], self.landmarks, self.asking)
+        parts = _profiles(pool, people, self.landmarks, self.asking)
+        for start, scores in zip(itertools.count(0, TILE), parts):
             exact = _limited(scores, self.limits) @ self.axes - self.origin
             places[start : start + TILE] = np.rint(exact / STEP).clip(-127, 127)
         return places
@@ -57,10 +59,8 @@ def fit_space(rows: People, cols: People | None, best: tuple[People, People], po
     from scipy.sparse import csr_array
 
     a, b = best
-    projection, down = _whitened(pool.scorer, rows, rows if cols is None else cols, True)
-    other, across = (
-        (projection, down) if cols is None else _whitened(pool.scorer, cols, rows, False)
-    )
+    projection, down = _whitened(pool, rows, rows if cols is None else cols, True)
+    other, across = (projection, down) if cols is None else _whitened(pool, cols, rows, False)
     pull = _shares(b, len(across)) @ across
     if cols is None:
         a, b = np.append(a, b), np.append(b, a)
@@ -85,9 +85,13 @@ def fit_space(rows: People, cols: People | None, best: tuple[People, People], po
     )
 
 
-def _profiles(scorer: Scorer, people: People, landmarks: People, asking: bool) -> Matrix:
-    scores = scorer.block(people, landmarks) if asking else scorer.block(landmarks, people).T
-    return scores[: len(people), : len(landmarks)]
+def _profiles(pool: Pool, people: People, landmarks: People, asking: bool) -> Iterator[Matrix]:
+    """[person, landmark]: their scores, for `TILE` people at a time."""
+    near, (people, landmarks) = windowed(pool, people, landmarks)
+    block = near.scorer.block
+    for part in np.split(people, range(TILE, len(people), TILE)):
+        scores = block(part, landmarks) if asking else block(landmarks, part).T
+        yield scores[: len(part), : len(landmarks)]
 
 
 def _limited(scores: Matrix, limits: tuple[float, float]) -> Matrix:
@@ -97,12 +101,11 @@ def _limited(scores: Matrix, limits: tuple[float, float]) -> Matrix:
 
 
 def _whitened(
-    scorer: Scorer, people: People, others: People, asking: bool
+    pool: Pool, people: People, others: People, asking: bool
 ) -> tuple[Projection, Matrix]:
     """The projection onto the principal components of the landmark scores, and its result."""
     landmarks = others[-min(_LANDMARKS, len(others) // 2) :]
-    parts = np.split(people, range(TILE, len(people), TILE))
-    scores = np.vstack([_profiles(scorer, part, landmarks, asking) for part in parts])
+    scores = np.vstack([*_profiles(pool, people, landmarks, asking)])
     known = scores[:TILE][np.isfinite(scores[:TILE])]
     low, high = np.quantile(known, [_LOW, 1]).tolist() if len(known) else (0.0, 0.0)
     scores = _limited(scores, (low, high))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -32,6 +32,7 @@ from tigermatch.models.tensors import FEATURES, Features
 from tigermatch.rules.vetoes import Vetoes
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Inline
+from tigermatch.sweep.listed import of_pairs, radii_of
 from tigermatch.sweep.scorer import Scorer
 
 _ABLATION_COLUMNS = ("model", "setting", "choice", "metric", "value", "change", "low", "high")
@@ -122,35 +123,43 @@ class Anatomy(NamedTuple):
     radius: NDArray[np.float32]
 
 
-def anatomy(answers: Answers, settings: ModelSettings, scorer: Any, task: RankingTask) -> Anatomy:
+def anatomy(
+    executor: Executor, answers: Answers, settings: ModelSettings, scorer: Scorer, task: RankingTask
+) -> Anatomy:
     couple = (task.non_partners[..., :_NON_PARTNERS] >= 0).nonzero()[0]
-    size = len(task.couples)
-    others = _contributions(answers, settings, scorer, *task.other_pairs(_NON_PARTNERS))
-    totals = np.array([np.bincount(couple, domain, size) for domain in others])
+    size, pairs = len(task.couples), np.hstack([task.ends(), task.other_pairs(_NON_PARTNERS)])
+    has_terms = settings.resolved().model not in ("baseline", "pam")
+    call = partial(_by_domain, answers.domain_of, settings.weights_in_use(answers) > 0, has_terms)
+    (terms,) = executor.by_rows((scorer, pairs), call, pairs.shape[1])
+    radii = of_pairs(executor, task.candidates.scored_by(scorer), radii_of, *task.ends())
+    totals = np.array([np.bincount(couple, domain, size) for domain in terms[size:].T])
     means = totals / np.bincount(couple, minlength=size).clip(1)
-    own = _contributions(answers, settings, scorer, *task.ends())
-    return Anatomy(own.T, means.T, scorer.radii(*task.ends()))
+    return Anatomy(terms[:size].copy(), means.T, radii)
 
 
-def _contributions(
-    answers: Answers,
-    settings: ModelSettings,
-    scorer: TableScorer,
-    a: NDArray[np.int32],
-    b: NDArray[np.int32],
-) -> NDArray[np.float64]:
-    """[domain, pair]: each domain's term in the score.
+def _by_domain(
+    domain_of: NDArray[np.int64],
+    scored: NDArray[np.bool_],
+    has_terms: bool,
+    part: slice,
+    shared: tuple[TableScorer, NDArray[np.int32]],
+) -> list[NDArray[np.float64]]:
+    """[pair, domain]: each domain's term in the score.
 
     The baseline and PAM have no such terms. For them it is the domain's part of the mean
     satisfaction.
     """
-    if settings.resolved().model not in ("baseline", "pam"):
-        terms = np.zeros((len(answers.domains), len(a)))
-        terms[settings.weights_in_use(answers) > 0] = pair_parts(scorer.model, a, b).term
-        return terms
-    tables = Tables.of(*scorer.model.tables[:3], answers.domain_of, 2)
-    sums = np.array([pair_moments(tables, *pair) for pair in ((a, b), (b, a))], float)
-    return (sums[:, :, 0] / sums[:, :, 1].sum(axis=1, keepdims=True).clip(1e-30)).mean(axis=0)
+    whole, pairs = shared
+    people, places = np.unique(pairs[:, part], return_inverse=True)
+    scorer, (a, b) = whole.among(people), places.astype(np.int32).reshape(2, -1)
+    if has_terms:
+        terms = np.zeros((len(scored), len(a)))
+        terms[scored] = pair_parts(scorer.model, a, b).term
+    else:
+        tables = Tables.of(*scorer.model.tables[:3], domain_of, 2)
+        sums = np.array([pair_moments(tables, *pair) for pair in ((a, b), (b, a))], float)
+        terms = (sums[:, :, 0] / sums[:, :, 1].sum(axis=1, keepdims=True).clip(1e-30)).mean(axis=0)
+    return [terms.T]
 
 
 def contributions(
@@ -163,17 +172,18 @@ def contributions(
 
 def factors(answers: Answers, settings: ModelSettings, task: RankingTask) -> dict[str, Bands]:
     """The possible causes of a poor rank, each with the band that every partner falls in."""
-    people, sheet, ends = task.couples.ravel(), answers.sheet, task.ends()
-    entry = sheet.entry[people]
+    answers = replace(answers, sheet=(sheet := answers.sheet.among(task.couples.ravel())))
+    entry, firsts = sheet.entry, np.arange(0, task.couples.size, 2, dtype=np.int32)
+    ends = firsts, firsts + 1
     answered = entry != sheet.first_entry[:-1]
     shared = answered[::2] & answered[1::2]
     refused = answers.by_entry(
         np.broadcast_to(1 - s.accepted().mean(axis=1, keepdims=True), s.centre.shape)
         for s in answers.stances
     )
-    strictness = refused[sheet.stance[people] + entry].sum(axis=1) / answered.sum(axis=1).clip(1)
+    strictness = refused[sheet.stance + entry].sum(axis=1) / answered.sum(axis=1).clip(1)
     radii = Features(answers, settings, settings.pam).pairs(*ends)[..., FEATURES["radius"]]
-    radii = radii.transpose(0, 2, 1).reshape(len(people), -1)
+    radii = radii.transpose(0, 2, 1).reshape(len(entry), -1)
     vetoed = ~Vetoes(answers).allows(*ends).repeat(2)
     return {
         "missingness": _bands(1 - shared.mean(axis=1).repeat(2)),
@@ -243,7 +253,7 @@ class Analyses:
 
     def anatomy(self, settings: ModelSettings, scorer: Scorer, held_out: RankingTask) -> Anatomy:
         plain = settings.scorer(self.answers) if settings.model == "merged" else scorer
-        return anatomy(self.answers, settings, plain, held_out)
+        return anatomy(self.executor, self.answers, settings, plain, held_out)
 
     def diagnose(
         self, settings: ModelSettings, standing: Standing, folds: Sequence[Anatomy]

@@ -11,6 +11,7 @@ from tigermatch.kernels.order import Side, Thresholds
 from tigermatch.learning.evaluation.candidates import NOBODY, Candidates
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.driver import sweep
+from tigermatch.sweep.listed import of_pairs, scores_of
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import HitReducer, Tally
 from tigermatch.sweep.scorer import Scorer
@@ -77,9 +78,12 @@ class RankingTask:
         return Standing(np.zeros_like(self.counts), self.counts - 1, ones, sampled)
 
     def standing(self, executor: Executor, scorer: Scorer) -> Standing:
-        pool, score = self.candidates.scored_by(scorer), _nan_as_lowest(scorer.pairs(*self.ends()))
+        pool = self.candidates.scored_by(scorer)
+        pairs = np.hstack([self.ends(), self.other_pairs()])
+        scores = _nan_as_lowest(of_pairs(executor, pool, scores_of, *pairs))
+        score, others = np.split(scores, [len(self.couples)])
         sampled = np.full(self.non_partners.shape, np.nan, np.float32)
-        sampled[self.non_partners != NOBODY] = _nan_as_lowest(scorer.pairs(*self.other_pairs()))
+        sampled[self.non_partners != NOBODY] = others
         if (sampled >= score[:, None, None]).mean() > _MOST_SURVIVING:
             pool.screens = []
 
