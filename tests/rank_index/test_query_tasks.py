@@ -111,3 +111,20 @@ def test_a_worker_holds_one_shard_at_a_time(cli, saved, workers, tmp_path, monke
     monkeypatch.setattr(batches, "release", lambda *some: held.difference_update(map(id, some)))
     assert cli("ranks", "query", saved[1], "--all", "-k", 50, "--out", tmp_path).status == 0
     assert set(most) == {1}
+
+
+@pytest.mark.parametrize("queries", [2, 100, PEOPLE])
+def test_a_call_with_a_folder_takes_no_batch_for_another(saved, tmp_path, queries):
+    index, ids = saved[0], saved[0].ids[:queries]
+    found = index.nearest(ids=ids, k=30, threads=1, folder=tmp_path)
+    assert found.equals(index.nearest(ids=ids, k=30)) and not any(tmp_path.iterdir())
+
+
+def test_an_index_with_no_lists_or_a_query_with_no_hits_gives_a_header(cli, saved, tmp_path):
+    (empty := tm.RankIndex({"a": [0, 1]})).remove("a")
+    empty.compact()
+    empty.save(tmp_path / "empty")
+    asked = (tmp_path / "empty", "--all"), (tmp_path / "empty", "--list", "0>1", "--list", "1>0")
+    for more in (*asked, (saved[1], "--all", "--inner", 0.01)):
+        assert cli("ranks", "query", *more, "-r", 0.01, "--out", tmp_path / "out").status == 0
+        assert (tmp_path / "out" / "neighbours.csv").read_text() == "query,id,distance\n"

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from xxhash import xxh3_128
@@ -59,10 +60,17 @@ class StreamFolder(NotFingerprinted):
             self.path.mkdir(exist_ok=True)
             (self.path / name).touch(mode=0o600)
             with (self.path / name).open("wb") as file:
-                for piece in pieces:
-                    file.write(data := pickle.dumps(piece, protocol=5))
+
+                def write(data: bytes) -> None:
+                    file.write(data)
                     checksum.update(data)
+
+                for piece in pieces:
+                    pickle.dump(piece, SimpleNamespace(write=write), protocol=5)
         return _File(name, checksum.digest())
+
+    def names(self) -> set[str]:
+        return {path.name for path in self.path.glob("*.pieces")}
 
     def holds(self, file: _File) -> bool:
         with suppress(OSError), (self.path / file.name).open("rb") as opened:
@@ -87,9 +95,11 @@ def streamed(
             lists = _run(executor, shared, streams[start : start + size], list, advance)
             yield from itertools.chain.from_iterable(lists)
         return
+    earlier = folder.names()
     files = _run(executor, shared, streams, folder.write, advance)
+    new = folder.names() - earlier
     for number, stream in enumerate(streams):
-        if not folder.holds(files[number]):
+        if files[number].name not in new and not folder.holds(files[number]):
             note(f"{folder.path / files[number].name} is damaged, so its work is done again.")
             unsaved = executor.for_files(folder.path.parents[1])
             (files[number],) = _run(unsaved, shared, [stream], folder.write, lambda _: None)
@@ -105,11 +115,12 @@ def _run(
 ) -> list[Any]:
     """What `keep` makes of the pieces of each stream."""
     graph, kept = dict[Key, Task](), dict[int, Any]()
-    for number, (call, first, _) in enumerate(streams):
-        tasks = {("first", number, k): Task(partial(_boxed, one)) for k, one in enumerate(first)}
-        graph.update(tasks.items())
-        inputs = tuple(Output(key, 0) for key in tasks)
-        graph["stream", number] = Task(partial(_kept, keep, call), inputs)
+    for number, stream in enumerate(streams):
+        for k, call in enumerate(stream.first):
+            graph["first", number, k] = Task(partial(_boxed, call))
+        inputs = tuple(Output(("first", number, k), 0) for k in range(len(stream.first)))
+        # It holds the whole stream, as a checkpoint's name covers only the keys of its inputs.
+        graph["stream", number] = Task(partial(_kept, keep, stream), inputs)
 
     def finished(key: Any, result: Any) -> None:
         if key[0] == "stream":
@@ -124,5 +135,5 @@ def _boxed(call: Callable[[Any], Any], shared: Any) -> list[Any]:
     return [call(shared)]
 
 
-def _kept(keep: Callable[[Iterator[Any]], Any], call: Callable[..., Any], *args: Any) -> Any:
-    return keep(call(*args))
+def _kept(keep: Callable[[Iterator[Any]], Any], stream: Stream, *args: Any) -> Any:
+    return keep(stream.call(*args))
