@@ -35,16 +35,26 @@ class _CsvMaker(NamedTuple):
 
     names: pa.Array | None
     owners: pa.Array | None
-    distances: NDArray[np.float64]
+    distances: pa.Array  # by level, already as text
+
+    @classmethod
+    def of(cls, catalogue: Catalogue, names: pd.Index) -> "_CsvMaker":
+        text = b"".join(csv_lines(pa.table({"distance": catalogue.distances})))
+        return cls(_in_arrow(names), _in_arrow(catalogue.owners), pa.array(text.decode().split()))
 
     def lines(self, batch: Batch) -> _Lines:
-        query, entry, distance = unpacked([batch], self.distances)
-        ids = (
-            pa.array(places) if ids is None else ids.take(places)
-            for ids, places in ((self.names, query), (self.owners, entry))
-        )
-        table = pa.table([*ids, pa.array(distance)], list(COLUMNS))
+        query, entry, level = unpacked([batch], np.arange(float(len(self.distances))))
+        places = query, entry, level.astype(np.int32)
+        table = pa.table(list(map(_column, self, places)), list(COLUMNS))
         return _Lines(b"".join(csv_lines(table)), len(batch.hits), batch.calls)
+
+
+def _column(values: pa.Array | None, places: NDArray[np.integer]) -> pa.Array:
+    """`values[places]`. Text comes as a dictionary, so that each is read and quoted only once."""
+    if values is None or pa.types.is_integer(values.type):
+        return pa.array(places) if values is None else values.take(places)
+    distinct = pa.array(places).dictionary_encode()
+    return pa.DictionaryArray.from_arrays(distinct.indices, values.take(distinct.dictionary))
 
 
 def write_neighbours(
@@ -73,7 +83,7 @@ def write_neighbours(
 
     write_parts(frames(), path)
     if path.suffix == ".csv":
-        maker = _CsvMaker(_in_arrow(names), _in_arrow(catalogue.owners), catalogue.distances)
+        maker = _CsvMaker.of(catalogue, names)
         with path.open("ab") as file:
             for lines in run_queries(*search, on_disk=True, finish=maker.lines):
                 totals.update(neighbours=lines.hits, distance_calls=lines.calls)
