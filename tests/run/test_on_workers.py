@@ -9,7 +9,7 @@ from as_workers import AsWorkers
 
 import tigermatch as tm
 from tigermatch.market import problem
-from tigermatch.models import mutual_boost, row_scans
+from tigermatch.models import mutual_boost
 from tigermatch.models.baseline import Baseline
 from tigermatch.models.factors import Factored
 from tigermatch.models.questionnaire import TableScorer
@@ -19,7 +19,7 @@ from tigermatch.run import Run
 from tigermatch.runtime import executor, fingerprints, shared_arrays
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.mapped import mapping_of
-from tigermatch.sweep import cell_index, driver
+from tigermatch.sweep import cell_index, driver, tiles
 
 PEOPLE = 1500
 PRUNE = {"on": True, "recall": 0.5, "min_people": 1000}
@@ -79,7 +79,7 @@ def workers(tmp_path, monkeypatch):
     monkeypatch.setattr(driver, "_INLINE_PAIRS", 0)
     monkeypatch.setattr(recommendations, "_ENTRIES_A_TASK", 2500)
     monkeypatch.setattr(cell_index, "_PEOPLE_A_TASK", 500)
-    monkeypatch.setattr(row_scans, "WINDOW", 400)
+    monkeypatch.setattr(tiles, "WINDOW", 400)
     return workers
 
 

@@ -108,6 +108,15 @@ def test_a_graph_stopped_anywhere_runs_no_task_twice(tmp_path, monkeypatch, firs
         assert len(list(folder.iterdir())) == len(expected)  # the others' files have gone
 
 
+def test_a_task_is_done_again_if_one_before_it_has_changed(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "_timed", lambda call, *args: (1.0, call(*args)))
+    (executor := Executor(Inline())).checkpoint_in(tmp_path / "blocks" / "run")
+    for first in (1, 2):
+        last = Task(partial(mixed, 0), (Output(("first",), 0),))
+        graph = {("first",): Task(partial(mixed, first)), ("last",): last}
+        assert leaves(executor.scheduler, graph) == by_hand(graph)
+
+
 def numbered(part, first):
     numbers = np.arange(part.start, part.stop) + first
     return (

@@ -22,6 +22,7 @@ from tigermatch.kernels.vectors import LANES
 from tigermatch.matching.edges import Edges, greedy_pairs
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.runtime.executor import Executor
+from tigermatch.sweep.blocks import People, windowed
 from tigermatch.sweep.driver import best_candidates, exact_candidates
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.pruning import pruned_candidates
@@ -169,12 +170,17 @@ class _GreedySearch:
     @cached_property
     def _popularity(self) -> NDArray[np.float64]:
         """Each person's total score with a few others: a guess at who will be taken first."""
-        pool, people = self.pool, self.free
-        sample, popularity = pool.shuffled(people)[:LANES], np.zeros(len(pool))
-        for part in np.array_split(people, -(-len(people) // TILE)):
-            scores = pool.scorer.block(sample, part)[: len(sample), : len(part)]
-            popularity[part] = np.nansum(scores, axis=0)
+        shared = self.pool, self.pool.shuffled(self.free)[:LANES], self.free
+        popularity = np.zeros(len(self.pool))
+        (popularity[self.free],) = self.executor.by_rows(shared, _total_scores, len(self.free))
         return popularity
+
+
+def _total_scores(part: slice, shared: tuple[Pool, People, People]) -> list[NDArray[np.float32]]:
+    pool, (sample, people) = windowed(shared[0], shared[1], shared[2][part])
+    tiles = np.array_split(people, -(-len(people) // TILE))
+    blocks = (pool.scorer.block(sample, some)[: len(sample), : len(some)] for some in tiles)
+    return [np.concatenate([np.nansum(scores, axis=0) for scores in blocks])]
 
 
 # Best-K lists as queues, and the pairs that they settle.

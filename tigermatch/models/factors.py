@@ -13,7 +13,6 @@ from tigermatch.kernels.dot_screen import LEAST_CHANCES, DotScreen
 from tigermatch.kernels.fusion import FUSIONS, Fusion, fused_block, fused_pairs
 from tigermatch.kernels.indices import positions
 from tigermatch.kernels.jit import hot
-from tigermatch.models.row_scans import whole_rows
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.mapped import gathered
 from tigermatch.runtime.memory import must_fit
@@ -23,6 +22,7 @@ from tigermatch.settings import Settings
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.scored import NeedsSweep, ScoredPool
 from tigermatch.sweep.scorer import Scorer, Screen
+from tigermatch.sweep.tiles import scan_rows
 
 FusionName = Literal[
     "product", "harmonic", "arithmetic", "geometric", "weighted", "uninorm", "inverse-rank"
@@ -180,7 +180,7 @@ def _chances_at(
             continue
         pieces = min(len(members), 1 + len(members) * len(others) // _PAIRS_AT_A_TIME)
         for rows in np.array_split(members, pieces):
-            chances = whole_rows(one_way, people[rows], others, width=len(others))
+            chances = scan_rows(one_way, people[rows], others, width=len(others))
             chances[struck := np.isnan(chances)] = _NOBODY
             chances.sort(axis=1)
             reached = marks[marks <= len(others)]

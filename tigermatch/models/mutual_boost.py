@@ -11,7 +11,6 @@ from tigermatch.kernels.heaps import TopK, sort_best_first
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.order import Hits, Side, Thresholds, sift_block, sift_pairs, tie, ties
 from tigermatch.kernels.vectors import LANES
-from tigermatch.models.row_scans import whole_rows
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.mapped import gathered
 from tigermatch.runtime.progress import note
@@ -24,7 +23,7 @@ from tigermatch.sweep.recall import NO_PRUNING, PruningReport
 from tigermatch.sweep.scored import ScoredPool
 from tigermatch.sweep.scorer import Scorer, Screen
 from tigermatch.sweep.tiers import ENTRIES_AT_A_TIME, tier_apart, tiers
-from tigermatch.sweep.tiles import TILE
+from tigermatch.sweep.tiles import TILE, scan_rows
 
 # Top tiers lengthen with the cohort: at 100,000 synthetic people, 256 entries hold those of 97%.
 _SHORTEST, _LONGEST, _PEOPLE_AN_ENTRY = 96, 256, 384
@@ -106,7 +105,7 @@ def _thresholds_from_scan(
 ) -> Thresholds:
     pool = pools[0]
     viable = pool.everyone()[pool.viable]
-    scores, means = (whole_rows(each, rows, viable) for each in pools)
+    scores, means = (scan_rows(each, rows, viable) for each in pools)
     thresholds = pool.lowest_thresholds(len(rows))
     _raise_thresholds(scores, means, pool.keys[rows], pool.keys[viable], tau, top, thresholds)
     return thresholds

@@ -72,12 +72,7 @@ class Checkpoints(NotFingerprinted):
         return self._unsaved_plan[name]
 
     def run(self, shared: Shared, graph: Graph, finished: Finished) -> None:
-        context, users = self._fingerprints(shared), count_users(graph)
-        names = {
-            key: fingerprint((context, task.call, task.inputs))
-            for key, task in graph.items()
-            if task.checkpoint
-        }
+        names, users = _names(self._fingerprints(shared), graph), count_users(graph)
         saved = _SavedWork(graph, names, self.store)
         undone = {}
         for key, task in graph.items():
@@ -148,6 +143,15 @@ class Checkpoints(NotFingerprinted):
         result = self.store[name]
         self._steps[-1].append(name)
         return result
+
+
+def _names(shared: list[str], graph: Graph) -> dict[Key, str]:
+    """Of the tasks that may be saved. A name covers the tasks before it, through theirs."""
+    names = dict[Key, str]()
+    for key, task in graph.items():
+        inputs = " ".join(f"{names[source]}:{place}" for source, place in task.inputs)
+        names[key] = fingerprint((shared, task.call, inputs))
+    return {key: name for key, name in names.items() if graph[key].checkpoint}
 
 
 class _SavedWork:

@@ -119,8 +119,7 @@ def _run(
         for k, call in enumerate(stream.first):
             graph["first", number, k] = Task(partial(_boxed, call))
         inputs = tuple(Output(("first", number, k), 0) for k in range(len(stream.first)))
-        # It holds the whole stream, as a checkpoint's name covers only the keys of its inputs.
-        graph["stream", number] = Task(partial(_kept, keep, stream), inputs)
+        graph["stream", number] = Task(partial(_kept, keep, stream.call), inputs)
 
     def finished(key: Any, result: Any) -> None:
         if key[0] == "stream":
@@ -135,5 +134,5 @@ def _boxed(call: Callable[[Any], Any], shared: Any) -> list[Any]:
     return [call(shared)]
 
 
-def _kept(keep: Callable[[Iterator[Any]], Any], stream: Stream, *args: Any) -> Any:
-    return keep(stream.call(*args))
+def _kept(keep: Callable[[Iterator[Any]], Any], call: Callable[..., Any], *args: Any) -> Any:
+    return keep(call(*args))

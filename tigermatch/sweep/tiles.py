@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.order import Hits, Side, Thresholds, sift_block, sift_pairs
 from tigermatch.kernels.vectors import LANES
-from tigermatch.runtime.mapped import gathered
+from tigermatch.runtime.mapped import gathered, mapping_of
 from tigermatch.sweep.blocks import WINDOW, Block, windowed
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import HitReducer, TileReducer, Tiles
@@ -127,13 +127,16 @@ def scan_rows(
     A pair is NaN where a rule forbids it; `min_score` is left to the caller. It scores `width`
     columns at a time, which bounds the memory of the scorer's tables.
     """
-    if 0 < len(cols) <= width and (tile := allowed_scores(pool, rows, cols)) is not None:
-        return np.ascontiguousarray(tile[: len(rows), : len(cols)])  # spares a copy
-    scores = np.full((len(rows), len(cols)), np.nan, np.float32)
-    for at in range(0, len(cols), width):
-        part = cols[at : at + width]
-        if (tile := allowed_scores(pool, rows, part)) is not None:
-            scores[:, at : at + width] = tile[: len(rows), : len(part)]
+    scores = np.empty((len(rows), len(cols)), np.float32)
+    step = max(len(cols), 1) if mapping_of(pool.keys) is None else WINDOW
+    for start in range(0, len(cols), step):
+        near, (down, across) = windowed(pool, rows, cols[start : start + step])
+        for at in range(0, len(across), width):
+            tile = allowed_scores(near, down, part := across[at : at + width])
+            if tile is not None and len(part) == len(cols):  # spares a copy
+                return np.ascontiguousarray(tile[: len(rows), : len(cols)])
+            found = np.nan if tile is None else tile[: len(rows), : len(part)]
+            scores[:, start + at : start + at + len(part)] = found
     return scores
 
 
