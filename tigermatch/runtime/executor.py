@@ -1,7 +1,6 @@
 """Where a run's tasks are executed: on threads or on a Dask cluster, perhaps with checkpoints."""
 
 import itertools
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -63,7 +62,7 @@ class Executor(NotFingerprinted):
         As `stacked` says, nobody may change them.
         """
         parts = [Task(partial(call, part)) for part in row_parts(rows)]
-        executor = self if len(parts) > 1 else Executor(Inline())
+        executor = Executor(self._without_checkpoints() if len(parts) > 1 else Inline())
         return executor.stacked((shared,), {}, parts, rows)
 
     def stacked(
@@ -80,8 +79,7 @@ class Executor(NotFingerprinted):
         workers would not see a change to them, so nobody may make one.
         """
         files = self.scheduler.shared_arrays
-        # Windows cannot erase a file that is still mapped, and these may hold people's answers.
-        in_files = files and len(parts) > 1 and os.name == "posix"
+        in_files = files and len(parts) > 1 and files.takes_results
         stack = StackInFiles(rows, files.folder) if files and in_files else Stack(rows)
         last: dict[Key, Task] = {
             ("stack", number): Task(stack.wrapped(part.call, number), part.inputs, False)

@@ -4,12 +4,15 @@ The pages of a mapped file count as a process's memory once it has touched them.
 here go through such an array a window at a time, and release each window.
 """
 
+import errno
 import mmap
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 _WINDOW_BYTES = 16 << 20
@@ -26,9 +29,13 @@ class ArrayFile(NamedTuple):
 
     def mapped(self, folder: Path, keep: object = None) -> NDArray[Any]:
         """The array, which nobody may change. `keep` stays alive for as long as it does."""
-        with (folder / self.name).open("rb") as file:
-            # Copy-on-write, since Numba would compile every kernel again for read-only arrays.
-            mapping = FileMapping(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        try:
+            mapping = _map(folder / self.name)
+        except OSError as fault:
+            if fault.errno != errno.EMFILE:
+                raise
+            _allow_more_open_files()
+            mapping = _map(folder / self.name)
         mapping.file, mapping.keep = self, keep
         array: NDArray[Any] = np.ndarray(self.shape, self.dtype, mapping)
         return array.T if self.transposed else array
@@ -37,6 +44,37 @@ class ArrayFile(NamedTuple):
 class FileMapping(mmap.mmap):
     file: ArrayFile
     keep: Any
+
+
+def _map(path: Path) -> FileMapping:
+    with path.open("rb") as file:
+        # Copy-on-write, since Numba would compile every kernel again for read-only arrays.
+        return FileMapping(file.fileno(), 0, access=mmap.ACCESS_COPY)
+
+
+def _allow_more_open_files() -> None:
+    """A mapping keeps its file open, and a table may have more columns than the usual limit."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    more = 4 * soft if hard == resource.RLIM_INFINITY else hard
+    resource.setrlimit(resource.RLIMIT_NOFILE, (more, hard))
+
+
+# Arrow does not say whose memory a buffer is, so mapped bytes are found again by their address.
+_IN_ARROW = weakref.WeakValueDictionary[tuple[int, int], NDArray[np.uint8]]()
+
+
+def as_buffer(array: NDArray[np.uint8]) -> pa.Buffer:
+    buffer = pa.py_buffer(array)
+    _IN_ARROW[buffer.address, buffer.size] = array
+    return buffer
+
+
+def bytes_of(buffer: pa.Buffer) -> NDArray[np.uint8]:
+    """The array that `as_buffer` was given, or else a new view."""
+    known = _IN_ARROW.get((buffer.address, buffer.size))
+    return np.frombuffer(buffer, np.uint8) if known is None else known
 
 
 def mapping_of(array: Any) -> FileMapping | None:
@@ -54,10 +92,12 @@ def whole_mapping(array: NDArray[Any]) -> FileMapping | None:
     return mapping if same and stored.flags.c_contiguous else None
 
 
-def release(*arrays: NDArray[Any]) -> None:
+def release(*arrays: NDArray[Any] | pa.Array) -> None:
     """Give back the memory of those that are mapped. They can still be read."""
     for array in arrays:
-        if (mapping := mapping_of(array)) is not None and hasattr(mapping, "madvise"):
+        if isinstance(array, pa.Array):
+            release(*(bytes_of(buffer) for buffer in array.buffers() if buffer is not None))
+        elif (mapping := mapping_of(array)) is not None and hasattr(mapping, "madvise"):
             mapping.madvise(mmap.MADV_DONTNEED)
 
 

@@ -27,7 +27,7 @@ from tigermatch.runtime.fingerprints import (
     is_plain_array,
     joined_digests,
 )
-from tigermatch.runtime.mapped import ArrayFile, whole_mapping, windows
+from tigermatch.runtime.mapped import ArrayFile, as_buffer, bytes_of, whole_mapping, windows
 
 _LEAST_BYTES = 1 << 16  # a smaller array is pickled with the value, and gets no file
 _RECENT = 8  # solvers go back and forth between a few values
@@ -68,6 +68,9 @@ class SharedValue:
 class SharedArrays:
     """A folder that stores each array once, however many of the values sent contain it."""
 
+    # Windows cannot erase a file that is still mapped, and results may hold people's answers.
+    takes_results = os.name == "posix"
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._stored = weakref.WeakValueDictionary[str, _Owned]()
@@ -86,19 +89,35 @@ class SharedArrays:
         self._recent.append(sent)
         return sent
 
+    def adopt(self, left: bytes) -> Any:
+        """The result that `left_in_files` stands for. Each file lasts as long as its array."""
+        return _Unpacker(io.BytesIO(left), self.folder, owning=True).load()
+
     def _saved(self, array: NDArray[Any]) -> _Owned:
         mapping = whole_mapping(array)
         if mapping is not None and mapping.keep and mapping.keep.path.parent == self.folder:
             return mapping.keep
         fingerprint = array_fingerprint(array)
         if (owned := self._stored.get(fingerprint)) is None:
-            stored, transposed = in_c_order(array)
-            file = ArrayFile(uuid.uuid4().hex, array.dtype, stored.shape, transposed, fingerprint)
-            owned = self._stored[fingerprint] = _Owned(self.folder, file)
-            with writing_to(self.folder), owned.path.open("wb") as out:
-                for rows in windows(stored):
-                    out.write(stored[rows].ravel().view(np.uint8).data)
+            owned = _Owned(self.folder, _write(self.folder, array, fingerprint))
+            self._stored[fingerprint] = owned
         return owned
+
+
+def left_in_files(folder: Path, call: Callable[..., Any], *args: Any) -> bytes:
+    """For a worker: the result of a call, pickled but for its large arrays, which get files."""
+    rest = io.BytesIO()
+    _Packer(rest, lambda array: _write(folder, array, array_fingerprint(array))).dump(call(*args))
+    return rest.getvalue()
+
+
+def _write(folder: Path, array: NDArray[Any], fingerprint: str) -> ArrayFile:
+    stored, transposed = in_c_order(array)
+    file = ArrayFile(uuid.uuid4().hex, array.dtype, stored.shape, transposed, fingerprint)
+    with writing_to(folder), (folder / file.name).open("wb") as out:
+        for rows in windows(stored):
+            out.write(stored[rows].ravel().view(np.uint8).data)
+    return file
 
 
 class _Packer(cloudpickle.Pickler):
@@ -109,7 +128,7 @@ class _Packer(cloudpickle.Pickler):
 
     def persistent_id(self, value: Any) -> tuple[ArrayFile, bool] | None:
         of_arrow = isinstance(value, pa.Buffer)
-        array = np.frombuffer(value, np.uint8) if of_arrow else value
+        array = bytes_of(value) if of_arrow else value
         if not is_plain_array(array) or array.nbytes < _LEAST_BYTES:
             return None
         if id(value) not in self._saved:
@@ -118,15 +137,16 @@ class _Packer(cloudpickle.Pickler):
 
 
 class _Unpacker(pickle.Unpickler):
-    def __init__(self, file: io.BytesIO, folder: Path) -> None:
+    def __init__(self, file: io.BytesIO, folder: Path, owning: bool = False) -> None:
         super().__init__(file)
-        self._folder, self._mapped = folder, dict[str, Any]()
+        self._folder, self._owning, self._mapped = folder, owning, dict[str, Any]()
 
     def persistent_load(self, stored: tuple[ArrayFile, bool]) -> Any:
         file, of_arrow = stored
         if file.name not in self._mapped:
-            self._mapped[file.name] = file.mapped(self._folder)
-        return pa.py_buffer(self._mapped[file.name]) if of_arrow else self._mapped[file.name]
+            owned = _Owned(self._folder, file) if self._owning else None
+            self._mapped[file.name] = file.mapped(self._folder, owned)
+        return as_buffer(self._mapped[file.name]) if of_arrow else self._mapped[file.name]
 
 
 # Arrays that tasks make in parts of `ROWS_A_PART` rows.
