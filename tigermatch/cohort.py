@@ -16,6 +16,7 @@ from tigermatch.models.own import OwnScorer, is_own
 from tigermatch.rules.own import OwnRule, RuleFunction
 from tigermatch.rules.participation import NoConsent
 from tigermatch.rules.vetoes import Vetoes
+from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.rule import Rule
 from tigermatch.sweep.scorer import Scorer
@@ -82,7 +83,7 @@ class Cohort:
                 raise InputError(f"factors.{name} makes a rule. Give it to read_cohort's config.")
         return settings
 
-    def pool(self, settings: Scoring) -> Pool:
+    def pool(self, settings: Scoring, executor: Executor | None = None) -> Pool:
         scorer, rules = settings.scorer(self.evidence), list(self.rules)
         if type(scorer).ceilings is Scorer.ceilings:  # a model that gives no more than `block`
             scorer = OwnScorer.checked(scorer, self.ids)
@@ -91,5 +92,5 @@ class Cohort:
             rules += [vetoes] if vetoes.mandatory.any() else []
         rules += self.plan.rules()
         rules.sort(key=lambda rule: not isinstance(rule, NoConsent))
-        keys = self.people.keys(settings.seed)
+        keys = self.people.keys(settings.seed, executor)
         return Pool(scorer, rules, keys, settings.least_score(), settings.prune)

@@ -129,7 +129,7 @@ class Run:
 
     @cached_property
     def _unswept(self) -> Pool:
-        return self.cohort.pool(self.settings)
+        return self.cohort.pool(self.settings, self.executor)
 
     @cached_property
     def scored(self) -> ScoredPool:

@@ -16,7 +16,7 @@ from forms import save
 import tigermatch as tm
 from tigermatch.data.identity import STATUS_COLUMNS
 from tigermatch.io.forms.submissions import not_people
-from tigermatch.io.tables import delimited
+from tigermatch.io.tables import delimited, quotes
 from tigermatch.io.tables.layout import is_metadata
 from tigermatch.io.tables.table import read_table
 
@@ -35,7 +35,7 @@ def read(request, tmp_path, monkeypatch):
         for name, size in (("_EDITED_BYTES", 0), ("_BLOCK_BYTES", 64), ("_SCAN_BYTES", 32)):
             monkeypatch.setattr(delimited, name, size)
         monkeypatch.setattr(delimited, "_BLOCKS_A_BATCH", 2)
-        monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 16)
+        monkeypatch.setattr(quotes, "_BLOCK_CHARACTERS", 16)
 
     def read(text, saved_as="utf-8", **options):
         (tmp_path / "a.csv").write_bytes(text.encode(saved_as))

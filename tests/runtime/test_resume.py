@@ -20,7 +20,6 @@ from surveys import SEEKS, read_synthetic, synthetic_rows
 
 import tigermatch as tm
 from tigermatch.io.cohort import load_cohort
-from tigermatch.io.forms import encoding
 from tigermatch.io.tables import typed
 from tigermatch.matching.greedy import stable_matching
 from tigermatch.run import Run
@@ -252,13 +251,12 @@ def test_an_array_is_written_once_and_old_ones_are_removed(tmp_path):
 def test_workers_read_in_parts_and_by_path_and_may_all_die(export, tmp_path, monkeypatch):
     whole = tm.read_cohort(export[0], export[2])
     monkeypatch.setattr(typed, "_ROWS_A_PIECE", 1)
-    monkeypatch.setattr(encoding, "_ROWS_A_TASK", 800)
     with local_cluster(1) as client:
         with start_executor(client=client, shared_folder=tmp_path) as executor:
             cohort = load_cohort(executor, export[0], export[2])
         assert all(map(np.array_equal, cohort.answers.sheet, whole.answers.sheet))
         done = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
-        assert done >= 12  # five row groups, and two passes over four parts
+        assert done >= 5  # row groups
         pool, executor = cohort.pool(cohort.config), Executor(Cluster(client, tmp_path), block=900)
         assert [*executor.in_order(pool, [len, len])] == [3000, 3000]
         os.kill(*client.run(os.getpid).values(), signal.SIGKILL)

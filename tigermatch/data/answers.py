@@ -1,6 +1,6 @@
 """Everyone's answers to a questionnaire, as the arrays that its models read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 
 from tigermatch.data.evidence import Evidence
 from tigermatch.data.questions import ANY_ANSWER, IMPORTANCES, MANDATORY_LEVEL, Question
+from tigermatch.kernels.bits import pack
 from tigermatch.kernels.sheet import Sheet
+from tigermatch.runtime.mapped import windows
 
 # A level is a position in IMPORTANCES, plus PRIORITY if the person named the question's domain as
 # a priority. A question left blank has level 0.
 PRIORITY = len(IMPORTANCES)
 IS_MANDATORY = np.arange(2 * PRIORITY) % PRIORITY == MANDATORY_LEVEL
+_IN_CACHE = 4096  # people
 _MOST_NARROW_OPTIONS = 6  # up to here, each combination of a multi-select's options is an entry
 
 
@@ -54,7 +57,29 @@ class Answers(Evidence):
     sheet: Sheet
 
     def answered(self) -> NDArray[np.bool_]:
-        return self.sheet.entry != self.sheet.first_entry[:-1].astype(np.uint16)
+        """[person, question]."""
+        answered = np.empty(self.sheet.entry.shape, bool)
+        for rows in windows(self.sheet.entry):
+            answered[rows] = self._is_answer(self.sheet.entry[rows])
+        return answered
+
+    def answered_sets(self) -> NDArray[np.uint64]:
+        """[person, word]: the questions that each answered, as `kernels.bits.pack` gives sets."""
+        return _sets(self.sheet.entry, self._is_answer)
+
+    def sets_at(self, levels: NDArray[np.bool_]) -> NDArray[np.uint64]:
+        """[person, word]: the questions on which each has one of `levels`, [question, level]."""
+
+        def holds(level: NDArray[np.uint8]) -> NDArray[np.bool_]:
+            found = np.zeros(level.shape, bool)
+            for k in np.flatnonzero(levels.any(axis=0)).tolist():  # far quicker than a look-up
+                found |= level == k if levels[:, k].all() else (level == k) & levels[:, k]
+            return found
+
+        return _sets(self.sheet.level, holds)
+
+    def _is_answer(self, entry: NDArray[np.uint16]) -> NDArray[np.bool_]:
+        return entry != self.sheet.first_entry[:-1].astype(np.uint16)
 
     def by_entry(self, by_option: Iterable[NDArray[Any]], blank: Any = None) -> NDArray[Any]:
         """Flatten a [stance, option] array for each question into the table that a sheet indexes.
@@ -74,6 +99,16 @@ class Answers(Evidence):
                 table[:, 0] = blank(values)
             tables.append(table.ravel())
         return np.concatenate(tables)
+
+
+def _sets(values: NDArray[Any], holds: Callable[[Any], NDArray[np.bool_]]) -> NDArray[np.uint64]:
+    """The questions for which a test of [person, question] `holds`, a few people at a time."""
+    sets = np.empty((len(values), -(-values.shape[1] // 64)), np.uint64)
+    for rows in windows(values):
+        window, out = values[rows], sets[rows]
+        for start in range(0, len(window), _IN_CACHE):
+            out[start : start + _IN_CACHE] = pack(holds(window[start : start + _IN_CACHE]))
+    return sets
 
 
 def column_names(questions: Sequence[Question]) -> list[str]:

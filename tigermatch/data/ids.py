@@ -16,7 +16,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tigermatch.data.people import Column, People, Signups
+from tigermatch.data.texts import as_arrow, as_index
 from tigermatch.errors import quoted, suggestion
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.large_results import call_large
 from tigermatch.text.cells import fold
 from tigermatch.text.words import is_word
 
@@ -43,7 +46,7 @@ def full_names(columns: Sequence[Column]) -> pd.Index:
     """Each row's folded name, from the columns that together hold it."""
     names = pd.Index([""], dtype=str).repeat(len(columns[0].codes))
     for column in columns:
-        names += " " + folded(pd.Index(column.cells, dtype=str)).take(column.codes)
+        names += " " + folded(as_index(column.cells)).take(column.codes)
     return names.str.strip()
 
 
@@ -128,11 +131,11 @@ class Names:
                 return self._by_id_key.find(id_keys(pd.Index([text], dtype=str))[0])
         return -1
 
-    def places(self, cells: list[str] | pd.Index) -> NDArray[np.intp]:
+    def places(self, cells: Sequence[str] | pd.Index) -> NDArray[np.intp]:
         """`find` for each of many texts, with the same steps done on whole arrays."""
         if not pd.api.types.is_string_dtype(self.ids) or len(self.ids) + len(cells) < _FEW:
             return np.array([self.find(cell) for cell in cells], np.intp)
-        texts = pd.Index(cells, dtype=str)
+        texts = as_index(cells)
         found = self._find_exact(texts)
         if (missed := found < 0).any():
             found[missed] = self._find_inexact(texts[missed])
@@ -187,7 +190,7 @@ class Names:
         if self._signups and addresses.any():
             wanted, person_of = id_keys(texts), np.append(self._signups.person, -1)
             for column in self._signups.keys:
-                keys = id_keys(pd.Index(column.cells, dtype=str)).take(column.codes)
+                keys = id_keys(as_index(column.cells)).take(column.codes)
                 person = person_of[_first_positions(wanted, keys)]
                 found = np.where(addresses & (found < 0), person, found)
         return found
@@ -230,7 +233,11 @@ def join_ids(ids: pd.Index, among: pd.Index) -> NDArray[np.intp]:
 
 def _first_positions(texts: pd.Index, known: pd.Index) -> NDArray[np.intp]:
     """The first position of each text in `known`, or -1."""
-    wanted, held = (pa.array(index, pa.large_string()) for index in (texts, known))
+    wanted, held = as_arrow(texts), as_arrow(known)
+    if 10 * len(wanted) < len(held):  # a hash table of the few takes far less memory
+        places = pc.indices_nonzero(pc.is_in(held, value_set=wanted))
+        found = places.take(pc.index_in(wanted, value_set=held.take(places)))
+        return np.array(found.cast(pa.int64()).fill_null(-1), np.intp)
     return np.array(pc.index_in(wanted, value_set=held).fill_null(-1), np.intp)
 
 
@@ -266,7 +273,7 @@ def id_keys(ids: pd.Index) -> pd.Index:
     `é` may be one character or two, and case and spaces mean nothing in a mail address. Other ids
     keep their case. Model files store hashes of these keys, so the form must not change.
     """
-    if pc.all(pc.string_is_ascii(pa.array(ids, pa.large_string()))).as_py() is False:
+    if pc.all(pc.string_is_ascii(as_arrow(ids))).as_py() is False:
         ids = ids.str.normalize("NFC")
     mail = ids.str.contains("@", regex=False)
     if not mail.any():
@@ -292,9 +299,13 @@ def refuse_totals(columns: Sequence[Column]) -> None:
             raise column.error(len(column.codes) - 1, f"{quoted(cell)} {fault}")
 
 
-def read_ids(column: Column) -> pd.Index:
+def read_ids(column: Column, executor: Executor | None = None) -> pd.Index:
     """The id in each row. A blank or a duplicate is an error."""
-    ids = pd.Index(column.cells, dtype=str, name="id").take(column.codes)
+    return as_index(call_large(executor, _checked_ids, len(column.codes), column), "id")
+
+
+def _checked_ids(column: Column) -> pa.Array:
+    ids = as_index(column.cells).take(column.codes)
     if (ids == "").any():
         fault = "the id is blank. Give everyone an id, or delete the row if it is no person."
         raise column.error(int(np.argmax(ids == "")), fault)
@@ -304,4 +315,4 @@ def read_ids(column: Column) -> pd.Index:
         first = column.row_numbers[np.argmax(plain == plain[again])]
         fault = f"the id {quoted(ids[again])} is a duplicate of row {first}. Keep one of the two."
         raise column.error(again, fault)
-    return ids
+    return as_arrow(ids)

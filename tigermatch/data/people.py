@@ -1,14 +1,18 @@
 """Who takes part, apart from any evidence about them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tigermatch.data.texts import as_arrow
 from tigermatch.errors import Faults, InputError, quoted, row_list
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.mapped import release
+from tigermatch.runtime.schedulers import Inline
 
 T = TypeVar("T")
 _MOST_WRONG_CELLS = 1000  # so many faults mean the wrong column, so reading stops
@@ -16,13 +20,16 @@ _MOST_WRONG_CELLS = 1000  # so many faults mean the wrong column, so reading sto
 
 @dataclass(frozen=True)
 class Column:
-    """A column of a user's table: its distinct cells as text, and which of them each row holds."""
+    """A column of a user's table: its distinct cells as text, and which of them each row holds.
+
+    The cells and the codes may be mapped from files, so nobody may change them.
+    """
 
     source: str
     name: str
-    cells: list[str]
+    cells: Sequence[str]
     codes: NDArray[np.integer]
-    row_numbers: NDArray[np.int64]  # as a spreadsheet shows them
+    row_numbers: NDArray[np.integer]  # as a spreadsheet shows them
 
     def parse(self, read: Callable[[str], T]) -> list[T]:
         """Read each distinct cell once. `read` raises ValueError with the fault and its mend."""
@@ -60,14 +67,13 @@ class Column:
 
     def values(self, read: Callable[[str], Any], dtype: Any) -> NDArray[Any]:
         """The value that `read` gives for each row's cell."""
-        return np.array(self.parse(read), dtype).take(self.codes, axis=0)
+        return self.by_row(np.array(self.parse(read), dtype))
 
-    def blanked(self, rows: NDArray[np.bool_]) -> "Column":
-        """A copy with these rows blank, without the cells that no other row holds."""
-        cells = self.cells if "" in self.cells else [*self.cells, ""]
-        codes = np.where(rows, cells.index(""), self.codes)
-        used, codes = np.unique(codes, return_inverse=True)
-        return replace(self, cells=[cells[k] for k in used.tolist()], codes=codes.astype(np.int32))
+    def by_row(self, by_cell: NDArray[Any]) -> NDArray[Any]:
+        """For each row, the entry of its cell."""
+        found = by_cell[self.codes]
+        release(self.codes)
+        return found
 
     def error(self, row: int, fault: str) -> InputError:
         place = f"row {self.row_numbers[row]}, column {quoted(self.name)}"
@@ -95,10 +101,16 @@ class People:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def keys(self, seed: int) -> NDArray[np.uint64]:
+    def keys(self, seed: int, executor: Executor | None = None) -> NDArray[np.uint64]:
         """A seeded hash of each id. Ties depend on these alone, never on the order of rows."""
-        ids = self.ids.to_numpy(object)
-        return pd.util.hash_array(ids, hash_key=f"{seed:016x}", categorize=False)
+        in_arrow = getattr(self.ids.dtype, "storage", None) == "pyarrow"
+        shared = as_arrow(self.ids) if in_arrow else self.ids, seed
+        return (executor or Executor(Inline())).by_rows(shared, _hash_ids, len(self))[0]
+
+
+def _hash_ids(rows: slice, shared: tuple[Any, int]) -> list[NDArray[np.uint64]]:
+    ids, seed = np.asarray(shared[0][rows], object), shared[1]
+    return [pd.util.hash_array(ids, hash_key=f"{seed:016x}", categorize=False)]
 
 
 def within_cohort(pairs: NDArray[np.int32]) -> NDArray[np.int32]:

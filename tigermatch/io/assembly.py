@@ -12,16 +12,18 @@ from tigermatch.cohort import Cohort
 from tigermatch.config import Config
 from tigermatch.data.evidence import Evidence
 from tigermatch.data.ids import Names, full_names
-from tigermatch.data.people import People
+from tigermatch.data.people import People, Signups
 from tigermatch.errors import Faults, InputError, listed, quoted, row_list
 from tigermatch.io.forms.mail_checks import check_mails, unnamed_consents
 from tigermatch.io.forms.submissions import not_people, read_people
 from tigermatch.io.pairs import read_pairs
 from tigermatch.io.plans import read_plan
+from tigermatch.io.tables.coded import Coded, recoded
 from tigermatch.io.tables.table import Source, Table, read_table
 from tigermatch.matching.rounds.settings import without_consent
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.large_results import call_large
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.rule import Rule
 
@@ -69,7 +71,7 @@ def read_roster(
     }
     if wanted - {table.names[k] for k in table.columns}:
         table = read([*expected, *wanted])
-    return roster_in(table, settings, needs_id)
+    return roster_in(table, settings, needs_id, executor)
 
 
 def names_people(settings: Config) -> bool:
@@ -77,9 +79,11 @@ def names_people(settings: Config) -> bool:
     return bool(settings.request) or any(rule.kind == "avoid" for rule in settings.rule)
 
 
-def roster_in(table: Table, settings: Config, needs_id: bool) -> tuple[Table, People]:
+def roster_in(
+    table: Table, settings: Config, needs_id: bool, executor: Executor | None = None
+) -> tuple[Table, People]:
     """The people of a table that has been read, with the consents that they gave applied."""
-    export, (table, people) = table, read_people(table, settings, needs_id)
+    export, (table, people) = table, read_people(table, settings, needs_id, executor)
     check_mails(table, settings)
     found = {name: table.need(name, purpose="the config") for name in attribute_names(settings)}
     people = replace(people, attributes=found)
@@ -97,8 +101,9 @@ def roster_in(table: Table, settings: Config, needs_id: bool) -> tuple[Table, Pe
     )
     if settings.questions or settings.question:  # so that their answers shape no scale or model
         consents = {consent.column for consent in settings.consents}
-        found = {k: c if k in consents else c.blanked(declined) for k, c in found.items()}
-        table = replace(table, columns={k: c.blanked(declined) for k, c in table.columns.items()})
+        others = {name: column for name, column in found.items() if name not in consents}
+        found = found | recoded(executor, others, Coded.blanked, declined)
+        table = replace(table, columns=recoded(executor, table.columns, Coded.blanked, declined))
     return table, replace(people, attributes=found)
 
 
@@ -127,11 +132,9 @@ def bound_rules(people: People, settings: Config, faults: Faults) -> list[Rule]:
     return rules
 
 
-def _namesakes(people: People) -> NDArray[np.int32]:
+def _namesakes(signups: Signups) -> NDArray[np.int32]:
     """[pair, 2]: people with one full name, who may be one person under two addresses."""
-    if not people.signups or not people.signups.names:
-        return np.empty((0, 2), np.int32)
-    rows = pd.DataFrame({"name": full_names(people.signups.names), "who": people.signups.person})
+    rows = pd.DataFrame({"name": full_names(signups.names), "who": signups.person})
     rows = rows[rows["name"].duplicated(keep=False) & (rows["who"] >= 0)].drop_duplicates()
     few = rows.groupby("name")["who"].transform("size") <= _MOST_NAMESAKES
     rows = rows[few & rows["name"].str.contains(" ")]
@@ -140,7 +143,11 @@ def _namesakes(people: People) -> NDArray[np.int32]:
 
 
 def assemble(
-    people: People, evidence: Evidence, settings: Config, own_rules: Iterable[Rule] = ()
+    people: People,
+    evidence: Evidence,
+    settings: Config,
+    own_rules: Iterable[Rule] = (),
+    executor: Executor | None = None,
 ) -> Cohort:
     """A cohort under the config's rules, exclusions and round, and the evidence's `own_rules`."""
     if missing := [name for name in attribute_names(settings) if name not in people.attributes]:
@@ -154,8 +161,9 @@ def assemble(
     if settings.exclude:
         pairs = read_pairs(settings.exclude, Names.of(people), settings.encoding)
         rules.append(Exclusions(pairs, "the exclusion file"))
-    if len(pairs := _namesakes(people)):
-        rules.append(Exclusions(pairs))
+    if people.signups and people.signups.names:
+        pairs = call_large(executor, _namesakes, len(people), people.signups)
+        rules += [Exclusions(pairs)] if len(pairs) else []
     if "model" not in settings.model_fields_set:
         settings = settings.model_copy(update={"model": evidence.default_model})
     return Cohort(people, evidence, tuple(rules), settings, plan)

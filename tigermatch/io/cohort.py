@@ -79,10 +79,10 @@ def read_questionnaire(source: Source, settings: Config, executor: Executor) -> 
             answers = read_answers(table, asked, executor)
         if faults.lines:  # one run reports the faults in the rules' columns too
             bound_rules(people, settings, faults)
-    return assemble(people, answers, settings)
+    return assemble(people, answers, settings, executor=executor)
 
 
 def _read_people_alone(source: Source, settings: Config, executor: Executor) -> Cohort:
     """A cohort with rules but no evidence, for a user's own scorer."""
     _, people = read_roster(source, settings, executor, needs_ids(settings))
-    return assemble(people, NoEvidence(), settings)
+    return assemble(people, NoEvidence(), settings, executor=executor)

@@ -37,7 +37,7 @@ from tigermatch.sweep.pool import Pool
 
 
 def read_plan(settings: RoundSettings, people: People, encoding: str | None) -> Plan:
-    names, everyone = Names.of(people), np.arange(len(people))
+    names, everyone = Names.of(people), np.arange(len(people), dtype=np.int32)
     if isinstance(settings.capacity, str):
         capacity = people.attributes[settings.capacity].values(capacity_of, np.int32)
     else:
@@ -46,13 +46,14 @@ def read_plan(settings: RoundSettings, people: People, encoding: str | None) -> 
         raise InputError(
             "`trios` is for rounds in which everyone's capacity is 1. Remove one of the two."
         )
-    for name in settings.withdrawn:
-        if names.find(name) < 0:
+    withdrawn = np.zeros(len(people), bool)
+    if settings.withdrawn:
+        if (found := names.places(settings.withdrawn)).min() < 0:
             raise InputError(
-                f"withdrawn: {quoted(name)} is not in the export. Mend the spelling or, if their "
-                "row was deleted, take them off this list."
+                f"withdrawn: {quoted(settings.withdrawn[found.argmin()])} is not in the export. "
+                "Mend the spelling or, if their row was deleted, take them off this list."
             )
-    withdrawn = np.isin(everyone, [names.find(name) for name in settings.withdrawn])
+        withdrawn[found] = True
 
     rounds = [pairs_file(path) for path in settings.history]
     met = [read_any_pairs(path, names, _encoding(path, encoding)) for path in rounds]
@@ -61,7 +62,7 @@ def read_plan(settings: RoundSettings, people: People, encoding: str | None) -> 
     if left_out:
         sat_out = np.isin(everyone, _sat_out(left_out, names, _encoding(left_out, encoding)))
     else:
-        sat_out = ~np.isin(everyone, met[-1] if met else everyone)
+        sat_out = ~np.isin(everyone, met[-1]) if met else np.zeros(len(people), bool)
     forced = (
         np.stack(read_matching(settings.forced, names, capacity, encoding), 1)
         if settings.forced

@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.sheet import Sheet
-from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.executor import Executor, row_parts
 
 UNGIVEN = 255  # the importance level of a blank cell
-_ROWS_A_TASK = 100_000
 
 
 class Lookup(NamedTuple):
@@ -79,8 +78,8 @@ def count_wishes(
     executor: Executor, wishes: list[AcceptedAnswers], people: int
 ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
     """For each question, its distinct wishes, sorted, and how many people hold each."""
-    tasks = (partial(_count_part, rows) for rows in _parts(people))
-    for parts in zip(*executor.in_order(wishes, tasks), strict=True):
+    tasks = (partial(_count_part, rows) for rows in row_parts(people))
+    for parts in zip(*executor.in_order(wishes, tasks, checkpoint=False), strict=True):
         found, counts = map(np.concatenate, zip(*parts, strict=True))
         distinct, which = np.unique(found, return_inverse=True)
         yield distinct, np.bincount(which, counts).astype(np.int64)
@@ -94,19 +93,8 @@ def encode(
     first_entry: NDArray[np.int64],
     first_word: NDArray[np.int64],
 ) -> Sheet:
-    arrays = [np.empty((people, len(codings)), kind) for kind in (np.uint16, np.int32, np.uint8)]
-    arrays.append(np.empty((people, first_word[-1]), np.uint64))
-    parts = _parts(people)
-    done = executor.in_order((codings, boosts), (partial(_encode_part, rows) for rows in parts))
-    for rows, part in zip(parts, done, strict=True):
-        for whole, piece in zip(arrays, part, strict=True):
-            whole[rows] = piece
+    arrays = executor.by_rows((codings, boosts), _encode_part, people)
     return Sheet._make([*arrays, first_entry, first_word])
-
-
-def _parts(people: int) -> list[slice]:
-    starts = range(0, people, _ROWS_A_TASK)
-    return [slice(start, min(start + _ROWS_A_TASK, people)) for start in starts]
 
 
 def _count_part(

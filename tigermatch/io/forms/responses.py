@@ -60,6 +60,7 @@ def read_answers(table: Table, questions: Sequence[Question], executor: Executor
         for question in questions:
             with faults.collecting():
                 asked.append(with_options(table, question, questions))
+            table.release()
         if not faults.lines:
             with faults.collecting():
                 answers = _answers(table, asked, executor)
@@ -67,6 +68,7 @@ def read_answers(table: Table, questions: Sequence[Question], executor: Executor
             for question in asked:
                 with faults.collecting():
                     _check_cells(table, question, asked, faults)
+                table.release()
     return answers
 
 
@@ -138,6 +140,7 @@ def _read_cells(table: Table, question: Question, questions: Sequence[Question])
     wishes = AcceptedAnswers(
         own.codes, len(answers), column.codes if column else None, len(accepted.listed)
     )
+    table.release()
     return _Meanings(
         answers, accepted, wishes, Lookup(shown.codes, theirs), _levels(table, question)
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from tigermatch.data.identity import (
@@ -16,8 +17,12 @@ from tigermatch.data.identity import (
 )
 from tigermatch.data.ids import full_names, id_keys, read_ids, refuse_totals
 from tigermatch.data.people import Column, People, Signups
+from tigermatch.data.texts import as_index
 from tigermatch.errors import InputError, quoted, row_list
 from tigermatch.io.tables.table import Table
+from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.large_results import call_large
+from tigermatch.runtime.mapped import release
 from tigermatch.runtime.progress import note
 from tigermatch.text.cells import fold
 from tigermatch.text.times import readings
@@ -26,7 +31,9 @@ from tigermatch.text.words import bare, has_word, is_word
 _TRIAL_CODES = ("1", "2", "8", "9", "12", "17")  # Qualtrics' numbers for previews, tests and spam
 
 
-def read_people(table: Table, settings: Identity, needs_id: bool) -> tuple[Table, People]:
+def read_people(
+    table: Table, settings: Identity, needs_id: bool, executor: Executor | None = None
+) -> tuple[Table, People]:
     """The table with one row for each person, and who they are."""
     names = (settings.id,) if settings.id else USUAL_IDS
     own = table.find(*names)
@@ -40,56 +47,36 @@ def read_people(table: Table, settings: Identity, needs_id: bool) -> tuple[Table
     emails = [table.need(name, purpose="the setting `email`") for name in settings.email]
     keys = [*filter(None, [own]), *(emails or _usual_columns(table, ADDRESS_HEADERS))]
     refuse_totals([*keys, *_usual_columns(table, TIME_HEADERS), *_name_columns(table, settings)])
-    senders = _Senders(own, emails, table.rows)
-    kept &= ~_replaced(table, senders, kept, settings)
-    people = table.take(kept)
+    senders = _Senders(own, emails, table.rows, executor)
+    kept &= ~_replaced(table, senders, kept, settings, executor)
+    people = table.take(kept, executor)
     if not people.rows:
         raise InputError(f"{table.source}: there are no rows under the header. Export it again.")
-    _flag_namesakes(people, _name_columns(people, settings))
-    place = np.full(table.rows, -1)
-    place[senders.of[kept]] = np.arange(people.rows)
+    _flag_namesakes(people, _name_columns(people, settings), executor)
+    place = np.full(table.rows, -1, np.int32)
+    place[senders.of[kept]] = np.arange(people.rows, dtype=np.int32)
     signups = Signups(keys, _name_columns(table, settings), place[senders.of])
     if own:
-        ids = read_ids(people.need(*names, purpose="the ids"))
+        ids = read_ids(people.need(*names, purpose="the ids"), executor)
         return people, People(
             ids, former=_former_ids(own, signups.person, kept, ids), signups=signups
         )
     note(
         f"{table.source} has no id column, so people are numbered from 1 in the order of its rows."
     )
-    numbers = pd.Index(np.flatnonzero(kept) + 1, name="id").astype(str)
+    numbers = as_index(pa.array(np.flatnonzero(kept) + 1).cast(pa.large_string()), "id")
     return people, People(numbers, numbered=True, signups=signups)
 
 
 class _Senders:
     """Groups rows by sender: rows that share an id or an address, directly or through others."""
 
-    def __init__(self, own: Column | None, emails: list[Column], rows: int) -> None:
+    def __init__(
+        self, own: Column | None, emails: list[Column], rows: int, executor: Executor | None
+    ) -> None:
         self.columns = [*emails, *([own] if own and all(own is not c for c in emails) else [])]
-        self.of = np.arange(rows)  # [row]: the sender's number, less than `rows`
-        self.keys = np.empty((0, rows), np.intp)  # [column, row]; -1 for none
-        if not self.columns:
-            return
-        each = [pd.Index(column.cells, dtype=str) for column in self.columns]
-        usable = [
-            cells != "" if column is own else cells.str.contains("@", regex=False)
-            for column, cells in zip(self.columns, each, strict=True)
-        ]
-        cells = each[0].append(each[1:]) if each[1:] else each[0]
-        texts = id_keys(cells)
-        numbers = np.arange(len(cells)) if texts is each[0] else texts.factorize()[0]
-        numbers = np.where(np.concatenate(usable), numbers, -1)
-        starts = np.cumsum([0, *map(len, each)])
-        self.keys = np.stack([numbers[starts[k] + c.codes] for k, c in enumerate(self.columns)])
-        column, row = np.nonzero(self.keys >= 0)
-        key, holder = self.keys[column, row], np.empty(len(cells), np.intp)
-        holder[key] = row
-        if (shared := holder[key] != row).any():
-            from scipy.sparse import coo_array
-            from scipy.sparse.csgraph import connected_components
-
-            links = coo_array((shared[shared], (row[shared], holder[key][shared])), (rows, rows))
-            self.of = connected_components(links, directed=False)[1]
+        are_ids = [column is own for column in self.columns]
+        self.keys, self.of = call_large(executor, _link_rows, rows, self.columns, are_ids, rows)
 
     def clash(self, row: int, other: int, mend: str) -> InputError:
         first, again = sorted((int(row), int(other)))
@@ -102,8 +89,43 @@ class _Senders:
         )
 
 
+def _link_rows(
+    columns: list[Column], are_ids: list[bool], rows: int
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """[column, row]: a number for the id or address, or -1. [row]: the sender, less than `rows`."""
+    senders = np.arange(rows, dtype=np.int32)
+    if not columns:
+        return np.empty((0, rows), np.int32), senders
+    each = [as_index(column.cells) for column in columns]
+    usable = [
+        cells != "" if is_id else cells.str.contains("@", regex=False)
+        for is_id, cells in zip(are_ids, each, strict=True)
+    ]
+    cells = each[0].append(each[1:]) if each[1:] else each[0]
+    texts = id_keys(cells)
+    numbers = np.arange(len(cells)) if texts is each[0] else texts.factorize()[0]
+    numbers = np.where(np.concatenate(usable), numbers, -1).astype(np.int32)
+    starts = np.cumsum([0, *map(len, each)])
+    keys = np.stack([numbers[starts[k] :][column.codes] for k, column in enumerate(columns)])
+    given = keys >= 0
+    key, row = keys[given], np.broadcast_to(senders, keys.shape)[given]
+    holder = np.empty(len(cells), np.int32)
+    holder[key] = row
+    if (shared := holder[key] != row).any():
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        links = coo_array((shared[shared], (row[shared], holder[key][shared])), (rows, rows))
+        senders = connected_components(links, directed=False)[1]
+    return keys, senders
+
+
 def _replaced(
-    table: Table, senders: _Senders, kept: NDArray[np.bool_], settings: Identity
+    table: Table,
+    senders: _Senders,
+    kept: NDArray[np.bool_],
+    settings: Identity,
+    executor: Executor | None,
 ) -> NDArray[np.bool_]:
     """The rows for which there is a later one by the same person."""
     person = np.where(kept, senders.of, -1)
@@ -122,7 +144,7 @@ def _replaced(
     if not times:
         raise clash(rows[0], ". Keep one of the two, or name the `timestamp` column.")
     verdicts = []
-    for moments in readings(times, rows, settings.day_first):
+    for moments in call_large(executor, readings, table.rows, times, rows, settings.day_first):
         latest = pd.Series(moments).groupby(person[rows]).transform("max").to_numpy()
         verdicts.append(moments < latest)
     if (doubtful := rows[verdicts[0] != verdicts[-1]]).size:
@@ -131,8 +153,11 @@ def _replaced(
     replaced[rows[verdicts[0]]] = True
     # Of rows with the same time, as after a double click, any will do if they say the same.
     last, compared = rows[~verdicts[0]], set(map(id, [times, *senders.columns]))
-    answers = [c.codes[last] for c in table.columns.values() if id(c) not in compared]
-    said = np.stack([person[last], *senders.keys[:, last], *answers], axis=1)
+    answers = []
+    for column in (c for c in table.columns.values() if id(c) not in compared):
+        answers.append(column.codes[last])
+        release(column.codes)
+    said = dict(enumerate([person[last], *senders.keys[:, last], *answers]))
     copies = pd.DataFrame(said).duplicated().to_numpy()
     replaced[last[copies]] = True
     if (level := last[~copies][_repeated(person[last[~copies]])]).size:
@@ -165,19 +190,24 @@ def _name_columns(table: Table, settings: Identity) -> list[Column]:
     return named or _usual_columns(table, NAME_HEADERS)[:1]
 
 
-def _flag_namesakes(table: Table, columns: list[Column]) -> None:
-    if columns:
-        names = full_names(columns)
-        if (alike := names.duplicated(keep=False) & (names != "")).any():
-            note(
-                f"{table.source}: the same name stands for different people in "
-                f"{_rows(table, alike)}. All take part, but not with each other. Remove any who "
-                "signed up twice."
-            )
+def _flag_namesakes(table: Table, columns: list[Column], executor: Executor | None) -> None:
+    if columns and (alike := call_large(executor, _share_a_name, table.rows, columns)).any():
+        note(
+            f"{table.source}: the same name stands for different people in "
+            f"{_rows(table, alike)}. All take part, but not with each other. Remove any who "
+            "signed up twice."
+        )
+
+
+def _share_a_name(columns: list[Column]) -> NDArray[np.bool_]:
+    names = full_names(columns)
+    return names.duplicated(keep=False) & (names != "")
 
 
 def _repeated(numbers: NDArray[np.integer]) -> NDArray[np.bool_]:
-    return (numbers >= 0) & (np.bincount(numbers + 1)[numbers + 1] > 1)
+    """Where a number occurs that does so more than once, but for -1."""
+    several = np.bincount(numbers + 1, minlength=1) > 1
+    return np.append(several[1:], False)[numbers]
 
 
 def _rows(table: Table, which: NDArray[np.bool_]) -> str:

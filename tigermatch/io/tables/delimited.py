@@ -1,6 +1,7 @@
 """CSV and its relatives: finds the separator and the header, then streams the rows."""
 
 import codecs
+import copy
 import csv
 import io
 import re
@@ -12,7 +13,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from threading import Event
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,9 @@ from pyarrow import csv as arrow_csv
 from tigermatch.data import limits
 from tigermatch.errors import Faults, InputError, reading, row_list
 from tigermatch.io.tables.layout import HEAD_ROWS, filled_width, find_layout
+from tigermatch.io.tables.quotes import unclosed_quote
+from tigermatch.io.tables.ranges import cut, first_non_ascii
+from tigermatch.runtime.executor import Executor
 from tigermatch.text.files import encoding_of
 
 _EDITED_BYTES = 32 << 20  # nobody edits a larger file by hand
@@ -31,7 +35,6 @@ _RELEASE_SECONDS = 2
 _SCAN_BYTES = 1 << 18  # stays in the CPU cache
 _MOST_WRONG_ROWS = 1000  # with more than this, the separator or the header is wrong
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*")  # ends a table copied from Markdown
-_BLOCK_CHARACTERS = 1 << 18
 
 
 class _LongRow(Exception):
@@ -40,6 +43,7 @@ class _LongRow(Exception):
 
 class DelimitedFile:
     rows = 0
+    span: range | None = None  # the bytes to read, if not the whole file
 
     def __init__(
         self, path: Path, expected: Collection[str], encoding: str | None, short_rows: bool
@@ -78,10 +82,26 @@ class DelimitedFile:
         usual = Counter(len(row) for row in body if row).most_common(1)
         self._width = usual[0][0] if usual and usual[0][0] >= len(header) else len(header)
 
+    def pieces(self, executor: Executor) -> list[Self]:
+        """The file as ranges of rows, each of which can be read alone.
+
+        A range knows neither its row numbers nor the others' faults, so its errors are not for the
+        user. Reading the whole file gives those.
+        """
+        if not (cuts := cut(executor, self._path, self._separator, self._encoding)):
+            return [self]
+        encoding, pieces = self._encoding or self._encoding_at(cuts.first_non_ascii), []
+        for span in cuts.ranges:
+            pieces.append(piece := copy.copy(self))
+            piece.span, piece._encoding = span, encoding
+            if span.start:
+                piece.layout = self.layout._replace(skipped=0, above=())
+        return pieces
+
     def batches(self, wanted: list[int]) -> Iterator[list[pa.ChunkedArray]]:
         if self._header_alone:  # Arrow fails on one with no line end
             return
-        encoding, lines = self._scan()
+        lines, encoding = self._count_lines(), self._encoding or self._late_encoding()
         rows = self.layout.skipped
         try:
             for batch in self._in_blocks(wanted, encoding):
@@ -93,14 +113,24 @@ class DelimitedFile:
         if lines > rows:  # some cell holds a line break
             self._check_quotes(encoding)
 
-    def _scan(self) -> tuple[str, int]:
-        """The encoding, which may show only late in the file, and an upper bound on its lines."""
-        encoding, lines, unbroken, last = self._encoding, 0, 0, b""
+    def _late_encoding(self) -> str:
+        """For a file that starts in ASCII."""
         with reading(self._path), self._path.open("rb") as file:
+            return self._encoding_at(first_non_ascii(file, 0, self._path.stat().st_size))
+
+    def _encoding_at(self, first_non_ascii: int | None) -> str:
+        if first_non_ascii is None:
+            return "utf-8"
+        with reading(self._path), self._path.open("rb") as file:
+            file.seek(first_non_ascii)
+            block = file.read(_SCAN_BYTES) + file.readline(limits.CELL.most)  # whole characters
+        return encoding_of(b" " + block, self.name)  # a byte-order mark means nothing here
+
+    def _count_lines(self) -> int:
+        """An upper bound."""
+        lines, unbroken, last = 0, 0, b""
+        with reading(self._path), self._bytes() as file:
             while block := file.read(_SCAN_BYTES) + file.readline(_SCAN_BYTES):
-                if not encoding and not block.isascii():
-                    block += file.readline(limits.CELL.most)  # end on a whole character
-                    encoding = encoding_of(block, self.name)
                 data = np.frombuffer(block, np.uint8)
                 feeds = data == ord("\n")
                 found = np.count_nonzero(feeds)
@@ -111,7 +141,7 @@ class DelimitedFile:
                 unbroken = 0 if found else unbroken + len(block)
                 limits.CELL.check(unbroken, self.name)
                 lines, last = lines + int(found), block[-1:]
-        return encoding or "utf-8", lines + (last not in b"\r\n")
+        return lines + (last not in b"\r\n")
 
     def _check_quotes(self, encoding: str) -> None:
         """Arrow lets an unclosed quotation mark swallow the rows after it, without a word."""
@@ -125,11 +155,23 @@ class DelimitedFile:
 
     def _open(self, encoding: str) -> IO[str]:
         with reading(self._path):
-            return self._path.open(encoding=encoding, errors="replace")
+            return io.TextIOWrapper(self._bytes(), encoding, "replace")
+
+    def _bytes(self) -> IO[bytes]:
+        return io.BufferedReader(self._source()) if self.span else self._path.open("rb")
+
+    def _source(self) -> Any:
+        """What Arrow reads."""
+        if not self.span:
+            return self._path
+        with reading(self._path):
+            return pa.OSFile(str(self._path)).get_stream(self.span.start, len(self.span))
 
     def _in_blocks(self, wanted: list[int], encoding: str) -> Iterator[pa.Table]:
         given = 0
-        for block_bytes in (_BLOCK_BYTES, limits.CELL.most):  # a row must fit a block
+        # A row must fit a block. Whether one near the limit does depends on where blocks start,
+        # so a range leaves long rows to a reading of the whole file.
+        for block_bytes in [_BLOCK_BYTES] if self.span else [_BLOCK_BYTES, limits.CELL.most]:
             row = 0
             with suppress(_LongRow):
                 for batch in self._read(wanted, encoding, block_bytes):
@@ -164,7 +206,7 @@ class DelimitedFile:
             column_types=dict.fromkeys(names, pa.string()),
         )
         try:
-            with arrow_csv.open_csv(self._path, read, parse, convert) as reader:
+            with arrow_csv.open_csv(self._source(), read, parse, convert) as reader:
                 while True:
                     blocks = list(islice(reader, _BLOCKS_A_BATCH))
                     batch = uneven.put_back(pa.Table.from_batches(blocks, reader.schema))
@@ -259,40 +301,3 @@ def _evenness(rows: list[list[str]]) -> int:
     """A score for a separator. The right one cuts many rows into the same number of cells."""
     widths = Counter(len(row) for row in rows if row)
     return max(((width - 1) * count**2 for width, count in widths.items()), default=0)
-
-
-def unclosed_quote(file: IO[str], separator: str, width: int) -> int | None:
-    """The line of the first quoted cell that runs past its line and swallows other rows.
-
-    Such a cell does not end as a cell does, or else it holds whole rows of this `width`, as where
-    a later `5'11"` closes it. `file` gives every line end as a line feed.
-    """
-    ends_cell = np.zeros(256, bool)
-    ends_cell[[ord(separator), ord("\n")]] = True
-    first_line, opened = 1, None  # `opened` is the line of a cell that is still open
-    held = 0  # the separators in it so far
-    while text := file.read(_BLOCK_CHARACTERS) + file.readline(limits.CELL.most):
-        text = text.removeprefix("\ufeff")
-        data = np.frombuffer((('\n"\n' if opened else "\n\n") + text + "\n").encode(), np.uint8)
-        # Doubled marks change nothing, so only the runs of an odd number of marks count.
-        before, last = np.flatnonzero(np.diff(data == ord('"'))).reshape(-1, 2).T
-        odd = (last - before) % 2 == 1
-        before, last = before[odd], last[odd]
-        line_ends = np.flatnonzero(data == ord("\n"))
-        lines = np.searchsorted(line_ends, last) + first_line - 2
-        # In a sentence a space follows each comma.
-        separators = np.flatnonzero((data[:-1] == ord(separator)) & (data[1:] != ord(" ")))
-        passed = np.searchsorted(separators, last)
-        if opened:
-            lines[0], passed[0] = opened, -held
-        # A run after a separator opens a cell or closes the open one. Any other leaves none open.
-        runs = np.arange(len(last))
-        opens = (runs - np.maximum.accumulate(np.where(ends_cell[data[before]], -1, runs))) % 2 == 1
-        whole_rows = (np.diff(passed) == (width - 1) * np.diff(lines)) & (width > 2)
-        wrong = opens[:-1] & (np.diff(lines) > 0) & (whole_rows | ~ends_cell[data[last[1:] + 1]])
-        if wrong.any():
-            return int(lines[wrong.argmax()])
-        opened = int(lines[-1]) if opens[-1:].any() else None
-        held = len(separators) - int(passed[-1]) if opened else 0
-        first_line += len(line_ends) - 3
-    return opened

@@ -1,30 +1,31 @@
 """The parts that a table is stored in, read piece by piece into dictionary-encoded text."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from tigermatch.data import limits
 from tigermatch.errors import InputError, quoted, reading
+from tigermatch.io.tables.coded import Coded, encode, join
 from tigermatch.io.tables.delimited import DelimitedFile
 from tigermatch.io.tables.layout import Layout
 from tigermatch.io.tables.sources import Source, as_source, files_of, partition_keys
-from tigermatch.io.tables.typed import Frame, ParquetFile, as_text
+from tigermatch.io.tables.typed import Frame, ParquetFile, column_runs
 from tigermatch.io.tables.workbook import Workbook
 from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.large_results import map_large, passing_lists, run_all
+from tigermatch.runtime.mapped import release
 from tigermatch.runtime.schedulers import Inline, Threads
 from tigermatch.text.cells import name_key
 
-_MANY_ROWS = 200_000
-_FIRST_ROWS = 4096  # most columns show all their cells within these
+Chunks = Sequence[list[Coded]]  # for each of some columns, its chunks in the order of the rows
 
 
 class Part(Protocol):
@@ -35,21 +36,6 @@ class Part(Protocol):
     rows: int  # as far as they are known before reading
 
     def batches(self, wanted: list[int]) -> Iterator[Iterable[pa.Array]]: ...
-
-
-class Coded(NamedTuple):
-    """A dictionary-encoded column: its distinct cells, and for each row the position of its own."""
-
-    cells: pa.Array
-    codes: NDArray[np.integer]
-
-    def in_use(self) -> "Coded":
-        """Without the cells that no row holds."""
-        for codes in (self.codes[:_FIRST_ROWS], self.codes):
-            if (used := np.bincount(codes, minlength=len(self.cells)) > 0).all():
-                return self
-        renumber = _narrow(used.cumsum() - 1, len(self.cells))
-        return Coded(self.cells.filter(used), renumber.take(self.codes))
 
 
 class _Partition:
@@ -120,24 +106,48 @@ def stores_numbers(parts: Sequence[Part], place: int) -> bool:
     return all(map(stores, parts))
 
 
+class _Share(NamedTuple):
+    """What one task reads: some of the wanted columns of a piece of a part."""
+
+    piece: Part
+    columns: range  # positions among the wanted ones
+
+
+class _Read(NamedTuple):
+    columns: range
+    rows: int = 0
+    chunks: Chunks = ()
+    error: InputError | None = None  # kept, so that the table's first is raised, not the quickest
+
+
 def read_columns(
     parts: Sequence[Part], wanted: list[int], name: str, executor: Executor
 ) -> list[Coded]:
     """The columns at the `wanted` places, through all parts, as stripped text."""
-    chunks: list[list[Coded]] = [[] for _ in wanted]
-    pieces, rows = [piece for part in parts if wanted for piece in _pieces(part)], 0
+    if not wanted:
+        return []
     threads_here = min(executor.scheduler.threads, Threads().threads)
-    reader = executor.for_files(Path(name)) if len(pieces) > 1 else Executor(Inline())
-    tasks = (partial(_read_piece, piece, len(pieces) == 1 and threads_here > 1) for piece in pieces)
-    for batches in reader.in_order(wanted, tasks):
-        for batch in batches:
-            rows += len(batch[0].codes)
-            limits.ROWS.check(rows, name)
-            for earlier, chunk in zip(chunks, batch, strict=True):
-                earlier.append(chunk)
-    # Joining is too light to send to workers, but would otherwise be the serial part of reading.
-    here = Executor(Threads(threads_here) if rows > _MANY_ROWS else Inline())
-    columns = list(here.in_order(rows, (partial(_join, chunks.pop(0)) for _ in wanted)))
+    by_tasks = len(parts) > 1 or _is_large(parts[0], len(wanted))
+    reader = executor.for_files(Path(name)) if by_tasks else Executor(Inline())
+    shares = [_shares(part, len(wanted), reader) for part in parts]
+    with passing_lists(reader) as passed:
+
+        def read(some: list[_Share]) -> list[_Read]:
+            spare_thread = threads_here > 1 and len(some) == 1
+            tasks = [partial(_read_share, share, spare_thread) for share in some]
+            return run_all(reader, (wanted, passed), tasks)
+
+        results, reads = iter(read([share for own in shares for share in own])), []
+        for part, own in zip(parts, shares, strict=True):
+            found = [next(results) for _ in own]
+            if _is_range(own) and any(result.error for result in found):
+                found = read([_Share(part, range(len(wanted)))])
+            if error := next((result.error for result in found if result.error), None):
+                raise error
+            reads += found
+        limits.ROWS.check(rows := sum(read.rows for read in reads if 0 in read.columns), name)
+        joiner = reader if by_tasks else Executor(Threads(threads_here))
+        columns = map_large(joiner, _join, range(len(wanted)), rows, reads)
     for k, column in zip(wanted, columns, strict=True):
         _check_cells(column, name, parts[0].layout, k)
     return columns
@@ -146,23 +156,61 @@ def read_columns(
 def _check_cells(column: Coded, name: str, layout: Layout, place: int) -> None:
     if column.cells.nbytes > limits.CELL.most:
         long = pc.binary_length(column.cells).to_numpy() > limits.CELL.most
-        if len(found := np.flatnonzero(long[column.codes])):
-            row, title = found[0] + layout.skipped + 1, quoted(layout.header[place])
+        release(column.cells)
+        if long.any():
+            row = np.argmax(long[column.codes]) + layout.skipped + 1
+            title = quoted(layout.header[place])
             raise limits.CELL.error(f"{name}, row {row}, column {title}")
 
 
-def _pieces(part: Part) -> Sequence[Part]:
-    """What one task reads. Text cannot be cut blindly, since a cell may hold a line break."""
+def _file_of(part: Part) -> Part:
+    return part.part if isinstance(part, _Partition) else part
+
+
+def _is_large(part: Part, columns: int) -> bool:
+    """Whether it is a file that repays tasks."""
+    if isinstance(file := _file_of(part), ParquetFile):
+        return len(file.pieces()) > 1 or len(column_runs(file.rows, columns)) > 1
+    return isinstance(file, DelimitedFile) and file.large
+
+
+def _is_range(shares: list[_Share]) -> bool:
+    return len(shares) > 1 and isinstance(_file_of(shares[0].piece), DelimitedFile)
+
+
+def _shares(part: Part, columns: int, reader: Executor) -> list[_Share]:
     if isinstance(part, _Partition):
-        return [_Partition(piece, part.keys) for piece in _pieces(part.part)]
-    return part.pieces() if isinstance(part, ParquetFile) else [part]
+        own = _shares(part.part, columns, reader)
+        return [_Share(_Partition(piece, part.keys), run) for piece, run in own]
+    if isinstance(part, ParquetFile):
+        return [_Share(p, run) for p in part.pieces() for run in column_runs(p.rows, columns)]
+    alone = reader.scheduler.threads == 1 and not reader.scheduler.shared_arrays
+    pieces: Sequence[Part] = [part]
+    if isinstance(part, DelimitedFile) and part.large and not alone:
+        pieces = part.pieces(reader)
+    return [_Share(piece, range(columns)) for piece in pieces]
 
 
-def _read_piece(piece: Part, spare_thread: bool, wanted: list[int]) -> list[list[Coded]]:
-    batches = piece.batches(wanted)
+def _read_share(
+    share: _Share, spare_thread: bool, shared: tuple[list[int], Callable[[list[Any]], Chunks]]
+) -> _Read:
+    (piece, columns), (wanted, passed) = share, shared
+    chunks: list[list[Coded]] = [[] for _ in columns]
+    batches = piece.batches([wanted[k] for k in columns])
     if spare_thread and isinstance(piece, DelimitedFile) and piece.large:
         batches = _read_ahead(batches)
-    return [list(map(_encode, batch)) for batch in batches]
+    try:
+        for batch in batches:
+            for earlier, values in zip(chunks, batch, strict=True):
+                earlier.append(encode(values))
+    except InputError as error:
+        return _Read(columns, error=error.with_traceback(None))
+    return _Read(columns, sum(len(codes) for _, codes in chunks[0]), passed(chunks))
+
+
+def _join(column: int, reads: list[_Read]) -> Coded:
+    own = (read for read in reads if column in read.columns)
+    return join([chunk for read in own for chunk in read.chunks[column - read.columns.start]])
 
 
 def _read_ahead(batches: Iterator[Iterable[pa.Array]]) -> Iterator[Iterable[pa.Array]]:
@@ -172,33 +220,3 @@ def _read_ahead(batches: Iterator[Iterable[pa.Array]]) -> Iterator[Iterable[pa.A
         while (batch := coming.result()) is not None:
             coming = thread.submit(next, batches, None)
             yield batch
-
-
-def _narrow(codes: NDArray[np.integer], cells: int) -> NDArray[np.integer]:
-    return codes.astype(np.min_scalar_type(cells))
-
-
-def _encode(values: pa.Array | pa.ChunkedArray) -> Coded:
-    if isinstance(values, pa.ChunkedArray):
-        values = values.dictionary_encode().combine_chunks()
-    kind = values.type
-    if not (pa.types.is_dictionary(kind) or pa.types.is_primitive(kind)) or pa.types.is_null(kind):
-        values = as_text(values)
-    encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
-    cells, indices = pc.utf8_trim_whitespace(as_text(encoded.dictionary)), encoded.indices
-    if indices.null_count:
-        indices = indices.cast(pa.int32()).fill_null(len(cells))
-        cells = pa.concat_arrays([cells, pa.array([""], cells.type)])
-    return Coded(cells, _narrow(indices.to_numpy(), len(cells)))
-
-
-def _join(chunks: list[Coded], rows: int) -> Coded:
-    """The chunks of a column, one after another, with one dictionary for all."""
-    every = pa.concat_arrays([pa.array([], pa.large_string()), *(cells for cells, _ in chunks)])
-    distinct = every.dictionary_encode()
-    renumber = _narrow(distinct.indices.to_numpy(), len(distinct.dictionary))
-    joined, row, cell = np.empty(rows, renumber.dtype), 0, 0
-    for cells, codes in chunks:
-        renumber[cell:].take(codes, out=joined[row : row + len(codes)], mode="clip")
-        row, cell = row + len(codes), cell + len(cells)
-    return Coded(distinct.dictionary, joined)

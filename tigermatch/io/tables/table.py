@@ -8,15 +8,17 @@ from functools import cached_property
 from itertools import compress
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tigermatch.data.people import Column
+from tigermatch.data.texts import as_sequence
 from tigermatch.errors import InputError, listed, quoted, suggestion
-from tigermatch.io.tables.parts import Coded, open_parts, read_columns, stores_numbers
+from tigermatch.io.tables.coded import Coded, recoded
+from tigermatch.io.tables.parts import open_parts, read_columns, stores_numbers
 from tigermatch.io.tables.sources import Source, files_of, is_file_list, is_frame
 from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.mapped import release
 from tigermatch.runtime.schedulers import Inline
 from tigermatch.text.cells import fold, grid_of, name_key, plain
 from tigermatch.text.numbers import TypedNumbers
@@ -104,19 +106,18 @@ class Table:
         """The columns that have a header or a cell."""
         return [column for column in self.columns.values() if column.name or any(column.cells)]
 
-    def take(self, kept: NDArray[np.bool_]) -> "Table":
+    def take(self, kept: NDArray[np.bool_], executor: Executor | None = None) -> "Table":
         """These rows alone, and only the cells that they hold."""
         if kept.all():
             return self
-        columns, row_numbers = {}, next(iter(self.columns.values())).row_numbers[kept]
-        for k, column in self.columns.items():
-            cells, codes = Coded(
-                pa.array(column.cells, pa.large_string()), column.codes[kept]
-            ).in_use()
-            columns[k] = replace(
-                column, cells=cells.to_pylist(), codes=codes, row_numbers=row_numbers
-            )
+        row_numbers = next(iter(self.columns.values())).row_numbers[kept]
+        columns = recoded(executor, self.columns, Coded.only, kept)
+        columns = {k: replace(column, row_numbers=row_numbers) for k, column in columns.items()}
         return replace(self, columns=columns, rows=len(row_numbers))
+
+    def release(self) -> None:
+        """Give back the memory of the codes that are mapped from files."""
+        release(*(column.codes for column in self.columns.values()))
 
 
 def read_table(
@@ -150,21 +151,29 @@ def read_table(
         or not keys.isdisjoint({key, name_key(header[k]), grid_of(key)[0]})
     ]
     encoded = read_columns(parts, wanted, name, executor or Executor(Inline()))
-    filled = np.zeros(len(encoded[0][1]) if encoded else 0, bool)
-    for cells, codes in encoded:
-        if not filled.all():
-            filled |= pc.not_equal(cells, "").to_numpy(zero_copy_only=False)[codes]
-    row_numbers = np.flatnonzero(filled) + layout.skipped + 1
+    rows = len(encoded[0].codes) if encoded else 0
+    row_numbers = np.arange(layout.skipped + 1, layout.skipped + 1 + rows, dtype=np.int32)
     columns = {}
     for k, (cells, codes) in zip(wanted, encoded, strict=True):
-        cells, codes = Coded(
-            cells, codes if len(row_numbers) == len(codes) else codes[filled]
-        ).in_use()
         kind = TypedNumbers if stores_numbers(parts, k) else Column
-        columns[k] = kind(name, header[k], cells.to_pylist(), codes, row_numbers)
+        columns[k] = kind(name, header[k], as_sequence(cells), codes, row_numbers)
     typed = not layout.skipped
     found = layout.qualtrics, typed, layout.above, layout.tool_ids
-    return Table(name, header, columns, len(row_numbers), *found)
+    return Table(name, header, columns, rows, *found).take(_filled_rows(encoded, rows), executor)
+
+
+def _filled_rows(columns: list[Coded], rows: int) -> NDArray[np.bool_]:
+    """Each column is read only in the rows that are still blank."""
+    filled, blank = np.ones(rows, bool), None
+    for cells, codes in sorted(columns, key=lambda column: len(column.cells)):
+        if (code := pc.index(cells, "").as_py()) < 0:
+            return filled
+        blank = np.flatnonzero(codes == code) if blank is None else blank[codes[blank] == code]
+        release(cells, codes)
+        if not len(blank):
+            break
+    filled[blank] = False
+    return filled
 
 
 def _source_name(source: Source, first_part: str) -> str:
@@ -224,9 +233,7 @@ def gather_checkboxes(
                 f"{column.source}: {quoted(question)} is a grid. Name each of its rows, such as "
                 f"{quoted(column.name)}, which holds more than ticks."
             )
-        ticked.append(
-            np.array([name_key(cell) in marks for cell in column.cells], bool)[column.codes]
-        )
+        ticked.append(column.by_row(np.array([name_key(c) in marks for c in column.cells], bool)))
     held = np.stack(ticked, axis=1)
     words = np.packbits(held, axis=1)
     _, first, codes = np.unique(words.view(f"S{words.shape[1]}"), True, True)

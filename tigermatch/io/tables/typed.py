@@ -37,19 +37,22 @@ class ParquetFile:
             self._flat = [field.name for field in fields if not pa.types.is_nested(field.type)]
             self._numeric = [_is_fraction(field.type) for field in fields]
             self._groups = range(file.num_row_groups)
-            self.rows = file.metadata.num_rows
+            self.rows, self._rows_by_group = file.metadata.num_rows, []
             for group in map(file.metadata.row_group, self._groups):  # before any is unpacked
+                self._rows_by_group.append(group.num_rows)
                 limits.CELL.check(group.total_byte_size // (abs(group.num_rows) + 1), path)
         self._groups_a_piece = 1 + _ROWS_A_PIECE * len(self._groups) // max(1, 1 + self.rows)
-        # A few large row groups make too few tasks, so Arrow's own threads read those.
+        # Arrow's own threads read large row groups, in case the reader has no others.
         self._threads = self.rows > 2 * _ROWS_A_PIECE * len(self._groups)
 
     def pieces(self) -> list[Self]:
         """The file as runs of row groups, each of which can be read alone."""
         pieces = []
         for start in self._groups[:: self._groups_a_piece]:
-            pieces.append(copy.copy(self))
-            pieces[-1]._groups = self._groups[start : start + self._groups_a_piece]
+            pieces.append(piece := copy.copy(self))
+            piece._groups = self._groups[start : start + self._groups_a_piece]
+            piece._rows_by_group = self._rows_by_group[start : start + self._groups_a_piece]
+            piece.rows = sum(piece._rows_by_group)
         return pieces
 
     def batches(self, wanted: list[int]) -> Iterator[Iterator[pa.Array]]:
@@ -119,6 +122,12 @@ class Frame:
 
 def no_fraction_is_text(cells: Iterable[Any]) -> bool:
     return not any(isinstance(cell, str) and _MARKED_DIGITS.search(cell) for cell in cells)
+
+
+def column_runs(rows: int, columns: int) -> list[range]:
+    """A row group cannot be read from its middle, so tasks share a large one by columns."""
+    size = min(columns, max(1, 2 * _ROWS_A_PIECE * columns // max(1, rows)))
+    return [range(columns)[start : start + size] for start in range(0, columns, size)]
 
 
 def _is_fraction(kind: pa.DataType) -> bool:

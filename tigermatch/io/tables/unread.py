@@ -42,8 +42,7 @@ def first_rows(
     # A column that nothing reads need not be valid text. It is then judged by its header alone.
     with suppress(InputError):
         starts = read_columns([_FirstRows(part)], wanted, part.name, Executor(Inline()))
-        for k, start in zip(wanted, starts, strict=True):
-            cells, codes = start.in_use()
+        for k, (cells, codes) in zip(wanted, starts, strict=True):
             columns[k] = Column(part.name, header[k], cells.to_pylist(), codes, rows)
     return {k: column for k, column in columns.items() if column.name or any(column.cells)}
 
