@@ -80,21 +80,23 @@ class Baseline(TableScorer):
         self.missed, self.refused = (
             np.pad(~kept, (0, LANES)).view(np.uint8) for kept in (accepted, passes(answers))
         )
-        self.counts = self.answered().astype(np.int32)
+        self.counts = self.answered()
 
     def among(self, people: NDArray[np.int32]) -> Self:
         scorer = super().among(people)
-        scorer.counts = scorer.answered().astype(np.int32)
+        scorer.counts = scorer.answered()
         return scorer
 
     def least_penalties(self, answered: NDArray[np.integer]) -> NDArray[np.float64]:
         return self.settings.penalty / np.sqrt(np.maximum(answered, 1, dtype=float))
 
-    def ceilings(self) -> NDArray[np.float64]:
-        indifferent = 0 if self.settings.mean == "geometric" else 50
-        best = np.where(self.model.overlap.weighed.any(axis=0), 100, indifferent)
-        best = np.maximum(best - self.least_penalties(self.counts), 0)
-        return np.minimum(best, super().ceilings())
+    def _ceiling_table(self) -> NDArray[np.float64]:
+        table, indifferent = (
+            super()._ceiling_table(),
+            0 if self.settings.mean == "geometric" else 50,
+        )
+        best = np.array([[indifferent], [100]]) - self.least_penalties(np.arange(table.shape[1]))
+        return np.minimum(np.maximum(best, 0), table)
 
     def screens(self, vetoes: bool) -> list[Screen]:
         return [_Zooming(self, vetoes), BaselineScreen(self, vetoes, 16)]

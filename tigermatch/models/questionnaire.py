@@ -17,6 +17,7 @@ from tigermatch.kernels.distances import Distances
 from tigermatch.kernels.formulas import Model, Overlap, score_block, score_pairs
 from tigermatch.kernels.moments import Tables
 from tigermatch.settings import Settings, Weight
+from tigermatch.sweep.pool import KnowsViable
 from tigermatch.sweep.scorer import Scorer
 
 _PAPER_DOMAINS = {
@@ -99,11 +100,13 @@ def domain_groups(answers: Answers, weights: NDArray[np.float64]) -> NDArray[np.
 
 
 def overlap_of(answers: Answers, weights: NDArray[np.float32], weighting: Weighting) -> Overlap:
-    scored = weights.any(axis=1)
+    scored = np.asarray(weights.any(axis=1))
     least = weighting.least_overlap(int(np.count_nonzero(scored)))
-    weighed = np.stack([(w > 0).take(answers.sheet.level[:, q]) for q, w in enumerate(weights)], 1)
-    answered = answers.answered() & scored
-    return Overlap(pack(answered).T.copy(), pack(weighed & answered).T.copy(), least)
+    answered, weighed = answers.answered_sets(), answers.sets_at((weights <= 0) & scored[:, None])
+    answered &= pack(scored[None])
+    np.invert(weighed, out=weighed)
+    weighed &= answered
+    return Overlap(np.ascontiguousarray(answered.T), np.ascontiguousarray(weighed.T), least)
 
 
 # A model's settings for all domains, with overrides for some.
@@ -131,7 +134,7 @@ class PerDomain(Settings):
 # A scorer made of a questionnaire model's tables and its per-pair formula.
 
 
-class TableScorer(Scorer):
+class TableScorer(Scorer, KnowsViable):
     evidence = Answers
     min_score: float | None = 0.0
     precision: type[np.floating] = np.float32  # in which the formula works
@@ -147,12 +150,24 @@ class TableScorer(Scorer):
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         return score_pairs(self.model, a, b)[0]
 
-    def answered(self) -> NDArray[np.int64]:
+    def answered(self) -> NDArray[np.uint16]:
         """How many scored questions each person answered."""
-        return np.bitwise_count(self.model.overlap.answered).sum(axis=0, dtype=np.int64)
+        return np.bitwise_count(self.model.overlap.answered).sum(axis=0, dtype=np.uint16)
 
     def ceilings(self) -> NDArray[np.float64]:
-        return np.where(self.answered() >= self.model.overlap.least, np.inf, np.nan)
+        return self._by_person(self._ceiling_table())
+
+    def viable(self, min_score: float) -> NDArray[np.bool_]:
+        return self._by_person(self._ceiling_table() > min_score)
+
+    def _ceiling_table(self) -> NDArray[np.float64]:
+        """[whether anything has weight for a person, how many scored questions they answered]."""
+        counts = np.arange(len(self.model.tables.weights) + 1)
+        return np.tile(np.where(counts >= self.model.overlap.least, np.inf, np.nan), (2, 1))
+
+    def _by_person(self, table: NDArray[Any]) -> NDArray[Any]:
+        weighs = self.model.overlap.weighed.any(axis=0)
+        return table.ravel()[self.answered() + weighs * np.uint16(table.shape[1])]
 
     def directional(self) -> Self:
         return self.changed(directional=True)

@@ -93,12 +93,12 @@ def numbered(column: Column, key: Callable[[str], str]) -> NDArray[np.int32]:
     """A number from 1 for each distinct key, in their order; 0 for a blank."""
     keys = column.parse(key)
     numbers = {name: k for k, name in enumerate(sorted({"", *keys}))}
-    return np.array([numbers[name] for name in keys], np.int32)[column.codes]
+    return column.by_row(np.array([numbers[name] for name in keys], np.int32))
 
 
 def few_classes(values: NDArray[Any]) -> NDArray[np.integer] | None:
     """A number for each distinct row of [person, value], unless there are too many to help."""
-    classes = np.zeros(len(values), np.int64)
+    classes: NDArray[np.integer] = np.zeros(len(values), np.int8)
     for part in values.T:
         classes = joint_classes(classes, np.unique(part, return_inverse=True)[1])
         if classes.max(initial=0) >= _FEW_CLASSES:

@@ -4,7 +4,6 @@ import re
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -12,6 +11,7 @@ from tigermatch.data.people import People
 from tigermatch.errors import quoted
 from tigermatch.rules.attributes import AttributeRule, OneAttribute, blank
 from tigermatch.runtime.progress import note
+from tigermatch.sweep.pool import joint_classes
 from tigermatch.sweep.rule import Rule
 from tigermatch.text.cells import fold, members, selection
 from tigermatch.text.genders import genders
@@ -61,15 +61,18 @@ class Seeks(AttributeRule):
 
         size = len(values) + 1
         kinds, kind = _distinct(members([[values[n] for n in names] for names in has], size))
-        self._own = kind[own.codes]
+        self._own = own.by_row(kind)
         # Each distinct pair of an own value and a wish, since a wish may refer to one's own.
-        pair, pairs = pd.factorize(self._own * len(wants.cells) + wants.codes)
-        wished = members(wants.parse(sought), size)[pairs % len(wants.cells)]
-        wished |= wished[:, -1:] & kinds[pairs // len(wants.cells)]
+        pair = joint_classes(self._own, wants.codes)
+        its_kind = np.empty(int(pair.max()) + 1, kind.dtype)
+        its_cell = np.empty(len(its_kind), wants.codes.dtype)
+        its_kind[pair], its_cell[pair] = self._own, wants.codes
+        wished = members(wants.parse(sought), size)[its_cell]
+        wished |= wished[:, -1:] & kinds[its_kind]
         wishes, wish = _distinct(wished)
         self._wants = wish[pair]
         self._seeks = wishes.astype(np.float32) @ kinds.T.astype(np.float32) > 0
-        classes = self._own * len(wishes) + self._wants
+        classes = joint_classes(self._own, self._wants)
         super().__init__(
             settings, classes, blank(own) | ({} if settings.optional else blank(wants))
         )
@@ -95,6 +98,6 @@ def _own_values(cell: str) -> set[str]:
     return {fold(cell)}
 
 
-def _distinct(sets: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
+def _distinct(sets: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], NDArray[np.integer]]:
     distinct, which = np.unique(sets, axis=0, return_inverse=True)
-    return distinct, which.ravel()
+    return distinct, which.ravel().astype(np.min_scalar_type(len(distinct)))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.data.answers import IS_MANDATORY, Answers
-from tigermatch.kernels.bits import lowest, pack, unpacked, without_lowest
+from tigermatch.kernels.bits import lowest, unpacked, without_lowest
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.sheet import Sheet, grade
 from tigermatch.runtime.executor import Executor, row_parts
@@ -112,7 +112,7 @@ class Vetoes(Rule):
     def __init__(self, answers: Answers) -> None:
         self._sheet, self._questions = answers.sheet, answers.questions
         self._passes = passes(answers).view(np.uint8)
-        self.mandatory = pack(IS_MANDATORY[answers.sheet.level])
+        self.mandatory = answers.sets_at(IS_MANDATORY[None])
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         return self.accepts(a, b) & self.accepts(b, a)

@@ -1,6 +1,7 @@
 """Everything that decides a pair: its score, its eligibility and its place among equals."""
 
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,12 +15,22 @@ from tigermatch.sweep.recall import PruneSettings
 from tigermatch.sweep.rule import Rule, allowed_by
 from tigermatch.sweep.scorer import Directional, Scorer, Screen
 
+_SMALL_TABLE = 1 << 16
+
 
 class CachedTopK(NamedTuple):
     """The start of everyone's list, left by an earlier sweep."""
 
     lists: TopK
     complete: NDArray[np.bool_]  # whether a list holds all of its owner's candidates
+
+
+class KnowsViable(ABC):
+    """A scorer that can compare its ceilings with a score and not make one for each person."""
+
+    @abstractmethod
+    def viable(self, min_score: float) -> NDArray[np.bool_]:
+        """`ceilings() > min_score`."""
 
 
 class Pool:
@@ -46,8 +57,8 @@ class Pool:
         self.screens = _screens(scorer, rules)
         self.cached: CachedTopK | None = None
         self._class_rules = []
-        self.classes = np.zeros(len(keys), np.int64)
-        self.viable = scorer.ceilings() > self.min_score  # false for those who can meet nobody
+        self.classes: NDArray[np.signedinteger] = np.zeros(len(keys), np.int8)
+        self.viable = _viable(scorer, self.min_score)  # false for those who can meet nobody
         for rule in rules:
             for barred in rule.barred().values():
                 self.viable &= ~barred
@@ -141,10 +152,35 @@ class Pool:
         return allowed
 
 
-def joint_classes(one: NDArray[np.integer], other: NDArray[np.integer]) -> NDArray[np.int64]:
-    """A number from 0 for each person, which two share only if they share both classes."""
-    both = one.astype(np.int64) * (int(other.max(initial=0)) + 1) + other
-    return np.unique(both, return_inverse=True)[1]
+def joint_classes(
+    one: NDArray[np.integer], other: NDArray[np.integer]
+) -> NDArray[np.signedinteger]:
+    """A number from 0 for each person, which two share only if they share both classes.
+
+    The numbers keep the order of `one` and then of `other`. Their type is the narrowest in which
+    each class can still be split in two.
+    """
+    width = int(other.max(initial=0)) + 1
+    size = (int(one.max(initial=0)) + 1) * width
+    both = one.astype(_holding(size))
+    both *= width
+    both += other.astype(both.dtype, copy=False)
+    if size > max(len(both), _SMALL_TABLE):
+        distinct, joint = np.unique(both, return_inverse=True)
+        return joint.astype(_holding(2 * len(distinct)))
+    used = np.zeros(size, bool)
+    used[both] = True
+    return (used.cumsum() - 1).astype(_holding(2 * int(used.sum())))[both]
+
+
+def _holding(number: int) -> np.dtype[np.signedinteger]:
+    return np.min_scalar_type(-number - 1)
+
+
+def _viable(scorer: Scorer, min_score: float) -> NDArray[np.bool_]:
+    if isinstance(scorer, KnowsViable):
+        return scorer.viable(min_score)
+    return scorer.ceilings() > min_score
 
 
 def _class_count(rule: Rule) -> int:
