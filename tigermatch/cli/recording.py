@@ -19,6 +19,7 @@ from tigermatch.io.tables.table import files_of
 from tigermatch.report.tables import write_table
 from tigermatch.run import Run
 from tigermatch.runtime.executor import Executor, check_where, start_executor
+from tigermatch.runtime.file_digests import file_digests
 from tigermatch.runtime.fingerprints import code_fingerprint, fingerprint
 from tigermatch.runtime.folder import RunFolder
 from tigermatch.runtime.memory import peak_memory_mb
@@ -43,7 +44,8 @@ class Record:
     def depends_on(self, inputs: Iterable[Path | None], settings: dict[str, Any]) -> None:
         """Name every file and setting that decides the result, before the work starts."""
         files = [file for path in inputs if path for file in files_of(path)]
-        self.summary.update(input_hash=self.folder.take_inputs(files), settings={})
+        input_hash = self.folder.take_inputs(files, file_digests(self.executor, files))
+        self.summary.update(input_hash=input_hash, settings={})
         self.depends_on_more(settings)
 
     def depends_on_more(self, settings: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from tigermatch.errors import InputError, quoted, reading, writing_to
+from tigermatch.errors import InputError, quoted, writing_to
 from tigermatch.runtime.locks import Busy, Lock
 
 NAME = ".tigermatch"
@@ -253,16 +253,15 @@ class RunFolder:
     def file(self, name: str) -> Path:
         return self.path / self._names[name]
 
-    def take_inputs(self, paths: list[Path]) -> str:
+    def take_inputs(self, paths: list[Path], digests: Iterable[bytes]) -> str:
         """Refuse to replace any of a run's inputs. Gives the SHA-256 of their SHA-256 digests."""
         doomed, whole = {(self.path / name).resolve() for name in self._replaced}, hashlib.sha256()
-        for path in paths:
+        for path, digest in zip(paths, digests, strict=True):
             if path.resolve() in doomed:
                 raise InputError(
                     f"{path} is an input, and would be overwritten. Use another --out."
                 )
-            with reading(path), path.open("rb") as file:
-                whole.update(hashlib.file_digest(file, "sha256").digest())
+            whole.update(digest)
             # In partitioned Parquet, folder names such as `year=2031` hold a column.
             keys = takewhile(lambda name: "=" in name, reversed(path.parent.parts))
             whole.update(os.fsencode("/".join(keys)))
