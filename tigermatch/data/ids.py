@@ -20,6 +20,7 @@ from tigermatch.data.texts import as_arrow, as_index
 from tigermatch.errors import quoted, suggestion
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.large_results import call_large
+from tigermatch.runtime.mapped import release
 from tigermatch.text.cells import fold
 from tigermatch.text.words import is_word
 
@@ -233,12 +234,14 @@ def join_ids(ids: pd.Index, among: pd.Index) -> NDArray[np.intp]:
 
 def _first_positions(texts: pd.Index, known: pd.Index) -> NDArray[np.intp]:
     """The first position of each text in `known`, or -1."""
-    wanted, held = as_arrow(texts), as_arrow(known)
+    wanted, held = as_arrow(texts), pa.array(known, pa.large_string())
     if 10 * len(wanted) < len(held):  # a hash table of the few takes far less memory
-        places = pc.indices_nonzero(pc.is_in(held, value_set=wanted))
-        found = places.take(pc.index_in(wanted, value_set=held.take(places)))
-        return np.array(found.cast(pa.int64()).fill_null(-1), np.intp)
-    return np.array(pc.index_in(wanted, value_set=held).fill_null(-1), np.intp)
+        among = pc.is_in(held, value_set=wanted)
+        found = pc.indices_nonzero(among).take(pc.index_in(wanted, value_set=held.filter(among)))
+    else:
+        found = pc.index_in(wanted, value_set=held)
+    release(held)
+    return np.array(found.cast(pa.int64()).fill_null(-1), np.intp)
 
 
 def names_in(*columns: Column) -> Names:

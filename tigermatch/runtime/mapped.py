@@ -92,10 +92,12 @@ def whole_mapping(array: NDArray[Any]) -> FileMapping | None:
     return mapping if same and stored.flags.c_contiguous else None
 
 
-def release(*arrays: NDArray[Any] | pa.Array) -> None:
+def release(*arrays: NDArray[Any] | pa.Array | pa.ChunkedArray) -> None:
     """Give back the memory of those that are mapped. They can still be read."""
     for array in arrays:
-        if isinstance(array, pa.Array):
+        if isinstance(array, pa.ChunkedArray):
+            release(*array.chunks)
+        elif isinstance(array, pa.Array):
             release(*(bytes_of(buffer) for buffer in array.buffers() if buffer is not None))
         elif (mapping := mapping_of(array)) is not None and hasattr(mapping, "madvise"):
             mapping.madvise(mmap.MADV_DONTNEED)

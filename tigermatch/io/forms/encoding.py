@@ -14,6 +14,7 @@ from tigermatch.kernels.sheet import Sheet
 from tigermatch.runtime.executor import Executor, row_parts
 
 UNGIVEN = 255  # the importance level of a blank cell
+_PADDING = 64  # rows that lie a power of two apart share cache sets, and are slow to transpose
 
 
 class Lookup(NamedTuple):
@@ -114,9 +115,12 @@ def _encode_part(
     rows: slice, shared: tuple[list[Coding], list[list[Lookup]]]
 ) -> tuple[NDArray[Any], ...]:
     codings, boosts = shared
-    shape = len(codings), rows.stop - rows.start
-    entry, stance, level = (np.empty(shape, kind) for kind in (np.uint16, np.int32, np.uint8))
-    words = [np.empty((shape[1], 0), np.uint64)]
+    people = rows.stop - rows.start
+    entry, stance, level = (
+        np.empty((len(codings), people + _PADDING), kind)[:, :people]
+        for kind in (np.uint16, np.int32, np.uint8)
+    )
+    words = [np.empty((people, 0), np.uint64)]
     added = [np.max([b.of(rows) for b in each], axis=0) if each else 0 for each in boosts]
     for q, coding in enumerate(codings):
         entry[q] = coding.entry.of(rows)

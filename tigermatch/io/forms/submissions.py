@@ -57,10 +57,12 @@ def read_people(
     place[senders.of[kept]] = np.arange(people.rows, dtype=np.int32)
     signups = Signups(keys, _name_columns(table, settings), place[senders.of])
     if own:
-        ids = read_ids(people.need(*names, purpose="the ids"), executor)
-        return people, People(
-            ids, former=_former_ids(own, signups.person, kept, ids), signups=signups
-        )
+        ids = read_ids(column := people.need(*names, purpose="the ids"), executor)
+        former = {}
+        if len(rows := np.flatnonzero(~kept & (signups.person >= 0))):
+            whose = signups.person[rows]
+            former = call_large(executor, _former_ids, table.rows, own, rows, column, whose)
+        return people, People(ids, former=former, signups=signups)
     note(
         f"{table.source} has no id column, so people are numbered from 1 in the order of its rows."
     )
@@ -169,13 +171,12 @@ def _replaced(
 
 
 def _former_ids(
-    own: Column, person: NDArray[np.integer], kept: NDArray[np.bool_], ids: pd.Index
+    own: Column, left_out: NDArray[np.intp], ids: Column, whose: NDArray[np.integer]
 ) -> dict[str, int]:
-    """The ids that occur only in submissions that were left out, each with its person."""
-    rows = np.flatnonzero(~kept & (person >= 0))
-    earlier = pd.Index([own.cells[code] for code in own.codes[rows].tolist()], dtype=str)
-    other = (earlier != "") & (earlier != ids[person[rows]])
-    return dict(zip(earlier[other], person[rows][other].tolist(), strict=True))
+    """The ids that occur only in the rows that were `left_out`, each with its person."""
+    earlier = as_index(own.cells).take(own.codes[left_out])
+    other = (earlier != "") & (earlier != as_index(ids.cells).take(ids.codes[whose]))
+    return dict(zip(earlier[other], whose[other].tolist(), strict=True))
 
 
 def _usual_columns(table: Table, meaning: str) -> list[Column]:
