@@ -105,6 +105,15 @@ def test_a_late_fault_has_its_row_in_the_whole_file(both, row, said):
     assert said in found and len(spans) > 8
 
 
+@pytest.mark.parametrize("saved_as", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_a_block_does_not_end_within_a_cells_line_break(both, monkeypatch, saved_as):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 64)
+    monkeypatch.setattr(delimited, "_SCAN_BYTES", 7)
+    rows = [f'é{k},"x\r\ny",b' for k in range(70)]
+    found, _ = both("\r\n".join([HEADER, *rows]), saved_as, size=400)
+    assert found[1][1] == ["x\r\ny"]
+
+
 def test_the_first_accent_decides_the_encoding_of_all_ranges(both):
     found, spans = both("\n".join([HEADER, *PLAIN, "x,é,b", *PLAIN, "y,Ã©,b"]), "cp1252")
     assert found[1][1] == ["a", "é", "Ã©"] and None not in spans

@@ -30,6 +30,7 @@ from tigermatch.text.files import encoding_of
 
 _EDITED_BYTES = 32 << 20  # nobody edits a larger file by hand
 _BLOCK_BYTES = 2 << 20  # quicker than blocks that hold the longest row allowed
+_BLOCK_CHOICES = 64
 _BLOCKS_A_BATCH = 16
 _RELEASE_SECONDS = 2
 _SCAN_BYTES = 1 << 18  # stays in the CPU cache
@@ -101,10 +102,11 @@ class DelimitedFile:
     def batches(self, wanted: list[int]) -> Iterator[list[pa.ChunkedArray]]:
         if self._header_alone:  # Arrow fails on one with no line end
             return
-        lines, encoding = self._count_lines(), self._encoding or self._late_encoding()
+        encoding = self._encoding or self._late_encoding()
+        lines, block_bytes = self._scan(encoding)
         rows = self.layout.skipped
         try:
-            for batch in self._in_blocks(wanted, encoding):
+            for batch in self._in_blocks(wanted, encoding, block_bytes):
                 rows += len(batch)
                 yield batch.columns
         except InputError:
@@ -126,11 +128,12 @@ class DelimitedFile:
             block = file.read(_SCAN_BYTES) + file.readline(limits.CELL.most)  # whole characters
         return encoding_of(b" " + block, self.name)  # a byte-order mark means nothing here
 
-    def _count_lines(self) -> int:
-        """An upper bound."""
-        lines, unbroken, last = 0, 0, b""
+    def _scan(self, encoding: str) -> tuple[int, int]:
+        """An upper bound on the lines, and the size of the blocks in which to parse them."""
+        lines, unbroken, last, sizes = 0, 0, b"", _BlockSizes(encoding)
         with reading(self._path), self._bytes() as file:
             while block := file.read(_SCAN_BYTES) + file.readline(_SCAN_BYTES):
+                sizes.see(block)
                 data = np.frombuffer(block, np.uint8)
                 feeds = data == ord("\n")
                 found = np.count_nonzero(feeds)
@@ -141,7 +144,7 @@ class DelimitedFile:
                 unbroken = 0 if found else unbroken + len(block)
                 limits.CELL.check(unbroken, self.name)
                 lines, last = lines + int(found), block[-1:]
-        return lines + (last not in b"\r\n")
+        return lines + (last not in b"\r\n"), sizes.best()
 
     def _check_quotes(self, encoding: str) -> None:
         """Arrow lets an unclosed quotation mark swallow the rows after it, without a word."""
@@ -167,11 +170,11 @@ class DelimitedFile:
         with reading(self._path):
             return pa.OSFile(str(self._path)).get_stream(self.span.start, len(self.span))
 
-    def _in_blocks(self, wanted: list[int], encoding: str) -> Iterator[pa.Table]:
+    def _in_blocks(self, wanted: list[int], encoding: str, usual: int) -> Iterator[pa.Table]:
         given = 0
         # A row must fit a block. Whether one near the limit does depends on where blocks start,
         # so a range leaves long rows to a reading of the whole file.
-        for block_bytes in [_BLOCK_BYTES] if self.span else [_BLOCK_BYTES, limits.CELL.most]:
+        for block_bytes in [usual] if self.span else [usual, limits.CELL.most]:
             row = 0
             with suppress(_LongRow):
                 for batch in self._read(wanted, encoding, block_bytes):
@@ -226,6 +229,35 @@ class DelimitedFile:
             del parse, reader
             released.wait(_RELEASE_SECONDS)
         uneven.report()
+
+
+class _BlockSizes:
+    """Looks for a size at which no block of the text, in UTF-8, ends within a CRLF.
+
+    Arrow drops the line feed there, even from a quoted cell.
+    """
+
+    def __init__(self, encoding: str) -> None:
+        self._sizes = list(range(_BLOCK_BYTES, _BLOCK_BYTES + _BLOCK_CHOICES))
+        self._decoder = codecs.getincrementaldecoder(encoding)("replace")
+        self._is_utf8 = codecs.lookup(encoding).name == "utf-8"
+        self._seen, self._last = 0, b" "
+
+    def see(self, block: bytes) -> None:
+        """The next bytes of the file."""
+        if not self._is_utf8:
+            with suppress(UnicodeError):  # parsing reports it
+                block = self._decoder.decode(block).encode()
+        if b"\r" in block or self._last == b"\r":
+            text = self._last + block
+            self._sizes = [size for size in self._sizes if not self._splits(text, size)]
+        self._seen, self._last = self._seen + len(block), block[-1:] or self._last
+
+    def _splits(self, text: bytes, size: int) -> bool:
+        return any(text.startswith(b"\r\n", k) for k in range(-self._seen % size, len(text), size))
+
+    def best(self) -> int:
+        return min(self._sizes, default=_BLOCK_BYTES)
 
 
 class _UnevenRows:
