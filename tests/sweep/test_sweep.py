@@ -25,6 +25,7 @@ from tigermatch.models import bounded
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Threads
 from tigermatch.sweep.driver import best_candidates, exact_candidates
+from tigermatch.sweep.pool import joint_classes
 from tigermatch.sweep.tiles import scan_rows
 
 SHAPES = ["typical", "independent", "alike", "popular"]
@@ -200,3 +201,12 @@ def test_starting_thresholds_only_cut_lists_short(tmp_path):
     cut = exact_candidates(Executor(), pool, rows, pool.everyone(), 5, start=start)
     np.testing.assert_array_equal(cut.entries(), [row[above], candidate[above], score[above]])
     np.testing.assert_array_equal(start.score, Thresholds.above(cutoffs).score)
+
+
+@pytest.mark.parametrize(("ones", "others"), [(1, 128), (3, 21), (2, 32), (200, 200), (9, 10**6)])
+def test_joint_classes_keep_their_order_in_a_type_with_room_to_split(ones, others):
+    random = np.random.default_rng(0)
+    one, other = random.integers(ones, size=5000), random.integers(others, size=5000)
+    joint = joint_classes(one.astype(np.uint8), other)
+    assert np.array_equal(joint, np.unique(one * others + other, return_inverse=True)[1])
+    assert np.array_equal(2 * joint + 1, 2 * joint.astype(int) + 1) and joint.itemsize <= 2
