@@ -59,9 +59,9 @@ def read_people(
     if own:
         ids = read_ids(column := people.need(*names, purpose="the ids"), executor)
         former = {}
-        if len(rows := np.flatnonzero(~kept & (signups.person >= 0))):
-            whose = signups.person[rows]
-            former = call_large(executor, _former_ids, table.rows, own, rows, column, whose)
+        if len(gone := np.flatnonzero(~kept & (signups.person >= 0))):
+            whose = signups.person[gone]
+            former = call_large(executor, _former_ids, table.rows, own, gone, column, whose)
         return people, People(ids, former=former, signups=signups)
     note(
         f"{table.source} has no id column, so people are numbered from 1 in the order of its rows."
