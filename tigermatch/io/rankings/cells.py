@@ -69,7 +69,7 @@ def typed_list(text: str, known: ItemFinder) -> list[Any]:
     return [[item for item, p in found if p == place] for place in sorted({p for _, p in found})]
 
 
-def sample_lists(cells: list[str]) -> list[list[str]]:
+def sample_lists(cells: Sequence[str]) -> list[list[str]]:
     """The folded items of the first cells, split roughly. It serves only to detect a layout."""
     sample, mark = _with_one_separator(_sample(cells))
     marks = re.compile(rf"[{re.escape(mark)}=\[\]{{}}]")
@@ -81,10 +81,10 @@ def _sample(cells: Sequence[str]) -> list[str]:
     return [cell for cell in cells[:_SAMPLE] if cell]
 
 
-def _with_one_separator(cells: list[str]) -> tuple[list[str], str]:
+def _with_one_separator(cells: Sequence[str]) -> tuple[Sequence[str], str]:
     """The cells with one character between items, and that character."""
     for whole, old, new in _REWRITES:
-        if (sample := _sample(cells)) and all(re.fullmatch(whole, cell) for cell in sample):
+        if (first := _sample(cells)) and all(re.fullmatch(whole, cell) for cell in first):
             cells = _replaced(cells, old, new)
     sample = _replaced(_sample(cells), _ARROW, ">")
     counts = {mark: sum(mark in cell for cell in sample) for mark in _SEPARATORS}
@@ -94,7 +94,7 @@ def _with_one_separator(cells: list[str]) -> tuple[list[str], str]:
     return _replaced(cells, _ARROW, ">") if mark == ">" else cells, mark
 
 
-def _replaced(cells: list[str], old: str, new: str) -> list[str]:
+def _replaced(cells: Sequence[str], old: str, new: str) -> Sequence[str]:
     text = pa.array(cells, pa.large_string())
     if not pc.any(pc.match_substring_regex(text, old)).as_py():
         return cells

@@ -160,7 +160,7 @@ def _ids_and_lists(lists: Any, source: str) -> tuple[pd.Index, Any, bool]:
 
 def ids_in(source: Source, form: ListFormat) -> list[str]:
     names = [*filter(None, [form.layout.get("id")]), *USUAL_IDS]
-    return read_table(source, names).need(*names, purpose="the ids to remove").cells
+    return list(read_table(source, names).need(*names, purpose="the ids to remove").cells)
 
 
 def opened(path: Path) -> tuple[Catalogue, ListFormat]:
