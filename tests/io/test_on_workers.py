@@ -18,7 +18,7 @@ from tigermatch.io.cohort import load_cohort
 from tigermatch.io.tables import delimited, ranges
 from tigermatch.runtime.clusters import local_cluster
 from tigermatch.runtime.executor import Executor, start_executor
-from tigermatch.runtime.file_digests import file_digests
+from tigermatch.runtime.file_tasks import file_digests
 from tigermatch.runtime.mapped import mapping_of
 from tigermatch.runtime.schedulers import Inline, Threads
 

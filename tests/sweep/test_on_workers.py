@@ -15,7 +15,7 @@ from tigermatch.matching.derived import Blocking, Negated, Raised, Surplus
 from tigermatch.matching.rounds.trios import _Lesser
 from tigermatch.report import recommendations
 from tigermatch.run import Run
-from tigermatch.runtime import checkpoints, shared_arrays
+from tigermatch.runtime import checkpoints, file_tasks, shared_arrays
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Threads
 from tigermatch.sweep import tiles
@@ -108,6 +108,7 @@ def test_the_driver_handles_no_list_and_no_threshold(tmp_path):
 )
 def test_workers_write_the_same_bytes(cohort, tmp_path, monkeypatch, changes):
     monkeypatch.setattr(shared_arrays, "_LEAST_BYTES", 1000)
+    monkeypatch.setattr(file_tasks, "_JOINED_A_TASK", 20_011)
     table = tm.recommend(cohort, 4, **changes)
     written = []
     for number, executor in enumerate([Executor(Threads(2)), on_workers(tmp_path, 9)]):

@@ -19,7 +19,7 @@ from tigermatch.io.tables.table import files_of
 from tigermatch.report.tables import write_table
 from tigermatch.run import Run
 from tigermatch.runtime.executor import Executor, check_where, start_executor
-from tigermatch.runtime.file_digests import file_digests
+from tigermatch.runtime.file_tasks import file_digests
 from tigermatch.runtime.fingerprints import code_fingerprint, fingerprint
 from tigermatch.runtime.folder import RunFolder
 from tigermatch.runtime.memory import peak_memory_mb

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tigermatch.data.texts import as_arrow, as_index
 from tigermatch.kernels.exponentials import MOST_LOG
 from tigermatch.kernels.heaps import TopK
 from tigermatch.market.balance import half_chance_gaps
@@ -28,7 +29,6 @@ class ListsTable(NamedTuple):
     """All that it takes to make any rows of the table."""
 
     ids: pa.Array  # unlike an index of Python's strings, a worker can map it
-    id_type: Any
     pool: Pool
     lists: TopK
     prices: Floats | None  # if a market ranked the lists, which adds its columns
@@ -44,7 +44,7 @@ class ListsTable(NamedTuple):
         tau: float | None,
     ) -> "ListsTable":
         prices = market.record.beta * market.log_u if market else None
-        return cls(pa.array(ids), ids.dtype, pool, lists, prices, tau)
+        return cls(as_arrow(ids), pool, lists, prices, tau)
 
     @property
     def rows(self) -> int:
@@ -69,7 +69,7 @@ def _part(part: slice, whole: ListsTable) -> pd.DataFrame:
     pool, lists = whole.pool, whole.lists.of(part)
     rows, candidates, scores = lists.entries()
     ends = lists.owner[rows], candidates
-    owner, other = (whole.ids.take(end).to_pandas().astype(whole.id_type) for end in ends)
+    owner, other = (as_index(whole.ids.take(end)) for end in ends)
     table = pd.DataFrame(
         {"id": owner, "rank": lists.ranks(), "candidate": other, "score": scores.astype(float)}
     )

@@ -4,7 +4,6 @@ import codecs
 import itertools
 import math
 import shutil
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,7 @@ import pyarrow.compute as pc
 
 from tigermatch.errors import writing_to
 from tigermatch.runtime.executor import Executor
-from tigermatch.runtime.graph import Key, Task
+from tigermatch.runtime.file_tasks import join_files
 
 # A spreadsheet runs such a cell as a formula, unless it is a plain number.
 _FORMULA, _NUMBER = r"^'*[=+\-@\t\r]", r"^[+-]?\d+(\.\d+)?$"
@@ -26,7 +25,6 @@ _SHOWN_AS_TYPED = r"^(0|[1-9]\d{0,10})$"
 _FOR_EXCEL = "mail.csv"  # the other tables are for programs
 _MAIL_IDS = ("recipient", "partner")  # programs join the tables by these, so they stay as they are
 _ROWS_AT_A_TIME = 1 << 20
-_BYTES_AT_A_TIME = 1 << 18
 _WIDEST = 90
 
 
@@ -82,40 +80,26 @@ def write_by_tasks(
 ) -> None:
     """Write a table of which each of `parts`, called on `shared`, gives the next rows.
 
-    Tasks write the parts of a CSV file, and the driver only joins their bytes. Those of Parquet
-    cannot be joined so. They stay in a folder or, without `as_folder`, the driver writes the file.
+    Tasks write the parts of a CSV file, and then join their bytes. Those of Parquet cannot be
+    joined so. They stay in a folder or, without `as_folder`, the driver writes the file.
     """
     is_csv = path.suffix == ".csv"
     if len(parts) == 1 or not (is_csv or as_folder):
         write_parts(executor.in_order(shared, parts, checkpoint=False), path)
         return
     paths = part_paths(path.with_stem(f"{path.stem} in parts") if is_csv else path, len(parts))
-    tasks: dict[Key, Task] = {
-        ("write", number): Task(partial(_write_part, part, paths[number], not number))
-        for number, part in enumerate(parts)
-    }
-    waiting, written = deque(tasks), set[Key]()
-
-    def finished(key: Any, result: None) -> None:
-        written.add(key)
-        while is_csv and waiting and waiting[0] in written:
-            _move_to_end(paths[len(paths) - len(waiting)], path)
-            waiting.popleft()
-
-    executor.for_files(path.parent).scheduler.run((shared,), tasks, finished)
+    writer = executor.for_files(path.parent)
+    writer.each(
+        shared, [partial(_write_part, part, paths[k], k == 0) for k, part in enumerate(parts)]
+    )
     if is_csv:
-        paths[0].parent.rmdir()
+        join_files(writer, paths, path)
+        shutil.rmtree(paths[0].parent)
 
 
 def _write_part(part: Callable[[Any], pd.DataFrame], path: Path, first: bool, shared: Any) -> None:
     with writing_to(path.parent):
         write_parts(iter([part(shared)]), path, header=first)
-
-
-def _move_to_end(part: Path, whole: Path) -> None:
-    with part.open("rb") as source, whole.open("ab") as target:
-        shutil.copyfileobj(source, target, _BYTES_AT_A_TIME)
-    part.unlink()
 
 
 def _join(*parts: pa.Array | str, between: str = "") -> pa.Array:

@@ -47,11 +47,12 @@ class Executor(NotFingerprinted):
             (self.scheduler if len(batch) > 1 else Inline()).run((shared,), batch, done.__setitem__)
             yield from map(done.pop, batch)
 
-    def once(self, shared: Any, call: Callable[[Any], T]) -> T:
-        """`call(shared)` as a task, so that the driver of a cluster need not read `shared`."""
+    def each(self, shared: Any, calls: Sequence[Callable[[Any], T]]) -> list[T]:
+        """Call each on `shared` as a task, even if there is only one. None has a checkpoint."""
         done: dict[Key, T] = {}
-        self._without_checkpoints().run((shared,), {("once",): Task(call)}, done.__setitem__)
-        return done.popitem()[1]
+        graph: dict[Key, Task] = {("call", k): Task(call) for k, call in enumerate(calls)}
+        self._without_checkpoints().run((shared,), graph, done.__setitem__)
+        return [done[key] for key in graph]
 
     def by_rows(
         self, shared: Any, call: Callable[[slice, Any], Sequence[NDArray[Any]]], rows: int

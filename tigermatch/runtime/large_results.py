@@ -14,20 +14,11 @@ from typing import Any, TypeVar
 
 from tigermatch.errors import writing_to
 from tigermatch.runtime.executor import Executor, row_parts
-from tigermatch.runtime.graph import Key, Task
 from tigermatch.runtime.schedulers import Inline, Threads
 from tigermatch.runtime.shared_arrays import left_in_files
 
 T = TypeVar("T")
 _TASKS_A_THREAD = 4
-
-
-def run_all(executor: Executor, shared: Any, calls: Sequence[Callable[[Any], T]]) -> list[T]:
-    """Call each on `shared` as a task, even if there is only one. None has a checkpoint."""
-    done: dict[Key, T] = {}
-    graph: dict[Key, Task] = {("call", k): Task(call, (), False) for k, call in enumerate(calls)}
-    executor.scheduler.run((shared,), graph, done.__setitem__)
-    return [done[key] for key in graph]
 
 
 def map_large(
@@ -45,10 +36,10 @@ def map_large(
     calls = [partial(_map_some, call, slice(k, k + size)) for k in range(0, len(items), size)]
     if files and files.takes_results:
         leaving = [partial(left_in_files, files.folder, call) for call in calls]
-        results = list(map(files.adopt, run_all(executor, (items, args), leaving)))
+        results = list(map(files.adopt, executor.each((items, args), leaving)))
     else:
         here = Threads(min(threads, Threads().threads)) if len(calls) > 1 else Inline()
-        results = run_all(Executor(here), (items, args), calls)
+        results = Executor(here).each((items, args), calls)
     return [result for some in results for result in some]
 
 

@@ -93,7 +93,7 @@ def build_cell_index(
     if len(a) < len(down):
         return None
     b = positions(chosen, across)
-    space = executor.checkpoint(lambda: executor.once(pool, partial(_space, *sample, (a, b))))
+    (space,) = executor.checkpoint(partial(executor.each, pool, [partial(_space, *sample, (a, b))]))
     places = _placed(executor, pool, space.rows, rows)
     theirs = places if cols is None else _placed(executor, pool, space.cols, cols)
     strata = strata_of(pool, rows, others)

@@ -20,7 +20,7 @@ from tigermatch.io.tables.sources import Source, as_source, files_of, partition_
 from tigermatch.io.tables.typed import Frame, ParquetFile, column_runs
 from tigermatch.io.tables.workbook import Workbook
 from tigermatch.runtime.executor import Executor
-from tigermatch.runtime.large_results import map_large, passing_lists, run_all
+from tigermatch.runtime.large_results import map_large, passing_lists
 from tigermatch.runtime.mapped import release
 from tigermatch.runtime.schedulers import Inline, Threads
 from tigermatch.text.cells import name_key
@@ -135,7 +135,7 @@ def read_columns(
         def read(some: list[_Share]) -> list[_Read]:
             spare_thread = threads_here > 1 and len(some) == 1
             tasks = [partial(_read_share, share, spare_thread) for share in some]
-            return run_all(reader, (wanted, passed), tasks)
+            return reader.each((wanted, passed), tasks)
 
         results, reads = iter(read([share for own in shares for share in own])), []
         for part, own in zip(parts, shares, strict=True):

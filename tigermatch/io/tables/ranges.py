@@ -16,7 +16,6 @@ from tigermatch.data import limits
 from tigermatch.errors import reading
 from tigermatch.io.tables.quotes import within_quotes
 from tigermatch.runtime.executor import Executor
-from tigermatch.runtime.large_results import run_all
 
 _RANGE_BYTES = 32 << 20
 _WINDOW_BYTES = 1 << 16
@@ -48,7 +47,7 @@ def cut(executor: Executor, path: Path, separator: str, encoding: str | None) ->
         return None
     surveys = [partial(_survey, start, stop) for start, stop in pairwise([*starts, size])]
     cuts, opened, non_ascii = {0, size}, False, list[int]()
-    for stretch in run_all(executor, (path, size, separator, name), surveys):
+    for stretch in executor.each((path, size, separator, name), surveys):
         if stretch is None:
             return None
         cuts.add(stretch.first_row[opened] or 0)
