@@ -38,13 +38,15 @@ PROFILE = ROOT / "cluster" / "one-machine.toml"
 # These runs are too short to be caught from outside, or for their blocks to be worth keeping.
 KILLED_AFTER_A_BLOCK = """
 import os, signal
-from tigermatch.runtime.checkpoints import Checkpoints
+from tigermatch.runtime import checkpoints
 
-def save_and_die(self, name, seconds, result, replaces=False, save=Checkpoints._save):
-    save(self, name, seconds, result, True)
-    os.kill(os.getpid(), signal.SIGKILL)
+def add_and_die(self, name, size, add=checkpoints.BlockStore.add):
+    add(self, name, size)
+    if len(self.sizes) > 1:
+        os.kill(os.getpid(), signal.SIGKILL)
 
-Checkpoints._save = save_and_die
+checkpoints.BlockStore.add = add_and_die
+checkpoints._is_worth_saving = lambda seconds, size: True
 """
 NO_LOCKS = """
 import fcntl, os
