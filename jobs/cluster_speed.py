@@ -4,6 +4,7 @@
 
 Prints Markdown tables. All four take about half an hour on two cores, on Linux. Cohorts and records
 stay in --out, so a replay for other --people, --cores or another network takes only seconds.
+Delete the *.trace files there after a change to the code or the seed.
 """
 
 import argparse

@@ -25,6 +25,8 @@ from tigermatch.sweep.driver import SweepGraph, exact_graph, list_parts
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import BestK, CountAbove
 
+_MANY_TASKS = 32  # with fewer, two graphs may have equally many by chance
+
 
 class Network(NamedTuple):
     cores_a_node: int = 32
@@ -142,13 +144,13 @@ def scaled(
 
     The serial time follows the line through both records. Each sweep is planned anew by
     tigermatch's own planner, with the sizes scaled that differ between the records. Every other
-    graph is repeated in proportion.
+    graph grows in proportion. The number of sweeps stays as it was.
     """
     (fewer, before), (more, after) = ((n, recorded(trace, loading)) for n, trace in (small, large))
     factor, slope = people / more, max(after.serial - before.serial, 0) / (more - fewer)
     shapes = [graph.shape for graph in before.graphs if graph.shape]
     fixed = {size for shape in shapes for size in (shape.rows, *(shape.cols or ()))}
-    graphs = []
+    graphs, counts = [], {len(graph.sources) for graph in before.graphs if not graph.shape}
     for graph in after.graphs:
         if shape := graph.shape:
             rows, *cols = (
@@ -156,15 +158,16 @@ def scaled(
             )
             new = _replanned(graph, large[1].threads, Shape(rows, cols or None, shape.k), cores)
         else:
-            new = _repeated(graph, factor)
+            # Tasks that go by the threads or the columns get longer, and the others more.
+            grows = len(graph.sources) not in counts or len(graph.sources) < _MANY_TASKS
+            new = _repeated(graph, factor, math.ceil(factor) if grows else 1)
         graphs.append(replace(new, shared={n: size * factor for n, size in graph.shared.items()}))
     serial = after.serial + slope * (people - more)
     return after._replace(graphs=graphs, serial=serial, driver_moved=after.driver_moved * factor)
 
 
-def _repeated(graph: TracedGraph, factor: float) -> TracedGraph:
-    copies = math.ceil(factor)
-    new = TracedGraph({}, graph.shared, driver=graph.driver * factor)
+def _repeated(graph: TracedGraph, factor: float, copies: int) -> TracedGraph:
+    new = TracedGraph({}, graph.shared, driver=graph.driver * copies)
     for copy, (key, waits) in itertools.product(range(copies), graph.sources.items()):
         new.sources[*key, copy] = [(*source, copy) for source in waits]
         new.costs[*key, copy] = Cost(*np.multiply(graph.costs[key], factor / copies))
@@ -172,24 +175,23 @@ def _repeated(graph: TracedGraph, factor: float) -> TracedGraph:
 
 
 def _replanned(graph: TracedGraph, threads: int, shape: Shape, cores: int) -> TracedGraph:
-    """A block costs, for each pair, what the recorded ones did at equally high thresholds.
+    """A block costs, for each pair, what those of the last recorded round did.
 
-    Those go by how many people its rows had met before its round. Its bytes, and the other tasks'
-    costs, go by the number of people.
+    Under lower thresholds it costs more for each person, as recorded for rows that had met as many
+    people before. Its bytes, and the other tasks' costs, go by the number of people too.
     """
     totals: dict[tuple[str, float], Any] = defaultdict(float)
     for key, (_, met, work, people) in _sizes(graph.shape, threads).items():
         totals[key[0], met] += np.array([*graph.costs[key], work, people])
+    least = {kind: total[0] / total[2] for (kind, _), total in sorted(totals.items())}
     rates = defaultdict(list)
     for (kind, met), (seconds, moved, work, people) in sorted(totals.items()):
-        rates[kind].append((met, seconds / work, moved / people))
+        rates[kind].append((met, max(seconds - least[kind] * work, 0) / people, moved / people))
     new = TracedGraph({}, graph.shared, shape)
     for key, (waits, met, work, people) in _sizes(shape, cores).items():
-        known, seconds, moved = zip(*rates[key[0]], strict=True)
-        new.sources[key] = waits
-        new.costs[key] = Cost(
-            work * np.interp(met, known, seconds), people * np.interp(met, known, moved)
-        )
+        known, *by_round = zip(*rates[key[0]], strict=True)
+        more, moved = (people * np.interp(met, known, values) for values in by_round)
+        new.sources[key], new.costs[key] = waits, Cost(least[key[0]] * work + more, moved)
     new.driver = graph.driver * len(new.sources) / len(graph.sources)
     return new
 
@@ -199,6 +201,7 @@ def _sizes(shape: Shape, threads: int) -> dict[tuple, tuple[list[tuple], float, 
     everyone = np.arange(shape.rows + sum(shape.cols or ()), dtype=np.int32)
     rows, *cols = np.split(everyone, np.cumsum([shape.rows, *(shape.cols or ())])[:-1])
     pool = Pool(Constant(len(everyone)), [], np.zeros(len(everyone), np.uint64), None)
+    pool.screens = [None]  # as the recorded model has, which bounds how small a block may be
     reducer = BestK(pool, rows, shape.k) if shape.k else CountAbove(pool, np.zeros(len(pool)))
     (scheduler := Inline()).threads = threads
     graph: SweepGraph = exact_graph(Executor(scheduler), pool, rows, cols or None, reducer)

@@ -22,6 +22,7 @@ import tigermatch as tm
 from tigermatch.io.cohort import load_cohort
 from tigermatch.io.tables import typed
 from tigermatch.matching.greedy import stable_matching
+from tigermatch.report.recommendations import ListsTable
 from tigermatch.run import Run
 from tigermatch.runtime import block_files, checkpoints, mapped, shared_arrays
 from tigermatch.runtime.block_files import BlockStore
@@ -195,6 +196,29 @@ def test_a_fingerprint_follows_values_and_not_layout():
     assert fingerprint([square[:, 1], {"b", "a"}]) == fingerprint([np.r_[1, 4, 7], {"a", "b"}])
     others = square, square.T, square.ravel(), square.view(float), square + np.eye(3, dtype=int)
     assert len(set(map(fingerprint, others))) == len(others)
+
+
+def test_a_fingerprint_is_the_same_for_arrays_in_files(tmp_path):
+    twice = [np.arange(100_000)] * 2
+    assert fingerprint(SharedArrays(tmp_path).send(twice).load()) == fingerprint(twice)
+
+
+def test_an_array_with_more_than_numbers_reaches_a_worker_whole(tmp_path):
+    masked = np.ma.masked_less(np.arange(100_000), 5)
+    assert SharedArrays(tmp_path).send(masked).load().count() == 99_995
+    assert fingerprint(masked) != fingerprint(np.ma.masked_less(masked.data, 6))
+
+
+def test_lists_too_large_for_the_room_survive_a_kill_as_they_are_written(
+    cli, export, tasks, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(checkpoints, "_LEAST_ROOM", 0)
+    monkeypatch.setattr(checkpoints, "_ROOM_A_SHARED_BYTE", 0)
+    again = "recommend", *export, "--threads", 1, "--out", tmp_path
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(ListsTable, "write", lambda *_: 1 / 0)
+        cli(*again)
+    assert cli(*again).status == 0 and tasks.run == BLOCKS
 
 
 def test_two_runs_cannot_share_a_folder(cli, export, tmp_path):

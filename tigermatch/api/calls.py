@@ -2,6 +2,7 @@
 
 import json
 import os
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -74,12 +75,12 @@ def _held(folder: Path) -> Iterator[Scratch]:
 def _start_afresh(executor: Executor, scratch: Scratch, code: OwnScorer | OwnRule) -> None:
     """A user's code may read anything, so no fingerprint can show that its answers still hold.
 
-    Workers still pass their results on as blocks. Those lie among the shared arrays, and so are
-    erased before the next run begins.
+    Workers still pass their results on as blocks. Those lie among the shared arrays, in a folder
+    that no later call uses, since a task may outlive its call.
     """
     note(f"{code.title} is your own code, which may change, so this call cannot be resumed.")
     if executor.scheduler.shared_arrays:
-        executor.checkpoint_in(scratch.shared_folder / "blocks" / "of this call")
+        executor.checkpoint_in(scratch.shared_folder / uuid.uuid4().hex / "blocks")
 
 
 def _name_of(arguments: Sequence[Any]) -> str:

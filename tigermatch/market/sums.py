@@ -118,8 +118,13 @@ class _SumOfTerms(TileReducer):
         )
         listed = Terms(block.rows[row], block.across[col], mu), qualified <= len(mu)
         none = Terms.room(0), True
-        # The terms go to the larger group, which has more room for them.
-        ours, theirs = (none, listed) if height < len(block.across) else (listed, none)
+        # The terms go to the side whose class is the larger, since its groups have more room.
+        down, across = (
+            np.count_nonzero(pool.classes == pool.classes[side[0]])
+            for side in (block.rows, block.across)
+        )
+        to_columns = self.for_columns and down < across
+        ours, theirs = (none, listed) if to_columns else (listed, none)
         return _Summed(mass[:height], *ours), _Summed(mass[height:], *theirs)
 
     def merge(

@@ -205,8 +205,11 @@ def _every_pair(
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]] | None:
     """The eligible pairs, unless there are over `most`."""
     groups = sweep(executor, pool, pool.everyone(), None, _Collect(most))
-    a, b = np.hstack([_NO_PAIRS, *(pairs for _, (_, pairs) in groups)])
-    return (a, b) if len(a) <= most else None
+    found = [pairs for _, (_, pairs) in groups]
+    if sum(pairs.shape[1] for pairs in found) > most:
+        return None
+    a, b = np.hstack([_NO_PAIRS, *found])
+    return a, b
 
 
 class _Collect(HitReducer):

@@ -42,6 +42,7 @@ class Checkpoints(NotFingerprinted):
         self._steps: list[list[str]] = [[]]  # the blocks of each step under way
         self._fingerprints, self._room = PerMember(self._fingerprint), _LEAST_ROOM
         self._unsaved_plan: dict[str, int] = {}
+        self._beyond_room: list[str] = []
 
     @property
     def threads(self) -> int:
@@ -96,12 +97,23 @@ class Checkpoints(NotFingerprinted):
         if undone:
             self.inner.run(shared, undone, ended)
         self._unsaved_plan = {}
-        left = [name for name in names.values() if name in self.store]
-        if sum(self.store.sizes.values()) <= self._room:
-            self._steps[-1] += left
-        else:
-            for name in left:
-                self.store.drop(name)
+        self._keep([name for name in names.values() if name in self.store], bool(users))
+
+    def _keep(self, new: list[str], is_sweep: bool) -> None:
+        """Of the results that do not fit in the room, only that of the largest sweep stays."""
+        sizes = self.store.sizes
+
+        def size(names: list[str]) -> int:
+            return sum(sizes.get(name, 0) for name in names)
+
+        if sum(sizes.values()) - size(self._beyond_room) <= self._room:
+            self._steps[-1] += new
+            return
+        if is_sweep and size(new) >= size(self._beyond_room):
+            self._steps[-1] += new
+            new, self._beyond_room = self._beyond_room, new
+        for name in set(new) - set(self._beyond_room):
+            self.store.drop(name)
 
     def _saving(self, task: Task, name: str | None, leaf: bool, saved: "_SavedWork") -> Task:
         """The task as it runs: it takes some inputs from an earlier run, and saves its result."""

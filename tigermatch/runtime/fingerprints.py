@@ -20,7 +20,8 @@ class NotFingerprinted:
 
 
 def is_plain_array(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and not value.dtype.hasobject
+    """A subclass, such as a masked array, has more to it than its numbers."""
+    return type(value) in (np.ndarray, np.memmap) and not value.dtype.hasobject
 
 
 def in_c_order(array: NDArray[Any]) -> tuple[NDArray[Any], bool]:
@@ -53,9 +54,9 @@ def array_fingerprint(array: NDArray[Any]) -> str:
 
 
 class _Hasher(cloudpickle.Pickler):
-    def persistent_id(self, value: Any) -> str | None:
-        if is_plain_array(value):
-            return array_fingerprint(value)
+    def persistent_id(self, value: Any) -> int | str | None:
+        if is_plain_array(value):  # pickle writes a string differently if it has met that object
+            return int(array_fingerprint(value), 16)
         if type(value) in (set, frozenset):  # their order differs from process to process
             return " ".join(sorted(map(fingerprint, value)))
         return "" if isinstance(value, NotFingerprinted) else None

@@ -16,6 +16,7 @@ from tigermatch.runtime.locks import Busy, Lock
 
 NAME = ".tigermatch"
 _LOCK_TIMEOUT = 1.0  # seconds; `status` takes the lock for a moment
+_ERASING_TRIES = 8
 SUMMARY = "summary.json"
 # These files are moved in last and moved out first, so that a folder never shows mails without
 # their matches, or matches without the other results.
@@ -82,7 +83,8 @@ class Scratch:
             yield
         finally:
             with lock:
-                shutil.rmtree(self.shared_folder, ignore_errors=True)
+                for _ in range(_ERASING_TRIES):  # tasks of a failed run may still be adding files
+                    shutil.rmtree(self.shared_folder, ignore_errors=True)
             with suppress(OSError):
                 for path in (self.path, *made):
                     path.rmdir()

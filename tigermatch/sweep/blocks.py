@@ -18,7 +18,7 @@ _SMALLEST = 2048  # people along the side of a block
 _SMALLEST_SCREENED, _FEWEST_SCREENED = 6144, 8  # a smaller block takes less than sending its task
 WINDOW = 32768  # people along the side of what a task holds the evidence of at one time
 _TASKS_A_THREAD = 12  # at least, in a long sweep: a kill loses one for each thread
-_MOST_TASKS_A_THREAD, _MOST_GROUPS = 32, 128  # past both, blocks grow and not their number
+_MOST_TASKS_A_THREAD, _MOST_GROUPS = 50, 128  # past both, blocks grow and not their number
 _FEWEST_PAIRS = 1 << 26  # a block is not made smaller than this just to spread the risk
 _FIXED_LARGEST, _FIXED_PARTS = 16384, 16
 _BLOCKS_A_GROUP, _FIXED_BLOCKS_A_GROUP = 8, 2  # in a round, which bounds the unmerged results
@@ -194,11 +194,16 @@ def _by_class(pool: Pool, people: People, side: int | None) -> list[People]:
     classes = pool.classes[people]
     sizes = np.bincount(classes)
     if len(sizes) > 1:
-        people = people[np.argsort(classes.astype(np.min_scalar_type(len(sizes))), kind="stable")]
+        people = people[grouping_order(classes)]
     alone = sizes >= min(_FEWEST_ALONE, side or _SMALLEST)
     large = alone.repeat(sizes)
     *each, _ = np.split(people[large], sizes[alone].cumsum())
     return [*each, people[~large]]
+
+
+def grouping_order(numbers: NDArray[np.integer]) -> NDArray[np.intp]:
+    """A stable sort of numbers from 0. In a narrow type it takes linear time."""
+    return np.argsort(numbers.astype(np.min_scalar_type(numbers.max(initial=0))), kind="stable")
 
 
 def _samples(pool: Pool, people: People, side: int | None) -> list[People]:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from tigermatch.kernels.vectors import LANES
-from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.executor import Executor, row_parts
 from tigermatch.sweep.driver import exact_candidates
 from tigermatch.sweep.landmarks import STEP, Matrix, People, Projection, Space, fit_space
 from tigermatch.sweep.pool import Pool
@@ -25,7 +25,6 @@ from tigermatch.sweep.tiles import TILE
 
 _LARGEST_SAMPLE, _SAMPLED = 32768, 6  # the space is fitted to one person in 6, up to so many
 _TRAINING_PAIRS = 6  # of each person in that sample
-_PEOPLE_A_TASK = 1 << 16
 _PRIOR_PEOPLE = 8  # a cell counts as if it also held so many who are ordinarily sought after
 
 Positions = NDArray[np.integer]
@@ -116,7 +115,7 @@ def build_cell_index(
     with np.errstate(divide="ignore"):
         bias = (np.log(density) + base).astype(np.float32)
     prior = (base + np.log(sizes * sought / len(others))).astype(np.float32)
-    tasks = (partial(_levels, part, slopes, prior) for part in _parts(len(rows)))
+    tasks = (partial(_levels, part, slopes, prior) for part in row_parts(len(rows)))
     level = np.concatenate([*executor.in_order(places, tasks)])
     closed = ~strata.meet.diagonal()[stratum]
     return CellIndex(rows, cols, places, home, cell, sizes, closed, slopes, bias, level)
@@ -127,14 +126,10 @@ def _space(rows: People, cols: People | None, best: tuple[People, People], pool:
         return fit_space(rows, cols, best, pool)
 
 
-def _parts(size: int) -> list[slice]:
-    return [slice(start, start + _PEOPLE_A_TASK) for start in range(0, size, _PEOPLE_A_TASK)]
-
-
 def _placed(
     executor: Executor, pool: Pool, projection: Projection, people: People
 ) -> NDArray[np.int8]:
-    tasks = (partial(_places, projection, people[part]) for part in _parts(len(people)))
+    tasks = (partial(_places, projection, people[part]) for part in row_parts(len(people)))
     return np.vstack([*executor.in_order(pool, tasks)])
 
 

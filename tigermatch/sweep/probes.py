@@ -17,7 +17,7 @@ from tigermatch.kernels.heaps import TopK
 from tigermatch.kernels.order import Thresholds
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.graph import Key, Output, Task
-from tigermatch.sweep.blocks import WINDOW, Block, Groups, People
+from tigermatch.sweep.blocks import WINDOW, Block, Groups, People, grouping_order
 from tigermatch.sweep.cell_index import CellIndex
 from tigermatch.sweep.driver import Sweep, SweepGraph, Work, lists_from
 from tigermatch.sweep.pool import Pool
@@ -68,8 +68,8 @@ class Probes:
         count = min(max(len(rows) // _LARGEST_GROUP, threads), _MOST_GROUPS)
         groups = Groups.of(np.array_split(rows, min(count, math.ceil(len(rows) / _SMALLEST_GROUP))))
         others = index.rows if index.cols is None else index.cols
-        members = Groups(others[_order(index.cell)], [0, *index.sizes.cumsum().tolist()])
-        cells = _Cells(index, members, _order(index.home).astype(np.int32))
+        members = Groups(others[grouping_order(index.cell)], [0, *index.sizes.cumsum().tolist()])
+        cells = _Cells(index, members, grouping_order(index.home).astype(np.int32))
         first, rounds = self._tasks(len(groups), threads)
         graph = SweepGraph(Sweep(BestK(pool, rows, k), groups, cells), rounds, first)
 
@@ -110,10 +110,6 @@ class Probes:
         ]
 
 
-def _order(groups: NDArray[np.integer]) -> NDArray[np.intp]:
-    return np.argsort(groups.astype(np.min_scalar_type(groups.max(initial=0))), kind="stable")
-
-
 def _bands(priority: NDArray[np.floating], edges: NDArray[np.float32]) -> NDArray[np.intp]:
     return (priority < edges[:-1, None]).sum(axis=0)
 
@@ -146,7 +142,7 @@ def _sort_probes(
     slot = np.concatenate(slots)
     counts = np.bincount(slot, minlength=len(edges) * cells).reshape(-1, cells)
     ends = np.cumsum([counts[band, run].sum() for band, run in runs])
-    queries = np.split(np.concatenate(people)[_order(slot)], ends[:-1])
+    queries = np.split(np.concatenate(people)[grouping_order(slot)], ends[:-1])
     found = (_Queries(some.copy(), counts[at]) for some, at in zip(queries, runs, strict=True))
     return [*found, int((counts * index.sizes).sum())]
 
@@ -200,7 +196,7 @@ def _by_group(
     groups: Groups, rows: People, candidates: People, scores: NDArray[np.float32]
 ) -> list[Entries]:
     group = np.searchsorted(groups.starts, rows, side="right") - 1
-    parts = np.split(_order(group), np.bincount(group, minlength=len(groups)).cumsum()[:-1])
+    parts = np.split(grouping_order(group), np.bincount(group, minlength=len(groups)).cumsum()[:-1])
     return [
         (rows[part] - start, candidates[part], scores[part])
         for part, start in zip(parts, groups.starts, strict=False)
