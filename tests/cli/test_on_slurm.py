@@ -404,5 +404,6 @@ def test_other_commands_outlive_a_kill_and_equal_their_local_runs(cli, small, tm
     first.ended()
     assert not results(first.out)
     second = Job(cli, first.out, *command)
-    assert second.results() == results(tmp_path / "here")
+    second.ended()  # it may need no worker: those of the first may have saved all its few blocks
+    assert second.folder.state() == "done" and results(second.out) == results(tmp_path / "here")
     assert "Carrying on from an earlier run" in second.log()
