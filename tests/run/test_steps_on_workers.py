@@ -19,7 +19,7 @@ from tigermatch.run import Run
 from tigermatch.runtime import executor, fingerprints, shared_arrays
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.mapped import mapping_of
-from tigermatch.sweep import cell_index, driver, tiles
+from tigermatch.sweep import driver, tiles
 
 PEOPLE = 1500
 PRUNE = {"on": True, "recall": 0.5, "min_people": 1000}
@@ -78,7 +78,6 @@ def workers(tmp_path, monkeypatch):
     monkeypatch.setattr(shared_arrays, "_LEAST_BYTES", 1000)
     monkeypatch.setattr(driver, "_INLINE_PAIRS", 0)
     monkeypatch.setattr(recommendations, "_ENTRIES_A_TASK", 2500)
-    monkeypatch.setattr(cell_index, "_PEOPLE_A_TASK", 500)
     monkeypatch.setattr(tiles, "WINDOW", 400)
     return workers
 

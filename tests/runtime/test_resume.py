@@ -257,6 +257,7 @@ def test_a_process_that_is_killed_is_carried_on_by_another(cli, tmp_path):
         assert "running on" in cli("status", out).out
         run.kill()
     assert Status.read(Scratch(out).status).stage == "recommend"
+    Scratch(out).status.with_name(".status.json.saving0").touch()  # as a kill may leave
     with pytest.MonkeyPatch.context() as patch:
         run, fold = [], driver.fold_block
         patch.setattr(driver, "fold_block", lambda *args: run.append(1) or fold(*args))

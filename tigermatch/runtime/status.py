@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from tigermatch.errors import InputError
-from tigermatch.runtime.atomic import replacing
+from tigermatch.runtime.atomic import erase_drafts, replacing
 from tigermatch.runtime.folder import Scratch
 from tigermatch.runtime.progress import watched
 
@@ -38,6 +38,7 @@ class Status:
 
 class StatusFile:
     def __init__(self, path: Path, command: str) -> None:
+        erase_drafts(path)  # or one that a kill left would keep the folder from going
         earlier = Status.read(path)
         self._path, self.status = path, Status(command, error=earlier.error if earlier else None)
 
