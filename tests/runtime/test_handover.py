@@ -247,7 +247,8 @@ def test_a_reader_finds_the_earlier_results_or_the_new_ones(kind, stored, cli):
         return summary["input_hash"], json.dumps(summary["settings"])
 
     def keep(_, target):
-        if Path(target).name != "status.json":
+        # Tasks save blocks on their own threads, and a folder cannot be copied as they do.
+        if Path(target).name != "status.json" and Path(target).suffix != ".block":
             killed.append(shutil.copytree(folder, f"killed-{len(killed)}"))
 
     (writer, reader), killed = READERS[kind], []
