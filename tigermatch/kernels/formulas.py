@@ -17,7 +17,7 @@ from tigermatch.kernels.moments import (
     Tables,
     block_moments,
     expand,
-    pair_moments,
+    padded_pair_moments,
 )
 from tigermatch.kernels.vectors import LANES, aligned, maximum, transpose
 from tigermatch.runtime.mapped import gathered
@@ -97,15 +97,16 @@ def shared_count(a: Overlap, i: int, b: Overlap, j: Any, word: int) -> int:
     return popcount(both & (a.weighed[word, i] | b.weighed[word, j]))
 
 
-@hot
-def one_way(formula: Formula, sums: NDArray[np.float32], out: NDArray[Any]) -> None:
-    wp, w, variance, ww = sums[0], sums[1], sums[2], sums[3]
+@inline
+def _one_ways(formula: Formula, sums: NDArray[np.float32], start: int, out: NDArray[Any]) -> None:
+    """From the moments of the pairs from `start` on."""
+    wp, w, variance, ww = sums[0, start:], sums[1, start:], sums[2, start:], sums[3, start:]
     for k in range(len(out)):
         out[k] = _one_way(formula, wp[k], w[k], variance[k], ww[k])
 
 
-@hot
-def group_terms(
+@inline
+def _group_terms(
     formula: Formula,
     group: int,
     forward: NDArray[Any],
@@ -118,8 +119,8 @@ def group_terms(
         out[k] = _term(formula, constants, forward[k], backward[k], apart[k])
 
 
-@hot
-def add_terms(group: int, terms: NDArray[Any], total: NDArray[Any], largest: NDArray[Any]) -> None:
+@inline
+def _add_terms(group: int, terms: NDArray[Any], total: NDArray[Any], largest: NDArray[Any]) -> None:
     if group == 0:
         for k in range(len(terms)):
             total[k] = largest[k] = terms[k]
@@ -129,7 +130,7 @@ def add_terms(group: int, terms: NDArray[Any], total: NDArray[Any], largest: NDA
 
 
 @inline
-def finish(
+def _finish(
     formula: Formula,
     total: NDArray[Any],
     largest: NDArray[Any],
@@ -177,13 +178,13 @@ def _parts(
     apart = (
         pair_distances(model.distances, a, b) if model.distances else np.zeros(shape, np.float32)
     )
-    sums = pair_moments(model.tables, a, b), pair_moments(model.tables, b, a)
+    sums = padded_pair_moments(model.tables, np.concatenate([a, b]), np.concatenate([b, a]))
     for formula in formulas:
         forward, backward, terms = np.empty((3, *shape), model.precision)
         overlaps, scores = np.zeros(len(a), np.int32), np.empty(len(a), np.float32)
         parts = Parts(forward, backward, apart, terms, overlaps, scores)
         _pair_parts(
-            formula, *sums, model.overlap, a, b, np.empty_like(terms, shape=(2, len(a))), parts
+            formula, sums, model.overlap, a, b, np.empty_like(terms, shape=(2, len(a))), parts
         )
         yield parts
 
@@ -191,25 +192,25 @@ def _parts(
 @hot
 def _pair_parts(
     formula: Formula,
-    forward: NDArray[np.float32],
-    backward: NDArray[np.float32],
+    sums: NDArray[np.float32],
     overlap: Overlap,
     a: NDArray[np.int32],
     b: NDArray[np.int32],
     buffers: NDArray[Any],
     out: Parts,
 ) -> None:
+    """`sums` has the moments of all pairs in one direction, and then in the other."""
     total, largest = buffers[0], buffers[1]
-    for group in range(len(forward)):
+    for group in range(len(sums)):
         mine, theirs, terms = out.forward[group], out.backward[group], out.term[group]
-        one_way(formula, forward[group], mine)
-        one_way(formula, backward[group], theirs)
-        group_terms(formula, group, mine, theirs, out.distance[group], terms)
-        add_terms(group, terms, total, largest)
+        for way, values in enumerate((mine, theirs)):
+            _one_ways(formula, sums[group], way * len(a), values)
+        _group_terms(formula, group, mine, theirs, out.distance[group], terms)
+        _add_terms(group, terms, total, largest)
     for word in range(len(overlap.answered)):
         for k in range(len(a)):
             out.overlap[k] += shared_count(overlap, a[k], overlap, b[k], word)
-    finish(formula, total, largest, out.overlap, overlap.least, out.score)
+    _finish(formula, total, largest, out.overlap, overlap.least, out.score)
 
 
 # Scores a block of pairs by a model's formula, a square at a time.
@@ -217,10 +218,10 @@ def _pair_parts(
 
 class _BlockBuffers(NamedTuple):
     sums: NDArray[np.float32]  # [moment, person × lane]
-    values: NDArray[Any]  # [person × lane], as are the next two
-    terms: NDArray[Any]
+    values: NDArray[Any]  # [person × lane], as is the next
     apart: NDArray[np.float32]
-    forward: NDArray[Any]  # [vector of columns, row × lane], as are the next two
+    forward: NDArray[Any]  # [vector of columns, row × lane], as are the next three
+    terms: NDArray[Any]  # one strip may serve for every vector
     total: NDArray[Any]
     largest: NDArray[Any]
     counts: NDArray[np.int32]  # [lane]
@@ -235,10 +236,13 @@ def score_block(
     judges = Judges.of(distances, cols) if distances else None
     sums = aligned((MOMENTS + 1, _STRIP), np.float32)
     sums[:] = 0
-    values, terms = aligned((2, _STRIP), precision)
+    values = aligned((_STRIP,), precision)
     forward, total, largest = aligned((3, _SIDE // LANES, _STRIP), precision)
+    terms = aligned((1, _STRIP), precision)
+    if tables.groups == 1:  # its term is the sum and the greatest too
+        terms = largest = total
     counts = aligned((LANES,), np.int32)
-    buffers = _BlockBuffers(sums[:-1], values, terms, sums[-1], forward, total, largest, counts)
+    buffers = _BlockBuffers(sums[:-1], values, sums[-1], forward, terms, total, largest, counts)
     out = np.empty((len(down.people), len(across.people)), np.float32)
     masks = overlap.of(down.people), overlap.of(across.people)
     _score_block(formula, tables, distances, down, across, judges, *masks, buffers, out)
@@ -258,7 +262,7 @@ def _judge(
     buffers: _BlockBuffers,
 ) -> None:
     block_moments(tables, group, judges, vector, judged, start, stop, buffers.sums)
-    one_way(formula, buffers.sums, buffers.values[: (stop - start) * LANES])
+    _one_ways(formula, buffers.sums, 0, buffers.values[: (stop - start) * LANES])
 
 
 @hot
@@ -292,17 +296,19 @@ def _score_block(
                         block_distances(
                             distances, group, judges, vector, rows, top, bottom, sums, apart
                         )
-                    added = buffers.terms[: (bottom - top) * LANES]
-                    group_terms(formula, group, buffers.forward[v], values, apart, added)
-                    add_terms(group, added, buffers.total[v], buffers.largest[v])
+                    terms = buffers.terms[v % len(buffers.terms), : (bottom - top) * LANES]
+                    _group_terms(formula, group, buffers.forward[v], values, apart, terms)
+                    if tables.groups > 1:
+                        _add_terms(group, terms, buffers.total[v], buffers.largest[v])
             for i in range(top, bottom):
                 for v in range(vectors):
                     j, at = left + v * LANES, (i - top) * LANES
-                    counts[:] = 0
+                    for lane in range(LANES):
+                        counts[lane] = 0
                     for word in range(len(row_masks.answered)):
                         for lane in range(LANES):
                             counts[lane] += shared_count(
                                 row_masks, i, col_masks, np.uint64(j + lane), word
                             )
                     total, largest = buffers.total[v, at:], buffers.largest[v, at:]
-                    finish(formula, total, largest, counts, row_masks.least, out[i, j:])
+                    _finish(formula, total, largest, counts[:LANES], row_masks.least, out[i, j:])

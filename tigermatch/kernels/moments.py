@@ -13,6 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.kernels.gathers import (
+    SHORT,
+    gather,
+    load_indices,
+    load_short,
+    permuted,
+    signed_sum,
+    store_short,
+    transpose_square,
+    with_lane,
+)
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.sheet import (
     Sheet,
@@ -21,9 +32,17 @@ from tigermatch.kernels.sheet import (
     is_wide,
     offsets,
     plan_steps,
-    prefetch_grades,
 )
-from tigermatch.kernels.vectors import LANES, aligned, load, padded, prefetch_row, splat, store
+from tigermatch.kernels.vectors import (
+    LANES,
+    aligned,
+    load,
+    masked,
+    padded,
+    prefetch_row,
+    splat,
+    store,
+)
 
 MOMENTS = 4
 _QUAD, _PATTERNS = 4, 16
@@ -41,7 +60,7 @@ class Tables(NamedTuple):
     answered: NDArray[np.float32]  # [entry]: 0 for a blank, else 1
     quads: NDArray[np.int64]  # [quad, place]: its questions, then -1
     first_quad: NDArray[np.int64]  # [group + 1]
-    ends_quad: NDArray[np.bool_]  # [question]
+    short_weights: NDArray[np.float32]  # [question, lane]: 0 for the other's blank, then by level
 
     @classmethod
     def of(
@@ -60,9 +79,11 @@ class Tables(NamedTuple):
         runs = [np.pad(m, (0, -len(m) % _QUAD), constant_values=-1) for m in members]
         quads = np.concatenate(runs).reshape(-1, _QUAD)
         first_quad = np.cumsum([0, *map(len, runs)]) // _QUAD
-        ends = np.isin(np.arange(len(groups)), quads.max(axis=1))
         steps = plan_steps(sheet, groups, grades.itemsize)
-        return cls(sheet, grades, weights, steps, count, moments, answered, quads, first_quad, ends)
+        short = np.pad(weights, ((0, 0), (1, SHORT - 1 - weights.shape[1])))
+        return cls(
+            sheet, grades, weights, steps, count, moments, answered, quads, first_quad, short
+        )
 
     def among(self, people: NDArray[np.int32]) -> "Tables":
         return self._replace(sheet=self.sheet.among(people))
@@ -96,23 +117,26 @@ def expand(tables: Tables, people: NDArray[np.int32]) -> Panel:
         aligned((vectors, (tables.moments + 1) // 2, sheet.first_entry[-1], LANES), np.float32),
         aligned((vectors, tables.moments // 2, quads * _PATTERNS, LANES), np.float32),
     )
-    _fill_terms(tables, panel)
+    _fill_terms(tables, panel, np.empty(LANES, np.int32))
     _fill_totals(tables, panel)
     return panel
 
 
 @hot
-def _fill_terms(tables: Tables, panel: Panel) -> None:
+def _fill_terms(tables: Tables, panel: Panel, runs: NDArray[np.int32]) -> None:
+    """`runs` is scratch, for where each lane's grades on one question begin."""
     sheet = tables.sheet
     for v, terms in enumerate(panel.terms):
         for q in range(sheet.entry.shape[1]):
             blank, end = sheet.first_entry[q], sheet.first_entry[q + 1]
             for lane in range(LANES):
-                person = panel.people[v * LANES + lane]
-                grades, out = tables.grades[sheet.stance[person, q] :], terms[0, :, lane]
+                person = np.uint64(panel.people[v * LANES + lane])
+                runs[lane] = sheet.stance[person, q] + blank
                 panel.weights[v, q, lane] = tables.weights[q, sheet.level[person, q]]
-                for e in range(np.uint64(blank), np.uint64(end)):
-                    out[e] = grades[e]  # a blank's grade is 0, and so are both its terms
+            for e in range(blank, end):  # a blank's grade is 0, and so are both its terms
+                grades = tables.grades[e - blank :]
+                for lane in range(0, LANES, SHORT):
+                    store_short(terms, e * LANES + lane, gather(grades, runs, lane, 1))
             for e in range(blank, blank if is_wide(sheet, q) else end):
                 wp, variance = _terms(load(panel.weights[v], q * LANES), load(terms, e * LANES))
                 store(terms[-1], e * LANES, variance)
@@ -123,10 +147,12 @@ def _fill_terms(tables: Tables, panel: Panel) -> None:
 def _fill_totals(tables: Tables, panel: Panel) -> None:
     for quad, questions in enumerate(tables.quads):
         origin = quad * _PATTERNS * LANES
-        for k, person in enumerate(panel.people):
+        for k, picks in enumerate(panel.picks):
             pattern = 0
-            for place, q in enumerate(questions):
-                pattern |= (q >= 0 and tables.answered[tables.sheet.entry[person, q]] > 0) << place
+            for place in range(_QUAD):
+                q = np.uint64(max(questions[place], 0))
+                answered = picks[q] != tables.sheet.first_entry[q] * LANES
+                pattern |= (answered & (questions[place] >= 0)) << place
             panel.patterns[k, quad] = origin + pattern * LANES
         for v in range(len(panel.totals)):
             for power, totals in enumerate(panel.totals[v]):
@@ -177,41 +203,83 @@ def block_moments(
         sums[0] = 0
 
 
+# Listed pairs go a short vector at a time, one pair to a lane.
+
+
 def pair_moments(tables: Tables, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
     """[group, moment, pair]: what each of `a` makes of the person beside them in `b`."""
-    sums = np.zeros((tables.groups, MOMENTS, len(a)), np.float32)
-    _pair_moments(tables, a, b, sums)
+    return padded_pair_moments(tables, a, b)[..., : len(a)].copy()
+
+
+def padded_pair_moments(
+    tables: Tables, a: NDArray[np.int32], b: NDArray[np.int32]
+) -> NDArray[np.float32]:
+    """As `pair_moments`, with spare pairs up to whole vectors."""
+    sums = np.empty((tables.groups, MOMENTS, len(a) + -len(a) % SHORT), np.float32)
+    squares = np.empty((2, -(-len(tables.weights) // SHORT) * SHORT, SHORT), np.int32)
+    _pair_moments(tables, a, b, squares[0], squares[1], sums)
     return sums
+
+
+@inline
+def _locate(
+    sheet: Sheet,
+    a: NDArray[np.int32],
+    b: NDArray[np.int32],
+    places: NDArray[np.int32],
+    levels: NDArray[np.int32],
+) -> None:
+    """Where the grades of these pairs lie, and the levels at which they are weighed.
+
+    A short vector of questions fills a square: [pair, question] of `places`, and [question, pair]
+    of `levels`. The last pair fills any spare lanes.
+    """
+    questions = sheet.entry.shape[1]
+    for q in range(0, questions, SHORT):
+        blank = load_indices(sheet.first_entry, q)
+        for lane in range(SHORT):
+            k, at = np.uint64(min(lane, len(a) - 1)), (q + lane) * SHORT
+            own = a[k] * questions + q
+            entry = load_indices(sheet.entry, b[k] * questions + q)
+            store_short(places, at, signed_sum(load_indices(sheet.stance, own), entry))
+            level = signed_sum(load_indices(sheet.level, own), splat(entry, 1))
+            store_short(levels, at, masked(entry - blank, level))
+        transpose_square(levels, q * SHORT)
 
 
 @hot
 def _pair_moments(
-    tables: Tables, a: NDArray[np.int32], b: NDArray[np.int32], sums: NDArray[np.float32]
+    tables: Tables,
+    a: NDArray[np.int32],
+    b: NDArray[np.int32],
+    places: NDArray[np.int32],
+    levels: NDArray[np.int32],
+    sums: NDArray[np.float32],
 ) -> None:
-    sheet, steps, zero = tables.sheet, tables.steps, np.float32(0)
-    for k in range(len(a)):
-        soon, ahead = min(k + 6, len(a) - 1), min(k + 2, len(a) - 1)
-        prefetch_row(sheet.stance, a[soon])
-        prefetch_row(sheet.level, a[soon])
-        prefetch_row(sheet.entry, b[soon])
-        prefetch_row(sheet.chosen, b[soon])
-        stance, level, entry = sheet.stance[a[k]], sheet.level[a[k]], sheet.entry[b[k]]
-        m0 = m1 = m2 = m3 = quad1 = quad3 = zero
-        for s in range(len(steps)):
-            wide = is_wide(sheet, steps[s, 1])
-            for q in range(np.uint64(steps[s, 1]), np.uint64(steps[s, 2])):
-                w = tables.weights[q, level[q]] * tables.answered[entry[q]]
-                if wide:
-                    origin = sheet.stance[a[ahead], q]
-                    prefetch_grades(sheet, tables.grades, origin, b[ahead], steps[s, 1])
-                    p = grade(sheet, tables.grades, stance[q], b[k], steps[s, 1])
-                else:
-                    p = tables.grades[np.uint64(stance[q] + entry[q])]
-                wp, variance = _terms(w, p)
-                m0, quad1, m2, quad3 = m0 + wp, quad1 + w, m2 + variance, quad3 + w * w
-                if tables.ends_quad[q]:
-                    m1, m3, quad1, quad3 = m1 + quad1, m3 + quad3, zero, zero
-            if s + 1 == len(steps) or steps[s + 1, 0] != steps[s, 0]:
-                out = sums[steps[s, 0]]
-                out[0, k], out[1, k], out[2, k], out[3, k] = m0, m1, m2, m3
-                m0 = m1 = m2 = m3 = zero
+    sheet, weights = tables.sheet, tables.short_weights
+    zero = splat(load_short(weights, 0), 0)
+    for start in range(0, len(a), SHORT):
+        judges, judged = a[start : start + SHORT], b[start : start + SHORT]
+        _locate(sheet, judges, judged, places, levels)
+        for coming in range(start + SHORT, min(start + 2 * SHORT, len(a))):
+            prefetch_row(sheet.stance, a[coming])
+            prefetch_row(sheet.level, a[coming])
+            prefetch_row(sheet.entry, b[coming])
+            prefetch_row(sheet.chosen, b[coming])
+        for group in range(tables.groups):
+            m0 = m1 = m2 = m3 = zero
+            for quad in range(tables.first_quad[group], tables.first_quad[group + 1]):
+                quad1 = quad3 = zero
+                for q in tables.quads[quad]:
+                    if q < 0:
+                        break
+                    w = permuted(load_short(weights, q * SHORT), load_short(levels, q * SHORT))
+                    p = gather(tables.grades, places, (q - q % SHORT) * SHORT + q % SHORT, SHORT)
+                    for lane in range(len(judges) * is_wide(sheet, q)):
+                        stance = sheet.stance[judges[lane], q]
+                        p = with_lane(p, lane, grade(sheet, tables.grades, stance, judged[lane], q))
+                    wp, variance = _terms(w, p)
+                    m0, quad1, m2, quad3 = m0 + wp, quad1 + w, m2 + variance, quad3 + w * w
+                m1, m3 = m1 + quad1, m3 + quad3
+            for m, total in enumerate((m0, m1, m2, m3)):
+                store_short(sums, (group * MOMENTS + m) * sums.shape[2] + start, total)

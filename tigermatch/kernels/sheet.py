@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.bits import lowest, without_lowest
 from tigermatch.kernels.jit import INLINED, hot, inline
-from tigermatch.kernels.vectors import LANES, load, maximum, prefetch, splat, store
+from tigermatch.kernels.vectors import LANES, load, maximum, splat, store
 from tigermatch.runtime.mapped import gathered
 
 _L1_BYTES = 26 * 1024  # what a table may take of a 32 kB first-level cache
@@ -99,17 +99,6 @@ def grade(sheet: Sheet, table: NDArray[Any], origin: int, person: int, q: int) -
                 options = without_lowest(options)
         option += 64
     return best
-
-
-@inline
-def prefetch_grades(sheet: Sheet, table: NDArray[Any], origin: int, person: int, q: int) -> None:
-    """Start on what `grade` will read. Nearly everyone has their own stance on a wide question."""
-    for word in range(sheet.first_word[q], sheet.first_word[q + 1]):
-        options = sheet.chosen[person, word]
-        option = origin + sheet.first_entry[q] + 1 + 64 * (word - sheet.first_word[q])
-        for _ in range(4):
-            prefetch(table, option + lowest(options) % 64)
-            options = without_lowest(options)
 
 
 @hot
