@@ -11,8 +11,7 @@ from surveys import SEEKS, both_ways, ranked_pairs, read_synthetic, surveys, syn
 
 import tigermatch as tm
 from tigermatch.api.cohorts import check
-from tigermatch.kernels.bits import pack
-from tigermatch.rules.vetoes import transposed
+from tigermatch.kernels.bits import pack, transposed
 from tigermatch.run import Run
 from tigermatch.runtime.executor import Executor
 from tigermatch.synth.cohort import CONFIG
@@ -109,3 +108,18 @@ def test_it_says_why_bernstein_bounds_leave_nobody(tmp_path, caplog):
 def test_sets_are_transposed(rows, width):
     members = np.random.default_rng(0).random((rows, width)) < 0.5
     assert np.array_equal(transposed(pack(members), width), pack(members.T))
+
+
+def test_counts_hold_in_many_tiles_under_a_rule_without_classes(tmp_path, monkeypatch):
+    class Apart(tm.Rule):
+        reason = "nobody is far enough"
+
+        def allows(self, a, b):
+            return abs(a - b) > 40
+
+    monkeypatch.setattr("tigermatch.report.candidates._SIDE", 150)
+    monkeypatch.setattr("tigermatch.report.candidates._STRUCK_ROWS", 50)
+    cohort = read_synthetic(synthetic_rows(700), tmp_path, min_score=10).with_rules(Apart())
+    a, b, _ = ranked_pairs(cohort)
+    counts = check(cohort).set_index("id")["candidates"][cohort.ids]
+    assert counts.tolist() == np.bincount(np.append(a, b), minlength=700).tolist()

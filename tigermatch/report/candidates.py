@@ -1,5 +1,6 @@
 """Before a round: each person's eligible candidates, and what each of their vetoes costs."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,16 @@ from numpy.typing import NDArray
 
 from tigermatch.data.answers import Answers
 from tigermatch.data.evidence import Evidence
-from tigermatch.kernels.bits import pack
+from tigermatch.kernels.bits import Sets, pack, popcount, transposed
+from tigermatch.kernels.jit import hot
 from tigermatch.matching.audit import TOO_LOW, without_candidates
 from tigermatch.models.catalogue import ModelSettings
+from tigermatch.models.passing import passing
 from tigermatch.report.obstacles import vetoes_of
-from tigermatch.rules.vetoes import Refusals, Sets, Vetoes, sizes, transposed
+from tigermatch.rules.vetoes import Refusals, Vetoes, sizes
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
-from tigermatch.sweep.blocks import Block
+from tigermatch.sweep.blocks import Block, People, windowed
 from tigermatch.sweep.driver import sweep
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import TileReducer, Tiles
@@ -23,6 +26,8 @@ from tigermatch.sweep.reducers import TileReducer, Tiles
 # [person, column]. Column 0 counts candidates, and column 1 + q those whom only the person's own
 # veto on question q rules out.
 Counts = NDArray[np.int32]
+_SIDE = 4096  # people along the side of a tile at most
+_STRUCK_ROWS = 1024  # a rule strikes so many rows of a tile at a time
 
 
 def candidates_table(
@@ -56,7 +61,10 @@ def candidates_table(
 
 
 class _CountByVeto(TileReducer):
-    """For a pool that does not apply the `vetoes` itself."""
+    """For a pool that does not apply the `vetoes` itself.
+
+    It asks for no tiles of scores. A pair is one bit, in the set of each row's columns.
+    """
 
     def __init__(self, vetoes: Vetoes | None, columns: int) -> None:
         self._vetoes, self._columns = vetoes, columns
@@ -64,26 +72,69 @@ class _CountByVeto(TileReducer):
     def fold(self, pool: Pool, block: Block, tiles: Tiles) -> tuple[Counts, Counts]:
         people, height = np.append(block.rows, block.across), len(block.rows)
         vetoes = self._vetoes and self._vetoes.among(people)
-        rows, cols = np.split(np.arange(len(people), dtype=np.int32), [height])
-        of_rows, of_cols = np.split(np.zeros((len(people), self._columns), np.int32), [height])
-        for down, across, scores in tiles:
-            some, others = rows[down], cols[across]
-            forward = pack(scores[: len(some), : len(others)] > pool.least_score)
-            backward = transposed(forward, len(others))
+        near, (places,) = windowed(pool, people)
+        test, counts = (
+            passing(near.scorer, near.min_score),
+            np.zeros((len(people), self._columns), np.int32),
+        )
+        own_places = np.arange(len(people), dtype=np.int32)
+        for down, across in itertools.product(_parts(0, height), _parts(height, len(people))):
+            lag = down.start - (across.start - height) if block.cols is None else -1
+            rows, cols = places[down], places[across]
+            if lag > 0 or not (pairs := _allowed(near, rows, cols, lag == 0)).any():
+                continue
             if vetoes:
-                own, theirs = vetoes.refusals(some, others), vetoes.refusals(others, some)
-                _count(forward & ~transposed(theirs.by_any, len(some)), own, of_rows[down])
-                _count(backward & ~transposed(own.by_any, len(others)), theirs, of_cols[across])
+                own = vetoes.refusals(own_places[down], own_places[across])
+                theirs = vetoes.refusals(own_places[across], own_places[down])
+                refused = transposed(theirs.by_any, len(rows))
+                # A pair that breaks two vetoes counts for nobody, and so needs no test.
+                pairs = test.among(rows, cols, pairs & ~(own.by_several | own.by_any & refused))
+                _count(pairs & ~refused, own, counts[down])
+                _count(transposed(pairs & ~own.by_any, len(cols)), theirs, counts[across])
             else:
-                of_rows[down, 0] += sizes(forward)
-                of_cols[across, 0] += sizes(backward)
-        return of_rows, of_cols
+                pairs = test.among(rows, cols, pairs)
+                counts[down, 0] += sizes(pairs)
+                counts[across, 0] += sizes(transposed(pairs, len(cols)))
+        return counts[:height], counts[height:]
 
 
+def _parts(start: int, stop: int) -> list[slice]:
+    ends = np.linspace(start, stop, 1 - (start - stop) // _SIDE, dtype=int).tolist()
+    return list(itertools.starmap(slice, itertools.pairwise(ends)))
+
+
+def _allowed(pool: Pool, rows: People, cols: People, diagonal: bool) -> Sets:
+    """The pairs that the rules allow. On the `diagonal`, only those of the upper triangle."""
+    (_, first_row, row_class), (_, first_col, col_class) = (
+        np.unique(pool.classes[people], return_index=True, return_inverse=True)
+        for people in (rows, cols)
+    )
+    pairs = pack(pool.classes_meet(rows[first_row], cols[first_col])[:, col_class])[row_class]
+    if diagonal:
+        skipped = np.arange(1, len(rows) + 1)[:, None] - 64 * np.arange(pairs.shape[1])
+        pairs &= ~np.uint64(0) << skipped.clip(0, 64).astype(np.uint64)
+    if (rules := [rule for rule in pool.rules if rule.classes() is None]) and pairs.any():
+        for part in range(0, len(rows), _STRUCK_ROWS):
+            some = slice(part, part + _STRUCK_ROWS)
+            marks = np.ones((len(rows[some]), len(cols)), np.float32)
+            for rule in rules:
+                rule.strike(rows[some], cols, marks)
+            pairs[some] &= pack(marks == 1)
+    return pairs
+
+
+@hot
 def _count(willing: Sets, own: Refusals, counts: Counts) -> None:
-    counts[:, 0] += sizes(willing & ~own.by_any)
-    sole = (willing & ~own.by_several)[own.holder] & own.by_veto
-    counts[own.holder, 1 + own.question] += sizes(sole)
+    for i in range(len(willing)):
+        size, others, refused = 0, willing[i], own.by_any[i]
+        for word in range(len(others)):
+            size += popcount(others[word] & ~refused[word])
+        counts[i, 0] += size
+    for veto, i in enumerate(own.holder):
+        size, others, refused, several = 0, willing[i], own.by_veto[veto], own.by_several[i]
+        for word in range(len(others)):
+            size += popcount(others[word] & refused[word] & ~several[word])
+        counts[i, 1 + own.question[veto]] += size
 
 
 # What to tell an organiser whose settings leave most people no candidate.

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tigermatch.data.answers import Answers
-from tigermatch.kernels.bits import pack, unpacked
+from tigermatch.kernels.bits import Sets, pack, transposed, unpacked
 from tigermatch.report.groups import FEWEST, Band, GroupTable
 from tigermatch.report.obstacles import rule_name, vetoes_of
-from tigermatch.rules.vetoes import Refusals, Sets, sizes, transposed
+from tigermatch.rules.vetoes import Refusals, sizes
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.rule import Rule
 

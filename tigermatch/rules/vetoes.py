@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.data.answers import IS_MANDATORY, Answers
-from tigermatch.kernels.bits import lowest, unpacked, without_lowest
+from tigermatch.kernels.bits import Sets, lowest, transposed, unpacked, without_lowest
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.sheet import Sheet, grade
 from tigermatch.runtime.executor import Executor, row_parts
 from tigermatch.runtime.mapped import gathered
 from tigermatch.sweep.rule import Rule
 
-Sets = NDArray[np.uint64]  # [row, word], as `kernels.bits.pack` makes them
 _AT_A_TIME = 4096  # people
 
 
@@ -36,7 +35,7 @@ class Refusals(NamedTuple):
 def refusals(
     sheet: Sheet, passing: NDArray[np.uint8], holders: NDArray[np.int32], judged: NDArray[np.int32]
 ) -> Refusals:
-    mandatory, words = IS_MANDATORY[sheet.level[holders]], -(-len(judged) // 64)
+    mandatory, words = IS_MANDATORY.take(sheet.level.take(holders, 0)), -(-len(judged) // 64)
     holder, question = np.divmod(np.flatnonzero(mandatory), mandatory.shape[1])
     by_veto, by_any, by_several, gave = (
         np.zeros((rows, words), np.uint64)
@@ -57,15 +56,17 @@ def _refuse(
     out: Refusals,
 ) -> None:
     """Find who `gave` each entry. A veto refuses whoever gave none that passes it."""
-    for k in range(len(judged)):
-        person, word, bit = judged[k], k >> 6, np.uint64(1) << np.uint64(k & 63)
-        for q in range(sheet.entry.shape[1]):
-            gave[sheet.entry[person, q], word] |= bit
-            for w in range(sheet.first_word[q], sheet.first_word[q + 1]):
-                first = sheet.first_entry[q] + 1 + 64 * (w - sheet.first_word[q])
+    for k, person in enumerate(judged):
+        givers, bit = gave[:, k >> 6], np.uint64(1) << np.uint64(k & 63)
+        for entry in sheet.entry[person]:
+            givers[entry] |= bit
+    for q in range(sheet.entry.shape[1]):
+        for w in range(sheet.first_word[q], sheet.first_word[q + 1]):
+            first = sheet.first_entry[q] + 1 + 64 * (w - sheet.first_word[q])
+            for k, person in enumerate(judged):
                 options = sheet.chosen[person, w]
                 while options:
-                    gave[first + lowest(options), word] |= bit
+                    gave[first + lowest(options), k >> 6] |= np.uint64(1) << np.uint64(k & 63)
                     options = without_lowest(options)
     for veto in range(len(out.holder)):
         place, q, refused = out.holder[veto], out.question[veto], out.by_veto[veto]
@@ -74,25 +75,13 @@ def _refuse(
             if passing[stance + entry]:
                 for word in range(len(refused)):
                     refused[word] |= gave[entry, word]
+        by_any, by_several = out.by_any[place], out.by_several[place]
+        if len(judged) % 64:  # places past the last person are not refused
+            refused[-1] |= ~np.uint64(0) << np.uint64(len(judged) % 64)
         for word in range(len(refused)):
-            refused[word] = ~refused[word] & (
-                ~np.uint64(0) >> np.uint64(max(0, 64 * (word + 1) - len(judged)))
-            )
-            out.by_several[place, word] |= out.by_any[place, word] & refused[word]
-            out.by_any[place, word] |= refused[word]
-
-
-def transposed(sets: Sets, width: int) -> Sets:
-    """For each of `width` members, the set of the rows that hold it."""
-    strips, words = -(-len(sets) // 64), sets.shape[1]
-    squares = np.zeros((64 * strips, words), np.uint64)
-    squares[: len(sets)] = sets
-    for step in (32, 16, 8, 4, 2, 1):  # swap the corners of ever smaller squares
-        upper, lower = squares.reshape(-1, 2, step * words).swapaxes(0, 1)
-        moved = ((upper >> step) ^ lower) & np.uint64((2**64 - 1) // (2**step + 1))
-        lower ^= moved
-        upper ^= moved << step
-    return squares.reshape(strips, 64, words).T.reshape(-1, strips)[:width].copy()
+            refused[word] = ~refused[word]
+            by_several[word] |= by_any[word] & refused[word]
+            by_any[word] |= refused[word]
 
 
 def sizes(sets: Sets) -> NDArray[np.int32]:
