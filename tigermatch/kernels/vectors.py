@@ -49,13 +49,13 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, lanes: int) -> Any:
+def address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, lanes: int) -> Any:
     data = context.make_array(kind)(context, builder, array).data
     vector = ir.VectorType(context.get_value_type(kind.dtype), lanes)
     return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
 
 
-def _shuffle(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
+def shuffle(builder: Any, a: Any, b: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(order)), order))
 
 
@@ -63,7 +63,7 @@ def _loader(lanes: int) -> Any:
     @intrinsic
     def load(_: Any, array: Any, offset: Any) -> Any:
         def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            return builder.load(_address(context, builder, array, args[0], args[1], lanes), align=1)
+            return builder.load(address(context, builder, array, args[0], args[1], lanes), align=1)
 
         return Vector(array.dtype, lanes)(array, types.intp), build
 
@@ -77,7 +77,7 @@ load_half = _loader(LANES // 2)
 @intrinsic
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, args[0], args[1], LANES), align=1)
+        builder.store(args[2], address(context, builder, array, args[0], args[1], LANES), align=1)
 
     return types.void(array, types.intp, Vector(array.dtype)), build
 
@@ -90,7 +90,7 @@ def splat(_: Any, like: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
         empty = ir.Constant(context.get_value_type(vector), None)
         first = builder.insert_element(empty, args[1], _I32(0))
-        return _shuffle(builder, first, empty, [0] * vector.lanes)
+        return shuffle(builder, first, empty, [0] * vector.lanes)
 
     return vector(like, like.dtype), build
 
@@ -146,6 +146,7 @@ _overload(operator.add, _lanewise(_saturating_add, ir.IRBuilder.fadd))
 _overload(operator.sub, _lanewise(ir.IRBuilder.sub, ir.IRBuilder.fsub))
 _overload(operator.mul, _lanewise(ir.IRBuilder.mul, ir.IRBuilder.fmul))
 _overload(operator.and_, _lanewise(ir.IRBuilder.and_))
+_overload(operator.or_, _lanewise(ir.IRBuilder.or_))
 _overload(operator.xor, _lanewise(ir.IRBuilder.xor))
 
 
@@ -171,6 +172,32 @@ def masked(_: Any, mask: Any, a: Any) -> Any:
         return builder.select(builder.icmp_unsigned("!=", args[0], none), args[1], zero)
 
     return a(mask, a), build
+
+
+@intrinsic
+def selected(_: Any, word: Any, a: Any) -> Any:
+    """`a` in the lanes whose bit is set in the word, and else 0."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        mask = builder.bitcast(args[0], ir.VectorType(ir.IntType(1), LANES))
+        return builder.select(mask, args[1], ir.Constant(args[1].type, None))
+
+    return a(types.uint64, a), build
+
+
+@intrinsic
+def lane_sum(_: Any, a: Any) -> Any:
+    """The sum of all lanes, which must fit in one."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        kind = args[0].type
+        name = f"llvm.vector.reduce.add.v{kind.count}{kind.element}"
+        add = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(kind.element, [kind]), name
+        )
+        return builder.zext(builder.call(add, args), ir.IntType(64))
+
+    return types.int64(a), build
 
 
 @intrinsic
@@ -234,7 +261,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Start to bring an element into the cache. The offset may lie past the end."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> None:
-        _fetch(builder, _address(context, builder, array, args[0], args[1], 1))
+        _fetch(builder, address(context, builder, array, args[0], args[1], 1))
 
     return types.void(array, types.intp), build
 
@@ -270,7 +297,7 @@ def transpose(_: Any, source: Any, start: Any, target: Any, destination: Any) ->
                 builder.add(builder.mul(row, number(side)), number(k)), number(LANES)
             )
             offset = builder.add(builder.add(corner, down), builder.mul(col, number(side)))
-            return _address(context, builder, kind, array, offset, side)
+            return address(context, builder, kind, array, offset, side)
 
         squares = args[1].type(LANES // side)
         with cgutils.for_range(builder, squares) as y, cgutils.for_range(builder, squares) as x:
@@ -280,7 +307,7 @@ def transpose(_: Any, source: Any, start: Any, target: Any, destination: Any) ->
             ]
             for _ in range(side.bit_length() - 1):
                 halves = zip(lines[: side // 2], lines[side // 2 :], strict=True)
-                lines = [_shuffle(builder, a, b, order) for a, b in halves for order in (low, high)]
+                lines = [shuffle(builder, a, b, order) for a, b in halves for order in (low, high)]
             for k, values in enumerate(lines):
                 builder.store(values, line(target, args[2], args[3], x.index, y.index, k), align=1)
 

@@ -16,10 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import TopK, sort_best_first
-from tigermatch.kernels.order import Thresholds
+from tigermatch.kernels.order import Thresholds, ties
 from tigermatch.runtime.executor import Executor, row_parts
 from tigermatch.runtime.fingerprints import ROWS_A_PART
 from tigermatch.runtime.graph import Finished, Graph, Key, Output, Task
+from tigermatch.runtime.mapped import gathered
 from tigermatch.runtime.schedulers import Inline
 from tigermatch.sweep.blocks import Groups, People, Plan, fixed_plan, plan
 from tigermatch.sweep.pool import Pool
@@ -28,6 +29,8 @@ from tigermatch.sweep.tiles import fold_block, fold_whole
 
 _INLINE_PAIRS = 2_000_000  # up to here a scheduler costs more than it saves
 _LONG_PAIRS = 200_000_000  # from here a sweep gets a progress bar
+_FEWEST_FOR_A_CUTOFF, _SAMPLE = 8192, 256  # rows
+_SHORT = 0.03  # the share of lists that a starting threshold is meant to leave short
 _STATE, _THRESHOLDS = 0, 1  # the outputs of a merge
 
 
@@ -260,5 +263,55 @@ def exact_candidates(
     `start` has a threshold for each row, and candidates below it are left out.
     """
     parts = None if cols is None else np.split(cols, [likely] if likely else [])
-    graph = exact_graph(executor, pool, rows, parts, BestK(pool, rows, k, start))
+    if start is not None or not pool.screens or len(rows) < _FEWEST_FOR_A_CUTOFF:
+        return _lists(executor, pool, rows, parts, k, start)
+    parts_again = parts or [rows]
+    start = _usual_thresholds(executor, pool, rows, parts_again, k)
+    lists = _lists(executor, pool, rows, parts, k, start)
+    if start is None or not len(short := np.flatnonzero((lists.length < k) & pool.viable[rows])):
+        return lists
+    again = _lists(executor, pool, rows[short], parts_again, k, None)
+    return TopK(rows, *executor.by_rows((lists, short, again), _with_rescanned, len(rows)))
+
+
+def _lists(
+    executor: Executor,
+    pool: Pool,
+    rows: People,
+    cols: Sequence[People] | None,
+    k: int,
+    start: Thresholds | None,
+) -> TopK:
+    graph = exact_graph(executor, pool, rows, cols, BestK(pool, rows, k, start))
     return lists_from(executor, pool, graph)
+
+
+def _usual_thresholds(
+    executor: Executor, pool: Pool, rows: People, cols: Sequence[People], k: int
+) -> Thresholds | None:
+    """One threshold for all rows, which the k-th best of nearly all in a sample reaches.
+
+    Lists that start from nothing take in many pairs only to drop them again, and a screen can do
+    little until thresholds are high. It is quicker to start high, and sweep again for the few
+    whose lists then come short. None if too many have no k-th best.
+    """
+    viable = rows[pool.viable[rows]]
+    if len(viable) < _FEWEST_FOR_A_CUTOFF:
+        return None
+    sample = np.random.default_rng(0).choice(viable, _SAMPLE, replace=False)
+    lists = _lists(executor, pool, sample, cols, k, None)
+    scores = np.where(lists.length == k, lists.score[:, -1], -np.inf)
+    tie = ties(gathered(pool.keys, sample), gathered(pool.keys, lists.candidate[:, -1]))
+    low = np.lexsort((tie, scores))[int(_SHORT * _SAMPLE)]
+    if scores[low] == -np.inf:
+        return None
+    return Thresholds(np.full(len(rows), scores[low]), np.full(len(rows), tie[low]))
+
+
+def _with_rescanned(
+    part: slice, shared: tuple[TopK, NDArray[np.intp], TopK]
+) -> tuple[NDArray[Any], ...]:
+    lists, short, again = shared
+    some = slice(*short.searchsorted([part.start, part.stop]))
+    copied = lists.of(np.arange(part.start, part.stop))
+    return copied.with_rows(short[some] - part.start, again.of(some))[1:]

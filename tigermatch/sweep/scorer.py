@@ -46,6 +46,8 @@ class Scorer(ABC):
     min_score: float | None = None  # a pair must score above it, unless the settings give another
     has_radius = False
     thinnest_screened = 0  # a block of fewer rows or columns would not repay the screens' panels
+    widest_screened = 2048  # people along the side of a tile that a screen takes at one time
+    screens_apply_vetoes = False  # whether the screens, when they may, drop every vetoed pair
 
     @abstractmethod
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:

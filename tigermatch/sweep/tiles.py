@@ -1,4 +1,4 @@
-"""The task of a sweep: works through one block, a tile of at most 2048 × 2048 pairs at a time."""
+"""The task of a sweep: works through one block, a tile at a time."""
 
 import math
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from tigermatch.sweep.reducers import HitReducer, TileReducer, Tiles
 from tigermatch.sweep.rule import Rule, allowed_by, strike_unless
 from tigermatch.sweep.scorer import Screen
 
-TILE = 2048  # people along the side of a tile at most
+TILE = 2048  # people along the side of a tile whose pairs are all scored, at most
 FIRST_TILE = 256  # with no thresholds yet every pair is a hit, so the first tiles are small
 _LISTED_COST = 16  # scoring a listed pair costs about as much as this many in a block
 _WORTH_REFINING = 1 / 200  # needless survivors, as a share of a tile, that pay for a finer screen
@@ -71,9 +71,9 @@ def _hits(pool: Pool, rows: Side, cols: Side, both: bool, mutual: bool) -> Itera
     whole = slice(0, len(down)), slice(0, len(across))
     lowest = pool.lowest_thresholds(1).score
     cold = not both and float(np.mean(rows.thresholds.score <= lowest)) >= 0.5
-    for top, left in _tiles(*whole, cols is rows, cold, mutual):
-        row, col, score = finder.hits(top, left)
-        yield Hits(row + top.start, col + left.start, score)
+    # A screen takes a tile of the diagonal whole, and so wastes half of it.
+    for top, left in _tiles(*whole, cols is rows, TILE, finder.widest, cold, mutual):
+        yield from finder.hits(top, left)
 
 
 def fold_whole(pool: Pool, block: Block, reducer: TileReducer) -> tuple[Any, Any]:
@@ -82,7 +82,7 @@ def fold_whole(pool: Pool, block: Block, reducer: TileReducer) -> tuple[Any, Any
 
     def tiles() -> Tiles:
         whole = slice(0, len(rows)), slice(0, len(cols))
-        for down, across in _tiles(*whole, block.cols is None, False, True):
+        for down, across in _tiles(*whole, block.cols is None, FIRST_TILE):
             diagonal = block.cols is None and down == across
             score = partial(allowed_scores, near, rows[down], cols[across], diagonal)
             scores = reducer.kept.tile(block.rows[down], block.across[across], score)
@@ -150,22 +150,30 @@ def _side(pool: Pool, people: NDArray[np.int32], thresholds: Thresholds | None) 
     )
 
 
-def _halves(part: slice, smallest: int) -> list[slice]:
+def _halves(part: slice, smallest: int, widest: int) -> list[slice]:
     size = part.stop - part.start
-    unit = TILE if size > TILE else LANES  # full tiles make the most of their tables
+    unit = widest if size > widest else LANES  # full tiles make the most of their tables
     middle = part.start + -(-size // (2 * unit)) * unit
     return [slice(part.start, middle), slice(middle, part.stop)] if size > smallest else [part]
 
 
 def _tiles(
-    down: slice, across: slice, diagonal: bool, cold: bool, mutual: bool
+    down: slice,
+    across: slice,
+    diagonal: bool,
+    on_diagonal: int,
+    widest: int = 0,
+    cold: bool = False,
+    mutual: bool = True,
 ) -> Iterator[tuple[slice, slice]]:
-    """Halve a block into tiles.
+    """Halve a block into tiles of the `widest` side, by default `TILE`, or that `on_diagonal`.
 
     In a `cold` block most thresholds have not risen yet, so small tiles come first to raise them.
     """
-    smallest = FIRST_TILE if cold or diagonal else TILE
-    tops, lefts = _halves(down, smallest if mutual else TILE), _halves(across, smallest)
+    widest = widest or TILE
+    smallest = FIRST_TILE if cold else on_diagonal if diagonal else widest
+    tops = _halves(down, smallest if mutual else widest, widest)
+    lefts = _halves(across, smallest, widest)
     if len(tops) == len(lefts) == 1:
         yield down, across
         return
@@ -174,7 +182,8 @@ def _tiles(
     quarters = [(i, j) for i in range(len(tops)) for j in range(i if diagonal else 0, len(lefts))]
     for i, j in sorted(quarters, key=lambda quarter: quarter not in first):
         still_cold = cold and (not first or (i, j) in first or (j >= len(tops) and mutual))
-        yield from _tiles(tops[i], lefts[j], diagonal and i == j, still_cold, mutual)
+        part = tops[i], lefts[j], diagonal and i == j
+        yield from _tiles(*part, on_diagonal, widest, still_cold, mutual)
 
 
 class HitFinder:
@@ -186,7 +195,7 @@ class HitFinder:
 
     def __init__(self, pool: Pool, rows: Side, cols: Side, both: bool) -> None:
         self._pool, self._rows, self._cols, self._both = pool, rows, cols, both
-        self._room = Hits.room(min(len(rows.people), TILE) * min(len(cols.people), TILE))
+        self._room = Hits.room(min(len(rows.people) * len(cols.people), TILE**2))
         thin = min(len(rows.people), len(cols.people)) < pool.scorer.thinnest_screened
         self._screens = [] if thin else list(pool.screens)
         self._panels: dict[tuple[int, int, int], Any] = {}
@@ -194,26 +203,44 @@ class HitFinder:
         self._hit_rate = 0.0  # in the last tile
         mutual = [rule for rule in pool.rules if not rule.one_way]
         self._rules = _undecided(mutual, rows.people, cols.people)
+        by_class = any(rule.classes() is not None for rule in self._rules or ())
+        # The side of a tile. Where classes differ, small tiles are more often skipped.
+        self.widest = pool.scorer.widest_screened if self._screens and not by_class else TILE
 
-    def hits(self, down: slice, across: slice) -> Hits:
-        rows, cols = self._rows.of(down), self._cols.of(across)
+    def hits(self, down: slice, across: slice) -> Iterator[Hits]:
+        """As positions in the block. Each is overwritten by the next."""
+        diagonal = self._rows is self._cols and down == across
+        hits = self._hits(self._rows.of(down), self._cols.of(across), diagonal)
+        if hits is None:
+            for part in _tiles(down, across, diagonal, FIRST_TILE):
+                yield from self.hits(*part)
+        else:
+            yield Hits(hits.row + down.start, hits.col + across.start, hits.score)
+
+    def _hits(self, rows: Side, cols: Side, diagonal: bool) -> Hits | None:
+        """None if the tile must be cut up, since it is too large for any way but a screen."""
         rules = self._rules and _undecided(self._rules, rows.people, cols.people)
         if rules is None:
             return self._room.of(slice(0))
         size = len(rows.people) * len(cols.people)
-        diagonal = self._rows is self._cols and down == across
         share = _allowed_share(rules, rows.people, cols.people)
         scarce = share < 1 / _LISTED_COST
-        screened = bool(self._screens) and not diagonal and size > FIRST_TILE**2
+        screened = bool(self._screens) and size > FIRST_TILE**2
         room = int(size * (share + 1 / _LISTED_COST) / 2) if scarce else size // _LISTED_COST
         fine = self._refines(size)
         if screened and (few := self._survivors(self._screens[fine], rows, cols, room)):
-            listed = _allowed_among(rules, rows, cols, few)
+            if self._pool.scorer.screens_apply_vetoes:
+                rules = [rule for rule in rules if not rule.is_vetoes]
+            listed = _allowed_among(
+                rules, rows, cols, few.of(few.row < few.col) if diagonal else few
+            )
             hits = self._scored(rows, cols, listed)
             self._hit_rate = len(hits.row) / size
             if not fine:
                 self._looseness = len(listed.row) / (len(hits.row) + 1)
             return hits
+        if max(len(rows.people), len(cols.people)) > (FIRST_TILE if diagonal else TILE):
+            return None
         if scarce:
             return self._scored(rows, cols, _all_allowed(rules, rows, cols, diagonal))
         scores = self._pool.scorer.block(rows.people, cols.people)
