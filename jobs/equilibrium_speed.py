@@ -1,29 +1,35 @@
-"""The equilibrium beside plain IPFP and POT, and its approximation for a million a side.
+"""The equilibrium beside IPFP in NumPy and POT, and its approximation for a million a side.
 
     python jobs/equilibrium_speed.py [logistic] [linear] [pot] [million]
 
 `logistic` and `linear` are 20,000 × 15,000 with 64 factors a direction, under each link.
-With no names it runs all but `million`.
+With no names it runs those two. It unsets OPENBLAS_CORETYPE, so that NumPy has its best kernels.
 """
 
 import argparse
 import json
+import os
+import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from timing import tigermatch, timed
+from threadpoolctl import threadpool_info, threadpool_limits
+from timing import heading, row, tigermatch, timed
 
 import tigermatch as tm
 from tigermatch.data.factors import Factors
 from tigermatch.market.balance import surplus_pool
 from tigermatch.market.sums import PairSpace
+from tigermatch.run import Run
 from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.schedulers import Inline
 from tigermatch.synth.likes import LikesRecipe
 
 SIDES, FACTORS, TOLERANCE = (20_000, 15_000), 64, 1e-6
 PANEL = 256  # rows at a time, for the peers
+MOST_ITERATIONS = 50
 SLICE = 4096  # rows from which an exact sweep of a million is extrapolated
 
 
@@ -45,52 +51,70 @@ def wide(factors: Factors) -> tuple[np.ndarray, np.ndarray]:
     return np.hstack([taste[x], appeal[x]]), np.hstack([appeal[y], taste[y]])
 
 
-def plain_ipfp(factors: Factors, seconds: float) -> tuple[float, int, float, np.ndarray]:
-    """(seconds, iterations, residual, u). One pass in single precision updates both sides."""
-    (of_x, of_y), start = wide(factors), time.perf_counter()
+def numpy_ipfp(factors: Factors, keep: bool) -> tuple[int, np.ndarray]:
+    """(iterations, log u). One pass in single precision updates both sides, which are rescaled.
 
-    def kernel(rows: np.ndarray) -> np.ndarray:
+    With `keep` it holds all of the kernel after its first pass.
+    """
+    of_x, of_y = wide(factors)
+    of_x, of_y, (tile, other) = of_x / 2, of_y.T.copy(), np.empty((2, PANEL, len(of_y)), "f4")
+    kept = np.empty((len(of_x), of_y.shape[1]), "f4") if keep else None
+
+    def kernel(rows: np.ndarray, out: np.ndarray) -> None:
         if factors.link == "linear":
-            tile = (rows / 2) @ of_y.T
+            np.matmul(rows, of_y, out=out)
         else:  # σ(z) = ½ + tanh(z / 2) / 2, which is NumPy's quickest way to it
-            tile, other = (
-                (rows[:, part] / 2) @ of_y[:, part].T
-                for part in (slice(FACTORS), slice(FACTORS, None))
-            )
-            np.add(np.tanh(tile, out=tile), np.tanh(other, out=other), out=tile)
-            tile *= 0.25
-            tile += 0.5
-        return np.exp(tile, out=tile)
+            np.tanh(np.matmul(rows[:, :FACTORS], of_y[:FACTORS], out=out), out=out)
+            back = np.matmul(rows[:, FACTORS:], of_y[FACTORS:], out=other[: len(rows)])
+            out += np.tanh(back, out=back)
+            out *= 0.25
+        np.exp(out, out=out)
 
     def response(demand: np.ndarray) -> np.ndarray:
         return 1 / (np.sqrt(1 + (demand / 2) ** 2) + demand / 2)
 
-    u, v, iterations, residual = np.ones(len(of_x)), np.ones(len(of_y)), 0, np.inf
-    while residual > TOLERANCE and time.perf_counter() - start < seconds:
-        demand, single = np.zeros(len(v)), v.astype(np.float32)
+    constant = 1 if factors.link == "linear" else np.exp(0.5)  # what the tiles leave out of K
+    u, v = np.ones(len(of_x)), np.ones(of_y.shape[1])
+    for iteration in range(1, MOST_ITERATIONS + 1):
+        demand, single = np.zeros(len(v)), v.astype("f4")
         for top in range(0, len(u), PANEL):
-            tile = kernel(of_x[top : top + PANEL])
-            u[top : top + PANEL] = response((tile @ single).astype(float))
-            demand += u[top : top + PANEL].astype(np.float32) @ tile
-        residual = np.abs(v * (v + demand) - 1).max()
-        v, iterations = response(demand), iterations + 1
-    return time.perf_counter() - start, iterations, residual, u
+            rows = slice(top, top + PANEL)
+            k = tile[: len(u[rows])] if kept is None else kept[rows]
+            if kept is None or iteration == 1:
+                kernel(of_x[rows], k)
+            u[rows] = response(constant * (k @ single).astype(float))
+            demand += u[rows].astype("f4") @ k
+        if np.abs(v * (v + constant * demand) - 1).max() <= TOLERANCE:
+            return iteration, np.log(u)
+        v, gap = response(constant * demand), len(u) - len(v)
+        v /= np.sqrt((gap + np.sqrt(gap**2 + 4 * (u @ u) * (v @ v))) / (2 * (u @ u)))
+    raise SystemExit(f"NumPy IPFP did not converge in {MOST_ITERATIONS} iterations.")
 
 
-def beside_plain(link: str, seed: int, limit: float) -> None:
-    tm.equilibrium(tm.read_cohort(market(link, (50, 40), seed)))  # loads the compiled kernels
+def ours(factors: Factors, **balance: object) -> tuple[int, np.ndarray]:
+    balance |= {"beta": 1, "tolerance": TOLERANCE}
+    run = Run.of(tm.read_cohort(factors), Executor(Inline()), balance=balance)
+    found = run.equilibrium().record
+    return found.sweeps, found.log_u[: SIDES[0]]
+
+
+def beside_numpy(link: str, seed: int, repeats: int) -> None:
+    """The best of several runs of each, in turns, on one thread."""
+    ours(market(link, (50, 40), seed))  # loads the compiled kernels
     factors = market(link, SIDES, seed)
-    seconds, ours = timed(
-        lambda: tm.equilibrium(tm.read_cohort(factors), beta=1, tolerance=TOLERANCE)
-    )
-    print(f"{link}, ours: {seconds:.2f} s, {ours.sweeps} sweeps, residual {ours.residual:.1e}")
-    peer, iterations, residual, u = plain_ipfp(factors, limit)
-    print(f"{link}, plain IPFP: {peer:.1f} s, {iterations} iterations, residual {residual:.1e}")
-    if residual > TOLERANCE:
-        print(f"{link}: over {peer / seconds:.1f} times as fast; plain IPFP was stopped early")
-    else:
-        apart = np.abs(np.log(u) - ours.log_u[: len(u)]).max()
-        print(f"{link}: {peer / seconds:.1f} times as fast; log u differs by {apart:.0e} at most")
+    ways = {
+        "tigermatch": partial(ours, factors),
+        "NumPy IPFP in tiles": partial(numpy_ipfp, factors, False),
+        "tigermatch, `keep_mb = 2048`": partial(ours, factors, keep_mb=2048),
+        "NumPy IPFP, holding all of K": partial(numpy_ipfp, factors, True),
+    }
+    with threadpool_limits(1):
+        rounds = [[timed(way) for way in ways.values()] for _ in range(repeats)]
+    best = [min(runs, key=lambda run: run[0]) for runs in zip(*rounds, strict=True)]
+    our_seconds, (_, our_log_u) = best[0]
+    for name, (seconds, (sweeps, log_u)) in zip(ways, best, strict=True):
+        apart = np.abs(log_u - our_log_u).max()
+        row(link, name, f"{seconds:.2f}", sweeps, f"{seconds / our_seconds:.2f}", f"{apart:.0e}")
 
 
 def lazy_sinkhorn(seed: int) -> None:
@@ -139,15 +163,20 @@ def million(people: int, seed: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=["logistic", "linear", "pot"])
+    parser.add_argument("names", nargs="*", default=["logistic", "linear"])
     parser.add_argument("--seed", type=int, default=2027)
-    parser.add_argument("--limit", type=float, default=300, help="seconds for plain IPFP")
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--people", type=int, default=1_000_000, help="a side, for `million`")
     args = parser.parse_args()
-    for name in args.names:
-        if name in ("logistic", "linear"):
-            beside_plain(name, args.seed, args.limit)
-        elif name == "pot":
+    if os.environ.pop("OPENBLAS_CORETYPE", None):  # NumPy has already read it
+        os.execv(sys.executable, sys.orig_argv)
+    if links := [name for name in args.names if name in ("logistic", "linear")]:
+        print("NumPy's BLAS kernels:", threadpool_info()[0].get("architecture"), end="\n\n")
+        heading("Link", "Solver", "Seconds", "Sweeps", "Ratio", "Difference in log u")
+    for link in links:
+        beside_numpy(link, args.seed, args.repeats)
+    for name in (name for name in args.names if name not in links):
+        if name == "pot":
             lazy_sinkhorn(args.seed)
         elif name == "million":
             million(args.people, args.seed)

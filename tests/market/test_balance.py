@@ -175,8 +175,8 @@ def test_kept_scores_change_only_the_work(factors, monkeypatch):
         balance = {"beta": 0.1, "keep_mb": keep_mb}
         return Run.of(cohort, Executor(block=60), balance=balance).equilibrium().record
 
-    cohort, scored, score = tm.read_cohort(factors), [], tiles.allowed_scores
-    monkeypatch.setattr(tiles, "allowed_scores", lambda *tile: scored.append(1) or score(*tile))
+    cohort, scored, score = tm.read_cohort(factors), [], tiles.eligible_tile
+    monkeypatch.setattr(tiles, "eligible_tile", lambda *tile: scored.append(1) or score(*tile))
     kept, once = solved(1), len(scored)
     assert np.array_equal(solved(0).log_u, kept.log_u) and len(scored) == once * kept.sweeps
 

@@ -118,7 +118,7 @@ def test_counts_hold_in_many_tiles_under_a_rule_without_classes(tmp_path, monkey
             return abs(a - b) > 40
 
     monkeypatch.setattr("tigermatch.report.candidates._SIDE", 150)
-    monkeypatch.setattr("tigermatch.report.candidates._STRUCK_ROWS", 50)
+    monkeypatch.setattr("tigermatch.sweep.rule._PAIRS_AT_A_TIME", 5000)
     cohort = read_synthetic(synthetic_rows(700), tmp_path, min_score=10).with_rules(Apart())
     a, b, _ = ranked_pairs(cohort)
     counts = check(cohort).set_index("id")["candidates"][cohort.ids]

@@ -26,6 +26,12 @@ def unpacked(words: NDArray[np.uint64], width: int) -> NDArray[np.bool_]:
     return np.unpackbits(words.view(np.uint8), 1, width, "little").view(bool)
 
 
+def drop(sets: Sets, rows: NDArray[np.integer], members: NDArray[np.integer]) -> None:
+    """Take each member out of the set of the row beside it."""
+    bits = np.uint64(1) << (members % 64).astype(np.uint64)
+    np.bitwise_and.at(sets, (rows, members // 64), ~bits)
+
+
 def transposed(sets: Sets, width: int) -> Sets:
     """For each of `width` members, the set of the rows that hold it."""
     out = np.empty((width, -(-len(sets) // 64)), np.uint64)

@@ -5,27 +5,51 @@ temperature. Every sum has a fixed order.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from tigermatch.kernels.bits import lowest, without_lowest
-from tigermatch.kernels.elementary import fma
-from tigermatch.kernels.jit import hot, inline
-from tigermatch.kernels.vectors import LANES, at_most, load, splat
+from tigermatch.kernels.bits import lowest, popcount, without_lowest
+from tigermatch.kernels.gathers import (
+    SHORT,
+    chosen_lanes,
+    exceeds,
+    load_expanded,
+    load_short,
+    store_short,
+)
+from tigermatch.kernels.jit import hot
+from tigermatch.kernels.packed import STRIP, PackedTile
+from tigermatch.kernels.vectors import prefetch, shuffle, splat
 
 LEAST_LOG, MOST_LOG = -680.0, 600.0  # of a term: clear of subnormal numbers, and safe to add up
-_LOG2_E = 1 / math.log(2)
-_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in range(12))
-_ROUNDER = 1.5 * 2**52 + 1023  # a number plus this has its nearest whole power of 2 in its low bits
+LOG2_E = 1 / math.log(2)
+# The polynomial that meets 2ˣ at ten Chebyshev points from −½ to ½, and misses it by 2 × 10⁻¹⁴.
+_SERIES = (
+    1.0000000000000135,
+    0.6931471805599462,
+    0.2402265069564034,
+    0.05550410866465167,
+    0.009618129193934313,
+    0.0013333558200794592,
+    0.0001540343375125101,
+    1.5252672924850737e-05,
+    1.325964524488711e-06,
+    1.0205905413765595e-07,
+)
+_ROUNDER = 1.5 * 2**52  # a number plus this has the nearest whole number in its low bits
+_AHEAD = 512  # scores
 
 
 class Margin(NamedTuple):
     """The rows or the columns of a tile."""
 
-    offset: NDArray[np.float64]  # what each person adds to the logarithm of their terms
-    threshold: NDArray[np.float64]  # a term that reaches this for either person is listed
+    offset: NDArray[np.float64]  # what each person adds to the logarithm of their terms, to base 2
+    threshold: NDArray[np.float64]  # a term that exceeds this for either person is listed
     mass: NDArray[np.float64]  # the sum of each person's terms
 
     def of(self, part: slice) -> "Margin":
@@ -51,36 +75,78 @@ class Terms(NamedTuple):
         near = near[self.mu[near] > np.minimum(thresholds[self.a[near]], thresholds[self.b[near]])]
         return Terms(self.a[near], self.b[near], self.mu[near])
 
-
-@inline
-def _exp(x: float) -> float:
-    x = x if x > LEAST_LOG else LEAST_LOG
-    power = (x if x < MOST_LOG else MOST_LOG) * _LOG2_E
-    rounded = power + _ROUNDER
-    rest, even, odd = power - (rounded - _ROUNDER), _SERIES[10], _SERIES[11]
-    for k in range(8, -1, -2):  # two short chains keep the processor busier than a long one
-        even, odd = fma(even, rest * rest, _SERIES[k]), fma(odd, rest * rest, _SERIES[k + 1])
-    value = fma(odd, rest, even)
-    return value * np.int64(np.float64(rounded).view(np.int64) << 52).view(np.float64)
+    def times(self, vector: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The product of their symmetric matrix with a vector."""
+        out = np.zeros(len(vector))
+        _add_products(*self, vector, out)
+        return out
 
 
-@inline
-def _folded(line: NDArray[np.float64]) -> float:
-    """Sum a line, overwriting it. Adding its halves vectorises; a running total does not."""
-    size = len(line)
-    while size > 1:
-        half = size // 2
-        upper = line[size - half : size]
-        for k in range(half):
-            line[k] += upper[k]
-        size -= half
-    return line[0]
+@hot
+def _add_products(
+    a: NDArray[np.int32],
+    b: NDArray[np.int32],
+    mu: NDArray[np.float64],
+    vector: NDArray[np.float64],
+    out: NDArray[np.float64],
+) -> None:
+    for k in range(len(mu)):
+        i, j = np.uint32(a[k]), np.uint32(b[k])
+        out[i] += mu[k] * vector[j]
+        out[j] += mu[k] * vector[i]
+
+
+@intrinsic
+def _exp2(_: Any, powers: Any) -> Any:
+    """2 to a vector of powers, which are first brought between the bounds of a term."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        power, kind, whole = args[0], args[0].type, ir.VectorType(ir.IntType(64), SHORT)
+        signature = ir.FunctionType(kind, [kind] * 3)
+        fma = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fma.v{SHORT}f64")
+        for side, log in ((">", LEAST_LOG), ("<", MOST_LOG)):
+            bound = kind([log * LOG2_E] * SHORT)
+            power = builder.select(builder.fcmp_ordered(side, power, bound), power, bound)
+        rounder = kind([_ROUNDER] * SHORT)
+        rounded = builder.fadd(power, rounder)
+        rest = builder.fsub(power, builder.fsub(rounded, rounder))
+        square, (even, odd) = builder.fmul(rest, rest), (kind([c] * SHORT) for c in _SERIES[-2:])
+        for k in range(len(_SERIES) - 4, -1, -2):  # two short chains go faster than a long one
+            even = builder.call(fma, [even, square, kind([_SERIES[k]] * SHORT)])
+            odd = builder.call(fma, [odd, square, kind([_SERIES[k + 1]] * SHORT)])
+        value = builder.bitcast(builder.call(fma, [odd, rest, even]), whole)
+        exponent = builder.shl(builder.bitcast(rounded, whole), whole([52] * SHORT))
+        return builder.bitcast(builder.add(value, exponent), kind)
+
+    return powers(powers), build
+
+
+@intrinsic
+def _lesser(_: Any, a: Any, b: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *args), *args)
+
+    return a(a, a), build
+
+
+@intrinsic
+def _sum_of_lanes(_: Any, vector: Any) -> Any:
+    """By halves, in the same order on every processor."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        total = args[0]
+        while half := total.type.count // 2:
+            parts = (shuffle(builder, total, total, [*range(k, k + half)]) for k in (0, half))
+            total = builder.fadd(*parts)
+        return builder.extract_element(total, ir.IntType(32)(0))
+
+    return vector.dtype(vector), build
 
 
 class Dice(NamedTuple):
     """Random numbers, for sampling terms in proportion to their size.
 
-    The term of row i and column j is listed if it reaches `faces[first[i] + j]` times the lower of
+    The term of row i and column j is listed if it exceeds `faces[first[i] + j]` times the lower of
     the two thresholds.
     """
 
@@ -90,68 +156,63 @@ class Dice(NamedTuple):
 
 @hot
 def add_terms(
-    scores: NDArray[np.floating],
-    min_score: float,
+    tile: PackedTile,
     scale: float,
     rows: Margin,
     cols: Margin,
     dice: Dice,
     line: NDArray[np.float64],
-    marks: NDArray[np.uint8],
+    marks: NDArray[np.uint16],
     out: Terms,
 ) -> int:
-    """Add exp(scale × score + both offsets) to both masses, for each score above `min_score`.
+    """Add 2 ^ (scale × score + both offsets) to both masses, for each pair of the tile.
 
     Returns how many terms were to be listed; `out` holds those that fit. A term that was sampled
     from below its threshold is listed with the threshold as its value, which keeps sums unbiased.
-    `marks` is scratch: zeros, in whole vectors.
+    The columns fill whole words of the tile, and `line` and `marks` are scratch for a strip.
     """
-    due, offsets, thresholds, masses = 0, cols.offset, cols.threshold, cols.mass
-    for i in range(len(rows.offset)):
-        own, threshold, row, faces = (
-            rows.offset[i],
-            rows.threshold[i],
-            scores[i],
-            dice.faces[dice.first[i] :],
-        )
-        for j in range(len(line)):
-            term = _exp(fma(np.float64(row[j]), scale, own + offsets[j]))
-            line[j] = term if row[j] > min_score else 0.0
-        for j in range(len(line)):
-            masses[j] += line[j]
-            marks[j] = (
-                line[j] >= (threshold if threshold < thresholds[j] else thresholds[j]) * faces[j]
-            )
-        for start in range(0, len(line), LANES):
-            marked = at_most(splat(marks, 1), load(marks, start))
-            while marked:
-                j, marked = start + lowest(marked), without_lowest(marked)
-                if due < len(out.mu):
-                    out.a[due], out.b[due], out.mu[due] = (
-                        i,
-                        j,
-                        max(line[j], min(threshold, thresholds[j])),
-                    )
-                due += 1
-        rows.mass[i] += _folded(line)
+    due, taken, zero = 0, 0, splat(load_short(line, 0), 0)
+    slope, wide_marks = splat(zero, scale), marks.view(np.uint64)
+    for left in range(0, len(cols.mass), STRIP):
+        for i in range(len(rows.mass)):
+            words = tile.pairs[i, left // SHORT : (left + STRIP) // SHORT]
+            own, threshold = splat(zero, rows.offset[i]), splat(zero, rows.threshold[i])
+            total, first = zero, dice.first[i]
+            for v in range(len(words)):
+                word, j = np.uint64(words[v]), left + v * SHORT
+                prefetch(tile.scores, taken + _AHEAD)
+                scores = load_expanded(tile.scores, taken, word)
+                powers = scores * slope + (own + load_short(cols.offset, j))
+                terms = chosen_lanes(word, _exp2(powers))
+                total, taken = total + terms, taken + popcount(word)
+                store_short(cols.mass, j, load_short(cols.mass, j) + terms)
+                store_short(line, v * SHORT, terms)
+                lower = _lesser(threshold, load_short(cols.threshold, j))
+                marks[v] = exceeds(terms, lower * load_short(dice.faces, first + j))
+            for w in range(len(words) * SHORT // 64):
+                marked = wide_marks[w]
+                while marked:
+                    j, marked = left + 64 * w + lowest(marked), without_lowest(marked)
+                    if due < len(out.mu):
+                        least = min(rows.threshold[i], cols.threshold[j])
+                        out.a[due], out.b[due], out.mu[due] = i, j, max(line[j - left], least)
+                    due += 1
+            rows.mass[i] += _sum_of_lanes(total)
     return due
 
 
 @hot
-def add_moments(
-    scores: NDArray[np.float32], height: int, min_score: float, out: NDArray[np.float64]
-) -> None:
-    """[4, column]: the count, sum, sum of squares and greatest of the scores above `min_score`."""
+def add_moments(scores: NDArray[np.floating], out: NDArray[np.float64]) -> None:
+    """[4, lane]: the count, sum, sum of squares and greatest of the scores that fall to each."""
     counts, sums, squares, greatest = out[0], out[1], out[2], out[3]
-    for i in range(height):
-        row = scores[i]
-        for j in range(len(counts)):
-            counted = row[j] > min_score
-            score = np.float64(row[j]) if counted else 0.0
-            counts[j] += counted
-            sums[j] += score
-            squares[j] += score * score
-            greatest[j] = max(greatest[j], score if counted else -np.inf)
+    for start in range(0, len(scores), len(counts)):
+        some = scores[start : start + len(counts)]
+        for k in range(len(some)):
+            score = np.float64(some[k])
+            counts[k] += 1
+            sums[k] += score
+            squares[k] += score * score
+            greatest[k] = max(greatest[k], score)
 
 
 @hot

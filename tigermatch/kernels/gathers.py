@@ -1,17 +1,19 @@
-"""Short vectors for listed pairs, whose values lie all over memory.
+"""Short vectors, and the ways to fill them with values that do not lie side by side.
 
 They are the vectors of `kernels.vectors` with fewer lanes, and take the same arithmetic. A *square*
 is as many short vectors as each has lanes, one after another.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from tigermatch.kernels.vectors import Vector
+from tigermatch.kernels.vectors import Vector, shuffle
 
 SHORT = 16  # lanes
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
@@ -26,33 +28,45 @@ def _vector_at(builder: Any, element: Any) -> Any:
 
 
 def _of_lanes(builder: Any, lanes: list[Any]) -> Any:
-    vector = ir.VectorType(lanes[0].type, SHORT)(None)
+    vector = ir.VectorType(lanes[0].type, len(lanes))(None)
     for lane, value in enumerate(lanes):
         vector = builder.insert_element(vector, value, _I32(lane))
     return vector
 
 
+def _load_within(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    source = context.make_array(kind)(context, builder, array)
+    start, left = builder.gep(source.data, [offset]), builder.sub(source.nitems, offset)
+    spare = cgutils.alloca_once(builder, start.type.pointee, SHORT)
+    near_end = builder.icmp_signed("<", left, _I64(SHORT))
+    with builder.if_then(near_end, likely=False):
+        last = builder.sub(left, _I64(1))
+        with cgutils.for_range(builder, _I64(SHORT)) as k:
+            place = builder.select(builder.icmp_signed("<", k.index, last), k.index, last)
+            value = builder.load(builder.gep(start, [place]), align=1)
+            builder.store(value, builder.gep(spare, [k.index]))
+    return builder.load(_vector_at(builder, builder.select(near_end, spare, start)), align=1)
+
+
 @intrinsic
-def load_indices(_: Any, array: Any, offset: Any) -> Any:
-    """The whole numbers from that flat position, in 32 bits. Past the end, the last one repeats."""
-    indices = Vector(types.int32, SHORT)
+def load_within(_: Any, array: Any, offset: Any) -> Any:
+    """The elements from that flat position. Past the array's end, the last one repeats."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        source = context.make_array(array)(context, builder, args[0])
-        start, left = builder.gep(source.data, [args[1]]), builder.sub(source.nitems, args[1])
-        spare = cgutils.alloca_once(builder, start.type.pointee, SHORT)
-        near_end = builder.icmp_signed("<", left, _I64(SHORT))
-        with builder.if_then(near_end, likely=False):
-            last = builder.sub(left, _I64(1))
-            with cgutils.for_range(builder, _I64(SHORT)) as k:
-                place = builder.select(builder.icmp_signed("<", k.index, last), k.index, last)
-                value = builder.load(builder.gep(start, [place]), align=1)
-                builder.store(value, builder.gep(spare, [k.index]))
-        found = builder.load(_vector_at(builder, builder.select(near_end, spare, start)), align=1)
-        resize = builder.trunc if array.dtype.bitwidth > 32 else builder.zext
-        return resize(found, context.get_value_type(indices))
+        return _load_within(context, builder, array, *args)
 
-    return indices(array, types.intp), build
+    return Vector(array.dtype, SHORT)(array, types.intp), build
+
+
+@intrinsic
+def load_indices(_: Any, array: Any, offset: Any) -> Any:
+    """As `load_within`, for whole numbers, which it gives in 32 bits."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        resize = builder.trunc if array.dtype.bitwidth > 32 else builder.zext
+        return resize(_load_within(context, builder, array, *args), ir.VectorType(_I32, SHORT))
+
+    return Vector(types.int32, SHORT)(array, types.intp), build
 
 
 @intrinsic
@@ -88,17 +102,18 @@ def with_lane(_: Any, vector: Any, lane: Any, value: Any) -> Any:
     return vector(vector, types.intp, vector.dtype), build
 
 
+def _permuted(builder: Any, values: Any, lanes: Any) -> Any:
+    count = values.type.count
+    # Without this step LLVM would load the lanes one by one, and not see a permutation.
+    within = builder.and_(lanes, lanes.type([count - 1] * count))
+    places = (builder.extract_element(within, _I32(k)) for k in range(count))
+    return _of_lanes(builder, [builder.extract_element(values, place) for place in places])
+
+
 @intrinsic
 def permuted(_: Any, values: Any, lanes: Any) -> Any:
     """In lane k, values[lanes[k]]."""
-
-    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        # Without this step LLVM would load the lanes one by one, and not see a permutation.
-        within = builder.and_(args[1], args[1].type([SHORT - 1] * SHORT))
-        places = (builder.extract_element(within, _I32(k)) for k in range(SHORT))
-        return _of_lanes(builder, [builder.extract_element(args[0], place) for place in places])
-
-    return values(values, lanes), build
+    return values(values, lanes), lambda context, builder, _, args: _permuted(builder, *args)
 
 
 @intrinsic
@@ -136,3 +151,72 @@ def transpose_square(_: Any, array: Any, start: Any) -> Any:
             builder.store(line, place, align=1)
 
     return types.void(array, types.intp), build
+
+
+# Some lanes of a vector, chosen by the low bits of a word. They move eight at a time, since AVX2
+# can permute that many in one step.
+
+_CHOSEN = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+_COMPRESSING, _EXPANDING = np.argsort(1 - _CHOSEN, stable=True), _CHOSEN.cumsum(axis=1) - _CHOSEN
+
+
+def _halves(context: Any, builder: Any, orders: Any, start: Any, word: Any) -> Iterator[Any]:
+    """For each byte of the word, where its chosen values lie and its row of `orders`."""
+    table = context.insert_const_bytes(builder.module, orders.astype(np.int32).tobytes(), "orders")
+    table = builder.bitcast(table, ir.VectorType(_I32, 8).as_pointer())
+    for shift in range(0, SHORT, 8):
+        byte = builder.and_(builder.lshr(word, _I64(shift)), _I64(255))
+        place = builder.bitcast(start, ir.VectorType(start.type.pointee, 8).as_pointer())
+        yield place, builder.load(builder.gep(table, [byte]), align=1)
+        start = builder.gep(start, [builder.ctpop(byte)])
+
+
+@intrinsic
+def store_compressed(_: Any, array: Any, offset: Any, word: Any, vector: Any) -> Any:
+    """Store the chosen lanes side by side. It may overwrite as much as a whole vector."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> None:
+        start = _element(context, builder, array, *args[:2])
+        for k, (place, order) in enumerate(_halves(context, builder, _COMPRESSING, start, args[2])):
+            half = shuffle(builder, args[3], args[3], [*range(8 * k, 8 * k + 8)])
+            builder.store(_permuted(builder, half, order), place, align=1)
+
+    return types.void(array, types.intp, types.uint64, vector), build
+
+
+@intrinsic
+def load_expanded(_: Any, array: Any, offset: Any, word: Any) -> Any:
+    """The reverse, in double precision. The lanes that are not chosen may hold anything."""
+    doubles = Vector(types.float64, SHORT)
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        start, halves = _element(context, builder, array, *args[:2]), []
+        for place, order in _halves(context, builder, _EXPANDING, start, args[2]):
+            half = _permuted(builder, builder.load(place, align=1), order)
+            halves.append(builder.fpext(half, ir.VectorType(ir.DoubleType(), 8)))
+        return shuffle(builder, *halves, [*range(SHORT)])
+
+    return doubles(array, types.intp, types.uint64), build
+
+
+@intrinsic
+def chosen_lanes(_: Any, word: Any, vector: Any) -> Any:
+    """The vector with 0 in the other lanes."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        bits = builder.trunc(args[0], ir.IntType(SHORT))
+        mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), SHORT))
+        return builder.select(mask, args[1], args[1].type(None))
+
+    return vector(types.uint64, vector), build
+
+
+@intrinsic
+def exceeds(_: Any, a: Any, b: Any) -> Any:
+    """A word whose bit k says that a[k] > b[k], for floats."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", *args), ir.IntType(SHORT))
+        return builder.zext(bits, _I64)
+
+    return types.uint64(a, a), build

@@ -18,7 +18,8 @@ from tigermatch.kernels.exponentials import MOST_LOG, Terms
 from tigermatch.market.ipfp import Floats, MarketSides, damped, ipfp_step, levelled
 from tigermatch.market.sums import HEAVY_TERMS, Sums
 
-Sweep = Callable[[float, Floats], Sums]  # takes the fraction of 1/β to anneal at, and log u
+# It takes the fraction of 1/β to anneal at, log u, and whether a sample of terms is wanted.
+Sweep = Callable[[float, Floats, bool], Sums]
 # A log K up to _MILD needs no annealing. Each stage divides the temperature by _COOLING.
 _MILD, _COOLING = 16, 3
 _STAGE_TOLERANCE = 0.03  # the residual at which to cool further
@@ -28,6 +29,7 @@ _LBFGS_MEMORY = 10
 _SKETCH_GAIN, _MOST_SKETCH_SWEEPS = 0.01, 50
 _LEAST_FILLED = 0.1  # the median share of a capacity that must be filled before a sketch is made
 _MOST_POOR_SKETCHES = 3  # steps on a sketch that fail to halve the residual, before it is given up
+_MOST_DRIFT = 0.3  # of any log u, within which the last sample serves for the next sketch too
 _MOST_CG_STEPS, _CG_TOLERANCE = 200, 1e-3
 _SCALINGS, _MOST_SCALING = 4, 4
 
@@ -59,7 +61,7 @@ def solve(
     shares[-1] = 1
     if start is None:
         start = alone - (np.log1p(capacity.sum()) + max(greatest, 0) * shares[0] / 2) / 2
-    first = sweep(shares[0], start)
+    first = sweep(shares[0], start, True)
     # Someone with no eligible pair stays single, and would spoil the totals of their side.
     paired, log_u = np.flatnonzero(first.mass), start.copy()
     log_u[first.mass == 0] = alone[first.mass == 0]
@@ -68,9 +70,9 @@ def solve(
     unused, sweeps = [first], 0
     del first  # its terms may be many
 
-    def among_paired(share: float, potentials: Floats) -> Sums:
+    def among_paired(share: float, potentials: Floats, sampled: bool) -> Sums:
         log_u[paired] = potentials
-        sums = unused.pop() if unused else sweep(share, log_u)
+        sums = unused.pop() if unused else sweep(share, log_u, sampled)
         return sums.of(paired) if len(paired) < len(log_u) else sums
 
     dual = _Dual(among_paired, capacity[paired], MarketSides.from_labels(labels[:, paired]))
@@ -104,11 +106,13 @@ class _Point(NamedTuple):
 class _Dual:
     def __init__(self, sweep: Sweep, capacity: Floats, sides: MarketSides) -> None:
         self._sweep, self._capacity, self._sides = sweep, capacity, sides
+        self._sample: tuple[Floats, Terms] | None = None  # the last, with its potentials
 
     def minimise(
         self, share: float, log_u: Floats, tolerance: float, budget: int
     ) -> tuple[_Point, int]:
         """The best point found, and the number of sweeps taken."""
+        self._sample = None
         best, used, trust_radius, poor_sketches = self._at(share, log_u), 1, 2.0, 0
         history: deque[tuple[Floats, Floats]] = deque(maxlen=_LBFGS_MEMORY)
         while best.residual > tolerance and used < budget:
@@ -141,25 +145,33 @@ class _Dual:
         return best, used
 
     def _at(self, share: float, log_u: Floats) -> _Point:
-        sums, capacity = self._sweep(share, log_u), self._capacity
+        if not self._sampled_near(log_u):
+            self._sample = None  # its terms may be many
+        sums, capacity = self._sweep(share, log_u, not self._sample), self._capacity
         log_u = levelled(log_u, capacity, self._sides)
+        if sums.sampled:
+            self._sample = log_u, sums.terms
         marginal = np.exp(2 * log_u.clip(max=300)) + sums.mass
         value = marginal.sum() / 2 - _dot(capacity, log_u)
         rounding = 1e-14 * (marginal.sum() + _dot(capacity, np.abs(log_u)))
         residual = float(np.abs(marginal / capacity - 1).max())
         return _Point(log_u, sums, marginal - capacity, residual, value, rounding)
 
+    def _sampled_near(self, log_u: Floats) -> bool:
+        return self._sample is not None and np.abs(log_u - self._sample[0]).max() <= _MOST_DRIFT
+
     def _well_sampled(self, point: _Point) -> bool:
         """Terms are sampled in proportion to μ, so masses far below capacity give too few."""
         filled = 1 + point.gradient / self._capacity
-        return point.sums.sample_size > 0 and float(np.median(filled)) > _LEAST_FILLED
+        return self._sampled_near(point.log_u) and float(np.median(filled)) > _LEAST_FILLED
 
     def _ipfp(self, point: _Point) -> Floats:
         flat = not len(self._heavy(point).mu)
         return ipfp_step(point.log_u, point.sums.mass, self._capacity, self._sides, flat)
 
     def _on_sketch(self, point: _Point) -> Floats:
-        sketch = Sketch(point.log_u, point.sums, self._capacity, self._sides)
+        assert self._sample
+        sketch = Sketch(*self._sample, point, self._capacity, self._sides)
         dual = _Dual(sketch.sweep, sketch.capacity, self._sides)
         tolerance = _SKETCH_GAIN * min(point.residual, 1)
         return dual.minimise(1, point.log_u, tolerance, _MOST_SKETCH_SWEEPS)[0].log_u
@@ -188,12 +200,8 @@ class _Dual:
 
     def _newton(self, point: _Point, gradient: Floats) -> Floats:
         """Solve Hessian × step = gradient, with μ as its heavy terms plus a rank-one remainder."""
-        mass, (a, b, mu) = point.sums.mass, self._heavy(point)
+        mass, heavy = point.sums.mass, self._heavy(point).times
         sides, size = self._sides, len(gradient)
-
-        def heavy(x: Floats) -> Floats:
-            return np.bincount(a, mu * x[b], size) + np.bincount(b, mu * x[a], size) + 0.0
-
         light = np.maximum(mass - heavy(np.ones(size)), 0)
         flow = sides.larger_total(light)
         # The last term keeps the step finite where a cluster of people hardly meets the others.
@@ -232,32 +240,32 @@ def _dot(x: Floats, y: Floats) -> float:
 
 
 class Sketch:
-    """The sampled terms, scaled towards the exact masses at `log_u`, plus a rank-one remainder.
+    """Sampled terms, scaled towards the exact masses at a point, plus a rank-one remainder.
 
-    Its `capacity` is adjusted by the error that is left, so that its gradient at `log_u` is exact.
+    Its `capacity` is adjusted by the error that is left, so that its gradient there is exact.
     """
 
-    def __init__(self, log_u: Floats, sums: Sums, capacity: Floats, sides: MarketSides) -> None:
-        from scipy.sparse import coo_array
-
-        mass, (a, b, mu) = sums.mass, sums.terms
-        self._log_u, self._sides = log_u, sides
-        self._upper = coo_array((mu, (a, b)), (len(mass), len(mass)))
-        self._lower = self._upper.T
-        self._heavy = sums.terms.above(capacity / HEAVY_TERMS)
-        self._scale = np.ones(len(mass))
+    def __init__(
+        self, sampled_at: Floats, terms: Terms, point: _Point, capacity: Floats, sides: MarketSides
+    ) -> None:
+        log_u, mass = point.log_u, point.sums.mass
+        self._log_u, self._sides, self._terms = log_u, sides, terms
+        self._heavy = terms.above(capacity / HEAVY_TERMS)
+        self._scale = np.exp(log_u - sampled_at)
         for _ in range(_SCALINGS):
             wanted = mass / np.maximum(self._sampled_mass(self._scale), mass / _MOST_SCALING)
             self._scale *= np.sqrt(wanted)
         self._rest = np.maximum(mass - self._sampled_mass(self._scale), 1e-9 * mass)
         self._flow = sides.larger_total(self._rest)
-        self.capacity = np.maximum(capacity - mass + self.sweep(1, log_u).mass, capacity / 10)
+        self.capacity = np.maximum(
+            capacity - mass + self.sweep(1, log_u, False).mass, capacity / 10
+        )
 
-    def sweep(self, _share: float, log_u: Floats) -> Sums:
+    def sweep(self, _share: float, log_u: Floats, _sampled: bool) -> Sums:
         growth = np.exp((log_u - self._log_u).clip(-MOST_LOG / 4, MOST_LOG / 4))
         scale, rest, (a, b, mu) = growth * self._scale, growth * self._rest, self._heavy
         flat = rest * self._sides.facing(self._sides.total(rest) / self._flow)
         return Sums(self._sampled_mass(scale) + flat, Terms(a, b, mu * scale[a] * scale[b]))
 
     def _sampled_mass(self, scale: Floats) -> Floats:
-        return scale * (self._upper @ scale + self._lower @ scale)
+        return scale * self._terms.times(scale)

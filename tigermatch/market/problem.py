@@ -105,10 +105,12 @@ class Problem:
         place[people] = np.arange(len(people))
         sample_size = _sample_size(len(people), self.greatest)
 
-        def sweep(share: float, log_u: Floats) -> Sums:
+        def sweep(share: float, log_u: Floats, sampled: bool) -> Sums:
             nonlocal last
             offsets, last = self.offsets(log_u + lift, share), None
-            last = space.sums(share * self.scale, offsets[place], capacity[place], sample_size)
+            last = space.sums(
+                share * self.scale, offsets[place], capacity[place], sample_size, sampled
+            )
             return last.of(people)
 
         log_u = np.full(len(self.pool), np.nan)

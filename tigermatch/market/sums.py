@@ -1,13 +1,16 @@
 """The reducers that need every eligible pair: sums of exponentials, and moments."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.exponentials import Dice, Margin, Terms, add_moments, add_terms
-from tigermatch.kernels.vectors import padded
+from tigermatch.kernels.exponentials import LOG2_E, Dice, Margin, Terms, add_moments, add_terms
+from tigermatch.kernels.gathers import SHORT
+from tigermatch.kernels.packed import STRIP
+from tigermatch.kernels.vectors import aligned
 from tigermatch.market.ipfp import Floats
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import Block, People
@@ -23,14 +26,15 @@ _NO_SCORES = np.array([[0], [0], [0], [-np.inf]])  # count, sum, sum of squares 
 class Sums(NamedTuple):
     mass: Floats  # each person's sum of μ
     terms: Terms  # the heavy ones, and any that were sampled
-    # terms sampled for a full capacity; 0 if none were, or if some did not fit
+    # Every term above a capacity divided by this is listed. It is 0 if that is not promised.
     sample_size: int = 0
+    sampled: bool = False  # whether smaller terms were sampled too, at that many to a capacity
 
     def of(self, people: NDArray[np.integer]) -> "Sums":
         """Renumbered by position in `people`, who must include both ends of every term."""
         place, (a, b, mu) = np.zeros(len(self.mass), np.int32), self.terms
         place[people] = np.arange(len(people))
-        return Sums(self.mass[people], Terms(place[a], place[b], mu), self.sample_size)
+        return self._replace(mass=self.mass[people], terms=Terms(place[a], place[b], mu))
 
 
 class Moments(NamedTuple):
@@ -49,24 +53,31 @@ class PairSpace:
     cols: NDArray[np.int32] | None = None
     kept: TileCache = TileReducer.kept
 
-    def sums(self, scale: float, offset: Floats, capacity: Floats, sample_size: int = 0) -> Sums:
+    def sums(
+        self,
+        scale: float,
+        offset: Floats,
+        capacity: Floats,
+        sample_size: int = 0,
+        sampled: bool = False,
+    ) -> Sums:
         """Each person's sum of μ = exp(scale × score + both people's offsets).
 
-        Large terms are also listed. Given a `sample_size`, a term below capacity / `sample_size` is
-        listed with a chance in proportion to its size.
+        Heavy terms are also listed, or those above capacity / `sample_size` if that is given.
+        Smaller ones may then be `sampled`, each with a chance in proportion to its size.
         """
-        settings = _TermSettings(float(self.pool.least_score), scale, sample_size)
-        return self._swept(
-            _SumOfTerms(settings, offset, offset, capacity / settings.terms_a_person, True)
-        )
+        settings = _TermSettings(scale, sample_size, sampled and sample_size > 0)
+        thresholds = capacity / settings.terms_a_person
+        return self._swept(_SumOfTerms(settings, offset, offset, thresholds, self._class_sizes))
 
     def row_sums(self, scale: float, down: Floats, across: Floats) -> Floats:
         """As `sums`, with other offsets for the columns, and a pair counted for its row alone."""
-        settings, unreachable = (
-            _TermSettings(float(self.pool.least_score), scale, 0),
-            np.full(len(down), np.inf),
-        )
-        return self._swept(_SumOfTerms(settings, down, across, unreachable, False)).mass
+        settings, unreachable = _TermSettings(scale, 0, False), np.full(len(down), np.inf)
+        return self._swept(_SumOfTerms(settings, down, across, unreachable, None)).mass
+
+    @cached_property
+    def _class_sizes(self) -> NDArray[np.intp]:
+        return np.bincount(self.pool.classes)
 
     def moments(self) -> Moments:
         return self._swept(_SumOfScores())
@@ -80,9 +91,9 @@ class PairSpace:
 
 
 class _TermSettings(NamedTuple):
-    min_score: float
     scale: float
     sample_size: int
+    sampled: bool
 
     @property
     def terms_a_person(self) -> int:
@@ -99,15 +110,18 @@ class _Summed(NamedTuple):
 
 
 class _SumOfTerms(TileReducer):
+    """Given the `class_sizes` of the pool, a pair counts for its column too."""
+
     def __init__(
         self,
         settings: _TermSettings,
         down: Floats,
         across: Floats,
         thresholds: Floats,
-        for_columns: bool,
+        class_sizes: NDArray[np.intp] | None,
     ):
-        self._settings, self.for_columns = settings, for_columns
+        self._settings, self._class_sizes = settings, class_sizes
+        self.for_columns = class_sizes is not None
         self._down, self._across, self._thresholds = down, across, thresholds
 
     def fold(self, pool: Pool, block: Block, tiles: Tiles) -> tuple[_Summed, _Summed]:
@@ -119,11 +133,8 @@ class _SumOfTerms(TileReducer):
         listed = Terms(block.rows[row], block.across[col], mu), qualified <= len(mu)
         none = Terms.room(0), True
         # The terms go to the side whose class is the larger, since its groups have more room.
-        down, across = (
-            np.count_nonzero(pool.classes == pool.classes[side[0]])
-            for side in (block.rows, block.across)
-        )
-        to_columns = self.for_columns and down < across
+        down, across, sizes = *pool.classes[[block.rows[0], block.across[0]]], self._class_sizes
+        to_columns = sizes is not None and sizes[down] < sizes[across]
         ours, theirs = (none, listed) if to_columns else (listed, none)
         return _Summed(mass[:height], *ours), _Summed(mass[height:], *theirs)
 
@@ -146,7 +157,8 @@ class _SumOfTerms(TileReducer):
             mass[people] += state.mass
         terms = Terms.joined([Terms.room(0), *(state.terms for _, state in groups)])
         all_listed = all(state.all_listed for _, state in groups)
-        return Sums(mass, terms, self._settings.sample_size * all_listed)
+        _, sample_size, sampled = self._settings
+        return Sums(mass, terms, sample_size * all_listed, sampled and all_listed)
 
 
 def _block_sums(
@@ -161,18 +173,22 @@ def _block_sums(
 
     The last result is how many terms qualified for listing, whether or not they fitted.
     """
-    both, random = Margin(offset, thresholds, np.zeros(len(offset))), np.random.default_rng(seed)
-    found, qualified = [Terms.room(0)], 0
-    for down, across, scores in tiles:
-        rows, cols = both.of(slice(height)).of(down), both.of(slice(height, None)).of(across)
-        tall, wide = len(rows.mass), len(cols.mass)
-        faces = 1 - random.random(tall + wide) if settings.sample_size else np.ones(tall + wide)
-        dice, room = (
-            Dice(faces, random.permutation(tall)),
-            Terms.room(settings.terms_a_person * (tall + wide)),
-        )
-        scratch = np.empty(wide), padded(np.zeros(wide, np.uint8))
-        n = add_terms(scores, settings.min_score, settings.scale, rows, cols, dice, *scratch, room)
+    both = Margin(offset * LOG2_E, thresholds, np.zeros(len(offset)))
+    random, found, qualified = np.random.default_rng(seed), [Terms.room(0)], 0
+    scratch = aligned((STRIP,), float), np.empty(STRIP // SHORT, np.uint16)
+    for down, across, tile in tiles:
+        tall, wide, spare = len(tile.pairs), across.stop - across.start, tile.pairs.shape[1] * SHORT
+        rows, cols = both.of(down), Margin(*aligned((3, spare), float))
+        part = both.of(slice(height + across.start, height + across.stop))
+        for whole, values in zip(cols, part, strict=True):
+            whole[:wide], whole[wide:] = values, 0
+        if settings.sampled:
+            dice = Dice(1 - random.random(tall + spare), random.permutation(tall))
+        else:
+            dice = Dice(np.ones(spare), np.zeros(tall, np.int64))
+        room = Terms.room(settings.terms_a_person * (tall + wide))
+        n = add_terms(tile, settings.scale * LOG2_E, rows, cols, dice, *scratch, room)
+        part.mass[:] = cols.mass[:wide]
         found.append(Terms(room.a[:n] + down.start, room.b[:n] + across.start, room.mu[:n].copy()))
         qualified += n
     return both.mass, Terms.joined(found), qualified
@@ -180,11 +196,10 @@ def _block_sums(
 
 class _SumOfScores(TileReducer):
     def fold(self, pool: Pool, block: Block, tiles: Tiles) -> tuple[Floats, None]:
-        parts = [_NO_SCORES]
-        for down, across, scores in tiles:
-            parts.append(_NO_SCORES.repeat(across.stop - across.start, axis=1))
-            add_moments(scores, down.stop - down.start, float(pool.least_score), parts[-1])
-        return _pooled(parts), None
+        sums = _NO_SCORES.repeat(STRIP, axis=1)
+        for _, _, tile in tiles:
+            add_moments(tile.scores[:-SHORT], sums)
+        return _pooled([sums]), None
 
     def merge(
         self, pool: Pool, people: People, state: Floats | None, found: list[Floats]

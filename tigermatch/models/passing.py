@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tigermatch.kernels.bits import Sets, pack
+from tigermatch.kernels.bits import Sets, drop, pack
 from tigermatch.kernels.passing import SIDE, KeptPanel, doubtful_pairs, fill_kept, require_overlap
 from tigermatch.kernels.sheet import offsets, plan_steps, wide_questions
 from tigermatch.kernels.vectors import LANES, aligned, padded
@@ -88,8 +88,7 @@ class _ByBound(_ByOverlap):
         if not self._useful:
             return Passing.among(self, rows, cols, pairs)
         row, col = doubtful = room[:, :count]
-        row, col = doubtful[:, ~(self.scorer.pairs(rows[row], cols[col]) > self.min_score)]
-        np.bitwise_xor.at(found, (row, col // 64), np.uint64(1) << (col % 64).astype(np.uint64))
+        drop(found, *doubtful[:, ~(self.scorer.pairs(rows[row], cols[col]) > self.min_score)])
         return found
 
     def _panel(self, people: People) -> KeptPanel:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tigermatch.data.answers import Answers
 from tigermatch.data.evidence import Evidence
-from tigermatch.kernels.bits import Sets, pack, popcount, transposed
+from tigermatch.kernels.bits import Sets, popcount, transposed
 from tigermatch.kernels.jit import hot
 from tigermatch.matching.audit import TOO_LOW, without_candidates
 from tigermatch.models.catalogue import ModelSettings
@@ -18,8 +18,9 @@ from tigermatch.report.obstacles import vetoes_of
 from tigermatch.rules.vetoes import Refusals, Vetoes, sizes
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
-from tigermatch.sweep.blocks import Block, People, windowed
+from tigermatch.sweep.blocks import Block, windowed
 from tigermatch.sweep.driver import sweep
+from tigermatch.sweep.eligible import allowed_sets
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import TileReducer, Tiles
 
@@ -27,7 +28,6 @@ from tigermatch.sweep.reducers import TileReducer, Tiles
 # veto on question q rules out.
 Counts = NDArray[np.int32]
 _SIDE = 4096  # people along the side of a tile at most
-_STRUCK_ROWS = 1024  # a rule strikes so many rows of a tile at a time
 
 
 def candidates_table(
@@ -81,7 +81,7 @@ class _CountByVeto(TileReducer):
         for down, across in itertools.product(_parts(0, height), _parts(height, len(people))):
             lag = down.start - (across.start - height) if block.cols is None else -1
             rows, cols = places[down], places[across]
-            if lag > 0 or not (pairs := _allowed(near, rows, cols, lag == 0)).any():
+            if lag > 0 or not (pairs := allowed_sets(near, rows, cols, lag == 0)).any():
                 continue
             if vetoes:
                 own = vetoes.refusals(own_places[down], own_places[across])
@@ -101,26 +101,6 @@ class _CountByVeto(TileReducer):
 def _parts(start: int, stop: int) -> list[slice]:
     ends = np.linspace(start, stop, 1 - (start - stop) // _SIDE, dtype=int).tolist()
     return list(itertools.starmap(slice, itertools.pairwise(ends)))
-
-
-def _allowed(pool: Pool, rows: People, cols: People, diagonal: bool) -> Sets:
-    """The pairs that the rules allow. On the `diagonal`, only those of the upper triangle."""
-    (_, first_row, row_class), (_, first_col, col_class) = (
-        np.unique(pool.classes[people], return_index=True, return_inverse=True)
-        for people in (rows, cols)
-    )
-    pairs = pack(pool.classes_meet(rows[first_row], cols[first_col])[:, col_class])[row_class]
-    if diagonal:
-        skipped = np.arange(1, len(rows) + 1)[:, None] - 64 * np.arange(pairs.shape[1])
-        pairs &= ~np.uint64(0) << skipped.clip(0, 64).astype(np.uint64)
-    if (rules := [rule for rule in pool.rules if rule.classes() is None]) and pairs.any():
-        for part in range(0, len(rows), _STRUCK_ROWS):
-            some = slice(part, part + _STRUCK_ROWS)
-            marks = np.ones((len(rows[some]), len(cols)), np.float32)
-            for rule in rules:
-                rule.strike(rows[some], cols, marks)
-            pairs[some] &= pack(marks == 1)
-    return pairs
 
 
 @hot

@@ -10,7 +10,6 @@ from tigermatch.report.groups import FEWEST, Band, GroupTable
 from tigermatch.report.obstacles import rule_name, vetoes_of
 from tigermatch.rules.vetoes import Refusals, sizes
 from tigermatch.sweep.pool import Pool
-from tigermatch.sweep.rule import Rule
 
 SAMPLE = 2000  # people
 _MOST_QUESTIONS = 8
@@ -33,7 +32,7 @@ class Supply:
         size, vetoes = len(self.people), vetoes_of(pool)
         scores = pool.scorer.block(self.people, self.people)[:size, :size]
         steps = [("too few answers in common", pack(~np.isnan(scores)))]
-        steps += [(rule_name(rule), self._allowed(rule)) for rule in pool.rules]
+        steps += [(rule_name(rule), rule.sets(self.people, self.people)) for rule in pool.rules]
         steps.append(("a score at or below min_score", pack(~(scores <= pool.min_score))))
 
         self.steps: list[tuple[str, float]] = []  # with the share of all pairs left after each
@@ -70,11 +69,6 @@ class Supply:
                 share = float(sizes(lost).sum() / sizes(before).sum())
                 shares.append((answers.questions[q].title, share))
         return sorted(shares, key=lambda item: -item[1])[:_MOST_QUESTIONS]
-
-    def _allowed(self, rule: Rule) -> Sets:
-        marks = np.ones((len(self.people),) * 2, np.float32)
-        rule.strike(self.people, self.people, marks)
-        return pack(marks == 1)
 
 
 def _vetoed_on(found: Refusals, question: int) -> Sets:

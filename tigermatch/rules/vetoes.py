@@ -113,9 +113,12 @@ class Vetoes(Rule):
         return out
 
     def table(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return unpacked(self.sets(rows, cols), len(cols))
+
+    def sets(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> Sets:
         refused = self.refusals(rows, cols).by_any
         refused |= transposed(self.refusals(cols, rows).by_any, len(rows))
-        return unpacked(~refused, len(cols))
+        return ~refused
 
     def refusals(self, holders: NDArray[np.int32], judged: NDArray[np.int32]) -> Refusals:
         return refusals(self._sheet, self._passes, holders, judged)

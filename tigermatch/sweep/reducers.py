@@ -18,13 +18,14 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import TopK, offer
 from tigermatch.kernels.order import Side, Thresholds
+from tigermatch.kernels.packed import PackedTile
 from tigermatch.runtime.fingerprints import NotFingerprinted
 from tigermatch.sweep.blocks import Block, People
 from tigermatch.sweep.pool import Pool
 
 Entries = tuple[People, People, NDArray[np.float32]]  # places in a group, candidates and scores
-# Some rows and columns of a block at a time, with NaN for the pairs that do not count.
-Tiles = Iterator[tuple[slice, slice, NDArray[np.float32]]]
+# Some rows and columns of a block at a time, with their eligible pairs.
+Tiles = Iterator[tuple[slice, slice, PackedTile]]
 
 
 class TileCache(NotFingerprinted):
@@ -32,7 +33,7 @@ class TileCache(NotFingerprinted):
 
     def __init__(self, room: int = 0) -> None:
         self._room, self._lock = room, threading.Lock()
-        self._tiles: dict[tuple[bytes, bytes], NDArray[np.float32]] = {}
+        self._tiles: dict[tuple[bytes, bytes], PackedTile] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Other processes cache nothing, since they would seldom get the same block again."""
@@ -42,8 +43,8 @@ class TileCache(NotFingerprinted):
         self,
         rows: NDArray[np.int32],
         cols: NDArray[np.int32],
-        score: Callable[[], NDArray[np.float32] | None],
-    ) -> NDArray[np.float32] | None:
+        score: Callable[[], PackedTile | None],
+    ) -> PackedTile | None:
         key = rows.tobytes(), cols.tobytes()
         if (scores := self._tiles.get(key)) is None and (scores := score()) is not None:
             with self._lock:
@@ -105,7 +106,7 @@ class TileReducer(Reducer, ABC):
     def fold(self, pool: Pool, block: Block, tiles: Tiles) -> tuple[Any, Any]:
         """What a block holds for its rows, and for its columns or None.
 
-        It must apply `min_score`, and leave the tiles unchanged.
+        It must leave the tiles unchanged. Each is scored only when it is asked for.
         """
 
 

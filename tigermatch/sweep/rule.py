@@ -6,8 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.kernels.bits import Sets, pack
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.mapped import gathered
+
+_PAIRS_AT_A_TIME = 1 << 22
 
 
 class Rule(ABC):
@@ -71,6 +74,15 @@ class Rule(ABC):
         """Set to NaN the forbidden pairs of a scorer's block."""
         strike_unless(self.table(rows, cols), scores)
 
+    def sets(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> Sets:
+        """For each row, the set of the columns that it may meet. Spare bits may be set."""
+        parts = []
+        for some in np.array_split(rows, 1 + len(rows) * len(cols) // _PAIRS_AT_A_TIME):
+            marks = np.ones((len(some), len(cols)), np.float32)
+            self.strike(some, cols, marks)
+            parts.append(pack(marks == 1))
+        return np.concatenate(parts)
+
 
 class _RuleAmong(Rule):
     def __init__(self, rule: Rule, people: NDArray[np.int32]) -> None:
@@ -112,6 +124,6 @@ def allowed_by(
 
 
 def strike_unless(allowed: NDArray[np.bool_], scores: NDArray[np.float32]) -> None:
-    # A product has no branch to mispredict, as a masked assignment has.
-    with np.errstate(invalid="ignore"):
-        scores[: len(allowed), : allowed.shape[1]] *= np.divide(allowed, allowed, dtype=np.float32)
+    # A float whose bits are all set is NaN. This has no branch to mispredict, as a mask would.
+    bits = scores.view(f"i{scores.itemsize}")[: len(allowed), : allowed.shape[1]]
+    bits |= np.subtract(allowed, 1, dtype=np.int8)

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.kernels.bits import unpacked
 from tigermatch.kernels.order import Hits, Side, Thresholds, sift_block, sift_pairs
 from tigermatch.kernels.vectors import LANES
 from tigermatch.runtime.mapped import gathered, mapping_of
 from tigermatch.sweep.blocks import WINDOW, Block, windowed
+from tigermatch.sweep.eligible import allowed_sets, eligible_tile
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import HitReducer, TileReducer, Tiles
 from tigermatch.sweep.rule import Rule, allowed_by, strike_unless
@@ -77,14 +79,14 @@ def _hits(pool: Pool, rows: Side, cols: Side, both: bool, mutual: bool) -> Itera
 
 
 def fold_whole(pool: Pool, block: Block, reducer: TileReducer) -> tuple[Any, Any]:
-    """Give the reducer the block's tiles, which hold each pair that the rules allow once."""
+    """Give the reducer the block's tiles, which hold each eligible pair once."""
     near, (rows, cols) = windowed(pool, block.rows, block.across)
 
     def tiles() -> Tiles:
         whole = slice(0, len(rows)), slice(0, len(cols))
         for down, across in _tiles(*whole, block.cols is None, FIRST_TILE):
             diagonal = block.cols is None and down == across
-            score = partial(allowed_scores, near, rows[down], cols[across], diagonal)
+            score = partial(eligible_tile, near, rows[down], cols[across], diagonal)
             scores = reducer.kept.tile(block.rows[down], block.across[across], score)
             if scores is not None:
                 yield down, across, scores
@@ -93,29 +95,14 @@ def fold_whole(pool: Pool, block: Block, reducer: TileReducer) -> tuple[Any, Any
 
 
 def allowed_scores(
-    pool: Pool, rows: NDArray[np.int32], cols: NDArray[np.int32], diagonal: bool = False
+    pool: Pool, rows: NDArray[np.int32], cols: NDArray[np.int32]
 ) -> NDArray[np.float32] | None:
-    """A scorer's block, with NaN where a rule forbids the pair; None if no two classes can meet.
-
-    With `diagonal` the rows are the columns, and only the upper triangle keeps its scores.
-    """
-    (_, first_row, row_class), (_, first_col, col_class) = (
-        np.unique(pool.classes[people], return_index=True, return_inverse=True)
-        for people in (rows, cols)
-    )
-    meet = pool.classes_meet(rows[first_row], cols[first_col])
-    if not meet.any():
+    """A scorer's block, with NaN where a rule forbids the pair; None if they forbid them all."""
+    if not (allowed := allowed_sets(pool, rows, cols, diagonal=False)).any():
         return None
     scores = pool.scorer.block(rows, cols)
-    if not meet.all():
-        strike_unless(meet[:, col_class][row_class], scores)
-    if diagonal:
-        scores[: len(rows), : len(cols)][np.tri(len(rows), dtype=bool)] = np.nan
-    else:
-        scores[np.intersect1d(rows, cols, True, return_indices=True)[1:]] = np.nan
-    for rule in pool.rules:
-        if rule.classes() is None:
-            rule.strike(rows, cols, scores)
+    if np.bitwise_count(allowed).sum() < len(rows) * len(cols):
+        strike_unless(unpacked(allowed, len(cols)), scores)
     return scores
 
 
