@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot
-from tigermatch.kernels.vectors import LANES, Vector, address, shuffle
+from tigermatch.kernels.vectors import LANES, Vector, address, load, nonzero, shuffle, splat
 
 MEMBERS = 8 * LANES
 PLANES = 7  # of a weighted sum
@@ -80,13 +80,22 @@ def weighted_sum(_: Any, sets: Any, terms: Any, ends: Any) -> Any:
 
 
 @intrinsic
-def store_planes(_: Any, array: Any, offset: Any, planes: Any) -> Any:
-    def build(context: Any, builder: Any, _: Any, args: Any) -> None:
+def store_lowest(_: Any, array: Any, offset: Any, planes: Any, count: Any) -> Any:
+    """Store the lowest `count` planes. Gives the members whose numbers do not fit in those."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        rest = cgutils.alloca_once(builder, _BYTES)
+        builder.store(_EMPTY, rest)
         for k, plane in enumerate(cgutils.unpack_tuple(builder, args[2])):
             at = builder.add(args[1], args[1].type(k * LANES))
-            builder.store(plane, address(context, builder, array, args[0], at, LANES), align=1)
+            with builder.if_else(builder.icmp_signed(">", args[3], args[3].type(k))) as (low, high):
+                with low:
+                    builder.store(plane, address(context, builder, array, args[0], at, LANES), 1)
+                with high:
+                    builder.store(builder.or_(builder.load(rest), plane), rest)
+        return builder.load(rest)
 
-    return types.void(array, types.intp, planes), build
+    return _SET(array, types.intp, planes, types.intp), build
 
 
 def _planes_at(context: Any, builder: Any, kind: Any, array: Any, at: Any, count: int) -> list[Any]:
@@ -120,6 +129,16 @@ def below(_: Any, planes: Any, array: Any, offset: Any) -> Any:
         return borrow
 
     return _SET(planes, array, types.intp), build
+
+
+@hot
+def fill_planes(numbers: NDArray[np.uint8], out: NDArray[np.uint64]) -> None:
+    """out[run of 512 numbers, plane, word]."""
+    for run, planes in enumerate(out):
+        for word in range(planes.shape[1]):
+            some = load(numbers, run * MEMBERS + word * LANES)
+            for plane in range(len(planes)):
+                planes[plane, word] = nonzero(some & splat(some, 1 << plane))
 
 
 # A square of 512 sets is transposed by swapping the corners of ever larger squares within it.
@@ -170,22 +189,32 @@ _transpose_bits, _transpose_bytes, _transpose_words = map(_transposer, (1, 8, 64
 
 
 @hot
-def begin_transposing(square: NDArray[np.uint8], first: int) -> None:
-    """In [512 sets, several squares side by side], work on the 64 sets from `first`.
+def begin_transposing(squares: NDArray[np.uint8], first: int, count: int) -> None:
+    """Of the first `count` squares, which lie side by side, work on the 64 sets from `first`.
 
     That is best done while they are in the cache. `finish_transposing` must follow for all.
     """
-    width = square.shape[1]
-    for start in range(first * width, (first + 1) * width, LANES):
+    width = squares.shape[1]
+    for start in range(first * width, first * width + count * LANES, LANES):
         for k in range(8):
-            _transpose_bits(square, start + 8 * k * width, width)
+            _transpose_bits(squares, start + 8 * k * width, width)
         for k in range(8):
-            _transpose_bytes(square, start + k * width, 8 * width)
+            _transpose_bytes(squares, start + k * width, 8 * width)
 
 
 @hot
-def finish_transposing(square: NDArray[np.uint8], first: int) -> None:
+def finish_transposing(squares: NDArray[np.uint8], first: int, count: int) -> None:
     """Complete every 64th set from `first`, which is below 64."""
-    width = square.shape[1]
-    for start in range(first * width, (first + 1) * width, LANES):
-        _transpose_words(square, start, 64 * width)
+    width = squares.shape[1]
+    for start in range(first * width, first * width + count * LANES, LANES):
+        _transpose_words(squares, start, 64 * width)
+
+
+@hot
+def transpose_runs(runs: NDArray[np.uint8]) -> None:
+    """Transpose every square of [run, 512 sets, square × byte]."""
+    for squares in runs:
+        for first in range(0, MEMBERS, 64):
+            begin_transposing(squares, first, squares.shape[1] // LANES)
+        for first in range(64):
+            finish_transposing(squares, first, squares.shape[1] // LANES)

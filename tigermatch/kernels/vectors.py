@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import DTypeLike, NDArray
 
-from tigermatch.kernels.jit import INLINED
+from tigermatch.kernels.jit import INLINED, inline
 
 LANES = 64
 _CACHE_LINE = 64
@@ -225,6 +225,12 @@ def at_most(_: Any, a: Any, b: Any) -> Any:
         return builder.zext(bits, ir.IntType(64))
 
     return types.uint64(a, a), build
+
+
+@inline
+def nonzero(a: Any) -> np.uint64:
+    """A word whose bit k says that a[k] is not 0."""
+    return ~at_most(a, splat(a, 0))
 
 
 @intrinsic
