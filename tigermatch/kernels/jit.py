@@ -9,16 +9,22 @@ import numba
 from numba.core import event
 
 from tigermatch.kernels.cache import KernelCache, module_digest
+from tigermatch.kernels.compiler import Helper, HelperCompiler, KernelCompiler
 from tigermatch.runtime.progress import note
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # No fastmath: sums keep their order, so scalar and vector code agree bit for bit.
-OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": KernelCompiler,
+}
 # Without Numba's runtime there are no reference counts, whose atomic updates would cost more
 # than the arithmetic. Such code cannot allocate: its caller hands it every buffer.
 BARE: dict[str, Any] = {**OPTIONS, "_nrt": False}
-INLINED: dict[str, Any] = {**BARE, "forceinline": True}
+INLINED: dict[str, Any] = {**BARE, "forceinline": True, "pipeline_class": HelperCompiler}
 
 
 def _cached(function: F, options: dict[str, Any]) -> F:
@@ -41,7 +47,9 @@ def hot(function: F) -> F:
 def inline(function: F) -> F:
     """Compile a helper into the body of each kernel that calls it."""
     module_digest(function.__module__)  # now, while its file is the one that was imported
-    return cast(F, numba.njit(no_cpython_wrapper=True, **INLINED)(function))
+    options = {**INLINED, "nopython": True, "no_cpython_wrapper": True}
+    compiler = options.pop("pipeline_class")
+    return cast(F, Helper(function, targetoptions=options, pipeline_class=compiler))
 
 
 # Tells the user, once, that the run is waiting for the compiler.
