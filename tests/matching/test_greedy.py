@@ -1,27 +1,87 @@
-"""Cutoffs and batches change how the stable matching is found, never which it is."""
+"""Cutoffs, batches and guesses change how the stable matching is found, never which it is."""
 
 import numpy as np
 import pytest
 from surveys import SEEKS, ranked_pairs, read_synthetic, synthetic_rows
 
-from tigermatch.matching import greedy
+from tigermatch.matching import greedy, guesses
+from tigermatch.matching.edges import Edges
 from tigermatch.runtime.executor import Executor
+
+PEOPLE = 400
+
+
+@pytest.fixture(autouse=True)
+def _as_if_large(monkeypatch):
+    monkeypatch.setattr(greedy, "_FEWEST_FOR_A_CUTOFF", 20)
+    monkeypatch.setattr(greedy, "_FEWEST_SCANNED", 8)
+
+
+def results_of(monkeypatch, name):
+    """A list that will hold what each call of this function returns."""
+    results, function = [], getattr(greedy, name)
+    monkeypatch.setattr(greedy, name, lambda *a: results.append(function(*a)) or results[-1])
+    return results
+
+
+def from_the_best_down(cohort, room):
+    due, room = [], room.copy()
+    for a, b in zip(*(end.tolist() for end in ranked_pairs(cohort)[:2]), strict=True):
+        if room[a] and room[b]:
+            room[[a, b]] -= 1
+            due.append(sorted((a, b)))
+    return sorted(due)
+
+
+def matched(cohort, room, executor=None):
+    pairs = greedy.stable_matching(executor or Executor(), cohort.pool(cohort.config), room).pairs
+    return sorted(np.sort(pairs).tolist())
+
+
+@pytest.mark.parametrize("guessing", [False, True])
+@pytest.mark.parametrize("most", [1, 3, 60])
+@pytest.mark.parametrize("shape", ["typical", "alike", "popular"])
+def test_it_gives_the_pairs_from_the_best_down(tmp_path, monkeypatch, shape, most, guessing):
+    monkeypatch.setattr(greedy, "_SAME_FEW", 2 * guessing)
+    monkeypatch.setattr(greedy, "_SPARE_PLACES", 0)
+    used = results_of(monkeypatch, "certain_pairs" if guessing else "usual_cutoff")
+    cohort = read_synthetic(synthetic_rows(PEOPLE, shape), tmp_path, rule=[SEEKS])
+    room = np.random.default_rng(0).integers(1, most + 1, PEOPLE, dtype=np.int32)
+    assert matched(cohort, room) == from_the_best_down(cohort, room)
+    assert used
+
+
+def test_where_all_want_the_same_few_most_pairs_are_guessed(tmp_path, monkeypatch):
+    certain = results_of(monkeypatch, "certain_pairs")
+    cohort, room = (
+        read_synthetic(synthetic_rows(PEOPLE, "popular"), tmp_path),
+        np.ones(PEOPLE, "i4"),
+    )
+    assert matched(cohort, room, Executor(block=90)) == from_the_best_down(cohort, room)
+    assert sum(pairs.size for pairs in certain) > 0.9 * PEOPLE / 2
 
 
 @pytest.mark.parametrize("most", [1, 3])
 @pytest.mark.parametrize("shape", ["typical", "alike", "popular"])
-def test_cutoffs_give_the_pairs_from_the_best_down(tmp_path, monkeypatch, shape, most):
-    monkeypatch.setattr(greedy, "_FEWEST_FOR_A_CUTOFF", 20)
-    monkeypatch.setattr(greedy, "_FEWEST_SCANNED", 8)
-    cutoffs, above = [], greedy.candidates_above
-    monkeypatch.setattr(greedy, "candidates_above", lambda *a: cutoffs.append(a[-1]) or above(*a))
-    cohort = read_synthetic(synthetic_rows(400, shape), tmp_path, rule=[SEEKS])
-    room = np.random.default_rng(0).integers(1, most + 1, 400, dtype=np.int32)
-    pairs = greedy.stable_matching(Executor(), cohort.pool(cohort.config), room).pairs
-    due = set()
-    for a, b in zip(*(end.tolist() for end in ranked_pairs(cohort)[:2]), strict=True):
-        if room[a] and room[b]:
-            room[[a, b]] -= 1
-            due.add(frozenset((a, b)))
-    assert cutoffs
-    assert set(map(frozenset, pairs.tolist())) == due
+def test_no_pair_of_a_wrong_guess_passes_for_certain_unless_it_is_due(tmp_path, shape, most):
+    cohort, rng = read_synthetic(synthetic_rows(60, shape), tmp_path), np.random.default_rng(1)
+    pool, room = cohort.pool(cohort.config), rng.integers(1, most + 1, 60, dtype=np.int32)
+    due = from_the_best_down(cohort, room)
+    for _ in range(20):
+        some = rng.permutation(pool.everyone())[: rng.integers(50, 61)]
+        guess = guesses.likely_pairs(pool, some, room)
+        sure = guesses.certain_pairs(Executor(), pool, pool.everyone(), room, guess)
+        assert all(sorted(pair) in due for pair in np.transpose(sure[:2]).tolist())
+    a, b = np.array(due, np.int32).T.copy()
+    right = Edges(a, b, pool.scorer.pairs(a, b).astype(float))
+    assert guesses.certain_pairs(Executor(), pool, pool.everyone(), room, right).size == len(due)
+
+
+@pytest.mark.parametrize("large", [3, PEOPLE])
+def test_large_capacities_take_few_sweeps(tmp_path, monkeypatch, large):
+    monkeypatch.setattr(greedy, "_FEWEST_SCANNED", 256)
+    renewals = results_of(monkeypatch, "renewed")
+    cohort = read_synthetic(synthetic_rows(PEOPLE, "typical"), tmp_path)
+    room = np.where(np.arange(PEOPLE) < large, 200, 1).astype(np.int32)
+    assert matched(cohort, room) == from_the_best_down(cohort, room)
+    assert len(renewals) < 8

@@ -78,9 +78,9 @@ class KernelCompiler(Compiler):
 
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
-        idle = []
-        if not self.state.flags.nrt:  # it fuses expressions on whole arrays, which allocate
-            idle.append(NopythonRewrites)
+        if self.state.flags.nrt:
+            return [pipeline]
+        idle = [NopythonRewrites]  # it fuses expressions on whole arrays, which allocate
         if not any(isinstance(value, CodeType) for value in self.state.func_id.code.co_consts):
             idle.append(InlineClosureLikes)
         pipeline.passes = [step for step in pipeline.passes if step[0] not in idle]

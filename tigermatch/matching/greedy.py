@@ -3,7 +3,8 @@
 With one order of pairs there is one stable matching: take pairs from the best down. Two free
 people who are each other's best free candidate are such a pair, whatever else happens. The first
 free person on a best-K list is its owner's best free candidate, so lists settle pairs until they
-run out, and the sweep then makes new ones among those who are left.
+run out, and the sweep then makes new ones among those who are left. Where everyone wants the same
+few, `guesses` settles pairs without lists.
 
 Pruned lists give the stable matching of the pairs that were scored. They agree with one another
 only when one sweep made them all, so a pruned matching renews all of its lists at a time.
@@ -17,9 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import TopK
-from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.vectors import LANES
-from tigermatch.matching.edges import Edges, greedy_pairs
+from tigermatch.matching.guesses import certain_pairs, guessed_pairs, likely_pairs
+from tigermatch.matching.queues import Queues, renewed, settle, surveyed
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import People, windowed
@@ -34,14 +35,15 @@ _FEWEST_SCANNED = 256  # people who get new lists at one time
 _PAIRS_A_PASS = 12  # getting a person ready to be screened costs as much as listing this many
 _FEWEST_FOR_A_CUTOFF = 2048  # free people
 _SAMPLED_DEPTH, _LENGTH_WITH_CUTOFF = 2, 12  # for each of a person's places
+_ENTRIES_A_PLACE = 4  # of a list whose owner has many places
 _RECALL_DEPTH = 10  # the target of pruning is for this many of each list, which settle most pairs
 _STALLED = 1 / 8  # of the free places: a pruned sweep that fills fewer is the last
-_NOBODY, _RUN_OUT = -1, -2  # in place of a candidate: none exists, or the list ended too soon
-_SPARE_ENTRIES = 1 << 19
+_SPARE_PLACES = 1 << 21  # lists may be made for this many places before any of them is filled
 _SAMPLED_ROWS, _FEWEST_SAMPLED_COLS = 128, 4096  # for `usual_cutoff`
 _SMALL_SAMPLE = 192  # people who are all scored with one another, to choose or check a cutoff
 _CROWDED = 1 / 16  # of all pairs: a cutoff with more above it is too low for a screen
-_SHORT, _LEFT_OVER = 0.2, 0.3  # the shares below `usual_cutoff` and below `cutoff_among`
+_SHORT = 0.2  # the share of people whose sampled lists end below `usual_cutoff`
+_SAME_FEW = 1 / 4  # of the entries of sampled lists: with fewer people on them, all want the same
 
 
 class StableMatching(NamedTuple):
@@ -57,26 +59,29 @@ def stable_matching(
     room = np.ones(len(pool), np.int32) if capacity is None else capacity.copy()
     search = _GreedySearch(executor, pool, room, k)
     search.run()
-    return StableMatching(search.pairs, search.listed, search.pruning)
+    return StableMatching(np.vstack(search.pairs), search.listed, search.pruning)
 
 
 class _GreedySearch:
     def __init__(self, executor: Executor, pool: Pool, room: NDArray[np.int32], k: int) -> None:
         self.executor, self.pool, self.room, self.k = executor, pool, room, k
         self.free, self.queues = pool.everyone(), Queues.empty(len(pool))
-        self.pairs, self.listed = np.empty((0, 2), np.int32), np.zeros(len(pool), bool)
-        self.pruning = NO_PRUNING
+        self.unfilled = np.empty((0, 2), np.int32)  # the pairs of two people who both have room
+        self.pairs, self.listed = [self.unfilled], np.zeros(len(pool), bool)
+        self.capacity, self.pruning = room.copy(), NO_PRUNING
+        self.batches, self.next_guess = 0, 0  # batches of the most wanted so far, and when to guess
 
     def run(self) -> None:
         self._renew_all()
         while True:
-            before, (made, blocker) = len(self.free), self._settle()
+            before, places = len(self.free), self._usual_places()
+            made, blocker = self._settle()
             if not len(free := self.free):
                 return
-            run_out = free[self.queues.start[free] == self.queues.end[free]]
+            run_out = self._running_out()
             # Where everyone wants the same few, new lists for all would settle only those few. So
             # no more rows are scanned than people were just settled.
-            allowance = max(self._batch(), before - len(free))
+            allowance = max(self._batch(), before - len(free), 2 * made // places)
             pruned = bool(self.pool.prune)
             if pruned and 2 * made < _STALLED * (2 * made + self.room.sum()):
                 self.pruning += stay_exact(f"the {len(free):,} people still free want the same few")
@@ -84,40 +89,102 @@ class _GreedySearch:
             if pruned or 2 * min(allowance, len(run_out)) >= len(free):
                 self._renew_all()
             elif allowance >= len(run_out):
-                self._renew(run_out, free, self.k)
-            else:
+                self._renew_each(run_out, free, self.k)
+            elif not self._settle_by_guesses():
                 self._renew_most_wanted(allowance, blocker, with_cutoff=made > 0)
 
     def _settle(self) -> tuple[int, int]:
         free, new = self.free, np.empty((len(self.queues.candidates) // 2, 2), np.int32)
         stuck = np.zeros(len(self.pool), bool)
         made, blocker = settle(self.queues, self.room, free, np.empty_like(free), stuck, new)
-        self.pairs, self.free = np.vstack([self.pairs, new[:made]]), free[self.room[free] > 0]
+        self._add(new[:made])
         return made, blocker
 
+    def _add(self, pairs: NDArray[np.int32]) -> None:
+        self.pairs.append(pairs.copy())
+        unfilled, has_room = np.vstack([self.unfilled, pairs]), self.room > 0
+        self.unfilled = unfilled[has_room[unfilled[:, 0]] & has_room[unfilled[:, 1]]]
+        self.free = self.free[has_room[self.free]]
+
+    def _running_out(self) -> NDArray[np.int32]:
+        """The free people whose lists are too short for their places.
+
+        One list that runs out stops all who wait for its owner, so none is left to do so by turns.
+        """
+        free, queues = self.free, self.queues
+        if self.room[free].max() == 1:
+            return free[queues.start[free] == queues.end[free]]
+        left, _ = surveyed(queues, self.room)
+        return free[(left[free] < self._places(free)) & ~queues.complete[free]]
+
+    def _settle_by_guesses(self) -> bool:
+        """Guess ever more pairs while most prove right. Returns whether any guess was that good.
+
+        A failure costs as much as a batch of lists, so each doubles the wait for the next try.
+        """
+        good, wanted = False, 1
+        while self.batches >= self.next_guess and len(self.free) >= _FEWEST_FOR_A_CUTOFF:
+            pool, free = self._unmet(self.free), self._by_popularity()
+            guess = guessed_pairs(pool, free[pool.viable[free]], self.room, self._batch(), wanted)
+            sure = certain_pairs(self.executor, pool, self.free, self.room, guess)
+            ends = np.append(sure.a, sure.b)
+            np.subtract.at(self.room, ends, 1)
+            self.listed[ends] = True
+            # Their lists still hold these pairs.
+            self.queues.end[ends], self.queues.complete[ends] = self.queues.start[ends], False
+            self._add(ends.reshape(2, -1).T)
+            if 8 * sure.size < self._batch():
+                self.next_guess = 2 * self.batches + 1
+            else:
+                good, wanted = True, 2 * sure.size
+        return good
+
     def _renew_all(self) -> None:
-        executor, free, k = self.executor, self.free, self.k
-        lists, pruning = pruned_candidates(executor, self._unmet(), free, None, k, _RECALL_DEPTH)
+        pool, k = self._unmet(self.free), self.k
+        lists, pruning = pruned_candidates(self.executor, pool, self.free, None, k, _RECALL_DEPTH)
         self.pruning += pruning
         if lists:
             self._take(lists, lists.length < k)
-        else:
-            self.pool = self.pool.exact()
-            self._renew(free, None, *self._length_and_cutoff())
+            return
+        self.pool = self.pool.exact()
+        sample = self._sampled_lists()
+        if sample and _hold_the_same_few(sample) and self._settle_by_guesses():
+            sample = self._sampled_lists()
+        places = self._usual_places()
+        k, cutoff = self._length(places), None
+        # A cutoff spares work only where the model has a screen.
+        if sample and self.pool.screens and (cutoff := usual_cutoff(sample)) is not None:
+            k = min(_LENGTH_WITH_CUTOFF * places, k)
+        if len(self.free):
+            self._renew(self.free, None, k, cutoff)
 
-    def _length_and_cutoff(self) -> tuple[int, float | None]:
-        """For renewing all lists. A cutoff spares work only where the model has a screen."""
-        executor, pool, viable = (
-            self.executor,
-            self._unmet(),
-            self.free[self.pool.viable[self.free]],
-        )
-        if len(viable) < _FEWEST_FOR_A_CUTOFF or pool.cached or not pool.screens:
-            return self.k, None
-        places = max(1, int(np.median(self.room[viable])))
-        k = min(_LENGTH_WITH_CUTOFF * places, self.k)
-        cutoff = usual_cutoff(executor, pool, viable, min(_SAMPLED_DEPTH * places, k))
-        return self.k if cutoff is None else k, cutoff
+    def _sampled_lists(self) -> TopK | None:
+        """Short lists of a few free people among some others; None if it is not worth sampling."""
+        people, places = self.free[self.pool.viable[self.free]], self._usual_places()
+        if len(people) < _FEWEST_FOR_A_CUTOFF or self.pool.cached:
+            return None
+        people = self.pool.shuffled(people)
+        rows, cols = people[:_SAMPLED_ROWS], people[-max(_FEWEST_SAMPLED_COLS, len(people) // 4) :]
+        depth = min(_SAMPLED_DEPTH * places, self._length(places))
+        return exact_candidates(self.executor, self._unmet(rows), rows, cols, depth)
+
+    def _places(self, people: NDArray[np.int32]) -> NDArray[np.int64]:
+        """How many more partners each one's list should be long enough for.
+
+        A large capacity may never be filled. So beyond an equal share of some spare memory, lists
+        grow with the partners that their owners have found.
+        """
+        room = self.room[people].astype(np.int64)
+        share = _SPARE_PLACES // max(1, np.count_nonzero(room > self.k))
+        return room.clip(max=np.maximum(max(share, self.k), 2 * (self.capacity[people] - room)))
+
+    def _usual_places(self) -> int:
+        viable = self.free[self.pool.viable[self.free]]
+        return max(1, int(np.median(self._places(viable)))) if len(viable) else 1
+
+    def _length(self, places: int) -> int:
+        """Of a list for so many places, since some of the candidates will be taken by others."""
+        return max(self.k, _ENTRIES_A_PLACE * places)
 
     def _renew_most_wanted(self, most: int, blocker: int, with_cutoff: bool) -> None:
         """Renew the lists of the `most` people who score highest on the lists of others.
@@ -127,14 +194,17 @@ class _GreedySearch:
         that runs out stops all who wait for its owner, so nearly empty ones are renewed too.
         After a round that settled nobody there is no cutoff, since it may have been in the way.
         """
-        left, offer = np.zeros_like(self.room), np.full(len(self.room), -np.inf, np.float32)
-        survey_lists(self.queues, self.room, left, offer)
+        (left, offer), free = surveyed(self.queues, self.room), self.free
         offer[blocker], k = np.inf, max(self.k, self._batch() ** 2 // most)
-        rows = self.free[(left[self.free] <= k // 4) & ~self.queues.complete[self.free]]
+        short = left[free] <= np.maximum(k // 4, self._places(free) - 1)
+        rows = free[short & ~self.queues.complete[free]]
         rows = rows[np.lexsort((-self._popularity[rows], -offer[rows]))[:most]]
-        cols = self.free[np.argsort(-self._popularity[self.free])]
-        cutoff = cutoff_among(self._unmet(), rows, self.room) if with_cutoff else None
-        self._renew(rows, cols, k, cutoff)
+        cutoff = cutoff_among(self._unmet(rows), rows, self.room) if with_cutoff else None
+        self._renew_each(rows, self._by_popularity(), k, cutoff)
+        self.batches += 1
+
+    def _by_popularity(self) -> NDArray[np.int32]:
+        return self.free[np.argsort(-self._popularity[self.free])]
 
     def _batch(self) -> int:
         """How many lists to renew at a time, to balance the two costs of a batch.
@@ -143,6 +213,15 @@ class _GreedySearch:
         """
         return max(_FEWEST_SCANNED, math.isqrt(_PAIRS_A_PASS * len(self.free)))
 
+    def _renew_each(
+        self, rows: NDArray[np.int32], cols: NDArray[np.int32], k: int, cutoff: float | None = None
+    ) -> None:
+        """With lists of `k`, or longer for many places. Rows of about one length share a sweep."""
+        lengths = np.maximum(k, _ENTRIES_A_PLACE * self._places(rows))
+        scale = np.ceil(np.log2(lengths / k) / 2)
+        for alike in (scale == each for each in np.unique(scale)):
+            self._renew(rows[alike], cols, int(lengths[alike].max()), cutoff)
+
     def _renew(
         self,
         rows: NDArray[np.int32],
@@ -150,7 +229,7 @@ class _GreedySearch:
         k: int,
         cutoff: float | None = None,
     ) -> None:
-        executor, pool = self.executor, self._unmet()
+        executor, pool = self.executor, self._unmet(rows)
         if cutoff is None:
             lists = best_candidates(executor, pool, rows, cols, k, 2 * k * (k > self.k))
             self._take(lists, lists.length < k)
@@ -158,13 +237,16 @@ class _GreedySearch:
             self._take(candidates_above(executor, pool, rows, cols, k, cutoff), ~pool.viable[rows])
 
     def _take(self, lists: TopK, complete: NDArray[np.bool_]) -> None:
-        self.queues = renewed(self.queues, lists, self.free, self.k)
+        usual = np.maximum(self.k, _ENTRIES_A_PLACE * self.room[self.free].astype(np.int64))
+        self.queues = renewed(self.queues, lists, self.free, usual)
         self.queues.complete[lists.owner] = complete
         self.listed[lists.owner] |= lists.length > 0
 
-    def _unmet(self) -> Pool:
-        """The pool less the pairs already made, so that two with room are not paired twice."""
-        pool, made = self.pool, self.pairs[(self.room[self.pairs] > 0).all(axis=1)]
+    def _unmet(self, people: NDArray[np.int32]) -> Pool:
+        """The pool less these people's pairs so far, so that two with room are not paired twice."""
+        pool, asked = self.pool, np.zeros(len(self.pool), bool)
+        asked[people] = True
+        made = self.unfilled[asked[self.unfilled[:, 0]] | asked[self.unfilled[:, 1]]]
         return pool.with_rules([*pool.rules, Exclusions(made)]) if len(made) else pool
 
     @cached_property
@@ -183,130 +265,6 @@ def _total_scores(part: slice, shared: tuple[Pool, People, People]) -> list[NDAr
     return [np.concatenate([np.nansum(scores, axis=0) for scores in blocks])]
 
 
-# Best-K lists as queues, and the pairs that they settle.
-
-
-class Queues(NamedTuple):
-    """Everyone's list, end to end. A person's candidates who may be free are at start:end."""
-
-    candidates: NDArray[np.int32]
-    scores: NDArray[np.float32]
-    start: NDArray[np.int64]
-    end: NDArray[np.int64]
-    complete: NDArray[np.bool_]  # whether the list held all of the person's candidates
-
-    @classmethod
-    def empty(cls, people: int) -> "Queues":
-        start, end = np.zeros((2, people), np.int64)
-        return cls(
-            np.empty(0, np.int32), np.empty(0, np.float32), start, end, np.zeros(people, bool)
-        )
-
-
-@hot
-def survey_lists(
-    queues: Queues, room: NDArray[np.int32], left: NDArray[np.int32], offer: NDArray[np.float32]
-) -> None:
-    """Fill in how many free people are `left` on each list, and each one's best `offer` on any."""
-    for person in range(len(room)):
-        for entry in range(queues.start[person], queues.end[person] * (room[person] > 0)):
-            other = queues.candidates[entry]
-            if room[other]:
-                left[person] += 1
-                offer[other] = max(offer[other], queues.scores[entry])
-
-
-def renewed(queues: Queues, lists: TopK, free: NDArray[np.int32], k: int) -> Queues:
-    """The queues of the free people, with new `lists`. Old ones are cut to `k` if too large."""
-    queues.end[lists.owner] = queues.start[lists.owner]
-    lengths = queues.end[free] - queues.start[free]
-    keep = k if lengths.sum() > 4 * k * len(free) + _SPARE_ENTRIES else len(queues.end)
-    size = lengths.clip(max=keep).sum() + lists.length.sum()
-    new = queues._replace(candidates=np.empty(size, np.int32), scores=np.empty(size, np.float32))
-    _move(queues, lists, free, keep, new)
-    return new
-
-
-@hot
-def _move(old: Queues, lists: TopK, free: NDArray[np.int32], k: int, new: Queues) -> None:
-    used = 0
-    for person in free:
-        first, left = old.start[person], old.end[person] - old.start[person]
-        new.complete[person] &= left <= k
-        used = _put(new, person, old.candidates[first:], old.scores[first:], min(left, k), used)
-    for row, person in enumerate(lists.owner):
-        used = _put(new, person, lists.candidate[row], lists.score[row], lists.length[row], used)
-
-
-@inline
-def _put(
-    queues: Queues,
-    person: int,
-    candidates: NDArray[np.int32],
-    scores: NDArray[np.float32],
-    length: int,
-    at: int,
-) -> int:
-    for place in range(length):
-        queues.candidates[at + place], queues.scores[at + place] = candidates[place], scores[place]
-    queues.start[person], queues.end[person] = at, at + length
-    return at + length
-
-
-@inline
-def _best_free(queues: Queues, room: NDArray[np.int32], person: int) -> int:
-    while queues.start[person] < queues.end[person]:
-        candidate = queues.candidates[queues.start[person]]
-        if room[candidate]:
-            return candidate
-        queues.start[person] += 1
-    return _NOBODY if queues.complete[person] else _RUN_OUT
-
-
-@hot
-def settle(
-    queues: Queues,
-    room: NDArray[np.int32],
-    free: NDArray[np.int32],
-    stack: NDArray[np.int32],
-    stuck: NDArray[np.bool_],
-    pairs: NDArray[np.int32],
-) -> tuple[int, int]:
-    """Follow best-free-candidate links and pair those who point at each other.
-
-    The pairs along a chain only get better, so it never returns to an earlier person. It is stuck
-    when it reaches a list that has run out. Returns the number of pairs, and the *blocker*: the
-    owner of the first such list.
-    """
-    made, blocker = 0, _NOBODY
-    for first in free:
-        depth = 0
-        while depth or (room[first] and not stuck[first]):
-            stack[0], depth = first, max(depth, 1)
-            person = stack[depth - 1]
-            best = _best_free(queues, room, person)
-            if best == _NOBODY:
-                room[person] = 0
-                depth -= 1
-            elif best == _RUN_OUT or stuck[best]:
-                blocker = person if blocker == _NOBODY else blocker
-                for link in stack[:depth]:
-                    stuck[link] = True
-                depth = 0
-            elif depth > 1 and best == stack[depth - 2]:
-                pairs[made, 0], pairs[made, 1] = person, best
-                for partner in pairs[made]:
-                    room[partner] -= 1
-                    queues.start[partner] += 1
-                made, depth = made + 1, depth - 2
-            else:
-                stack[depth] = best
-                depth += 1
-    for person in free:  # a stuck person's candidate may have been taken since
-        _best_free(queues, room, person)
-    return made, blocker
-
-
 # Lists that stop at a cutoff, which are much quicker to make.
 #
 # A screen works only under high thresholds. Plain lists start from none, and the thresholds of
@@ -315,30 +273,25 @@ def settle(
 # changes the speed and never a matching.
 
 
-def usual_cutoff(
-    executor: Executor, pool: Pool, people: NDArray[np.int32], depth: int
-) -> float | None:
-    """A score that most of these people exceed with `depth` others in a sample; None if none is."""
-    people = pool.shuffled(people)
-    cols = people[-max(_FEWEST_SAMPLED_COLS, len(people) // 4) :]
-    lists = exact_candidates(executor, pool, people[:_SAMPLED_ROWS], cols, depth)
-    return _just_below(np.where(lists.length == depth, lists.score[:, -1], -np.inf), _SHORT)
+def usual_cutoff(sample: TopK) -> float | None:
+    """A score that the whole of most sampled lists exceeds; None if too many are short."""
+    ends = np.where(sample.length == sample.score.shape[1], sample.score[:, -1], -np.inf)
+    return _just_below(np.sort(ends)[int(_SHORT * len(ends))])
+
+
+def _hold_the_same_few(sample: TopK) -> bool:
+    _, candidates, _ = sample.entries()
+    return len(np.unique(candidates)) < _SAME_FEW * min(len(candidates), _FEWEST_SAMPLED_COLS)
 
 
 def cutoff_among(pool: Pool, people: NDArray[np.int32], room: NDArray[np.int32]) -> float | None:
     """A score that most pairs would exceed if these few people were matched among themselves."""
-    people = pool.shuffled(people)[:_SMALL_SAMPLE]
-    row, col = np.triu_indices(len(people), 1)
-    scores = pool.scorer.block(people, people)[row, col]
-    edges = Edges(people[row], people[col], scores.astype(float)).of(scores > pool.least_score)
-    edges = edges.of(pool.allows(edges.a, edges.b))
-    taken = edges.weight[greedy_pairs(edges, room, pool.keys)]
-    return _just_below(taken.astype(np.float32), _LEFT_OVER)
+    pairs = likely_pairs(pool, pool.shuffled(people)[:_SMALL_SAMPLE], room)
+    return _just_below(pairs.weight.min(initial=np.inf))
 
 
-def _just_below(scores: NDArray[np.float32], share: float) -> float | None:
-    score = np.sort(scores)[int(share * len(scores))] if len(scores) else -np.inf
-    return float(np.nextafter(score, -np.inf)) if np.isfinite(score) else None
+def _just_below(score: float) -> float | None:
+    return float(np.nextafter(np.float32(score), -np.inf)) if np.isfinite(score) else None
 
 
 def candidates_above(

@@ -45,7 +45,7 @@ class Preferences(NamedTuple):
     def find(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.int64]:
         """The entry of each b in its a's list, or -1."""
         entries = np.full(len(a), -1)
-        _find(self, a, b, entries)
+        _find(self, a, b, np.argsort(a), np.full(self.people, -1), entries)
         return entries
 
 
@@ -57,7 +57,8 @@ def linked(
     capacity: NDArray[np.int32] | None = None,
 ) -> Preferences:
     """Preferences from lists that are in order of merit. Ties are put in order in place."""
-    break_ties(start, other, merit, keys, keys)
+    if (merit[1:] == merit[:-1]).any():
+        break_ties(start, other, merit, keys, keys)
     capacity = np.ones(len(keys), np.int32) if capacity is None else capacity
     return Preferences(start, other, merit, _mirrors(start, other), capacity)
 
@@ -131,10 +132,20 @@ def _mirrors(start: NDArray[np.int64], other: NDArray[np.int32]) -> NDArray[np.i
 
 @hot
 def _find(
-    lists: Preferences, a: NDArray[np.int32], b: NDArray[np.int32], entries: NDArray[np.int64]
+    lists: Preferences,
+    a: NDArray[np.int32],
+    b: NDArray[np.int32],
+    by_owner: NDArray[np.intp],
+    entry_of: NDArray[np.int64],
+    entries: NDArray[np.int64],
 ) -> None:
-    for k in range(len(a)):
-        for entry in range(lists.start[a[k]], lists.start[a[k] + 1]):
-            if lists.other[entry] == b[k]:
-                entries[k] = entry
-                break
+    """Each list is read once, however many partners its owner has, and no further than needed."""
+    unread = 0
+    for k in by_owner:
+        first, end = lists.start[a[k]], lists.start[a[k] + 1]
+        unread = max(unread, first)
+        while entry_of[b[k]] < first and unread < end:
+            entry_of[lists.other[unread]] = unread
+            unread += 1
+        if entry_of[b[k]] >= first:
+            entries[k] = entry_of[b[k]]
