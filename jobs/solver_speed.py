@@ -7,6 +7,7 @@ objects to an audited result, after a small run that has loaded the compiled ker
 """
 
 import argparse
+import json
 import logging
 import multiprocessing
 import statistics
@@ -19,10 +20,15 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from timing import heading, row
 
 import tigermatch as tm
 from tigermatch.cli.commands import synth
 from tigermatch.runtime.memory import peak_memory_mb
+from tigermatch.synth.cohort import Recipe
+from tigermatch.synth.questionnaire import questionnaire
+
+SEED = 2027
 
 
 def timed(work, repeats=1):
@@ -88,8 +94,106 @@ def against_matching(people, two_sided):
     )
 
 
+def plain_deferred_acceptance(lists, proposers):
+    """What a good engineer writes. It checks neither its input nor its result."""
+    rank = {b: dict(zip(lists[b], range(len(lists[b])), strict=False)) for b in lists[proposers[0]]}
+    untried, held = {a: iter(lists[a]) for a in proposers}, {}
+    for a in proposers:
+        while a is not None:
+            if (b := next(untried[a])) not in held or rank[b][a] < rank[b][held[b]]:
+                held[b], a = a, held.get(b)
+    return held
+
+
+def lazy_deferred_acceptance(lists, proposers):
+    """It reads a receiver's list only down to whom they hold, so most entries are never seen."""
+    untried, held = {a: iter(lists[a]) for a in proposers}, {}
+    for a in proposers:
+        while a is not None:
+            rival, rank = held.get(b := next(untried[a]), (None, len(proposers)))
+            try:  # noqa: SIM105 (`suppress` would slow the peer)
+                held[b], a = (a, lists[b].index(a, 0, rank)), rival
+            except ValueError:
+                pass
+    return {b: a for b, (a, _) in held.items()}
+
+
 def da(people=1600):
+    lists, proposers = random_lists(people, two_sided=True, seed=SEED)
+    number = {name: k for k, name in enumerate(lists)}
+    choices = np.array([[*map(number.get, each)] for each in lists.values()]) % len(proposers)
+    peers = plain_deferred_acceptance, lazy_deferred_acceptance
+    (held, plain), (same, lazy) = (timed(partial(peer, lists, proposers), 21) for peer in peers)
+    due = {(number[a], number[b]) for b, a in held.items()}
+    ways = {
+        "dicts": partial(tm.solve, lists, proposers=proposers),
+        "arrays": partial(tm.solve, lists=np.split(choices, 2)),
+    }
+    heading("From", "Milliseconds", "Plain Python", "Ratio", "Lazy Python", "Ratio")
+    for name, work in ways.items():
+        matching, seconds = timed(work, 21)
+        pairs = matching.pairs[["a", "b"]].map(lambda id_: number.get(id_, id_))
+        assert set(map(tuple, pairs.values.tolist())) == due and held == same, "they disagree"
+        cells = (f"{1000 * peer:.1f} | {peer / seconds:.2f}" for peer in (plain, lazy))
+        row(name, f"{1000 * seconds:.1f}", *cells)
+
+
+def da_library(people=1600):
     against_matching(people, two_sided=True)
+
+
+def school_lists(students, schools, length=10):
+    """Each student lists ten schools, and each school those who listed it. All find a place."""
+    rng = np.random.default_rng(SEED)
+    steps = rng.integers(1, schools // length + 1, (students, length)).cumsum(axis=1)
+    wanted = rng.permuted((steps + rng.integers(schools, size=(students, 1))) % schools, axis=1)
+    applicants = (wanted.ravel() + rng.random(wanted.size)).argsort() // length
+    parts = np.split(applicants, np.bincount(wanted.ravel()).cumsum()[:-1])
+    lists = dict(enumerate((students + wanted).tolist()))
+    lists |= {students + k: part.tolist() for k, part in enumerate(parts)}
+    capacities = dict.fromkeys(range(students, students + schools), students // schools)
+    return partial(tm.solve, lists, proposers=range(students), capacities=capacities)
+
+
+def with_places(people, capacity, schools=0, **options):
+    """A `match` in which everyone has this capacity or, if there are `schools`, only those."""
+    export, config = Recipe(people=people, seed=SEED).part(0)[0], {"capacity": "places"}
+    school = np.arange(people) < schools
+    export["places"] = np.where(school | (schools == 0), capacity, 1)
+    if schools:
+        export["gender"], export["seeking"] = np.where([school, ~school], "school", "student")
+        config["rule"] = [{"kind": "seeks", "attribute": "gender", "wants": "seeking"}]
+    with tempfile.TemporaryDirectory() as name:
+        (questions := Path(name, "questions.json")).write_text(json.dumps(questionnaire()))
+        return partial(tm.match, tm.read_cohort(export, questions, config), **options)
+
+
+def capacity(people=400_000):
+    """Time for each pair, which must not grow with the capacity."""
+    many, some, few = people // 10, people // 25, people // 100
+    directional = {"solver": "da", "preferences": "directional"}
+    cases = {
+        f"`solve`, `da`, {people:,} students": (
+            (people // 1000, people // 10),
+            lambda places: school_lists(people, people // places),
+        ),
+        f"`match`, `greedy`, {few:,} people": ((100, 1000), partial(with_places, few)),
+        **{
+            f"`match`, `{options.get('solver', 'greedy')}`, {size:,} students": (
+                (100, size // 10),
+                lambda places, n=size, o=options: with_places(n, places, n // places, **o),
+            )
+            for size, options in ((many, {}), (some, directional), (many, directional))
+        },
+    }
+    school_lists(100, 10)(), with_places(3000, 30)(), with_places(3000, 100, 30, **directional)()
+    heading("Case", "Capacity", "Seconds", "Pairs", "µs a pair", "Blocking pairs")
+    for name, (capacities, prepared) in cases.items():
+        for places in capacities:
+            matching, seconds = timed(prepared(places))
+            pairs = len(matching.pairs)
+            cells = f"{seconds:.2f}", f"{pairs:,}", f"{1e6 * seconds / pairs:.1f}"
+            row(name, f"{places:,}", *cells, matching.blocking_pairs)
 
 
 def roommates(people=800):
@@ -167,11 +271,11 @@ def million(people=1_000_000, length=50):
     wanted = rng.permuted(
         (steps + rng.integers(half, size=(half, 1), dtype=np.int32)) % half, axis=1
     )
-    lists = {names[k]: names[half + row].tolist() for k, row in enumerate(wanted)}
+    lists = {names[k]: names[half + own].tolist() for k, own in enumerate(wanted)}
     suitors = (wanted.ravel() + rng.random(wanted.size)).argsort() // length
-    for k, row in enumerate(np.split(suitors, np.bincount(wanted.ravel()).cumsum()[:-1])):
-        lists[names[half + k]] = names[row].tolist()
-    del steps, wanted, suitors, row
+    for k, own in enumerate(np.split(suitors, np.bincount(wanted.ravel()).cumsum()[:-1])):
+        lists[names[half + k]] = names[own].tolist()
+    del steps, wanted, suitors, own
     tm.solve({"a": ["b"], "b": ["a"]}, proposers=["a"])
     report(f"dicts with lists of {length}", *timed(lambda: tm.solve(lists, proposers=names[:half])))
 
@@ -179,7 +283,7 @@ def million(people=1_000_000, length=50):
 PARTS = {
     part.__name__.replace("_", "-"): part
     for part in (
-        *(da, roommates, million, best_stable, complete_lists, swept_lists),
+        *(da, capacity, da_library, roommates, million, best_stable, complete_lists, swept_lists),
         *(exact_weight, largest_exact_weight, large_weight),
     )
 }

@@ -145,8 +145,8 @@ def test_a_directed_graph_gives_what_its_table_gives(solver):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({}, "one of the two"),
-        ({"preferences": {"a": []}, "scores": [[1]]}, "one of the two"),
+        ({}, "one of the four"),
+        ({"preferences": {"a": []}, "scores": [[1]]}, "one of the four"),
         ({"preferences": np.array([[0, 1, 2], [2, 1, 0], [1, 0, 2]])}, "preference lists"),
         ({"scores": [1, 2]}, "not a matrix"),
         ({"scores": [[1], [1, 2]]}, "not a matrix"),

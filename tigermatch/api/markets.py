@@ -15,8 +15,9 @@ from tigermatch.config import Scoring
 from tigermatch.data.factors import Factors
 from tigermatch.data.results import Equilibrium, Matching
 from tigermatch.errors import InputError
+from tigermatch.io.markets.list_arrays import Form, read_arrays
 from tigermatch.io.markets.listings import TableOptions
-from tigermatch.io.markets.market import read_market, read_matrix_market
+from tigermatch.io.markets.market import read_array_market, read_market, read_matrix_market
 from tigermatch.io.markets.matrices import is_matrix
 from tigermatch.io.markets.utilities import read_utilities
 from tigermatch.io.pairs import PairsSource
@@ -27,7 +28,7 @@ from tigermatch.market.equilibrium import Earlier, warn_unconverged
 from tigermatch.market.saved import CohortEquilibrium
 from tigermatch.market.settings import PAPERS_BETA, BalanceSettings
 from tigermatch.market.simulation import Simulation, simulate_synthetic
-from tigermatch.matching.own_lists import solve_lists
+from tigermatch.matching.own_lists import solve_arrays, solve_lists
 from tigermatch.matching.request import SolverOptions
 from tigermatch.run import Run
 from tigermatch.runtime.executor import Executor
@@ -38,6 +39,8 @@ def solve(
     preferences: Mapping[Any, Any] | Source | ArrayLike | None = None,
     *,
     scores: Any = None,
+    lists: Any = None,
+    ranks: Any = None,
     proposers: Iterable[Any] | None = None,
     capacities: Mapping[Any, int] | None = None,
     solver: str = "auto",
@@ -64,6 +67,13 @@ def solve(
         are two sides. NaN, -inf or an absent entry means no pair. The ids are a DataFrame's labels
         or else positions. If two sides share one, all become `"row 0"`, `"column 0"` and so on.
         A graph's scores are its edges' `weight`. In a DiGraph a pair needs both directions.
+    lists : array, or a pair of arrays, optional
+        A row of choices for each person, best first, with -1 after the end of a short list. One
+        array is one population. In `(proposers, receivers)`, each names the rows of the other,
+        from 0. The ids are the rows' numbers, with the receivers' following on the proposers'.
+    ranks : array, or a pair of arrays, optional
+        The same as a row of ranks: `ranks[i, j]` is the place that i gives to j, and lower is
+        better. Equal ranks are a tie, and NaN means unacceptable.
     proposers : iterable of ids, or str, optional
         The side that proposes, by its members or by its name in a `side` column. With no
         proposers and no sides, everyone is one population. In a matrix, the rows propose.
@@ -102,16 +112,28 @@ def solve(
     [['bo', 'x'], ['ann', 'y']]
     >>> tm.solve(scores=[[4, 3, 1], [3, 1, 1]]).pairs.values.tolist()
     [['row 0', 'column 1', 3.0], ['row 1', 'column 0', 3.0]]
+    >>> tm.solve(lists=([[0, 1], [0, 1]], [[1, 0], [0, 1]])).pairs[["a", "b"]].values.tolist()
+    [[1, 2], [0, 3]]
     """
-    if (preferences is None) == (scores is None):
-        raise InputError("Give `preferences` (lists or a table) or `scores`, one of the two.")
+    if sum(one is not None for one in (preferences, scores, lists, ranks)) != 1:
+        raise InputError(
+            "Give `preferences` (lists or a table), `scores`, `lists` or `ranks`, one of the four."
+        )
     request = SolverOptions.of(solver=solver, time_limit=time_limit)
     answers = {"cells": cells, "zero": zero, "numbering": numbering, "ignore": ignore}
     options = TableOptions.parse(answers, "settings")
-    source: Any = preferences if scores is None else scores
-    read = read_market if scores is None and not is_matrix(source) else read_matrix_market
-    given = read(source, people, proposers, capacities, options)
     seed = Scoring.parse({"seed": seed}, "settings").seed
+    if lists is None and ranks is None:
+        source: Any = preferences if scores is None else scores
+        read = read_market if scores is None and not is_matrix(source) else read_matrix_market
+        given = read(source, people, proposers, capacities, options)
+    else:
+        form: Form = "lists" if ranks is None else "ranks"
+        arrays = read_arrays(lists if ranks is None else ranks, form)
+        others = ranks, people, proposers, capacities, audit, cells, zero, numbering
+        if all(one is None for one in others) and (matching := solve_arrays(arrays, request)):
+            return matching
+        given = read_array_market(arrays, form, people, proposers, capacities, options)
     audited = read_solve_audit(given, request, audit)
     return solve_lists(Stopwatch(Executor()), given, request, seed, audited)
 

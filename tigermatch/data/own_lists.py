@@ -63,6 +63,21 @@ class Listings:
         return Listings(self.names, start, self.other[~dropped], rank[~dropped])
 
 
+def places_in_lists(start: NDArray[np.int64]) -> NDArray[np.float32]:
+    """The rank of each entry, for lists without ties."""
+    rank = np.empty(start[-1], np.float32)
+    _number(start, rank)
+    return rank
+
+
+@hot
+def _number(start: NDArray[np.int64], rank: NDArray[np.float32]) -> None:
+    for person in range(len(start) - 1):
+        own = rank[start[person] : start[person + 1]]
+        for place in range(len(own)):
+            own[place] = np.int32(place + 1)
+
+
 def in_order(
     people: int, owner: NDArray[np.integer], rank: NDArray[np.number]
 ) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
@@ -95,6 +110,10 @@ def _first_fault(
     return -1
 
 
+def as_texts(ids: pd.Index) -> pd.Index:
+    return pd.Index(list(map(str, ids.tolist())), dtype=object)
+
+
 class MarketInput(NamedTuple):
     listings: Listings
     capacity: NDArray[np.int32]
@@ -103,7 +122,7 @@ class MarketInput(NamedTuple):
 
     def id_texts(self) -> pd.Index:
         """Everyone's name as text. From Python, a name may be a number or a tuple."""
-        return pd.Index(list(map(str, self.listings.names.ids.tolist())), dtype=object)
+        return as_texts(self.listings.names.ids)
 
     def swapped(self) -> "MarketInput":
         """With the other side proposing."""

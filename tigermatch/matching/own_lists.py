@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.data.own_lists import MarketInput
+from tigermatch.data.own_lists import MarketInput, as_texts
 from tigermatch.data.people import People
 from tigermatch.data.results import Matching, reasons_table
 from tigermatch.errors import InputError
 from tigermatch.matching.audit import blocking_pairs_in_lists
+from tigermatch.matching.marriage import SideLists, complete_sides, stable_marriage
 from tigermatch.matching.on_lists import Market, fitting_solver, solve_market
 from tigermatch.matching.outcome import GIVEN, Outcome, left_over, named_details, with_caveats_noted
 from tigermatch.matching.preferences import Entries, linked
@@ -33,9 +34,12 @@ def solve_lists(
     audited: tuple[NDArray[np.int32], NDArray[np.int32]] | None,
 ) -> Matching:
     """Given pairs to be `audited`, no solver runs."""
-    ids, texts = given.listings.names.ids, given.id_texts()
+    ids = given.listings.names.ids
     with stopwatch.stage("match"):
-        own = _OwnMarket(given, People(texts).keys(seed))
+        sides = complete_sides(given) if audited is None else None
+        if sides and (matching := _marriage(ids, *sides, request)):
+            return matching
+        own = _OwnMarket(given, People(given.id_texts()).keys(seed))
         outcome = own.solve(request) if audited is None else Outcome(GIVEN, *audited)
     with stopwatch.stage("audit"):
         scores = own.scores(outcome.a, outcome.b)
@@ -52,22 +56,53 @@ def solve_lists(
             f"Unmatched only because a pair that scores 0 or less counts as no better than no "
             f"partner: {count:,}. {RAISE_SCORES}"
         )
-    pairs = _pairs_table(given, texts, outcome, scores)
+    order = scores if given.listings.scores is None else -scores
+    pairs = _pairs_table(ids, given.proposing, outcome, scores, order)
     unmatched = reasons_table(ids, single, own.reasons(single, reasons))
     return with_caveats_noted(
         Matching(pairs, unmatched, len(ids), outcome.solver, blocking, "all pairs", details)
     )
 
 
+def solve_arrays(arrays: list[NDArray[np.integer]], request: SolverOptions) -> Matching | None:
+    """If these are two sides' complete lists, their matching, without a copy of them."""
+    if len(arrays) != 2 or arrays[0].shape != arrays[1].shape[::-1]:
+        return None
+    sides = SideLists(arrays[0], 0, 0), SideLists(arrays[1], len(arrays[0]), 0)
+    return _marriage(pd.RangeIndex(sum(arrays[0].shape)), *sides, request)
+
+
+def _marriage(
+    ids: pd.Index, proposers: SideLists, receivers: SideLists, request: SolverOptions
+) -> Matching | None:
+    """None if the request or the lists are not those of a stable marriage."""
+    marriage = stable_marriage(proposers, receivers) if request.solver in ("auto", "da") else None
+    if marriage is None:
+        return None
+    solver, why = fitting_solver(two_sided=True, several_places=False)
+    outcome, proposing = Outcome(solver, marriage.a, marriage.b), np.zeros(len(ids), bool)
+    proposing[marriage.a] = True
+    pairs = _pairs_table(ids, proposing, outcome, marriage.ranks, marriage.ranks)
+    unmatched = reasons_table(ids, *left_over(outcome, len(ids)))
+    details = ({"auto": why} if request.solver == "auto" else {}) | {"one_sided_listings": 0}
+    blocking = marriage.blocking_pairs
+    return Matching(pairs, unmatched, len(ids), solver, blocking, "all pairs", details)
+
+
 def _pairs_table(
-    given: MarketInput, texts: pd.Index, outcome: Outcome, scores: NDArray[np.float64]
+    ids: pd.Index,
+    proposing: NDArray[np.bool_] | None,
+    outcome: Outcome,
+    scores: NDArray[np.float64],
+    cost: NDArray[np.float64],
 ) -> pd.DataFrame:
-    """Best first, each pair with its proposer or else its lesser name first."""
-    place, a, b = np.argsort(texts.astype(str).argsort()), outcome.a, outcome.b
-    swap = place[a] > place[b] if given.proposing is None else given.proposing[b]
+    """The least `cost` first, each pair with its proposer or else its lesser name first."""
+    place, a, b = np.empty(len(ids), np.intp), outcome.a, outcome.b
+    texts = ids if ids.dtype.kind in "iu" else as_texts(ids)
+    place[texts.astype(str).argsort()] = np.arange(len(ids))
+    swap = place[a] > place[b] if proposing is None else proposing[b]
     a, b = np.where(swap, b, a), np.where(swap, a, b)
-    order = np.lexsort((place[b], place[a], scores if given.listings.scores is None else -scores))
-    ids = given.listings.names.ids
+    order = np.lexsort((place[b], place[a], cost))
     return pd.DataFrame({"a": ids.take(a[order]), "b": ids.take(b[order]), "score": scores[order]})
 
 

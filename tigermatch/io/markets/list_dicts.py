@@ -12,7 +12,7 @@ import pandas as pd
 
 from tigermatch.data import limits
 from tigermatch.data.ids import Names
-from tigermatch.data.own_lists import Listings
+from tigermatch.data.own_lists import Listings, places_in_lists
 from tigermatch.errors import Faults, InputError, quoted
 from tigermatch.io.markets.listings import explain_unknown_names
 from tigermatch.text.files import read_json
@@ -55,11 +55,10 @@ def from_mapping(lists: Mapping[Any, Any], source: str, faults: Faults) -> Listi
             tied[person] = ranks
     if not others:
         explain_unknown_names(source, faults)
-    rank = np.arange(1, start[-1] + 1, dtype=np.int32)
-    rank -= start[:-1].astype(np.int32).repeat(np.diff(start))
+    rank = places_in_lists(start)
     for person, ranks in tied.items():
         rank[start[person] : start[person + 1]] = ranks
-    listings = Listings(names, start, np.frombuffer(others, np.int32), rank.astype(np.float32))
+    listings = Listings(names, start, np.frombuffer(others, np.int32), rank)
     return listings.checked(lambda _, fault: InputError(f"{source}: {fault}"), source, faults)
 
 

@@ -12,12 +12,14 @@ from tigermatch.data.ids import Names
 from tigermatch.data.own_lists import Listings, MarketInput
 from tigermatch.errors import Faults, InputError, add_each, quoted
 from tigermatch.io.markets import roles
+from tigermatch.io.markets.list_arrays import Form, from_arrays
 from tigermatch.io.markets.list_dicts import from_mapping, read_lists
 from tigermatch.io.markets.listings import ONE_SIDE_RANKS, TableOptions, people_in, values_in
 from tigermatch.io.markets.matrices import SOURCE, from_matrix
 from tigermatch.io.markets.tables import Roster, from_table, read_tables, roster_in
 from tigermatch.io.tables.table import Source
 from tigermatch.io.tables.unread import check_unread
+from tigermatch.kernels.jit import hot
 
 
 def read_market(
@@ -63,19 +65,47 @@ def read_matrix_market(
     scores: Any, people: Source | None, proposers: Any, capacities: Any, options: TableOptions
 ) -> MarketInput:
     """As `read_market`, for scores in a matrix or a graph."""
+    _refuse_table_options(options, "a matrix or a graph")
+    return _numbered_market(*from_matrix(scores), SOURCE, people, proposers, capacities, options)
+
+
+def read_array_market(
+    arrays: list[NDArray[Any]],
+    form: Form,
+    people: Source | None,
+    proposers: Any,
+    capacities: Any,
+    options: TableOptions,
+) -> MarketInput:
+    """As `read_market`, for the arrays of `read_arrays`."""
+    _refuse_table_options(options, "arrays")
+    return _numbered_market(
+        *from_arrays(arrays, form), form, people, proposers, capacities, options
+    )
+
+
+def _refuse_table_options(options: TableOptions, given: str) -> None:
     if unused := [name for name in ("cells", "zero", "numbering") if getattr(options, name)]:
-        raise InputError(
-            f"`{unused[0]}` is for a table, not for a matrix or a graph. Leave it out."
-        )
+        raise InputError(f"`{unused[0]}` is for a table, not for {given}. Leave it out.")
+
+
+def _numbered_market(
+    listings: Listings,
+    first_side: NDArray[np.bool_] | None,
+    place: str,
+    people: Source | None,
+    proposers: Any,
+    capacities: Any,
+    options: TableOptions,
+) -> MarketInput:
     (members,) = read_tables([people], options.ignore)
-    listings, first_side = from_matrix(scores)
     if not len((names := listings.names).ids):
-        raise InputError(f"{SOURCE}: there is nobody to match. Give one pair at least.")
+        raise InputError(f"{place}: there is nobody to match. Give one pair at least.")
     with Faults() as faults:
         rosters = [roster_in(members)] if members else []
         if members:
             check_unread(members, rosters[0], names, faults)
-        market = MarketInput(listings, np.ones(len(names.ids), np.int32), first_side, SOURCE)
+        market = MarketInput(listings, np.ones(len(names.ids), np.int32), first_side, place)
         return _with_roles(market, rosters, proposers, capacities, faults)
 
 
@@ -135,10 +165,10 @@ def _read_roster(
 def _check_sides(
     listings: Listings, proposing: NDArray[np.bool_], place: str, faults: Faults
 ) -> None:
-    same = proposing.repeat(np.diff(listings.start)) == proposing[listings.other]
-    if not same.any():
+    if not _lists_own_side(listings.start, listings.other, proposing):
         return
     owner, other = listings.owners(), listings.other
+    same = proposing[owner] == proposing[other]
     same &= owner != other  # listing oneself is reported elsewhere
     if listings.scores is not None and not listings.directed:
         same &= owner < other  # one row made both listings
@@ -152,3 +182,14 @@ def _check_sides(
         )
 
     add_each(faults, np.flatnonzero(same), error)
+
+
+@hot
+def _lists_own_side(
+    start: NDArray[np.int64], other: NDArray[np.int32], proposing: NDArray[np.bool_]
+) -> bool:
+    for person in range(len(proposing)):
+        for listed in other[start[person] : start[person + 1]]:
+            if proposing[np.uint32(listed)] == proposing[person]:
+                return True
+    return False

@@ -36,7 +36,7 @@ def is_matrix(given: object) -> bool:
     if isinstance(given, np.ndarray) and _rows_are_rankings(given):
         raise InputError(
             "Each row of this array is a permutation, so it may hold preference lists or ranks. "
-            "Give lists as a dict by name. If these are scores, give them as `scores=`."
+            "Give it as `lists=` or `ranks=` or, if these are scores, as `scores=`."
         )
     return isinstance(given, np.ndarray) or _is_sparse(given) or _is_graph(given)
 

@@ -51,7 +51,8 @@ def named_proposers(given: Any, names: Names, source: str) -> NDArray[np.bool_] 
     if not isinstance(given, Iterable):
         raise InputError(f"{source}: proposers is {quoted(given)}. Give a list of names.")
     proposing = np.zeros(len(names.ids), bool)
-    proposing[[_person(names, name, f"{source}, proposers") for name in given]] = True
+    place = f"{source}, proposers"
+    proposing[[_person(names, name, place) for name in given]] = True
     return proposing if proposing.any() else None
 
 
