@@ -18,6 +18,7 @@ from tigermatch.kernels.vectors import (
     at_most,
     excess,
     load,
+    minimum,
     padded,
     prefetch_row,
     splat,
@@ -29,10 +30,11 @@ from tigermatch.rank_index.search import CALLS, FARTHEST, STEPS, Search, most_bi
 from tigermatch.rank_index.tree import Tree
 
 Bytes = NDArray[np.uint8]
-_STRIPE_BYTES = 1 << 17  # a stripe of panels this large stays in cache for a batch's queries
-_BYTES_A_SUM = 32  # the footrule's 8-bit sum may saturate, which only weakens the bound
+_STRIPE_BYTES = 1 << 15  # a stripe of panels this large stays in the nearest cache for a batch
+# Over the number of items, how many of their moves an 8-bit sum holds. It may still wrap round now
+# and then, which only weakens the bound.
+_MOVES_A_SUM = 640
 _POPCOUNT_STEPS = 3  # the cost of counting a vector's bits, where a vector of the footrule is 1
-_FETCH_AHEAD = 3  # panels
 _LISTS_A_PIVOT, _FEWEST_PIVOTS, _MOST_PIVOTS = 1024, 8, 512
 _PROBES = 256
 _TIGHT = 0.25  # lists are clustered if the nearest pivot is this much nearer than a typical one
@@ -82,7 +84,8 @@ def search_scan(scan: Scan, search: Search, ahead: Places) -> None:
     """Search by scan. It counts a call per list compared, and a step per vector operation."""
     if ahead.shape[1] == 2 * (scan.ahead.shape[1] // LANES) - 1 > 1:  # half of a byte is spare
         ahead = np.hstack([ahead, np.zeros((len(ahead), 1), np.uint8)])
-    stripe = np.empty(_STRIPE_BYTES // (scan.ahead[0].size or scan.panels[0].size), np.int64)
+    fitting = _STRIPE_BYTES // (scan.ahead[0].size or scan.panels[0].size)
+    stripe = np.empty(max(fitting // 4, 1) * 4, np.int64)
     as_bytes = search.codes.view(np.uint8), search.masks.view(np.uint8)
     _scan(scan, search, *as_bytes, ahead, stripe, np.empty(LANES, np.uint16))
 
@@ -159,33 +162,85 @@ def _by_footrule(
     An item that stands m places later has been passed by m items at least. Where a tie is half a
     swap, the same goes for one that stands earlier.
     """
-    limit, kept = splat(like, min(most + search.ties[q], FARTHEST)), 0
-    for k in range(len(panels)):
-        panel, near = panels[k], True
-        if not q and k + _FETCH_AHEAD < len(panels):  # later queries find the stripe in cache
-            prefetch_row(scan.ahead, panels[k + _FETCH_AHEAD])
-        if kept <= 8 + k // 2:  # a bound that drops few is not worth its time
-            near = at_most(_footrule(scan.ahead, panel, ahead, search.unit == 1, like), limit) != 0
-            search.counts[STEPS] += len(ahead)
-        panels[kept] = panel
-        kept += near
+    limit = splat(like, min(most + search.ties[q], FARTHEST))
+    packed, first = scan.ahead.shape[1] < len(ahead) * LANES, q == 0
+    # With these two as constants, the inner loop of the usual cases has no branch.
+    if search.unit == 1:
+        kept, tried = _near_panels(scan.ahead, panels, ahead, limit, first, packed, True)
+    elif packed:
+        kept, tried = _near_panels(scan.ahead, panels, ahead, limit, first, True, False)
+    else:
+        kept, tried = _near_panels(scan.ahead, panels, ahead, limit, first, False, False)
+    search.counts[STEPS] += tried * len(ahead)
     return kept
 
 
 @inline
-def _footrule(panels: Bytes, panel: int, own: Bytes, both_ways: bool, like: Any) -> Any:
-    width, total = panels.shape[1] // LANES, splat(like, 0)
-    for start in range(0, width, _BYTES_A_SUM):
-        part = splat(own, 0)
-        for byte in range(np.uint64(start), np.uint64(min(start + _BYTES_A_SUM, width))):
-            theirs = load(panels, (panel * width + np.int64(byte)) * LANES)
-            if width == len(own):
-                part = part + _moved(theirs, own[byte], both_ways)
-            else:
-                part = part + _moved(theirs & splat(own, 15), own[byte + byte], both_ways)
-                part = part + _moved(high_half(theirs), own[byte + byte + np.uint64(1)], both_ways)
-        total = total + widened(part)
-    return total
+def _near_panels(
+    ahead: Bytes,
+    panels: NDArray[np.int64],
+    own: Bytes,
+    limit: Any,
+    fetch: bool,
+    packed: bool,
+    both_ways: bool,
+) -> tuple[int, int]:
+    """Move the near panels to the front. Gives their number, and that of the panels tried.
+
+    Four go together, since spreading the query's item over a vector costs as much as using it.
+    """
+    kept = tried = 0
+    for k in range(0, len(panels), 4):
+        left, near = min(4, len(panels) - k), 0b1111
+        at = np.uint64(k), np.uint64(k + min(1, left - 1)), np.uint64(k + min(2, left - 1))
+        four = panels[at[0]], panels[at[1]], panels[at[2]], panels[np.uint64(k + left - 1)]
+        if fetch:  # later queries find the stripe in cache
+            for soon in panels[k + 4 : k + 8]:
+                prefetch_row(ahead, soon)
+        if kept <= 8 + k // 2:  # a bound that drops few is not worth its time
+            near, tried = _near(ahead, four, own, limit, packed, both_ways), tried + left
+        for place in range(left if near else 0):
+            panels[kept] = four[place]
+            kept += near >> place & 1
+    return kept, tried
+
+
+@inline
+def _near(
+    ahead: Bytes, four: tuple[int, ...], own: Bytes, limit: Any, packed: bool, both_ways: bool
+) -> int:
+    """A bit for each of four panels that has a list whose footrule is within the `limit`."""
+    size, width, zero = ahead.shape[1], ahead.shape[1] // LANES, splat(limit, 0)
+    totals = zero, zero, zero, zero
+    step = max(_MOVES_A_SUM // len(own) >> both_ways, 1)
+    for start in range(0, width, step):
+        # The sums are kept negated: subtraction does not saturate, which makes it the faster.
+        a = b = c = d = none = splat(own, 0)
+        for byte in range(start, min(start + step, width)):
+            at, item = byte * LANES, np.uint64(byte << packed)
+            items = own[item], own[item + np.uint64(packed)]
+            a = a - _moved_in(load(ahead, four[0] * size + at), items, packed, both_ways)
+            b = b - _moved_in(load(ahead, four[1] * size + at), items, packed, both_ways)
+            c = c - _moved_in(load(ahead, four[2] * size + at), items, packed, both_ways)
+            d = d - _moved_in(load(ahead, four[3] * size + at), items, packed, both_ways)
+        a, b, c, d = none - a, none - b, none - c, none - d
+        if not at_most(widened(minimum(minimum(a, b), minimum(c, d))), limit):
+            return 0
+        one, two, three, last = totals
+        totals = one + widened(a), two + widened(b), three + widened(c), last + widened(d)
+    near = 0
+    for place in range(4):
+        near |= (at_most(totals[place], limit) != 0) << place
+    return near
+
+
+@inline
+def _moved_in(theirs: Any, items: tuple[int, int], packed: bool, both_ways: bool) -> Any:
+    """How far the item of a byte has moved in each list, or the two items if they are `packed`."""
+    if not packed:
+        return _moved(theirs, items[0], both_ways)
+    low = _moved(theirs & splat(theirs, 15), items[0], both_ways)
+    return low + _moved(high_half(theirs), items[1], both_ways)
 
 
 @inline

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import pyarrow as pa
 from tigermatch.data.archives import load_arrays, save_arrays
 from tigermatch.data.rank_lists import Ranking
 from tigermatch.errors import InputError, writing_to
-from tigermatch.kernels.vectors import LANES
+from tigermatch.kernels.vectors import LANES, aligned
 from tigermatch.models.rank_codes import Coder, KendallSettings
 from tigermatch.rank_index.catalogue import Catalogue, ShardPart
 from tigermatch.rank_index.choice import Crossover, MethodChoice
@@ -101,7 +102,7 @@ def load_index(path: Path) -> tuple[Catalogue, dict[str, Any]]:
 
 
 def _part(coder: Coder, arrays: dict[str, Any], prefix: str, tied: bool, choice: Any) -> ShardPart:
-    own = {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+    own = {n.removeprefix(prefix): arrays.pop(n) for n in list(arrays) if n.startswith(prefix)}
     tree = Tree(*(own[f"tree.{name}"] for name in Tree._fields))
     if "scan.radii" not in own:  # files from earlier versions lack the panels' centres and radii
         own |= {"scan.centres": tree.codes[:0], "scan.radii": np.zeros(0, np.uint16)}
@@ -111,7 +112,14 @@ def _part(coder: Coder, arrays: dict[str, Any], prefix: str, tied: bool, choice:
         _ids(own), own["places"], shard, MethodChoice(*(Crossover(*pair) for pair in choice))
     )
     _check(coder, part)
-    return part
+    scan = scan._replace(panels=_realigned(scan.panels), ahead=_realigned(scan.ahead))
+    return replace(part, shard=shard._replace(scan=scan))
+
+
+def _realigned(array: Any) -> Any:
+    copy = aligned(array.shape, array.dtype)
+    copy[...] = array
+    return copy
 
 
 def _check(coder: Coder, part: ShardPart) -> None:
