@@ -80,6 +80,5 @@ def test_it_drops_most_other_pairs(tmp_path, model):
     scores = allowed_scores(pool)
     thresholds = np.sort(np.nan_to_num(scores, nan=-99))[:, -3].copy()
     due = scores >= np.minimum.outer(thresholds, thresholds)
-    for screen, most in zip(pool.screens, (6, 3), strict=True):
-        alive = surviving(pool, screen, thresholds, False)
-        assert alive[due].all() and alive.sum() < most * due.sum()
+    alive = surviving(pool, *pool.screens, thresholds, False)
+    assert alive[due].all() and alive.sum() < 4 * due.sum()

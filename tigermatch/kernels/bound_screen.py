@@ -1,25 +1,29 @@
 """The screen of the models that score by lower confidence bounds.
 
-It sums the same moments as they do, in 16 bits, with every rounding in the pair's favour. An
-`Envelope`, which is cheap and never below the model's formula, then stands in for that.
+It sums each bound and distance in 16 bits, and an `Envelope`, which is cheap and never below the
+model's formula, stands in for that. It takes a square of 64 × 64 pairs a group of questions at a
+time, the heaviest first. A pair is dropped once the groups to come could no longer lift it to its
+threshold, and a person with no pair left in the square is not looked up again.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from tigermatch.kernels.bits import lowest, without_lowest
-from tigermatch.kernels.elementary import ZERO, fma
+from tigermatch.kernels.bound_tables import FULL, WHOLE, LossTables
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.order import Hits
 from tigermatch.kernels.screen import add_alive
-from tigermatch.kernels.sheet import Sheet, add_lookups, grade, is_wide
+from tigermatch.kernels.sheet import Sheet, grade
 from tigermatch.kernels.vectors import (
     LANES,
     at_most,
     excess,
-    high_product,
     load,
     maximum,
     mean_rounded_up,
@@ -30,61 +34,51 @@ from tigermatch.kernels.vectors import (
     transpose,
 )
 
-WHOLE = 30_000  # a person's weight on a group; the rest of 16 bits is room for rounding up
-FULL = 65_535
-CHORDS = 4  # straight lines that approximate a square root from below
 SLACK = 4  # units that are added to a bound, for the rounding of the true one
 DEGREE = 6  # of the polynomial in the distance
-SIDE = 256  # people along each side of the square that is screened at one time
-
-
-# Sums lower confidence bounds and distances in 16 bits.
-#
-# A bound is rounded up at every step. A distance may err either way, which envelopes allow for.
+PICK = 16  # leaves a factor to an entry's place in a table that an address can hold
+_SIDE = 256  # people along each side of the squares whose tables stay in the cache together
+_ALL = ~np.uint64(0)
 
 
 class QuestionGroups(NamedTuple):
-    """Which questions each group has, and the runs in which they are summed."""
+    """Which questions each group has."""
 
-    sheet: Sheet
-    steps: NDArray[np.int64]  # from `plan_steps`
-    first_step: NDArray[np.int64]  # [group + 1]
-    members: NDArray[np.uint64]  # [group, word]: its questions
+    members: NDArray[np.uint64]  # [group, word]
+    narrow: NDArray[np.int64]  # [group]: how many of them are narrow
+    first_pick: NDArray[np.int64]  # [group + 1]: the words of a panel's picks that hold those
+    wide: NDArray[np.int64]  # the wide questions, group by group
+    first_wide: NDArray[np.int64]  # [group + 1]
     least: int  # the least overlap
-
-
-class LossTables(NamedTuple):
-    """What people lose on each answer, towards a bound or a distance. A second table is variance.
-
-    On a wide question, a bound's tables hold FULL less the loss, and a distance's hold 1 for a
-    chosen option and their number for the blank.
-    """
-
-    is_bound: bool
-    losses: NDArray[np.uint16]  # [vector, table, entry, lane]; a blank loses the whole share
-    shares: NDArray[np.uint16]  # [vector, question, lane]
-    scales: NDArray[np.uint16]  # [vector, group, (Σ shares, divisor, slopes, starts), lane]
 
 
 class BoundPanel(NamedTuple):
     """People in whole vectors, ready to judge others and to be judged."""
 
-    people: NDArray[np.int32]
-    picks: NDArray[np.uint32]  # [person, question]
+    sheet: Sheet  # of these people alone
+    picks: NDArray[np.uint64]  # [word, person]: their entries times PICK, four to a word
     answered: NDArray[np.uint64]  # [person, word]
-    gaps: NDArray[np.bool_]  # [group, person]: whether they left a question blank
+    gaps: NDArray[np.uint64]  # [vector, group]: a bit for each lane with a blank in the group
     bounds: LossTables
     distances: LossTables
 
 
-@inline
-def _radius(scales: NDArray[np.uint16], variance: Any) -> Any:
-    """The least of the chords of each judge's square root, which all lie below it."""
-    radius = high_product(variance, load(scales, 2 * LANES))
-    for k in range(1, CHORDS):
-        slope, start = load(scales, (2 + k) * LANES), load(scales, (1 + CHORDS + k) * LANES)
-        radius = minimum(radius, high_product(variance, slope) + start)
-    return radius
+class Envelope(NamedTuple):
+    """A stand-in for a formula, in whole numbers. See `models.envelopes`."""
+
+    unit: float  # the score that 1 stands for
+    clip: np.uint16  # if above 0, it is the odds of one group's bounds, and else a sum of terms
+    quadratics: NDArray[np.uint16]  # [group, power from 2 down] of the mutual acceptability
+    curves: NDArray[np.uint16]  # [group, constant] of the likeness, if there are any
+    cap: NDArray[np.uint16]  # of the largest term, if there is one: a share of 2¹⁶ of the total
+
+
+class Schedule(NamedTuple):
+    groups: NDArray[np.int64]  # in the order in which they are taken
+    to_come: NDArray[np.uint16]  # after each, the most that the others can add
+
+
+# What a vector of judges makes of a vector of people.
 
 
 @inline
@@ -99,182 +93,191 @@ def _unlike(sheet: Sheet, table: NDArray[np.uint16], share: Any, person: int, q:
     return share - scaled(share, shared, load(table, first * LANES) + splat(table, count) - shared)
 
 
-@hot
-def judge(
+@inline
+def _less(kept: Any, table: NDArray[np.uint16], picks: np.uint64, count: int) -> Any:
+    """Take off the losses at the first `count` picks of a word."""
+    for k in range(4):
+        if k < count:
+            kept = excess(kept, load(table, (np.int64(picks) >> 16 * k & FULL) * (LANES // PICK)))
+    return kept
+
+
+@inline
+def _judge(
     groups: QuestionGroups,
     group: int,
     judges: LossTables,
     vector: int,
     judged: BoundPanel,
     start: int,
-    stop: int,
-    sums: NDArray[np.uint16],
+    live: np.uint64,
+    out: NDArray[np.uint16],
 ) -> None:
-    """sums[0, t × 64 + lane]: each judge's bound on person start + t, or 1 less their distance."""
-    sheet, tables, shares = groups.sheet, judges.losses[vector], judges.shares[vector]
-    picks, fresh = judged.picks[start:stop], True
-    first = end = 0
-    for s in range(groups.first_step[group], groups.first_step[group + 1]):
-        q = groups.steps[s, 1]
-        if not end and not is_wide(sheet, q):
-            # This run is left for the last loop, which sums in registers.
-            first, end = q, groups.steps[s, 2]
-            continue
-        for m in range(len(tables)):
-            table, lost = tables[m], sums[m]
-            if not is_wide(sheet, q):
-                add_lookups(table, picks, q, groups.steps[s, 2], fresh, lost)
-                continue
-            for t in range(stop - start):
-                if judges.is_bound:
-                    loss = splat(table, FULL) - grade(sheet, table, 0, judged.people[start + t], q)
-                else:
-                    loss = _unlike(
-                        sheet, table, load(shares, q * LANES), judged.people[start + t], q
-                    )
-                store(lost, t * LANES, loss if fresh else load(lost, t * LANES) + loss)
-        fresh = False
-    scales, members = judges.scales[vector, group], groups.members[group]
-    variances, spread, gaps = tables[-1], sums[1], judged.gaps[group, start:stop]
-    for t in range(stop - start):
-        own = picks[t, first:end]
-        loss = splat(sums, 0) if fresh else load(sums, t * LANES)
-        if len(tables) == 2:
-            variance = splat(sums, 0) if fresh else load(spread, t * LANES)
-            for q in range(len(own)):
-                loss, variance = loss + load(tables, own[q]), variance + load(variances, own[q])
-            loss = loss + _radius(scales, variance)
-        else:
-            for q in range(len(own)):
-                loss = loss + load(tables, own[q])
-        kept = excess(load(scales, 0), loss)
-        if gaps[t]:
-            divisor = load(scales, LANES)
-            for word in range(len(members)):
-                blanks = members[word] & ~judged.answered[start + t, word]
-                while blanks:
-                    divisor = excess(divisor, load(shares, (64 * word + lowest(blanks)) * LANES))
-                    blanks = without_lowest(blanks)
-            kept = scaled(kept, splat(sums, WHOLE), divisor)
-        store(sums, t * LANES, kept)
+    """out[t, lane]: each judge's bound on person start + t, or their likeness, for t in `live`.
+
+    A bound is 0 only where a veto is broken.
+    """
+    table, shares = judges.losses[vector], judges.shares[vector]
+    picks, first = judged.picks, groups.first_pick[group]
+    end, spare = first + (groups.narrow[group] >> 2), groups.narrow[group] & 3
+    whole, left = load(judges.totals[vector, group], 0), live
+    while left:  # two at a time, to keep the adders busy
+        s, left = lowest(left), without_lowest(left)
+        t, left = lowest(left) if left else s, without_lowest(left)
+        a, b, one, two = whole, whole, np.uint64(start + s), np.uint64(start + t)
+        for word in range(np.uint64(first), np.uint64(end)):
+            a, b = _less(a, table, picks[word, one], 4), _less(b, table, picks[word, two], 4)
+        if spare:
+            a = _less(a, table, picks[np.uint64(end), one], spare)
+            b = _less(b, table, picks[np.uint64(end), two], spare)
+        store(out, s * LANES, a)
+        store(out, t * LANES, b)
+    for w in range(groups.first_wide[group], groups.first_wide[group + 1]):
+        q, left = groups.wide[w], live
+        while left:
+            k, left = lowest(left), without_lowest(left)
+            if judges.is_bound:
+                loss = splat(table, FULL) - grade(judged.sheet, table, 0, start + k, q)
+            else:
+                loss = _unlike(judged.sheet, table, load(shares, q * LANES), start + k, q)
+            store(out, k * LANES, excess(load(out, k * LANES), loss))
+    members, least = groups.members[group], splat(out, 1)
+    left = live & judged.gaps[start // LANES, group]
+    while left:  # blanks come off the divisor
+        k, left = lowest(left), without_lowest(left)
+        kept, divisor = load(out, k * LANES), load(judges.totals[vector, group], LANES)
+        for word in range(len(members)):
+            blanks = members[word] & ~judged.answered[np.uint64(start + k), word]
+            while blanks:
+                divisor = excess(divisor, load(shares, (64 * word + lowest(blanks)) * LANES))
+                blanks = without_lowest(blanks)
+        mean = scaled(excess(kept, least), splat(out, WHOLE), divisor)
+        store(out, k * LANES, mean + minimum(kept, least))
 
 
-# Applies an envelope to those sums, which gives a ceiling on each pair's score.
+# The envelopes, on vectors.
 
 
-class Envelope(NamedTuple):
-    """A stand-in for a formula, of one of three kinds. See `models.envelopes`."""
+def _high_product(extend: Any) -> Any:
+    """The upper half of the bits of a × b, on lanes of 16 bits.
 
-    clip: np.float32  # if above 0, the product of the odds of one group's two bounds
-    curves: NDArray[np.float32]  # or [group, constant], if there are any
-    weights: NDArray[np.uint16]  # or else [group]: shares of 2¹⁶, as is the cap
-    cap: np.uint16
+    LLVM makes it one instruction only if it sees both factors widened right beside the product.
+    So the result is fenced off from the next product, and loops read their constants on each turn.
+    """
+    wide, floats = ir.VectorType(ir.IntType(32), LANES), ir.VectorType(ir.FloatType(), LANES // 2)
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        product = builder.mul(*(extend(builder, factor, wide) for factor in args))
+        upper = builder.trunc(builder.lshr(product, wide([16] * LANES)), args[0].type)
+        fence = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(floats, [floats]),
+            f"llvm.arithmetic.fence.v{floats.count}f32",
+        )
+        return builder.bitcast(builder.call(fence, [builder.bitcast(upper, floats)]), upper.type)
+
+    return intrinsic(lambda _, a, b: (a(a, a), build))
+
+
+_product, _signed_product = _high_product(ir.IRBuilder.zext), _high_product(ir.IRBuilder.sext)
 
 
 @inline
-def _float(units: Any) -> np.float32:
-    return np.float32(np.int32(units))
-
-
-@hot
-def odds(
-    clip: np.float32, forward: NDArray[Any], backward: NDArray[Any], out: NDArray[Any]
-) -> None:
-    whole, least, slack = np.float32(WHOLE), clip * np.float32(WHOLE), np.float32(SLACK)
-    for k in range(len(out)):
-        a = maximum(_float(forward[k]), least) + slack
-        b = maximum(_float(backward[k]), least) + slack
-        out[k] = a * b / (maximum(whole - a, ZERO) * maximum(whole - b, ZERO))
-
-
-@hot
-def add_curved(
-    c: NDArray[Any],
-    forward: NDArray[Any],
-    backward: NDArray[Any],
-    alike: NDArray[Any],
-    out: NDArray[Any],
-) -> None:
-    """Add a quadratic in the sum of the two bounds times a polynomial in the likeness."""
-    p2, p1, p0, scale, shift = c[0], c[1], c[2], c[5], c[6]
-    q6, q5, q4, q3, q2, q1, q0 = c[7], c[8], c[9], c[10], c[11], c[12], c[13]
-    low, high = splat(alike, np.uint16(c[3])), splat(alike, np.uint16(c[4]))
-    for at in range(0, len(out), LANES):
-        store(alike, at, minimum(maximum(load(alike, at), low), high))
-        store(backward, at, load(forward, at) + load(backward, at))
-    for k in range(len(out)):
-        m, x = _float(backward[k]), fma(_float(alike[k]), scale, shift)
-        curve = fma(fma(fma(fma(fma(fma(q6, x, q5), x, q4), x, q3), x, q2), x, q1), x, q0)
-        out[k] = fma(fma(fma(p2, m, p1), m, p0), curve, out[k])
+def _apply_curve(curve: NDArray[np.uint16], live: np.uint64, alike: NDArray[np.uint16]) -> None:
+    """Replace likenesses by a polynomial in them. Unlike sums, differences wrap around."""
+    low, high, middle, stretch, gain = curve[0], curve[1], curve[2], curve[3], curve[4]
+    while live:
+        at, live = lowest(live) * LANES, without_lowest(live)
+        x = minimum(maximum(load(alike, at), splat(alike, low)), splat(alike, high))
+        x, y = (x - splat(x, middle)) * splat(x, stretch), splat(x, curve[5])
+        for k in range(DEGREE):
+            y = _signed_product(y, x) - splat(x, curve[6 + k])
+        store(alike, at, y * splat(x, gain))
 
 
 @inline
 def _mutual(a: Any, b: Any) -> Any:
     """√ab ≤ (a + b) / 2 − (a − b)² / 8 where neither is above 1, and this rises with both."""
-    a, b = minimum(a, splat(a, WHOLE)), minimum(b, splat(b, WHOLE))
-    apart = maximum(a, b) - minimum(a, b)
-    less = high_product(high_product(apart, apart), splat(a, 2**32 // (8 * WHOLE)))
-    return mean_rounded_up(a, b) - less
+    low, high = minimum(minimum(a, b), splat(a, WHOLE)), minimum(maximum(a, b), splat(a, WHOLE))
+    apart = high - low
+    less = _product(_product(apart, apart), splat(a, 2**16 // 8))
+    return mean_rounded_up(low, high) - less
 
 
-@hot
-def add_weighted(
-    envelope: Envelope,
-    group: int,
-    forward: NDArray[Any],
-    backward: NDArray[Any],
-    sums: NDArray[np.uint16],
-    out: NDArray[np.float32],
-) -> None:
-    """Add a share of the mutual acceptability to `sums`. After the last group, cap them."""
-    total, largest, groups = sums[0], sums[1], len(envelope.weights)
-    weight, cap = splat(sums, envelope.weights[group]), splat(sums, envelope.cap)
-    for at in range(0, len(out), LANES):
-        most = added = high_product(_mutual(load(forward, at), load(backward, at)), weight)
-        if group:
-            most, added = maximum(most, load(largest, at)), added + load(total, at)
-        if group + 1 == groups:
-            added = added - excess(most, high_product(added, cap))
-        store(total, at, added)
-        store(largest, at, most)
-    if group + 1 == groups:  # each product has lost under 2 units, which the cap may double
-        slack, unit = np.float32((2 * (2 * groups + SLACK + 1)) / WHOLE), np.float32(1 / WHOLE)
-        for k in range(len(out)):
-            out[k] = fma(_float(total[k]), unit, slack)
+@inline
+def _odds_reach(a: Any, b: Any, clip: np.uint16, chance: Any) -> np.uint64:
+    """Where the product of two bounds' odds reaches the odds of `chance`, a share of 2¹⁶."""
+    a, b = (
+        maximum(a, splat(a, clip)) + splat(a, SLACK),
+        maximum(b, splat(a, clip)) + splat(a, SLACK),
+    )
+    good = _product(a, b) + splat(a, 1)
+    bad = _product(excess(splat(a, WHOLE), a), excess(splat(a, WHOLE), b))
+    return at_most(_product(chance, good + bad), good)
 
 
 # Screens a tile, one square at a time.
 
 
 class SquareBuffers(NamedTuple):
-    forward: NDArray[np.uint16]  # [vector of columns, row × lane], as are the next two
-    ceilings: NDArray[np.float32]
-    bits: NDArray[np.uint32]  # of the ceilings: positive floats compare as their bits do
-    sums: NDArray[np.uint16]  # [place, 2, row × lane]: bounds, then likeness or running totals
+    alive: NDArray[np.uint64]  # [row]: a bit for each column
+    forward: NDArray[np.uint16]  # [row, column], as are the rest
+    backward: NDArray[np.uint16]
+    alike: NDArray[np.uint16]
+    total: NDArray[np.uint16]
+    largest: NDArray[np.uint16]
 
 
 @inline
-def _add_group(envelope: Envelope, group: int, v: int, pairs: int, buffers: SquareBuffers) -> None:
-    """Add a group's part to the ceilings of a vector of columns, whose sums are ready."""
-    forward, backward, out = buffers.forward[v], buffers.sums[0, 0], buffers.ceilings[v, :pairs]
-    if envelope.clip > ZERO:
-        odds(envelope.clip, forward, backward, out)
-    elif len(envelope.curves):
-        for k in range(0 if group else pairs):
-            out[k] = ZERO
-        add_curved(envelope.curves[group], forward, backward, buffers.sums[1, 0], out)
-    else:
-        add_weighted(envelope, group, forward, backward, buffers.sums[1 + v], out)
+def _add_group(
+    envelope: Envelope,
+    schedule: Schedule,
+    step: int,
+    row_thresholds: NDArray[np.uint16],
+    theirs: Any,
+    both: bool,
+    live: np.uint64,
+    buffers: SquareBuffers,
+) -> tuple[np.uint64, np.uint64]:
+    """Drop the pairs that a group's sums rule out. Returns the rows and columns that have any."""
+    rows = cols = np.uint64(0)
+    quadratic, to_come = envelope.quadratics[schedule.groups[step]], schedule.to_come[step]
+    while live:
+        row, live = np.uint64(lowest(live)), without_lowest(live)
+        at, own = np.int64(row) * LANES, splat(theirs, row_thresholds[row])
+        threshold = maximum(own, theirs) if both else minimum(own, theirs)
+        a, b = load(buffers.forward, at), load(buffers.backward, at)
+        alive = buffers.alive[row] & at_most(splat(a, 1), minimum(a, b))
+        if envelope.clip:
+            alive &= _odds_reach(a, b, envelope.clip, threshold)
+        else:
+            m = _mutual(a, b)
+            term = _product(m, splat(m, quadratic[0])) + splat(m, quadratic[1])
+            term = _product(m, term) + splat(m, quadratic[2])
+            if len(envelope.curves):
+                term = _product(term, load(buffers.alike, at))
+            total = load(buffers.total, at) + term if step else term
+            store(buffers.total, at, total)
+            total = total + splat(m, to_come)
+            if len(envelope.cap):
+                largest = maximum(load(buffers.largest, at), term) if step else term
+                store(buffers.largest, at, largest)
+                total = total - excess(largest, _product(total, splat(m, envelope.cap[0])))
+            alive &= at_most(threshold, total)
+        buffers.alive[row] = alive
+        rows, cols = rows | np.uint64(alive != 0) << row, cols | alive
+    return rows, cols
 
 
 @hot
 def survivors(
     groups: QuestionGroups,
     envelope: Envelope,
+    schedule: Schedule,
     rows: BoundPanel,
     cols: BoundPanel,
-    row_thresholds: NDArray[np.uint32],
-    col_thresholds: NDArray[np.uint32],
+    row_thresholds: NDArray[np.uint16],
+    col_thresholds: NDArray[np.uint16],
     height: int,
     width: int,
     both: bool,
@@ -283,33 +286,33 @@ def survivors(
 ) -> int:
     """List the pairs whose envelope reaches either person's threshold, or `both`.
 
-    Returns their number, or -1 as soon as they outgrow `out`. It calls `judge` directly, since
-    Numba would optimise that code again for a helper around it, which takes seconds.
+    Returns their number, or -1 as soon as they outgrow `out`.
     """
-    n, bounds, alike = 0, buffers.sums[0], buffers.sums[1]
-    for top in range(0, height, SIDE):
-        bottom = min(top + SIDE, len(rows.people))
-        for left in range(0, width, SIDE):
-            right = min(left + SIDE, len(cols.people))
-            first, vectors = left // LANES, (right - left) // LANES
-            for group in range(len(groups.members)):
-                for i in range(top, bottom, LANES):
-                    judge(groups, group, rows.bounds, i // LANES, cols, left, right, bounds)
-                    for v in range(vectors):
-                        transpose(bounds, v * LANES * LANES, buffers.forward[v], (i - top) * LANES)
-                for v in range(vectors):
-                    judge(groups, group, cols.bounds, first + v, rows, top, bottom, bounds)
+    n, alive, backward = 0, buffers.alive, buffers.backward
+    for left in range(0, width, _SIDE):
+        for i in range(0, height, LANES):
+            for j in range(left, min(left + _SIDE, width), LANES):
+                down = _ALL >> np.uint64(max(0, i + LANES - height))
+                across = _ALL >> np.uint64(max(0, j + LANES - width))
+                alive[:] = across
+                ours, theirs = row_thresholds[i:], load(col_thresholds, j)
+                for step, group in enumerate(schedule.groups):
+                    _judge(groups, group, rows.bounds, i // LANES, cols, j, across, backward)
+                    transpose(backward, 0, buffers.forward, 0)
+                    _judge(groups, group, cols.bounds, j // LANES, rows, i, down, backward)
                     if len(envelope.curves):
-                        judge(groups, group, cols.distances, first + v, rows, top, bottom, alike)
-                    _add_group(envelope, group, v, (bottom - top) * LANES, buffers)
-            for j in range(left, right, LANES):
-                bits = buffers.bits[(j - left) // LANES]
-                real = ~np.uint64(0) >> np.uint64(max(0, j + LANES - width))
-                for i in range(top, min(bottom, height)):
-                    own, theirs = splat(row_thresholds, row_thresholds[i]), load(col_thresholds, j)
-                    threshold = maximum(own, theirs) if both else minimum(own, theirs)
-                    alive = real & at_most(threshold, load(bits, (i - top) * LANES))
-                    n = add_alive(rows.answered, cols.answered, groups.least, i, j, alive, out, n)
+                        alike = buffers.alike
+                        _judge(groups, group, cols.distances, j // LANES, rows, i, down, alike)
+                        _apply_curve(envelope.curves[group], down, alike)
+                    down, across = _add_group(
+                        envelope, schedule, step, ours, theirs, both, down, buffers
+                    )
+                    if not down:
+                        break
+                while down:
+                    t, down = lowest(down), without_lowest(down)
+                    least = groups.least
+                    n = add_alive(rows.answered, cols.answered, least, i + t, j, alive[t], out, n)
                     if n < 0:
                         return n
     return n

@@ -1,43 +1,35 @@
 """The scorer of a model that goes by lower confidence bounds, and its screen."""
 
-from typing import Any, Self
+import math
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.data.answers import IS_MANDATORY, Answers
-from tigermatch.kernels import moments
 from tigermatch.kernels.bits import pack, unpacked
 from tigermatch.kernels.bound_screen import (
-    CHORDS,
-    FULL,
-    SIDE,
-    WHOLE,
+    PICK,
     BoundPanel,
-    LossTables,
     QuestionGroups,
     SquareBuffers,
     survivors,
 )
+from tigermatch.kernels.bound_tables import NO_BOUND, Grading, LossTables, fill
 from tigermatch.kernels.distances import Distances
 from tigermatch.kernels.formulas import Formula, Model, score_pairs
 from tigermatch.kernels.moments import Tables
 from tigermatch.kernels.order import Hits, Side
-from tigermatch.kernels.sheet import offsets, plan_steps, wide_questions
+from tigermatch.kernels.sheet import wide_questions
 from tigermatch.kernels.vectors import LANES, aligned, padded
-from tigermatch.models.bounds import NO_BOUND
+from tigermatch.models import envelopes
 from tigermatch.models.questionnaire import TableScorer, Weighting, overlap_of
 from tigermatch.rules.vetoes import passes
 from tigermatch.sweep.scorer import Screen
 
 _FEWEST_PEOPLE = 2000  # with fewer, a screen would not repay its compilation
 _MOST_ENTRIES = 2048  # with more, the panels of a block would take too much memory
-_MARGIN = 1e-4  # of a threshold: far above the rounding of a score
-_AT_A_TIME = 256  # people whose tables are worked out together, within the cache
-# The chords of √v between these roots: their slopes, then their heights at 0 but for the first.
-_ROOTS = np.array([0, 0.36, 0.52, 0.72, 1])
-_SLOPES = 1 / (_ROOTS[:-1] + _ROOTS[1:])
-_CHORDS = np.append(_SLOPES, (_SLOPES * _ROOTS[:-1] * _ROOTS[1:])[1:])
+_GROUP_COST, _WIDE_COST = 12, 8  # in look-ups of a narrow question
 
 
 class BoundedScorer(TableScorer):
@@ -58,6 +50,7 @@ class BoundedScorer(TableScorer):
         people, entries = len(tables.sheet.entry), tables.sheet.first_entry[-1]
         fits = people >= _FEWEST_PEOPLE and entries <= _MOST_ENTRIES
         self._refused = ~passes(answers) if fits and hasattr(formula, "envelope") else None
+        self._surest = float(tables.grades.max(initial=0))
 
     def of_means(self) -> Self:
         """The same model on mean acceptabilities, in place of their lower bounds."""
@@ -70,54 +63,54 @@ class BoundedScorer(TableScorer):
     def screens(self, vetoes: bool) -> list[Screen]:
         if self._refused is None or self.model.formula.directional:
             return []
-        refused = self._refused if vetoes else None
-        return [BoundScreen(self.model, refused, fine) for fine in (False, True)]
+        return [BoundScreen(self.model, self._refused, vetoes, self._surest)]
 
 
 class BoundScreen:
-    """Lays out a model's tables for `kernels.bound_screen`. A broken veto loses its whole group.
+    """Lays out a model's tables for `kernels.bound_screen`. No acceptability is above `surest`."""
 
-    A `fine` screen sums the variance too. The other has half as much to sum, since it takes a
-    part of the radius off each answer.
-    """
-
-    def __init__(self, model: Model, refused: NDArray[np.bool_] | None, fine: bool) -> None:
-        self._moments = 2 if fine else 1  # tables that are summed for a bound
-        self._model, self._refused, tables = model, refused, model.tables
-        sheet, self._group_of = tables.sheet, np.full(len(tables.weights), -1)
+    def __init__(
+        self, model: Model, refused: NDArray[np.bool_], vetoes: bool, surest: float
+    ) -> None:
+        self._model, tables, bound = model, model.tables, model.formula.bound
+        members = np.zeros((tables.groups, len(tables.weights)), bool)
         for group, first, end in tables.steps:
-            self._group_of[first:end] = np.where(tables.weights[first:end].any(axis=1), group, -1)
-        self._members = self._group_of == np.arange(tables.groups)[:, None]
-        widths = np.diff(sheet.first_entry)
-        self._question_of = np.arange(len(widths)).repeat(widths)  # [entry]
-        self._wide = np.flatnonzero(wide_questions(sheet)).tolist()
-        steps = plan_steps(sheet, self._group_of, 2 * self._moments)
-        first_step = steps[:, 0].searchsorted(np.arange(tables.groups + 1))
+            members[group, first:end] = tables.weights[first:end].any(axis=1)
+        is_wide = wide_questions(tables.sheet)
+        narrow, wide = members & ~is_wide, members & is_wide
+        words = [np.resize(np.flatnonzero(own), (-(-own.sum() // 4), 4)) for own in narrow]
+        self._picked, sizes = np.concatenate(words), members.sum(axis=1)
+        first_pick, first_wide = np.cumsum([0, *map(len, words)]), np.cumsum([0, *wide.sum(axis=1)])
         self._groups = QuestionGroups(
-            sheet, steps, first_step, pack(self._members), model.overlap.least
+            pack(members),
+            narrow.sum(axis=1),
+            first_pick,
+            np.nonzero(wide)[1].copy(),
+            first_wide,
+            model.overlap.least,
         )
-        self._envelope = model.formula.envelope(int(self._members.sum(axis=1).max()))
+        self._grading = Grading(
+            tables.grades, tables.weights, members, bound, IS_MANDATORY & vetoes, refused
+        )
+        self._envelope = model.formula.envelope(int(sizes.max()))
+        # A bound is highest where all answers are the surest and weigh the same.
+        spread = math.sqrt(surest * (1 - surest)) if bound.from_variance else 1
+        highest = (surest - bound.root * spread / np.sqrt(sizes.clip(1))).clip(0)
+        costs = _GROUP_COST + sizes + _WIDE_COST * np.diff(first_wide)
+        self._schedule = envelopes.schedule(self._envelope, highest, costs)
 
     def panel(self, people: NDArray[np.int32]) -> BoundPanel:
-        model, people = self._model, padded(people)
-        bounds = LossTables(True, *self._room(len(people), self._moments))
-        distances = LossTables(False, *self._room(len(people) if model.distances else 0, 1))
-        for start in range(0, len(people), _AT_A_TIME):
-            some = people[start : start + _AT_A_TIME]
-            vectors = slice(start // LANES, (start + _AT_A_TIME) // LANES)
-            self._fill_bounds(some, *(part[vectors] for part in bounds[1:]))
-            if model.distances:
-                room = (part[vectors] for part in distances[1:])
-                self._fill_distances(model.distances.tables, some, *room)
-        if self._refused is not None:
-            self._add_vetoes(self._refused, people, bounds.losses)
-        for q in self._wide:
-            bounds.losses[:, :, self._entries(q)] ^= FULL
+        model, people, members = self._model, padded(people), self._groups.members
+        sheet = model.tables.sheet.among(people)
+        bounds = LossTables.room(True, sheet, len(members), len(people))
+        fill(sheet, self._grading, bounds)
+        distances = LossTables.room(False, sheet, len(members), len(people) * bool(model.distances))
+        if model.distances:
+            self._fill_distances(model.distances.tables.among(people), distances)
+        picks = (sheet.entry.take(self._picked, axis=1) * PICK).view(np.uint64)[..., 0].T.copy()
         answered = model.overlap.answered_by(people)
-        gaps = np.logical_or.reduce(self._groups.members[:, None] & ~answered, axis=2)
-        return BoundPanel(
-            people, offsets(self._groups.sheet, people), answered, gaps, bounds, distances
-        )
+        gaps = pack(np.logical_or.reduce(members[:, None] & ~answered, axis=2)).T.copy()
+        return BoundPanel(sheet, picks, answered, gaps, bounds, distances)
 
     def survivors(
         self,
@@ -128,103 +121,24 @@ class BoundScreen:
         both: bool,
         out: Hits,
     ) -> int:
-        strip = (SIDE + 3) * LANES  # an odd number of vectors, or strips would share cache sets
-        ceilings = aligned((SIDE // LANES, strip), np.float32)
-        forward = aligned(ceilings.shape, np.uint16)
-        sums = aligned((1 + SIDE // LANES, 2, strip), np.uint16)
-        buffers = SquareBuffers(forward, ceilings, ceilings.view(np.uint32), sums)
+        squares = aligned((5, LANES, LANES), np.uint16)
+        buffers = SquareBuffers(np.empty(LANES, np.uint64), *squares)
+        plan = self._groups, self._envelope, self._schedule
         sides = row_panel, col_panel, self._thresholds(rows), self._thresholds(cols)
-        shape = len(rows.people), len(cols.people)
-        return survivors(self._groups, self._envelope, *sides, *shape, both, buffers, out)
+        return survivors(*plan, *sides, len(rows.people), len(cols.people), both, buffers, out)
 
-    def _thresholds(self, side: Side) -> NDArray[np.uint32]:
-        """A little lowered, as the bits of a float. Every pair reaches one of 0 or less."""
-        thresholds = side.thresholds.score
-        if self._envelope.clip:  # its ceilings are odds, and the scores their logs
-            thresholds = np.exp(thresholds.clip(max=80))
-        return padded(
-            np.where(thresholds > 0, thresholds * np.float32(1 - _MARGIN), 0).view(np.uint32)
+    def _thresholds(self, side: Side) -> NDArray[np.uint16]:
+        return padded(envelopes.in_units(self._envelope, side.thresholds.score))
+
+    def _fill_distances(self, tables: Tables, out: LossTables) -> None:
+        sheet, no_vetoes = tables.sheet, np.zeros_like(IS_MANDATORY)
+        grading = self._grading._replace(
+            grades=tables.grades, weights=tables.weights, bound=NO_BOUND, vetoes=no_vetoes
         )
-
-    def _entries(self, q: int) -> slice:
-        return slice(*self._groups.sheet.first_entry[q : q + 2])
-
-    def _room(self, people: int, tables: int) -> list[NDArray[np.uint16]]:
-        shapes = (
-            (tables, len(self._question_of)),
-            (len(self._group_of),),
-            (len(self._members), 1 + 2 * CHORDS),
-        )
-        return [aligned((people // LANES, *shape, LANES), np.uint16) for shape in shapes]
-
-    def _sums(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        """From [vector, question, lane] to [vector, group, lane]."""
-        return self._members.astype(float) @ values
-
-    def _by_entry(self, values: NDArray[Any]) -> NDArray[np.float32]:
-        """From [vector, question, lane] to [vector, entry, lane]."""
-        return values.astype(np.float32).take(self._question_of, axis=1)
-
-    def _fill_bounds(
-        self, people: NDArray[np.int32], losses: Any, shares: Any, scales: Any
-    ) -> None:
-        tables, bound, groups = self._model.tables, self._model.formula.bound, self._group_of
-        panel = moments.expand(tables, people)
-        weights, kept, variance = panel.weights, panel.terms[:, 0], panel.terms[:, 1]
-        for q in self._wide:
-            w, entries = weights[:, q, None], self._entries(q)
-            kept[:, entries] *= w
-            variance[:, entries] = kept[:, entries] * (w - kept[:, entries])
-        if not bound.from_variance:
-            variance = self._by_entry(weights**2) * tables.answered[:, None]
-        inverse, squares = _inverse(self._sums(weights)), self._sums(weights**2)
-        if bound.linear:  # Σw² / Σw is at least this, as blanks only lower Σw
-            kept -= self._by_entry(bound.linear * weights**2 * inverse[:, groups])
-        if self._moments == 1:  # √Σx² ≥ Σux for any unit vector u, and nearly so if x lies along u
-            along = weights * np.sqrt(_inverse(squares))[:, groups]
-            kept -= np.sqrt(variance) * self._by_entry(bound.root * along)
-        else:
-            most = squares / (4 if bound.from_variance else 1)
-            losses[:, 1] = variance * self._by_entry((FULL - 1) * _inverse(most)[:, groups])
-            greatest = (WHOLE * bound.root * np.sqrt(most) * inverse)[:, :, None]
-            scales[:, :, 2:] = (greatest * _CHORDS[:, None]).clip(max=FULL)
-        unit = (WHOLE * inverse).astype(np.float32)[:, groups]
-        shares[:] = np.ceil(weights * unit)
-        kept = np.ceil(kept.clip(0) * self._by_entry(unit))
-        losses[:, 0] = shares.take(self._question_of, axis=1) - kept.astype(np.uint16)
-        scales[:, :, 0], scales[:, :, 1] = self._sums(shares), WHOLE - 1
-
-    def _fill_distances(
-        self, tables: Tables, people: NDArray[np.int32], losses: Any, shares: Any, scales: Any
-    ) -> None:
-        sheet, panel = tables.sheet, moments.expand(tables, people)
-        counts = self._sums(panel.weights)
-        unit = WHOLE // counts.clip(1)  # a whole number, so that blanks come off exactly
-        shares[:] = panel.weights * unit[:, self._group_of]
-        losses[:, 0] = panel.terms[:, 0] * self._by_entry(shares)
-        losses[:, 0, sheet.first_entry[:-1]] = shares
-        scales[:] = (counts * unit)[:, :, None]
-        for q in self._wide:
-            table = losses[:, 0, self._entries(q)]
-            words = sheet.chosen[people, sheet.first_word[q] : sheet.first_word[q + 1]]
+        fill(sheet, grading, out)
+        for q in self._groups.wide:
+            table = out.losses[:, sheet.first_entry[q] : sheet.first_entry[q + 1]]
+            words = sheet.chosen[:, sheet.first_word[q] : sheet.first_word[q + 1]].copy()
             chosen = unpacked(words, table.shape[1] - 1)
             table[:, 1:] = chosen.reshape(len(table), LANES, -1).swapaxes(1, 2)
             table[:, 0] = table[:, 1:].sum(axis=1)
-
-    def _add_vetoes(
-        self, refused: NDArray[np.bool_], people: NDArray[np.int32], losses: NDArray[np.uint16]
-    ) -> None:
-        sheet = self._groups.sheet
-        places, questions = np.nonzero(IS_MANDATORY[sheet.level[people]])
-        widths = np.diff(sheet.first_entry)[questions]
-        entries = np.arange(widths.sum()) + (
-            sheet.first_entry[questions + 1] - widths.cumsum()
-        ).repeat(widths)
-        broken = refused[sheet.stance[people[places], questions].repeat(widths) + entries]
-        vector, lane = np.divmod(places.repeat(widths)[broken], LANES)
-        losses[vector, 0, entries[broken], lane] = FULL
-
-
-def _inverse(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """1 / values, and 0 for those that single precision may have lost."""
-    return np.divide(1, values, out=np.zeros_like(values), where=values > 1e-30)

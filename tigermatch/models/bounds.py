@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator
 from statistics import NormalDist
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from tigermatch.data.answers import Answers, Stances
+from tigermatch.kernels.bound_tables import NO_BOUND as NO_BOUND
+from tigermatch.kernels.bound_tables import Bound as Bound
 from tigermatch.kernels.elementary import ONE, ZERO
 from tigermatch.kernels.jit import inline
 from tigermatch.kernels.moments import Tables
@@ -19,17 +21,6 @@ from tigermatch.settings import Settings
 _Logit = Annotated[float, Field(ge=-20, le=20)]
 _Fall = Annotated[float, Field(ge=-20, le=0)]
 _Rise = Annotated[float, Field(ge=0, le=20)]
-
-
-class Bound(NamedTuple):
-    """Every kind of radius is (root × √(Σw²p(1 − p) or Σw²) + linear × Σw² / Σw) / Σw."""
-
-    from_variance: bool
-    root: np.float32
-    linear: np.float32
-
-
-NO_BOUND = Bound(True, ZERO, ZERO)  # gives the mean itself
 
 
 @inline

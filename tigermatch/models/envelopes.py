@@ -1,5 +1,6 @@
 """Envelopes: cheap formulas that never fall below a model's own, for its screen."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -7,14 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.bound_screen import DEGREE, FULL, SLACK, WHOLE, Envelope
-from tigermatch.kernels.elementary import ZERO
+from tigermatch.kernels.bound_screen import DEGREE, SLACK, Envelope, Schedule
+from tigermatch.kernels.bound_tables import FULL, WHOLE
 
-_CELLS = 1024
+_TOP = 54_000  # stands for the greatest sum of terms; the coefficients then fit in 16 bits
+_SIGNED = 32_000  # a polynomial's partial sums stay within this
+_POINTS = 512  # at which a polynomial is fitted
 _NEGLIGIBLE = 0.004  # of a curve's peak
-_MARGIN = 5e-4  # of its peak: above rounding, and how far a polynomial bends within a cell
+_MARGIN = 1e-4  # of a threshold: far above the rounding of a score
 _GOOD = 0.65  # about the mutual acceptability of a good pair
-_NONE = Envelope(ZERO, np.empty((0, 0), np.float32), np.empty(0, np.uint16), np.uint16(0))
+_NO_CURVES, _NO_CAP = np.empty((0, 0), np.uint16), np.empty(0, np.uint16)
 
 
 class Term(NamedTuple):
@@ -28,23 +31,22 @@ class Term(NamedTuple):
 
 def log_odds(clip: np.float32) -> Envelope:
     """For logit(one bound) + logit(the other)."""
-    return _NONE._replace(clip=clip)
+    least = np.uint16(math.ceil(float(clip) * WHOLE))
+    return Envelope(1.0, least, np.zeros((1, 3), np.uint16), _NO_CURVES, _NO_CAP)
 
 
 def capped_sum(weights: NDArray[np.float32], cap: np.float32) -> Envelope:
     """For a weighted mean of mutual acceptabilities, whose largest term is cut to `cap` of it."""
-    shares = np.ceil(np.append(weights, cap) * 2**16).clip(max=FULL).astype(np.uint16)
-    return _NONE._replace(weights=shares[:-1], cap=shares[-1])
+    share = np.array([min(math.ceil(float(cap) * 2**16), FULL)], np.uint16)
+    return _sum(weights.tolist(), [1] * len(weights))._replace(cap=share)
 
 
 def curved_sum(terms: Sequence[Term], questions: int) -> Envelope:
     """For a sum of terms, with at most so many `questions` in a group."""
-    error = (3 * questions + 4) / (WHOLE - questions)  # of a distance in 16 bits
-    curves = [
-        (*term.weight * _quadratic(term.power), *_polynomial(term.highest, term.constants, error))
-        for term in terms
-    ]
-    return _NONE._replace(curves=np.array(curves, np.float32))
+    error = (4 * questions + 5) / (WHOLE - questions)  # of a distance in 16 bits
+    peaks, curves = zip(*(_polynomial(t.highest, t.constants, error) for t in terms), strict=True)
+    weights = [term.weight * peak for term, peak in zip(terms, peaks, strict=True)]
+    return _sum(weights, [term.power for term in terms])._replace(curves=np.array(curves))
 
 
 def bell(near: Any, far: Any, centre: float, sharpness: float) -> NDArray[np.float64]:
@@ -52,34 +54,71 @@ def bell(near: Any, far: Any, centre: float, sharpness: float) -> NDArray[np.flo
     return -sharpness * (np.clip(centre, near, far) - centre) ** 2
 
 
+def in_units(envelope: Envelope, thresholds: NDArray[np.float32]) -> NDArray[np.uint16]:
+    """Thresholds as the screen compares them, a little lowered."""
+    if envelope.clip:  # the chance that has these log-odds
+        units = 2**16 / (1 + np.exp(_MARGIN - thresholds.astype(float).clip(-80)))
+    else:  # a curve's product is rounded down, and so is the cap
+        units = (
+            thresholds.astype(float) * ((1 - _MARGIN) / envelope.unit) - len(envelope.curves) - 2
+        )
+    return units.clip(0, FULL).astype(np.uint16)
+
+
+def schedule(
+    envelope: Envelope, highest: NDArray[np.float64], costs: NDArray[np.integer]
+) -> Schedule:
+    """The groups that can add the most for their cost go first. No bound is above `highest`."""
+    p2, p1, p0 = envelope.quadratics.T
+    m = highest * WHOLE / 2**16
+    most = np.ceil((p2 * m + p1) * m + p0)
+    order = np.argsort(-most / costs, kind="stable")
+    return Schedule(order, (most.sum() - most[order].cumsum()).clip(max=FULL).astype(np.uint16))
+
+
+def _sum(weights: Sequence[float], powers: Sequence[float]) -> Envelope:
+    quadratics = np.array([w * _quadratic(power) for w, power in zip(weights, powers, strict=True)])
+    unit = float(quadratics.sum()) / _TOP
+    # Two products are rounded down, and the mutual acceptability comes without its slack.
+    whole = np.ceil(quadratics / unit * (2**16 / WHOLE) ** np.array([2, 1, 0]))
+    whole[:, 2] += 2 + np.ceil(2 * SLACK * quadratics.sum(axis=1) / unit / _TOP)
+    return Envelope(unit, np.uint16(0), whole.astype(np.uint16), _NO_CURVES, _NO_CAP)
+
+
 def _quadratic(power: float) -> NDArray[np.float64]:
-    """At least m ^ power, as a quadratic in the sum of the two bounds: a tangent, or by AM ≥ GM."""
+    """At least m ^ power, as a quadratic in m: a tangent, or by AM ≥ GM."""
     if power < 1:
-        p2, p1, p0 = 0.0, power * _GOOD ** (power - 1), (1 - power) * _GOOD**power
-    else:
-        p2, p1, p0 = min(power - 1, 1), max(2 - power, 0), 0.0
-    unit, slack = 0.5 / WHOLE, SLACK / WHOLE
-    return np.array([p2 * unit**2, (p1 + 2 * p2 * slack) * unit, p0 + (p1 + p2 * slack) * slack])
+        return np.array([0, power * _GOOD ** (power - 1), (1 - power) * _GOOD**power])
+    return np.array([min(power - 1, 1), max(2 - power, 0), 0.0])
 
 
 @lru_cache(256)  # a worker asks again for every block
-def _polynomial(highest: Any, constants: tuple[float, ...], error: float) -> tuple[float, ...]:
+def _polynomial(
+    highest: Any, constants: tuple[float, ...], error: float
+) -> tuple[float, NDArray[np.uint16]]:
     """A polynomial in the likeness (1 less the distance) that never falls below a curve.
 
-    Returns the range of likenesses in which the curve matters, the scale and shift that map that
-    range to ±1, and the coefficients from the highest power down.
+    Returns the height that 2¹⁶ stands for, and the constants for the screen: the range of
+    likenesses in which the curve matters, the shift and factor that spread that range over signed
+    numbers, a factor for the result, and the coefficients, which are negated but for the first.
     """
-
-    def between(least: Any, most: Any) -> NDArray[np.float64]:
-        return highest(1 - most / WHOLE - error, 1 - least / WHOLE + error, *constants)
-
-    edges = np.linspace(0, WHOLE, _CELLS + 1)
-    heights = between(edges[:-1], edges[1:])
-    cells = np.flatnonzero(heights >= _NEGLIGIBLE * heights.max())
-    low, high = np.rint(edges[[max(cells[0] - 1, 0), min(cells[-1] + 2, _CELLS)]])
-    x, edges = np.linspace(-1, 1, _CELLS + 1), np.linspace(low, high, _CELLS + 1)
-    # Each point covers the cells on both sides of it, and the two ends cover all beyond.
-    heights = between(np.r_[0, edges[:-1]], np.r_[edges[1:], WHOLE])
-    powers = np.polyfit(x, heights, DEGREE, w=(1.001 - x * x) ** -0.25)  # nearly minimax
-    powers[-1] += (heights - np.polyval(powers, x)).max() + _MARGIN * heights.max() + 1e-20
-    return low, high, 2 / (high - low), -(high + low) / (high - low), *powers
+    distance = 1 - np.arange(WHOLE + 1) / WHOLE
+    heights = highest(distance - error, distance + error, *constants) + 1e-20
+    matter = np.flatnonzero(heights >= _NEGLIGIBLE * heights.max())
+    low, high = max(matter[0] - DEGREE, 0), min(matter[-1] + DEGREE, WHOLE)
+    heights[low], heights[high] = heights[: low + 1].max(), heights[high:].max()
+    middle, stretch = (low + high) // 2, (FULL - 1) // (high - low + 1)
+    x, heights = (np.arange(low, high + 1) - middle) * stretch, heights[low : high + 1]
+    some = np.linspace(0, len(x) - 1, _POINTS).astype(int)
+    ends = (1.001 - (x[some] / abs(x).max()) ** 2) ** -0.25  # these weights make it nearly minimax
+    powers = np.polyfit(x[some] / 2**16, heights[some], DEGREE, w=ends)
+    partial = [abs(np.polyval(powers[: k + 1], x[some] / 2**16)).max() for k in range(DEGREE + 1)]
+    scale = _SIGNED / max(*partial, 2 * heights.max())
+    whole, values = np.rint(powers * scale).astype(int), np.zeros_like(x)
+    for coefficient in whole:  # as the screen will, so that its rounding is allowed for
+        values = (values * x >> 16) + coefficient
+    lift = math.ceil((heights * scale - values).max())
+    whole[-1] += lift
+    gain = FULL // (values.max() + lift)
+    curve = np.array([low, high, middle, stretch, gain, whole[0], *-whole[1:]])
+    return 2**16 / (gain * scale), curve.astype(np.uint16)
