@@ -207,10 +207,8 @@ def _mutual(a: Any, b: Any) -> Any:
 @inline
 def _odds_reach(a: Any, b: Any, clip: np.uint16, chance: Any) -> np.uint64:
     """Where the product of two bounds' odds reaches the odds of `chance`, a share of 2¹⁶."""
-    a, b = (
-        maximum(a, splat(a, clip)) + splat(a, SLACK),
-        maximum(b, splat(a, clip)) + splat(a, SLACK),
-    )
+    least, slack = splat(a, clip), splat(a, SLACK)
+    a, b = maximum(a, least) + slack, maximum(b, least) + slack
     good = _product(a, b) + splat(a, 1)
     bad = _product(excess(splat(a, WHOLE), a), excess(splat(a, WHOLE), b))
     return at_most(_product(chance, good + bad), good)

@@ -6,18 +6,25 @@ sum of the two dot products, and a least value for each alone.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from tigermatch.kernels.bits import lowest, without_lowest
-from tigermatch.kernels.fusion import COLUMNS, FUSIONS, ROWS, Fusion, pack_panels, strip_dots
-from tigermatch.kernels.jit import hot
+from tigermatch.kernels.fusion import FUSIONS, PANEL, ROWS, Fusion, multiply, pack_panels
+from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.order import Hits, Side
-from tigermatch.kernels.vectors import LANES, aligned, load
+from tigermatch.kernels.vectors import (
+    LANES,
+    aligned,
+    at_most,
+    load,
+    maximum,
+    minimum,
+    padded,
+    splat,
+)
 
 Floats = NDArray[np.float64]
 # For a score, the least that each chance can be, and the least for their geometric mean.
@@ -29,24 +36,13 @@ LEAST_CHANCES: dict[str, Callable[[Floats], tuple[Floats, Floats]]] = {
 _LONGEST = 32_000  # the length of a vector, so that two dot products fit in 32 bits
 _MARGIN = 1e-5  # covers the rounding of the link and the fusion
 _LEAST_CHANCE = 1e-12  # the link never goes much lower, whatever the dot product
-_WIDTH = 512  # columns at a time, which stay in the second-level cache
-
-
-@intrinsic
-def _nonzero(_: Any, vector: Any) -> Any:
-    """A word whose bit k says that lane k is not 0."""
-
-    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        lanes = builder.icmp_unsigned("!=", args[0], args[0].type(None))
-        return builder.bitcast(lanes, context.get_value_type(types.uint64))
-
-    return types.uint64(vector), build
+_SIGN = np.uint32(2**31)  # flipping it lets unsigned numbers compare as signed ones
 
 
 class _Panel(NamedTuple):
     scale: float
-    vectors: NDArray[np.int32]  # [taste or appeal, person, two factors]
-    packed: NDArray[np.int32]
+    vectors: NDArray[np.int32]  # [taste or appeal, person, two factors], filled to whole strips
+    packed: NDArray[np.int32]  # filled to whole vectors of people
 
 
 class DotScreen:
@@ -57,9 +53,10 @@ class DotScreen:
         taste, appeal = self._fusion.taste.take(people, 0), self._fusion.appeal.take(people, 0)
         longest = max(float(np.einsum("ij,ij->i", part, part).max()) for part in (taste, appeal))
         scale, depth = _LONGEST / max(longest**0.5, 1e-10), -(-taste.shape[1] // 2)
-        halves = np.zeros((2, len(people), 2 * depth), np.int16)
-        vectors, places = halves.view(np.int32), np.arange(len(people), dtype=np.int32)
-        packed = aligned((2, -(-len(people) // COLUMNS), depth, COLUMNS), np.int32)
+        width = len(people) + -len(people) % LANES
+        halves = np.zeros((2, width + ROWS, 2 * depth), np.int16)
+        vectors, places = halves.view(np.int32), np.arange(width, dtype=np.int32)
+        packed = aligned((2, width // PANEL, depth, PANEL), np.int32)
         for way, part in enumerate((taste, appeal)):
             _pack(part, np.float32(scale), places, halves[way], vectors[way], packed[way])
         return _Panel(scale, vectors, packed)
@@ -67,15 +64,11 @@ class DotScreen:
     def survivors(
         self, rows: Side, cols: Side, row_panel: _Panel, col_panel: _Panel, both: bool, out: Hits
     ) -> int:
-        unit, vectors = row_panel.scale * col_panel.scale, row_panel.vectors
+        unit, lines = row_panel.scale * col_panel.scale, aligned((2, ROWS, LANES), np.int32)
         down, across = (self._demands(side.thresholds.score, unit) for side in (rows, cols))
-        gathered = np.empty((ROWS, vectors.shape[2]), np.int32)
-        lines, places = (
-            aligned((2, ROWS, _WIDTH), np.int32),
-            np.arange(len(rows.people), dtype="i4"),
-        )
-        packed = col_panel.packed
-        return _survivors(vectors, places, packed, down, across, both, gathered, lines, out)
+        sums = down[1].view(np.uint32) ^ _SIGN, padded(across[1].view(np.uint32) ^ _SIGN)
+        panels = row_panel.vectors, col_panel.packed
+        return _survivors(*panels, down, across, *sums, both, lines, lines.view(np.uint32), out)
 
     def _demands(self, thresholds: NDArray[np.float32], unit: float) -> NDArray[np.int32]:
         """[2, person]: the least dot product and the least sum of two, in whole numbers."""
@@ -108,60 +101,44 @@ def _pack(
     pack_panels(vectors, places, packed)
 
 
+@inline
+def _meets(forward: np.int32, backward: np.int32, demands: NDArray[np.int32], k: int) -> bool:
+    return bool((min(forward, backward) >= demands[0, k]) & (forward + backward >= demands[1, k]))
+
+
 @hot
 def _survivors(
     vectors: NDArray[np.int32],
-    places: NDArray[np.int32],
     packed: NDArray[np.int32],
     row_demands: NDArray[np.int32],
     col_demands: NDArray[np.int32],
+    row_sums: NDArray[np.uint32],
+    col_sums: NDArray[np.uint32],
     both: bool,
-    gathered: NDArray[np.int32],
     lines: NDArray[np.int32],
+    unsigned: NDArray[np.uint32],
     out: Hits,
 ) -> int:
-    count = 0
-    for left in range(0, col_demands.shape[1], _WIDTH):
-        panels = slice(left // COLUMNS, (left + _WIDTH) // COLUMNS)
-        each, sums = col_demands[0][left : left + _WIDTH], col_demands[1][left : left + _WIDTH]
-        for top in range(0, len(places), ROWS):
-            strip = places[top : top + ROWS]
+    """The sums are tested on vectors, and the few pairs that pass are then tested in full."""
+    count, height, width = 0, row_demands.shape[1], col_demands.shape[1]
+    for left in range(0, width, LANES):
+        real = ~np.uint64(0) >> np.uint64(max(0, left + LANES - width))
+        for top in range(0, height, ROWS):
             for way in range(2):
-                strip_dots(vectors[way], strip, packed[1 - way][panels], gathered, lines[way])
-            for i in range(len(strip)):
-                if count + len(each) > len(out.row):
-                    return -1
-                own = row_demands[0, top + i], row_demands[1, top + i]
-                found = _passing(lines[0][i], lines[1][i], own, each, sums, both, out.col[count:])
-                out.row[count : count + found] = top + i
-                for k in range(count, count + found):
-                    out.col[k] += left
-                count += found
-    return count
-
-
-@hot
-def _passing(
-    forward: NDArray[np.int32],
-    backward: NDArray[np.int32],
-    own: tuple[np.int32, np.int32],
-    each: NDArray[np.int32],
-    sums: NDArray[np.int32],
-    both: bool,
-    out: NDArray[np.int32],
-) -> int:
-    """List the columns that meet the row's `own` demands or theirs. It overwrites `forward`."""
-    for j in range(len(each)):  # no branch, so that it runs on vectors
-        lesser, total = min(forward[j], backward[j]), np.int32(forward[j] + backward[j])
-        for_row = (lesser >= own[0]) & (total >= own[1])
-        for_col = (lesser >= each[j]) & (total >= sums[j])
-        forward[j] = (for_row & for_col) | ((for_row | for_col) & (not both))
-    count = 0
-    for start in range(0, len(each), LANES):
-        near = _nonzero(load(forward, start))
-        while near:
-            if start + lowest(near) < len(each):
-                out[count] = start + lowest(near)
-                count += 1
-            near = without_lowest(near)
+                for at in range(0, LANES, PANEL):
+                    panel = packed[1 - way, (left + at) // PANEL]
+                    multiply(vectors[way, top:], panel, lines[way], at)
+            for i in range(min(ROWS, height - top)):
+                own, theirs = splat(row_sums, row_sums[top + i]), load(col_sums, left)
+                less = splat(own, _SIGN) - load(unsigned[1], i * LANES)  # differences wrap around
+                total = load(unsigned[0], i * LANES) - less
+                near = real & at_most(maximum(own, theirs) if both else minimum(own, theirs), total)
+                while near:
+                    k, near = lowest(near), without_lowest(near)
+                    for_row = _meets(lines[0, i, k], lines[1, i, k], row_demands, top + i)
+                    for_col = _meets(lines[0, i, k], lines[1, i, k], col_demands, left + k)
+                    if count == len(out.row):
+                        return -1
+                    out.row[count], out.col[count] = top + i, left + k
+                    count += (for_row & for_col) if both else (for_row | for_col)
     return count

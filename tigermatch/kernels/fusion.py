@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -21,8 +21,10 @@ _LEAST_LOGIT = np.float32(-30)  # keeps products clear of the slow subnormal num
 _TINY = np.float32(1e-30)
 _PANEL_FLOATS = 1 << 15  # of one direction, so that both stay in the second-level cache
 _AHEAD = 8
-# Twelve of AVX2's sixteen registers hold these sums; the 64 lanes of `vectors` would leave no room.
-ROWS, COLUMNS = 6, 16
+COLUMNS = 16  # numbers in a vector
+# The sums of ROWS × PANEL pairs take three quarters of the registers, of AVX-512, AVX2 or NEON.
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+ROWS, PANEL = 6, COLUMNS * (4 if "+avx512bw" in _FEATURES else 1)
 
 
 class Fusion(NamedTuple):
@@ -39,9 +41,9 @@ def fused_block(
     fusion: Fusion, rows: NDArray[np.int32], cols: NDArray[np.int32]
 ) -> NDArray[np.float32]:
     depth = fusion.taste.shape[1]
-    count = min(max(1, _PANEL_FLOATS // (depth * COLUMNS)), len(cols) // COLUMNS + 1)
-    panels = aligned((2, count, depth, COLUMNS), np.float32)
-    lines = aligned((2 * ROWS + 2, count * COLUMNS), np.float32)
+    count = min(max(1, _PANEL_FLOATS // (depth * PANEL)), len(cols) // PANEL + 1)
+    panels = aligned((2, count, depth, PANEL), np.float32)
+    lines = aligned((2 * ROWS + 2, count * PANEL), np.float32)
     out = np.empty((len(rows), len(cols)), np.float32)
     _block(
         fusion, positions(rows), positions(cols), panels, np.empty((ROWS, depth), "f4"), lines, out
@@ -129,7 +131,7 @@ def _block(
     forward, backward, own, theirs = lines[:ROWS], lines[ROWS:-2], lines[-2], lines[-1]
     for left in range(0, len(cols), len(own)):
         part = cols[left : left + len(own)]
-        width, used = len(part), -(-len(part) // COLUMNS)
+        width, used = len(part), -(-len(part) // PANEL)
         pack_panels(fusion.appeal, part, panels[0])
         if fusion.kind != _ONE_WAY:
             pack_panels(fusion.taste, part, panels[1])
@@ -192,8 +194,8 @@ def _add_halves(builder: Any, a: Any, b: Any, total: Any) -> Any:
 
 
 @intrinsic
-def _multiply(_: Any, rows: Any, panel: Any, out: Any, column: Any) -> Any:
-    """out[:, column : column + COLUMNS] = rows[ROWS, d] @ panel[d, COLUMNS]."""
+def multiply(_: Any, rows: Any, panel: Any, out: Any, column: Any) -> Any:
+    """out[:, column : column + PANEL] = rows[ROWS, d] @ panel[d, PANEL]."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         left, right, target = (
@@ -210,30 +212,34 @@ def _multiply(_: Any, rows: Any, panel: Any, out: Any, column: Any) -> Any:
             return builder.bitcast(builder.gep(array.data, [place]), pointee.as_pointer())
 
         number = depth.type
-        sums = [cgutils.alloca_once_value(builder, zeros) for _ in range(ROWS)]
+        starts = [number(start) for start in range(0, PANEL, COLUMNS)]
+        sums = [[cgutils.alloca_once_value(builder, zeros) for _ in starts] for _ in range(ROWS)]
         with cgutils.for_range(builder, depth) as k:
-            line = builder.load(
-                address(right, k.index, number(COLUMNS), number(0), vector), align=4
-            )
-            for row, total in enumerate(sums):
+            lines = [
+                builder.load(address(right, k.index, number(PANEL), start, vector), align=4)
+                for start in starts
+            ]
+            for row, totals in enumerate(sums):
                 factor = builder.load(address(left, number(row), depth, k.index, vector.element))
                 spread = builder.insert_element(zeros, factor, lane(0))
                 spread = builder.shuffle_vector(spread, zeros, first_lane)
-                builder.store(add(builder, spread, line, builder.load(total)), total)
-        for row, total in enumerate(sums):
-            place = address(target, number(row), width, args[3], vector)
-            builder.store(builder.load(total), place, align=4)
+                for line, total in zip(lines, totals, strict=True):
+                    builder.store(add(builder, spread, line, builder.load(total)), total)
+        for row, totals in enumerate(sums):
+            for start, total in zip(starts, totals, strict=True):
+                place = address(target, number(row), width, builder.add(args[3], start), vector)
+                builder.store(builder.load(total), place, align=4)
 
     return types.void(rows, panel, out, types.intp), build
 
 
 @inline
 def pack_panels(vectors: NDArray[Any], people: NDArray[np.int32], panels: NDArray[Any]) -> None:
-    """Lay people out as [panel, factor, COLUMNS]. The last person fills the last panel."""
-    for j in range(len(people) + -len(people) % COLUMNS):
-        own, panel = vectors[people[min(j, len(people) - 1)]], panels[j // COLUMNS]
+    """Lay people out as [panel, factor, PANEL]. The last person fills the last panel."""
+    for j in range(len(people) + -len(people) % PANEL):
+        own, panel = vectors[people[min(j, len(people) - 1)]], panels[j // PANEL]
         for k in range(len(own)):
-            panel[k, j % COLUMNS] = own[k]
+            panel[k, j % PANEL] = own[k]
 
 
 @hot
@@ -250,7 +256,7 @@ def strip_dots(
         for k in range(len(own)):
             row[k] = own[k]
     for p in range(len(panels)):
-        _multiply(gathered, panels[p], out, p * COLUMNS)
+        multiply(gathered, panels[p], out, p * PANEL)
 
 
 @inline

@@ -59,9 +59,8 @@ def in_units(envelope: Envelope, thresholds: NDArray[np.float32]) -> NDArray[np.
     if envelope.clip:  # the chance that has these log-odds
         units = 2**16 / (1 + np.exp(_MARGIN - thresholds.astype(float).clip(-80)))
     else:  # a curve's product is rounded down, and so is the cap
-        units = (
-            thresholds.astype(float) * ((1 - _MARGIN) / envelope.unit) - len(envelope.curves) - 2
-        )
+        lost = len(envelope.curves) + 2
+        units = thresholds.astype(float) * ((1 - _MARGIN) / envelope.unit) - lost
     return units.clip(0, FULL).astype(np.uint16)
 
 

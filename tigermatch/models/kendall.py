@@ -11,13 +11,26 @@ from tigermatch.kernels.bits import lowest, without_lowest
 from tigermatch.kernels.hamming import STRETCH, Codes, differing, differing_in_panel, panels_of
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.order import Hits, Side
-from tigermatch.kernels.vectors import LANES, at_most, load, maximum, minimum, padded, splat, store
+from tigermatch.kernels.vectors import (
+    LANES,
+    at_most,
+    load,
+    maximum,
+    minimum,
+    ones,
+    padded,
+    splat,
+    store,
+    widened,
+)
 from tigermatch.models.rank_codes import Coder, count_bits
 from tigermatch.models.rank_codes import KendallSettings as KendallSettings
 from tigermatch.runtime.mapped import gathered
 from tigermatch.sweep.scorer import Scorer, Screen
 
 _ROUNDING = 1e-6  # of a score in single precision, as a distance
+_ABREAST = 4  # panels that the screen compares with a row at one time
+_RUN = 31  # bytes whose differing bits can be counted in 8 bits
 
 
 class _Coded(NamedTuple):
@@ -70,34 +83,65 @@ class Kendall(Scorer):
         return np.where(np.isnan(self._coded.share), np.nan, 100.0)
 
 
+class _BitPanel(NamedTuple):
+    codes: NDArray[np.uint8]  # [person, byte]
+    panels: NDArray[np.uint8]  # the same, filled up to whole runs of panels
+    whole: NDArray[np.float32]  # the bits of a list, or the items of a set
+
+
 class _BitScreen(NamedTuple):
     """Turns each threshold into a greatest number of differing bits, and only counts bits."""
 
     coded: _Coded
     bits: int
 
-    def panel(self, people: NDArray[np.int32]) -> NDArray[np.uint8]:
-        return panels_of(self.coded.codes, padded(people), self.bits)
+    def panel(self, people: NDArray[np.int32]) -> _BitPanel:
+        filled = np.resize(people, len(people) + -len(people) % (_ABREAST * LANES))
+        codes, share, _ = self.coded
+        whole = 2 * np.fmax(share[filled], 0)
+        return _BitPanel(codes[people].view(np.uint8), panels_of(codes, filled, self.bits), whole)
 
     def survivors(
-        self, rows: Side, cols: Side, row_panel: Any, col_panel: Any, both: bool, out: Hits
+        self,
+        rows: Side,
+        cols: Side,
+        row_panel: _BitPanel,
+        col_panel: _BitPanel,
+        both: bool,
+        out: Hits,
     ) -> int:
-        own, mask = self.coded.codes[rows.people].view(np.uint8), np.full(self.bits, 255, np.uint8)
-        most = self._most_bits(rows), padded(self._most_bits(cols))
-        return _survivors(own, mask, col_panel, *most, len(cols.people), both, out)
+        most = self._most_bits(rows, row_panel), self._most_bits(cols, col_panel)
+        return _survivors(row_panel.codes, col_panel.panels, *most, len(cols.people), both, out)
 
-    def _most_bits(self, side: Side) -> NDArray[np.uint16]:
-        far = (1 + _ROUNDING - side.thresholds.score.astype(float) / 100).clip(0, 1 - _ROUNDING)
+    def _most_bits(self, side: Side, panel: _BitPanel) -> NDArray[np.uint16]:
+        most = np.zeros(len(panel.whole), np.uint16)
+        _most_bits(side.thresholds.score, panel.whole, bool(self.coded.slope), self.bits, most)
+        return most
+
+
+@hot
+def _most_bits(
+    thresholds: NDArray[np.float32],
+    whole: NDArray[np.float32],
+    sets: bool,
+    bits: int,
+    out: NDArray[np.uint16],
+) -> None:
+    for k in range(len(thresholds)):
+        far = min(max(1 + _ROUNDING - thresholds[k] / 100, 0), 1 - _ROUNDING)
         # The union of two sets has at most one's own items and those that differ.
-        whole = 2 * np.fmax(self.coded.share[side.people], 0)
-        most = far * whole / (1 - far) if self.coded.slope else (far + _ROUNDING) * whole
-        return most.clip(max=self.bits).astype(np.uint16)
+        out[k] = min(far * whole[k] / (1 - far) if sets else (far + _ROUNDING) * whole[k], bits)
+
+
+@inline
+def _near(count: Any, own: Any, col_most: NDArray[np.uint16], panel: int, both: bool) -> np.uint64:
+    theirs = load(col_most, panel * LANES)
+    return at_most(count, minimum(own, theirs) if both else maximum(own, theirs))
 
 
 @hot
 def _survivors(
     codes: NDArray[np.uint8],
-    mask: NDArray[np.uint8],
     panels: NDArray[np.uint8],
     row_most: NDArray[np.uint16],
     col_most: NDArray[np.uint16],
@@ -105,24 +149,39 @@ def _survivors(
     both: bool,
     out: Hits,
 ) -> int:
-    found = 0
-    for row in range(len(codes)):
-        code, own = codes[row], splat(row_most, row_most[row])
-        if found + cols > len(out.row):
-            return -1
-        for panel in range(len(panels)):
-            theirs, count = load(col_most, panel * LANES), splat(row_most, 0)
-            limit = maximum(own, theirs)
-            if both:
-                limit = minimum(own, theirs)
-            for start in range(0, panels.shape[1], STRETCH):
-                count = count + differing_in_panel(panels, panel, code, mask, start)
-                if not at_most(count, limit):
+    found, width = 0, panels.shape[1]
+    step = width * LANES
+    for first in range(0, len(panels), _ABREAST):
+        some = panels[first:]
+        for row in range(len(codes)):
+            code, own = codes[row], splat(row_most, row_most[row])
+            w = x = y = z = splat(row_most, 0)
+            near = np.uint64(0), np.uint64(0), np.uint64(0), np.uint64(0)
+            for start in range(0, max(width, 1), _RUN):
+                a = b = c = d = splat(panels, 0)
+                for byte in range(start, min(start + _RUN, width)):
+                    mine, at = splat(panels, code[np.uint64(byte)]), byte * LANES
+                    a = a + ones(mine ^ load(some, at))
+                    b = b + ones(mine ^ load(some, at + step))
+                    c = c + ones(mine ^ load(some, at + 2 * step))
+                    d = d + ones(mine ^ load(some, at + 3 * step))
+                w, x, y, z = w + widened(a), x + widened(b), y + widened(c), z + widened(d)
+                near = (
+                    _near(w, own, col_most, first, both),
+                    _near(x, own, col_most, first + 1, both),
+                    _near(y, own, col_most, first + 2, both),
+                    _near(z, own, col_most, first + 3, both),
+                )
+                if not near[0] | near[1] | near[2] | near[3]:
                     break
-            near = at_most(count, limit)
-            while near and panel * LANES + lowest(near) < cols:
-                out.row[found], out.col[found] = row, panel * LANES + lowest(near)
-                found, near = found + 1, without_lowest(near)
+            else:
+                for k in range(_ABREAST):
+                    left, origin = near[k], (first + k) * LANES
+                    while left and origin + lowest(left) < cols:
+                        if found == len(out.row):
+                            return -1
+                        out.row[found], out.col[found] = row, origin + lowest(left)
+                        found, left = found + 1, without_lowest(left)
     return found
 
 
