@@ -70,7 +70,10 @@ def test_it_drops_no_pair_that_just_reaches_its_threshold(survey, mandatory, see
         for screen, both in itertools.product(pool.screens, (False, True)):
             thresholds = np.nan_to_num(scores[np.arange(n), rng.permutation(n)], nan=np.inf)
             due = scores >= (np.maximum if both else np.minimum).outer(thresholds, thresholds)
-            assert surviving(pool, screen, thresholds, both)[due].all()
+            alive = surviving(pool, screen, thresholds, both)
+            assert alive[due].all()
+            if pool.scorer.screens_apply_vetoes:
+                assert pool.allows(*np.array(np.nonzero(alive), np.int32)).all()
 
 
 @pytest.mark.parametrize("model", ["pam", "kernel", "soft-gated", "merged"])

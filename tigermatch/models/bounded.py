@@ -51,6 +51,7 @@ class BoundedScorer(TableScorer):
         fits = people >= _FEWEST_PEOPLE and entries <= _MOST_ENTRIES
         self._refused = ~passes(answers) if fits and hasattr(formula, "envelope") else None
         self._surest = float(tables.grades.max(initial=0))
+        self.screens_apply_vetoes = bool(tables.weights.any(axis=1).all())
 
     def of_means(self) -> Self:
         """The same model on mean acceptabilities, in place of their lower bounds."""

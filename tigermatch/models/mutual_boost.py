@@ -198,6 +198,7 @@ class Boosted(Scorer):
     def __init__(self, pool: Pool, thresholds: Thresholds, factor: float) -> None:
         self._pool, self.factor = pool, np.float32(factor)
         self.thinnest_screened = pool.scorer.thinnest_screened
+        self.screens_apply_vetoes = pool.scorer.screens_apply_vetoes
         self._everyone = Side(pool.everyone(), pool.keys, thresholds)
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
