@@ -14,9 +14,11 @@ from tigermatch.data.questions import domain_key
 from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.kernels.bits import pack
 from tigermatch.kernels.distances import Distances
+from tigermatch.kernels.features import features_of
 from tigermatch.kernels.formulas import Model, Overlap, score_block, score_pairs
 from tigermatch.kernels.moments import Tables
 from tigermatch.settings import Settings, Weight
+from tigermatch.sweep.landmarks import HasFeatures
 from tigermatch.sweep.pool import KnowsViable
 from tigermatch.sweep.scorer import Scorer
 
@@ -134,7 +136,7 @@ class PerDomain(Settings):
 # A scorer made of a questionnaire model's tables and its per-pair formula.
 
 
-class TableScorer(Scorer, KnowsViable):
+class TableScorer(Scorer, KnowsViable, HasFeatures):
     evidence = Answers
     min_score: float | None = 0.0
     precision: type[np.floating] = np.float32  # in which the formula works
@@ -149,6 +151,9 @@ class TableScorer(Scorer, KnowsViable):
 
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         return score_pairs(self.model, a, b)[0]
+
+    def features(self, people: NDArray[np.int32]) -> NDArray[np.float32]:
+        return features_of(self.model.tables, people)
 
     def answered(self) -> NDArray[np.uint16]:
         """How many scored questions each person answered."""

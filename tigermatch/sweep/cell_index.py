@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from tigermatch.kernels.heaps import TopK
 from tigermatch.kernels.vectors import LANES
 from tigermatch.runtime.executor import Executor, row_parts
 from tigermatch.sweep.driver import exact_candidates
@@ -23,14 +24,14 @@ from tigermatch.sweep.landmarks import STEP, Matrix, People, Projection, Space, 
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.tiles import TILE
 
-_LARGEST_SAMPLE, _SAMPLED = 32768, 6  # the space is fitted to one person in 6, up to so many
+_LARGEST_SAMPLE, _SAMPLED = 16384, 6  # the space is fitted to one person in 6, up to so many
 _TRAINING_PAIRS = 6  # of each person in that sample
-_PRIOR_PEOPLE = 8  # a cell counts as if it also held so many who are ordinarily sought after
+_PRIOR_PEOPLE = 32  # a cell counts as if it also held so many who are ordinarily sought after
 
 Positions = NDArray[np.integer]
 _MOST_STRATA, _MOST_CLASSES = 256, 2048
 _NARROW = 0.01, 0.6  # a rule makes strata if it leaves 1% of people at most 60% of the others
-_TRAINING_A_CELL = 64
+_TRAINING_A_CELL, _CENTRED_BY = 128, 512  # people, on average
 _PLACED_A_TASK = 1 << 16
 
 
@@ -51,6 +52,7 @@ class CellIndex(NamedTuple):
     slopes: NDArray[np.float32]  # [cell, axis]
     bias: NDArray[np.float32]  # [home, cell]; −∞ where there are no probes
     level: NDArray[np.float32]  # [row]
+    standard: NDArray[np.float32]  # [row]: a guess at how high their list ends, as a normal score
 
     def priority(self, rows: Positions) -> Matrix:
         """[row, cell]."""
@@ -76,7 +78,7 @@ def sample_size(people: People) -> int:
 
 
 def positions(people: People, among: People) -> NDArray[np.int32]:
-    position = np.empty(among.max() + 1, np.int32)
+    position = np.zeros(among.max() + 1, np.int32)
     position[among] = np.arange(len(among))
     return position[people]
 
@@ -88,65 +90,91 @@ def build_cell_index(
     others = rows if cols is None else cols
     down, across = rows[: sample_size(rows)], others[: sample_size(others)]
     sample = down, None if cols is None else across
-    a, chosen, _ = exact_candidates(executor, pool, *sample, _TRAINING_PAIRS).entries()
-    if len(a) < len(down):
+    best = exact_candidates(executor, pool, *sample, _TRAINING_PAIRS)
+    if best.length.sum() < len(down):
         return None
-    b = positions(chosen, across)
-    (space,) = executor.checkpoint(partial(executor.each, pool, [partial(_space, *sample, (a, b))]))
-    places = _placed(executor, pool, space.rows, rows)
-    theirs = places if cols is None else _placed(executor, pool, space.cols, cols)
+    best = best._replace(candidate=positions(best.candidate, across))
+    (space,) = executor.checkpoint(partial(executor.each, pool, [partial(_space, *sample, best)]))
+    ours = _placed(executor, pool, space, space.rows, rows)
+    theirs = ours if cols is None else _placed(executor, pool, space, space.cols, cols)
     strata = strata_of(pool, rows, others)
     cell = cells_of(executor, space, theirs, strata.of[others])
     sizes, slopes, base = np.bincount(cell), *_likelihoods(space, theirs, cell)
     stratum = np.empty(len(sizes), np.intp)
     stratum[cell] = strata.of[others]
 
-    listed, sampled = (np.bincount(cell[c], minlength=len(sizes)) for c in (b, slice(len(across))))
-    sought = (listed * len(across) / len(b) + _PRIOR_PEOPLE) / (sampled + _PRIOR_PEOPLE)
+    expected = np.exp(theirs.popularity)
+    popularity = np.bincount(cell, expected) / sizes
+    sought = popularity * _surprise(best, cols is None, cell, expected[: len(across)])
     meet = strata.meet[:, stratum]
     # Those whom the rules leave few to choose from gain more from each pair, so they probe more.
-    density = meet * sought / np.maximum(meet @ (sizes * sought), 1)[:, None]
+    density = meet / np.maximum(meet @ (sizes * sought), 1)[:, None]
     if cols is None:
         home, density = cell, density[stratum] + density[stratum].T
-        rank = np.argsort(np.argsort(base, kind="stable"))
-        density *= rank[:, None] > rank  # a query's place tells most about a remote cell
+        rank = np.argsort(np.argsort(sought, kind="stable"))
+        density *= (rank[:, None] > rank) * (sought / popularity)[:, None]
     else:
         home = strata.of[rows].astype(np.int32)
     with np.errstate(divide="ignore"):
-        bias = (np.log(density) + base).astype(np.float32)
+        bias = (np.log(density * sought) + base).astype(np.float32)
     prior = (base + np.log(sizes * sought / len(others))).astype(np.float32)
     tasks = (partial(_levels, part, slopes, prior) for part in row_parts(len(rows)))
-    level = np.concatenate([*executor.in_order(places, tasks)])
+    level = np.concatenate([*executor.in_order(ours.places, tasks)])
+    if cols is None:  # a pair also counts on the other's list
+        level -= ours.popularity
     closed = ~strata.meet.diagonal()[stratum]
-    return CellIndex(rows, cols, places, home, cell, sizes, closed, slopes, bias, level)
+    return CellIndex(
+        rows, cols, ours.places, home, cell, sizes, closed, slopes, bias, level, ours.standard
+    )
 
 
-def _space(rows: People, cols: People | None, best: tuple[People, People], pool: Pool) -> Space:
+def _space(rows: People, cols: People | None, best: TopK, pool: Pool) -> Space:
     with threadpool_limits(1, "blas"):  # its last bits would depend on a worker's threads
         return fit_space(rows, cols, best, pool)
 
 
+class _Placed(NamedTuple):
+    """By person. A `Space` gives the popularity of columns, and the standard of rows."""
+
+    places: NDArray[np.int8]
+    popularity: NDArray[np.float32]
+    standard: NDArray[np.float32]
+
+
 def _placed(
-    executor: Executor, pool: Pool, projection: Projection, people: People
-) -> NDArray[np.int8]:
-    tasks = (partial(_places, projection, people[part]) for part in row_parts(len(people)))
-    return np.vstack([*executor.in_order(pool, tasks)])
+    executor: Executor, pool: Pool, space: Space, projection: Projection, people: People
+) -> _Placed:
+    tasks = (partial(_place, space, projection, people[part]) for part in row_parts(len(people)))
+    return _Placed(*map(np.concatenate, zip(*executor.in_order(pool, tasks), strict=True)))
 
 
-def _places(projection: Projection, people: People, pool: Pool) -> NDArray[np.int8]:
-    return projection.places(pool, people)
+def _place(space: Space, projection: Projection, people: People, pool: Pool) -> tuple[Matrix, ...]:
+    places = projection.places(pool, people)
+    return places, space.popularity.at(places), space.standard.at(places)
+
+
+def _surprise(best: TopK, mutual: bool, cell: NDArray[np.int32], expected: Matrix) -> Matrix:
+    """For each cell, the good pairs of its people in the sample over those that were `expected`."""
+    rows, candidates, _ = best.entries()
+    ends, cells = np.append(rows, candidates) if mutual else candidates, cell.max() + 1
+    seen = np.bincount(cell[ends], minlength=cells) * len(expected) / len(ends)
+    due = np.bincount(cell[: len(expected)], expected, cells)
+    return (seen + _PRIOR_PEOPLE) / (due + _PRIOR_PEOPLE)
 
 
 def _likelihoods(
-    space: Space, places: NDArray[np.int8], cell: NDArray[np.int32]
+    space: Space, placed: _Placed, cell: NDArray[np.int32]
 ) -> tuple[NDArray[np.float32], Matrix]:
     """Those who have a good pair in a cell lie about its centre times the correlations.
 
     Taking them to be normal, the log-likelihood of a place is linear: its slopes and its base.
     """
-    centres = np.stack([np.bincount(cell, axis) for axis in places.T], axis=1)
-    centres = centres * STEP / np.bincount(cell)[:, None]
-    within = (places[:_LARGEST_SAMPLE] * STEP - centres[cell[:_LARGEST_SAMPLE]]).var(axis=0)
+    enough = (np.arange(len(cell)) < _CENTRED_BY * cell.max()) | (np.bincount(cell) < TILE)[cell]
+    places, cell = placed.places[enough] * STEP, cell[enough]
+    weights = np.exp(placed.popularity[enough])
+    centres = np.stack([np.bincount(cell, axis * weights) for axis in places.T], axis=1)
+    centres /= np.bincount(cell, weights)[:, None]
+    within = (places[:_LARGEST_SAMPLE] - centres[cell[:_LARGEST_SAMPLE]]).var(axis=0)
     expected = centres * space.correlations
     slopes = expected / (1 - space.correlations**2 * (1 - within))
     return _summable(slopes * STEP), -(slopes * expected).sum(axis=1) / 2
@@ -220,17 +248,19 @@ def cell_size(people: int) -> int:
 
 
 def cells_of(
-    executor: Executor, space: Space, places: NDArray[np.int8], strata: NDArray[np.int16]
+    executor: Executor, space: Space, placed: _Placed, strata: NDArray[np.int16]
 ) -> NDArray[np.int32]:
     """Each candidate's cell. Cells are numbered from 0 with no gap."""
-    size, order = cell_size(len(places)), np.argsort(strata, kind="stable")
+    size, order = cell_size(len(strata)), np.argsort(strata, kind="stable")
     members = [part for part in np.split(order, np.bincount(strata).cumsum()) if len(part)]
     training = (
         partial(_centres, part[: count * _TRAINING_A_CELL], count)
         for part in members
         if (count := math.ceil(len(part) / size))
     )
-    shared = places, space.importance
+    # How fast the log-odds of a good pair change along each axis.
+    importance = STEP * abs(space.correlations) / np.sqrt(1 - space.correlations**2)
+    shared = placed.places, importance.astype(np.float32), placed.popularity
     centres = [*executor.in_order(shared, training)]
     firsts = np.cumsum([0, *map(len, centres)])
     tasks = (
@@ -238,28 +268,32 @@ def cells_of(
         for part, own, first in zip(members, centres, firsts, strict=False)
         for start in range(0, len(part), _PLACED_A_TASK)
     )
-    cells = np.empty(len(places), np.int32)
+    cells = np.empty(len(strata), np.int32)
     cells[order] = np.concatenate([*executor.in_order(shared, tasks)])
     return (np.cumsum(np.bincount(cells) > 0, dtype=np.int32) - 1)[cells]
 
 
-_Shared = tuple[NDArray[np.int8], NDArray[np.float32]]
+_Shared = tuple[NDArray[np.int8], NDArray[np.float32], NDArray[np.float32]]
+
+
+def _points(people: NDArray[np.intp], shared: _Shared) -> NDArray[np.float32]:
+    places, importance, popularity = shared
+    return np.column_stack([places[people] * importance, popularity[people]])
 
 
 def _centres(people: NDArray[np.intp], count: int, shared: _Shared) -> NDArray[np.float32]:
-    places, importance = shared
+    points = _points(people, shared)
     with _single_threaded_faiss() as faiss:
-        means = faiss.Kmeans(len(importance), count, niter=12, seed=1, min_points_per_centroid=1)
-        means.train(places[people] * importance)
+        means = faiss.Kmeans(points.shape[1], count, niter=12, seed=1, min_points_per_centroid=1)
+        means.train(points)
     return np.asarray(means.centroids)
 
 
 def _nearest(
     people: NDArray[np.intp], centres: NDArray[np.float32], first: int, shared: _Shared
 ) -> NDArray[np.int64]:
-    places, importance = shared
     with _single_threaded_faiss() as faiss:
-        return first + faiss.knn(places[people] * importance, centres, 1)[1][:, 0]
+        return first + faiss.knn(_points(people, shared), centres, 1)[1][:, 0]
 
 
 @contextmanager

@@ -62,16 +62,17 @@ class Probes:
         self._at_home = sizes * (sizes - 1) // 2 * ~index.closed * (index.cols is None)
         self.pairs = round(self._probing.sum()) + int(self._at_home.sum())
 
-    def lists(self, executor: Executor, pool: Pool, rows: People, k: int) -> TopK:
-        """The best `k` that the probes find for each of `rows`."""
-        index, threads = self._index, executor.threads_for(pool, rows, self._edges)
+    def lists(self, executor: Executor, pool: Pool, reducer: BestK) -> TopK:
+        """The best that the probes find for each of the reducer's rows."""
+        index, rows = self._index, reducer.rows
+        threads = executor.threads_for(pool, rows, self._edges)
         count = min(max(len(rows) // _LARGEST_GROUP, threads), _MOST_GROUPS)
         groups = Groups.of(np.array_split(rows, min(count, math.ceil(len(rows) / _SMALLEST_GROUP))))
         others = index.rows if index.cols is None else index.cols
         members = Groups(others[grouping_order(index.cell)], [0, *index.sizes.cumsum().tolist()])
         cells = _Cells(index, members, grouping_order(index.home).astype(np.int32))
         first, rounds = self._tasks(len(groups), threads)
-        graph = SweepGraph(Sweep(BestK(pool, rows, k), groups, cells), rounds, first)
+        graph = SweepGraph(Sweep(reducer, groups, cells), rounds, first)
 
         def counted(key: Key, pairs: int) -> None:
             if key == _COUNT:

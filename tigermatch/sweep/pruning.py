@@ -18,7 +18,7 @@ from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import pairs_to_sweep
 from tigermatch.sweep.cell_index import CellIndex, build_cell_index, positions, sample_size
 from tigermatch.sweep.driver import exact_candidates, exact_graph, lists_from
-from tigermatch.sweep.landmarks import People
+from tigermatch.sweep.landmarks import People, normal_scores
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.probes import Probes
 from tigermatch.sweep.recall import (
@@ -38,6 +38,7 @@ _MOST_PAIRS = 0.6  # of the exact sweep's pairs; a pruned pair costs more than o
 _LEAST_CHOICE = 0.4  # of `min_people`, so that two sides of half as many are still pruned
 _CHOICE_SAMPLE = 1024  # people a side, to tell how much choice the rules leave
 _RESCAN = 0.05  # of a pruned sweep's pairs, spent on people who then meet everyone
+_TOO_HIGH = 0.004  # of the pilot's people, whose (2k)th best is below their first threshold
 _HUB = 16  # a hub is on this many times as many lists as the mean
 
 
@@ -48,6 +49,8 @@ class Pilot(NamedTuple):
     lists: TopK
     priority: NDArray[np.floating]  # for each entry, that of the probe which would find it
     scarce: float  # the share of people with so few candidates that their lists may come short
+    standard: NDArray[np.float32]  # of each of the others, as the index has it
+    last: NDArray[np.float32]  # their scores with their (2k)th best
 
     @classmethod
     def measure(
@@ -62,11 +65,12 @@ class Pilot(NamedTuple):
         """For lists of `k`, of which the first `depth` count towards the recall."""
         others = cell_index.rows if cell_index.cols is None else cell_index.cols
         lists = exact_candidates(executor, pool, people, others, 2 * k)
-        scarce = float(np.mean(lists.length < 2 * k))
+        own, full = positions(people, cell_index.rows), lists.length == 2 * k
+        ends = cell_index.standard[own[full]], lists.score[full, -1]
         lists = lists.first(depth)
         rows, candidates, _ = lists.entries()
-        pairs = positions(people, cell_index.rows)[rows], positions(candidates, others)
-        return cls(cell_index, lists, cell_index.priority_of_pairs(*pairs), scarce)
+        priority = cell_index.priority_of_pairs(own[rows], positions(candidates, others))
+        return cls(cell_index, lists, priority, 1 - float(full.mean()), *ends)
 
     def least_priority(self, recall: float) -> float:
         """The priority down to which probes must be made to reach this recall."""
@@ -77,6 +81,22 @@ class Pilot(NamedTuple):
 
         _, error = share_found(self.lists, self.priority >= needed(recall))
         return needed(recall + _MARGIN * error)
+
+    def first_thresholds(self, pool: Pool, rows: People) -> Thresholds:
+        """For each of the rows, a score that their list will almost surely end above.
+
+        Starting there spares the exact scores of many pairs. If it is too high, the list comes
+        short and its owner is rescued.
+        """
+        ranked, guess = normal_scores(self.last), self.standard
+        slope = ranked @ (guess - guess.mean()) / (len(guess) * guess.var() + 1e-6)
+        margin = np.quantile(ranked - slope * guess, _TOO_HIGH)
+        steps = np.append(np.float32(-np.inf), np.sort(self.last))
+        scores = np.full(len(pool), -np.inf, np.float32)
+        scores[self.cell_index.rows] = steps[
+            np.searchsorted(np.sort(ranked), slope * self.cell_index.standard + margin)
+        ]
+        return Thresholds.above(np.fmax(np.nextafter(scores[rows], -np.inf), pool.least_score))
 
 
 def likely_candidates(
@@ -172,7 +192,7 @@ def _pruned(
         why = f"a recall of {target:g} would take about {min(needed, 1):.0%} of the pairs"
         return None, Recall(len(down), depth, target, declined=why)
 
-    lists = probes.lists(executor, pool, rows, k)
+    lists = probes.lists(executor, pool, BestK(pool, rows, k, pilot.first_thresholds(pool, rows)))
     rescan = _Rescan(pool, lists, for_columns=cols is None)
     chosen = rescan.choose(down, int(_RESCAN * probes.pairs / len(others)))
     graph = exact_graph(executor, pool, chosen, [np.sort(others)], rescan)
