@@ -55,15 +55,15 @@ class Executor(NotFingerprinted):
         return [done[key] for key in graph]
 
     def by_rows(
-        self, shared: Any, call: Callable[[slice, Any], Sequence[NDArray[Any]]], rows: int
+        self, shared: Any, call: Callable[..., Sequence[NDArray[Any]]], rows: int, *more: Any
     ) -> list[NDArray[Any]]:
-        """The arrays of which `call(part, shared)` gives each of `row_parts(rows)`.
+        """The arrays of which `call(part, shared, *more)` gives each of `row_parts(rows)`.
 
         As `stacked` says, nobody may change them.
         """
         parts = [Task(partial(call, part)) for part in row_parts(rows)]
         executor = Executor(self._without_checkpoints() if len(parts) > 1 else Inline())
-        return executor.stacked((shared,), {}, parts, rows)
+        return executor.stacked((shared, *more), {}, parts, rows)
 
     def stacked(
         self,

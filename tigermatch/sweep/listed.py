@@ -21,12 +21,11 @@ def of_pairs(
     executor: Executor, pool: Pool, measure: OfPairs, a: People, b: People
 ) -> NDArray[Any]:
     """`measure(pool, a, b)`, worked out by tasks. Nobody may change the result."""
-    return executor.by_rows((pool, a, b), partial(_of_some_pairs, measure), len(a))[0]
+    return executor.by_rows(pool, partial(_of_some_pairs, measure), len(a), (a, b))[0]
 
 
-def _of_some_pairs(measure: OfPairs, part: slice, shared: tuple[Pool, People, People]) -> Any:
-    pool, a, b = shared
-    return [measured(pool, measure, a[part], b[part])]
+def _of_some_pairs(measure: OfPairs, part: slice, pool: Pool, ends: tuple[People, People]) -> Any:
+    return [measured(pool, measure, ends[0][part], ends[1][part])]
 
 
 def measured(pool: Pool, measure: OfPairs, a: People, b: People) -> NDArray[np.float32]:
