@@ -81,6 +81,25 @@ def test_a_priority_is_the_same_however_it_is_computed(tmp_path):
     np.testing.assert_array_equal([cell_index.priority([row])[0] for row in range(500)], together)
 
 
+def test_a_first_threshold_that_is_too_high_shortens_no_list(cohort, monkeypatch):
+    usual = lists(cohort, 5, prune=PRUNE)[1]
+    monkeypatch.setattr("tigermatch.sweep.pruning._TOO_HIGH", 0.5)
+    (exact, _), (pruned, report) = lists(cohort, 5), lists(cohort, 5, prune=PRUNE)
+    assert usual["rescued"] < PEOPLE / 20 < report["rescued"]
+    pd.testing.assert_series_equal(pruned.groupby("id").size(), exact.groupby("id").size())
+    assert_honest(report, found(exact, pruned).mean())
+
+
+def test_the_index_guesses_who_is_wanted_and_whose_list_ends_high(cohort):
+    pool, exact = cohort.pool(cohort.config), lists(cohort, 5)[0]
+    people = shuffled(pool, pool.everyone())
+    index = build_cell_index(Executor(), pool, people, None)
+    last = exact.groupby("id")["score"].min()[people]
+    wanted = np.bincount(exact["candidate"], minlength=PEOPLE)[people]
+    assert np.corrcoef(index.standard, last)[0, 1] > 0.3
+    assert np.corrcoef(-index.level, wanted)[0, 1] > 0.1
+
+
 def test_nobody_misses_those_whom_all_want(tmp_path):
     cohort = read_synthetic(synthetic_rows(3000, "popular"), tmp_path)
     pruned, report = lists(cohort, 3, prune=PRUNE)

@@ -8,22 +8,23 @@ from tigermatch.kernels.moments import Tables
 from tigermatch.kernels.sheet import Sheet
 from tigermatch.kernels.vectors import prefetch_row
 
-_MOST_ENTRIES = 350  # of the heaviest questions; the cost of a fit grows with their square
+_MOST_ENTRIES = 350  # the cost of a fit grows with their square
 _TOTALS = 2
 _HALF_DECISIVE = 0.4  # of the mean weight of a person's questions
 
 
 def features_of(tables: Tables, people: NDArray[np.int32]) -> NDArray[np.float32]:
-    """[person, feature]: two for each entry of the heaviest questions, and two for all the rest.
+    """[person, feature]: two for each entry of the heaviest questions, and two for all others.
 
     The first of an entry's two says whether it is the person's own answer, and the second how
-    much they mind it in another. The rest give the number of blanks, and how much they matter.
+    much they mind it in another. The last two count the other questions' blanks, and how much
+    those questions matter. A question's weight counts for less here the more entries it has.
     """
     sheet = tables.sheet
-    heaviest = np.argsort(-tables.weights.sum(axis=1), kind="stable")
-    sizes = np.diff(sheet.first_entry)[heaviest]
-    kept = np.count_nonzero(sizes.cumsum() - sizes < _MOST_ENTRIES)
-    out = np.zeros((len(people), 2 * sizes[:kept].sum() + _TOTALS), np.float32)
+    sizes = np.diff(sheet.first_entry)
+    heaviest = np.argsort(-tables.weights.sum(axis=1) / sizes, kind="stable")
+    kept = np.count_nonzero(sizes[heaviest].cumsum() <= _MOST_ENTRIES)
+    out = np.zeros((len(people), 2 * sizes[heaviest[:kept]].sum() + _TOTALS), np.float32)
     _fill(sheet, tables.grades, tables.weights, heaviest[:kept], heaviest[kept:], people, out)
     return out
 

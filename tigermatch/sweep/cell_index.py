@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,7 @@ _PRIOR_PEOPLE = 32  # a cell counts as if it also held so many who are ordinaril
 Positions = NDArray[np.integer]
 _MOST_STRATA, _MOST_CLASSES = 256, 2048
 _NARROW = 0.01, 0.6  # a rule makes strata if it leaves 1% of people at most 60% of the others
-_TRAINING_A_CELL, _CENTRED_BY = 128, 512  # people, on average
+_TRAINING_A_CELL = 128
 _PLACED_A_TASK = 1 << 16
 
 
@@ -112,6 +112,7 @@ def build_cell_index(
     if cols is None:
         home, density = cell, density[stratum] + density[stratum].T
         rank = np.argsort(np.argsort(sought, kind="stable"))
+        # The more sought of two cells probes the other, since its people differ more.
         density *= (rank[:, None] > rank) * (sought / popularity)[:, None]
     else:
         home = strata.of[rows].astype(np.int32)
@@ -148,7 +149,7 @@ def _placed(
     return _Placed(*map(np.concatenate, zip(*executor.in_order(pool, tasks), strict=True)))
 
 
-def _place(space: Space, projection: Projection, people: People, pool: Pool) -> tuple[Matrix, ...]:
+def _place(space: Space, projection: Projection, people: People, pool: Pool) -> tuple[Any, ...]:
     places = projection.places(pool, people)
     return places, space.popularity.at(places), space.standard.at(places)
 
@@ -169,12 +170,12 @@ def _likelihoods(
 
     Taking them to be normal, the log-likelihood of a place is linear: its slopes and its base.
     """
-    enough = (np.arange(len(cell)) < _CENTRED_BY * cell.max()) | (np.bincount(cell) < TILE)[cell]
-    places, cell = placed.places[enough] * STEP, cell[enough]
-    weights = np.exp(placed.popularity[enough])
-    centres = np.stack([np.bincount(cell, axis * weights) for axis in places.T], axis=1)
-    centres /= np.bincount(cell, weights)[:, None]
-    within = (places[:_LARGEST_SAMPLE] - centres[cell[:_LARGEST_SAMPLE]]).var(axis=0)
+    from scipy.sparse import csc_array
+
+    places, weights = placed.places, np.exp(placed.popularity)
+    shares = csc_array((weights / np.bincount(cell, weights)[cell], cell, np.arange(len(cell) + 1)))
+    centres = STEP * sum(shares[:, part] @ places[part] for part in row_parts(len(cell)))
+    within = (places[:_LARGEST_SAMPLE] * STEP - centres[cell[:_LARGEST_SAMPLE]]).var(axis=0)
     expected = centres * space.correlations
     slopes = expected / (1 - space.correlations**2 * (1 - within))
     return _summable(slopes * STEP), -(slopes * expected).sum(axis=1) / 2

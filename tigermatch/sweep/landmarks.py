@@ -18,13 +18,13 @@ from tigermatch.sweep.blocks import WINDOW, windowed
 from tigermatch.sweep.pool import Pool
 
 STEP = np.float32(1 / 20)  # a place is stored in 8 bits, in steps of this many standard deviations
-_LANDMARKS, _AXES = 256, 22
+_LANDMARKS, _AXES = 256, 30
 _IN_CACHE = 512  # people
 _PEOPLE_A_COMPONENT = 16  # in the sample, or the analysis would learn its noise
 _RIDGE = 0.3  # of the median variance of a feature
 _MOST_CORRELATION = 0.95
 _LOW = 0.001  # lower scores than this quantile, and missing ones, count as it does
-_NEWTON_STEPS = 6
+_NEWTON_STEPS, _LEAST_LOG = 6, -3.0
 
 People = NDArray[np.int32]
 Matrix = NDArray[np.floating]
@@ -92,33 +92,44 @@ def _in_steps(places: Matrix) -> NDArray[np.int8]:
 
 
 class Curve(NamedTuple):
-    """A sum of one parabola for each axis, kept within the range that it had in the sample."""
+    """A sum of one parabola for each axis, kept within limits."""
 
     coefficients: NDArray[np.float32]
     limits: tuple[float, float]
 
     @classmethod
-    def fit(cls, places: NDArray[np.int8], values: Matrix, counts: bool = False) -> "Curve":
-        """By least squares. For `counts`, it is the log of their mean in a Poisson regression."""
+    def fit(cls, places: NDArray[np.int8], values: Matrix) -> "Curve":
+        """By least squares."""
         terms = _terms(places)
-        weighted = terms.T * values if counts else terms.T
-        inverse = np.linalg.inv(weighted @ terms + _PEOPLE_A_COMPONENT * np.eye(terms.shape[1]))
+        coefficients = _solved(terms.T @ terms, values @ terms)
+        return cls(coefficients, (float(values.min()), float(values.max())))
+
+    @classmethod
+    def fit_log(cls, places: NDArray[np.int8], counts: Matrix) -> "Curve":
+        """The log of the mean count, by Poisson regression with damped steps."""
+        terms, limits = _terms(places), (_LEAST_LOG, float(np.log(counts.max())))
         coefficients = np.zeros(terms.shape[1], np.float32)
-        for _ in range(_NEWTON_STEPS if counts else 1):
-            fitted = terms @ coefficients
-            fitted = np.exp(fitted.clip(max=np.log(values.max()))) if counts else fitted
-            coefficients += inverse @ ((values - fitted) @ terms)
-        fitted = terms @ coefficients
-        return cls(coefficients, (float(fitted.min()), float(fitted.max())))
+        for _ in range(_NEWTON_STEPS):
+            means = np.exp((terms @ coefficients).clip(*limits))
+            curvature = terms.T * np.maximum(means, counts) @ terms
+            coefficients += _solved(curvature, (counts - means) @ terms)
+        return cls(coefficients, limits)
 
     def at(self, places: NDArray[np.int8]) -> NDArray[np.float32]:
         linear, square = self.coefficients[1:].reshape(2, -1)
-        places = places * STEP
-        return (self.coefficients[0] + places @ linear + places**2 @ square).clip(*self.limits)
+        along = places * STEP  # not summed by BLAS, whose last bits depend on a worker's threads
+        parabolas = (along * square + linear) * along
+        return (self.coefficients[0] + parabolas.sum(axis=1)).clip(*self.limits)
 
 
 def _terms(places: NDArray[np.int8]) -> Matrix:
     return np.column_stack([np.ones(len(places), np.float32), places * STEP, (places * STEP) ** 2])
+
+
+def _solved(curvature: Matrix, slope: Matrix) -> NDArray[np.float32]:
+    """The coefficients of a ridge regression."""
+    ridge = _PEOPLE_A_COMPONENT * np.eye(len(slope))
+    return np.linalg.solve(curvature + ridge, slope).astype(np.float32)
 
 
 class Space(NamedTuple):
@@ -160,7 +171,7 @@ def fit_space(rows: People, cols: People | None, best: TopK, pool: Pool) -> Spac
         asking,
         offered,
         np.pad(correlations[kept].clip(-_MOST_CORRELATION, _MOST_CORRELATION), (0, 2)),
-        Curve.fit(theirs, across.counts, counts=True),
+        Curve.fit_log(theirs, across.counts),
         Curve.fit(places, standards),
     )
 
@@ -178,7 +189,7 @@ class _Ends(NamedTuple):
 
     profiler: Profiler
     counts: NDArray[np.float32]  # [person], over their mean
-    mean: Matrix
+    mean: NDArray[np.float32]
     profiles: Matrix  # less the mean
     white: Matrix  # [feature, component]: gives principal components of variance 1
 

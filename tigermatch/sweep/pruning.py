@@ -1,8 +1,8 @@
 """Best candidates from the likely pairs alone.
 
 A cell index says which pairs are likely. Exact lists for a pilot sample say how many of its probes
-the target recall needs. After the sweep of those, a few people are rescanned against everyone, and
-exact lists for a second sample measure the recall.
+the target recall needs, and how high thresholds can start. After the sweep of those probes, a few
+people are rescanned against everyone, and exact lists for a second sample measure the recall.
 """
 
 from functools import partial
@@ -38,7 +38,7 @@ _MOST_PAIRS = 0.6  # of the exact sweep's pairs; a pruned pair costs more than o
 _LEAST_CHOICE = 0.4  # of `min_people`, so that two sides of half as many are still pruned
 _CHOICE_SAMPLE = 1024  # people a side, to tell how much choice the rules leave
 _RESCAN = 0.05  # of a pruned sweep's pairs, spent on people who then meet everyone
-_TOO_HIGH = 0.004  # of the pilot's people, whose (2k)th best is below their first threshold
+_TOO_HIGH = 0.004  # of the pilot's lists may end below their owners' first thresholds
 _HUB = 16  # a hub is on this many times as many lists as the mean
 
 
@@ -49,26 +49,17 @@ class Pilot(NamedTuple):
     lists: TopK
     priority: NDArray[np.floating]  # for each entry, that of the probe which would find it
     scarce: float  # the share of people with so few candidates that their lists may come short
-    standard: NDArray[np.float32]  # of each of the others, as the index has it
-    last: NDArray[np.float32]  # their scores with their (2k)th best
+    standard: NDArray[np.float32]  # of each of the rest, as the index guesses it
+    last: NDArray[np.float32]  # the score with which each of their lists ends
 
     @classmethod
-    def measure(
-        cls,
-        executor: Executor,
-        pool: Pool,
-        cell_index: CellIndex,
-        people: People,
-        k: int,
-        depth: int,
-    ) -> "Pilot":
-        """For lists of `k`, of which the first `depth` count towards the recall."""
-        others = cell_index.rows if cell_index.cols is None else cell_index.cols
-        lists = exact_candidates(executor, pool, people, others, 2 * k)
-        own, full = positions(people, cell_index.rows), lists.length == 2 * k
+    def of(cls, cell_index: CellIndex, lists: TopK, depth: int) -> "Pilot":
+        """From lists twice as long as the sweep's. The first `depth` count towards the recall."""
+        own, full = positions(lists.owner, cell_index.rows), lists.length == lists.score.shape[1]
         ends = cell_index.standard[own[full]], lists.score[full, -1]
         lists = lists.first(depth)
         rows, candidates, _ = lists.entries()
+        others = cell_index.rows if cell_index.cols is None else cell_index.cols
         priority = cell_index.priority_of_pairs(own[rows], positions(candidates, others))
         return cls(cell_index, lists, priority, 1 - float(full.mean()), *ends)
 
@@ -152,10 +143,12 @@ def shuffled(pool: Pool, people: People) -> People:
     return pool.shuffled(people[pool.viable[people]])
 
 
-def samples(people: People) -> list[People]:
-    """Two samples, disjoint from each other and from the one that trained the cell index."""
-    size = min(max(len(people) // _ONE_IN, _FEWEST_SAMPLED), _MOST_SAMPLED)
-    return np.split(people[sample_size(people) :][: 2 * size], 2)
+def _samples(executor: Executor, pool: Pool, rows: People, cols: People, k: int) -> list[TopK]:
+    """Exact lists for two samples, apart from each other and from that of the cell index."""
+    size = min(max(len(rows) // _ONE_IN, _FEWEST_SAMPLED), _MOST_SAMPLED)
+    people = rows[sample_size(rows) :][: 2 * size]
+    lists = exact_candidates(executor, pool, people, np.sort(cols), k)
+    return [lists.of(slice(size)), lists.of(slice(size, None))]
 
 
 def _choice(pool: Pool, rows: People, cols: People) -> int:
@@ -180,12 +173,13 @@ def _pruned(
     if (choice := _choice(pool, down, others)) < _LEAST_CHOICE * settings.min_people:
         why = f"the rules leave a person only about {choice:,} to choose from"
         return None, Recall(len(down), depth, target, declined=why)
-    trial, check = samples(down)
-    cell_index = build_cell_index(executor, pool, down, across)
-    pilot = cell_index and Pilot.measure(executor, pool, cell_index, trial, k, depth)
-    if pilot is None or not len(pilot.priority):
-        return None, Recall(len(down), depth, target, declined="few pairs are eligible")
-    probes = Probes(pilot.cell_index, pilot.least_priority(target))
+    few = Recall(len(down), depth, target, declined="few pairs are eligible")
+    if (cell_index := build_cell_index(executor, pool, down, across)) is None:
+        return None, few
+    trial, check = _samples(executor, pool, down, others, 2 * k)
+    if not len((pilot := Pilot.of(cell_index, trial, depth)).priority):
+        return None, few
+    probes = Probes(cell_index, pilot.least_priority(target))
     every = pairs_to_sweep(pool, rows, cols)
     needed = probes.pairs / max(every, 1) + pilot.scarce * (2 if cols is None else 1)
     if needed > _MOST_PAIRS:
@@ -198,11 +192,11 @@ def _pruned(
     graph = exact_graph(executor, pool, chosen, [np.sort(others)], rescan)
     lists, rescued = lists_from(executor, pool, graph), len(chosen)
 
-    truth = exact_candidates(executor, pool, check, others, depth)
+    truth = check.first(depth)
     owner, candidates, _ = truth.entries()
-    found, error = share_found(truth, lists.holds(positions(check, rows)[owner], candidates))
+    found, error = share_found(truth, lists.holds(positions(truth.owner, rows)[owner], candidates))
     share = (executor.pairs_swept - before) / every
-    return lists, Recall(len(down), depth, target, found, error, len(check), share, rescued)
+    return lists, Recall(len(down), depth, target, found, error, len(truth.owner), share, rescued)
 
 
 class _Rescan(BestK):
