@@ -112,7 +112,7 @@ def build_cell_index(
     if cols is None:
         home, density = cell, density[stratum] + density[stratum].T
         rank = np.argsort(np.argsort(sought, kind="stable"))
-        # The more sought of two cells probes the other, since its people differ more.
+        # Of two cells the more sought probes the other. The reverse takes a tenth more pairs.
         density *= (rank[:, None] > rank) * (sought / popularity)[:, None]
     else:
         home = strata.of[rows].astype(np.int32)
