@@ -24,10 +24,10 @@ from tigermatch.kernels.gathers import (
 )
 from tigermatch.kernels.jit import hot
 from tigermatch.kernels.packed import STRIP, PackedTile
-from tigermatch.kernels.vectors import prefetch, shuffle, splat
+from tigermatch.kernels.vectors import aligned, maximum, prefetch, shuffle, splat
 
 LEAST_LOG, MOST_LOG = -680.0, 600.0  # of a term: clear of subnormal numbers, and safe to add up
-LOG2_E = 1 / math.log(2)
+_LOG2_E = 1 / math.log(2)
 # The polynomial that meets 2ˣ at ten Chebyshev points from −½ to ½, and misses it by 2 × 10⁻¹⁴.
 _SERIES = (
     1.0000000000000135,
@@ -42,13 +42,13 @@ _SERIES = (
     1.0205905413765595e-07,
 )
 _ROUNDER = 1.5 * 2**52  # a number plus this has the nearest whole number in its low bits
-_AHEAD = 512  # scores
+_AHEAD = 1024  # scores
 
 
 class Margin(NamedTuple):
     """The rows or the columns of a tile."""
 
-    offset: NDArray[np.float64]  # what each person adds to the logarithm of their terms, to base 2
+    offset: NDArray[np.float64]  # what each person adds to the logarithm of their terms
     threshold: NDArray[np.float64]  # a term that exceeds this for either person is listed
     mass: NDArray[np.float64]  # the sum of each person's terms
 
@@ -98,15 +98,12 @@ def _add_products(
 
 @intrinsic
 def _exp2(_: Any, powers: Any) -> Any:
-    """2 to a vector of powers, which are first brought between the bounds of a term."""
+    """2 to a vector of powers, which lie between the bounds of a term."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
         power, kind, whole = args[0], args[0].type, ir.VectorType(ir.IntType(64), SHORT)
         signature = ir.FunctionType(kind, [kind] * 3)
         fma = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fma.v{SHORT}f64")
-        for side, log in ((">", LEAST_LOG), ("<", MOST_LOG)):
-            bound = kind([log * LOG2_E] * SHORT)
-            power = builder.select(builder.fcmp_ordered(side, power, bound), power, bound)
         rounder = kind([_ROUNDER] * SHORT)
         rounded = builder.fadd(power, rounder)
         rest = builder.fsub(power, builder.fsub(rounded, rounder))
@@ -154,8 +151,26 @@ class Dice(NamedTuple):
     first: NDArray[np.int64]
 
 
-@hot
 def add_terms(
+    tile: PackedTile, scale: float, rows: Margin, cols: Margin, dice: Dice, out: Terms
+) -> int:
+    """Add exp(scale × score + both offsets) to both masses, for each pair of the tile.
+
+    Returns how many terms were to be listed; `out` holds those that fit. A term that was sampled
+    from below its threshold is listed with the threshold as its value, which keeps sums unbiased.
+    """
+    width, across = len(cols.mass), Margin(*aligned((3, tile.pairs.shape[1] * SHORT), float))
+    for whole, values in zip(across, (cols.offset * _LOG2_E, *cols[1:]), strict=True):
+        whole[:width], whole[width:] = values, 0
+    down = rows._replace(offset=rows.offset * _LOG2_E)
+    scratch = aligned((STRIP,), float), np.empty(STRIP // SHORT, np.uint16)
+    due = _add_terms(tile, scale * _LOG2_E, down, across, dice, *scratch, out)
+    cols.mass[:] = across.mass[:width]
+    return due
+
+
+@hot
+def _add_terms(
     tile: PackedTile,
     scale: float,
     rows: Margin,
@@ -165,39 +180,38 @@ def add_terms(
     marks: NDArray[np.uint16],
     out: Terms,
 ) -> int:
-    """Add 2 ^ (scale × score + both offsets) to both masses, for each pair of the tile.
-
-    Returns how many terms were to be listed; `out` holds those that fit. A term that was sampled
-    from below its threshold is listed with the threshold as its value, which keeps sums unbiased.
-    The columns fill whole words of the tile, and `line` and `marks` are scratch for a strip.
-    """
+    """With logarithms to base 2, and columns that fill whole words of the tile."""
     due, taken, zero = 0, 0, splat(load_short(line, 0), 0)
-    slope, wide_marks = splat(zero, scale), marks.view(np.uint64)
+    least, most = splat(zero, LEAST_LOG * _LOG2_E), splat(zero, MOST_LOG * _LOG2_E)
     for left in range(0, len(cols.mass), STRIP):
         for i in range(len(rows.mass)):
             words = tile.pairs[i, left // SHORT : (left + STRIP) // SHORT]
             own, threshold = splat(zero, rows.offset[i]), splat(zero, rows.threshold[i])
             total, first = zero, dice.first[i]
+            # In three short loops the processor overlaps more vectors than in one long one.
             for v in range(len(words)):
-                word, j = np.uint64(words[v]), left + v * SHORT
                 prefetch(tile.scores, taken + _AHEAD)
-                scores = load_expanded(tile.scores, taken, word)
-                powers = scores * slope + (own + load_short(cols.offset, j))
-                terms = chosen_lanes(word, _exp2(powers))
-                total, taken = total + terms, taken + popcount(word)
-                store_short(cols.mass, j, load_short(cols.mass, j) + terms)
+                powers = load_expanded(tile.scores, taken, words[v]) * splat(zero, scale)
+                powers = powers + (own + load_short(cols.offset, left + v * SHORT))
+                store_short(line, v * SHORT, _lesser(maximum(powers, least), most))
+                taken += popcount(words[v])
+            for v in range(len(words)):
+                terms = chosen_lanes(words[v], _exp2(load_short(line, v * SHORT)))
                 store_short(line, v * SHORT, terms)
+            for v in range(len(words)):
+                terms, j = load_short(line, v * SHORT), left + v * SHORT
+                total = total + terms
+                store_short(cols.mass, j, load_short(cols.mass, j) + terms)
                 lower = _lesser(threshold, load_short(cols.threshold, j))
                 marks[v] = exceeds(terms, lower * load_short(dice.faces, first + j))
-            for w in range(len(words) * SHORT // 64):
-                marked = wide_marks[w]
+            rows.mass[i] += _sum_of_lanes(total)
+            for w, marked in enumerate(marks[: len(words)].view(np.uint64)):
                 while marked:
                     j, marked = left + 64 * w + lowest(marked), without_lowest(marked)
                     if due < len(out.mu):
-                        least = min(rows.threshold[i], cols.threshold[j])
-                        out.a[due], out.b[due], out.mu[due] = i, j, max(line[j - left], least)
+                        floor = min(rows.threshold[i], cols.threshold[j])
+                        out.a[due], out.b[due], out.mu[due] = i, j, max(line[j - left], floor)
                     due += 1
-            rows.mass[i] += _sum_of_lanes(total)
     return due
 
 

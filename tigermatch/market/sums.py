@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.exponentials import LOG2_E, Dice, Margin, Terms, add_moments, add_terms
+from tigermatch.kernels.exponentials import Dice, Margin, Terms, add_moments, add_terms
 from tigermatch.kernels.gathers import SHORT
 from tigermatch.kernels.packed import STRIP
-from tigermatch.kernels.vectors import aligned
 from tigermatch.market.ipfp import Floats
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import Block, People
@@ -173,22 +172,17 @@ def _block_sums(
 
     The last result is how many terms qualified for listing, whether or not they fitted.
     """
-    both = Margin(offset * LOG2_E, thresholds, np.zeros(len(offset)))
-    random, found, qualified = np.random.default_rng(seed), [Terms.room(0)], 0
-    scratch = aligned((STRIP,), float), np.empty(STRIP // SHORT, np.uint16)
+    both, random = Margin(offset, thresholds, np.zeros(len(offset))), np.random.default_rng(seed)
+    found, qualified = [Terms.room(0)], 0
     for down, across, tile in tiles:
-        tall, wide, spare = len(tile.pairs), across.stop - across.start, tile.pairs.shape[1] * SHORT
-        rows, cols = both.of(down), Margin(*aligned((3, spare), float))
-        part = both.of(slice(height + across.start, height + across.stop))
-        for whole, values in zip(cols, part, strict=True):
-            whole[:wide], whole[wide:] = values, 0
+        rows, cols = both.of(slice(height)).of(down), both.of(slice(height, None)).of(across)
+        tall, wide = len(rows.mass), tile.pairs.shape[1] * SHORT
         if settings.sampled:
-            dice = Dice(1 - random.random(tall + spare), random.permutation(tall))
+            dice = Dice(1 - random.random(tall + wide), random.permutation(tall))
         else:
-            dice = Dice(np.ones(spare), np.zeros(tall, np.int64))
+            dice = Dice(np.ones(wide), np.zeros(tall, np.int64))
         room = Terms.room(settings.terms_a_person * (tall + wide))
-        n = add_terms(tile, settings.scale * LOG2_E, rows, cols, dice, *scratch, room)
-        part.mass[:] = cols.mass[:wide]
+        n = add_terms(tile, settings.scale, rows, cols, dice, room)
         found.append(Terms(room.a[:n] + down.start, room.b[:n] + across.start, room.mu[:n].copy()))
         qualified += n
     return both.mass, Terms.joined(found), qualified
