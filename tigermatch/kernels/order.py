@@ -23,6 +23,10 @@ class Thresholds(NamedTuple):
     def of(self, people: NDArray[np.int32] | slice) -> "Thresholds":
         return Thresholds(self.score[people], self.tie[people])
 
+    def raise_to(self, scores: NDArray[np.float32]) -> None:
+        lower = self.score < scores
+        self.score[lower], self.tie[lower] = scores[lower], 0
+
 
 @inline
 def tie(key_a: np.uint64, key_b: np.uint64) -> np.uint64:

@@ -25,6 +25,7 @@ from tigermatch.kernels.vectors import (
 )
 
 WHOLE = 1 << 15  # someone's whole weight, so that two losses add up in 16 bits
+WEIGHED, VETO = 1, 2
 AHEAD = 8  # pairs or people, for prefetching
 
 
@@ -37,7 +38,7 @@ class Layout(NamedTuple):
     question: NDArray[np.uint32]  # [lane]
     first: NDArray[np.uint32]  # [lane]: the first lane of its question
     weights: NDArray[np.float32]  # [lane, level]
-    vetoes: NDArray[np.bool_]  # [level]
+    flags: NDArray[np.uint8]  # [lane, level]: `WEIGHED` and `VETO`, in a question's last lane
     given: NDArray[np.uint8]  # a lane's bits of an answer are given[given_at[lane] + entry]
     given_at: NDArray[np.int64]
     chosen: NDArray[np.int64]  # (lane, byte of `Sheet.chosen`) for the options of wide questions
@@ -58,6 +59,7 @@ class Profiles(NamedTuple):
     accepted: NDArray[np.uint8]  # [person, lane]
     shares: NDArray[np.uint16]  # [person, lane], of the `WHOLE`
     counted: NDArray[np.uint64]  # [person, vector, 2]: the lanes answered, and those with weight
+    vetoes: NDArray[np.uint64]  # [person, vector]: the lanes with a veto
 
 
 class Goal(NamedTuple):
@@ -75,9 +77,10 @@ def fill_profiles(
     layout: Layout,
     people: NDArray[np.int32],
     weights: NDArray[np.float32],
+    flags: NDArray[np.uint8],
     out: Profiles,
 ) -> None:
-    """`chosen` is the sheet's as bytes. `weights` is scratch for one person; all start as zeros."""
+    """`chosen` is the sheet's as bytes. `weights` and `flags` are scratch, and start as zeros."""
     for k, person in enumerate(people):
         soon = people[min(k + AHEAD, len(people) - 1)]
         prefetch_row(sheet.stance, soon)
@@ -90,6 +93,7 @@ def fill_profiles(
             given[lane] = layout.given[np.uint64(layout.given_at[lane] + entry[q])]
             accepted[lane] = layout.accepted[np.uint64(layout.accepted_at[lane] + stance[q])]
             weights[lane] = layout.weights[lane, level[q]]
+            flags[lane] = layout.flags[lane, level[q]]
             total += weights[lane]
         for lane, byte in layout.chosen:
             given[lane] |= chosen[person, byte]
@@ -97,11 +101,10 @@ def fill_profiles(
         for lane in range(len(shares)):
             shares[lane] = np.int32(weights[lane] * unit)
         for v in range(len(layout.continued)):
-            blank, weighed = load(layout.blank, v * LANES), np.uint64(0)
-            for lane in range(LANES):
-                weighed |= np.uint64(weights[v * LANES + lane] > 0) << np.uint64(lane)
+            blank, own = load(layout.blank, v * LANES), load(flags, v * LANES)
             out.counted[k, v, 0] = nonzero(blank) & ~nonzero(blank & load(given, v * LANES))
-            out.counted[k, v, 1] = weighed
+            out.counted[k, v, 1] = nonzero(own & splat(own, WEIGHED))
+            out.vetoes[k, v] = nonzero(own & splat(own, VETO))
 
 
 @inline
@@ -145,6 +148,7 @@ def _prefetch(layout: Layout, people: Profiles, k: int) -> None:
         prefetch(people.accepted, at)
         prefetch(people.shares, at)
         prefetch(people.shares, at + LANES // 2)
+    prefetch(people.counted, 2 * k * len(layout.continued))
 
 
 @inline
@@ -174,7 +178,9 @@ def sift_close(
     row, col, least = pairs
     few = n = np.uint64(0)
     for k in range(len(row)):
-        _prefetch(layout, cols, col[min(k + AHEAD, len(row) - 1)])
+        soon = np.uint64(min(k + AHEAD, len(row) - 1))
+        _prefetch(layout, rows, row[soon])
+        _prefetch(layout, cols, col[soon])
         i, j = np.uint64(row[k]), np.uint64(col[k])
         own, theirs = row_means[i], col_means[j]
         need = own if (own > theirs) == goal.both else theirs

@@ -56,19 +56,16 @@ def fill_terms(
     count, lightest = 1, splat(left, WHOLE >> 1 + np.argmax(schedule))
     only_blank = len(layout.accepted) - len(layout.blank)
     for k, person in enumerate(people):
-        soon = people[min(k + AHEAD, len(people) - 1)]
-        prefetch_row(sheet.stance, soon)
-        prefetch_row(sheet.level, soon)
-        stance, level, vetoes, blanks = sheet.stance[person], sheet.level[person], 0, 0
+        prefetch_row(sheet.stance, people[min(k + AHEAD, len(people) - 1)])
+        stance, vetoes, blanks = sheet.stance[person], 0, 0
         for at in range(0, len(left), LANES):
-            store(left, at, load(profiles.shares[k], at))
-        for lane, q in enumerate(layout.question):
-            if layout.vetoes[level[q]] and not layout.continued[lane >> 6] >> (lane & 63) & 1:
-                place = layout.accepted_at[lane] + stance[q] + 1
+            lanes = profiles.vetoes[k, at // LANES]
+            store(left, at, selected(~lanes, load(profiles.shares[k], at)))
+            while lanes:
+                lane, lanes = np.uint64(at + lowest(lanes)), without_lowest(lanes)
+                place = layout.accepted_at[lane] + stance[layout.question[lane]] + 1
                 out.vetoes[k, vetoes], count = _set_of(place, lane, known, out.stances, count)
-                left[lane], vetoes = 0, vetoes + 1
-        out.veto_counts[k] = vetoes
-        for at in range(0, len(left), LANES):
+                vetoes += 1
             lanes = at_most(lightest, load(left, at))
             while lanes:
                 lane, lanes = np.uint64(at + lowest(lanes)), without_lowest(lanes)

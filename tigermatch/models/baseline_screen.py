@@ -19,14 +19,14 @@ from tigermatch.kernels.bit_planes import (
 from tigermatch.kernels.bits import pack
 from tigermatch.kernels.formulas import Model
 from tigermatch.kernels.order import Hits, Side
-from tigermatch.kernels.profiles import Goal, Layout, Profiles, fill_profiles
+from tigermatch.kernels.profiles import VETO, WEIGHED, Goal, Layout, Profiles, fill_profiles
 from tigermatch.kernels.terms import Terms, fill_terms
 from tigermatch.kernels.vectors import LANES, aligned
 from tigermatch.runtime.mapped import gathered
 
 _SAMPLE = 256  # people whose weights and blanks decide what the sums hold
 _FULL = 0.6  # the share of eight more terms that people must fill
-_WORTH = 0.04  # of the whole weight: the least that all the terms of one weight must hold
+_WORTH = 0.05  # of the whole weight: the least that all the terms of one weight must hold
 _FIRST_USED = 40  # terms
 _MANY_BLANKS = 0.1  # the share from which counting them repays its cost
 _FEW_STANCES, _KNOWN_STANCES = 1 << 13, 1 << 14
@@ -69,10 +69,11 @@ def _schedule(shares: NDArray[np.float64]) -> NDArray[np.int64]:
         wanted, count = times.sum(axis=1), 0
         while len(left) and (wanted - count).clip(0, AT_ONCE).mean() >= _FULL * AT_ONCE:
             count += AT_ONCE
-        count *= count * weight >= _WORTH
+        if 0 < count * weight < _WORTH and any(counts):
+            break
         left -= weight * np.diff(times.cumsum(axis=1).clip(max=count), axis=1, prepend=0)
         counts.append(count)
-    return np.cumsum(counts)
+    return np.cumsum(np.pad(np.array(counts, int), (0, PLACES - len(counts))))
 
 
 def _layout(answers: Answers, weights: NDArray[np.float32]) -> Layout:
@@ -87,14 +88,15 @@ def _layout(answers: Answers, weights: NDArray[np.float32]) -> Layout:
     blank[last] = weights.any(axis=1) << sizes % 8
     continued = np.zeros(lanes, bool)
     continued[: len(question)] = byte + 1 < widths[question]
+    is_last = ~continued[: len(question), None]
     wide = np.array(list(map(is_wide, questions)))[question] & (8 * byte < sizes[question])
     lengths = np.diff(sheet.first_entry)[question]
     accepted = map(_accepted, questions, (stances.accepted() for stances in answers.stances))
     return Layout(
         question,
         first.astype(np.uint32),
-        weights[question] * ~continued[: len(question), None],
-        IS_MANDATORY,
+        weights[question] * is_last,
+        ((WEIGHED * (weights[question] > 0) + VETO * IS_MANDATORY) * is_last).astype(np.uint8),
         np.concatenate([_given(each).T.ravel() for each in questions]),
         lengths.cumsum() - lengths - first_entry,
         np.c_[np.flatnonzero(wide), (8 * sheet.first_word[question] + byte)[wide]],
@@ -177,7 +179,9 @@ class BaselineScreen:
 
     def __init__(self, model: Model, screening: Screening, vetoes: bool) -> None:
         self._sheet, self._geometric = model.tables.sheet, model.formula.geometric
-        self._layout = screening.layout._replace(vetoes=IS_MANDATORY & vetoes)
+        self._layout = screening.layout._replace(
+            flags=screening.layout.flags & WEIGHED + VETO * vetoes
+        )
         overlaps = np.arange(np.count_nonzero(self._layout.blank) + 1)
         penalties = model.formula.penalty / np.sqrt(overlaps.clip(1))
         penalties[: model.overlap.least] = np.nan
@@ -191,9 +195,10 @@ class BaselineScreen:
             _zeros((len(people), lanes), np.uint8),
             aligned((len(people), lanes), np.uint16),
             np.empty((len(people), lanes // LANES, 2), np.uint64),
+            np.empty((len(people), lanes // LANES), np.uint64),
         )
-        weights = np.zeros(lanes, np.float32)
-        fill_profiles(sheet, sheet.chosen.view(np.uint8), self._layout, people, weights, profiles)
+        scratch = np.zeros(lanes, np.float32), np.zeros(lanes, np.uint8)
+        fill_profiles(sheet, sheet.chosen.view(np.uint8), self._layout, people, *scratch, profiles)
         gave, blank_counts = aligned((runs, MEMBERS, lanes), np.uint8), _planes(runs)
         gave[:] = profiles.given.reshape(gave.shape)
         transpose_runs(gave)
@@ -206,12 +211,12 @@ class BaselineScreen:
 
     def _terms(self, people: NDArray[np.int32], profiles: Profiles) -> Terms:
         schedule, lanes = self._sums.schedule, len(self._layout.blank)
-        vetoes = self._sheet.entry.shape[1] + screen.VETOES_AT_ONCE
-        widths = schedule[-1], vetoes, self._sums.blank_schedule[-1]
+        vetoes = np.bitwise_count(profiles.vetoes).sum(axis=1, dtype=np.uint32)
+        widths = schedule[-1], vetoes.max() + screen.VETOES_AT_ONCE, self._sums.blank_schedule[-1]
         weighed, refused, blanks = (np.zeros((len(people), width), np.uint32) for width in widths)
-        stances = np.empty((len(people) * vetoes, 2), np.int64)
+        stances = np.empty((len(people) * self._sheet.entry.shape[1] + 1, 2), np.int64)
         stances[0] = -1
-        terms = Terms(weighed, refused, blanks, np.empty(len(people), np.uint32), stances)
+        terms = Terms(weighed, refused, blanks, vetoes, stances)
         scratch = np.empty(lanes, np.uint16), np.empty(lanes, np.uint32)
         known = np.zeros(_KNOWN_STANCES, np.uint32)
         count = fill_terms(

@@ -12,11 +12,12 @@ from tigermatch.errors import InputError
 _MEMBERSHIP, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By controller, which cgroups v2 leaves blank: the file of the limit, and what counts against it.
 _NAMES = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "total_rss")}
+_ALWAYS_FITS = 1 << 20  # bytes; to ask the system takes longer than so little work
 
 
 def must_fit(size: int, what: str, mend: str) -> None:
     """Refuse work that needs more bytes than are free, before any of it is done."""
-    if size > (free := free_memory()):
+    if size > _ALWAYS_FITS and size > (free := free_memory()):
         raise InputError(
             f"{what} need {size / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB are free. {mend}"
         )

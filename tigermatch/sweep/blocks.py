@@ -15,6 +15,7 @@ from tigermatch.sweep.pool import Pool
 
 People = NDArray[np.int32]
 _SMALLEST = 2048  # people along the side of a block
+_FEWEST_ROWS, _THIN = 1024, 4  # in a block with other columns; columns to a row in a thin sweep
 _SMALLEST_SCREENED, _FEWEST_SCREENED = 6144, 8  # a smaller block takes less than sending its task
 WINDOW = 32768  # people along the side of what a task holds the evidence of at one time
 _TASKS_A_THREAD = 12  # at least, in a long sweep: a kill loses one for each thread
@@ -104,7 +105,10 @@ def plan(
     # Square blocks cost least, but a row's threshold rises soonest if one task has all of the row.
     width = max(1, sum(map(len, cols)))
     square = math.isqrt(_tasks(len(rows) * width, threads) * len(rows) // width) or 1
-    height = min(_side(len(rows), threads if rising else square), _largest(len(rows), WINDOW))
+    height = max(math.ceil(len(rows) / (threads if rising else square)), _FEWEST_ROWS)
+    if pool.screens and width > _THIN * len(rows):  # each group of rows screens all columns anew
+        height = max(height, pool.scorer.widest_screened)
+    height = min(height, _largest(len(rows), WINDOW))
     down = _cut(classes, side or height)
     groups, rounds = list(down), []
     for part in cols:

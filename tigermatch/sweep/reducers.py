@@ -79,6 +79,7 @@ class HitReducer(Reducer, ABC):
     """Its result must not depend on how the pairs are cut into blocks."""
 
     both = False  # whether a pair matters only if it reaches both people's thresholds, or either
+    k = 0  # unless it is 0, only so many of each person's best pairs matter
 
     @abstractmethod
     def thresholds(self, pool: Pool, people: People) -> Thresholds:

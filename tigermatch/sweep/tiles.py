@@ -18,7 +18,9 @@ from tigermatch.sweep.rule import Rule, allowed_by, strike_unless
 from tigermatch.sweep.scorer import Screen
 
 TILE = 2048  # people along the side of a tile whose pairs are all scored, at most
-FIRST_TILE = 256  # with no thresholds yet every pair is a hit, so the first tiles are small
+FIRST_TILE = 512  # with no thresholds yet every pair must be scored, so the first tiles are small
+_FEWEST_SCREENED = 1 << 16  # pairs
+_PARTS_A_PLACE, _FEWEST_PARTS = 4, 64
 _LISTED_COST = 16  # scoring a listed pair costs about as much as this many in a block
 _WORTH_REFINING = 1 / 200  # needless survivors, as a share of a tile, that pay for a finer screen
 _FINEST = 1.5  # about how many pairs survive a fine screen for each hit
@@ -41,7 +43,7 @@ def fold_block(
     for down, across in _windows(len(rows.people), len(cols.people), cols is rows):
         some = rows.of(down)
         others = some if cols is rows and down == across else cols.of(across)
-        for row, col, score in _hits(pool, some, others, reducer.both, mutual):
+        for row, col, score in _hits(pool, some, others, reducer, mutual):
             row, col = row + down.start, col + across.start
             row_tally.fold(row, cols.people[col], score)
             if col_tally:
@@ -61,19 +63,23 @@ def _windows(height: int, width: int, diagonal: bool) -> list[tuple[slice, slice
     return [(tops[i], lefts[j]) for i, j in places]
 
 
-def _hits(pool: Pool, rows: Side, cols: Side, both: bool, mutual: bool) -> Iterator[Hits]:
+def _hits(pool: Pool, rows: Side, cols: Side, reducer: HitReducer, mutual: bool) -> Iterator[Hits]:
     """The hits of one window, tile by tile. Thresholds may rise between them."""
     near, (down, across) = windowed(pool, rows.people, cols.people)
     down_side = rows._replace(people=down)
     finder = HitFinder(
-        near, down_side, down_side if cols is rows else cols._replace(people=across), both
+        near, down_side, down_side if cols is rows else cols._replace(people=across), reducer
     )
     whole = slice(0, len(down)), slice(0, len(across))
-    lowest = pool.lowest_thresholds(1).score
-    cold = not both and float(np.mean(rows.thresholds.score <= lowest)) >= 0.5
+    cold = not reducer.both and _is_cold(pool, rows)
     # A screen takes a tile of the diagonal whole, and so wastes half of it.
     for top, left in _tiles(*whole, cols is rows, TILE, finder.widest, cold, mutual):
         yield from finder.hits(top, left)
+
+
+def _is_cold(pool: Pool, side: Side) -> bool:
+    """Whether most of these thresholds have not risen yet."""
+    return float(np.mean(side.thresholds.score <= pool.lowest_thresholds(1).score)) >= 0.5
 
 
 def fold_whole(pool: Pool, block: Block, reducer: TileReducer) -> tuple[Any, Any]:
@@ -193,8 +199,9 @@ class HitFinder:
     or the pairs that the rules allow if those are few, or else the whole tile.
     """
 
-    def __init__(self, pool: Pool, rows: Side, cols: Side, both: bool) -> None:
-        self._pool, self._rows, self._cols, self._both = pool, rows, cols, both
+    def __init__(self, pool: Pool, rows: Side, cols: Side, reducer: HitReducer) -> None:
+        self._pool, self._rows, self._cols, self._both = pool, rows, cols, reducer.both
+        self._k = 0 if any(rule.one_way for rule in pool.rules) else reducer.k
         self._room = Hits.room(min(len(rows.people) * len(cols.people), TILE**2))
         thin = min(len(rows.people), len(cols.people)) < pool.scorer.thinnest_screened
         self._screens = [] if thin else list(pool.screens)
@@ -225,7 +232,8 @@ class HitFinder:
         size = len(rows.people) * len(cols.people)
         share = _allowed_share(rules, rows.people, cols.people)
         scarce = share < 1 / _LISTED_COST
-        screened = bool(self._screens) and size > FIRST_TILE**2
+        cold = self._k > 0 and (_is_cold(self._pool, rows) or _is_cold(self._pool, cols))
+        screened = bool(self._screens) and size > _FEWEST_SCREENED and (scarce or not cold)
         room = int(size * (share + 1 / _LISTED_COST) / 2) if scarce else size // _LISTED_COST
         fine = self._refines(size)
         if screened and (few := self._survivors(self._screens[fine], rows, cols, room)):
@@ -243,6 +251,8 @@ class HitFinder:
             return None
         if scarce:
             return self._scored(rows, cols, _all_allowed(rules, rows, cols, diagonal))
+        if cold:
+            return self._first_hits(rows, cols, diagonal)
         scores = self._pool.scorer.block(rows.people, cols.people)
         count = sift_block(scores, rows, cols, self._both, diagonal, self._room)
         if screened:
@@ -252,6 +262,16 @@ class HitFinder:
             # Few pairs were hits, yet the screen let too many through: stop using it.
             self._screens, self._panels = self._screens[1 + fine :], {}
         return _allowed_among(rules, rows, cols, self._room.of(slice(count)))
+
+    def _first_hits(self, rows: Side, cols: Side, diagonal: bool) -> Hits:
+        """Raise the thresholds from the tile itself, or nearly every pair would be a hit."""
+        if (scores := allowed_scores(self._pool, rows.people, cols.people)) is None:
+            return self._room.of(slice(0))
+        tile = scores[: len(rows.people), : len(cols.people)]
+        for side, lines in ((rows, tile.T), (cols, tile)):
+            if _is_cold(self._pool, side):
+                side.thresholds.raise_to(_under_kth_best(lines, self._k))
+        return self._room.of(slice(sift_block(scores, rows, cols, False, diagonal, self._room)))
 
     def _refines(self, size: int) -> bool:
         """Whether the second screen would repay its cost, to judge by the last tile."""
@@ -275,6 +295,17 @@ class HitFinder:
         if key not in self._panels:
             self._panels[key] = screen.panel(side.people)
         return self._panels[key]
+
+
+def _under_kth_best(scores: NDArray[np.float32], k: int) -> NDArray[np.float32]:
+    """For each column, a score that `k` of its entries reach: the k-th best of its parts' best."""
+    parts = min(max(_PARTS_A_PLACE * k, _FEWEST_PARTS), len(scores))
+    if parts < k:
+        return np.full(scores.shape[1], -np.inf, np.float32)
+    best = np.full_like(scores[:parts], -np.inf)
+    for start in range(0, len(scores) - parts + 1, parts):
+        np.fmax(best, scores[start : start + parts], out=best)
+    return np.sort(best.T)[:, -k]
 
 
 def _undecided(
