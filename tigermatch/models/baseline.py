@@ -70,12 +70,17 @@ class Baseline(TableScorer):
         self._screening = Screening.of(answers, weights)
         self.widest_screened = self._screening.widest
 
+    def least_penalties(self, answered: NDArray[np.integer]) -> NDArray[np.float64]:
+        return self.model.formula.penalty / np.sqrt(np.maximum(answered, 1, dtype=float))
+
     def _ceiling_table(self) -> NDArray[np.float64]:
         table = super()._ceiling_table()
         indifferent = 0 if self.settings.mean == "geometric" else 50
-        penalties = self.settings.penalty / np.sqrt(np.arange(table.shape[1]).clip(1))
+        penalties = self.least_penalties(np.arange(table.shape[1]))
         best = np.array([[indifferent], [100]]) - penalties
         return np.minimum(np.maximum(best, 0), table)
 
     def screens(self, vetoes: bool) -> list[Screen]:
-        return [BaselineScreen(self.model, self._screening, vetoes)]
+        scored = np.count_nonzero(self.model.tables.weights.any(axis=1))
+        penalties = self.least_penalties(np.arange(scored + 1))
+        return [BaselineScreen(self.model, self._screening, penalties, vetoes)]

@@ -177,14 +177,15 @@ class BaselineScreen:
     arithmetic mean bounds the geometric, so the two directions' losses simply add up.
     """
 
-    def __init__(self, model: Model, screening: Screening, vetoes: bool) -> None:
+    def __init__(
+        self, model: Model, screening: Screening, penalties: NDArray[np.float64], vetoes: bool
+    ) -> None:
+        """`penalties` is by overlap, up to all the scored questions."""
         self._sheet, self._geometric = model.tables.sheet, model.formula.geometric
         self._layout = screening.layout._replace(
             flags=screening.layout.flags & WEIGHED + VETO * vetoes
         )
-        overlaps = np.arange(np.count_nonzero(self._layout.blank) + 1)
-        penalties = model.formula.penalty / np.sqrt(overlaps.clip(1))
-        penalties[: model.overlap.least] = np.nan
+        penalties = np.where(np.arange(len(penalties)) < model.overlap.least, np.nan, penalties)
         self._penalties = (penalties / 100).astype(np.float32)
         self._sums = _sums(screening, penalties, screen.MARGIN * _may_round(model.tables.weights))
 
