@@ -3,12 +3,13 @@
 The equilibrium is the minimum of the convex dual ½Σu² + ½Σ mass − Σc·log u, whose gradient is
 each person's marginal less their capacity. IPFP updates come near it. From there the steps are
 L-BFGS, whose first Hessian keeps the heavy terms of μ and takes the rest to be of rank one.
-Where sweeps are costly they also sample terms, and a step goes to the equilibrium of that `Sketch`.
+Where sweeps are costly they also sample terms, and a step goes to the equilibrium of that `Sketch`,
+which at last stands for the first Hessian.
 """
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -117,11 +118,12 @@ class _Dual:
         history: deque[tuple[Floats, Floats]] = deque(maxlen=_LBFGS_MEMORY)
         while best.residual > tolerance and used < budget:
             if sketched := poor_sketches < _MOST_POOR_SKETCHES and self._well_sampled(best):
-                step = self._on_sketch(best) - best.log_u
+                near = history if best.residual < _SKETCH_GAIN else ()
+                step = _quasi_newton(best, near, self._on_sketch)
             elif best.residual > _NEARLY_QUADRATIC or used == 1:
                 step = self._ipfp(best) - best.log_u
             else:
-                step = self._quasi_newton(best, history)
+                step = _quasi_newton(best, history, self._newton)
             if (
                 best.residual <= _NEARLY_QUADRATIC
                 and used > 1
@@ -169,12 +171,13 @@ class _Dual:
         flat = not len(self._heavy(point).mu)
         return ipfp_step(point.log_u, point.sums.mass, self._capacity, self._sides, flat)
 
-    def _on_sketch(self, point: _Point) -> Floats:
+    def _on_sketch(self, point: _Point, gradient: Floats) -> Floats:
+        """As `_newton`: the way from a sketch's equilibrium to the point, at this gradient."""
         assert self._sample
         sketch = Sketch(*self._sample, point, self._capacity, self._sides)
-        dual = _Dual(sketch.sweep, sketch.capacity, self._sides)
+        dual = _Dual(sketch.sweep, sketch.capacity_for(gradient), self._sides)
         tolerance = _SKETCH_GAIN * min(point.residual, 1)
-        return dual.minimise(1, point.log_u, tolerance, _MOST_SKETCH_SWEEPS)[0].log_u
+        return point.log_u - dual.minimise(1, point.log_u, tolerance, _MOST_SKETCH_SWEEPS)[0].log_u
 
     def _heavy(self, point: _Point) -> Terms:
         """Only the heavy terms. Sampled ones are rounded up, and could add up to over a mass."""
@@ -186,17 +189,6 @@ class _Dual:
         if not slope < 0:
             return damped(best.log_u, best.sums.mass, self._capacity)
         return best.log_u + step * max(-slope / (2 * (value - best.value - slope)), 0.1)
-
-    def _quasi_newton(self, point: _Point, history: deque[tuple[Floats, Floats]]) -> Floats:
-        """The two-loop recursion of L-BFGS."""
-        rest, weights = point.gradient.copy(), []
-        for moved, changed in reversed(history):
-            weights.append(_dot(moved, rest) / _dot(moved, changed))
-            rest -= weights[-1] * changed
-        step = self._newton(point, rest)
-        for (moved, changed), weight in zip(history, reversed(weights), strict=True):
-            step += moved * (weight - _dot(changed, step) / _dot(moved, changed))
-        return -step
 
     def _newton(self, point: _Point, gradient: Floats) -> Floats:
         """Solve Hessian × step = gradient, with μ as its heavy terms plus a rank-one remainder."""
@@ -211,6 +203,22 @@ class _Dual:
             return diagonal * x + heavy(x) + light * sides.facing(sides.total(light * x) / flow)
 
         return _conjugate_gradients(hessian, diagonal, gradient)
+
+
+def _quasi_newton(
+    point: _Point,
+    history: Sequence[tuple[Floats, Floats]],
+    newton: Callable[[_Point, Floats], Floats],
+) -> Floats:
+    """The two-loop recursion of L-BFGS. `newton` divides a gradient by the first Hessian."""
+    rest, weights = point.gradient.copy(), []
+    for moved, changed in reversed(history):
+        weights.append(_dot(moved, rest) / _dot(moved, changed))
+        rest -= weights[-1] * changed
+    step = newton(point, rest)
+    for (moved, changed), weight in zip(history, reversed(weights), strict=True):
+        step += moved * (weight - _dot(changed, step) / _dot(moved, changed))
+    return -step
 
 
 def _conjugate_gradients(
@@ -240,16 +248,13 @@ def _dot(x: Floats, y: Floats) -> float:
 
 
 class Sketch:
-    """Sampled terms, scaled towards the exact masses at a point, plus a rank-one remainder.
-
-    Its `capacity` is adjusted by the error that is left, so that its gradient there is exact.
-    """
+    """Sampled terms, scaled towards the exact masses at a point, plus a rank-one remainder."""
 
     def __init__(
         self, sampled_at: Floats, terms: Terms, point: _Point, capacity: Floats, sides: MarketSides
     ) -> None:
         log_u, mass = point.log_u, point.sums.mass
-        self._log_u, self._sides, self._terms = log_u, sides, terms
+        self._log_u, self._sides, self._terms, self._capacity = log_u, sides, terms, capacity
         self._heavy = terms.above(capacity / HEAVY_TERMS)
         self._scale = np.exp(log_u - sampled_at)
         for _ in range(_SCALINGS):
@@ -257,9 +262,11 @@ class Sketch:
             self._scale *= np.sqrt(wanted)
         self._rest = np.maximum(mass - self._sampled_mass(self._scale), 1e-9 * mass)
         self._flow = sides.larger_total(self._rest)
-        self.capacity = np.maximum(
-            capacity - mass + self.sweep(1, log_u, False).mass, capacity / 10
-        )
+
+    def capacity_for(self, gradient: Floats) -> Floats:
+        """The capacities at which its dual has this gradient at the point."""
+        marginal = np.exp(2 * self._log_u.clip(max=300)) + self.sweep(1, self._log_u, False).mass
+        return np.maximum(marginal - gradient, self._capacity / 10)
 
     def sweep(self, _share: float, log_u: Floats, _sampled: bool) -> Sums:
         growth = np.exp((log_u - self._log_u).clip(-MOST_LOG / 4, MOST_LOG / 4))
