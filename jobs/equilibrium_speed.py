@@ -74,7 +74,8 @@ def numpy_ipfp(factors: Factors, keep: bool) -> tuple[int, np.ndarray]:
         return 1 / (np.sqrt(1 + (demand / 2) ** 2) + demand / 2)
 
     constant = 1 if factors.link == "linear" else np.exp(0.5)  # what the tiles leave out of K
-    u, v = np.ones(len(of_x)), np.ones(of_y.shape[1])
+    # A start of about the right size saves an iteration.
+    u, v = np.empty(len(of_x)), np.full(of_y.shape[1], 1 / len(of_x))
     for iteration in range(1, MOST_ITERATIONS + 1):
         demand, single = np.zeros(len(v)), v.astype("f4")
         for top in range(0, len(u), PANEL):
@@ -99,22 +100,25 @@ def ours(factors: Factors, **balance: object) -> tuple[int, np.ndarray]:
 
 
 def beside_numpy(link: str, seed: int, repeats: int) -> None:
-    """The best of several runs of each, in turns, on one thread."""
+    """Several runs of each, in turns, on one thread. The price of fresh memory varies a lot."""
     ours(market(link, (50, 40), seed))  # loads the compiled kernels
     factors = market(link, SIDES, seed)
     ways = {
         "tigermatch": partial(ours, factors),
         "NumPy IPFP in tiles": partial(numpy_ipfp, factors, False),
-        "tigermatch, `keep_mb = 2048`": partial(ours, factors, keep_mb=2048),
+        "tigermatch, `keep_mb = 0`": partial(ours, factors, keep_mb=0),
         "NumPy IPFP, holding all of K": partial(numpy_ipfp, factors, True),
     }
     with threadpool_limits(1):
         rounds = [[timed(way) for way in ways.values()] for _ in range(repeats)]
-    best = [min(runs, key=lambda run: run[0]) for runs in zip(*rounds, strict=True)]
-    our_seconds, (_, our_log_u) = best[0]
-    for name, (seconds, (sweeps, log_u)) in zip(ways, best, strict=True):
+    seconds = np.array([[run[0] for run in runs] for runs in rounds])
+    medians, our_log_u = np.median(seconds, axis=0), rounds[0][0][1][1]
+    for name, median, all_runs, (_, (sweeps, log_u)) in zip(
+        ways, medians, seconds.T, rounds[0], strict=True
+    ):
+        times = f"{median:.2f}", f"{all_runs.min():.2f} to {all_runs.max():.2f}"
         apart = np.abs(log_u - our_log_u).max()
-        row(link, name, f"{seconds:.2f}", sweeps, f"{seconds / our_seconds:.2f}", f"{apart:.0e}")
+        row(link, name, *times, sweeps, f"{median / medians[0]:.2f}", f"{apart:.0e}")
 
 
 def lazy_sinkhorn(seed: int) -> None:
@@ -172,7 +176,9 @@ def main() -> None:
         os.execv(sys.executable, sys.orig_argv)
     if links := [name for name in args.names if name in ("logistic", "linear")]:
         print("NumPy's BLAS kernels:", threadpool_info()[0].get("architecture"), end="\n\n")
-        heading("Link", "Solver", "Seconds", "Sweeps", "Ratio", "Difference in log u")
+        heading(
+            "Link", "Solver", "Median seconds", "Range", "Sweeps", "Ratio", "Difference in log u"
+        )
     for link in links:
         beside_numpy(link, args.seed, args.repeats)
     for name in (name for name in args.names if name not in links):
