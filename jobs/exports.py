@@ -30,6 +30,7 @@ SHAPES = {
     "plain": Shape(),
     "12 questions": Shape(questions=12),
     "150 questions": Shape(questions=150),
+    "even weights": Shape(importance=False),
     "many blanks": Shape(blanks=0.35),
     "wide": Shape(questions=24, wide=6),
     "strict rules": Shape(strict=True),

@@ -1,69 +1,93 @@
-"""Whole tigermatch commands beside faiss IndexFlatIP, on the same cores in one run.
+"""Everyone's best ten, by the whole command and by two peers, on one core in one run.
 
-    python jobs/sweep_speed.py [recommend] [match] [models | pam | kernel | merged] [million]
+    python jobs/sweep_speed.py [--people 150000] [--cores 1]
 
-Prints a Markdown table. With no names it runs all but `million`.
+Both peers search the one-hot embedding, whose product is a linear proxy of the score. Their times
+leave out reading, embedding and writing.
 """
 
 import argparse
+import os
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
-from timing import apart, faiss_search, heading, row, run, synthetic
+import numpy as np
+from timing import apart, heading, one_hot, read, row, run, synthetic, timed
 
-MODELS = ("pam", "kernel", "merged")
+K, SHORTLIST = 10, 32
+FAISS_QUERIES = 8192  # every query costs faiss the same, so its time is extrapolated from these
+ROWS, COLUMNS, RUN = 256, 4096, 64  # of a tile of products; columns that share one maximum
 
 
-def cases(name: str) -> Iterator[tuple[int, str, list[tuple]]]:
-    """(people, shape, commands)."""
-    if name == "recommend":
-        yield 150_000, "typical", [("recommend", "-k", 10)]
-    elif name == "match":
-        yield from (
-            (50_000, shape, [("match",)])
-            for shape in ("typical", "independent", "alike", "popular")
-        )
-    elif name == "models":
-        yield 100_000, "typical", [("recommend", "-k", 10, "--model", model) for model in MODELS]
-    elif name in MODELS:
-        yield 100_000, "typical", [("recommend", "-k", 10, "--model", name)]
-    elif name == "million":
-        yield 1_000_000, "typical", [("match",)]
-    else:
-        raise SystemExit(f"There is no benchmark named {name}.")
+def faiss_flat(cohort: Path) -> tuple[float, np.ndarray]:
+    """The seconds for everyone, and the proxy's true best of the first few."""
+    import faiss
+
+    asking, offered = one_hot(read(cohort), slice(FAISS_QUERIES))
+    index = faiss.IndexFlatIP(offered.shape[1])
+    index.add(offered)
+    seconds, (_, best) = timed(index.search, asking, K + 1)  # one may be the person who asks
+    return seconds * index.ntotal / len(asking), best
+
+
+def eight_bits(cohort: Path) -> tuple[float, np.ndarray]:
+    """8-bit products in PyTorch, a running shortlist for each person, and then exact products."""
+    import torch
+
+    def rounded(vectors: torch.Tensor, wants: slice) -> torch.Tensor:
+        scaled = vectors.clone()
+        scaled[:, wants] *= 255  # shares of a person's weight, of which few pass a half
+        small = scaled.round_().clamp_(max=127).to(torch.int8)
+        return torch.nn.functional.pad(small, (0, -small.shape[1] % 64, 0, -len(small) % ROWS))
+
+    def search(asking: torch.Tensor, offered: torch.Tensor) -> np.ndarray:
+        half, people, found = asking.shape[1] // 2, len(asking), []
+        ours, theirs = rounded(asking, slice(half)), rounded(offered, slice(half, None))
+        for top in range(0, people, ROWS):
+            best = torch.full((ROWS, SHORTLIST), -1, dtype=torch.int32)
+            who = torch.zeros((ROWS, SHORTLIST), dtype=torch.int64)
+            for left in range(0, people, COLUMNS):
+                products = torch._int_mm(ours[top : top + ROWS], theirs[left : left + COLUMNS].T)
+                # A top-k of the whole tile would cost more than its products. So each run of
+                # columns offers only its best, as two of a person's best seldom share one.
+                runs = products.view(ROWS, -1, RUN)
+                best, place = torch.cat([best, runs.amax(2)], 1).topk(SHORTLIST, sorted=False)
+                person, slot = (place >= SHORTLIST).nonzero(as_tuple=True)
+                new = place[person, slot] - SHORTLIST
+                who = who.gather(1, place.clamp(max=SHORTLIST - 1))
+                who[person, slot] = left + new * RUN + runs[person, new].argmax(1)
+            who = who[: people - top].clamp(max=people - 1)
+            exact = torch.bmm(offered[who], asking[top : top + ROWS, :, None])[..., 0]
+            found.append(who.gather(1, exact.topk(K + 1).indices))
+        return torch.cat(found).numpy()
+
+    return timed(search, *map(torch.from_numpy, one_hot(read(cohort), slice(None))))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=["recommend", "match", "models"])
+    parser.add_argument("--people", type=int, default=150_000)
+    parser.add_argument("--cores", type=int, default=1)
     parser.add_argument("--seed", type=int, default=2027)
-    parser.add_argument(
-        "--faiss-queries", type=int, help="extrapolate faiss from this many queries"
-    )
     args = parser.parse_args()
-    heading("Command", "People", "Shape", "Seconds", "faiss", "Ratio", "Sweeps", "Blocking", "MB")
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.cores])
+    os.environ["OMP_NUM_THREADS"] = str(args.cores)
+    command = "recommend", "-k", K, "--threads", args.cores
     with tempfile.TemporaryDirectory() as scratch:
-        for people, shape, commands in [case for name in args.names for case in cases(name)]:
-            small = synthetic(Path(scratch), 6000, shape, args.seed)
-            cohort = synthetic(Path(scratch), people, shape, args.seed)
-            queries = args.faiss_queries or (4096 if people > 200_000 else None)
-            peer = apart(faiss_search, cohort, queries)
-            for command in commands:
-                run(small, *command)  # the kernels compile once, and are cached from then on
-                result = run(cohort, *command)
-                sweeps = result.get("pairs_scored", 0) / (people * (people - 1) / 2)
-                row(
-                    f"`{' '.join(map(str, command))}`",
-                    f"{people:,}",
-                    shape,
-                    f"{result['wall']:.1f}",
-                    f"{peer:.1f}" + " (extrapolated)" * bool(queries),
-                    f"{peer / result['wall']:.2f}",
-                    f"{sweeps:.2f}" if sweeps else "",
-                    f"{result['blocking_pairs']} ({result['checked']})" if sweeps else "",
-                    f"{result['peak_memory_mb']:,}",
-                )
+        run(
+            synthetic(Path(scratch), 20_000, "typical", args.seed), *command
+        )  # compiles the kernels
+        cohort = synthetic(Path(scratch), args.people, "typical", args.seed)
+        ours = run(cohort, *command)["wall"]
+        (flat, truth), (quick, found) = apart(faiss_flat, cohort), apart(eight_bits, cohort)
+    recall = (truth[:, :, None] == found[: len(truth), None]).any(axis=2).mean()
+    heading("Search", "Seconds", "Times ours", "Result")
+    row("`tigermatch recommend -k 10`", f"{ours:.1f}", "", "Exact")
+    for name, seconds, result in (
+        ("8-bit products in PyTorch", quick, f"A recall of {recall:.2f} of the proxy's best"),
+        ("faiss `IndexFlatIP`, extrapolated", flat, "The proxy's best"),
+    ):
+        row(name, f"{seconds:.1f}", f"{seconds / ours:.1f}", result)
 
 
 if __name__ == "__main__":

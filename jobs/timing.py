@@ -1,4 +1,4 @@
-"""What the benchmarks share: cohorts, timed commands and the peer."""
+"""What the benchmarks share: cohorts, timed commands and the peers' embedding."""
 
 import json
 import subprocess
@@ -61,21 +61,6 @@ def run(cohort: Path, *command: object) -> dict:
 
 def read(cohort: Path) -> tm.Cohort:
     return tm.read_cohort(cohort / "export.parquet", cohort / "questions.json")
-
-
-def faiss_search(cohort: Path, queries: int | None) -> float:
-    """Seconds for IndexFlatIP to find everyone's best 10, not counting reading or embedding.
-
-    Given a number of `queries`, the time is extrapolated from that many, since every query costs
-    the same.
-    """
-    import faiss
-
-    asking, offered = one_hot(read(cohort), slice(queries))
-    index = faiss.IndexFlatIP(offered.shape[1])
-    index.add(offered)
-    seconds, _ = timed(index.search, asking, 11)  # one of them may be the person who asks
-    return seconds * index.ntotal / len(asking)
 
 
 def one_hot(cohort: tm.Cohort, asking: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
