@@ -1,6 +1,7 @@
 """The sweep as a cluster runs it: its plan, what the driver handles, and what a worker holds."""
 
 import itertools
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from tigermatch.run import Run
 from tigermatch.runtime import checkpoints, file_tasks, shared_arrays
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.schedulers import Threads
-from tigermatch.sweep import tiles
+from tigermatch.sweep import driver, tiles
 from tigermatch.sweep.blocks import plan
 from tigermatch.sweep.driver import exact_candidates
 from tigermatch.sweep.pool import Pool
@@ -179,3 +180,19 @@ def test_a_sweep_keeps_little_more_on_disk_than_its_lists(cohort, tmp_path, monk
     pool = cohort.pool(cohort.config).with_rules([])
     lists = exact_candidates(on_workers(tmp_path, block=150), pool, pool.everyone(), None, 30)
     assert len(sizes) > 250 and max(sizes) < 4 * (lists.score.nbytes + lists.candidate.nbytes)
+
+
+@pytest.mark.parametrize("short", [0.03, 0.5])
+def test_lists_that_start_from_a_sampled_threshold_are_the_same(
+    cohort, tmp_path, monkeypatch, short
+):
+    pool = cohort.pool(cohort.config)
+    for cols in (None, pool.everyone()[::2].copy()):
+        plain = exact_candidates(Executor(), pool, pool.everyone(), cols, 4)
+        with monkeypatch.context() as patch:
+            patch.setattr(driver, "_FEWEST_FOR_A_CUTOFF", 300)
+            patch.setattr(driver, "_SHORT", short)
+            patch.setattr(driver, "_lists", sweeps := Mock(wraps=driver._lists))
+            found = exact_candidates(on_workers(tmp_path), pool, pool.everyone(), cols, 4)
+        assert sweeps.call_count == 3  # the sample, everyone, and those whose lists came short
+        np.testing.assert_equal(found.entries(), plain.entries())
