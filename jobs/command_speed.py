@@ -4,7 +4,8 @@
 
 Prints a Markdown table of seconds: the whole command, then its function in a warm process. Every
 command runs on the plain shape from Parquet, and `match` on each shape from CSV. `start` is `match`
-on 1,000 people beside the import of the libraries that it needs.
+on 1,000 people beside the import of the libraries that it needs. `first` is a new user's first
+`match`, with no compiled kernels. To time another version, put its folder in PYTHONPATH.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 from cases import CASES, write_input
 from exports import SHAPES
@@ -41,7 +43,7 @@ def by_command(name: str, folder: Path) -> tuple[float, int]:
     shutil.rmtree(out, ignore_errors=True)
     ending = {"explain": [], "init": ["--out", out / "drafted.toml"]}.get(name, ["--out", out])
     out.mkdir()
-    return timed(peak_of, "-m", "tigermatch", *CASES[name].command(folder), *ending)
+    return timed(peak_of, "-P", "-m", "tigermatch", *CASES[name].command(folder), *ending)
 
 
 def by_function(name: str, small: Path, folder: Path) -> float:
@@ -56,6 +58,17 @@ def start(inputs: Inputs) -> None:
     times = [(by_command("match", small)[0], timed(peak_of, "-c", IMPORTS)[0]) for _ in range(4)]
     ours, theirs = map(min, zip(*times, strict=True))
     print(f"match: {ours:.2f} s. {IMPORTS}: {theirs:.2f} s. Ratio: {ours / theirs:.1f}\n")
+
+
+def first(inputs: Inputs) -> None:
+    small, times = inputs("form", 300, "plain", "csv"), []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as new, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=new):
+            times.append([by_command("match", small)[0] for _ in range(2)])
+    cold, warm = map(min, zip(*times, strict=True))
+    heading("`match`, 300 people", "First run", "Second run", "Compiling")
+    row("Seconds", *(f"{seconds:.2f}" for seconds in (cold, warm, cold - warm)))
+    print()
 
 
 def figures(inputs: Inputs, name: str, shape: str, ending: str, sizes: list[int]) -> Iterator[str]:
@@ -87,7 +100,8 @@ def runs(args: argparse.Namespace) -> Iterator[tuple[str, str, str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=int, nargs="+", default=[100, 10_000, 100_000, 1_000_000])
-    parser.add_argument("--only", nargs="+", choices=["start", *CASES], default=["start", *CASES])
+    parts = ["start", "first", *CASES]
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
     parser.add_argument("--seed", type=int, default=2027)
     args = parser.parse_args()
@@ -102,6 +116,10 @@ def main() -> None:
 
         if "start" in args.only:
             start(inputs)
+        if "first" in args.only:
+            first(inputs)
+        if not set(args.only) & set(CASES):
+            return
         heading("Command", "Input", *(f"{people:,} people" for people in sizes), "Peak MB")
         for name, shape, ending in runs(args):
             given = f"{shape}, {ending}" if CASES[name].kind == "form" else CASES[name].kind

@@ -5,30 +5,25 @@ from contextlib import suppress
 from multiprocessing import parent_process
 from typing import Any, TypeVar, cast
 
-import numba
 from numba.core import event
 
 from tigermatch.kernels.cache import KernelCache, module_digest
-from tigermatch.kernels.compiler import Helper, HelperCompiler, KernelCompiler
+from tigermatch.kernels.compiler import Helper, HelperCompiler, Kernel
 from tigermatch.runtime.progress import note
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # No fastmath: sums keep their order, so scalar and vector code agree bit for bit.
-OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "pipeline_class": KernelCompiler,
-}
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Without Numba's runtime there are no reference counts, whose atomic updates would cost more
 # than the arithmetic. Such code cannot allocate: its caller hands it every buffer.
 BARE: dict[str, Any] = {**OPTIONS, "_nrt": False}
+# For `overload`, to make a helper as `inline` does.
 INLINED: dict[str, Any] = {**BARE, "forceinline": True, "pipeline_class": HelperCompiler}
 
 
 def _cached(function: F, options: dict[str, Any]) -> F:
-    compiled = numba.njit(**options)(function)
+    compiled = Kernel(function, targetoptions=options)
     with suppress(RuntimeError):  # where no folder can be written, each run compiles anew
         compiled._cache = KernelCache(function)
     return cast(F, compiled)
@@ -47,9 +42,7 @@ def hot(function: F) -> F:
 def inline(function: F) -> F:
     """Compile a helper into the body of each kernel that calls it."""
     module_digest(function.__module__)  # now, while its file is the one that was imported
-    options = {**INLINED, "nopython": True, "no_cpython_wrapper": True}
-    compiler = options.pop("pipeline_class")
-    return cast(F, Helper(function, targetoptions=options, pipeline_class=compiler))
+    return cast(F, Helper(function, targetoptions={**BARE, "forceinline": True}))
 
 
 # Tells the user, once, that the run is waiting for the compiler.

@@ -7,6 +7,7 @@ from tigermatch.kernels.jit import hot
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.scorer import Scorer, narrowed
 
+_MOST_TABULATED = 1024  # people
 _FEW = 1 / 16  # up to this share of a block's pairs, scoring them one by one is quicker
 
 
@@ -21,6 +22,38 @@ class _Derived(Scorer):
 
     def among(self, people: NDArray[np.int32]) -> Scorer:
         return narrowed(self, people, "scorer", "_viable")
+
+
+def tabulated_if_small(pool: Pool) -> Pool:
+    """For a model with screens, a small pool with all its scores in a table.
+
+    Screening so few pairs, or scoring them one by one, saves less time than the kernels for that
+    take to load, let alone to compile on a first run.
+    """
+    if len(pool) > _MOST_TABULATED or not pool.screens or pool.prune or pool.cached:
+        return pool
+    return pool.with_scorer(_Tabulated(pool.scorer, pool.everyone()), pool.min_score)
+
+
+class _Tabulated(Scorer):
+    def __init__(self, scorer: Scorer, everyone: NDArray[np.int32]) -> None:
+        self._scorer, self._everyone, self.has_radius = scorer, everyone, scorer.has_radius
+        self._scores = scorer.block(everyone, everyone)
+
+    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._scores.take(rows, axis=0).take(cols, axis=1)
+
+    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._scores[a, b]
+
+    def ceilings(self) -> NDArray[np.float64]:
+        return np.broadcast_to(self._scorer.ceilings(), len(self._everyone))
+
+    def directional(self) -> Scorer:
+        return _Tabulated(self._scorer.directional(), self._everyone)
+
+    def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
+        return self._scorer.radii(a, b)
 
 
 class Raised(Scorer):

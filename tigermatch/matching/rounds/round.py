@@ -14,6 +14,7 @@ from tigermatch.matching.audit import (
     meet_nobody,
     without_candidates,
 )
+from tigermatch.matching.derived import tabulated_if_small
 from tigermatch.matching.greedy import stable_matching
 from tigermatch.matching.on_pool import bytes_needed, prunable, solve_pool
 from tigermatch.matching.outcome import GIVEN, Outcome, left_over, named_details, with_caveats_noted
@@ -54,6 +55,7 @@ def solve_round(
 
     must_fit(bytes_needed(wishes, request.solving), "Complete lists", "Use the solver greedy.")
     pool, pruning = prunable(wishes.pool, request.solving)
+    pool = tabulated_if_small(pool)
     outcome = run_round(
         executor, pool, plan, solve, request.repair.pairs if request.repair else None
     )
@@ -64,7 +66,7 @@ def audit_outcome(
     executor: Executor, ids: pd.Index, plan: Plan, wishes: PoolPreferences, outcome: Outcome
 ) -> Matching:
     """The outcome in terms of ids, with its blocking pairs and why each single person is single."""
-    wishes = replace(wishes, pool=wishes.pool.exact())
+    wishes = replace(wishes, pool=tabulated_if_small(wishes.pool.exact()))
     pool, a, b, pruned = wishes.pool, outcome.a, outcome.b, outcome.pruning.approximate
     blocking, checked = blocking_pairs_in_pool(executor, wishes, a, b, pruned)
     single, reasons = left_over(outcome, len(pool))
