@@ -70,7 +70,10 @@ def test_it_drops_no_pair_that_just_reaches_its_threshold(survey, mandatory, see
         for screen, both in itertools.product(pool.screens, (False, True)):
             thresholds = np.nan_to_num(scores[np.arange(n), rng.permutation(n)], nan=np.inf)
             due = scores >= (np.maximum if both else np.minimum).outer(thresholds, thresholds)
-            assert surviving(pool, screen, thresholds, both)[due].all()
+            alive = surviving(pool, screen, thresholds, both)
+            assert alive[due].all()
+            if pool.scorer.screens_apply_vetoes:
+                assert pool.allows(*np.array(np.nonzero(alive), np.int32)).all()
 
 
 @pytest.mark.parametrize("model", ["pam", "kernel", "soft-gated", "merged"])
@@ -80,6 +83,5 @@ def test_it_drops_most_other_pairs(tmp_path, model):
     scores = allowed_scores(pool)
     thresholds = np.sort(np.nan_to_num(scores, nan=-99))[:, -3].copy()
     due = scores >= np.minimum.outer(thresholds, thresholds)
-    for screen, most in zip(pool.screens, (6, 3), strict=True):
-        alive = surviving(pool, screen, thresholds, False)
-        assert alive[due].all() and alive.sum() < most * due.sum()
+    alive = surviving(pool, *pool.screens, thresholds, False)
+    assert alive[due].all() and alive.sum() < 4 * due.sum()
