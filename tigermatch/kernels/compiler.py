@@ -8,7 +8,6 @@ Nothing here changes how Numba compiles other people's functions.
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from types import CodeType
 from typing import Any
 
@@ -119,19 +118,3 @@ class Helper(CPUDispatcher):
 
     def __call__(self, *args: Any, **kws: Any) -> Any:
         raise TypeError(f"Only compiled code can call the helper {self.__name__}.")
-
-
-class Kernel(CPUDispatcher):
-    """A function for Python to call. Compiled code that calls it gets it as a helper."""
-
-    def __init__(self, function: Any, locals: Any = None, targetoptions: Any = None) -> None:
-        options = {**targetoptions, "nopython": True}
-        super().__init__(function, locals or {}, options, pipeline_class=KernelCompiler)
-
-    @cached_property
-    def _helper(self) -> Helper:
-        return Helper(self.py_func, targetoptions=self.targetoptions)
-
-    @property
-    def _numba_type_(self) -> Any:
-        return self._helper._numba_type_

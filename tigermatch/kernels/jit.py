@@ -5,10 +5,11 @@ from contextlib import suppress
 from multiprocessing import parent_process
 from typing import Any, TypeVar, cast
 
+import numba
 from numba.core import event
 
 from tigermatch.kernels.cache import KernelCache, module_digest
-from tigermatch.kernels.compiler import Helper, HelperCompiler, Kernel
+from tigermatch.kernels.compiler import Helper, HelperCompiler, KernelCompiler
 from tigermatch.runtime.progress import note
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -23,7 +24,7 @@ INLINED: dict[str, Any] = {**BARE, "forceinline": True, "pipeline_class": Helper
 
 
 def _cached(function: F, options: dict[str, Any]) -> F:
-    compiled = Kernel(function, targetoptions=options)
+    compiled = numba.njit(pipeline_class=KernelCompiler, **options)(function)
     with suppress(RuntimeError):  # where no folder can be written, each run compiles anew
         compiled._cache = KernelCache(function)
     return cast(F, compiled)
