@@ -1,6 +1,10 @@
-"""`RankIndex` beside faiss IndexBinaryFlat, on the same threads in one run.
+"""`RankIndex` beside faiss, on the same threads in one run.
 
     python jobs/rank_speed.py ITEMS [--people N] [--clusters N] [--queries N]
+    python jobs/rank_speed.py hashing
+
+The first is beside IndexBinaryFlat. The second is beside IndexBinaryMultiHash, where that is at its
+best: a million lists of 20 items, a radius of 0.1 and one thread.
 
 Prints Markdown tables. Our times are whole calls, from lists to a sorted DataFrame. Those of faiss
 are `range_search` alone, on ready-made codes of the width at which it is fastest.
@@ -40,11 +44,12 @@ def milliseconds(search: Callable, batches: list, repeats: int = 2) -> float:
     return 1000 * min(times) / sum(map(len, batches))
 
 
-def pair_bits(orders: np.ndarray) -> np.ndarray:
-    first, second = np.triu_indices(orders.shape[1], 1)
+def pair_bits(orders: np.ndarray, pairs: np.ndarray | None = None) -> np.ndarray:
+    """A bit for each pair of items, in the order in which faiss cuts a code into keys."""
+    first, second = np.triu_indices(orders.shape[1], 1) if pairs is None else pairs
     parts = np.array_split(orders, 1 + len(orders) // 4096)
     places = (part.argsort(axis=1, kind="stable").astype(np.uint8).T.copy() for part in parts)
-    return np.vstack([np.packbits((p[first] < p[second]).T.copy(), axis=1) for p in places])
+    return np.vstack([np.packbits((p[first] < p[second]).T.copy(), 1, "little") for p in places])
 
 
 def fastest_faiss(orders: np.ndarray, rows: np.ndarray) -> tuple:
@@ -62,14 +67,44 @@ def fastest_faiss(orders: np.ndarray, rows: np.ndarray) -> tuple:
     return min(tried, key=lambda trial: trial[0])[1:]
 
 
+def hashing(seed: int, queries: int = 1000) -> None:
+    """Ten keys of 19 bits with one flip find all within 19 swaps. Which pairs share a key matters."""
+    import faiss
+
+    faiss.omp_set_num_threads(1)
+    orders = RanksRecipe(people=1_000_000, items=20, seed=seed).orders()
+    rng, steps = np.random.default_rng(seed), np.arange(20)
+    asked = orders[rows := rng.choice(len(orders), queries)]
+    ours = partial(tm.RankIndex(orders).within, radius=0.1, threads=1)
+    paths = ((steps + 1) // 2 * np.where(steps % 2, 1, -1) + steps[:10, None]) % 20
+    layouts = {
+        "at random": rng.permutation(np.triu_indices(20, 1), axis=1),
+        "along paths": np.array([paths[:, :-1].ravel(), paths[:, 1:].ravel()]),
+    }
+    heading("faiss's keys", "Batch ms", "faiss", "Ratio", "Single ms", "faiss", "Ratio")
+    for name, pairs in layouts.items():
+        codes, peer = pair_bits(orders, pairs), faiss.IndexBinaryMultiHash(192, 10, 19)
+        peer.nflip = 1
+        peer.add(codes)
+        theirs, codes, cells = partial(peer.range_search, thresh=20), codes[rows], []
+        assert theirs(codes)[0][-1] == len(ours(asked)), "the two disagree"
+        for own, coded in (([asked], [codes]), (asked[:, None], codes[:, None])):
+            mine, peers = milliseconds(ours, own), milliseconds(theirs, coded)
+            cells += [f"{mine:.3f}", f"{peers:.3f}", f"{peers / mine:.2f}"]
+        row(name, *cells)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("items", type=int)
+    parser.add_argument("items", type=lambda word: word if word == "hashing" else int(word))
     parser.add_argument("--people", type=int, default=2_500_000)
     parser.add_argument("--clusters", type=int, default=0)
     parser.add_argument("--queries", type=int, default=200, help="in a batch")
     parser.add_argument("--seed", type=int, default=2027)
     args = parser.parse_args()
+    if args.items == "hashing":
+        hashing(args.seed)
+        return
     recipe = RanksRecipe(
         people=args.people, items=args.items, clusters=args.clusters, seed=args.seed
     )

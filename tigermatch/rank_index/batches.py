@@ -148,8 +148,8 @@ def _searched(cuts: Cuts, shards: range, job: _Job) -> list[Batch]:
             if k and len(batches) > _UNMERGED:
                 batches[:] = [_as_one(batches, k)]
         if len(job.shards) > 1:
-            _, sizes, tree, scan, removed = job.shards[number][0]
-            release(sizes, *tree, *scan, removed)
+            _, sizes, tree, scan, hashes, removed = job.shards[number][0]
+            release(sizes, *tree, *scan, *hashes, removed)
     return [_as_one(batches, k) for batches in found if batches]
 
 
@@ -157,7 +157,9 @@ def _search(job: _Job, number: int, rows: slice, expected: int) -> Batch:
     (shard, choice), queries, method = job.shards[number], job.queries.of(rows), job.method
     by_tree = choice.by_tree(job.wanted, len(queries.own)) if method == "auto" else method == "tree"
     first, share = job.firsts[number], expected * len(shard.tree.rows) // job.firsts[-1]
-    hits, counts = search_shard(job.coder, shard, queries, job.wanted, by_tree, first, share)
+    hits, counts = search_shard(
+        job.coder, shard, queries, job.wanted, by_tree, method == "auto", first, share
+    )
     # A copy frees the spare room.
     return Batch(rows.start, np.sort(hits), int(counts[CALLS]))
 

@@ -1,5 +1,6 @@
-"""A shard: some of an index's lists, with their tree and their scan."""
+"""A shard: some of an index's lists, with their tree, their scan and their hash tables."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from tigermatch.data.rank_lists import Places
 from tigermatch.models.rank_codes import Coder, count_bits
+from tigermatch.rank_index.hashes import Hashes, build_hashes, search_hashes
 from tigermatch.rank_index.scan import Scan, build_scan, search_scan
 from tigermatch.rank_index.search import FOUND, NO_HIT, Hits, Search
 from tigermatch.rank_index.tree import Tree, build_tree, search_tree
@@ -19,6 +21,7 @@ class Shard(NamedTuple):
     sizes: NDArray[np.uint8]  # of sets, by row
     tree: Tree
     scan: Scan
+    hashes: Hashes
     removed: NDArray[np.bool_]  # by row; empty if there are none
 
 
@@ -46,7 +49,7 @@ def build_shard(coder: Coder, places: Places) -> Shard:
     tree = build_tree(codes)
     del codes
     scan = build_scan(coder, places, tree, tied)
-    return Shard(tied, sizes, tree, scan, np.zeros(0, bool))
+    return Shard(tied, sizes, tree, scan, build_hashes(coder, tree, tied), np.zeros(0, bool))
 
 
 def search_shard(
@@ -55,15 +58,20 @@ def search_shard(
     queries: Queries,
     wanted: Wanted,
     by_tree: bool,
+    by_hashes: bool,
     first: int,
     expected: int,
 ) -> tuple[Hits, NDArray[np.int64]]:
-    """The hits, unsorted, and the counts of work done. The shard's row 0 is entry `first`."""
-    search = _search(coder, shard, queries, wanted, by_tree, first, 2 * expected + _SPARE_HITS)
+    """The hits, unsorted, and the counts of work done. The shard's row 0 is entry `first`.
+
+    With `by_hashes`, the tree or the scan gets only the queries that the hash tables leave.
+    """
+    with_room = partial(_search, coder, shard, queries, wanted, by_tree, by_hashes, first)
+    search = with_room(2 * expected + _SPARE_HITS)
     if wanted.k:
         return search.hits[search.hits != NO_HIT], search.counts
     if (found := int(search.counts[FOUND])) > len(search.hits):
-        search = _search(coder, shard, queries, wanted, by_tree, first, found)
+        search = with_room(found)
     return search.hits[:found], search.counts
 
 
@@ -71,7 +79,7 @@ def count_work(
     coder: Coder, shard: Shard, queries: Queries, wanted: Wanted, by_tree: bool
 ) -> NDArray[np.int64]:
     """The counts of a search whose hits are not kept."""
-    return _search(coder, shard, queries, wanted, by_tree, 0, 0).counts
+    return _search(coder, shard, queries, wanted, by_tree, False, 0, 0).counts
 
 
 def _search(
@@ -80,6 +88,7 @@ def _search(
     queries: Queries,
     wanted: Wanted,
     by_tree: bool,
+    by_hashes: bool,
     first: int,
     room: int,
 ) -> Search:
@@ -97,6 +106,10 @@ def _search(
         hits=np.full(k * len(codes), NO_HIT) if k else np.empty(room, np.int64),
         counts=np.zeros(3, np.int64),
     )
+    if by_hashes:
+        search_hashes(shard.hashes, shard.tree, search)
+        if search.high.max(initial=-1) < 0:
+            return search
     if by_tree:
         search_tree(shard.tree, search)
     else:

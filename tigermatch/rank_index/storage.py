@@ -18,6 +18,7 @@ from tigermatch.kernels.vectors import LANES, aligned
 from tigermatch.models.rank_codes import Coder, KendallSettings
 from tigermatch.rank_index.catalogue import Catalogue, ShardPart
 from tigermatch.rank_index.choice import Crossover, MethodChoice
+from tigermatch.rank_index.hashes import Hashes
 from tigermatch.rank_index.scan import Scan, ahead_bytes
 from tigermatch.rank_index.shard import Shard
 from tigermatch.rank_index.tree import Tree, cascade_shapes
@@ -75,10 +76,11 @@ def write_index(path: Path, catalogue: Catalogue, layout: dict[str, Any]) -> Non
     }
     arrays = {"rank_index": np.frombuffer(json.dumps(header).encode(), np.uint8)}
     for number, part in enumerate(catalogue.parts):
-        _, sizes, tree, scan, removed = part.shard
+        _, sizes, tree, scan, hashes, removed = part.shard
         own = {"places": part.places, "sizes": sizes, "removed": removed, **_id_arrays(part.ids)}
         own |= {f"tree.{name}": array for name, array in tree._asdict().items()}
         own |= {f"scan.{name}": array for name, array in scan._asdict().items()}
+        own |= {f"hashes.{name}": array for name, array in hashes._asdict().items()}
         arrays |= {f"{number}.{name}": array for name, array in own.items()}
     save_arrays(path, FORMAT, arrays)
 
@@ -107,7 +109,10 @@ def _part(coder: Coder, arrays: dict[str, Any], prefix: str, tied: bool, choice:
     if "scan.radii" not in own:  # files from earlier versions lack the panels' centres and radii
         own |= {"scan.centres": tree.codes[:0], "scan.radii": np.zeros(0, np.uint16)}
     scan = Scan(*(own[f"scan.{name}"] for name in Scan._fields))
-    shard = Shard(bool(tied), own["sizes"], tree, scan, own["removed"])
+    hashes = Hashes.empty(tree)  # files from earlier versions have none
+    if "hashes.masks" in own:
+        hashes = Hashes(*(own[f"hashes.{name}"] for name in Hashes._fields))
+    shard = Shard(bool(tied), own["sizes"], tree, scan, hashes, own["removed"])
     part = ShardPart(
         _ids(own), own["places"], shard, MethodChoice(*(Crossover(*pair) for pair in choice))
     )
@@ -124,7 +129,7 @@ def _realigned(array: Any) -> Any:
 
 def _check(coder: Coder, part: ShardPart) -> None:
     """Raise ValueError for an array of the wrong shape or type, as the kernels check no bounds."""
-    tied, sizes, tree, scan, removed = part.shard
+    tied, sizes, tree, scan, hashes, removed = part.shard
     size, bits = len(part.ids), coder.bits(tied)
     panels, counted = -(-size // LANES), ahead_bytes(coder)
     balls = panels * bool(len(scan.radii))
@@ -139,6 +144,8 @@ def _check(coder: Coder, part: ShardPart) -> None:
     if found != list(zip(shapes, map(np.dtype, types), strict=True)):
         raise ValueError
     if any(rows.min() < 0 or rows.max() >= size for rows in (tree.rows, scan.rows)):
+        raise ValueError
+    if not hashes.fits(tree):
         raise ValueError
 
 

@@ -181,14 +181,14 @@ def _descend(
                 inside = np.int64(at_most(asked + greatest, splat(asked, most)))
                 if known & inside and not search.k and not fewest:
                     for node in range(start, end):
-                        offer(search, q, tree.rows[node], _distance(tree, node, search, q))
+                        offer(search, q, tree.rows[node], distance_to(tree, node, search, q))
                     calls += end - start
                     continue
             own = widened(load_half(tree.own, start * width)) * splat(asked, grain(tree))
             allowing = _allowing(asked, own, own + splat(own, grain(tree) - 1), fewest, most, ties)
             bits = 0
             if end - start > _SMALL or not known & ~allowing:
-                bits = path[depth] = _distance(tree, start, search, q)
+                bits = path[depth] = distance_to(tree, start, search, q)
                 known, calls = known | 1 << depth, calls + 1
                 if bits <= most:
                     offer(search, q, tree.rows[start], bits)
@@ -231,7 +231,7 @@ def _allowing(asked: Any, least: Any, greatest: Any, fewest: int, most: int, tie
 
 
 @inline
-def _distance(tree: Tree, node: int, search: Search, q: int) -> int:
+def distance_to(tree: Tree, node: int, search: Search, q: int) -> int:
     count = 0
     for word in range(tree.codes.shape[1]):
         count += popcount((tree.codes[node, word] ^ search.codes[q, word]) & search.masks[q, word])
