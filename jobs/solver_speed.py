@@ -186,7 +186,9 @@ def capacity(people=400_000):
             for size, options in ((many, {}), (some, directional), (many, directional))
         },
     }
-    school_lists(100, 10)(), with_places(3000, 30)(), with_places(3000, 100, 30, **directional)()
+    for warm_up in (school_lists(100, 10), with_places(3000, 30)):
+        warm_up()
+    with_places(21_000, 1000, 21, **directional)()
     heading("Case", "Capacity", "Seconds", "Pairs", "µs a pair", "Blocking pairs")
     for name, (capacities, prepared) in cases.items():
         for places in capacities:

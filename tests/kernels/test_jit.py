@@ -4,7 +4,10 @@ import os
 import subprocess
 import sys
 
+import numba
 import pytest
+
+from tigermatch.kernels import jit
 
 FILES = {
     "limits.py": "STEP = 1\n",
@@ -109,3 +112,18 @@ def test_a_full_disk_or_a_damaged_file_only_costs_a_compilation(toy):
     (path,) = toy.rglob("*.nbc")
     path.write_bytes(path.read_bytes()[:-100] + bytes(100))
     assert run(toy) == (20, False)
+
+
+def test_a_helper_is_compiled_once_for_all_constants_and_only_for_compiled_code():
+    @jit.inline
+    def scaled(x, by):
+        return x * by
+
+    @numba.njit
+    def total(x):
+        return scaled(x, 2) + scaled(x, by=3) + scaled(x, x)
+
+    assert total(5) == 50
+    assert len(scaled.signatures) == 1
+    with pytest.raises(TypeError, match="Only compiled code"):
+        scaled(5, 2)

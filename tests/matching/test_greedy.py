@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from surveys import SEEKS, ranked_pairs, read_synthetic, synthetic_rows
 
-from tigermatch.matching import greedy, guesses
+import tigermatch as tm
+from tigermatch.matching import derived, greedy, guesses
 from tigermatch.matching.edges import Edges
 from tigermatch.runtime.executor import Executor
 
@@ -49,6 +50,18 @@ def test_it_gives_the_pairs_from_the_best_down(tmp_path, monkeypatch, shape, mos
     room = np.random.default_rng(0).integers(1, most + 1, PEOPLE, dtype=np.int32)
     assert matched(cohort, room) == from_the_best_down(cohort, room)
     assert used
+
+
+@pytest.mark.parametrize("model", ["baseline", "pam"])
+@pytest.mark.parametrize("preferences", ["mutual", "directional", "tiers"])
+def test_a_table_of_all_scores_changes_no_matching(tmp_path, monkeypatch, model, preferences):
+    cohort = read_synthetic(synthetic_rows(150, "typical"), tmp_path, rule=[SEEKS])
+    tabulated = tm.match(cohort, model=model, preferences=preferences)
+    monkeypatch.setattr(derived, "_MOST_TABULATED", 0)
+    scored = tm.match(cohort, model=model, preferences=preferences)
+    assert tabulated.pairs.equals(scored.pairs)
+    assert tabulated.unmatched.equals(scored.unmatched)
+    assert tabulated.blocking_pairs == scored.blocking_pairs
 
 
 def test_where_all_want_the_same_few_most_pairs_are_guessed(tmp_path, monkeypatch):

@@ -27,7 +27,7 @@ def test_the_paths_hold_each_pair_once(sizes):
     assert sorted(hashes._along_paths(coder)) == list(range(coder.bits(False)))
 
 
-@pytest.mark.parametrize("items", [6, 11, 20])
+@pytest.mark.parametrize("items", [12, 15, 20])
 def test_every_radius_gives_the_hits_of_the_scan(items):
     orders = clustered(items)
     index, pairs = tm.RankIndex(orders, shard_size=2000), items * (items - 1) // 2
@@ -50,7 +50,7 @@ def test_a_narrow_query_needs_no_scan_and_a_crowded_one_gets_it(monkeypatch):
 
 
 def test_the_tables_are_saved_and_checked(tmp_path):
-    orders, path = clustered(11), tmp_path / "index.npz"
+    orders, path = clustered(15), tmp_path / "index.npz"
     (index := tm.RankIndex(orders)).save(path)
     due, arrays = index.within(orders[:20], 0.1), dict(np.load(path))
     assert tm.RankIndex.load(path).within(orders[:20], 0.1).attrs == due.attrs

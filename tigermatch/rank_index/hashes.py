@@ -31,7 +31,7 @@ _TABLE, _KEY = 0, 1  # of a bucket
 
 
 class Hashes(NamedTuple):
-    """There are no tables for a small shard, for long lists, for ties or for sets."""
+    """There are no tables for a small shard, for very short or long lists, for ties or for sets."""
 
     masks: Codes  # [table, word]: the bits of its key
     starts: NDArray[np.int32]  # [table, key]: where its bucket starts in `nodes`, and the last ends
@@ -66,7 +66,8 @@ def build_hashes(coder: Coder, tree: Tree, tied: bool) -> Hashes:
     size = len(tree.rows)
     key_bits = max(size.bit_length() - 1, 1)
     tables = coder.bits(tied) // key_bits
-    if tied or coder.sets or size < _FEWEST_LISTS or not 0 < tables <= _MOST_TABLES:
+    short = tree.codes.shape[1] == 1  # the scan then skips most lists unread
+    if tied or coder.sets or short or size < _FEWEST_LISTS or tables > _MOST_TABLES:
         return Hashes.empty(tree)
     hashes, pairs = Hashes.empty(tree, tables, key_bits), _along_paths(coder)
     chosen = np.zeros((tables, 64 * tree.codes.shape[1]), bool)

@@ -85,6 +85,8 @@ def search_scan(scan: Scan, search: Search, ahead: Places) -> None:
     if ahead.shape[1] == 2 * (scan.ahead.shape[1] // LANES) - 1 > 1:  # half of a byte is spare
         ahead = np.hstack([ahead, np.zeros((len(ahead), 1), np.uint8)])
     fitting = _STRIPE_BYTES // (scan.ahead[0].size or scan.panels[0].size)
+    if len(scan.radii) or search.codes.shape[1] == 1:  # few of a stripe's panels will be read
+        fitting *= 4
     stripe = np.empty(max(fitting // 4, 1) * 4, np.int64)
     as_bytes = search.codes.view(np.uint8), search.masks.view(np.uint8)
     _scan(scan, search, *as_bytes, ahead, stripe, np.empty(LANES, np.uint16))
@@ -197,7 +199,7 @@ def _near_panels(
         if fetch:  # later queries find the stripe in cache
             for soon in panels[k + 4 : k + 8]:
                 prefetch_row(ahead, soon)
-        if kept <= 8 + k // 2:  # a bound that drops few is not worth its time
+        if kept <= 2 + k // 2:  # a bound that drops few is not worth its time
             near, tried = _near(ahead, four, own, limit, packed, both_ways), tried + left
         for place in range(left if near else 0):
             panels[kept] = four[place]
