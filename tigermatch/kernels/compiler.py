@@ -108,8 +108,13 @@ class Helper(CPUDispatcher):
     the constants anyway, once the helper is inlined.
     """
 
+    def __init__(self, function: Any, locals: Any = None, targetoptions: Any = None) -> None:
+        options = {**targetoptions, "nopython": True, "no_cpython_wrapper": True}
+        super().__init__(function, locals or {}, options, pipeline_class=HelperCompiler)
+
     def get_call_template(self, args: Any, kws: Any) -> Any:
-        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
+        plain = numba.types.unliteral
+        return super().get_call_template([*map(plain, args)], {k: plain(kws[k]) for k in kws})
 
     def __call__(self, *args: Any, **kws: Any) -> Any:
         raise TypeError(f"Only compiled code can call the helper {self.__name__}.")
