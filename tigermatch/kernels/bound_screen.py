@@ -37,15 +37,19 @@ from tigermatch.kernels.vectors import (
 SLACK = 4  # units that are added to a bound, for the rounding of the true one
 DEGREE = 6  # of the polynomial in the distance
 PICK = 16  # leaves a factor to an entry's place in a table that an address can hold
-_SIDE = 256  # people along each side of the squares whose tables stay in the cache together
+STRIP = 512  # columns whose bundled tables stay in the cache while all the rows pass
 _ALL = ~np.uint64(0)
 
 
 class QuestionGroups(NamedTuple):
     """Which questions each group has."""
 
+    order: NDArray[np.int64]  # in which they are taken
     members: NDArray[np.uint64]  # [group, word]
-    narrow: NDArray[np.int64]  # [group]: how many of them are narrow
+    # Narrow questions are looked up in bundles of one or two, which have an entry for each pair of
+    # answers. [bundle, (the first entry and the width of one, those of the other, its own first)]
+    bundles: NDArray[np.int64]
+    bundled: NDArray[np.int64]  # [group]: how many bundles it has
     first_pick: NDArray[np.int64]  # [group + 1]: the words of a panel's picks that hold those
     wide: NDArray[np.int64]  # the wide questions, group by group
     first_wide: NDArray[np.int64]  # [group + 1]
@@ -56,9 +60,10 @@ class BoundPanel(NamedTuple):
     """People in whole vectors, ready to judge others and to be judged."""
 
     sheet: Sheet  # of these people alone
-    picks: NDArray[np.uint64]  # [word, person]: their entries times PICK, four to a word
+    picks: NDArray[np.uint64]  # [word, person]: their bundles' entries times PICK, four to a word
     answered: NDArray[np.uint64]  # [person, word]
     gaps: NDArray[np.uint64]  # [vector, group]: a bit for each lane with a blank in the group
+    to_come: NDArray[np.uint16]  # [step, person]: their part of the most that later groups add
     bounds: LossTables
     distances: LossTables
 
@@ -71,11 +76,6 @@ class Envelope(NamedTuple):
     quadratics: NDArray[np.uint16]  # [group, power from 2 down] of the mutual acceptability
     curves: NDArray[np.uint16]  # [group, constant] of the likeness, if there are any
     cap: NDArray[np.uint16]  # of the largest term, if there is one: a share of 2¹⁶ of the total
-
-
-class Schedule(NamedTuple):
-    groups: NDArray[np.int64]  # in the order in which they are taken
-    to_come: NDArray[np.uint16]  # after each, the most that the others can add
 
 
 # What a vector of judges makes of a vector of people.
@@ -93,6 +93,20 @@ def _unlike(sheet: Sheet, table: NDArray[np.uint16], share: Any, person: int, q:
     return share - scaled(share, shared, load(table, first * LANES) + splat(table, count) - shared)
 
 
+@hot
+def _bundle(bundles: NDArray[np.int64], table: NDArray[np.uint16], out: NDArray[np.uint16]) -> None:
+    for k in range(len(bundles)):
+        first, width, other, other_width, at = (
+            bundles[k, 0], bundles[k, 1], bundles[k, 2], bundles[k, 3], bundles[k, 4] * LANES
+        )  # fmt: skip
+        for e in range(first, first + width):
+            loss = load(table, e * LANES)
+            store(out, at, loss)  # in case it is alone
+            for f in range(other, other + other_width):
+                store(out, at + (f - other) * LANES, loss + load(table, f * LANES))
+            at += max(other_width, 1) * LANES
+
+
 @inline
 def _less(kept: Any, table: NDArray[np.uint16], picks: np.uint64, count: int) -> Any:
     """Take off the losses at the first `count` picks of a word."""
@@ -108,6 +122,7 @@ def _judge(
     group: int,
     judges: LossTables,
     vector: int,
+    bundled: NDArray[np.uint16],
     judged: BoundPanel,
     start: int,
     live: np.uint64,
@@ -119,17 +134,17 @@ def _judge(
     """
     table, shares = judges.losses[vector], judges.shares[vector]
     picks, first = judged.picks, groups.first_pick[group]
-    end, spare = first + (groups.narrow[group] >> 2), groups.narrow[group] & 3
+    end, spare = first + (groups.bundled[group] >> 2), groups.bundled[group] & 3
     whole, left = load(judges.totals[vector, group], 0), live
     while left:  # two at a time, to keep the adders busy
         s, left = lowest(left), without_lowest(left)
         t, left = lowest(left) if left else s, without_lowest(left)
         a, b, one, two = whole, whole, np.uint64(start + s), np.uint64(start + t)
         for word in range(np.uint64(first), np.uint64(end)):
-            a, b = _less(a, table, picks[word, one], 4), _less(b, table, picks[word, two], 4)
+            a, b = _less(a, bundled, picks[word, one], 4), _less(b, bundled, picks[word, two], 4)
         if spare:
-            a = _less(a, table, picks[np.uint64(end), one], spare)
-            b = _less(b, table, picks[np.uint64(end), two], spare)
+            a = _less(a, bundled, picks[np.uint64(end), one], spare)
+            b = _less(b, bundled, picks[np.uint64(end), two], spare)
         store(out, s * LANES, a)
         store(out, t * LANES, b)
     for w in range(groups.first_wide[group], groups.first_wide[group + 1]):
@@ -224,13 +239,17 @@ class SquareBuffers(NamedTuple):
     alike: NDArray[np.uint16]
     total: NDArray[np.uint16]
     largest: NDArray[np.uint16]
+    row_table: NDArray[np.uint16]  # [entry of a bundle, lane]
+    col_tables: NDArray[np.uint16]  # [vector of a strip, bounds or distances, entry, lane]
 
 
 @inline
 def _add_group(
     envelope: Envelope,
-    schedule: Schedule,
+    group: int,
     step: int,
+    row_to_come: NDArray[np.uint16],
+    col_to_come: Any,
     row_thresholds: NDArray[np.uint16],
     theirs: Any,
     both: bool,
@@ -239,7 +258,7 @@ def _add_group(
 ) -> tuple[np.uint64, np.uint64]:
     """Drop the pairs that a group's sums rule out. Returns the rows and columns that have any."""
     rows = cols = np.uint64(0)
-    quadratic, to_come = envelope.quadratics[schedule.groups[step]], schedule.to_come[step]
+    quadratic = envelope.quadratics[group]
     while live:
         row, live = np.uint64(lowest(live)), without_lowest(live)
         at, own = np.int64(row) * LANES, splat(theirs, row_thresholds[row])
@@ -256,7 +275,7 @@ def _add_group(
                 term = _product(term, load(buffers.alike, at))
             total = load(buffers.total, at) + term if step else term
             store(buffers.total, at, total)
-            total = total + splat(m, to_come)
+            total = total + col_to_come + splat(m, row_to_come[row])
             if len(envelope.cap):
                 largest = maximum(load(buffers.largest, at), term) if step else term
                 store(buffers.largest, at, largest)
@@ -271,7 +290,6 @@ def _add_group(
 def survivors(
     groups: QuestionGroups,
     envelope: Envelope,
-    schedule: Schedule,
     rows: BoundPanel,
     cols: BoundPanel,
     row_thresholds: NDArray[np.uint16],
@@ -286,24 +304,32 @@ def survivors(
 
     Returns their number, or -1 as soon as they outgrow `out`.
     """
-    n, alive, backward = 0, buffers.alive, buffers.backward
-    for left in range(0, width, _SIDE):
-        for i in range(0, height, LANES):
-            for j in range(left, min(left + _SIDE, width), LANES):
+    n, alive, backward, alike = 0, buffers.alive, buffers.backward, buffers.alike
+    for left in range(0, width, STRIP):
+        strip = range(left // LANES, min(left + STRIP, len(cols.answered)) // LANES)
+        for v in strip:
+            _bundle(groups.bundles, cols.bounds.losses[v], buffers.col_tables[v - strip.start, 0])
+            if len(envelope.curves):
+                room = buffers.col_tables[v - strip.start, 1]
+                _bundle(groups.bundles, cols.distances.losses[v], room)
+        for u in range(len(rows.answered) // LANES):
+            _bundle(groups.bundles, rows.bounds.losses[u], buffers.row_table)
+            for v in strip:
+                i, j, tables = u * LANES, v * LANES, buffers.col_tables[v - strip.start]
                 down = _ALL >> np.uint64(max(0, i + LANES - height))
                 across = _ALL >> np.uint64(max(0, j + LANES - width))
                 alive[:] = across
                 ours, theirs = row_thresholds[i:], load(col_thresholds, j)
-                for step, group in enumerate(schedule.groups):
-                    _judge(groups, group, rows.bounds, i // LANES, cols, j, across, backward)
+                for step, g in enumerate(groups.order):
+                    _judge(groups, g, rows.bounds, u, buffers.row_table, cols, j, across, backward)
                     transpose(backward, 0, buffers.forward, 0)
-                    _judge(groups, group, cols.bounds, j // LANES, rows, i, down, backward)
+                    _judge(groups, g, cols.bounds, v, tables[0], rows, i, down, backward)
                     if len(envelope.curves):
-                        alike = buffers.alike
-                        _judge(groups, group, cols.distances, j // LANES, rows, i, down, alike)
-                        _apply_curve(envelope.curves[group], down, alike)
+                        _judge(groups, g, cols.distances, v, tables[1], rows, i, down, alike)
+                        _apply_curve(envelope.curves[g], down, alike)
+                    own, later = rows.to_come[step, i:], load(cols.to_come[step], j)
                     down, across = _add_group(
-                        envelope, schedule, step, ours, theirs, both, down, buffers
+                        envelope, g, step, own, later, ours, theirs, both, down, buffers
                     )
                     if not down:
                         break

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tigermatch.kernels.elementary import ONE, ZERO
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.sheet import Sheet, is_wide
-from tigermatch.kernels.vectors import LANES, aligned, maximum
+from tigermatch.kernels.vectors import LANES, aligned, load, maximum, minimum, splat, store
 
 WHOLE = 60_000  # a person's weight on a group; the rest of 16 bits is room for rounding up
 FULL = 65_535
@@ -42,11 +42,11 @@ class LossTables(NamedTuple):
     is_bound: bool
     losses: NDArray[np.uint16]  # [vector, entry, lane]
     shares: NDArray[np.uint16]  # [vector, question, lane]
-    totals: NDArray[np.uint16]  # [vector, group, (Σ shares + 1, divisor), lane]
+    totals: NDArray[np.uint16]  # [vector, group, (Σ shares + 1, divisor, the most kept), lane]
 
     @classmethod
     def room(cls, is_bound: bool, sheet: Sheet, groups: int, people: int) -> "LossTables":
-        shapes = (sheet.first_entry[-1],), (sheet.entry.shape[1],), (groups, 2)
+        shapes = (sheet.first_entry[-1],), (sheet.entry.shape[1],), (groups, 3)
         return cls(is_bound, *(aligned((people // LANES, *s, LANES), np.uint16) for s in shapes))
 
 
@@ -108,7 +108,7 @@ def _fill(
         for group, members in enumerate(grading.members):
             totals = tables.totals[v, group]
             for k in lanes:
-                weight[k], length[k], totals[0, k] = ZERO, ZERO, 1
+                weight[k], length[k], totals[0, k], totals[2, k] = ZERO, ZERO, 1, 1
             for q in range(len(members)):
                 if not members[q]:
                     continue
@@ -140,10 +140,13 @@ def _fill(
                     shares[q, k] = np.int32(np.ceil(good[k]))
                     totals[0, k] += shares[q, k]
                 flip = np.int32(FULL * is_wide(sheet, q))
+                best = splat(losses, FULL)
                 for e in range(first, end):
                     for k in lanes:
                         kept = maximum(grades[e, k] - along[q, k] * spreads[e, k] - usual[k], ZERO)
                         losses[e, k] = (shares[q, k] - np.int32(np.ceil(kept * good[k]))) ^ flip
+                    best = minimum(best, load(losses, e * LANES) ^ splat(best, flip))
+                store(totals, 2 * LANES, load(totals, 2 * LANES) + (load(shares, q * LANES) - best))
                 for k in lanes:
                     if grading.vetoes[levels[k, q]]:
                         for e in range(first, end):

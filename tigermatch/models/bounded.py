@@ -10,17 +10,18 @@ from tigermatch.data.answers import IS_MANDATORY, Answers
 from tigermatch.kernels.bits import pack, unpacked
 from tigermatch.kernels.bound_screen import (
     PICK,
+    STRIP,
     BoundPanel,
     QuestionGroups,
     SquareBuffers,
     survivors,
 )
-from tigermatch.kernels.bound_tables import NO_BOUND, Grading, LossTables, fill
+from tigermatch.kernels.bound_tables import NO_BOUND, WHOLE, Grading, LossTables, fill
 from tigermatch.kernels.distances import Distances
 from tigermatch.kernels.formulas import Formula, Model, score_pairs
 from tigermatch.kernels.moments import Tables
 from tigermatch.kernels.order import Hits, Side
-from tigermatch.kernels.sheet import wide_questions
+from tigermatch.kernels.sheet import Sheet, wide_questions
 from tigermatch.kernels.vectors import LANES, aligned, padded
 from tigermatch.models import envelopes
 from tigermatch.models.questionnaire import TableScorer, Weighting, overlap_of
@@ -29,6 +30,8 @@ from tigermatch.sweep.scorer import Screen
 
 _FEWEST_PEOPLE = 2000  # with fewer, a screen would not repay its compilation
 _MOST_ENTRIES = 2048  # with more, the panels of a block would take too much memory
+_WIDEST_BUNDLE = 64  # entries
+_USUAL_BEST = 0.8  # of the highest bound: nearly everyone's best candidate would reach this
 _GROUP_COST, _WIDE_COST = 12, 8  # in look-ups of a narrow question
 
 
@@ -77,28 +80,25 @@ class BoundScreen:
         members = np.zeros((tables.groups, len(tables.weights)), bool)
         for group, first, end in tables.steps:
             members[group, first:end] = tables.weights[first:end].any(axis=1)
-        is_wide = wide_questions(tables.sheet)
-        narrow, wide = members & ~is_wide, members & is_wide
-        words = [np.resize(np.flatnonzero(own), (-(-own.sum() // 4), 4)) for own in narrow]
-        self._picked, sizes = np.concatenate(words), members.sum(axis=1)
-        first_pick, first_wide = np.cumsum([0, *map(len, words)]), np.cumsum([0, *wide.sum(axis=1)])
-        self._groups = QuestionGroups(
-            pack(members),
-            narrow.sum(axis=1),
-            first_pick,
-            np.nonzero(wide)[1].copy(),
-            first_wide,
-            model.overlap.least,
-        )
         self._grading = Grading(
             tables.grades, tables.weights, members, bound, IS_MANDATORY & vetoes, refused
         )
+        sizes, wide = members.sum(axis=1), members & wide_questions(tables.sheet)
         self._envelope = model.formula.envelope(int(sizes.max()))
         # A bound is highest where all answers are the surest and weigh the same.
         spread = math.sqrt(surest * (1 - surest)) if bound.from_variance else 1
-        highest = (surest - bound.root * spread / np.sqrt(sizes.clip(1))).clip(0)
-        costs = _GROUP_COST + sizes + _WIDE_COST * np.diff(first_wide)
-        self._schedule = envelopes.schedule(self._envelope, highest, costs)
+        self._highest = (surest - bound.root * spread / np.sqrt(sizes.clip(1)[:, None])).clip(0)
+        costs = _GROUP_COST + sizes + _WIDE_COST * wide.sum(axis=1)
+        gains = envelopes.most_added(self._envelope, self._highest)[:, 0] / costs
+        self._bundles = _Bundles(tables.sheet, members & ~wide)
+        self._groups = QuestionGroups(
+            np.argsort(-gains, kind="stable"),
+            pack(members),
+            *self._bundles.layout,
+            np.nonzero(wide)[1].copy(),
+            np.cumsum([0, *wide.sum(axis=1)]),
+            model.overlap.least,
+        )
 
     def panel(self, people: NDArray[np.int32]) -> BoundPanel:
         model, people, members = self._model, padded(people), self._groups.members
@@ -108,10 +108,10 @@ class BoundScreen:
         distances = LossTables.room(False, sheet, len(members), len(people) * bool(model.distances))
         if model.distances:
             self._fill_distances(model.distances.tables.among(people), distances)
-        picks = (sheet.entry.take(self._picked, axis=1) * PICK).view(np.uint64)[..., 0].T.copy()
         answered = model.overlap.answered_by(people)
-        gaps = pack(np.logical_or.reduce(members[:, None] & ~answered, axis=2)).T.copy()
-        return BoundPanel(sheet, picks, answered, gaps, bounds, distances)
+        gaps = np.logical_or.reduce(members[:, None] & ~answered, axis=2)
+        picks, to_come = self._bundles.picks(sheet), self._to_come(bounds, gaps)
+        return BoundPanel(sheet, picks, answered, pack(gaps).T.copy(), to_come, bounds, distances)
 
     def survivors(
         self,
@@ -123,13 +123,26 @@ class BoundScreen:
         out: Hits,
     ) -> int:
         squares = aligned((5, LANES, LANES), np.uint16)
-        buffers = SquareBuffers(np.empty(LANES, np.uint64), *squares)
-        plan = self._groups, self._envelope, self._schedule
+        tables = aligned((1 + STRIP // LANES, 2, self._bundles.entries, LANES), np.uint16)
+        buffers = SquareBuffers(np.empty(LANES, np.uint64), *squares, tables[0, 0], tables[1:])
+        plan = self._groups, self._envelope
         sides = row_panel, col_panel, self._thresholds(rows), self._thresholds(cols)
         return survivors(*plan, *sides, len(rows.people), len(cols.people), both, buffers, out)
 
     def _thresholds(self, side: Side) -> NDArray[np.uint16]:
         return padded(envelopes.in_units(self._envelope, side.thresholds.score))
+
+    def _to_come(self, bounds: LossTables, gaps: NDArray[np.bool_]) -> NDArray[np.uint16]:
+        """Someone's bound on another is at most that on their ideal, unless the other left gaps.
+
+        Then it may be the highest, and the other's part of the ceiling has the difference.
+        """
+        best = bounds.totals[:, :, 2].swapaxes(0, 1).reshape(gaps.shape) / WHOLE
+        ends = self._highest * [_USUAL_BEST, 1]
+        own = envelopes.most_added(self._envelope, best.clip(ends[:, :1], ends[:, 1:]))
+        halves = np.ceil((own + gaps * np.diff(envelopes.most_added(self._envelope, ends))) / 2)
+        halves = halves[self._groups.order]
+        return (halves.sum(axis=0) - halves.cumsum(axis=0)).astype(np.uint16, order="C")
 
     def _fill_distances(self, tables: Tables, out: LossTables) -> None:
         sheet, no_vetoes = tables.sheet, np.zeros_like(IS_MANDATORY)
@@ -143,3 +156,39 @@ class BoundScreen:
             chosen = unpacked(words, table.shape[1] - 1)
             table[:, 1:] = chosen.reshape(len(table), LANES, -1).swapaxes(1, 2)
             table[:, 0] = table[:, 1:].sum(axis=1)
+
+
+class _Bundles:
+    """Each group's narrow questions, two at a time as far as that keeps the tables small."""
+
+    def __init__(self, sheet: Sheet, narrow: NDArray[np.bool_]) -> None:
+        first, widths = (
+            np.append(sheet.first_entry[:-1], 0),
+            np.append(np.diff(sheet.first_entry), 0),
+        )
+        bundles, words, counts = list[tuple[int, int]](), [], []
+        room = _MOST_ENTRIES - sheet.first_entry[-1]
+        for members in narrow:
+            left, before = sorted(np.flatnonzero(members), key=widths.item), len(bundles)
+            while left:
+                widest = left.pop()
+                both = widths[widest] * widths[left[0]] if left else math.inf
+                paired = both <= min(_WIDEST_BUNDLE, room)
+                bundles.append((widest, left.pop(0) if paired else -1))
+                room -= both if paired else 0
+            counts.append(len(bundles) - before)
+            words.append(np.resize(np.arange(before, len(bundles)), (-(-counts[-1] // 4), 4)))
+        one, other = np.array(bundles, int).reshape(-1, 2).T
+        starts = np.cumsum([0, *widths[one] * widths[other].clip(1)])
+        table = np.stack([first[one], widths[one], first[other], widths[other], starts[:-1]], 1)
+        self.entries, picked = int(starts[-1]), np.concatenate(words)
+        self.layout = table, np.array(counts), np.cumsum([0, *map(len, words)])
+        self._one, self._other = one[picked], other[picked]
+        factors = widths[other].clip(1), other >= 0
+        origins = starts[:-1] - first[one] * factors[0] - first[other]
+        self._terms = [(PICK * term[picked]).astype(np.uint16) for term in (*factors, origins)]
+
+    def picks(self, sheet: Sheet) -> NDArray[np.uint64]:
+        one, other = (sheet.entry.take(questions, axis=1) for questions in (self._one, self._other))
+        picks = one * self._terms[0] + other * self._terms[1] + self._terms[2]  # it wraps around
+        return picks.view(np.uint64)[..., 0].T.copy()

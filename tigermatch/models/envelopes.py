@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.kernels.bound_screen import DEGREE, SLACK, Envelope, Schedule
+from tigermatch.kernels.bound_screen import DEGREE, SLACK, Envelope
 from tigermatch.kernels.bound_tables import FULL, WHOLE
 
 _TOP = 54_000  # stands for the greatest sum of terms; the coefficients then fit in 16 bits
@@ -64,15 +64,14 @@ def in_units(envelope: Envelope, thresholds: NDArray[np.float32]) -> NDArray[np.
     return units.clip(0, FULL).astype(np.uint16)
 
 
-def schedule(
-    envelope: Envelope, highest: NDArray[np.float64], costs: NDArray[np.integer]
-) -> Schedule:
-    """The groups that can add the most for their cost go first. No bound is above `highest`."""
-    p2, p1, p0 = envelope.quadratics.T
-    m = highest * WHOLE / 2**16
-    most = np.ceil((p2 * m + p1) * m + p0)
-    order = np.argsort(-most / costs, kind="stable")
-    return Schedule(order, (most.sum() - most[order].cumsum()).clip(max=FULL).astype(np.uint16))
+def most_added(envelope: Envelope, bounds: NDArray[np.float64]) -> NDArray[np.float64]:
+    """[group, ...]: a term's ceiling where both bounds, as shares of 1, are at most these.
+
+    It is convex, so for two unequal bounds the mean of their ceilings holds.
+    """
+    p2, p1, p0 = envelope.quadratics.T[:, :, None]
+    m = bounds * (WHOLE / 2**16)
+    return (p2 * m + p1) * m + p0
 
 
 def _sum(weights: Sequence[float], powers: Sequence[float]) -> Envelope:
