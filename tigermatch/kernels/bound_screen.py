@@ -25,6 +25,7 @@ from tigermatch.kernels.vectors import (
     at_most,
     excess,
     load,
+    masked,
     maximum,
     mean_rounded_up,
     minimum,
@@ -37,7 +38,9 @@ from tigermatch.kernels.vectors import (
 SLACK = 4  # units that are added to a bound, for the rounding of the true one
 DEGREE = 6  # of the polynomial in the distance
 PICK = 16  # leaves a factor to an entry's place in a table that an address can hold
-STRIP = 512  # columns whose bundled tables stay in the cache while all the rows pass
+STRIP = 256  # columns whose bundled tables stay in the cache while all the rows pass
+# In these units 1 / 8m is 2²⁹ / m. Its tangent of slope −¼ starts here, and touches at m = 0.77.
+_TANGENT = int(2**14.5)
 _ALL = ~np.uint64(0)
 
 
@@ -197,6 +200,11 @@ def _high_product(extend: Any) -> Any:
 _product, _signed_product = _high_product(ir.IRBuilder.zext), _high_product(ir.IRBuilder.sext)
 
 
+@intrinsic
+def _quarter(_: Any, a: Any) -> Any:
+    return a(a), lambda context, builder, _, args: builder.lshr(args[0], args[0].type([2] * LANES))
+
+
 @inline
 def _apply_curve(curve: NDArray[np.uint16], live: np.uint64, alike: NDArray[np.uint16]) -> None:
     """Replace likenesses by a polynomial in them. Unlike sums, differences wrap around."""
@@ -212,11 +220,10 @@ def _apply_curve(curve: NDArray[np.uint16], live: np.uint64, alike: NDArray[np.u
 
 @inline
 def _mutual(a: Any, b: Any) -> Any:
-    """√ab ≤ (a + b) / 2 − (a − b)² / 8 where neither is above 1, and this rises with both."""
-    low, high = minimum(minimum(a, b), splat(a, WHOLE)), minimum(maximum(a, b), splat(a, WHOLE))
-    apart = high - low
-    less = _product(_product(apart, apart), splat(a, 2**16 // 8))
-    return mean_rounded_up(low, high) - less
+    """With m the mean of a and b, √ab ≤ m − (a − b)² / 8m, and 1 / 8m lies above its tangent."""
+    mean, apart = mean_rounded_up(a, b), maximum(a, b) - minimum(a, b)
+    factor = splat(a, _TANGENT) - _quarter(mean)
+    return excess(mean, _product(_product(apart, apart), factor))
 
 
 @inline
@@ -244,9 +251,20 @@ class SquareBuffers(NamedTuple):
 
 
 @inline
+def _make_terms(quadratic: NDArray[np.uint16], live: np.uint64, buffers: SquareBuffers) -> None:
+    """Replace the forward bounds by the group's terms, but for their curve. A veto gives 0."""
+    while live:
+        at, live = lowest(live) * LANES, without_lowest(live)
+        a, b = load(buffers.forward, at), load(buffers.backward, at)
+        m, slope = _mutual(a, b), splat(a, quadratic[1])
+        if quadratic[0]:
+            slope = slope + _product(m, splat(m, quadratic[0]))
+        store(buffers.forward, at, masked(minimum(a, b), _product(m, slope) + splat(m, quadratic[2])))
+
+
+@inline
 def _add_group(
     envelope: Envelope,
-    group: int,
     step: int,
     row_to_come: NDArray[np.uint16],
     col_to_come: Any,
@@ -256,32 +274,30 @@ def _add_group(
     live: np.uint64,
     buffers: SquareBuffers,
 ) -> tuple[np.uint64, np.uint64]:
-    """Drop the pairs that a group's sums rule out. Returns the rows and columns that have any."""
+    """Drop the pairs that a group rules out. Returns the rows and the columns that have any."""
     rows = cols = np.uint64(0)
-    quadratic = envelope.quadratics[group]
     while live:
         row, live = np.uint64(lowest(live)), without_lowest(live)
         at, own = np.int64(row) * LANES, splat(theirs, row_thresholds[row])
         threshold = maximum(own, theirs) if both else minimum(own, theirs)
-        a, b = load(buffers.forward, at), load(buffers.backward, at)
-        alive = buffers.alive[row] & at_most(splat(a, 1), minimum(a, b))
+        term, least = load(buffers.forward, at), splat(own, 1)
         if envelope.clip:
-            alive &= _odds_reach(a, b, envelope.clip, threshold)
+            other = load(buffers.backward, at)
+            alive = at_most(least, minimum(term, other))
+            alive &= _odds_reach(term, other, envelope.clip, threshold)
         else:
-            m = _mutual(a, b)
-            term = _product(m, splat(m, quadratic[0])) + splat(m, quadratic[1])
-            term = _product(m, term) + splat(m, quadratic[2])
+            alive = at_most(least, term)
             if len(envelope.curves):
                 term = _product(term, load(buffers.alike, at))
             total = load(buffers.total, at) + term if step else term
             store(buffers.total, at, total)
-            total = total + col_to_come + splat(m, row_to_come[row])
+            total = total + (col_to_come + splat(own, row_to_come[row]))
             if len(envelope.cap):
                 largest = maximum(load(buffers.largest, at), term) if step else term
                 store(buffers.largest, at, largest)
-                total = total - excess(largest, _product(total, splat(m, envelope.cap[0])))
+                total = total - excess(largest, _product(total, splat(own, envelope.cap[0])))
             alive &= at_most(threshold, total)
-        buffers.alive[row] = alive
+        alive = buffers.alive[row] = alive & buffers.alive[row]
         rows, cols = rows | np.uint64(alive != 0) << row, cols | alive
     return rows, cols
 
@@ -327,9 +343,11 @@ def survivors(
                     if len(envelope.curves):
                         _judge(groups, g, cols.distances, v, tables[1], rows, i, down, alike)
                         _apply_curve(envelope.curves[g], down, alike)
+                    if not envelope.clip:
+                        _make_terms(envelope.quadratics[g], down, buffers)
                     own, later = rows.to_come[step, i:], load(cols.to_come[step], j)
                     down, across = _add_group(
-                        envelope, g, step, own, later, ours, theirs, both, down, buffers
+                        envelope, step, own, later, ours, theirs, both, down, buffers
                     )
                     if not down:
                         break

@@ -151,7 +151,7 @@ def _cached_lists(
     Nobody off a list can now score more than its last entry, times the factor if that is within
     the owner's top tiers.
     """
-    lists, complete = first
+    lists, complete = first.lists.first(_SHORTEST), first.complete & (first.lists.length <= _SHORTEST)
     last = lists.score[np.arange(len(lists.owner)), lists.length - 1]
     last[complete] = -np.inf
     unseen = np.where(last >= thresholds.score, last * np.float32(factor), last)
@@ -182,9 +182,8 @@ def _boosted_start(part: slice, shared: tuple[Pool, TopK, NDArray[np.float32]]) 
     lists = lists._replace(candidate=lists.candidate.copy(), score=lists.score.copy())
     lists.score[rows, lists.ranks() - 1] = scores
     sort_best_first(lists, pool.keys)
-    sure = np.bincount(rows[scores > unseen[rows]], minlength=len(unseen)).clip(max=_SHORTEST)
-    kept = lists.candidate[:, :_SHORTEST].copy(), lists.score[:, :_SHORTEST].copy()
-    return TopK(lists.owner, *kept, sure.astype(np.int32))
+    sure = np.bincount(rows[scores > unseen[rows]], minlength=len(unseen))
+    return lists._replace(length=sure.astype(np.int32))
 
 
 # The scores of `merged` after its mutual boost.
