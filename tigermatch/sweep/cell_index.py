@@ -31,7 +31,7 @@ _PRIOR_PEOPLE = 32  # a cell counts as if it also held so many who are ordinaril
 Positions = NDArray[np.integer]
 _MOST_STRATA, _MOST_CLASSES = 256, 2048
 _NARROW = 0.01, 0.6  # a rule makes strata if it leaves 1% of people at most 60% of the others
-_TRAINING_A_CELL = 128
+_USUAL_CELL, _TRAINING_A_CELL = 5000, 128  # people
 _PLACED_A_TASK = 1 << 16
 
 
@@ -245,7 +245,7 @@ def _narrowing(pool: Pool, some: People, others: People) -> Pool:
 
 def cell_size(people: int) -> int:
     """Smaller cells spare more pairs, but each probe to a cell has a cost of its own."""
-    return round(np.clip(2 * TILE, 2 * math.sqrt(people), 4 * math.sqrt(people)))
+    return round(np.clip(_USUAL_CELL, 2 * math.sqrt(people), 6 * math.sqrt(people)))
 
 
 def cells_of(

@@ -34,11 +34,11 @@ from tigermatch.sweep.reducers import BestK, Entries
 
 _FEWEST_SAMPLED, _MOST_SAMPLED, _ONE_IN = 256, 2048, 128  # for the pilot, and again to measure
 _MARGIN = 3  # standard errors, so that chance in the two samples seldom misses the target
-_MOST_PAIRS = 0.6  # of the exact sweep's pairs; a pruned pair costs more than one of those
+_MOST_PAIRS = 0.5  # of the exact sweep's pairs; a pruned pair costs about two of those
 _LEAST_CHOICE = 0.4  # of `min_people`, so that two sides of half as many are still pruned
 _CHOICE_SAMPLE = 1024  # people a side, to tell how much choice the rules leave
 _RESCAN = 0.05  # of a pruned sweep's pairs, spent on people who then meet everyone
-_TOO_HIGH = 0.004  # of the pilot's lists may end below their owners' first thresholds
+_TOO_HIGH = 0.007  # of the pilot's lists may end below their owners' first thresholds
 _HUB = 16  # a hub is on this many times as many lists as the mean
 
 
