@@ -4,13 +4,15 @@ import time
 from datetime import timedelta
 from functools import partial
 
-from tigermatch.kernels.order import Thresholds
+import numpy as np
+
+from tigermatch.kernels.order import Side, Thresholds
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.blocks import Block, People, plan, windowed
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import BestK
-from tigermatch.sweep.tiles import TILE, fold_block
+from tigermatch.sweep.tiles import TILE, HitFinder, fold_block
 
 FEWEST_PEOPLE, LONG_SECONDS = 100_000, 60
 _MOST_MET = 16384
@@ -38,21 +40,25 @@ def _pairs_and_seconds(k: int, pool: Pool) -> tuple[int, float]:
     pairs, down, across = planned.pairs, largest.rows, largest.across
     # Halfway through, a person's k-th best is about the best of one in k of those they have met.
     met = min(max(pairs // (len(pool) * k), 1), _MOST_MET)
-    thresholds = (
-        _best_of(pool, down[:TILE], across[-met:]),
-        _best_of(pool, across[:TILE], down[-met:]),
+    near, (rows, cols) = windowed(pool, down[:TILE], across[:TILE])
+    finder = HitFinder(
+        near,
+        Side(rows, near.keys[rows], _best_of(pool, down[:TILE], across[-met:])),
+        Side(cols, near.keys[cols], _best_of(pool, across[:TILE], down[-met:])),
+        False,
     )
-    near, sides = windowed(pool, down[:TILE], across[:TILE])
-    tile, reducer, times = Block((0, 1), *sides), BestK(near, sides[0], k), []
-    for _ in range(2):  # the first may have to compile
+    times = []
+    for _ in range(2):  # the first makes the panels, which a block shares among many tiles
         start = time.thread_time()
-        fold_block(near, tile, reducer, thresholds, True)
+        list(finder.hits(slice(0, len(rows)), slice(0, len(cols))))
         times.append(time.thread_time() - start)
-    return pairs, min(times) * pairs / (len(sides[0]) * len(sides[1]))
+    return pairs, min(times) * pairs / (len(rows) * len(cols))
 
 
 def _best_of(pool: Pool, people: People, others: People) -> Thresholds:
     reducer = BestK(pool, people, 1)
     thresholds = reducer.thresholds(pool, people), None
     found, _ = fold_block(pool, Block((0, 1), people, others), reducer, thresholds, False)
-    return reducer.raised(pool, reducer.merge(pool, people, None, [found]))
+    score, tie = reducer.raised(pool, reducer.merge(pool, people, None, [found]))
+    # The best of a few falls far short more often than the k-th best of many does.
+    return Thresholds(score.clip(min=np.sort(score)[len(score) // 4]), tie)
