@@ -45,7 +45,7 @@ def _pairs_and_seconds(k: int, pool: Pool) -> tuple[int, float]:
         near,
         Side(rows, near.keys[rows], _best_of(pool, down[:TILE], across[-met:])),
         Side(cols, near.keys[cols], _best_of(pool, across[:TILE], down[-met:])),
-        False,
+        BestK(near, rows, k),
     )
     times = []
     for _ in range(2):  # the first makes the panels, which a block shares among many tiles
