@@ -14,13 +14,13 @@ from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import BestK
 from tigermatch.sweep.tiles import TILE, HitFinder, fold_block
 
-FEWEST_PEOPLE, LONG_SECONDS = 100_000, 60
+FEWEST_PEOPLE, LONG_SECONDS = 100_000, 60  # with a screen, it takes twice the people to be slow
 _MOST_MET = 16384
 
 
 def announce_if_long(executor: Executor, pool: Pool, k: int) -> None:
     """Warn that a sweep for everyone's best `k` will be long, and that pruning is quicker."""
-    if len(pool) < FEWEST_PEOPLE or pool.prune or pool.cached:
+    if len(pool) < FEWEST_PEOPLE * (2 if pool.screens else 1) or pool.prune or pool.cached:
         return
     ((pairs, work),) = executor.each(pool, [partial(_pairs_and_seconds, k)])
     if (seconds := work / executor.scheduler.threads) >= LONG_SECONDS:

@@ -220,7 +220,8 @@ class HitFinder:
         share = _allowed_share(rules, rows.people, cols.people)
         scarce = share < 1 / _LISTED_COST
         cold = self._k > 0 and (_is_cold(self._pool, rows) or _is_cold(self._pool, cols))
-        screened = bool(self._screens) and size > _FEWEST_SCREENED and (scarce or not cold)
+        first = cold and not scarce and min(len(rows.people), len(cols.people)) <= FIRST_TILE
+        screened = bool(self._screens) and size > _FEWEST_SCREENED and not first
         room = int(size * (share + 1 / _LISTED_COST) / 2) if scarce else size // _LISTED_COST
         fine = self._refines(size)
         if screened and (few := self._survivors(self._screens[fine], rows, cols, room)):
