@@ -102,6 +102,10 @@ def with_lane(_: Any, vector: Any, lane: Any, value: Any) -> Any:
     return vector(vector, types.intp, vector.dtype), build
 
 
+def _half(builder: Any, vector: Any, k: int) -> Any:
+    return shuffle(builder, vector, vector, [*range(8 * k, 8 * k + 8)])
+
+
 def _permuted(builder: Any, values: Any, lanes: Any) -> Any:
     count = values.type.count
     # Without this step LLVM would load the lanes one by one, and not see a permutation.
@@ -113,7 +117,20 @@ def _permuted(builder: Any, values: Any, lanes: Any) -> Any:
 @intrinsic
 def permuted(_: Any, values: Any, lanes: Any) -> Any:
     """In lane k, values[lanes[k]]."""
-    return values(values, lanes), lambda context, builder, _, args: _permuted(builder, *args)
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        *_, features = context.codegen().magic_tuple()
+        if "+avx512f" in features or "+avx2" not in features:
+            return _permuted(builder, *args)
+        # AVX2 can permute only half of a vector in one step.
+        tables, places = ([_half(builder, vector, k) for k in range(2)] for vector in args)
+        found = []
+        for some in places:
+            in_first = builder.icmp_signed("<", some, some.type([8] * 8))
+            found.append(builder.select(in_first, *(_permuted(builder, t, some) for t in tables)))
+        return shuffle(builder, *found, [*range(SHORT)])
+
+    return values(values, lanes), build
 
 
 @intrinsic
@@ -178,7 +195,7 @@ def store_compressed(_: Any, array: Any, offset: Any, word: Any, vector: Any) ->
     def build(context: Any, builder: Any, _: Any, args: Any) -> None:
         start = _element(context, builder, array, *args[:2])
         for k, (place, order) in enumerate(_halves(context, builder, _COMPRESSING, start, args[2])):
-            half = shuffle(builder, args[3], args[3], [*range(8 * k, 8 * k + 8)])
+            half = _half(builder, args[3], k)
             builder.store(_permuted(builder, half, order), place, align=1)
 
     return types.void(array, types.intp, types.uint64, vector), build
