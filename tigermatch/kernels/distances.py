@@ -76,7 +76,7 @@ def _means(sums: NDArray[np.float32], out: NDArray[np.float32]) -> None:
         out[k] = total[k] / count[k] if count[k] > ZERO else UNSHARED
 
 
-@hot
+@inline
 def block_distances(
     distances: Distances,
     group: int,

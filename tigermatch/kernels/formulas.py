@@ -249,22 +249,6 @@ def score_block(
     return out
 
 
-@inline
-def _judge(
-    formula: Formula,
-    tables: Tables,
-    group: int,
-    judges: Panel,
-    vector: int,
-    judged: Panel,
-    start: int,
-    stop: int,
-    buffers: _BlockBuffers,
-) -> None:
-    block_moments(tables, group, judges, vector, judged, start, stop, buffers.sums)
-    _one_ways(formula, buffers.sums, 0, buffers.values[: (stop - start) * LANES])
-
-
 @hot
 def _score_block(
     formula: Formula,
@@ -278,25 +262,31 @@ def _score_block(
     buffers: _BlockBuffers,
     out: NDArray[np.float32],
 ) -> None:
-    counts = buffers.counts
+    counts, sums, apart = buffers.counts, buffers.sums, buffers.apart
     for top in range(0, len(rows.people), _SIDE):
         bottom = min(top + _SIDE, len(rows.people))
         for left in range(0, len(cols.people), _SIDE):
             right = min(left + _SIDE, len(cols.people))
-            vectors, values = (right - left) // LANES, buffers.values
+            vectors = (right - left) // LANES
             for group in range(tables.groups):
-                for i in range(top, bottom, LANES):
-                    _judge(formula, tables, group, rows, i // LANES, cols, left, right, buffers)
-                    for v in range(vectors):
-                        transpose(values, v * LANES * LANES, buffers.forward[v], (i - top) * LANES)
-                for v in range(vectors):
-                    vector, sums, apart = left // LANES + v, buffers.sums, buffers.apart
-                    _judge(formula, tables, group, cols, vector, rows, top, bottom, buffers)
+                # Each vector of rows judges the columns, and then each of columns the rows. One
+                # loop serves both, so that the look-ups are compiled once.
+                for v in range((top - bottom) // LANES, vectors):
+                    own, other = (rows, cols) if v < 0 else (cols, rows)
+                    first, start, stop = (bottom, left, right) if v < 0 else (left, top, bottom)
+                    vector, values = first // LANES + v, buffers.values[: (stop - start) * LANES]
+                    block_moments(tables, group, own, vector, other, start, stop, sums)
+                    _one_ways(formula, sums, 0, values)
+                    if v < 0:
+                        at = (vector * LANES - top) * LANES
+                        for k in range(vectors):
+                            transpose(values, k * LANES * LANES, buffers.forward[k], at)
+                        continue
                     if distances is not None:
                         block_distances(
                             distances, group, judges, vector, rows, top, bottom, sums, apart
                         )
-                    terms = buffers.terms[v % len(buffers.terms), : (bottom - top) * LANES]
+                    terms = buffers.terms[v % len(buffers.terms), : len(values)]
                     _group_terms(formula, group, buffers.forward[v], values, apart, terms)
                     if tables.groups > 1:
                         _add_terms(group, terms, buffers.total[v], buffers.largest[v])

@@ -167,7 +167,7 @@ def _fill_totals(tables: Tables, panel: Panel) -> None:
                         )
 
 
-@hot
+@inline
 def block_moments(
     tables: Tables,
     group: int,
@@ -199,8 +199,8 @@ def block_moments(
             for m in range(len(terms)):
                 add_lookups(terms[m], judged.picks[start:stop], first, end, fresh, sums[2 * m])
         fresh = False
-    if fresh:
-        sums[0] = 0
+    for t in range((stop - start) * fresh):
+        store(sums[0], t * LANES, splat(sums, 0))
 
 
 # Listed pairs go a short vector at a time, one pair to a lane.

@@ -16,7 +16,7 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from tigermatch.kernels.bits import lowest, without_lowest
-from tigermatch.kernels.jit import INLINED, hot, inline
+from tigermatch.kernels.jit import INLINED, inline
 from tigermatch.kernels.vectors import LANES, load, maximum, splat, store
 from tigermatch.runtime.mapped import gathered
 
@@ -101,7 +101,7 @@ def grade(sheet: Sheet, table: NDArray[Any], origin: int, person: int, q: int) -
     return best
 
 
-@hot
+@inline
 def add_lookups(
     table: NDArray[Any],
     picks: NDArray[np.uint32],
