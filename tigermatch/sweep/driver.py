@@ -22,7 +22,7 @@ from tigermatch.runtime.fingerprints import ROWS_A_PART
 from tigermatch.runtime.graph import Finished, Graph, Key, Output, Task
 from tigermatch.runtime.mapped import gathered
 from tigermatch.runtime.schedulers import Inline
-from tigermatch.sweep.blocks import Groups, People, Plan, fixed_plan, plan
+from tigermatch.sweep.blocks import Groups, People, fixed_plan, grouping_order, plan
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.reducers import BestK, HitReducer, Reducer, TileReducer
 from tigermatch.sweep.tiles import fold_block, fold_whole
@@ -135,12 +135,7 @@ def exact_graph(
         threads = 1 if small else executor.threads_for(pool, rows, cols)
         planned = plan(pool, rows, cols, threads, executor.block, reducer.rising)
     executor.pairs_swept += planned.pairs
-    return graph_of(planned, reducer, cols is None or reducer.for_columns)
-
-
-def graph_of(planned: Plan, reducer: Reducer, mutual: bool) -> SweepGraph:
-    """With `mutual`, a pair counts for its column too."""
-    groups = planned.groups
+    groups, mutual = planned.groups, cols is None or reducer.for_columns
     rounds = [
         [
             Work(partial(_block, mutual, *ends), ends[: 1 + mutual], groups.pairs(*ends))
@@ -222,7 +217,7 @@ def _in_pieces(pool: Pool, sweep: Sweep, state: tuple[TopK, Thresholds]) -> list
     lists, _ = state
     sort_best_first(lists, pool.keys)
     part = sweep.reducer.row_of[lists.owner] // ROWS_A_PART
-    order, sizes = np.argsort(part, kind="stable"), np.bincount(part)
+    order, sizes = grouping_order(part), np.bincount(part)
     return [lists.of(some) for some in np.split(order, sizes[sizes > 0].cumsum()[:-1])]
 
 

@@ -147,8 +147,10 @@ class BestK(HitReducer):
         found: list[Entries],
     ) -> tuple[TopK, Thresholds]:
         """The lists are heaps, and the thresholds those of their worst entries."""
-        fresh = TopK.empty(people, self.k), self.thresholds(pool, people)
-        lists, thresholds = copy.deepcopy(state) or fresh
+        lists, thresholds = copy.deepcopy(state) or (
+            TopK.empty(people, self.k),
+            self.thresholds(pool, people),
+        )
         for entries in found:
             offer(lists, thresholds, pool.keys, *entries)
         return lists, thresholds

@@ -195,6 +195,7 @@ class HitFinder:
         self._panels: dict[tuple[int, int, int], Any] = {}
         self._looseness = 1.0  # the first screen's survivors for each hit, when it last ran
         self._hit_rate = 0.0  # in the last tile
+        self._crowded = True  # whether the last first tile had too many eligible pairs to list
         mutual = [rule for rule in pool.rules if not rule.one_way]
         self._rules = _undecided(mutual, rows.people, cols.people)
         by_class = any(rule.classes() is not None for rule in self._rules or ())
@@ -221,7 +222,7 @@ class HitFinder:
         scarce = share < 1 / _LISTED_COST
         cold = self._k > 0 and (_is_cold(self._pool, rows) or _is_cold(self._pool, cols))
         first = cold and not scarce and min(len(rows.people), len(cols.people)) <= FIRST_TILE
-        screened = bool(self._screens) and size > _FEWEST_SCREENED and not first
+        screened = bool(self._screens) and size > _FEWEST_SCREENED and not (first and self._crowded)
         room = int(size * (share + 1 / _LISTED_COST) / 2) if scarce else size // _LISTED_COST
         fine = self._refines(size)
         if screened and (few := self._survivors(self._screens[fine], rows, cols, room)):
@@ -256,6 +257,7 @@ class HitFinder:
         if (scores := allowed_scores(self._pool, rows.people, cols.people)) is None:
             return self._room.of(slice(0))
         tile = scores[: len(rows.people), : len(cols.people)]
+        self._crowded = np.mean(tile[:LANES] > self._pool.least_score) > 1 / _LISTED_COST / 2
         for side, lines in ((rows, tile.T), (cols, tile)):
             if _is_cold(self._pool, side):
                 side.thresholds.raise_to(_under_kth_best(lines, self._k))
