@@ -179,7 +179,11 @@ def selected(_: Any, word: Any, a: Any) -> Any:
     """`a` in the lanes whose bit is set in the word, and else 0."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        mask = builder.bitcast(args[0], ir.VectorType(ir.IntType(1), LANES))
+        # By way of bytes, since NEON would take the word apart bit by bit.
+        eight = builder.bitcast(args[0], ir.VectorType(ir.IntType(8), 8))
+        spread = shuffle(builder, eight, eight, [k // 8 for k in range(LANES)])
+        bits = ir.Constant(spread.type, [1 << k % 8 for k in range(LANES)])
+        mask = builder.icmp_unsigned("!=", builder.and_(spread, bits), spread.type(None))
         return builder.select(mask, args[1], ir.Constant(args[1].type, None))
 
     return a(types.uint64, a), build
