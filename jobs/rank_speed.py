@@ -68,7 +68,7 @@ def fastest_faiss(orders: np.ndarray, rows: np.ndarray) -> tuple:
 
 
 def hashing(seed: int, queries: int = 1000) -> None:
-    """Ten keys of 19 bits with one flip find all within 19 swaps. Which pairs share a key matters."""
+    """Ten keys of 19 bits with one flip find all within 19 swaps, whichever pairs they hold."""
     import faiss
 
     faiss.omp_set_num_threads(1)

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.heaps import TopK
 from tigermatch.kernels.vectors import LANES
-from tigermatch.matching.guesses import certain_pairs, guessed_pairs, likely_pairs
+from tigermatch.matching.guesses import FEWEST_PAIRS, certain_pairs, guessed_pairs, likely_pairs
 from tigermatch.matching.queues import Queues, renewed, settle, surveyed
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.runtime.executor import Executor
@@ -133,7 +133,7 @@ class _GreedySearch:
             # Their lists still hold these pairs.
             self.queues.end[ends], self.queues.complete[ends] = self.queues.start[ends], False
             self._add(ends.reshape(2, -1).T)
-            if 8 * sure.size < self._batch():
+            if sure.size < FEWEST_PAIRS * self._batch():
                 self.next_guess = 2 * self.batches + 1
             else:
                 good, wanted = True, 2 * sure.size
@@ -175,7 +175,7 @@ class _GreedySearch:
         grow with the partners that their owners have found.
         """
         room = self.room[people].astype(np.int64)
-        share = _SPARE_PLACES // max(1, np.count_nonzero(room > self.k))
+        share = _SPARE_PLACES // max(1, int(np.count_nonzero(room > self.k)))
         return room.clip(max=np.maximum(max(share, self.k), 2 * (self.capacity[people] - room)))
 
     def _usual_places(self) -> int:

@@ -1,4 +1,4 @@
-"""Where everyone wants the same few, the greedy matching is quicker to guess and check than to find.
+"""Where everyone wants the same few, it is quicker to guess the greedy matching and check it.
 
 Best-K lists are of little use there, since they all hold the same people. But the most wanted will
 mostly take one another. So the guess matches a few hundred of them at a time among themselves. One
@@ -23,6 +23,7 @@ from tigermatch.sweep.reducers import HitReducer, Tally
 from tigermatch.sweep.tiles import allowed_scores
 
 _LEFT_OVER = 0.3  # the worst share of a window's pairs: their people may do better outside it
+FEWEST_PAIRS = 1 / 8  # for each person of a window: a guess that yields less does not pay
 _NOBODY = -1
 
 
@@ -40,9 +41,9 @@ def guessed_pairs(
     while wanted > 0:
         heads = [people[:share] for people, share in zip(classes, shares, strict=True)]
         unmet = pool.with_rules([*pool.rules, Exclusions(unfilled)]) if len(unfilled) else pool
-        if not (pairs := likely_pairs(unmet, np.concatenate(heads), room)).size:
+        found.append(pairs := likely_pairs(unmet, np.concatenate(heads), room))
+        if pairs.size < FEWEST_PAIRS * window:  # it is full of people who cannot meet
             break
-        found.append(pairs)
         wanted -= pairs.size
         np.subtract.at(room, np.append(pairs.a, pairs.b), 1)
         unfilled = np.vstack([unfilled, np.stack([pairs.a, pairs.b], axis=1)])
@@ -52,7 +53,7 @@ def guessed_pairs(
 
 
 def _without_full(people: People, head: int, room: NDArray[np.int32]) -> People:
-    """Drop those of the first `head` who have no room. It moves the head, in place, not the rest."""
+    """Drop those of the first `head` who have no room. Only the head is moved, in place."""
     left = people[:head][room[people[:head]] > 0]
     people = people[min(head, len(people)) - len(left) :]
     people[: len(left)] = left
@@ -75,14 +76,14 @@ def likely_pairs(pool: Pool, people: People, room: NDArray[np.int32]) -> Edges:
 @hot
 def _match_block(
     scores: NDArray[np.float32],
-    least: float,
+    least: np.float32,
     keys: NDArray[np.uint64],
     room: NDArray[np.int32],
     stack: NDArray[np.int32],
     pairs: NDArray[np.int32],
     weight: NDArray[np.float64],
 ) -> int:
-    """Follow best-free-candidate links, and pair those who point at each other. Counts the pairs."""
+    """Follow best-free-candidate links, and pair those who point at each other. Gives a count."""
     made = 0
     for first in range(len(room)):
         depth = 0
@@ -108,7 +109,7 @@ def _match_block(
 @inline
 def _best_free(
     line: NDArray[np.float32],
-    least: float,
+    least: np.float32,
     keys: NDArray[np.uint64],
     room: NDArray[np.int32],
     person: int,

@@ -70,7 +70,7 @@ def stable_marriage(proposers: SideLists, receivers: SideLists) -> Marriage | No
 
 @hot
 def _invert(side: SideLists, rank: NDArray[np.uint16]) -> bool:
-    """Fill in rank[person, other], or only a last row. Returns whether each list is a permutation."""
+    """Fill in rank[person, other], or its one row. Returns whether all lists are permutations."""
     size = np.uint64(side.lists.shape[1])
     for person in range(len(side.lists)):
         choices, row = side.lists[person], rank[min(person, len(rank) - 1)]

@@ -64,7 +64,9 @@ def solve_lists(
     )
 
 
-def solve_arrays(arrays: list[NDArray[np.integer]], request: SolverOptions) -> Matching | None:
+def solve_arrays(
+    arrays: list[NDArray[np.signedinteger]], request: SolverOptions
+) -> Matching | None:
     """If these are two sides' complete lists, their matching, without a copy of them."""
     if len(arrays) != 2 or arrays[0].shape != arrays[1].shape[::-1]:
         return None

@@ -81,7 +81,7 @@ def _tie_tiers(pool: Pool, rows: NDArray[np.int32], found: _Rows, tau: float, de
 
 def _sorted_rows(rows: NDArray[np.int32], tau: float | None, pool: Pool) -> _Rows:
     _, ones, class_of = np.unique(pool.classes, return_index=True, return_inverse=True)
-    met = pool.classes_meet(rows, ones.astype(np.int32)).any(axis=0)[class_of]
+    met = np.any(pool.classes_meet(rows, ones.astype(np.int32)), axis=0).take(class_of)
     cols, others, merits = pool.everyone()[pool.viable & met], [], []
     for person, line in zip(rows, scan_rows(pool, rows, cols, width=len(pool)), strict=True):
         places = np.flatnonzero((line > pool.least_score) & pool.viable[person])
