@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.bits import lowest, without_lowest
 from tigermatch.kernels.bound_tables import FULL, WHOLE, LossTables
+from tigermatch.kernels.bundles import Bundles, bundle, less_picked
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.order import Hits
 from tigermatch.kernels.screen import add_alive
@@ -37,7 +38,6 @@ from tigermatch.kernels.vectors import (
 
 SLACK = 4  # units that are added to a bound, for the rounding of the true one
 DEGREE = 6  # of the polynomial in the distance
-PICK = 16  # leaves a factor to an entry's place in a table that an address can hold
 STRIP = 256  # columns whose bundled tables stay in the cache while all the rows pass
 # In these units 1 / 8m is 2²⁹ / m. Its tangent of slope −¼ starts here, and touches at m = 0.77.
 _TANGENT = int(2**14.5)
@@ -49,11 +49,7 @@ class QuestionGroups(NamedTuple):
 
     order: NDArray[np.int64]  # in which they are taken
     members: NDArray[np.uint64]  # [group, word]
-    # Narrow questions are looked up in bundles of one or two, which have an entry for each pair of
-    # answers. [bundle, (the first entry and the width of one, those of the other, its own first)]
-    bundles: NDArray[np.int64]
-    bundled: NDArray[np.int64]  # [group]: how many bundles it has
-    first_pick: NDArray[np.int64]  # [group + 1]: the words of a panel's picks that hold those
+    bundles: Bundles  # of the narrow questions
     wide: NDArray[np.int64]  # the wide questions, group by group
     first_wide: NDArray[np.int64]  # [group + 1]
     least: int  # the least overlap
@@ -63,7 +59,7 @@ class BoundPanel(NamedTuple):
     """People in whole vectors, ready to judge others and to be judged."""
 
     sheet: Sheet  # of these people alone
-    picks: NDArray[np.uint64]  # [word, person]: their bundles' entries times PICK, four to a word
+    picks: NDArray[np.uint64]  # [word, person]: where their answers lie in bundled tables
     answered: NDArray[np.uint64]  # [person, word]
     gaps: NDArray[np.uint64]  # [vector, group]: a bit for each lane with a blank in the group
     to_come: NDArray[np.uint16]  # [step, person]: their part of the most that later groups add
@@ -96,29 +92,6 @@ def _unlike(sheet: Sheet, table: NDArray[np.uint16], share: Any, person: int, q:
     return share - scaled(share, shared, load(table, first * LANES) + splat(table, count) - shared)
 
 
-@hot
-def _bundle(bundles: NDArray[np.int64], table: NDArray[np.uint16], out: NDArray[np.uint16]) -> None:
-    for k in range(len(bundles)):
-        first, width, other, other_width, at = (
-            bundles[k, 0], bundles[k, 1], bundles[k, 2], bundles[k, 3], bundles[k, 4] * LANES
-        )  # fmt: skip
-        for e in range(first, first + width):
-            loss = load(table, e * LANES)
-            store(out, at, loss)  # in case it is alone
-            for f in range(other, other + other_width):
-                store(out, at + (f - other) * LANES, loss + load(table, f * LANES))
-            at += max(other_width, 1) * LANES
-
-
-@inline
-def _less(kept: Any, table: NDArray[np.uint16], picks: np.uint64, count: int) -> Any:
-    """Take off the losses at the first `count` picks of a word."""
-    for k in range(4):
-        if k < count:
-            kept = excess(kept, load(table, (np.int64(picks) >> 16 * k & FULL) * (LANES // PICK)))
-    return kept
-
-
 @inline
 def _judge(
     groups: QuestionGroups,
@@ -133,21 +106,25 @@ def _judge(
 ) -> None:
     """out[t, lane]: each judge's bound on person start + t, or their likeness, for t in `live`.
 
-    A bound is 0 only where a veto is broken.
+    `bundled` is the table of these judges, bundled. A bound is 0 only where a veto is broken.
     """
     table, shares = judges.losses[vector], judges.shares[vector]
-    picks, first = judged.picks, groups.first_pick[group]
-    end, spare = first + (groups.bundled[group] >> 2), groups.bundled[group] & 3
+    picks, first = judged.picks, np.uint64(groups.bundles.first_word[group])
+    end, spare = (
+        first + np.uint64(groups.bundles.counts[group] >> 2),
+        groups.bundles.counts[group] & 3,
+    )
     whole, left = load(judges.totals[vector, group], 0), live
     while left:  # two at a time, to keep the adders busy
         s, left = lowest(left), without_lowest(left)
         t, left = lowest(left) if left else s, without_lowest(left)
         a, b, one, two = whole, whole, np.uint64(start + s), np.uint64(start + t)
-        for word in range(np.uint64(first), np.uint64(end)):
-            a, b = _less(a, bundled, picks[word, one], 4), _less(b, bundled, picks[word, two], 4)
+        for word in range(first, end):
+            a = less_picked(a, bundled, picks[word, one], 4)
+            b = less_picked(b, bundled, picks[word, two], 4)
         if spare:
-            a = _less(a, bundled, picks[np.uint64(end), one], spare)
-            b = _less(b, bundled, picks[np.uint64(end), two], spare)
+            a = less_picked(a, bundled, picks[end, one], spare)
+            b = less_picked(b, bundled, picks[end, two], spare)
         store(out, s * LANES, a)
         store(out, t * LANES, b)
     for w in range(groups.first_wide[group], groups.first_wide[group + 1]):
@@ -180,7 +157,8 @@ def _high_product(extend: Any) -> Any:
     """The upper half of the bits of a × b, on lanes of 16 bits.
 
     LLVM makes it one instruction only if it sees both factors widened right beside the product.
-    So the result is fenced off from the next product, and loops read their constants on each turn.
+    So the result is fenced off from the next product, loops read their constants on each turn, and
+    no factor is shared across a branch.
     """
     wide, floats = ir.VectorType(ir.IntType(32), LANES), ir.VectorType(ir.FloatType(), LANES // 2)
 
@@ -256,10 +234,10 @@ def _make_terms(quadratic: NDArray[np.uint16], live: np.uint64, buffers: SquareB
     while live:
         at, live = lowest(live) * LANES, without_lowest(live)
         a, b = load(buffers.forward, at), load(buffers.backward, at)
-        m, slope = _mutual(a, b), splat(a, quadratic[1])
-        if quadratic[0]:
-            slope = slope + _product(m, splat(m, quadratic[0]))
-        store(buffers.forward, at, masked(minimum(a, b), _product(m, slope) + splat(m, quadratic[2])))
+        m = _mutual(a, b)
+        term = _product(m, splat(m, quadratic[0])) + splat(m, quadratic[1])
+        term = _product(m, term) + splat(m, quadratic[2])
+        store(buffers.forward, at, masked(minimum(a, b), term))
 
 
 @inline
@@ -324,12 +302,12 @@ def survivors(
     for left in range(0, width, STRIP):
         strip = range(left // LANES, min(left + STRIP, len(cols.answered)) // LANES)
         for v in strip:
-            _bundle(groups.bundles, cols.bounds.losses[v], buffers.col_tables[v - strip.start, 0])
+            bundle(groups.bundles, cols.bounds.losses[v], buffers.col_tables[v - strip.start, 0])
             if len(envelope.curves):
                 room = buffers.col_tables[v - strip.start, 1]
-                _bundle(groups.bundles, cols.distances.losses[v], room)
+                bundle(groups.bundles, cols.distances.losses[v], room)
         for u in range(len(rows.answered) // LANES):
-            _bundle(groups.bundles, rows.bounds.losses[u], buffers.row_table)
+            bundle(groups.bundles, rows.bounds.losses[u], buffers.row_table)
             for v in strip:
                 i, j, tables = u * LANES, v * LANES, buffers.col_tables[v - strip.start]
                 down = _ALL >> np.uint64(max(0, i + LANES - height))

@@ -65,7 +65,7 @@ def fill(sheet: Sheet, grading: Grading, tables: LossTables) -> None:
     """Work out the tables of the sheet's people, who fill whole vectors."""
     by_entry = aligned((2, sheet.first_entry[-1], LANES), np.float32)
     by_question = aligned((2, len(grading.weights), LANES), np.float32)
-    _fill(sheet, grading, tables, by_entry, by_question, aligned((4, LANES), np.float32))
+    _fill(sheet, grading, tables, by_entry, by_question, aligned((6, LANES), np.float32))
 
 
 @inline
@@ -99,8 +99,16 @@ def _fill(
     by_question: NDArray[np.float32],
     sums: NDArray[np.float32],
 ) -> None:
+    """For each group, one pass gathers the grades and finds u, and a second rounds the losses."""
     grades, spreads, weights, along = by_entry[0], by_entry[1], by_question[0], by_question[1]
-    weight, length, good, usual = sums[0], sums[1], sums[2], sums[3]
+    weight, length, good, usual, share, linear = (
+        sums[0],
+        sums[1],
+        sums[2],
+        sums[3],
+        sums[4],
+        sums[5],
+    )
     bound, is_bound, lanes = grading.bound, tables.is_bound, range(LANES)
     for v in range(len(tables.losses)):
         losses, shares = tables.losses[v], tables.shares[v]
@@ -133,18 +141,18 @@ def _fill(
                 first, end = sheet.first_entry[q], sheet.first_entry[q + 1]
                 for k in lanes:
                     part = weights[q, k] * weight[k]
-                    good[k], usual[k] = part * np.float32(WHOLE), bound.linear * part
+                    share[k], linear[k] = part * np.float32(WHOLE), bound.linear * part
                     if not is_bound:  # a whole number, so that blanks come off exactly
-                        good[k] = np.floor(good[k])
+                        share[k] = np.floor(share[k])
                     along[q, k] *= bound.root * length[k]
-                    shares[q, k] = np.int32(np.ceil(good[k]))
+                    shares[q, k] = np.int32(np.ceil(share[k]))
                     totals[0, k] += shares[q, k]
                 flip = np.int32(FULL * is_wide(sheet, q))
                 best = splat(losses, FULL)
                 for e in range(first, end):
                     for k in lanes:
-                        kept = maximum(grades[e, k] - along[q, k] * spreads[e, k] - usual[k], ZERO)
-                        losses[e, k] = (shares[q, k] - np.int32(np.ceil(kept * good[k]))) ^ flip
+                        kept = maximum(grades[e, k] - along[q, k] * spreads[e, k] - linear[k], ZERO)
+                        losses[e, k] = (shares[q, k] - np.int32(np.ceil(kept * share[k]))) ^ flip
                     best = minimum(best, load(losses, e * LANES) ^ splat(best, flip))
                 store(totals, 2 * LANES, load(totals, 2 * LANES) + (load(shares, q * LANES) - best))
                 for k in lanes:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from tigermatch.data.answers import IS_MANDATORY, Answers
 from tigermatch.kernels.bits import pack, unpacked
 from tigermatch.kernels.bound_screen import (
-    PICK,
     STRIP,
     BoundPanel,
     QuestionGroups,
@@ -17,11 +16,12 @@ from tigermatch.kernels.bound_screen import (
     survivors,
 )
 from tigermatch.kernels.bound_tables import NO_BOUND, WHOLE, Grading, LossTables, fill
+from tigermatch.kernels.bundles import MOST_ENTRIES, Bundles
 from tigermatch.kernels.distances import Distances
 from tigermatch.kernels.formulas import Formula, Model, score_pairs
 from tigermatch.kernels.moments import Tables
 from tigermatch.kernels.order import Hits, Side
-from tigermatch.kernels.sheet import Sheet, wide_questions
+from tigermatch.kernels.sheet import wide_questions
 from tigermatch.kernels.vectors import LANES, aligned, padded
 from tigermatch.models import envelopes
 from tigermatch.models.questionnaire import TableScorer, Weighting, overlap_of
@@ -29,8 +29,6 @@ from tigermatch.rules.vetoes import passes
 from tigermatch.sweep.scorer import Screen
 
 _FEWEST_PEOPLE = 2000  # with fewer, a screen would not repay its compilation
-_MOST_ENTRIES = 2048  # with more, the panels of a block would take too much memory
-_WIDEST_BUNDLE = 64  # entries
 _USUAL_BEST = 0.8  # of the highest bound: nearly everyone's best candidate would reach this
 _GROUP_COST, _WIDE_COST = 12, 8  # in look-ups of a narrow question
 
@@ -51,9 +49,10 @@ class BoundedScorer(TableScorer):
     ) -> None:
         super().__init__(formula, tables, overlap_of(answers, tables.weights, weighting), distances)
         people, entries = len(tables.sheet.entry), tables.sheet.first_entry[-1]
-        fits = people >= _FEWEST_PEOPLE and entries <= _MOST_ENTRIES
+        fits = people >= _FEWEST_PEOPLE and entries <= MOST_ENTRIES
         self._refused = ~passes(answers) if fits and hasattr(formula, "envelope") else None
         self._surest = float(tables.grades.max(initial=0))
+        # A screen sees only the questions that have weight.
         self.screens_apply_vetoes = bool(tables.weights.any(axis=1).all())
 
     def of_means(self) -> Self:
@@ -90,11 +89,10 @@ class BoundScreen:
         self._highest = (surest - bound.root * spread / np.sqrt(sizes.clip(1)[:, None])).clip(0)
         costs = _GROUP_COST + sizes + _WIDE_COST * wide.sum(axis=1)
         gains = envelopes.most_added(self._envelope, self._highest)[:, 0] / costs
-        self._bundles = _Bundles(tables.sheet, members & ~wide)
         self._groups = QuestionGroups(
             np.argsort(-gains, kind="stable"),
             pack(members),
-            *self._bundles.layout,
+            Bundles.of(tables.sheet, members & ~wide),
             np.nonzero(wide)[1].copy(),
             np.cumsum([0, *wide.sum(axis=1)]),
             model.overlap.least,
@@ -110,7 +108,7 @@ class BoundScreen:
             self._fill_distances(model.distances.tables.among(people), distances)
         answered = model.overlap.answered_by(people)
         gaps = np.logical_or.reduce(members[:, None] & ~answered, axis=2)
-        picks, to_come = self._bundles.picks(sheet), self._to_come(bounds, gaps)
+        picks, to_come = self._groups.bundles.picks(sheet), self._to_come(bounds, gaps)
         return BoundPanel(sheet, picks, answered, pack(gaps).T.copy(), to_come, bounds, distances)
 
     def survivors(
@@ -123,7 +121,7 @@ class BoundScreen:
         out: Hits,
     ) -> int:
         squares = aligned((5, LANES, LANES), np.uint16)
-        tables = aligned((1 + STRIP // LANES, 2, self._bundles.entries, LANES), np.uint16)
+        tables = aligned((1 + STRIP // LANES, 2, self._groups.bundles.starts[-1], LANES), np.uint16)
         buffers = SquareBuffers(np.empty(LANES, np.uint64), *squares, tables[0, 0], tables[1:])
         plan = self._groups, self._envelope
         sides = row_panel, col_panel, self._thresholds(rows), self._thresholds(cols)
@@ -133,9 +131,10 @@ class BoundScreen:
         return padded(envelopes.in_units(self._envelope, side.thresholds.score))
 
     def _to_come(self, bounds: LossTables, gaps: NDArray[np.bool_]) -> NDArray[np.uint16]:
-        """Someone's bound on another is at most that on their ideal, unless the other left gaps.
+        """[step, person]: their half of the most that the later groups can add to a pair.
 
-        Then it may be the highest, and the other's part of the ceiling has the difference.
+        Someone's bound on another is at most that on their ideal partner. If the other left blanks
+        it may be the highest of all, and the other's half makes up the difference.
         """
         best = bounds.totals[:, :, 2].swapaxes(0, 1).reshape(gaps.shape) / WHOLE
         ends = self._highest * [_USUAL_BEST, 1]
@@ -156,39 +155,3 @@ class BoundScreen:
             chosen = unpacked(words, table.shape[1] - 1)
             table[:, 1:] = chosen.reshape(len(table), LANES, -1).swapaxes(1, 2)
             table[:, 0] = table[:, 1:].sum(axis=1)
-
-
-class _Bundles:
-    """Each group's narrow questions, two at a time as far as that keeps the tables small."""
-
-    def __init__(self, sheet: Sheet, narrow: NDArray[np.bool_]) -> None:
-        first, widths = (
-            np.append(sheet.first_entry[:-1], 0),
-            np.append(np.diff(sheet.first_entry), 0),
-        )
-        bundles, words, counts = list[tuple[int, int]](), [], []
-        room = _MOST_ENTRIES - sheet.first_entry[-1]
-        for members in narrow:
-            left, before = sorted(np.flatnonzero(members), key=widths.item), len(bundles)
-            while left:
-                widest = left.pop()
-                both = widths[widest] * widths[left[0]] if left else math.inf
-                paired = both <= min(_WIDEST_BUNDLE, room)
-                bundles.append((widest, left.pop(0) if paired else -1))
-                room -= both if paired else 0
-            counts.append(len(bundles) - before)
-            words.append(np.resize(np.arange(before, len(bundles)), (-(-counts[-1] // 4), 4)))
-        one, other = np.array(bundles, int).reshape(-1, 2).T
-        starts = np.cumsum([0, *widths[one] * widths[other].clip(1)])
-        table = np.stack([first[one], widths[one], first[other], widths[other], starts[:-1]], 1)
-        self.entries, picked = int(starts[-1]), np.concatenate(words)
-        self.layout = table, np.array(counts), np.cumsum([0, *map(len, words)])
-        self._one, self._other = one[picked], other[picked]
-        factors = widths[other].clip(1), other >= 0
-        origins = starts[:-1] - first[one] * factors[0] - first[other]
-        self._terms = [(PICK * term[picked]).astype(np.uint16) for term in (*factors, origins)]
-
-    def picks(self, sheet: Sheet) -> NDArray[np.uint64]:
-        one, other = (sheet.entry.take(questions, axis=1) for questions in (self._one, self._other))
-        picks = one * self._terms[0] + other * self._terms[1] + self._terms[2]  # it wraps around
-        return picks.view(np.uint64)[..., 0].T.copy()

@@ -111,7 +111,10 @@ def _polynomial(
     ends = (1.001 - (x[some] / abs(x).max()) ** 2) ** -0.25  # these weights make it nearly minimax
     powers = np.polyfit(x[some] / 2**16, heights[some], DEGREE, w=ends)
     partial = [abs(np.polyval(powers[: k + 1], x[some] / 2**16)).max() for k in range(DEGREE + 1)]
-    scale = _SIGNED / max(*partial, 2 * heights.max())
+    fitted = np.polyval(powers, x / 2**16)
+    peak = fitted.max() + (heights - fitted).max()
+    # The peak comes just under a whole fraction of 2¹⁶, so that the result can be made to fill it.
+    scale = (FULL // math.ceil(FULL / _SIGNED * max(*partial, peak) / peak) - 2 * DEGREE) / peak
     whole, values = np.rint(powers * scale).astype(int), np.zeros_like(x)
     for coefficient in whole:  # as the screen will, so that its rounding is allowed for
         values = (values * x >> 16) + coefficient

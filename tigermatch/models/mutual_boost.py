@@ -151,7 +151,10 @@ def _cached_lists(
     Nobody off a list can now score more than its last entry, times the factor if that is within
     the owner's top tiers.
     """
-    lists, complete = first.lists.first(_SHORTEST), first.complete & (first.lists.length <= _SHORTEST)
+    lists, complete = (
+        first.lists.first(_SHORTEST),
+        first.complete & (first.lists.length <= _SHORTEST),
+    )
     last = lists.score[np.arange(len(lists.owner)), lists.length - 1]
     last[complete] = -np.inf
     unseen = np.where(last >= thresholds.score, last * np.float32(factor), last)
