@@ -28,7 +28,7 @@ _BANDS = (0.1, 0.35, 1)  # of the probes; each band starts from the last one's t
 _HOME_COST, _FIRST_BAND_COST = 12, 4  # under low thresholds the screens spare few pairs
 _TASKS_A_THREAD, _ROUND_A_THREAD = 32, 8
 _MOST_PAIRS_A_TASK, _FEWEST_PAIRS_A_TASK, _MOST_TASKS = 1 << 30, 1 << 25, 2048
-_SMALLEST_GROUP, _LARGEST_GROUP, _MOST_GROUPS = 16384, 131072, 64
+_SMALLEST_GROUP, _LARGEST_GROUP, _MOST_GROUPS = 16384, 32768, 64
 _COUNT: Key = ("count",)
 
 
