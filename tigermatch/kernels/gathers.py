@@ -128,7 +128,7 @@ def permuted(_: Any, values: Any, lanes: Any) -> Any:
         for some in places:
             in_first = builder.icmp_signed("<", some, some.type([8] * 8))
             found.append(builder.select(in_first, *(_permuted(builder, t, some) for t in tables)))
-        return shuffle(builder, *found, [*range(SHORT)])
+        return shuffle(builder, found[0], found[1], [*range(SHORT)])
 
     return values(values, lanes), build
 
@@ -211,7 +211,7 @@ def load_expanded(_: Any, array: Any, offset: Any, word: Any) -> Any:
         for place, order in _halves(context, builder, _EXPANDING, start, args[2]):
             half = _permuted(builder, builder.load(place, align=1), order)
             halves.append(builder.fpext(half, ir.VectorType(ir.DoubleType(), 8)))
-        return shuffle(builder, *halves, [*range(SHORT)])
+        return shuffle(builder, halves[0], halves[1], [*range(SHORT)])
 
     return doubles(array, types.intp, types.uint64), build
 

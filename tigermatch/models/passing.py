@@ -96,7 +96,8 @@ class _ByBound(_ByOverlap):
             model, people = self.scorer.model, padded(people)
             sheet = model.tables.sheet
             kept = aligned((len(people) // LANES, sheet.first_entry[-1], LANES), np.uint8)
-            scratch = (np.empty((sheet.entry.shape[1], LANES), t) for t in (np.uint8, np.int32))
+            shape = sheet.entry.shape[1], LANES
+            scratch = np.empty(shape, np.uint8), np.empty(shape, np.int32)
             fill_kept(model.tables, people, _WHOLE, *scratch, kept)
             self._panels[key] = KeptPanel(offsets(sheet, people), kept, model.overlap.of(people))
         return self._panels[key]
