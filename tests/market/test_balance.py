@@ -269,7 +269,7 @@ def test_the_sampled_equilibrium_measures_its_own_error(beta, allowed, heavy):
 
 def test_pruning_keeps_the_temperature_and_still_samples(caplog):
     cohort = tm.read_cohort(LikesRecipe(people=1500, others=1200).true_factors())
-    prune = {"min_people": 1000}
+    prune = {"min_people": 1000, "recall": 0.8}
     pruned = tm.equilibrium(cohort, balance={"sample": 640}, prune=prune)
     assert pruned.beta == tm.equilibrium(cohort, max_sweeps=1).beta < 0.1
     assert pruned.converged and not pruned.exact

@@ -174,7 +174,7 @@ def _likelihoods(
 
     places, weights = placed.places, np.exp(placed.popularity)
     shares = csc_array((weights / np.bincount(cell, weights)[cell], cell, np.arange(len(cell) + 1)))
-    centres = STEP * sum(shares[:, part] @ places[part] for part in row_parts(len(cell)))
+    centres = STEP * np.sum([shares[:, p] @ places[p] for p in row_parts(len(cell))], axis=0)
     within = (places[:_LARGEST_SAMPLE] * STEP - centres[cell[:_LARGEST_SAMPLE]]).var(axis=0)
     expected = centres * space.correlations
     slopes = expected / (1 - space.correlations**2 * (1 - within))

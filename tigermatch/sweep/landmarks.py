@@ -189,7 +189,7 @@ class _Ends(NamedTuple):
 
     profiler: Profiler
     counts: NDArray[np.float32]  # [person], over their mean
-    mean: NDArray[np.float32]
+    mean: Matrix
     profiles: Matrix  # less the mean
     white: Matrix  # [feature, component]: gives principal components of variance 1
 
@@ -213,4 +213,5 @@ class _Ends(NamedTuple):
         trends = np.stack([self.counts - 1, self.counts * values]) @ self.profiles @ self.white
         trends /= np.linalg.norm(trends, axis=1, keepdims=True) + 1e-12
         axes = (self.white @ np.column_stack([rotation, trends.T])).astype(np.float32)
-        return Projection(self.profiler, axes, self.mean @ axes), _in_steps(self.profiles @ axes)
+        origin = (self.mean @ axes).astype(np.float32)
+        return Projection(self.profiler, axes, origin), _in_steps(self.profiles @ axes)
