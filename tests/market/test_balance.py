@@ -267,9 +267,10 @@ def test_the_sampled_equilibrium_measures_its_own_error(beta, allowed, heavy):
         assert tm.equilibrium(cohort, prune=prune, balance={"sample": 64, "max_error": 1e-5}).exact
 
 
-def test_pruning_keeps_the_temperature_and_still_samples(caplog):
+def test_pruning_keeps_the_temperature_and_still_samples(monkeypatch, caplog):
+    monkeypatch.setattr("tigermatch.sweep.pruning._MOST_PAIRS", 1)  # so few would not be pruned
     cohort = tm.read_cohort(LikesRecipe(people=1500, others=1200).true_factors())
-    prune = {"min_people": 1000, "recall": 0.8}
+    prune = {"min_people": 1000}
     pruned = tm.equilibrium(cohort, balance={"sample": 640}, prune=prune)
     assert pruned.beta == tm.equilibrium(cohort, max_sweeps=1).beta < 0.1
     assert pruned.converged and not pruned.exact
