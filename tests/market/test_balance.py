@@ -274,7 +274,7 @@ def test_pruning_keeps_the_temperature_and_still_samples(monkeypatch, caplog):
     pruned = tm.equilibrium(cohort, balance={"sample": 640}, prune=prune)
     assert pruned.beta == tm.equilibrium(cohort, max_sweeps=1).beta < 0.1
     assert pruned.converged and not pruned.exact
-    assert "instead of pruning" in caplog.text and "Pruned the sweep" not in caplog.text
+    assert "saved nothing" in caplog.text and "Pruned the sweep" not in caplog.text
 
 
 def test_lists_from_the_last_sweep_stay_exact_under_pruning(monkeypatch, caplog):
