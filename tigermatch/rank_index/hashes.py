@@ -53,8 +53,9 @@ class Hashes(NamedTuple):
         if starts.ndim != 2:
             return False
         due = Hashes.empty(tree, len(starts), self.key_bits)
+        both = zip((masks, starts, nodes), (due.masks, due.starts, due.nodes), strict=True)
         return (
-            all((a.shape, a.dtype) == (b.shape, b.dtype) for a, b in zip(self, due, strict=True))
+            all((a.shape, a.dtype) == (b.shape, b.dtype) for a, b in both)
             and bool((np.bitwise_count(masks).sum(axis=1) == self.key_bits).all())
             and bool((starts[:, 1:] >= starts[:, :-1]).all())
             and 0 <= starts.min(initial=0) <= starts.max(initial=0) <= len(tree.rows)
@@ -95,9 +96,9 @@ def _along_paths(coder: Coder) -> NDArray[np.int64]:
 
 
 @inline
-def _key(code: Codes, mask: Codes) -> int:
+def _key(code: Codes, mask: Codes) -> np.int64:
     """The bits of a code under a mask, side by side."""
-    key = 0
+    key = np.int64(0)
     for word in range(len(mask)):
         left = mask[word]
         while left:
