@@ -178,9 +178,7 @@ def sift_close(
     row, col, least = pairs
     few = n = np.uint64(0)
     for k in range(len(row)):
-        soon = np.uint64(min(k + AHEAD, len(row) - 1))
-        _prefetch(layout, rows, row[soon])
-        _prefetch(layout, cols, col[soon])
+        _prefetch(layout, cols, col[np.uint64(min(k + AHEAD, len(row) - 1))])
         i, j = np.uint64(row[k]), np.uint64(col[k])
         own, theirs = row_means[i], col_means[j]
         need = own if (own > theirs) == goal.both else theirs
