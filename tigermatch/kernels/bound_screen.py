@@ -205,13 +205,13 @@ def _mutual(a: Any, b: Any) -> Any:
 
 
 @inline
-def _odds_reach(a: Any, b: Any, clip: np.uint16, chance: Any) -> np.uint64:
-    """Where the product of two bounds' odds reaches the odds of `chance`, a share of 2¹⁶."""
-    least, slack = splat(a, clip), splat(a, SLACK)
+def _odds(a: Any, b: Any, clip: np.uint16, chance: Any) -> tuple[Any, Any]:
+    """The second reaches the first if the product of two bounds' odds reaches those of `chance`."""
+    least, slack, one = splat(a, clip), splat(a, SLACK), splat(a, 1)
     a, b = maximum(a, least) + slack, maximum(b, least) + slack
-    good = _product(a, b) + splat(a, 1)
+    good = _product(a, b) + one
     bad = _product(excess(splat(a, WHOLE), a), excess(splat(a, WHOLE), b))
-    return at_most(_product(chance, good + bad), good)
+    return maximum(_product(chance, good + bad), one), good
 
 
 # Screens a tile, one square at a time.
@@ -258,24 +258,23 @@ def _add_group(
         row, live = np.uint64(lowest(live)), without_lowest(live)
         at, own = np.int64(row) * LANES, splat(theirs, row_thresholds[row])
         threshold = maximum(own, theirs) if both else minimum(own, theirs)
-        term, least = load(buffers.forward, at), splat(own, 1)
+        term = unvetoed = load(buffers.forward, at)
         if envelope.clip:
-            other = load(buffers.backward, at)
-            alive = at_most(least, minimum(term, other))
-            alive &= _odds_reach(term, other, envelope.clip, threshold)
+            unvetoed = minimum(term, load(buffers.backward, at))
+            threshold, total = _odds(term, load(buffers.backward, at), envelope.clip, threshold)
         else:
-            alive = at_most(least, term)
             if len(envelope.curves):
                 term = _product(term, load(buffers.alike, at))
-            total = load(buffers.total, at) + term if step else term
+            total = (load(buffers.total, at) if step else splat(own, 1)) + term
             store(buffers.total, at, total)
             total = total + (col_to_come + splat(own, row_to_come[row]))
             if len(envelope.cap):
                 largest = maximum(load(buffers.largest, at), term) if step else term
                 store(buffers.largest, at, largest)
                 total = total - excess(largest, _product(total, splat(own, envelope.cap[0])))
-            alive &= at_most(threshold, total)
-        alive = buffers.alive[row] = alive & buffers.alive[row]
+        # No threshold is 0. LLVM would join two comparisons lane by lane, which is slow on AVX2.
+        alive = buffers.alive[row] & at_most(threshold, masked(unvetoed, total))
+        buffers.alive[row] = alive
         rows, cols = rows | np.uint64(alive != 0) << row, cols | alive
     return rows, cols
 

@@ -55,13 +55,13 @@ def bell(near: Any, far: Any, centre: float, sharpness: float) -> NDArray[np.flo
 
 
 def in_units(envelope: Envelope, thresholds: NDArray[np.float32]) -> NDArray[np.uint16]:
-    """Thresholds as the screen compares them, a little lowered."""
+    """Thresholds as the screen compares them, a little lowered. Every pair reaches 1."""
     if envelope.clip:  # the chance that has these log-odds
         units = 2**16 / (1 + np.exp(_MARGIN - thresholds.astype(float).clip(-80)))
     else:  # a curve's product is rounded down, and so is the cap
         lost = len(envelope.curves) + 2
         units = thresholds.astype(float) * ((1 - _MARGIN) / envelope.unit) - lost
-    return units.clip(0, FULL).astype(np.uint16)
+    return units.clip(1, FULL).astype(np.uint16)
 
 
 def most_added(envelope: Envelope, bounds: NDArray[np.float64]) -> NDArray[np.float64]:
