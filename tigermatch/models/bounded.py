@@ -122,10 +122,12 @@ class BoundScreen:
     ) -> int:
         squares = aligned((5, LANES, LANES), np.uint16)
         tables = aligned((1 + STRIP // LANES, 2, self._groups.bundles.starts[-1], LANES), np.uint16)
-        buffers = SquareBuffers(np.empty(LANES, np.uint64), *squares, tables[0, 0], tables[1:])
-        plan = self._groups, self._envelope
+        buffers = SquareBuffers._make(
+            [np.empty(LANES, np.uint64), *squares, tables[0, 0], tables[1:]]
+        )
         sides = row_panel, col_panel, self._thresholds(rows), self._thresholds(cols)
-        return survivors(*plan, *sides, len(rows.people), len(cols.people), both, buffers, out)
+        shape = len(rows.people), len(cols.people)
+        return survivors(self._groups, self._envelope, *sides, *shape, both, buffers, out)
 
     def _thresholds(self, side: Side) -> NDArray[np.uint16]:
         return padded(envelopes.in_units(self._envelope, side.thresholds.score))
