@@ -9,7 +9,7 @@ an order is transitive, and the buckets would be many times as full.
 
 import math
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +53,7 @@ class Hashes(NamedTuple):
         if starts.ndim != 2:
             return False
         due = Hashes.empty(tree, len(starts), self.key_bits)
-        both = zip((masks, starts, nodes), (due.masks, due.starts, due.nodes), strict=True)
+        both: Any = zip(self, due, strict=True)
         return (
             all((a.shape, a.dtype) == (b.shape, b.dtype) for a, b in both)
             and bool((np.bitwise_count(masks).sum(axis=1) == self.key_bits).all())
