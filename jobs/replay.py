@@ -201,7 +201,7 @@ def _sizes(shape: Shape, threads: int) -> dict[tuple, tuple[list[tuple], float, 
     everyone = np.arange(shape.rows + sum(shape.cols or ()), dtype=np.int32)
     rows, *cols = np.split(everyone, np.cumsum([shape.rows, *(shape.cols or ())])[:-1])
     pool = Pool(Constant(len(everyone)), [], np.zeros(len(everyone), np.uint64), None)
-    pool.screens = [None]  # as the recorded model has, which bounds how small a block may be
+    pool.screen = True  # as the recorded model has, which bounds how small a block may be
     reducer = BestK(pool, rows, shape.k) if shape.k else CountAbove(pool, np.zeros(len(pool)))
     (scheduler := Inline()).threads = threads
     graph: SweepGraph = exact_graph(Executor(scheduler), pool, rows, cols or None, reducer)

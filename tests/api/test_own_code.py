@@ -167,8 +167,9 @@ def test_a_built_in_model_needs_only_a_block(cohort, monkeypatch):
     assert tm.explain(cohort, *toy.pairs.iloc[0, :2], model="toy").score == toy.pairs.score[0]
 
 
-def test_scores_that_differ_by_rounding_from_call_to_call_still_give_a_matching():
-    levels, rng = POINTS[:, 0].round(), np.random.default_rng(1)
+@pytest.mark.parametrize("seed", [1, 4])
+def test_scores_that_differ_by_rounding_from_call_to_call_still_give_a_matching(seed):
+    levels, rng = POINTS[:, 0].round(), np.random.default_rng(seed)
 
     def noisy(rows, cols):
         return (

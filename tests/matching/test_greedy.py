@@ -7,6 +7,7 @@ from surveys import SEEKS, ranked_pairs, read_synthetic, synthetic_rows
 import tigermatch as tm
 from tigermatch.matching import derived, greedy, guesses
 from tigermatch.matching.edges import Edges
+from tigermatch.matching.queues import Queues, settle
 from tigermatch.runtime.executor import Executor
 
 PEOPLE = 400
@@ -98,3 +99,12 @@ def test_large_capacities_take_few_sweeps(tmp_path, monkeypatch, large):
     room = np.where(np.arange(PEOPLE) < large, 200, 1).astype(np.int32)
     assert matched(cohort, room) == from_the_best_down(cohort, room)
     assert len(renewals) < 8
+
+
+def test_lists_that_point_round_in_a_circle_still_settle():
+    candidates, start = np.array([1, 2, 2, 0, 0, 1], np.int32), np.array([0, 2, 4])
+    queues = Queues(candidates, np.ones(6, np.float32), start, start + 2, np.ones(3, bool))
+    free, pairs = np.arange(3, dtype=np.int32), np.empty((3, 2), np.int32)
+    marks = np.zeros((2, 3), bool)
+    made, _ = settle(queues, np.ones(3, np.int32), free, np.empty_like(free), *marks, pairs)
+    assert pairs[:made].tolist() == [[2, 1]]

@@ -59,7 +59,7 @@ def screened(pool, depth, both):
         least, least_tie = np.nan_to_num(score[at])[:, None], its_tie[at][:, None]
         reaches.append((score > least) | ((score == least) & (its_tie >= least_tie)))
         sides.append(Side(people, pool.keys[people], Thresholds(least[:, 0], least_tie[:, 0])))
-    (screen,), out, found = pool.screens, Hits.room(scores.size), np.zeros(scores.shape, int)
+    screen, out, found = pool.screen, Hits.room(scores.size), np.zeros(scores.shape, int)
     count = screen.survivors(*sides, screen.panel(rows), screen.panel(cols), both, out)
     np.add.at(found, (out.row[:count], out.col[:count]), 1)
     assert found.max() == 1

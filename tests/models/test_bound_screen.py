@@ -1,7 +1,5 @@
 """The screen of `pam`, `kernel`, `soft-gated` and `merged`, against their own scores."""
 
-import itertools
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -67,12 +65,12 @@ def test_it_drops_no_pair_that_just_reaches_its_threshold(survey, mandatory, see
     for model in rng.choice(MODELS, 5, replace=False):
         pool = cohort.pool(cohort.config.changed(model | {"pam": rng.choice(BOUNDS)}))
         scores = allowed_scores(pool)
-        for screen, both in itertools.product(pool.screens, (False, True)):
+        for both in (False, True) if pool.screen else ():
             thresholds = np.nan_to_num(scores[np.arange(n), rng.permutation(n)], nan=np.inf)
             due = scores >= (np.maximum if both else np.minimum).outer(thresholds, thresholds)
-            alive = surviving(pool, screen, thresholds, both)
+            alive = surviving(pool, pool.screen, thresholds, both)
             assert alive[due].all()
-            if pool.scorer.screens_apply_vetoes:
+            if pool.scorer.screen_applies_vetoes:
                 assert pool.allows(*np.array(np.nonzero(alive), np.int32)).all()
 
 
@@ -83,5 +81,5 @@ def test_it_drops_most_other_pairs(tmp_path, model):
     scores = allowed_scores(pool)
     thresholds = np.sort(np.nan_to_num(scores, nan=-99))[:, -3].copy()
     due = scores >= np.minimum.outer(thresholds, thresholds)
-    alive = surviving(pool, *pool.screens, thresholds, False)
+    alive = surviving(pool, pool.screen, thresholds, False)
     assert alive[due].all() and alive.sum() < 4 * due.sum()

@@ -269,7 +269,7 @@ def test_the_screen_keeps_every_pair_that_reaches_a_threshold(fusion, link, stre
         replace(factors, taste=factors.taste * stretch), FactorSettings(fusion=fusion, link=link)
     )
     people = np.split(np.arange(624, dtype=np.int32), [91])
-    scores, (screen,) = scorer.block(*people), scorer.screens(False)
+    scores, screen = scorer.block(*people), scorer.screen(False)
     thresholds = np.sort(scores)[:, -3].copy(), np.sort(scores, axis=0)[-1].copy()
     thresholds[0][:3] = np.inf, -np.inf, 1e-20
     sides = [

@@ -18,7 +18,7 @@ def test_it_keeps_the_pairs_that_reach_a_threshold(tmp_path, items, settings, bo
     (tmp_path / "tigermatch.toml").write_text(recipe.config())
     cohort = tm.read_cohort(tmp_path / "lists.parquet", config=tmp_path / "tigermatch.toml")
     pool = cohort.pool(cohort.config.changed({"kendall": settings}))
-    people, (screen,) = np.split(pool.everyone(), [70]), pool.screens
+    people, screen = np.split(pool.everyone(), [70]), pool.screen
     scores = pool.scorer.block(*people)[:70, :330]
     thresholds = np.sort(scores)[:, -5].copy(), np.sort(scores, axis=0)[-2].copy()
     thresholds[0][:2] = np.inf, -np.inf

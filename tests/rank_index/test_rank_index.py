@@ -297,7 +297,7 @@ def test_the_screen_of_kendall_drops_no_pair_that_counts(settings, monkeypatch):
     table = RanksRecipe(people=1500, items=14, clusters=20).table(0)
     cohort = tm.read_cohort(table, config={"kendall": settings})
     with monkeypatch.context() as plain:
-        plain.setattr(Kendall, "screens", lambda *_, **__: [])
+        plain.setattr(Kendall, "screen", lambda *_, **__: None)
         expected = tm.recommend(cohort, k=3), tm.match(cohort).pairs
     assert tm.recommend(cohort, k=3).equals(expected[0])
     assert tm.match(cohort).pairs.equals(expected[1])

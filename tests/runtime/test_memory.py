@@ -22,4 +22,4 @@ def test_the_limit_of_a_job_binds_its_steps(tmp_path, monkeypatch, controller, l
         (group / "memory.stat").write_text(f"file 5000\n{held} 2000\n")
     assert memory.free_memory() == 7000
     with pytest.raises(tm.InputError, match="are free"):
-        tm.equilibrium(np.zeros((20, 20)))
+        tm.equilibrium(np.zeros((1000, 1000)))

@@ -249,7 +249,6 @@ def test_a_process_that_is_killed_is_carried_on_by_another(cli, tmp_path):
     cli("synth", "cohort", "-n", 20_000, "--format", "parquet", "--out", tmp_path)
     again = "recommend", tmp_path / "export.parquet", "--questions", tmp_path / "questions.json"
     again += "--threads", 1, "--out", (out := tmp_path / "run")
-    cli(*again[:-1], tmp_path / "whole")
     with subprocess.Popen([sys.executable, "-m", "tigermatch", *map(str, again)]) as run:
         while len(done := saved_blocks(out)) < 3 and run.poll() is None:
             time.sleep(0.002)
@@ -262,7 +261,9 @@ def test_a_process_that_is_killed_is_carried_on_by_another(cli, tmp_path):
         run, fold = [], driver.fold_block
         patch.setattr(driver, "fold_block", lambda *args: run.append(1) or fold(*args))
         assert cli(*again).status == 0
-    assert done and len(run) < BLOCKS and results(out) == results(tmp_path / "whole")
+        resumed = len(run)
+        cli(*again[:-1], tmp_path / "whole")
+    assert done and resumed < len(run) - resumed and results(out) == results(tmp_path / "whole")
 
 
 def test_an_array_is_written_once_and_old_ones_are_removed(tmp_path):

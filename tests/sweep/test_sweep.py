@@ -1,7 +1,5 @@
 """The sweep, its screens and the stable matching, against the whole matrix."""
 
-import itertools
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -107,9 +105,9 @@ def test_no_screen_drops_a_pair_that_just_reaches_its_threshold(survey):
         side = Side(
             pool.everyone(), pool.keys, Thresholds(thresholds, np.zeros(len(pool), np.uint64))
         )
-        for screen, both in itertools.product(pool.screens, (False, True)):
-            out, panel = Hits.room(len(pool) ** 2), screen.panel(side.people)
-            out = out.of(slice(screen.survivors(side, side, panel, panel, both, out)))
+        for both in (False, True):
+            out, panel = Hits.room(len(pool) ** 2), pool.screen.panel(side.people)
+            out = out.of(slice(pool.screen.survivors(side, side, panel, panel, both, out)))
             due = scores >= (np.maximum if both else np.minimum)(thresholds[a], thresholds[b])
             assert {*zip(a[due], b[due], strict=True)} <= {*zip(out.row, out.col, strict=True)}
 

@@ -14,12 +14,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from tigermatch.kernels.bits import lowest, without_lowest
+from tigermatch.kernels.bits import lowest, popcount, without_lowest
 from tigermatch.kernels.bound_tables import FULL, WHOLE, LossTables
 from tigermatch.kernels.bundles import Bundles, bundle, less_picked
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.order import Hits
-from tigermatch.kernels.screen import add_alive
 from tigermatch.kernels.sheet import Sheet, grade
 from tigermatch.kernels.vectors import (
     LANES,
@@ -331,7 +330,35 @@ def survivors(
                 while down:
                     t, down = lowest(down), without_lowest(down)
                     least = groups.least
-                    n = add_alive(rows.answered, cols.answered, least, i + t, j, alive[t], out, n)
+                    n = _add_alive(rows.answered, cols.answered, least, i + t, j, alive[t], out, n)
                     if n < 0:
                         return n
+    return n
+
+
+@inline
+def _add_alive(
+    rows: NDArray[np.uint64],
+    cols: NDArray[np.uint64],
+    least: int,
+    i: int,
+    j: int,
+    alive: np.uint64,
+    out: Hits,
+    n: int,
+) -> int:
+    """Append to the `n` pairs in `out` row i with column j + k, for each bit k set in `alive`.
+
+    Pairs with fewer than `least` questions answered by both are left out. Returns the new number
+    of pairs, or -1 if they outgrow `out`.
+    """
+    while alive:
+        if n == len(out.row):
+            return -1
+        col, overlap = np.uint64(j + lowest(alive)), 0
+        for word in range(rows.shape[1]):
+            overlap += popcount(rows[i, word] & cols[col, word])
+        out.row[n], out.col[n] = i, col
+        n += overlap >= least
+        alive = without_lowest(alive)
     return n

@@ -35,7 +35,7 @@ class Bundles(NamedTuple):
         pairs, words, counts = list[tuple[int, int]](), [], []
         room = MOST_ENTRIES - sheet.first_entry[-1]
         for own in members:
-            left, before = sorted(np.flatnonzero(own), key=widths.item), len(pairs)
+            left, before = sorted(np.flatnonzero(own).tolist(), key=widths.item), len(pairs)
             while left:
                 widest, other = left.pop(), -1
                 if left and widths[widest] * widths[left[0]] <= min(_WIDEST, room):

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+Index = int | np.uint64  # in a kernel, an unsigned one spares the test for a negative index
+
 
 def positions(people: NDArray[np.integer]) -> NDArray[np.int32]:
     """Contiguous, writable and of 32 bits: any other form would be compiled anew."""

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.bits import popcount
+from tigermatch.kernels.indices import Index
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.order import Hits
 from tigermatch.kernels.sheet import Sheet
@@ -120,7 +121,7 @@ def _missed(continued: np.uint64, accepted: Any, given: Any, carry: Any) -> tupl
 
 
 @inline
-def _lost(layout: Layout, judges: Profiles, i: int, judged: Profiles, j: int) -> Any:
+def _lost(layout: Layout, judges: Profiles, i: Index, judged: Profiles, j: Index) -> Any:
     lost, carry, width = splat(judges.shares, 0), np.uint64(0), len(layout.continued) * LANES
     for v in range(len(layout.continued)):
         own, other = i * width + v * LANES, j * width + v * LANES
@@ -132,7 +133,7 @@ def _lost(layout: Layout, judges: Profiles, i: int, judged: Profiles, j: int) ->
 
 
 @inline
-def _satisfaction(layout: Layout, judges: Profiles, i: int, judged: Profiles, j: int) -> float:
+def _satisfaction(layout: Layout, judges: Profiles, i: Index, judged: Profiles, j: Index) -> float:
     """An upper bound: rounding down took less than 1 from each share."""
     met, width = splat(judges.shares, 0), len(layout.continued) * LANES
     for v in range(len(layout.continued)):
@@ -141,7 +142,7 @@ def _satisfaction(layout: Layout, judges: Profiles, i: int, judged: Profiles, j:
 
 
 @inline
-def _prefetch(layout: Layout, people: Profiles, k: int) -> None:
+def _prefetch(layout: Layout, people: Profiles, k: Index) -> None:
     width = len(layout.continued) * LANES
     for at in range(k * width, (k + 1) * width, LANES):
         prefetch(people.given, at)
@@ -152,7 +153,7 @@ def _prefetch(layout: Layout, people: Profiles, k: int) -> None:
 
 
 @inline
-def _overlap(layout: Layout, rows: Profiles, i: int, cols: Profiles, j: int) -> np.uint64:
+def _overlap(layout: Layout, rows: Profiles, i: Index, cols: Profiles, j: Index) -> np.uint64:
     overlap = 0
     for v in range(len(layout.continued)):
         weighed = rows.counted[i, v, 1] | cols.counted[j, v, 1]
@@ -191,4 +192,4 @@ def sift_close(
         a, b = _satisfaction(layout, rows, i, cols, j), _satisfaction(layout, cols, j, rows, i)
         row[n], col[n] = i, j
         n += np.uint64((np.sqrt(a * b) if goal.geometric else (a + b) / 2) >= least[k])
-    return np.int64(n)
+    return int(n)

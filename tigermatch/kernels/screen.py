@@ -203,7 +203,7 @@ def _list_pairs(
             words[w], queue[again] = without_lowest(words[w]), w
             n, again = n + np.uint64(1), again + np.uint64(words[w] != 0)
         waiting = again
-    return np.int64(n)
+    return int(n)
 
 
 @inline
@@ -253,32 +253,4 @@ def survivors(
             for k in range(count):
                 out.row[n + k], out.col[n + k] = row[k], col[k]
             n += count
-    return n
-
-
-@inline
-def add_alive(
-    rows: NDArray[np.uint64],
-    cols: NDArray[np.uint64],
-    least: int,
-    i: int,
-    j: int,
-    alive: np.uint64,
-    out: Hits,
-    n: int,
-) -> int:
-    """Append to the `n` pairs in `out` row i with column j + k, for each bit k set in `alive`.
-
-    Pairs with fewer than `least` questions answered by both are left out. Returns the new number
-    of pairs, or -1 if they outgrow `out`.
-    """
-    while alive:
-        if n == len(out.row):
-            return -1
-        col, overlap = np.uint64(j + lowest(alive)), 0
-        for word in range(rows.shape[1]):
-            overlap += popcount(rows[i, word] & cols[col, word])
-        out.row[n], out.col[n] = i, col
-        n += overlap >= least
-        alive = without_lowest(alive)
     return n

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.bit_planes import PLACES
 from tigermatch.kernels.bits import lowest, popcount, without_lowest
+from tigermatch.kernels.indices import Index
 from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.profiles import AHEAD, WHOLE, Layout, Profiles
 from tigermatch.kernels.sheet import Sheet
@@ -108,7 +109,7 @@ def _cut(
 
 @inline
 def _set_of(
-    place: int, lane: int, known: NDArray[np.uint32], stances: NDArray[np.int64], count: int
+    place: int, lane: Index, known: NDArray[np.uint32], stances: NDArray[np.int64], count: int
 ) -> tuple[int, int]:
     """The offset of a stance's set, and the new count. `known` is a cache, of a power of two."""
     slot = np.uint64(place & len(known) - 1)

@@ -125,13 +125,6 @@ def _rounded_mean(builder: Any, a: Any, b: Any) -> Any:
     return builder.trunc(builder.lshr(total, one), a.type)
 
 
-def _high_product(builder: Any, a: Any, b: Any) -> Any:
-    bits = a.type.element.width
-    wide = ir.VectorType(ir.IntType(2 * bits), LANES)
-    product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
-    return builder.trunc(builder.lshr(product, ir.Constant(wide, [bits] * LANES)), a.type)
-
-
 def _overload(function: Callable[..., Any], apply: Any) -> None:
     @overload(function, jit_options=INLINED, strict=False)
     def _(a: Any, b: Any) -> Any:
@@ -139,7 +132,6 @@ def _overload(function: Callable[..., Any], apply: Any) -> None:
 
 
 mean_rounded_up = _lanewise(_rounded_mean)
-high_product = _lanewise(_high_product)  # the upper half of the bits of a × b
 excess = _lanewise(lambda builder, a, b: _call(builder, "usub.sat", a, b))  # max(a − b, 0)
 minimum = _lanewise(lambda ir, a, b: ir.select(ir.icmp_unsigned("<", a, b), a, b))
 _overload(operator.add, _lanewise(_saturating_add, ir.IRBuilder.fadd))

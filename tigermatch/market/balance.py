@@ -69,7 +69,7 @@ def _may_be_listed(pool: Pool, a: NDArray[np.int32], b: NDArray[np.int32]) -> ND
 class Balanced(Scorer):
     """Scores a pair by log μ, which keeps the order of pairs where μ itself would round to 0.
 
-    It has no screens. The offsets vary as much as the model's scores do, so a threshold on their
+    It has no screen. The offsets vary as much as the model's scores do, so a threshold on their
     sum rules out few pairs by either alone.
     """
 

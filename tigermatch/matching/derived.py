@@ -25,12 +25,12 @@ class _Derived(Scorer):
 
 
 def tabulated_if_small(pool: Pool) -> Pool:
-    """For a model with screens, a small pool with all its scores in a table.
+    """For a model with a screen, a small pool with all its scores in a table.
 
     Screening so few pairs, or scoring them one by one, saves less time than the kernels for that
     take to load, let alone to compile on a first run.
     """
-    if len(pool) > _MOST_TABULATED or not pool.screens or pool.prune or pool.cached:
+    if len(pool) > _MOST_TABULATED or not pool.screen or pool.prune or pool.cached:
         return pool
     return pool.with_scorer(_Tabulated(pool.scorer, pool.everyone()), pool.min_score)
 

@@ -95,8 +95,8 @@ class _GreedySearch:
 
     def _settle(self) -> tuple[int, int]:
         free, new = self.free, np.empty((len(self.queues.candidates) // 2, 2), np.int32)
-        stuck = np.zeros(len(self.pool), bool)
-        made, blocker = settle(self.queues, self.room, free, np.empty_like(free), stuck, new)
+        stack, (chained, stuck) = np.empty_like(free), np.zeros((2, len(self.pool)), bool)
+        made, blocker = settle(self.queues, self.room, free, stack, chained, stuck, new)
         self._add(new[:made])
         return made, blocker
 
@@ -153,7 +153,7 @@ class _GreedySearch:
         places = self._usual_places()
         k, cutoff = self._length(places), None
         # A cutoff spares work only where the model has a screen.
-        if sample and self.pool.screens and (cutoff := usual_cutoff(sample)) is not None:
+        if sample and self.pool.screen and (cutoff := usual_cutoff(sample)) is not None:
             k = min(_LENGTH_WITH_CUTOFF * places, k)
         if len(self.free):
             self._renew(self.free, None, k, cutoff)

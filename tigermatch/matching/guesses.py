@@ -100,6 +100,8 @@ def _match_block(
                 room[person] -= 1
                 room[best] -= 1
                 made, depth = made + 1, depth - 2
+            elif depth == len(stack):  # a circle, from a scorer that rounds a pair in two ways
+                return made
             else:
                 stack[depth] = best
                 depth += 1

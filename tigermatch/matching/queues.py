@@ -100,20 +100,31 @@ def _best_free(queues: Queues, room: NDArray[np.int32], person: int) -> int:
     return _NOBODY if queues.complete[person] else _RUN_OUT
 
 
+@inline
+def _put_first(queues: Queues, person: int, candidate: int) -> None:
+    start = queues.start[person]
+    for entry in range(start, queues.end[person]):
+        if queues.candidates[entry] == candidate:
+            queues.candidates[entry] = queues.candidates[start]
+    queues.candidates[start] = candidate
+
+
 @hot
 def settle(
     queues: Queues,
     room: NDArray[np.int32],
     free: NDArray[np.int32],
     stack: NDArray[np.int32],
+    chained: NDArray[np.bool_],
     stuck: NDArray[np.bool_],
     pairs: NDArray[np.int32],
 ) -> tuple[int, int]:
     """Follow best-free-candidate links and pair those who point at each other.
 
-    The pairs along a chain only get better, so it never returns to an earlier person. It is stuck
-    when it reaches a list that has run out. Returns the number of pairs, and the *blocker*: the
-    owner of the first such list.
+    The pairs along a chain only get better, so it returns to an earlier person only if a user's
+    scorer rounds differently from call to call. Then its last two are paired. A chain is stuck when
+    it reaches a list that has run out. Returns the number of pairs, and the *blocker*: the owner of
+    the first such list.
     """
     made, blocker = 0, _NOBODY
     for first in free:
@@ -121,7 +132,7 @@ def settle(
         while depth or (room[first] and not stuck[first]):
             stack[0], depth = first, max(depth, 1)
             person = stack[depth - 1]
-            best = _best_free(queues, room, person)
+            best, chained[person] = _best_free(queues, room, person), True
             if best == _NOBODY:
                 room[person] = 0
                 depth -= 1
@@ -135,7 +146,10 @@ def settle(
                 for partner in (person, stack[depth - 2]):
                     room[partner] -= 1
                     queues.start[partner] += 1
+                    chained[partner] = False
                 made, depth = made + 1, depth - 2
+            elif chained[best]:
+                _put_first(queues, person, stack[depth - 2])
             else:
                 stack[depth] = best
                 depth += 1

@@ -56,7 +56,7 @@ class BaselineFormula(NamedTuple):
 class Baseline(TableScorer):
     # Double precision, rounded once at the end, lets scores that are equal on paper tie here.
     precision = np.float64
-    screens_apply_vetoes = True
+    screen_applies_vetoes = True
 
     def __init__(self, answers: Answers, weighting: Weighting, settings: BaselineSettings) -> None:
         self.settings = settings
@@ -80,7 +80,7 @@ class Baseline(TableScorer):
         best = np.array([[indifferent], [100]]) - penalties
         return np.minimum(np.maximum(best, 0), table)
 
-    def screens(self, vetoes: bool) -> list[Screen]:
+    def screen(self, vetoes: bool) -> Screen | None:
         scored = np.count_nonzero(self.model.tables.weights.any(axis=1))
         penalties = self.least_penalties(np.arange(scored + 1))
-        return [BaselineScreen(self.model, self._screening, penalties, vetoes)]
+        return BaselineScreen(self.model, self._screening, penalties, vetoes)

@@ -45,7 +45,7 @@ class Screening(NamedTuple):
     @classmethod
     def of(cls, answers: Answers, weights: NDArray[np.float32]) -> "Screening":
         sheet, people = answers.sheet, len(answers.sheet.level)
-        some = np.arange(0, people, people // _SAMPLE + 1, np.int32)
+        some = np.arange(0, people, people // _SAMPLE + 1, dtype=np.int32)
         own = weights[np.arange(len(weights)), gathered(sheet.level, some)].astype(float)
         own = own[own.any(axis=1)]
         blank = (gathered(sheet.entry, some) == sheet.first_entry[:-1]) & weights.any(axis=1)
@@ -63,7 +63,7 @@ def _schedule(shares: NDArray[np.float64]) -> NDArray[np.int64]:
 
     Everyone gets the same number, since loops of different lengths would cost more than they save.
     """
-    left, counts = shares.copy(), []
+    left, counts = shares.copy(), list[int]()
     for weight in 0.5 ** np.arange(1, PLACES + 1):
         times = left // weight
         wanted, count = times.sum(axis=1), 0
@@ -120,7 +120,7 @@ def _given(question: Question) -> NDArray[np.uint8]:
 
 def _accepted(question: Question, accepted: NDArray[np.bool_]) -> NDArray[np.uint8]:
     """For each stance, in a run as long as the entries. Skipping a question evades no veto."""
-    blanks = np.ones(len(accepted), bool), accepted.all(axis=1)
+    blanks = np.ones(len(accepted), bool), np.asarray(accepted.all(axis=1))
     table = np.zeros((len(accepted), entries(question)), np.uint8)
     lanes = np.hstack([_in_lanes(accepted, blank) for blank in blanks])
     table[:, : lanes.shape[1]] = lanes
@@ -183,7 +183,7 @@ class BaselineScreen:
         """`penalties` is by overlap, up to all the scored questions."""
         self._sheet, self._geometric = model.tables.sheet, model.formula.geometric
         self._layout = screening.layout._replace(
-            flags=screening.layout.flags & WEIGHED + VETO * vetoes
+            flags=screening.layout.flags & np.uint8(WEIGHED + VETO * vetoes)
         )
         penalties = np.where(np.arange(len(penalties)) < model.overlap.least, np.nan, penalties)
         self._penalties = (penalties / 100).astype(np.float32)

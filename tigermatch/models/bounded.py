@@ -53,7 +53,7 @@ class BoundedScorer(TableScorer):
         self._refused = ~passes(answers) if fits and hasattr(formula, "envelope") else None
         self._surest = float(tables.grades.max(initial=0))
         # A screen sees only the questions that have weight.
-        self.screens_apply_vetoes = bool(tables.weights.any(axis=1).all())
+        self.screen_applies_vetoes = bool(tables.weights.any(axis=1).all())
 
     def of_means(self) -> Self:
         """The same model on mean acceptabilities, in place of their lower bounds."""
@@ -63,10 +63,10 @@ class BoundedScorer(TableScorer):
         bounds, means = score_pairs(self.model, a, b, self.of_means().model.formula)
         return np.maximum(means - bounds, 0)
 
-    def screens(self, vetoes: bool) -> list[Screen]:
+    def screen(self, vetoes: bool) -> Screen | None:
         if self._refused is None or self.model.formula.directional:
-            return []
-        return [BoundScreen(self.model, self._refused, vetoes, self._surest)]
+            return None
+        return BoundScreen(self.model, self._refused, vetoes, self._surest)
 
 
 class BoundScreen:

@@ -68,8 +68,8 @@ class Factored(Scorer, NeedsSweep):
     def ceilings(self) -> NDArray[np.float64]:
         return np.ones(len(self._fusion.taste))
 
-    def screens(self, vetoes: bool) -> list[Screen]:
-        return [DotScreen(self._fusion)] if FUSIONS[self._fusion.kind] in LEAST_CHANCES else []
+    def screen(self, vetoes: bool) -> Screen | None:
+        return DotScreen(self._fusion) if FUSIONS[self._fusion.kind] in LEAST_CHANCES else None
 
     def among(self, people: NDArray[np.int32]) -> Scorer:
         names = "taste", "appeal", "weight"

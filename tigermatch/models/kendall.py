@@ -71,8 +71,8 @@ class Kendall(Scorer):
         _pairs(self._coded, np.array(a, np.int32), np.array(b, np.int32), out)
         return out
 
-    def screens(self, vetoes: bool) -> list[Screen]:
-        return [_BitScreen(self._coded, self._bits)]
+    def screen(self, vetoes: bool) -> Screen | None:
+        return _BitScreen(self._coded, self._bits)
 
     def among(self, people: NDArray[np.int32]) -> Scorer:
         scorer, (codes, share, slope) = copy.copy(self), self._coded

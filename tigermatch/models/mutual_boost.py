@@ -200,7 +200,7 @@ class Boosted(Scorer):
     def __init__(self, pool: Pool, thresholds: Thresholds, factor: float) -> None:
         self._pool, self.factor = pool, np.float32(factor)
         self.thinnest_screened = pool.scorer.thinnest_screened
-        self.screens_apply_vetoes = pool.scorer.screens_apply_vetoes
+        self.screen_applies_vetoes = pool.scorer.screen_applies_vetoes
         self._everyone = Side(pool.everyone(), pool.keys, thresholds)
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
@@ -242,12 +242,9 @@ class Boosted(Scorer):
     def radii(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
         return self._pool.scorer.radii(a, b)
 
-    def screens(self, vetoes: bool) -> list[Screen]:
-        thresholds = self._everyone.thresholds.score
-        return [
-            _BoostedScreen(screen, thresholds, self.factor)
-            for screen in self._pool.scorer.screens(vetoes)
-        ]
+    def screen(self, vetoes: bool) -> Screen | None:
+        screen = self._pool.scorer.screen(vetoes)
+        return screen and _BoostedScreen(screen, self._everyone.thresholds.score, self.factor)
 
     def among(self, people: NDArray[np.int32]) -> Scorer:
         thresholds = Thresholds(*(gathered(values, people) for values in self._everyone.thresholds))

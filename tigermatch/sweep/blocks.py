@@ -106,7 +106,7 @@ def plan(
     width = max(1, sum(map(len, cols)))
     square = math.isqrt(_tasks(len(rows) * width, threads) * len(rows) // width) or 1
     height = max(math.ceil(len(rows) / (threads if rising else square)), _FEWEST_ROWS)
-    if pool.screens and width > _THIN * len(rows):  # each group of rows screens all columns anew
+    if pool.screen and width > _THIN * len(rows):  # each group of rows screens all columns anew
         height = max(height, pool.scorer.widest_screened)
     height = min(height, _largest(len(rows), WINDOW))
     down = _cut(classes, side or height)
@@ -158,7 +158,7 @@ def _triangle(
     """Groups and blocks for the pairs among some people. The blocks grow in step with `threads`."""
     people, wanted = sum(map(len, classes)), _TASKS_A_THREAD * threads
     parts = math.ceil(math.sqrt(2 * wanted))
-    if pool.screens:
+    if pool.screen:
         parts = min(parts, max(people // _SMALLEST_SCREENED, _FEWEST_SCREENED))
     most = max(_MOST_GROUPS, math.isqrt(2 * _MOST_TASKS_A_THREAD * threads))
     width = min(_side(people, parts), _largest(people, WINDOW, most))

@@ -258,7 +258,7 @@ def exact_candidates(
     `start` has a threshold for each row, and candidates below it are left out.
     """
     parts = None if cols is None else np.split(cols, [likely] if likely else [])
-    if start is not None or not pool.screens or len(rows) < _FEWEST_FOR_A_CUTOFF:
+    if start is not None or not pool.screen or len(rows) < _FEWEST_FOR_A_CUTOFF:
         return _lists(executor, pool, rows, parts, k, start)
     parts_again = parts or [rows]
     start = _usual_thresholds(executor, pool, rows, parts_again, k)

@@ -20,7 +20,7 @@ _MOST_MET = 16384
 
 def announce_if_long(executor: Executor, pool: Pool, k: int) -> None:
     """Warn that a sweep for everyone's best `k` will be long, and that pruning is quicker."""
-    if len(pool) < FEWEST_PEOPLE * (2 if pool.screens else 1) or pool.prune or pool.cached:
+    if len(pool) < FEWEST_PEOPLE * (2 if pool.screen else 1) or pool.prune or pool.cached:
         return
     ((pairs, work),) = executor.each(pool, [partial(_pairs_and_seconds, k)])
     if (seconds := work / executor.scheduler.threads) >= LONG_SECONDS:

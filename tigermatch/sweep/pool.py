@@ -54,7 +54,7 @@ class Pool:
         self.min_score = -np.inf if min_score is None else min_score
         # `min_score` in the precision of the scores. An eligible pair scores strictly above it.
         self.least_score = np.float32(self.min_score)
-        self.screens = _screens(scorer, rules)
+        self.screen = _screen(scorer, rules)
         self.cached: CachedTopK | None = None
         self._class_rules = []
         self.classes: NDArray[np.signedinteger] = np.zeros(len(keys), np.int8)
@@ -105,7 +105,7 @@ class Pool:
         pool = copy.copy(self)
         pool.scorer, pool.cached = self.scorer.among(people), None
         pool.rules = tuple(rule.among(people) for rule in self.rules)
-        pool.screens = _screens(pool.scorer, pool.rules) if self.screens else []
+        pool.screen = _screen(pool.scorer, pool.rules) if self.screen else None
         pool._class_rules = [rule for rule in pool.rules if rule.classes() is not None]
         pool.keys, pool.classes, pool.viable = (
             gathered(values, people) for values in (self.keys, self.classes, self.viable)
@@ -187,5 +187,5 @@ def _class_count(rule: Rule) -> int:
     return len(np.unique(np.asarray(rule.classes())))
 
 
-def _screens(scorer: Scorer, rules: Sequence[Rule]) -> list[Screen]:
-    return scorer.screens(vetoes=any(rule.is_vetoes for rule in rules))
+def _screen(scorer: Scorer, rules: Sequence[Rule]) -> Screen | None:
+    return scorer.screen(vetoes=any(rule.is_vetoes for rule in rules))

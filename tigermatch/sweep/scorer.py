@@ -45,9 +45,9 @@ class Scorer(ABC):
     evidence: ClassVar[type[Evidence]] = Evidence  # what a model of the catalogue scores
     min_score: float | None = None  # a pair must score above it, unless the settings give another
     has_radius = False
-    thinnest_screened = 0  # a block of fewer rows or columns would not repay the screens' panels
+    thinnest_screened = 0  # a block of fewer rows or columns would not repay the screen's panels
     widest_screened = 2048  # people along the side of a tile that a screen takes at one time
-    screens_apply_vetoes = False  # whether the screens, when they may, drop every vetoed pair
+    screen_applies_vetoes = False  # whether the screen, when it may, drops every vetoed pair
 
     @abstractmethod
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
@@ -66,14 +66,14 @@ class Scorer(ABC):
         """For each person a score that no pair of theirs exceeds; NaN if none has a score."""
         return np.array(np.inf)
 
-    def screens(self, vetoes: bool) -> list[Screen]:
-        """The model's screens, if any, the cheapest first. With `vetoes` they may drop those."""
-        return []
+    def screen(self, vetoes: bool) -> Screen | None:
+        """The model's screen, if any. With `vetoes` it may drop the pairs that break one."""
+        return None
 
     def among(self, people: NDArray[np.int32]) -> "Scorer":
         """The scorer of these people alone, by their places in `people`.
 
-        A model with much evidence, or with screens, gives one that holds only their part of it.
+        A model with much evidence, or with a screen, gives one that holds only their part of it.
         """
         return _ScorerAmong(self, people)
 

@@ -24,8 +24,6 @@ FIRST_TILE = 512  # with no thresholds yet every pair must be scored, so the fir
 _FEWEST_SCREENED = 1 << 16  # pairs
 _PARTS_A_PLACE, _FEWEST_PARTS = 4, 64
 _LISTED_COST = 16  # scoring a listed pair costs about as much as this many in a block
-_WORTH_REFINING = 1 / 200  # needless survivors, as a share of a tile, that pay for a finer screen
-_FINEST = 1.5  # about how many pairs survive a fine screen for each hit
 _MOST_CLASS_PAIRS = 1 << 16
 _SAMPLE = np.random.default_rng(0).random((2, 256))  # places in a tile, to estimate a rule's share
 
@@ -191,16 +189,14 @@ class HitFinder:
         self._k = 0 if any(rule.one_way for rule in pool.rules) else reducer.k
         self._room = Hits.room(min(len(rows.people) * len(cols.people), TILE**2))
         thin = min(len(rows.people), len(cols.people)) < pool.scorer.thinnest_screened
-        self._screens = [] if thin else list(pool.screens)
-        self._panels: dict[tuple[int, int, int], Any] = {}
-        self._looseness = 1.0  # the first screen's survivors for each hit, when it last ran
-        self._hit_rate = 0.0  # in the last tile
+        self._screen = None if thin else pool.screen
+        self._panels: dict[tuple[int, int], Any] = {}
         self._crowded = True  # whether the last first tile had too many eligible pairs to list
         mutual = [rule for rule in pool.rules if not rule.one_way]
         self._rules = _undecided(mutual, rows.people, cols.people)
         by_class = any(rule.classes() is not None for rule in self._rules or ())
         # The side of a tile. Where classes differ, small tiles are more often skipped.
-        self.widest = pool.scorer.widest_screened if self._screens and not by_class else TILE
+        self.widest = pool.scorer.widest_screened if self._screen and not by_class else TILE
 
     def hits(self, down: slice, across: slice) -> Iterator[Hits]:
         """As positions in the block. Each is overwritten by the next."""
@@ -222,20 +218,13 @@ class HitFinder:
         scarce = share < 1 / _LISTED_COST
         cold = self._k > 0 and (_is_cold(self._pool, rows) or _is_cold(self._pool, cols))
         first = cold and not scarce and min(len(rows.people), len(cols.people)) <= FIRST_TILE
-        screened = bool(self._screens) and size > _FEWEST_SCREENED and not (first and self._crowded)
+        screen = self._screen if size > _FEWEST_SCREENED and not (first and self._crowded) else None
         room = int(size * (share + 1 / _LISTED_COST) / 2) if scarce else size // _LISTED_COST
-        fine = self._refines(size)
-        if screened and (few := self._survivors(self._screens[fine], rows, cols, room)):
-            if self._pool.scorer.screens_apply_vetoes:
+        if screen and (few := self._survivors(screen, rows, cols, room)):
+            if self._pool.scorer.screen_applies_vetoes:
                 rules = [rule for rule in rules if not rule.is_vetoes]
-            listed = _allowed_among(
-                rules, rows, cols, few.of(few.row < few.col) if diagonal else few
-            )
-            hits = self._scored(rows, cols, listed)
-            self._hit_rate = len(hits.row) / size
-            if not fine:
-                self._looseness = len(listed.row) / (len(hits.row) + 1)
-            return hits
+            few = few.of(few.row < few.col) if diagonal else few
+            return self._scored(rows, cols, _allowed_among(rules, rows, cols, few))
         if max(len(rows.people), len(cols.people)) > (FIRST_TILE if diagonal else TILE):
             return None
         if scarce:
@@ -244,12 +233,9 @@ class HitFinder:
             return self._first_hits(rows, cols, diagonal)
         scores = self._pool.scorer.block(rows.people, cols.people)
         count = sift_block(scores, rows, cols, self._both, diagonal, self._room)
-        if screened:
-            self._hit_rate = count / size
-            self._looseness = max(self._looseness, room / (count + 1))
-        if screened and count < size // _LISTED_COST**2:
+        if screen and count < size // _LISTED_COST**2:
             # Few pairs were hits, yet the screen let too many through: stop using it.
-            self._screens, self._panels = self._screens[1 + fine :], {}
+            self._screen, self._panels = None, {}
         return _allowed_among(rules, rows, cols, self._room.of(slice(count)))
 
     def _first_hits(self, rows: Side, cols: Side, diagonal: bool) -> Hits:
@@ -257,16 +243,14 @@ class HitFinder:
         if (scores := allowed_scores(self._pool, rows.people, cols.people)) is None:
             return self._room.of(slice(0))
         tile = scores[: len(rows.people), : len(cols.people)]
-        self._crowded = np.mean(tile[:LANES] > self._pool.least_score) > 1 / _LISTED_COST / 2
+        if diagonal:  # only one half is sifted, and a user's scorer may round the other differently
+            tile = np.minimum(tile, tile.T)
+        eligible = float(np.mean(tile[:LANES] > self._pool.least_score))
+        self._crowded = eligible > 1 / _LISTED_COST / 2
         for side, lines in ((rows, tile.T), (cols, tile)):
             if _is_cold(self._pool, side):
                 side.thresholds.raise_to(_under_kth_best(lines, self._k))
         return self._room.of(slice(sift_block(scores, rows, cols, False, diagonal, self._room)))
-
-    def _refines(self, size: int) -> bool:
-        """Whether the second screen would repay its cost, to judge by the last tile."""
-        waste = (self._looseness - _FINEST) * self._hit_rate
-        return len(self._screens) > 1 and waste > _WORTH_REFINING and 8 * size > TILE**2
 
     def _survivors(self, screen: Screen, rows: Side, cols: Side, most: int) -> Hits | None:
         few = self._room.of(slice(most))
@@ -281,7 +265,7 @@ class HitFinder:
 
     def _panel(self, screen: Screen, side: Side) -> Any:
         # A tile's people are a view of the block's, so their address identifies them.
-        key = id(screen), side.people.ctypes.data, len(side.people)
+        key = side.people.ctypes.data, len(side.people)
         if key not in self._panels:
             self._panels[key] = screen.panel(side.people)
         return self._panels[key]

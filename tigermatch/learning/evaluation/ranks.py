@@ -85,7 +85,7 @@ class RankingTask:
         sampled = np.full(self.non_partners.shape, np.nan, np.float32)
         sampled[self.non_partners != NOBODY] = others
         if (sampled >= score[:, None, None]).mean() > _MOST_SURVIVING:
-            pool.screens = []
+            pool.screen = None
 
         def counted() -> NDArray[np.int64]:
             reducer = _PartnerRanks(len(pool), self.couples, score)
