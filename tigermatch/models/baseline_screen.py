@@ -26,7 +26,7 @@ from tigermatch.runtime.mapped import gathered
 
 _SAMPLE = 256  # people whose weights and blanks decide what the sums hold
 _FULL = 0.6  # the share of eight more terms that people must fill
-_WORTH = 0.05  # of the whole weight: the least that all the terms of one weight must hold
+_WORTH = 0.02  # of the whole weight: the least that all the terms of one weight must hold
 _FIRST_USED = 40  # terms
 _MANY_BLANKS = 0.1  # the share from which counting them repays its cost
 _FEW_STANCES, _KNOWN_STANCES = 1 << 13, 1 << 14
