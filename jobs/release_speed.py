@@ -2,7 +2,8 @@
 
     python jobs/release_speed.py [--against REVISION] [--only NAME ...]
 
-It needs the git history. It also checks that the two write the same tables, byte for byte.
+It needs the git history. The two take turns, three times or until a minute has passed, and the best
+run of each counts. It also checks that they write the same tables, byte for byte.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from timing import apart, heading, row, synthetic, timed
 
 CHECKOUT = Path(__file__).parents[1]
 WARM_UP_PEOPLE = 20_000  # enough to need, and so compile, the kernels of a large run
+MOST_TURNS, ENOUGH_SECONDS = 3, 60
 MODELS = "pam", "kernel", "soft-gated", "merged"
 # By name: the command, the input and its number of people.
 CASES = {
@@ -29,9 +31,9 @@ CASES = {
     **{shape: ("match", shape, 50_000) for shape in ("independent", "alike", "popular")},
     "blanks": ("match", "many blanks", 100_000),
     "even": ("recommend -k 10", "even weights", 100_000),
-    **{model: (f"recommend -k 10 --model {model}", "typical", 100_000) for model in MODELS},
-    "kendall": ("recommend -k 10", "ranks", 200_000),
-    "factors": ("recommend -k 10", "likes", 200_000),
+    **{model: (f"recommend -k 10 --model {model}", "typical", 300_000) for model in MODELS},
+    "kendall": ("recommend -k 10", "ranks", 300_000),
+    "factors": ("recommend -k 10", "likes", 300_000),
     "check": ("check", "plain", 100_000),
     "balance": ("recommend -k 10 --balance", "plain", 30_000),
     "million": ("match", "typical", 1_000_000),
@@ -63,6 +65,13 @@ def measure(tree: Path, words: list[object], scratch: Path) -> tuple[float, int,
     return seconds, summary["peak_memory_mb"], tables
 
 
+def best_runs(trees: tuple[Path, Path], words: list[object], scratch: Path, turns: int) -> list:
+    runs = []
+    while len(runs) < 2 * turns and sum(seconds for seconds, _, _ in runs) < ENOUGH_SECONDS:
+        runs += [measure(tree, words, scratch) for tree in trees]
+    return [min(runs[first::2], key=lambda run: run[0]) for first in (0, 1)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", default="7095f18", help="by default the commit of 0.3.0")
@@ -76,9 +85,9 @@ def main() -> None:
             archive.extractall(scratch / "earlier", filter="data")
         trees = CHECKOUT, scratch / "earlier"
         for command, shape, people in map(CASES.get, args.only):
-            for size in (min(WARM_UP_PEOPLE, people // 3), people):
+            for size, turns in ((min(WARM_UP_PEOPLE, people // 3), 1), (people, MOST_TURNS)):
                 words = [*command.split(), *arguments(scratch, shape, size, args.seed)]
-                (ours, peak, tables), (theirs, _, old) = (measure(t, words, scratch) for t in trees)
+                (ours, peak, tables), (theirs, _, old) = best_runs(trees, words, scratch, turns)
             differ = [table for table in old if tables.get(table) != old[table]]
             times = f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}"
             verdict = f"{', '.join(differ)} differ" if differ else "The same"
