@@ -1,6 +1,7 @@
 """Preference lists as arrays mean what the same lists mean in a dict."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from brute_force import Instance, as_set
 
@@ -77,6 +78,8 @@ def test_one_array_is_one_population_and_ranks_may_tie():
     ranks = np.array([[0, 5, 5, 9], [2, 0, np.nan, 1], [1, 1, 1, 1], [3, 2, 1, 0]])
     due = tm.solve({0: [[1, 2], 3], 1: [3, 0], 2: [[0, 1, 3]], 3: [2, 1, 0]})
     assert_same(tm.solve(ranks=ranks), due)
+    for same in (pd.DataFrame(ranks), ranks.view(np.matrix)):
+        assert_same(tm.solve(ranks=same), due)
     assert ranks[2, 2] == 1
 
 
@@ -94,6 +97,9 @@ def test_one_array_is_one_population_and_ranks_may_tie():
         ({"lists": [[1], [0]], "zero": "first"}, "for a table"),
         ({"ranks": ([[1, 2]], [[1]])}, "2 columns, and 1 people"),
         ({"ranks": [[0, -1], [1, 0]]}, "-1 is not a rank"),
+        ({"lists": ([[0]], [[0]]), "ignore": ["x"]}, "no table"),
+        ({"ranks": pd.DataFrame([[0, 1], [1, 0]], columns=[1, 0])}, "labels of a DataFrame"),
+        ({"lists": (pd.DataFrame([[0]], ["ann"]), [[0]])}, "labels of a DataFrame"),
         ({"ranks": [[0]], "lists": [[0]]}, "one of the four"),
     ],
 )

@@ -127,3 +127,9 @@ def test_a_helper_is_compiled_once_for_all_constants_and_only_for_compiled_code(
     assert len(scaled.signatures) == 1
     with pytest.raises(TypeError, match="Only compiled code"):
         scaled(5, 2)
+
+
+def test_a_users_function_without_a_module_still_compiles(monkeypatch):
+    monkeypatch.setattr(jit.NOTICE, "due", True)
+    exec("def double(x): return 2 * x", names := {})
+    assert numba.njit(names["double"])(4) == 8

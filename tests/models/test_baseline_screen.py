@@ -94,6 +94,30 @@ def test_few_pairs_survive_needlessly(tmp_path, shape):
     assert found[due].all() and found.sum() < 1.2 * due.sum()
 
 
+def test_pairs_that_lose_everything_survive_where_a_score_of_zero_is_enough():
+    rng, people = np.random.default_rng(0), 8000
+    odd = np.arange(people)[:, None] % 100 == 0
+    answers = pd.DataFrame(
+        np.where(odd, *rng.integers([[[4]], [[0]]], [[[7]], [[4]]], (2, people, 9)))
+    )
+    answers = answers.mask(rng.random(answers.shape) < 0.99 * (np.arange(9) >= 6))
+    answers = answers.astype("Int64").astype("string").add_prefix("q").assign(id=range(people))
+    questions = [{"column": f"q{q}", "type": "single", "options": [*"0123456"]} for q in range(9)]
+    config = {"id": "id", "question": questions, "min_overlap": 1, "min_score": -1}
+    cohort = tm.read_cohort(answers, config=config)
+    pool = cohort.pool(cohort.config)
+    rows, cols = pool.everyone()[::100].copy(), pool.everyone()[1:3000:2].copy()
+    sides = [Side(p, pool.keys[p], pool.lowest_thresholds(len(p))) for p in (rows, cols)]
+    panels, out = map(pool.screen.panel, (rows, cols)), Hits.room(len(rows) * len(cols))
+    assert pool.screen.survivors(*sides, *panels, False, out) == len(rows) * len(cols)
+
+
+@pytest.mark.parametrize("questions", [16, 31, 32])
+def test_even_weights_fill_their_terms(questions):
+    pool = form([("scale", 5)] * questions, blanks=0, importance=False, priority_boost=1)
+    assert (pool.screen.panel(pool.everyone()).terms.weighed > 0).sum(axis=1).min() >= questions
+
+
 def test_squares_of_bits_are_transposed():
     bits = np.random.default_rng(0).random((2, 512, 3, 512)) < 0.5
     runs = np.packbits(bits, axis=3, bitorder="little").reshape(2, 512, -1)

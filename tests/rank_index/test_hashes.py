@@ -58,7 +58,7 @@ def test_the_tables_are_saved_and_checked(tmp_path):
     assert tm.RankIndex.load(path).within(orders[:20], 0.1).equals(due)
     for name in hashes.Hashes._fields:
         whole = arrays[f"0.hashes.{name}"]
-        for damaged in (~whole, whole[:, 1:], whole[0]):
+        for damaged in (~whole, 0 * whole, whole[:, 1:], whole[:, :0], whole[0]):
             np.savez(path, **arrays | {f"0.hashes.{name}": damaged})
             with pytest.raises(tm.InputError, match="damaged"):
                 tm.RankIndex.load(path)

@@ -130,7 +130,7 @@ def solve(
     else:
         form: Form = "lists" if ranks is None else "ranks"
         arrays = read_arrays(lists if ranks is None else ranks, form)
-        others = ranks, people, proposers, capacities, audit, cells, zero, numbering
+        others = ranks, people, proposers, capacities, audit, cells, zero, numbering, ignore or None
         if all(one is None for one in others) and (matching := solve_arrays(arrays, request)):
             return matching
         given = read_array_market(arrays, form, people, proposers, capacities, options)

@@ -15,7 +15,16 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot
-from tigermatch.kernels.vectors import LANES, Vector, address, load, nonzero, shuffle, splat
+from tigermatch.kernels.vectors import (
+    FEATURES,
+    LANES,
+    Vector,
+    address,
+    load,
+    nonzero,
+    shuffle,
+    splat,
+)
 
 MEMBERS = 8 * LANES
 PLANES = 7  # of a weighted sum
@@ -23,28 +32,24 @@ PLACES = 10  # binary places of its terms, of which the lowest only carry into t
 AT_ONCE = 8  # terms of one place
 _SET, _BYTES = Vector(types.uint8), ir.VectorType(ir.IntType(8), LANES)
 _EMPTY = ir.Constant(_BYTES, None)
+# AVX-512 does any function of three bits in one instruction, but LLVM finds few of them.
+_HAS_TERNARY_LOGIC = "+avx512f" in FEATURES
 _A, _B, _C = 0xF0, 0xCC, 0xAA  # the truth tables of three operands
 
 
-def _full_adder(context: Any, builder: Any, a: Any, b: Any, c: Any) -> tuple[Any, Any]:
-    if _has_ternary_logic(context) and b is not _EMPTY and c is not _EMPTY:
+def _full_adder(builder: Any, a: Any, b: Any, c: Any) -> tuple[Any, Any]:
+    if _HAS_TERNARY_LOGIC and b is not _EMPTY and c is not _EMPTY:
         total = _ternary(builder, _A ^ _B ^ _C, c, a, b)
         return total, _ternary(builder, _A & _B | (_A ^ _B) & ~_C, a, b, total)
     odd = builder.xor(a, b)
     return builder.xor(odd, c), _either(builder, odd, c, a)
 
 
-def _borrow(context: Any, builder: Any, a: Any, b: Any, before: Any) -> Any:
+def _borrow(builder: Any, a: Any, b: Any, before: Any) -> Any:
     """What one place of a − b borrows from the next."""
-    if _has_ternary_logic(context):
+    if _HAS_TERNARY_LOGIC:
         return _ternary(builder, ~_B & _C | ~(_B ^ _C) & _A, before, a, b)
     return _either(builder, builder.xor(a, b), b, before)
-
-
-def _has_ternary_logic(context: Any) -> bool:
-    """AVX-512 does any function of three bits in one instruction, but LLVM finds few of them."""
-    _, _, features = context.codegen().magic_tuple()
-    return "+avx512f" in features
 
 
 def _ternary(builder: Any, truth_table: int, *sets: Any) -> Any:
@@ -59,12 +64,12 @@ def _either(builder: Any, mask: Any, where_set: Any, elsewhere: Any) -> Any:
     return builder.or_(builder.and_(mask, where_set), builder.and_(builder.not_(mask), elsewhere))
 
 
-def _count_into(context: Any, builder: Any, planes: Sequence[Any], sets: list[Any]) -> None:
+def _count_into(builder: Any, planes: Sequence[Any], sets: list[Any]) -> None:
     """Add 1 for each set to the numbers in these variables, by carry-save adders."""
     for plane in planes:
         total, carries = builder.load(plane), []
         for a, b in zip(sets[::2], [*sets[1::2], _EMPTY], strict=False):
-            total, carry = _full_adder(context, builder, a, b, total)
+            total, carry = _full_adder(builder, a, b, total)
             carries.append(carry)
         builder.store(total, plane)
         sets = carries
@@ -97,7 +102,7 @@ def weighted_sum(_: Any, sets: Any, terms: Any, ends: Any) -> Any:
                 )
                 wide = (builder.zext(builder.load(offset), number) for offset in picked)
                 added = [_set_at(context, builder, sets, args[0], offset) for offset in wide]
-                _count_into(context, builder, planes[place:], added)
+                _count_into(builder, planes[place:], added)
         highest = [builder.load(plane) for plane in planes[-PLANES:]]
         return context.make_tuple(builder, signature.return_type, highest)
 
@@ -136,7 +141,7 @@ def plus(_: Any, planes: Any, array: Any, offset: Any) -> Any:
         others = _planes_at(context, builder, array, args[1], args[2], len(planes))
         sums, carry = [], _EMPTY
         for a, b in zip(cgutils.unpack_tuple(builder, args[0]), others, strict=True):
-            total, carry = _full_adder(context, builder, a, b, carry)
+            total, carry = _full_adder(builder, a, b, carry)
             sums.append(total)
         return context.make_tuple(builder, signature.return_type, [*sums, carry])
 
@@ -150,7 +155,7 @@ def below(_: Any, planes: Any, array: Any, offset: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
         limits, borrow = _planes_at(context, builder, array, args[1], args[2], len(planes)), _EMPTY
         for a, b in zip(cgutils.unpack_tuple(builder, args[0]), limits, strict=True):
-            borrow = _borrow(context, builder, a, b, borrow)
+            borrow = _borrow(builder, a, b, borrow)
         return borrow
 
     return _SET(planes, array, types.intp), build

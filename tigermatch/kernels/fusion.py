@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen, config
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from tigermatch.kernels.elementary import HALF, ONE, TWO, ZERO, exp, fma
 from tigermatch.kernels.indices import positions
 from tigermatch.kernels.jit import hot, inline
-from tigermatch.kernels.vectors import aligned, prefetch_row
+from tigermatch.kernels.vectors import FEATURES, aligned, prefetch_row
 
 FUSIONS = ("product", "harmonic", "arithmetic", "geometric", "weighted", "uninorm", "one-way")
 _PRODUCT, _HARMONIC, _ARITHMETIC, _GEOMETRIC, _WEIGHTED, _UNINORM, _ONE_WAY = range(len(FUSIONS))
@@ -23,8 +23,7 @@ _PANEL_FLOATS = 1 << 15  # of one direction, so that both stay in the second-lev
 _AHEAD = 8
 COLUMNS = 16  # numbers in a vector
 # The sums of ROWS × PANEL pairs take three quarters of the registers, of AVX-512, AVX2 or NEON.
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-ROWS, PANEL = 6, COLUMNS * (4 if "+avx512bw" in _FEATURES else 1)
+ROWS, PANEL = 6, COLUMNS * (4 if "+avx512bw" in FEATURES else 1)
 
 
 class Fusion(NamedTuple):

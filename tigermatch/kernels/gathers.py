@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from tigermatch.kernels.vectors import Vector, shuffle
+from tigermatch.kernels.vectors import FEATURES, Vector, shuffle
 
 SHORT = 16  # lanes
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
@@ -119,8 +119,7 @@ def permuted(_: Any, values: Any, lanes: Any) -> Any:
     """In lane k, values[lanes[k]]."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        *_, features = context.codegen().magic_tuple()
-        if "+avx512f" in features or "+avx2" not in features:
+        if "+avx512f" in FEATURES or "+avx2" not in FEATURES:
             return _permuted(builder, *args)
         # AVX2 can permute only half of a vector in one step.
         tables, places = ([_half(builder, vector, k) for k in range(2)] for vector in args)

@@ -54,7 +54,8 @@ class _Notice(event.Listener):
         self.due = parent_process() is None  # workers would each repeat it
 
     def on_start(self, compiling: Any) -> None:
-        if self.due and compiling.data["dispatcher"].py_func.__module__.startswith("tigermatch"):
+        module = compiling.data["dispatcher"].py_func.__module__  # None for code from `exec`
+        if self.due and str(module).startswith("tigermatch"):
             self.due = False
             note("Compiling the kernels that this run needs. Later runs will find them ready.")
 

@@ -25,7 +25,7 @@ from tigermatch.kernels.vectors import (
     splat,
 )
 
-WHOLE = 1 << 15  # someone's whole weight, so that two losses add up in 16 bits
+WHOLE = 1 << 15  # someone's whole weight, in 16 bits; a sum of two that wraps only lets a pair by
 WEIGHED, VETO = 1, 2
 AHEAD = 8  # pairs or people, for prefetching
 
@@ -98,7 +98,8 @@ def fill_profiles(
             total += weights[lane]
         for lane, byte in layout.chosen:
             given[lane] |= chosen[person, byte]
-        unit = (WHOLE - 1) / total if total > 0 else 0.0
+        # Raised a hair, so that an even share such as 1/32 is not rounded to below its term.
+        unit = WHOLE * (1 + 1e-12) / total if total > 0 else 0.0
         for lane in range(len(shares)):
             shares[lane] = np.int32(weights[lane] * unit)
         for v in range(len(layout.continued)):

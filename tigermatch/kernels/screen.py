@@ -159,7 +159,10 @@ def _sum_rows(
                 unshared = plus(mine, cols.panel.blank_counts[across], 0)
                 alive = alive & below(unshared, constants, (sums.most_unshared + 1) * NUMBER)
                 store_lowest(scratch.unshared, 0, unshared, PLANES + 1)
+                # Dropping the carry only lowers the loss. So does making 255 even, which would
+                # otherwise fail the limit that is to let everything pass.
                 loss = plus(loss, scratch.unshared, sums.blank_shift * LANES)[:-1]
+                loss = (loss[0] & below(loss, constants, 255 * NUMBER),) + loss[1:]  # noqa: RUF005
             for_row = below(loss, constants, rows.limits.loss[top + i] * NUMBER)
             for_col = below(loss, cols.limits.planes[across], 0)
             store(

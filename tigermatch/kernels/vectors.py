@@ -12,13 +12,15 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import DTypeLike, NDArray
 
 from tigermatch.kernels.jit import INLINED, inline
 
 LANES = 64
+# Those of the processor that kernels are compiled for, such as "+avx2".
+FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 _CACHE_LINE = 64
 _I32 = ir.IntType(32)
 

@@ -215,7 +215,8 @@ class BaselineScreen:
         vetoes = np.bitwise_count(profiles.vetoes).sum(axis=1, dtype=np.uint32)
         widths = schedule[-1], vetoes.max() + screen.VETOES_AT_ONCE, self._sums.blank_schedule[-1]
         weighed, refused, blanks = (np.zeros((len(people), width), np.uint32) for width in widths)
-        stances = np.empty((len(people) * self._sheet.entry.shape[1] + 1, 2), np.int64)
+        most = self._sheet.entry.shape[1] + blanks.shape[1]  # sets that one person can bring
+        stances = np.empty((len(people) * most + 1, 2), np.int64)
         stances[0] = -1
         terms = Terms(weighed, refused, blanks, vetoes, stances)
         scratch = np.empty(lanes, np.uint16), np.empty(lanes, np.uint32)

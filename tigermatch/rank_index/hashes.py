@@ -48,9 +48,9 @@ class Hashes(NamedTuple):
         return (self.starts.shape[1] - 1).bit_length() - 1
 
     def fits(self, tree: Tree) -> bool:
-        """Whether a search would stay within the arrays, which may be from a damaged file."""
+        """Whether these arrays, which may be from a damaged file, can be tables of the tree."""
         masks, starts, nodes = self
-        if starts.ndim != 2:
+        if starts.ndim != 2 or not starts.shape[1]:
             return False
         due = Hashes.empty(tree, len(starts), self.key_bits)
         both: Any = zip(self, due, strict=True)
@@ -58,8 +58,9 @@ class Hashes(NamedTuple):
             all((a.shape, a.dtype) == (b.shape, b.dtype) for a, b in both)
             and bool((np.bitwise_count(masks).sum(axis=1) == self.key_bits).all())
             and bool((starts[:, 1:] >= starts[:, :-1]).all())
-            and 0 <= starts.min(initial=0) <= starts.max(initial=0) <= len(tree.rows)
+            and bool((starts[:, [0, -1]] == [0, len(tree.rows)]).all())
             and 0 <= nodes.min(initial=0) <= nodes.max(initial=0) < len(tree.rows)
+            and bool((nodes.sum(axis=1, dtype=np.int64) == math.comb(len(tree.rows), 2)).all())
         )
 
 

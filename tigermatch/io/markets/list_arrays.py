@@ -23,10 +23,16 @@ _SIDES = "the proposers' array", "the receivers' array"
 def read_arrays(given: Any, form: Form) -> list[NDArray[Any]]:
     """One array or two, of the right shapes and types. Their values are not checked yet."""
     try:
-        two = not isinstance(given, np.ndarray) and len(given) == 2 and np.ndim(given[0]) == 2
-        parts = [np.ma.asanyarray(part) for part in (given if two else [given])]
-    except (TypeError, ValueError, KeyError):
+        two = isinstance(given, tuple | list) and len(given) == 2 and np.ndim(given[0]) == 2
+        given = given if two else [given]
+        parts = [np.ma.array(np.asarray(part), mask=np.ma.getmask(part)) for part in given]
+    except (TypeError, ValueError):
         parts = []
+    if parts and any(map(_is_labelled, given)):
+        raise InputError(
+            f"{form}: people are known here by their positions, so the labels of a DataFrame would "
+            "be lost. Give lists of names in a dict, or `.to_numpy()` if the order is right."
+        )
     kinds, numbers = ("iu", "whole numbers") if form == "lists" else ("iuf", "numbers")
     if not parts or any(part.ndim != 2 or part.dtype.kind not in kinds for part in parts):
         raise InputError(
@@ -45,7 +51,12 @@ def read_arrays(given: Any, form: Form) -> list[NDArray[Any]]:
                 f"{_place(form, parts, side)}: there are {part.shape[1]:,} columns, and "
                 f"{len(others):,} people to rank. Give each of them a column."
             )
-    return [part.astype(float).filled(np.nan) for part in parts]
+    return [np.ma.filled(part.astype(float), np.nan) for part in parts]
+
+
+def _is_labelled(part: Any) -> bool:
+    axes = part.axes if isinstance(part, pd.DataFrame) else []
+    return not all(axis.equals(pd.RangeIndex(len(axis))) for axis in axes)
 
 
 def _as_choices(part: "np.ma.MaskedArray[Any, Any]") -> NDArray[np.signedinteger]:
