@@ -7,6 +7,7 @@ run of each counts. It also checks that they write the same tables, byte for byt
 """
 
 import argparse
+import hashlib
 import io
 import json
 import os
@@ -54,14 +55,19 @@ def arguments(scratch: Path, shape: str, people: int, seed: int) -> list[object]
     return [folder / name, "--config", folder / "tigermatch.toml"]
 
 
+def digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
 def measure(tree: Path, words: list[object], scratch: Path) -> tuple[float, int, dict[str, bytes]]:
-    """The seconds, the peak megabytes and the tables of a command of the code in `tree`."""
+    """The seconds, the peak megabytes and the tables' digests of a command of the code in `tree`."""
     with tempfile.TemporaryDirectory(dir=scratch) as out:
         command = [sys.executable, "-P", "-m", "tigermatch", *map(str, words), "--out", out]
         quiet = {"stdout": subprocess.DEVNULL, "env": os.environ | {"PYTHONPATH": str(tree)}}
         seconds, _ = timed(subprocess.run, command, check=True, **quiet)
         summary = json.loads(Path(out, "summary.json").read_text())
-        tables = {path.name: path.read_bytes() for path in Path(out).glob("*.csv")}
+        tables = {path.name: digest(path) for path in Path(out).glob("*.csv")}
     return seconds, summary["peak_memory_mb"], tables
 
 
