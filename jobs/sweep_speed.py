@@ -36,8 +36,8 @@ def eight_bits(cohort: Path) -> tuple[float, np.ndarray]:
 
     def rounded(vectors: torch.Tensor, wants: slice) -> torch.Tensor:
         scaled = vectors.clone()
-        scaled[:, wants] *= 255  # shares of a person's weight, of which few pass a half
-        small = scaled.round_().clamp_(max=127).to(torch.int8)
+        scaled[:, wants] *= 127  # shares of a person's weight, so at most 1
+        small = scaled.round_().to(torch.int8)
         return torch.nn.functional.pad(small, (0, -small.shape[1] % 64, 0, -len(small) % ROWS))
 
     def search(asking: torch.Tensor, offered: torch.Tensor) -> np.ndarray:
@@ -74,9 +74,8 @@ def main() -> None:
     os.environ["OMP_NUM_THREADS"] = str(args.cores)
     command = "recommend", "-k", K, "--threads", args.cores
     with tempfile.TemporaryDirectory() as scratch:
-        run(
-            synthetic(Path(scratch), 20_000, "typical", args.seed), *command
-        )  # compiles the kernels
+        small = synthetic(Path(scratch), 20_000, "typical", args.seed)
+        run(small, *command)  # compiles the kernels
         cohort = synthetic(Path(scratch), args.people, "typical", args.seed)
         ours = run(cohort, *command)["wall"]
         (flat, truth), (quick, found) = apart(faiss_flat, cohort), apart(eight_bits, cohort)
