@@ -122,20 +122,23 @@ def da(people=1600):
     lists, proposers = random_lists(people, two_sided=True, seed=SEED)
     number = {name: k for k, name in enumerate(lists)}
     choices = np.array([[*map(number.get, each)] for each in lists.values()]) % len(proposers)
-    peers = plain_deferred_acceptance, lazy_deferred_acceptance
-    (held, plain), (same, lazy) = (timed(partial(peer, lists, proposers), 21) for peer in peers)
-    due = {(number[a], number[b]) for b, a in held.items()}
-    ways = {
+    works = {
+        "plain": partial(plain_deferred_acceptance, lists, proposers),
+        "lazy": partial(lazy_deferred_acceptance, lists, proposers),
         "dicts": partial(tm.solve, lists, proposers=proposers),
         "arrays": partial(tm.solve, lists=np.split(choices, 2)),
     }
+    turns = [{name: timed(work) for name, work in works.items()} for _ in range(31)]
+    seconds = {name: statistics.median(turn[name][1] for turn in turns) for name in works}
+    results = {name: result for name, (result, _) in turns[-1].items()}
+    due = {(number[a], number[b]) for b, a in results["plain"].items()}
+    assert results["plain"] == results["lazy"], "the peers disagree"
     heading("From", "Milliseconds", "Plain Python", "Ratio", "Lazy Python", "Ratio")
-    for name, work in ways.items():
-        matching, seconds = timed(work, 21)
-        pairs = matching.pairs[["a", "b"]].map(lambda id_: number.get(id_, id_))
-        assert set(map(tuple, pairs.values.tolist())) == due and held == same, "they disagree"
-        cells = (f"{1000 * peer:.1f} | {peer / seconds:.2f}" for peer in (plain, lazy))
-        row(name, f"{1000 * seconds:.1f}", *cells)
+    for name in ("dicts", "arrays"):
+        pairs = results[name].pairs[["a", "b"]].map(lambda id_: number.get(id_, id_))
+        assert set(map(tuple, pairs.values.tolist())) == due, "they disagree"
+        ours, peers = seconds[name], (seconds["plain"], seconds["lazy"])
+        row(name, f"{1000 * ours:.1f}", *(f"{1000 * s:.1f} | {s / ours:.2f}" for s in peers))
 
 
 def da_library(people=1600):

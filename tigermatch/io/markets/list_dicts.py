@@ -49,7 +49,7 @@ def from_mapping(lists: Mapping[Any, Any], source: str, faults: Faults) -> Listi
                 start[person + 1 :] = start[person]
                 faults.lines.append(f"{source}: the later lists were not read.")
                 break
-        others += struct.pack(f"{len(people)}i", *people)
+        others += struct.Struct(f"{len(people)}i").pack(*people)
         start[person + 1] = len(others) // 4
         if ranks:
             tied[person] = ranks
