@@ -61,7 +61,7 @@ def digest(path: Path) -> bytes:
 
 
 def measure(tree: Path, words: list[object], scratch: Path) -> tuple[float, int, dict[str, bytes]]:
-    """The seconds, the peak megabytes and the tables' digests of a command of the code in `tree`."""
+    """The seconds, peak megabytes and tables' digests of a command of the code in `tree`."""
     with tempfile.TemporaryDirectory(dir=scratch) as out:
         command = [sys.executable, "-P", "-m", "tigermatch", *map(str, words), "--out", out]
         quiet = {"stdout": subprocess.DEVNULL, "env": os.environ | {"PYTHONPATH": str(tree)}}
