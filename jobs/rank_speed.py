@@ -118,7 +118,7 @@ def main() -> None:
     peer, codes = fastest_faiss(orders, rows)
     paper = PAPER.get(args.items) if (args.people, args.clusters) == (2_500_000, 0) else None
     times = "Batch ms", "faiss", "Ratio", "Single ms", "faiss", "Ratio"
-    heading("Items", "r", "Calls", "Paper", *times, "`auto` ÷ best, batch", "single")
+    heading("Items", "r", "Calls", "Paper", *times, "`auto` ÷ tree or scan, batch", "single")
     for k, radius in enumerate(RADII):
         swaps = int(radius * args.items * (args.items - 1) / 2 + 1e-9)
         ours, theirs = (
