@@ -156,7 +156,8 @@ def scaled(
             rows, *cols = (
                 n if n in fixed else round(n * factor) for n in (shape.rows, *(shape.cols or ()))
             )
-            new = _replanned(graph, large[1].threads, Shape(rows, cols or None, shape.k), cores)
+            larger = shape._replace(rows=rows, cols=cols or None)
+            new = _replanned(graph, large[1].threads, larger, cores)
         else:
             # Tasks that go by the threads or the columns get longer, and the others more.
             grows = len(graph.sources) not in counts or len(graph.sources) < _MANY_TASKS
@@ -202,6 +203,7 @@ def _sizes(shape: Shape, threads: int) -> dict[tuple, tuple[list[tuple], float, 
     rows, *cols = np.split(everyone, np.cumsum([shape.rows, *(shape.cols or ())])[:-1])
     pool = Pool(Constant(len(everyone)), [], np.zeros(len(everyone), np.uint64), None)
     pool.screen = True  # as the recorded model has, which bounds how small a block may be
+    pool.scorer.widest_screened = shape.widest_screened
     reducer = BestK(pool, rows, shape.k) if shape.k else CountAbove(pool, np.zeros(len(pool)))
     (scheduler := Inline()).threads = threads
     graph: SweepGraph = exact_graph(Executor(scheduler), pool, rows, cols or None, reducer)

@@ -32,6 +32,7 @@ class Shape(NamedTuple):
     rows: int
     cols: list[int] | None
     k: int | None  # if it makes lists
+    widest_screened: int  # the scorer's, which the plan depends on
 
 
 @dataclass
@@ -161,7 +162,8 @@ def drive(file: Path, planned: int, command: list[str]) -> None:
 
     def traced_graph(executor: Any, pool: Any, rows: Any, cols: Any, reducer: Any) -> Any:
         k = reducer.k if isinstance(reducer, driver.BestK) else None
-        shapes.append(task_trace.Shape(len(rows), cols and list(map(len, cols)), k))
+        widths = cols and list(map(len, cols))
+        shapes.append(task_trace.Shape(len(rows), widths, k, pool.scorer.widest_screened))
         return exact_graph(executor, pool, rows, cols, reducer)
 
     def traced_call(task: Any, inputs: list) -> Any:
