@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tigermatch.data import limits
 from tigermatch.data.ids import Names
+from tigermatch.data.loads import Loads
 from tigermatch.errors import Faults, InputError, add_each, listed, quoted
 from tigermatch.kernels.jit import hot
 from tigermatch.runtime.progress import note
@@ -20,7 +21,10 @@ NUMBERED_ALIKE = " If two sides share their numbers, give them different names, 
 
 @dataclass(frozen=True)
 class Listings:
-    """Person i lists `other[start[i]:start[i + 1]]`, best first. Equal ranks are a tie."""
+    """Person i lists `other[start[i]:start[i + 1]]`, best first. Equal ranks are a tie.
+
+    Someone who has no list of their own, and accepts anyone, gives everyone the rank 0.
+    """
 
     names: Names
     start: NDArray[np.int64]
@@ -116,9 +120,10 @@ def as_texts(ids: pd.Index) -> pd.Index:
 
 class MarketInput(NamedTuple):
     listings: Listings
-    capacity: NDArray[np.int32]
+    loads: Loads
     proposing: NDArray[np.bool_] | None  # none for one population
     source: str  # as messages name it
+    minimize: bool = False  # whether the scores are distances or costs, of which less is better
 
     def id_texts(self) -> pd.Index:
         """Everyone's name as text. From Python, a name may be a number or a tuple."""

@@ -168,14 +168,14 @@ def read_solve_audit(
     if (texts := given.id_texts()).has_duplicates:
         raise InputError(f"Two names are both written {texts[texts.duplicated()][0]}. Rename one.")
     if audit is None:
-        request.check(given.capacity)
+        request.check(given.loads.capacity)
         return None
     names = given.listings.names
     if isinstance(audit, Matching) and names.ids.inferred_type != "string":
         audit = list(
             zip(audit.pairs["a"], audit.pairs["b"], strict=True)
         )  # a table holds only text
-    return read_matching(run_or_pairs(audit), names, given.capacity)
+    return read_matching(run_or_pairs(audit), names, given.loads.capacity)
 
 
 def _read_repair(source: PairsSource, people: People, plan: Plan) -> Repair:

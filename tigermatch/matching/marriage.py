@@ -34,7 +34,7 @@ class Marriage(NamedTuple):
 def complete_sides(given: MarketInput) -> tuple[SideLists, SideLists] | None:
     """The proposers' and the receivers' lists, if the market is of this kind, side after side."""
     listings, proposing = given.listings, given.proposing
-    if proposing is None or listings.scores is not None or (given.capacity != 1).any():
+    if proposing is None or listings.scores is not None or (given.loads.capacity != 1).any():
         return None
     if len(turns := np.flatnonzero(np.diff(proposing))) != 1:
         return None

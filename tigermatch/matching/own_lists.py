@@ -117,13 +117,15 @@ class _OwnMarket:
     def __init__(self, given: MarketInput, keys: NDArray[np.uint64]) -> None:
         listings, self._scores = given.listings, given.listings.scores
         self._directed, self._source = listings.directed, given.source
-        self.lists = linked(listings.start, listings.other, -listings.rank, keys, given.capacity)
+        self.lists = linked(
+            listings.start, listings.other, -listings.rank, keys, given.loads.capacity
+        )
         self.market = Market(self.lists, keys, given.proposing, self._weigh)
         sizes = np.diff(listings.start)
         worst = listings.rank[listings.start[1:][sizes > 0] - 1].astype(float)
         # A pair weighs this bonus less its two ranks. The bonus exceeds any matching's sum of
         # ranks, so that one pair more always outweighs better ranks.
-        self._bonus = float(worst @ np.minimum(given.capacity, sizes)[sizes > 0]) + 1
+        self._bonus = float(worst @ np.minimum(given.loads.capacity, sizes)[sizes > 0]) + 1
 
     def solve(self, request: SolverOptions) -> Outcome:
         market, solver, why = self.market, request.solver, None

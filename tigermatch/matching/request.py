@@ -10,7 +10,9 @@ from pydantic import Field, field_validator
 from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.settings import Settings
 
-SOLVERS = ("auto", "greedy", "da", "roommates", "max-weight", "best-stable")
+STABLE = ("greedy", "da", "roommates", "best-stable", "student-project")
+OPTIMISING = ("max-weight", "place-everyone", "max-min", "rank-maximal")
+SOLVERS = ("auto", *STABLE, *OPTIMISING)
 PREFERENCES = ("mutual", "directional", "tiers")
 
 
@@ -18,6 +20,7 @@ class SolverOptions(Settings):
     solver: str = "auto"
     preferences: str = "mutual"  # applies to a cohort, not to lists that the user gives
     time_limit: float = Field(300, gt=0)  # seconds of HiGHS's search
+    even_loads: bool = False
 
     @field_validator("solver")
     @classmethod

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.data.ids import Names
+from tigermatch.data.loads import Loads
 from tigermatch.data.own_lists import Listings, MarketInput
 from tigermatch.errors import Faults, InputError, add_each, quoted
 from tigermatch.io.markets import roles
@@ -52,9 +53,9 @@ def read_market(
         if members:
             check_unread(members, given[0], names, faults)
 
-        market = MarketInput(listings, np.ones(len(names.ids), np.int32), None, place)
+        market = MarketInput(listings, _one_place_each(names), None, place)
         if own_capacities:
-            roles.set_capacities(market.capacity, own_capacities, names, place, faults)
+            roles.set_capacities(market.loads.capacity, own_capacities, names, place, faults)
         market = _with_roles(market, rosters, proposers, capacities, faults, own_proposers)
     if _only_one_side_ranks(listings, written_out=not table):
         raise InputError(f"{place}: {ONE_SIDE_RANKS}")
@@ -84,6 +85,10 @@ def read_array_market(
     )
 
 
+def _one_place_each(names: Names) -> Loads:
+    return Loads.up_to(np.ones(len(names.ids), np.int32))
+
+
 def _refuse_table_options(options: TableOptions, given: str) -> None:
     if unused := [name for name in ("cells", "zero", "numbering") if getattr(options, name)]:
         raise InputError(f"`{unused[0]}` is for a table, not for {given}. Leave it out.")
@@ -105,7 +110,7 @@ def _numbered_market(
         rosters = [roster_in(members)] if members else []
         if members:
             check_unread(members, rosters[0], names, faults)
-        market = MarketInput(listings, np.ones(len(names.ids), np.int32), first_side, place)
+        market = MarketInput(listings, _one_place_each(names), first_side, place)
         return _with_roles(market, rosters, proposers, capacities, faults)
 
 
@@ -118,7 +123,8 @@ def _with_roles(
     own_proposers: Any = None,
 ) -> MarketInput:
     """With the capacities and sides that the tables of people and then the arguments give."""
-    listings, capacity, proposing, place = market
+    listings, proposing, place = market.listings, market.proposing, market.source
+    capacity = market.loads.capacity
     names, by_column = listings.names, False
     for roster in rosters:
         if (by_side := _read_roster(roster, names, proposers, capacity, faults)) is not None:
