@@ -34,6 +34,7 @@ def a_cohort(cli):
     shutil.copy("export.csv", "responses.csv")
     shutil.copy(config, "round.toml")
     shutil.copytree(ROOT / "cluster", "cluster")
+    shutil.copytree(ROOT / "configs", "configs")
     Path("lists.csv").write_text(LISTS)
     Path("mine.csv").write_text("a,b\na,x\n")
     return {"cohort": tm.read_cohort("export.csv", config=config)}
