@@ -14,6 +14,7 @@ from tigermatch.data.evidence import Evidence
 from tigermatch.data.identity import Identity
 from tigermatch.data.questions import Question
 from tigermatch.data.rank_lists import RankListSettings
+from tigermatch.data.sides import SideSettings
 from tigermatch.errors import InputError, quoted
 from tigermatch.learning.settings import EvaluateSettings, TrainSettings
 from tigermatch.market.settings import BalanceSettings
@@ -98,7 +99,7 @@ class Undecided(Settings):
     problem: str = ""
 
 
-class Config(Scoring, RoundSettings, Identity, RankListSettings):
+class Config(Scoring, RoundSettings, Identity, SideSettings, RankListSettings):
     format: Literal[1] = 1
     encoding: str | None = None
     questions: Path | None = None

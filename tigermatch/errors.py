@@ -98,7 +98,12 @@ def listed(values: Iterable[object], most: int = 12) -> str:
 
 
 def row_list(numbers: Collection[int], most: int = 20) -> str:
-    """Such as `rows 2, 5, 9`."""
+    """Such as `rows 2, 5, 9`. Rows that were joined from two files are listed by side."""
+    if isinstance(numbers, np.ndarray) and numbers.dtype.names:
+        return " and ".join(
+            f"{row_list(numbers['row'][numbers['side'] == side], most)} of the {side} file"
+            for side in np.unique(numbers["side"])
+        )
     more = f" and {len(numbers) - most:,} more" if len(numbers) > most else ""
     return f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, islice(numbers, most)))}{more}"
 

@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ from tigermatch.synth.questionnaire import questionnaire
 
 
 def read_cohort(
-    source: Source | Factors,
+    source: Source | Factors | Mapping[str, Source],
     questions: str | os.PathLike[str] | None = None,
     config: ConfigSource = None,
     *,
@@ -42,10 +42,12 @@ def read_cohort(
 
     Parameters
     ----------
-    source : table or Factors
+    source : table, dict of two tables, or Factors
         The export of a questionnaire, rank lists, or factors. A table is a CSV file, a workbook,
         Parquet, a folder or a list of such files, or a pandas, polars, Arrow or Dask table.
-        Factors are a file, a table, or what `factorize` or `own_factors` returns.
+        Factors are a file, a table, or what `factorize` or `own_factors` returns. A table for
+        each side is a dict by side, such as `{"Mentor": "a.csv", "Mentee": "b.xlsx"}`. If the
+        config has `[[side]]` tables, a list of the two in any order will do.
     questions : path, optional
         A questions.json, if the config does not give the questions.
     config : path or dict, optional

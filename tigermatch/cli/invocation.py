@@ -72,7 +72,9 @@ class Invocation:
             facts = self._command.invoke(dry)
             return json.loads(json.dumps(facts))
         for name, kind in get_type_hints(self._command.callback).items():
-            if kind in (Path, Path | None) and name != "out" and (given := self.values[name]):
-                with reading(Path(given)):
-                    Path(given).stat()
+            if kind in (Path, Path | None, list[Path]) and name != "out" and self.values[name]:
+                given = self.values[name]
+                for path in map(Path, given if kind == list[Path] else [given]):
+                    with reading(path):
+                        path.stat()
         return {}

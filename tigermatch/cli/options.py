@@ -47,6 +47,10 @@ class TableFormat(StrEnum):
 Input = Annotated[
     Path, Argument(metavar="INPUT", help="An export, rank lists, or the folder of `factorize`.")
 ]
+Second = Annotated[
+    Path | None,
+    Argument(metavar="[OTHER_SIDE]", help="With a file for each side, the other export."),
+]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")]
 Questions = Annotated[Path | None, Option(metavar="FILE", help="The questions.json of the export.")]
@@ -82,6 +86,7 @@ class CohortArguments:
 
     source: Input
     out: Out
+    second: Second = None
     config: Config = None
     questions: Questions = None
     people: People = None

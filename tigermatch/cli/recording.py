@@ -15,6 +15,7 @@ from tigermatch.config import Config
 from tigermatch.errors import InputError
 from tigermatch.io.cohort import load_cohort
 from tigermatch.io.likes.cohort import factors_file
+from tigermatch.io.sides.files import one_or_two
 from tigermatch.io.tables.table import files_of
 from tigermatch.report.tables import write_table
 from tigermatch.run import Run
@@ -104,17 +105,24 @@ def recorded_run(
     given: CohortArguments, command: str, *other_inputs: Path | None, **changes: Any
 ) -> Iterator[tuple[Run, Record]]:
     """A `recording` with the cohort read. `changes` override the config's settings."""
-    if given.source.resolve() == given.out.resolve():
+    sources = [given.source, *filter(None, [given.second])]
+    if given.out.resolve() in map(Path.resolve, sources):
         raise InputError(f"{given.out} is the input. Choose another --out.")
     with recording(given.out, command, given.table_format, given.where, given.dry_run) as record:
         with record.stopwatch.stage("read"):
-            files = given.source, given.questions, given.config
+            files = one_or_two(sources), given.questions, given.config
             cohort = load_cohort(record.executor, *files, people=given.people, model=given.model)
             shared = {"model": given.model, "seed": given.seed, "prune": given.prune or None}
             config, settings = cohort.config, cohort.scoring(shared | changes)
             named = config.questions, config.people, config.exclude, *other_inputs
+            if sides := cohort.people.sides:  # in the order of the sides, however they were given
+                sources = list(map(Path, sides.sources))
             record.depends_on(
-                [factors_file(given.source) or given.source, *named, *cohort.plan.files],
+                [
+                    *(factors_file(source) or source for source in sources),
+                    *named,
+                    *cohort.plan.files,
+                ],
                 _recorded(config) | settings.spelt_out(cohort.evidence),
             )
         record.summary["model"] = settings.model

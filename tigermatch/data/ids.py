@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tigermatch.data.people import Column, People, Signups
+from tigermatch.data.people import Column, People, Signups, TwoSides
 from tigermatch.data.texts import as_arrow, as_index
 from tigermatch.errors import quoted, suggestion
 from tigermatch.runtime.executor import Executor
@@ -87,13 +87,17 @@ class Names:
     spreadsheet marks text, or wrap a mail address, as `Bo <bo@x.org>` does.
 
     `former` maps the ids of replaced submissions to their people. `signups` holds people's
-    addresses and names, which only `with_outsiders` uses.
+    addresses and names, which only `with_outsiders` uses. `sides` is for readers of pairs.
     """
 
     def __init__(
-        self, ids: pd.Index, former: Mapping[str, int] | None = None, signups: Signups | None = None
+        self,
+        ids: pd.Index,
+        former: Mapping[str, int] | None = None,
+        signups: Signups | None = None,
+        sides: TwoSides | None = None,
     ) -> None:
-        self._signups = signups
+        self._signups, self.sides = signups, sides
         self.ids, self._known, self._people = ids, ids, np.arange(len(ids))
         if former:
             self._known = ids.append(pd.Index(list(former), dtype=str))
@@ -101,7 +105,7 @@ class Names:
 
     @classmethod
     def of(cls, people: People) -> "Names":
-        return cls(people.ids, people.former, people.signups)
+        return cls(people.ids, people.former, people.signups, people.sides)
 
     @cached_property
     def exact(self) -> dict[Hashable, int]:

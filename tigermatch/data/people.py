@@ -18,11 +18,21 @@ T = TypeVar("T")
 _MOST_WRONG_CELLS = 1000  # so many faults mean the wrong column, so reading stops
 
 
+class Origin(NamedTuple):
+    """Where one side's part of a joined column stands."""
+
+    source: str
+    header: str
+
+
 @dataclass(frozen=True)
 class Column:
     """A column of a user's table: its distinct cells as text, and which of them each row holds.
 
     The cells and the codes may be mapped from files, so nobody may change them.
+
+    A column that was joined from a file for each side has `origins`, by side. Each of its row
+    numbers is then a record of the `side` and the `row`.
     """
 
     source: str
@@ -30,6 +40,7 @@ class Column:
     cells: Sequence[str]
     codes: NDArray[np.integer]
     row_numbers: NDArray[np.integer]  # as a spreadsheet shows them
+    origins: Mapping[str, Origin] = field(default_factory=dict)
 
     def parse(self, read: Callable[[str], T]) -> list[T]:
         """Read each distinct cell once. `read` raises ValueError with the fault and its mend."""
@@ -76,8 +87,10 @@ class Column:
         return found
 
     def error(self, row: int, fault: str) -> InputError:
-        place = f"row {self.row_numbers[row]}, column {quoted(self.name)}"
-        return InputError(f"{self.source}, {place}: {fault}")
+        number, source, header = self.row_numbers[row], self.source, self.name
+        if self.origins:
+            number, (source, header) = number["row"], self.origins[number["side"]]
+        return InputError(f"{source}, row {number}, column {quoted(header)}: {fault}")
 
 
 class Signups(NamedTuple):
@@ -88,6 +101,20 @@ class Signups(NamedTuple):
     person: NDArray[np.integer]  # [row]; -1 for a row that was left out, such as a test
 
 
+class TwoSides(NamedTuple):
+    """How a cohort was joined from a file for each side."""
+
+    names: tuple[str, ...]
+    sources: tuple[str, ...]
+    first_count: int  # the people of the first side come first
+    twins: NDArray[np.int32]  # [pair, 2]: the two places of each person who is on both sides
+
+
+def side_id(side: str, ids: Any) -> Any:
+    """An id, or an Index of them, written with its side: `Mentor:7`."""
+    return f"{side}:" + ids
+
+
 @dataclass(frozen=True)
 class People:
     """The ids and attributes of a cohort. Other code refers to a person by position in `ids`."""
@@ -95,8 +122,11 @@ class People:
     ids: pd.Index
     attributes: Mapping[str, Column] = field(default_factory=dict)
     numbered: bool = False  # whether the ids are only the numbers of the rows
-    former: Mapping[str, int] = field(default_factory=dict)  # replaced submission's id: person
+    former: Mapping[str, int] = field(
+        default_factory=dict
+    )  # another id, as of a replaced row: person
     signups: Signups | None = None
+    sides: TwoSides | None = None
 
     def __len__(self) -> int:
         return len(self.ids)

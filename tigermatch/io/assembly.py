@@ -18,6 +18,9 @@ from tigermatch.io.forms.mail_checks import check_mails, unnamed_consents
 from tigermatch.io.forms.submissions import not_people, read_people
 from tigermatch.io.pairs import read_pairs
 from tigermatch.io.plans import read_plan
+from tigermatch.io.sides.files import SideFiles
+from tigermatch.io.sides.references import ids_with_sides, in_both_roles
+from tigermatch.io.sides.roster import read_sides
 from tigermatch.io.tables.coded import Coded, recoded
 from tigermatch.io.tables.table import Source, Table, read_table
 from tigermatch.matching.rounds.settings import without_consent
@@ -42,7 +45,7 @@ def needs_ids(settings: Config) -> bool:
 
 
 def read_roster(
-    source: Source,
+    source: Source | SideFiles,
     settings: Config,
     executor: Executor,
     needs_id: bool,
@@ -50,6 +53,14 @@ def read_roster(
     short_rows: bool = False,
 ) -> tuple[Table, People]:
     """A table of people with one row each, holding these `columns` and those of the config."""
+    if isinstance(source, SideFiles):
+
+        def read_side(one: Source, own: Config, headers: list[str]) -> tuple[Table, People]:
+            return read_roster(one, own, executor, needs_id, headers, short_rows)
+
+        names = [*columns, *attribute_names(settings)]
+        table, people = read_sides(source, settings, names, read_side, executor)
+        return table, _with_attributes(people, table, settings)
     expected = [*settings.identity_columns, *attribute_names(settings), *columns]
     if names_people(settings):
         expected += settings.address_columns
@@ -85,8 +96,8 @@ def roster_in(
     """The people of a table that has been read, with the consents that they gave applied."""
     export, (table, people) = table, read_people(table, settings, needs_id, executor)
     check_mails(table, settings)
-    found = {name: table.need(name, purpose="the config") for name in attribute_names(settings)}
-    people = replace(people, attributes=found)
+    people = _with_attributes(people, table, settings)
+    found = dict(people.attributes)
     _refuse_unfinished_refusals(export, people, settings)
     if not (declined := without_consent(settings.consents, people, "take part")).any():
         return table, people
@@ -105,6 +116,11 @@ def roster_in(
         found = found | recoded(executor, others, Coded.blanked, declined)
         table = replace(table, columns=recoded(executor, table.columns, Coded.blanked, declined))
     return table, replace(people, attributes=found)
+
+
+def _with_attributes(people: People, table: Table, settings: Config) -> People:
+    found = {name: table.need(name, purpose="the config") for name in attribute_names(settings)}
+    return replace(people, attributes=found)
 
 
 def _refuse_unfinished_refusals(export: Table, people: People, settings: Config) -> None:
@@ -155,12 +171,18 @@ def assemble(
             f"The config reads the column {quoted(missing[0])}, which {evidence.kind} do not "
             "have. Give a table of people with --people FILE."
         )
+    names, sides = Names.of(people), people.sides
+    if withdrawn := ids_with_sides(settings.withdrawn, names, "withdrawn"):
+        settings = settings.model_copy(update={"withdrawn": withdrawn})
     with Faults() as faults:
         rules = [*bound_rules(people, settings, faults), *own_rules]
         plan = read_plan(settings, people, settings.encoding)
     if settings.exclude:
-        pairs = read_pairs(settings.exclude, Names.of(people), settings.encoding)
+        pairs = in_both_roles(read_pairs(settings.exclude, names, settings.encoding), sides)
         rules.append(Exclusions(pairs, "the exclusion file"))
+    if sides and len(sides.twins):
+        rules.append(Exclusions(sides.twins, "being one person on both sides"))
+        plan = replace(plan, history=[in_both_roles(met, sides) for met in plan.history])
     if people.signups and people.signups.names:
         pairs = call_large(executor, _namesakes, len(people), people.signups)
         rules += [Exclusions(pairs)] if len(pairs) else []

@@ -1,6 +1,7 @@
 """From a user's files to a cohort: one reader for each kind of evidence."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from tigermatch.cohort import Cohort
@@ -12,7 +13,8 @@ from tigermatch.errors import Faults, InputError
 from tigermatch.io.assembly import assemble, bound_rules, needs_ids, read_roster
 from tigermatch.io.forms.responses import check_questions, read_answers, read_questions
 from tigermatch.io.likes.cohort import holds_factors, read_factors
-from tigermatch.io.rankings.cohort import read_rank_lists
+from tigermatch.io.rankings.cohort import read_rank_lists, read_two_sides_lists
+from tigermatch.io.sides.files import SideFiles, side_files, with_sides
 from tigermatch.io.tables.sources import Source, as_source
 from tigermatch.models.own import is_own
 from tigermatch.runtime.executor import Executor
@@ -30,7 +32,7 @@ def settings_of(config: ConfigSource, people: Source | None) -> Config:
 
 def load_cohort(
     executor: Executor,
-    source: Source | Factors,
+    source: Source | Factors | SideFiles | Mapping[str, Source],
     questions: str | os.PathLike[str] | None = None,
     config: ConfigSource = None,
     *,
@@ -38,8 +40,6 @@ def load_cohort(
     model: str | None = None,
 ) -> Cohort:
     """Tell the kind of evidence, and read it. `tigermatch.read_cohort` describes the arguments."""
-    if not isinstance(source, Factors):
-        source = as_source(source)
     if is_own(model):
         raise InputError('Give model="own" here, and your scorer to `match` or `recommend`.')
     given: dict[str, Any] = {}
@@ -48,6 +48,9 @@ def load_cohort(
     if model in ("factors", "kendall", "own"):
         given["model"] = model
     settings = settings_of(config, people).model_copy(update=given)
+    if files := side_files(source, settings):
+        return _read_two_sides(files, with_sides(settings, files), executor)
+    source = source if isinstance(source, Factors) else as_source(source)
     if model == "own" and not isinstance(source, Factors):
         return _read_people_alone(source, settings, executor)
     if isinstance(source, Factors) or holds_factors(source, settings):
@@ -57,7 +60,20 @@ def load_cohort(
     )
 
 
-def read_questionnaire(source: Source, settings: Config, executor: Executor) -> Cohort:
+def _read_two_sides(files: SideFiles, settings: Config, executor: Executor) -> Cohort:
+    if settings.model == "own":
+        return _read_people_alone(files, settings, executor)
+    if settings.ranking and not (settings.questions or settings.question):
+        return read_two_sides_lists(files, settings, executor)
+    if not (settings.questions or settings.question):
+        raise InputError(
+            "A file for each side needs a --config with [[question]] or [[ranking]] tables, which "
+            "`tigermatch init` drafts from the two files. Factors take their sides from --people."
+        )
+    return read_questionnaire(files, settings, executor)
+
+
+def read_questionnaire(source: Source | SideFiles, settings: Config, executor: Executor) -> Cohort:
     """A cohort from the export of a questionnaire."""
     if not settings.questions and not settings.question:
         raise InputError(
@@ -82,7 +98,7 @@ def read_questionnaire(source: Source, settings: Config, executor: Executor) -> 
     return assemble(people, answers, settings, executor=executor)
 
 
-def _read_people_alone(source: Source, settings: Config, executor: Executor) -> Cohort:
+def _read_people_alone(source: Source | SideFiles, settings: Config, executor: Executor) -> Cohort:
     """A cohort with rules but no evidence, for a user's own scorer."""
     _, people = read_roster(source, settings, executor, needs_ids(settings))
     return assemble(people, NoEvidence(), settings, executor=executor)

@@ -10,8 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.data.ids import Names
-from tigermatch.data.people import Column, People, within_cohort
+from tigermatch.data.people import Column, People, side_id, within_cohort
 from tigermatch.errors import InputError, listed, quoted
+from tigermatch.io.sides.references import ends_with_sides
 from tigermatch.io.tables.sources import Source, as_frame, is_table
 from tigermatch.io.tables.table import Table, read_table
 from tigermatch.io.tables.typed import cell_text
@@ -36,7 +37,8 @@ def read_ends(
     even if two people have those names.
     """
     if not is_table(source):
-        return _from_python(source, what, pd.api.types.is_string_dtype(names.ids))
+        ends = _from_python(source, what, pd.api.types.is_string_dtype(names.ids))
+        return ends_with_sides(ends, names)
     table = _table_of_pairs(source, names, encoding)
     if len(ends := ends_in(table, names)) != 2:
         raise InputError(
@@ -44,8 +46,8 @@ def read_ends(
             f"{listed(table.header)}. Name the two columns a and b."
         )
     if _starts_with_pair(table, ends, names, titled):
-        return list(map(_header_as_first_row, ends))
-    return ends
+        ends = list(map(_header_as_first_row, ends))
+    return ends_with_sides(ends, names)
 
 
 def ends_in(table: Table, names: Names | None, besides: Column | None = None) -> list[Column]:
@@ -101,7 +103,9 @@ def _starts_with_pair(table: Table, ends: list[Column], names: Names, titled: bo
     if table.typed or usual in _HEADERS[1:]:
         return False
     if usual != ("a", "b"):
-        return bool((names.places(titles) >= 0).any())
+        sides = names.sides.names if names.sides else ()
+        texts = [*titles, *(side_id(side, title) for side in sides for title in titles)]
+        return bool((names.places(texts) >= 0).any())
     if titled or len(table.in_use()) > 2 or not all(title in names.ids for title in titles):
         return False
     note(

@@ -28,6 +28,7 @@ from tigermatch.io.rankings.cells import place_in
 from tigermatch.io.rankings.layouts import find_ranking
 from tigermatch.io.rankings.preflib import preflib_type, read_preflib
 from tigermatch.io.rankings.tables import read_ranking
+from tigermatch.io.sides.files import SideFiles
 from tigermatch.io.tables.table import Source, Table, read_table
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
@@ -52,6 +53,16 @@ def read_rank_lists(source: Source, settings: Config, executor: Executor) -> Coh
     if settings.people is not None:
         people, lists = _of_members(people, lists, settings, executor)
     return assemble(people, lists, settings)
+
+
+def read_two_sides_lists(files: SideFiles, settings: Config, executor: Executor) -> Cohort:
+    """The cohort of a file for each side, whose `[[ranking]]` tables name the columns."""
+    if settings.people is not None:
+        raise InputError("With a file for each side, the rules read those. Remove --people.")
+    titles = [title for ranking in settings.ranking for title in ranking.titles]
+    table, people = read_roster(files, settings, executor, needs_ids(settings), titles)
+    parts = [read_ranking(table, ranking, ()) for ranking in settings.ranking]
+    return assemble(people, RankLists.of(parts, table.source), settings)
 
 
 def read_lists(
