@@ -85,6 +85,9 @@ def random_instance(rng, people, *, two_sided, ties, most_places):
             else:
                 tiers.append([other])
         lists[name] = [tier if len(tier) > 1 else tier[0] for tier in tiers]
+    chosen = {other for _, other in Instance(lists, [], {}).ranks()}
+    if chosen and not any(map(lists.get, chosen)):  # a side with no lists would accept anyone
+        return random_instance(rng, people, two_sided=two_sided, ties=ties, most_places=most_places)
     places = [0, 1, 1, 1, 1, 1, 1, *range(1, most_places + 1), most_places]
     return Instance(lists, proposers, {name: rng.choice(places) for name in names})
 

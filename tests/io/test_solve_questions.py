@@ -115,8 +115,9 @@ def test_a_rectangle_of_scores(solve):
     grid = "id,Score [x],Score [y]\nann,5,4\nbo,5,1\n"
     people = "id,side\nann,left\nbo,left\nx,right\ny,right\n"
     assert solve(grid, people) == [("ann", "y", 4), ("bo", "x", 5)]
+    assert solve(grid) == solve(grid, people)
     with pytest.raises(tm.InputError, match="add this person in a row or with --people"):
-        solve(grid)
+        solve(grid, people.replace("y,", "z,"))
 
 
 def test_people_who_are_numbered_by_side(solve):
@@ -167,50 +168,10 @@ def test_those_left_out_for_a_low_score_are_told_apart(caplog):
     assert "no better than no partner: 2." in caplog.text
 
 
-def test_the_ways_round_that_the_messages_give(solve):
-    nearest = solve("least-distance/negated.csv", solver="greedy")
-    assert nearest == [("ana", "bo", -1), ("cy", "di", -2)]
-    lists = (FAULTS / "one-side-ranks" / "lists.csv").read_text() + "kiln,ana = bo\nloom,ana = bo\n"
-    pairs = solve(lists, "one-side-ranks/people.csv", solver="max-weight")
-    assert [pair[:2] for pair in pairs] == [("kiln", "bo"), ("loom", "ana")]
-    form = (FAULTS / "form-name-column" / "form.csv").read_text()
-    assert solve(form.replace("Full Name", "id").replace("Big or little?", "side")) == BIGS
-
-
-@pytest.mark.parametrize(
-    ("table", "people", "message"),
-    [
-        ("least-distance/dist.csv", None, "'distance' looks like a distance or a cost"),
-        ("least-distance/negated.csv", None, "no pair scores above 0"),
-        ("minimum-ignored/bids.csv", "people.csv", "'minimum' looks like a limit"),
-        ("supervisor-cap/lists.csv", "people.csv", "'supervisor capacity' looks like a limit"),
-        ("one-side-ranks/lists.csv", "people.csv", "If only one side ranks"),
-        ("one-side-ranks/lists.csv", None, "If only one side ranks"),
-        ("preflib-bids/bids.soi", None, "does not read PrefLib files"),
-        ("preflib-bids/bids.cat", None, "does not read PrefLib files"),
-        ("form-name-column/form.csv", None, "rename 'Full Name' to `id`. If 'Big or little"),
-    ],
-)
-def test_what_cannot_be_done_is_refused_for_its_true_cause(cli, tmp_path, table, people, message):
-    table = FAULTS / table
-    people = people and table.with_name(people)
-    done = cli("solve", table, "--out", tmp_path / "out", *(["--people", people] if people else []))
-    assert done.status == 2 and message in done.err
-    with pytest.raises(tm.InputError, match=message):
-        tm.solve(table, people=people)
-
-
-@pytest.mark.parametrize("projects", [{}, {"kiln": [], "loom": None}])
-def test_a_mapping_in_which_one_side_ranks(projects):
-    with pytest.raises(tm.InputError, match="If only one side ranks"):
-        tm.solve({"ana": ["kiln", "loom"], "bo": ["kiln"]} | projects)
-
-
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("id,Partner,Entfernung (km)\na,b,1\na,c,2\n", "looks like a distance"),
-        ("id,Cost [a],Cost [b]\na,,1\nb,1,\n", "looks like a distance"),
+        ("a,b,km,minutes\np,q,1,9\n", "each of 'km', 'minutes' could be what to minimise"),
         ("a,b,score\np,q,950\nq,r,1.200\n", "'1.200' could be thousands or a decimal"),
         ("id,Score [a],Score [b]\na,,950\nb,1.200,\n", "'1.200' could be thousands"),
         ("id,Rate [a],Rate [b],Rate [c]\na,,1,2\nb,2,,1\nc,1,2,\n", "could be ranks"),
@@ -237,9 +198,9 @@ def test_a_person_may_be_named_like_a_cost_or_a_limit(solve):
 @pytest.mark.parametrize(
     ("title", "cells", "message"),
     [
-        ("Kapazität", "1,1,2,2", "looks like a limit"),
+        ("Restkapazität", "1,1,2,2", "looks like a limit"),
         ("group_capacity", ",,500,500", "looks like a limit"),
-        ("Cupo", ",,2,no limit", "looks like a limit"),
+        ("Cupo anual", ",,2,no limit", "looks like a limit"),
         ("Takes", "1,1,2,3", "holds small whole numbers"),
         ("Withdrawn", "no,no,yes,no", "looks like an outcome"),
         ("Not with", "x,,,", "names people"),

@@ -79,8 +79,8 @@ def test_typed_lists_read_as_a_mapping_does():
     lists = {p: rng.sample([o for o in people if o != p], rng.randrange(5)) for p in people}
     typed = [rng.choice([json.dumps, ", ".join, ";".join])(names) for names in lists.values()]
     lists["p0"], typed[0] = ["p1", ["p2", "p3"], "p4"], "P1, p2 = p3, p4,"
-    found = read_market(pd.DataFrame({"id": people, "choices": typed})).listings
-    right = read_market(lists).listings
+    found = read_market(pd.DataFrame({"id": people, "choices": typed})).market.listings
+    right = read_market(lists).market.listings
     for part in ("start", "other", "rank"):
         assert np.array_equal(getattr(found, part), getattr(right, part))
 

@@ -16,9 +16,9 @@ from tigermatch.data.factors import Factors
 from tigermatch.data.results import Equilibrium, Matching
 from tigermatch.errors import InputError
 from tigermatch.io.markets.list_arrays import Form, read_arrays
-from tigermatch.io.markets.listings import TableOptions
 from tigermatch.io.markets.market import read_array_market, read_market, read_matrix_market
 from tigermatch.io.markets.matrices import is_matrix
+from tigermatch.io.markets.options import Roles, TableOptions
 from tigermatch.io.markets.utilities import read_utilities
 from tigermatch.io.pairs import PairsSource
 from tigermatch.io.plans import read_solve_audit
@@ -52,6 +52,23 @@ def solve(
     zero: Literal["unranked", "first"] | None = None,
     numbering: Literal["shared", "separate"] | None = None,
     ignore: str | Iterable[str] = (),
+    minimums: Mapping[Any, int] | None = None,
+    groups: Mapping[Any, Any] | None = None,
+    group_capacities: Mapping[Any, int] | None = None,
+    even_loads: bool = False,
+    minimize: bool | None = None,
+    capacity: int | str | Mapping[str, int] | None = None,
+    minimum: int | str | Mapping[str, int] | None = None,
+    group_capacity: int | str | None = None,
+    id: str | None = None,
+    side: str | None = None,
+    group: str | None = None,
+    timestamp: str | None = None,
+    day_first: bool | None = None,
+    keep_unfinished: bool = False,
+    consent: str | Iterable[str] = (),
+    contact_consent: str | Iterable[str] = (),
+    accept: str | Iterable[str] = (),
 ) -> Matching:
     """Match people by their own preference lists, or by scores for their pairs.
 
@@ -60,7 +77,8 @@ def solve(
     preferences : mapping or table, optional
         Each name's list, best first, in which a nested list is a tie. Or a table of lists or of
         scored pairs (`a, b, score`): a file, a list of files, a folder, or a table of pandas,
-        polars, Arrow or Dask. An array, a sparse matrix or a graph is taken for `scores`.
+        polars, Arrow or Dask. Or a PrefLib file. A side with no lists accepts anyone.
+        An array, a sparse matrix or a graph is taken for `scores`.
     scores : array, sparse matrix, DataFrame or networkx graph, optional
         A score for each pair, in place of `preferences`; higher is better. A square symmetric
         matrix is one population, and its diagonal is ignored. Otherwise the rows and the columns
@@ -71,6 +89,7 @@ def solve(
         A row of choices for each person, best first, with -1 after the end of a short list. One
         array is one population. In `(proposers, receivers)`, each names the rows of the other,
         from 0. The ids are the rows' numbers, with the receivers' following on the proposers'.
+        Receivers who do not rank are None.
     ranks : array, or a pair of arrays, optional
         The same as a row of ranks: `ranks[i, j]` is the place that i gives to j, and lower is
         better. Equal ranks are a tie, and NaN means unacceptable.
@@ -79,14 +98,16 @@ def solve(
         proposers and no sides, everyone is one population. In a matrix, the rows propose.
     capacities : mapping, optional
         The most partners of each id. The default is 1.
-    solver : {"auto", "greedy", "da", "roommates", "max-weight", "best-stable"}, default "auto"
-        "auto" finds the heaviest matching of scores, and a stable matching of lists.
+    solver : str, default "auto"
+        "auto" finds the heaviest matching of scores, and a stable matching of lists. The others
+        are "greedy", "da", "roommates", "best-stable", "student-project", "max-weight",
+        "place-everyone", "max-min" and "rank-maximal".
     seed : int, default 0
         Breaks ties.
     time_limit : float, optional
         Seconds for the search of an integer programme. The default is 300.
     people : table, optional
-        The columns `id`, `side` and `capacity`.
+        The column `id`, and any of `side`, `capacity`, `minimum`, `group` and `group_capacity`.
     audit : table, pairs of ids or Matching, optional
         A matching to judge. No solver then runs.
     cells : {"ranks", "scores"}, optional
@@ -98,6 +119,33 @@ def solve(
         Whether the 1 in each id column of scored pairs is one person, or two.
     ignore : str or iterable of str, optional
         Columns to match without.
+    minimums : mapping, optional
+        The fewest partners of each id. The default is 0.
+    groups : mapping, optional
+        Each id's group, such as a project's supervisor, or each group's list of members. A list
+        under a group's name in `preferences` stands for the members who have none.
+    group_capacities : mapping, optional
+        The most partners of all of a group's members together. The default is no limit.
+    even_loads : bool, default False
+        Spread partners as evenly as the pairs and the limits allow.
+    minimize : bool, optional
+        Whether the scores are distances or costs: the most pairs, and then the least total. By
+        default they are if a table's header says so.
+    capacity, minimum : int, str or mapping, optional
+        A number for everyone, a column, or a number for each side, as in `{"project": 3}`. Any
+        two sides may be called `"proposers"` and `"receivers"`.
+    group_capacity : int or str, optional
+        A number for every group, or a column.
+    id, side, group, timestamp : str, optional
+        The column that holds each, where its header does not say so.
+    day_first : bool, optional
+        Whether a timestamp such as 01/02/2031 starts with the day.
+    keep_unfinished : bool, default False
+        Count the responses that a form tool marks as unfinished.
+    consent, contact_consent : str or iterable of str, optional
+        Columns that ask for consent to take part, and to be contacted.
+    accept : str or iterable of str, optional
+        The categories of a PrefLib .cat file that may be assigned.
 
     Returns
     -------
@@ -119,23 +167,28 @@ def solve(
         raise InputError(
             "Give `preferences` (lists or a table), `scores`, `lists` or `ranks`, one of the four."
         )
-    request = SolverOptions.of(solver=solver, time_limit=time_limit)
-    answers = {"cells": cells, "zero": zero, "numbering": numbering, "ignore": ignore}
+    request = SolverOptions.of(solver=solver, time_limit=time_limit, even_loads=even_loads)
+    answers: dict[str, Any] = {"cells": cells, "zero": zero, "numbering": numbering}
+    answers |= {"capacity": capacity, "minimum": minimum, "group_capacity": group_capacity}
+    answers |= {"id": id, "side": side, "group": group, "minimize": minimize, "accept": accept}
+    answers |= {"timestamp": timestamp, "day_first": day_first, "keep_unfinished": keep_unfinished}
+    answers |= {"consent": consent, "contact_consent": contact_consent, "ignore": ignore}
     options = TableOptions.parse(answers, "settings")
+    roles = Roles(proposers, capacities, minimums, groups, group_capacities)
     seed = Scoring.parse({"seed": seed}, "settings").seed
     if lists is None and ranks is None:
         source: Any = preferences if scores is None else scores
         read = read_market if scores is None and not is_matrix(source) else read_matrix_market
-        given = read(source, people, proposers, capacities, options)
+        given = read(source, people, roles, options)
     else:
         form: Form = "lists" if ranks is None else "ranks"
         arrays = read_arrays(lists if ranks is None else ranks, form)
-        others = ranks, people, proposers, capacities, audit, cells, zero, numbering, ignore or None
-        if all(one is None for one in others) and (matching := solve_arrays(arrays, request)):
+        plain = all(one is None for one in (ranks, people, audit, *roles)) and not even_loads
+        if plain and options == TableOptions() and (matching := solve_arrays(arrays, request)):
             return matching
-        given = read_array_market(arrays, form, people, proposers, capacities, options)
-    audited = read_solve_audit(given, request, audit)
-    return solve_lists(Stopwatch(Executor()), given, request, seed, audited)
+        given = read_array_market(arrays, form, people, roles, options)
+    audited = read_solve_audit(given.market, request, audit)
+    return solve_lists(Stopwatch(Executor()), given.market, request, seed, audited)
 
 
 @overload

@@ -41,6 +41,8 @@ def solve(
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Match without this column. Repeatable.")
     ] = None,
+    even_loads: Annotated[bool, Option("--even-loads")] = False,
+    minimize: Annotated[bool | None, Option("--minimize/--maximize")] = None,
     time_limit: o.TimeLimit = None,
     audit: o.Audit = None,
     seed: Annotated[int, Option(metavar="N", help="Breaks ties.")] = 0,
@@ -50,31 +52,31 @@ def solve(
     """Match people by their own preference lists, or by scored pairs."""
     from tigermatch.cli.recording import recording
     from tigermatch.config import Scoring
-    from tigermatch.io.markets.listings import TableOptions
     from tigermatch.io.markets.market import read_market
+    from tigermatch.io.markets.options import Roles, TableOptions
     from tigermatch.io.plans import read_solve_audit, run_or_pairs
     from tigermatch.matching.outcome import verdict
     from tigermatch.matching.own_lists import solve_lists
     from tigermatch.matching.request import SolverOptions
     from tigermatch.runtime.progress import say
 
-    request = SolverOptions.of(solver=solver, time_limit=time_limit)
+    request = SolverOptions.of(solver=solver, time_limit=time_limit, even_loads=even_loads)
     answers = {"cells": cells, "zero": zero, "numbering": numbering, "ignore": ignore or ()}
-    options = TableOptions.parse(answers, "settings")
+    options = TableOptions.parse(answers | {"minimize": minimize}, "settings")
     audit = audit and run_or_pairs(audit)
     with recording(out, "solve", table_format, o.Where(), dry_run) as record:
         settings = request.model_dump(exclude={"preferences"}) | {"seed": seed}
         settings |= {"proposers": proposers, "receivers_propose": receivers_propose}
         settings |= options.model_dump(mode="json", exclude_defaults=True)
         with record.stopwatch.stage("read"):
-            given = read_market(source, people, proposers, options=options)
+            given = read_market(source, people, Roles(proposers), options)
             record.depends_on([source, people, audit], settings)
         given = given.swapped() if receivers_propose else given
         Scoring.parse({"seed": seed}, "settings")
-        audited = read_solve_audit(given, request, audit)
+        audited = read_solve_audit(given.market, request, audit)
         if dry_run:
             return record.facts()
-        matching = solve_lists(record.stopwatch, given, request, seed, audited)
+        matching = solve_lists(record.stopwatch, given.market, request, seed, audited)
         record.summary.update(matching.summary(), model=None)
         record.tables.update(matches=matching.pairs, unmatched=matching.unmatched)
     say(f"{verdict(matching)} Results are in {out}")

@@ -25,6 +25,8 @@ def read_arrays(given: Any, form: Form) -> list[NDArray[Any]]:
     try:
         two = isinstance(given, tuple | list) and len(given) == 2 and np.ndim(given[0]) == 2
         given = given if two else [given]
+        if two and given[1] is None:
+            given = given[0], _no_lists(given[0], form)
         parts = [np.ma.array(np.asarray(part), mask=np.ma.getmask(part)) for part in given]
     except (TypeError, ValueError):
         parts = []
@@ -33,6 +35,7 @@ def read_arrays(given: Any, form: Form) -> list[NDArray[Any]]:
             f"{form}: people are known here by their positions, so the labels of a DataFrame would "
             "be lost. Give lists of names in a dict, or `.to_numpy()` if the order is right."
         )
+    parts = [part if part.size else np.ma.array(part.data, np.int64) for part in parts]
     kinds, numbers = ("iu", "whole numbers") if form == "lists" else ("iuf", "numbers")
     if not parts or any(part.ndim != 2 or part.dtype.kind not in kinds for part in parts):
         raise InputError(
@@ -52,6 +55,13 @@ def read_arrays(given: Any, form: Form) -> list[NDArray[Any]]:
                 f"{len(others):,} people to rank. Give each of them a column."
             )
     return [np.ma.filled(part.astype(float), np.nan) for part in parts]
+
+
+def _no_lists(first: Any, form: Form) -> NDArray[Any]:
+    """The array of receivers who do not rank."""
+    if form == "ranks":
+        return np.full(np.shape(first)[::-1], np.nan)
+    return np.empty((int(np.ma.asarray(first).compressed().max()) + 1, 0), np.int64)
 
 
 def _is_labelled(part: Any) -> bool:

@@ -2,41 +2,54 @@
 
 import re
 import struct
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tigermatch.data import limits
 from tigermatch.data.ids import Names
 from tigermatch.data.own_lists import Listings, places_in_lists
-from tigermatch.errors import Faults, InputError, quoted
+from tigermatch.errors import Faults, InputError, listed, quoted, suggestion
 from tigermatch.io.markets.listings import explain_unknown_names
+from tigermatch.io.markets.options import Roles
+from tigermatch.io.markets.participants import Elsewhere, Participants, of_mapping
+from tigermatch.runtime.progress import note
 from tigermatch.text.files import read_json
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _ORDERED = (list, tuple, range, np.ndarray, pd.Series, pd.Index)
 
 
-def read_lists(path: Path) -> tuple[Mapping[str, Any], Any, Any]:
-    """The lists, and the proposers and capacities if the file holds them too."""
+def read_lists(path: Path) -> tuple[Mapping[str, Any], Roles]:
+    """The lists, and what else the file says of people."""
     content = read_json(path)
     if not isinstance(content, dict):
         raise InputError(f'{path}: expected each name with its list, as in {{"ann": ["bo"]}}.')
-    if isinstance(content.get("preferences"), dict):
-        return content["preferences"], content.get("proposers"), content.get("capacities")
-    return content, None, None
+    if not isinstance(content.get("preferences"), dict):
+        return content, Roles()
+    if unread := sorted(content.keys() - {"preferences", *Roles._fields}):
+        note(f"{path}: not read: {listed(unread)}. {suggestion(unread[0], Roles._fields)}")
+    return content["preferences"], Roles(*map(content.get, Roles._fields))
 
 
-def from_mapping(lists: Mapping[Any, Any], source: str, faults: Faults) -> Listings:
+def from_mapping(
+    lists: Mapping[Any, Any], elsewhere: Elsewhere, source: str, faults: Faults
+) -> tuple[Participants, Listings]:
     texts = [name for name in lists if isinstance(name, str)]
     limits.CELL.check(max(map(len, texts), default=0), source)
     if odd := next(filter(_SURROGATE.search, texts), None):
         raise InputError(f"{source}: the name {quoted(odd)} is not valid text. Mend it.")
-    names = Names(pd.Index(list(lists), tupleize_cols=False, dtype=object).infer_objects())
+    values = list(lists.values())
+    who = of_mapping(list(lists), lambda rows: _chosen(values, rows), elsewhere)
+    names = who.with_groups
+    if len(names.ids) > len(lists) or names is not who.names:
+        lists = {name: lists.get(name) for name in names.ids.tolist()}
     others, tied = bytearray(), {}
     start = np.zeros(len(lists) + 1, np.int64)
     for person, (name, choices) in enumerate(lists.items()):
@@ -59,7 +72,23 @@ def from_mapping(lists: Mapping[Any, Any], source: str, faults: Faults) -> Listi
     for person, ranks in tied.items():
         rank[start[person] : start[person + 1]] = ranks
     listings = Listings(names, start, np.frombuffer(others, np.int32), rank)
-    return listings.checked(lambda _, fault: InputError(f"{source}: {fault}"), source, faults)
+    return who, listings.checked(lambda _, fault: InputError(f"{source}: {fault}"), source, faults)
+
+
+def _chosen(lists: list[Any], rows: NDArray[np.intp]) -> list[Any]:
+    return names_on(lists[row] for row in rows.tolist())
+
+
+def names_on(lists: Iterable[Any]) -> list[Any]:
+    """The distinct texts and whole numbers on these lists. No other name can be new."""
+    places = chain.from_iterable(filter(_is_list, lists))
+    ties = (place if _is_list(place) or isinstance(place, Set) else [place] for place in places)
+    names = (name for tie in ties for name in tie if isinstance(name, str | int | np.integer))
+    return [n for n in dict.fromkeys(names) if n != "" and not _SURROGATE.search(str(n))]
+
+
+def _is_list(given: Any) -> bool:
+    return isinstance(given, _ORDERED) and getattr(given, "ndim", 1) > 0
 
 
 def tiers_of(choices: Sequence[Any], names: Names) -> tuple[list[int], list[int]]:
@@ -75,7 +104,7 @@ def tiers_of(choices: Sequence[Any], names: Names) -> tuple[list[int], list[int]
 def _read_list(choices: Any, names: Names) -> tuple[Sequence[int], list[int] | None]:
     if choices is None:
         return [], None
-    if not isinstance(choices, _ORDERED) or getattr(choices, "ndim", 1) == 0:
+    if not _is_list(choices):
         raise ValueError(f"{quoted(choices)} is not a list. Give the names in order, in [ ].")
     limits.LIST.check(len(choices), "it is too long")
     if len(choices) > 1:

@@ -10,11 +10,11 @@ from tigermatch.data.own_lists import NUMBERED_ALIKE, Listings
 from tigermatch.data.people import Column
 from tigermatch.errors import Faults, InputError, listed, quoted
 from tigermatch.io.markets.list_tables import choice_titles, from_parts, rank_in, ranks_in
-from tigermatch.io.markets.listings import Origins, TableOptions
+from tigermatch.io.markets.listings import Origins
+from tigermatch.io.markets.options import TableOptions
 from tigermatch.io.markets.scored_pairs import (
     ScoredPairs,
     has_both_directions,
-    least_cost_error,
     listed_by_score,
     scores_in,
 )
@@ -53,7 +53,8 @@ def from_grid(
     columns: list[Column],
     options: TableOptions,
     faults: Faults,
-) -> Listings:
+) -> tuple[Listings, bool | None]:
+    """The lists and, if they are from scores, whether less is better."""
     source, held = columns[0].source, options.cells or "ranks"
     unknown_headers = [column for column in columns if _headed_by(column, names) < 0]
     with Faults() as unknown:  # raise now: the ranks cannot be checked with columns missing
@@ -64,10 +65,12 @@ def from_grid(
             )
             unknown.add(InputError(f"{source}: {fault}"))
     people = [_headed_by(column, names) for column in columns]
-    if (options.cells or _cells_of(columns, people, owner)) == "scores":
+    question = _question(columns)
+    minimize = options.cells != "ranks" and less_is_better(source, question, options)
+    if (options.cells or ("scores" if minimize else _cells_of(columns, people, owner))) == "scores":
         if not options.numbering:
             _refuse_two_numberings(columns, people, owner)
-        return _from_scores(names, owner, columns, people, faults)
+        return _from_scores(names, owner, columns, people, faults), minimize
     parts = []
     for column, person in zip(columns, people, strict=True):
         rank = ranks_in(column, options, faults, own=owner == person)
@@ -75,7 +78,26 @@ def from_grid(
         parts.append((rows, np.full(len(rows), person, np.int32), rank[rows]))
     if not options.cells and not faults.lines:
         note(f"{source}: the cells are read as ranks, 1 the best. For scores, give --cells scores.")
-    return from_parts(names, owner, columns, parts, faults)
+    return from_parts(names, owner, columns, parts, faults), None
+
+
+def less_is_better(source: str, title: str, options: TableOptions) -> bool:
+    """Whether scores under this header are distances or costs."""
+    if options.minimize is not None:
+        return options.minimize
+    if costs := has_word("cost_title", title) and not has_word("rank_title", title):
+        note(f"{source}: less {quoted(title)} is taken as better. If more is, give --maximize.")
+    return costs
+
+
+def chosen_in_grid(columns: list[Column], rows: NDArray[np.intp]) -> list[str]:
+    """The names that head the columns, unless these rows are blank."""
+    filled = any(c.cells[code] for c in columns for code in np.unique(c.codes[rows]).tolist())
+    return [grid_of(column.name)[1] or column.name for column in columns] * filled
+
+
+def _question(columns: list[Column]) -> str:
+    return " ".join(sorted({grid_of(column.name)[0] for column in columns})).strip()
 
 
 def _headed_by(column: Column, names: Names) -> int:
@@ -98,10 +120,8 @@ def _own_cell_is_blank(column: Column, names: Names, owner: NDArray[np.int32]) -
 
 def _cells_of(columns: list[Column], people: list[int], owner: NDArray[np.int32]) -> str:
     """Ranks or scores, if the header and the cells leave no doubt."""
-    question = " ".join({grid_of(column.name)[0] for column in columns})
+    question = _question(columns)
     ranked, scored = has_word("rank_title", question), has_word("score_title", question)
-    if has_word("cost_title", question) and not ranked:
-        raise least_cost_error(columns[0])
     if (ranked and not scored) or all(map(_holds_ordinals, columns)):
         return "ranks"
     numbers = np.stack([_first_numbers(column) for column in columns], axis=1)

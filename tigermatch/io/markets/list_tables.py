@@ -1,6 +1,8 @@
 """Preference lists as a table: a row for each choice, or a row for each person."""
 
 import re
+from collections import Counter
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,24 +14,27 @@ from tigermatch.data.ids import Names
 from tigermatch.data.own_lists import Listings
 from tigermatch.data.people import Column
 from tigermatch.errors import Faults, add_each
-from tigermatch.io.markets.list_dicts import tiers_of
+from tigermatch.io.markets.list_dicts import names_on, tiers_of
 from tigermatch.io.markets.listings import (
     MOST_WRONG,
     Origins,
-    TableOptions,
     explain_unknown_names,
     people_in,
     ranked,
     values_in,
 )
+from tigermatch.io.markets.options import TableOptions
 from tigermatch.io.rankings.cells import place_in
 from tigermatch.io.tables.unread import is_limit, is_plain_fact, named_as
 from tigermatch.text.bulk import plain_items
 from tigermatch.text.cells import parse_json, python_list
 from tigermatch.text.ordinals import is_unranked, numbered, speaks_of_places
 from tigermatch.text.words import has_word
+from tigermatch.text.yes_no import holds_yes_or_no
 
-_BETWEEN_PLACES, _WITHIN_A_TIE = re.compile(r"[;,|>\n]"), "="
+_BETWEEN_PLACES, _WITHIN_A_TIE = ";,|>\n", "="
+_BESIDES_COMMAS = _BETWEEN_PLACES.replace(",", "")
+_SAMPLE = 200
 _LETTER = re.compile(r"[^\W\d_]")
 _NOT_ONE_NAME = re.compile(r"[;,|>\n=]")
 
@@ -130,6 +135,7 @@ def choice_columns(columns: list[Column]) -> list[Column]:
     A header that refuses people, such as `avoid 1`, is never among them.
     """
     titled = [c for c in columns if c.name and not is_limit(c) and not named_as("refusal_title", c)]
+    titled = [c for c in titled if not _is_yes_or_no(c)]
     plain = [c for c in titled if not is_plain_fact(c)]
     worded = set(map(id, choice_titles(titled)))
     # Beside `choice 1`, a bare `2` is a choice too, but `partner 2026` is not.
@@ -141,6 +147,54 @@ def choice_columns(columns: list[Column]) -> list[Column]:
         chosen.sort(key=_header_numbers)
     first = next((k for k, c in enumerate(columns) if any(c is other for other in chosen)), -1)
     return chosen + [c for c in columns[first + 1 :] if not c.name]
+
+
+def _is_yes_or_no(column: Column) -> bool:
+    """Such as the answers to `Do you wish to take part?`. Y and 1 may be names."""
+    return any(len(cell) > 1 for cell in column.cells[:_SAMPLE]) and (
+        not numbered(column.name) and "?" in column.name and holds_yes_or_no(column)
+    )
+
+
+def without_remarks(columns: list[Column], owners: Names) -> list[Column]:
+    """Less a column such as `Why is it your first choice?`.
+
+    Its header breaks the pattern of the others, and it holds no name that stands elsewhere.
+    """
+    patterns = [(numbered(column.name) or ("", 0))[0] for column in columns]
+    usual, times = Counter(filter(None, patterns)).most_common(1)[0] if any(patterns) else ("", 0)
+    if times < 2 or times == len(columns):
+        return columns
+    cells = {
+        cell for c, own in zip(columns, patterns, strict=True) if own == usual for cell in c.cells
+    }
+
+    def holds_names(column: Column) -> bool:
+        names = chosen_in([column], np.arange(min(len(column.codes), _SAMPLE)))
+        words = min((len(str(name).split()) for name in names), default=0)
+        return words < 2 or any(name in cells or owners.find(name) >= 0 for name in names)
+
+    kept = zip(columns, patterns, strict=True)
+    return [c for c, own in kept if own == usual or not c.name or holds_names(c)]
+
+
+def chosen_in(columns: list[Column], rows: NDArray[np.intp]) -> list[Any]:
+    """The distinct names in these rows, read with no list of who exists.
+
+    A comma may belong to a title. It parts names only in a lone column with no other separator.
+    """
+    cells = [c.cells[code] for c in columns for code in np.unique(c.codes[rows]).tolist()]
+    cells = [cell for cell in dict.fromkeys(cells) if not is_unranked(cell)]
+    marks = ""
+    if sum(bool(column.name) for column in columns) == 1:
+        marks = _BESIDES_COMMAS if re.search(f"[{_BESIDES_COMMAS}]", "".join(cells)) else ","
+    lists, alone = [], set(cells)
+    for cell in cells:
+        with suppress(ValueError):  # reported when the cell is read
+            places = _split_cell(cell)
+            known = not alone.isdisjoint(names_on([places]))
+            lists.append(places if known and not marks else _split_cell(cell, marks))
+    return names_on(lists)
 
 
 def _header_numbers(column: Column) -> list[int]:
@@ -176,7 +230,7 @@ def _listed_in(column: Column, names: Names, faults: Faults) -> list[NDArray[np.
         if is_unranked(column.cells[code]):
             continue
         try:
-            people, places = tiers_of(_split_cell(column.cells[code]), names)
+            people, places = _tiers_in(column.cells[code], names)
         except ValueError as fault:
             wrong[code] = str(fault)
             if len(wrong) == MOST_WRONG or faults.full:
@@ -189,7 +243,14 @@ def _listed_in(column: Column, names: Names, faults: Faults) -> list[NDArray[np.
     return list(listings[:, listings[0].argsort(kind="stable")])
 
 
-def _split_cell(cell: str) -> list[object]:
+def _tiers_in(cell: str, names: Names) -> tuple[list[int], list[int]]:
+    places = _split_cell(cell, _BESIDES_COMMAS) if "," in cell else []
+    if places and all(names.find(name) >= 0 for name in names_on([places])):
+        return tiers_of(places, names)  # as in `Tea, no sugar;Coffee`
+    return tiers_of(_split_cell(cell), names)
+
+
+def _split_cell(cell: str, marks: str = _BETWEEN_PLACES) -> list[object]:
     """The places in a cell: a JSON or Python list, or joined names with `=` for a tie."""
     if cell.startswith("(") and (items := python_list(cell)) is not None:
         return items
@@ -198,5 +259,6 @@ def _split_cell(cell: str) -> list[object]:
             return parse_json(cell)
         except ValueError as fault:
             raise ValueError(f"the cell {fault}") from None
-    places = (place.split(_WITHIN_A_TIE) for place in _BETWEEN_PLACES.split(cell))
+    joined = re.split(f"[{marks}]", cell) if marks else [cell]
+    places = (place.split(_WITHIN_A_TIE) for place in joined)
     return [[name.strip() for name in place if name.strip()] for place in places]

@@ -4,7 +4,7 @@ These functions read on past a faulty cell, so that one run reports every faulty
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,15 +13,9 @@ from tigermatch.data.ids import BLANK_NAME, Names
 from tigermatch.data.own_lists import Listings, in_order
 from tigermatch.data.people import Column
 from tigermatch.errors import Faults, InputError
-from tigermatch.settings import Settings, Titles
 
 MOST_WRONG = 200  # at most this many distinct faulty cells of a column get a message
 FAULTY = -2  # in place of a faulty cell's value; a blank is -1
-ONE_SIDE_RANKS = (
-    "nobody who is chosen has a list, and a pair needs both to list each other. If only one side "
-    "ranks, give everyone on the other a list in which all tie (`ana = bo = cy`), or give scored "
-    "pairs (`a, b, score`)."
-)
 
 
 class Origins(NamedTuple):
@@ -87,13 +81,8 @@ def ranked(
 def explain_unknown_names(source: str, faults: Faults) -> None:
     """For lists in which no name is known, put the likely cause before the single faults."""
     if any("is an unknown name" in line for line in faults.lines):
-        faults.lines.insert(0, f"{source}: {ONE_SIDE_RANKS}")
-
-
-class TableOptions(Settings):
-    """The options by which a user settles what is ambiguous in a table for `solve`."""
-
-    cells: Literal["ranks", "scores"] | None = None  # of a grid
-    zero: Literal["unranked", "first"] | None = None  # what a rank of 0 means
-    numbering: Literal["shared", "separate"] | None = None  # of the two columns of scored pairs
-    ignore: Titles = ()  # columns
+        faults.lines.insert(
+            0,
+            f"{source}: no choice is anyone's id, name or title. Head the choices `choice 1` and "
+            "on, and write them as --people does. There, head a column of titles `title`.",
+        )

@@ -1,201 +1,228 @@
-"""The input of `solve`: the lists, the sides and the capacities, from whatever holds them."""
+"""The input of `solve`: the lists, the sides and the limits, from whatever holds them."""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.data.ids import Names
-from tigermatch.data.loads import Loads
+from tigermatch.data.loads import GroupLimits
 from tigermatch.data.own_lists import Listings, MarketInput
-from tigermatch.errors import Faults, InputError, add_each, quoted
-from tigermatch.io.markets import roles
+from tigermatch.errors import Faults, InputError
+from tigermatch.io.markets import limits, missing_lists
 from tigermatch.io.markets.list_arrays import Form, from_arrays
 from tigermatch.io.markets.list_dicts import from_mapping, read_lists
-from tigermatch.io.markets.listings import ONE_SIDE_RANKS, TableOptions, people_in, values_in
+from tigermatch.io.markets.listings import people_in
 from tigermatch.io.markets.matrices import SOURCE, from_matrix
-from tigermatch.io.markets.tables import Roster, from_table, read_tables, roster_in
+from tigermatch.io.markets.options import Roles, TableOptions
+from tigermatch.io.markets.participants import Elsewhere, Participants
+from tigermatch.io.markets.preflib_bids import from_preflib
+from tigermatch.io.markets.rosters import Placed, Roster, ids_of, note_readings
+from tigermatch.io.markets.sides import Sides, check_sides, read_sides
+from tigermatch.io.markets.tables import Lists, from_table, people_table, read_tables
+from tigermatch.io.rankings.preflib import preflib_type
 from tigermatch.io.tables.table import Source
 from tigermatch.io.tables.unread import check_unread
-from tigermatch.kernels.jit import hot
+from tigermatch.matching.rounds.settings import Purpose
+from tigermatch.runtime.progress import note
+
+
+class SolveInput(NamedTuple):
+    """A market for the solvers, and what else its results need to know."""
+
+    market: MarketInput
+    sides: Sides | None
+    scored: bool  # whether the lists are made from scores
+    tables: Placed
+
+    def swapped(self) -> "SolveInput":
+        """With the other side proposing."""
+        market = self.market.swapped()
+        return self._replace(market=market, sides=self.sides and self.sides.led_by(~self.sides[0]))
+
+    def refusing(self, purpose: Purpose) -> NDArray[np.bool_]:
+        """Who did not give this consent."""
+        return _refusing(self.tables, purpose, len(self.market.loads.capacity))
 
 
 def read_market(
     source: Mapping[Any, Any] | Source,
     people: Source | None = None,
-    proposers: Any = None,
-    capacities: Any = None,
+    roles: Roles | None = None,
     options: TableOptions | None = None,
-) -> MarketInput:
-    """`people` is a table of id, side and capacity. The arguments override what files say."""
-    options = options or TableOptions()
+) -> SolveInput:
+    """`people` is a table with a row for each person. `roles` override what files say."""
+    options, given = options or TableOptions(), [roles or Roles()]
     is_json = isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".json"
-    sources = [None if is_json or isinstance(source, Mapping) else source, people]
-    table, members = read_tables(sources, options.ignore)
-    own_proposers = own_capacities = None
+    is_preflib = not is_json and preflib_type(source)
+    no_table = is_json or is_preflib or isinstance(source, Mapping)
+    table, members = read_tables([None if no_table else source, people], options)  # type: ignore[list-item]
+    place = table.source if table else "preferences" if isinstance(source, Mapping) else str(source)
+    if is_json:
+        source, own = read_lists(Path(place))
+        given.insert(0, own)
+    if options.accept and not is_preflib:
+        raise InputError(f"{place}: --accept is for a PrefLib file of categories. Leave it out.")
     with Faults() as faults:
-        rosters = given = [roster_in(members)] if members else []
+        roster = people_table(members, options) if members else None
+        elsewhere = _elsewhere(roster, given, place, faults)
         if table:
-            place = table.source
-            listings, rosters = from_table(table, given, options, faults)
+            lists = from_table(table, elsewhere, options, faults)
+        elif isinstance(source, Mapping):
+            lists = Lists(*from_mapping(source, elsewhere, place, faults))
         else:
-            place, lists = "preferences", source
-            if not isinstance(lists, Mapping):
-                place = str(source)
-                lists, own_proposers, own_capacities = read_lists(Path(place))
-            listings = from_mapping(lists, place, faults)
-        names = listings.names
-        if not len(names.ids):
+            lists = Lists(*from_preflib(Path(place), options.accept))
+        if not len(lists.who.names.ids):
             raise InputError(f"{place}: there is nobody to match. Give each person their list.")
-        if members:
-            check_unread(members, given[0], names, faults)
-
-        market = MarketInput(listings, _one_place_each(names), None, place)
-        if own_capacities:
-            roles.set_capacities(market.loads.capacity, own_capacities, names, place, faults)
-        market = _with_roles(market, rosters, proposers, capacities, faults, own_proposers)
-    if _only_one_side_ranks(listings, written_out=not table):
-        raise InputError(f"{place}: {ONE_SIDE_RANKS}")
-    return market
+        return _assembled(lists, roster, given, options, place, faults, written_out=not table)
 
 
 def read_matrix_market(
-    scores: Any, people: Source | None, proposers: Any, capacities: Any, options: TableOptions
-) -> MarketInput:
+    scores: Any, people: Source | None, roles: Roles, options: TableOptions
+) -> SolveInput:
     """As `read_market`, for scores in a matrix or a graph."""
     _refuse_table_options(options, "a matrix or a graph")
-    return _numbered_market(*from_matrix(scores), SOURCE, people, proposers, capacities, options)
+    listings, first_side = from_matrix(scores)
+    sides = None if first_side is None else Sides(first_side, ("rows", "columns"))
+    lists = Lists(Participants.plain(listings.names, sides), listings, bool(options.minimize))
+    return _numbered_market(lists, SOURCE, people, roles, options)
 
 
 def read_array_market(
     arrays: list[NDArray[Any]],
     form: Form,
     people: Source | None,
-    proposers: Any,
-    capacities: Any,
+    roles: Roles,
     options: TableOptions,
-) -> MarketInput:
+) -> SolveInput:
     """As `read_market`, for the arrays of `read_arrays`."""
     _refuse_table_options(options, "arrays")
-    return _numbered_market(
-        *from_arrays(arrays, form), form, people, proposers, capacities, options
-    )
-
-
-def _one_place_each(names: Names) -> Loads:
-    return Loads.up_to(np.ones(len(names.ids), np.int32))
+    listings, first_side = from_arrays(arrays, form)
+    who = Participants.plain(listings.names, None if first_side is None else Sides(first_side))
+    return _numbered_market(Lists(who, listings), form, people, roles, options)
 
 
 def _refuse_table_options(options: TableOptions, given: str) -> None:
-    if unused := [name for name in ("cells", "zero", "numbering") if getattr(options, name)]:
+    if unused := [n for n in ("cells", "zero", "numbering", "accept") if getattr(options, n)]:
         raise InputError(f"`{unused[0]}` is for a table, not for {given}. Leave it out.")
 
 
 def _numbered_market(
-    listings: Listings,
-    first_side: NDArray[np.bool_] | None,
-    place: str,
-    people: Source | None,
-    proposers: Any,
-    capacities: Any,
-    options: TableOptions,
-) -> MarketInput:
-    (members,) = read_tables([people], options.ignore)
-    if not len((names := listings.names).ids):
+    lists: Lists, place: str, people: Source | None, roles: Roles, options: TableOptions
+) -> SolveInput:
+    (members,) = read_tables([people], options)
+    if not len(lists.who.names.ids):
         raise InputError(f"{place}: there is nobody to match. Give one pair at least.")
     with Faults() as faults:
-        rosters = [roster_in(members)] if members else []
-        if members:
-            check_unread(members, rosters[0], names, faults)
-        market = MarketInput(listings, _one_place_each(names), first_side, place)
-        return _with_roles(market, rosters, proposers, capacities, faults)
+        roster = people_table(members, options) if members else None
+        return _assembled(lists, roster, [roles], options, place, faults, written_out=True)
 
 
-def _with_roles(
-    market: MarketInput,
-    rosters: list[Roster],
-    proposers: Any,
-    capacities: Any,
+def _elsewhere(roster: Roster | None, roles: list[Roles], place: str, faults: Faults) -> Elsewhere:
+    members = dict(limits.memberships(roles, place))
+    mentioned, groups = list(members), list(dict.fromkeys(members.values()))
+    for what in ("capacities", "minimums"):
+        for one in roles:
+            mentioned += dict(limits.entries(getattr(one, what), what, place))
+    if roster and roster.groups:
+        groups += filter(None, roster.groups.cells)
+    ids = ids_of(roster, faults) if roster else pd.Index([], dtype=str)
+    return Elsewhere(roster, ids, mentioned, groups)
+
+
+def _assembled(
+    lists: Lists,
+    roster: Roster | None,
+    roles: list[Roles],
+    options: TableOptions,
+    place: str,
     faults: Faults,
-    own_proposers: Any = None,
-) -> MarketInput:
-    """With the capacities and sides that the tables of people and then the arguments give."""
-    listings, proposing, place = market.listings, market.proposing, market.source
-    capacity = market.loads.capacity
-    names, by_column = listings.names, False
-    for roster in rosters:
-        if (by_side := _read_roster(roster, names, proposers, capacity, faults)) is not None:
-            proposing, by_column = by_side, True
-    if capacities is not None:
-        roles.set_capacities(capacity, capacities, names, place, faults)
-    named = own_proposers if proposers is None else proposers
-    if not by_column and named is not None:
-        proposing = roles.named_proposers(named, names, place)
-    if proposing is not None:
-        _check_sides(listings, proposing, place, faults)
-    return market._replace(proposing=proposing)
+    written_out: bool,
+) -> SolveInput:
+    """With `written_out`, as in a dict, an empty list was given and is not merely missing."""
+    who, listings, scored = lists.who, lists.listings, lists.minimize is not None
+    names, people = who.names, len(who.names.ids)
+    if options.minimize and not scored:
+        raise InputError(f"{place}: --minimize is for scores, and these are lists. Leave it out.")
+    if roster:
+        check_unread(roster.who.table, roster.read, names, faults)
+    own, of_groups = _without_groups(lists, options)
+    tables = [(one, people_in(one.ids, names, faults)) for one in (own, roster) if one]
+    for one, _ in tables:
+        note_readings(one)
+    groups = limits.read_groups(names, tables, roles, place, faults)
+    choosers = None if scored else missing_lists.lone_choosers(listings, people)
+    asked = next((one.proposers for one in roles[::-1] if one.proposers is not None), None)
+    grouped = None if groups is None else groups.of >= 0
+    sides = read_sides(who.sides, tables, asked, choosers, grouped, names, place)
+    if not scored:
+        sure = not written_out or bool(roster or groups)
+        listings, sides = _with_missing_lists(lists, choosers, sides, groups, sure, place, faults)
+    if sides and not (scored and sides is who.sides):
+        check_sides(listings, sides.proposing, place, faults)
+    loads = limits.read_loads(
+        names, sides, groups, tables, of_groups, roles, options, place, faults
+    )
+    if (absent := _refusing(tables, "take part", people)).any():
+        note(f"People who did not consent to take part, and get no partner: {absent.sum():,}.")
+        loads.capacity[absent] = loads.minimum[absent] = 0
+    proposing = sides.proposing if sides else None
+    market = MarketInput(listings, loads, proposing, place, bool(lists.minimize))
+    return SolveInput(market, sides, scored, tables)
 
 
-def _only_one_side_ranks(listings: Listings, written_out: bool) -> bool:
-    """Whether nobody who is chosen has a list.
-
-    An empty list that is `written_out`, as in a dict, may really mean "nobody". Such lists count as
-    missing only where several choose among several, and nobody else is in the market.
-    """
-    has_list = np.diff(listings.start) > 0
-    if has_list.all() or not has_list.any() or has_list[listings.other].any():
-        return False
-    choosers, chosen = int(has_list.sum()), len(np.unique(listings.other))
-    several = 1 < min(choosers, chosen) < len(listings.other)
-    return not written_out or (several and choosers + chosen == len(has_list))
-
-
-def _read_roster(
-    roster: Roster, names: Names, proposers: Any, capacity: NDArray[np.int32], faults: Faults
-) -> NDArray[np.bool_] | None:
-    """Fills in the capacities. Gives the proposers, if a column of sides decides them."""
-    people = people_in(roster.ids, names, faults)
-    if roster.capacities:
-        given = roster.capacities.values(bool, bool) & (people >= 0)
-        capacity[people[given]] = values_in(roster.capacities, roles.capacity_of, faults)[given]
-    if not roster.sides or (rows := roles.side_that_proposes(roster.sides, proposers)) is None:
-        return None
-    proposing = np.zeros(len(capacity), bool)
-    proposing[people[rows & (people >= 0)]] = True
-    return proposing
+def _without_groups(lists: Lists, options: TableOptions) -> tuple[Roster | None, Roster | None]:
+    """The input's rows of people, and its rows of groups."""
+    who, own = lists.who, lists.roster
+    if not own or who.with_groups is who.names:
+        return own, None
+    rows = who.with_groups.places(own.ids.cells)[own.ids.codes] >= len(who.names.ids)
+    theirs = own.only(rows, options)
+    if theirs.minimums and any(theirs.minimums.cells):
+        row = int(theirs.minimums.values(bool, bool).argmax())
+        raise theirs.minimums.error(row, "a group has no minimum. Give it to the group's members.")
+    return own.only(~rows, options), theirs
 
 
-def _check_sides(
-    listings: Listings, proposing: NDArray[np.bool_], place: str, faults: Faults
-) -> None:
-    if not _lists_own_side(listings.start, listings.other, proposing):
-        return
-    owner, other = listings.owners(), listings.other
-    same = proposing[owner] == proposing[other]
-    same &= owner != other  # listing oneself is reported elsewhere
-    if listings.scores is not None and not listings.directed:
-        same &= owner < other  # one row made both listings
-
-    def error(entry: int) -> InputError:
-        one, two = (quoted(listings.names.ids[people[entry]]) for people in (owner, other))
-        side = "both propose" if proposing[owner[entry]] else "neither proposes"
-        return InputError(
-            f"{place}: {one} lists {two}, but they are on the same side ({side}). Mend the "
-            "list, the sides or the proposers, or name none for one population."
+def _with_missing_lists(
+    lists: Lists,
+    choosers: NDArray[np.bool_] | None,
+    sides: Sides | None,
+    groups: GroupLimits | None,
+    sure: bool,
+    place: str,
+    faults: Faults,
+) -> tuple[Listings, Sides | None]:
+    """Unless it is `sure` that empty lists are missing ones, the market's shape must show it."""
+    who, listings = lists.who, lists.listings
+    if who.unconfirmed:
+        missing_lists.check_spellings(listings, who, place, faults)
+    if choosers is None:
+        anyone = False
+    elif sides:
+        anyone = len(np.unique(sides.proposing[choosers])) == 1
+    elif anyone := sure or missing_lists.surely_two_sides(listings, choosers):
+        sides = Sides(choosers)
+    else:
+        note(
+            f"{place}: nobody who is chosen has a list. If they accept anyone, name the proposers."
         )
+    if who.with_groups is not who.names:
+        missing_lists.refuse_chosen_groups(listings, len(who.names.ids), place, faults)
+    elif not anyone:
+        return listings, sides
+    listings = missing_lists.completed(listings, who.names, groups, anyone)
+    if count := len(np.unique(listings.owners()[listings.rank == 0])):
+        note(f"{place}: {count:,} of those chosen have no list, and accept anyone.")
+    return listings, sides
 
-    add_each(faults, np.flatnonzero(same), error)
 
-
-@hot
-def _lists_own_side(
-    start: NDArray[np.int64], other: NDArray[np.int32], proposing: NDArray[np.bool_]
-) -> bool:
-    for person in range(len(proposing)):
-        for listed in other[start[person] : start[person + 1]]:
-            if proposing[np.uint32(listed)] == proposing[person]:
-                return True
-    return False
+def _refusing(tables: Placed, purpose: Purpose, people: int) -> NDArray[np.bool_]:
+    refusing = np.zeros(people, bool)
+    for roster, person in tables:
+        if roster.consents:
+            refusing[person[roster.refusing(purpose) & (person >= 0)]] = True
+    return refusing

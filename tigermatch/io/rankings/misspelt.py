@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
-from itertools import compress
+from itertools import combinations, compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,6 +91,22 @@ def _misspellings(
         alike = [names[j] for j in rivals if labels[j] == labels[k]]
         for j in map(apart.__getitem__, get_close_matches(names[k], alike, 1, _ALIKE)):
             yield k, [j], closed and _RARER * holders[k] <= holders[j]
+
+
+def near_misses(names: Sequence[str]) -> list[tuple[int, int]]:
+    """The pairs of names that differ in one letter, or only in accents, spaces or punctuation."""
+    keys = [fold(name)[:200] for name in names]
+    letters, alike = list(map(_letters, keys)), defaultdict(list)
+    for k, word in enumerate(letters):  # two such names are equal once each may lose a letter
+        labels = tuple(_LABELS.findall(keys[k].replace("_", " ")))
+        for shorter in {word, *(word[:cut] + word[cut + 1 :] for cut in range(len(word)))}:
+            alike[labels, shorter].append(k)
+    return [
+        (j, k)
+        for j, k in sorted({pair for some in alike.values() for pair in combinations(some, 2)})
+        if _one_edit_apart(letters[j], letters[k])
+        or (letters[j] == letters[k] != "" and _signs(keys[j]) == _signs(keys[k]))
+    ]
 
 
 def _letters(name: str) -> str:

@@ -1,11 +1,13 @@
-"""PrefLib's files of orders: strict or tied, complete or not (preflib.org)."""
+"""PrefLib's files of orders, strict or tied, complete or not, and of categories (preflib.org)."""
 
 import codecs
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tigermatch.data.rank_lists import LEFT_OUT, ItemFinder, Ranking, RankLists
 from tigermatch.errors import InputError, quoted, reading
@@ -22,6 +24,7 @@ _COMPLETE = ("soc", "toc")
 _MOST_VOTERS = 10_000_000
 _MOST_UNSTATED = 100_000  # more voters than this, with no total to confirm them, may be damage
 _NAME = re.compile(r"#\s*alternative name (\d{1,9})\s*:(.*)", re.IGNORECASE)
+_CATEGORY = re.compile(r"#\s*category name (\d{1,9})\s*:(.*)", re.IGNORECASE)
 _TOTAL = re.compile(r"#\s*number (voters|alternatives)\s*:\s*(\d{1,18})", re.IGNORECASE)
 _ORDER = re.compile(r"(\d{1,18})\s*:([\d\s,{}]*)")
 
@@ -45,15 +48,54 @@ def _head(path: Path) -> bytes:
             return file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
 
 
+class Ballots(NamedTuple):
+    """The lines of a file: each has an order as it is written, and how many voters gave it."""
+
+    path: Path
+    kind: str | None
+    numbers: list[str]  # of the alternatives, as orders write them
+    items: list[str]  # their names, or their numbers if two share a name
+    categories: dict[int, str]  # by number, from 1
+    counts: list[int]
+    orders: list[str]
+    lines: list[int]
+
+    def place(self, row: int) -> str:
+        return f"{self.path}, line {self.lines[row]}"
+
+    def check_complete(self, short: NDArray[np.bool_]) -> None:
+        if self.kind in _COMPLETE and short.any():
+            raise InputError(
+                f"{self.place(int(short.argmax()))}: this order leaves items out, which none in a "
+                f".{self.kind} file does. If the file is whole, end its name in .toi."
+            )
+
+
 def read_preflib(path: Path) -> RankLists:
     """A list for each voter, in the order of the file."""
     if (kind := preflib_type(path)) in _OTHER_TYPES:
         raise InputError(
             f"{path}: this PrefLib file holds {_OTHER_TYPES[kind]} (.{kind}), and is not read "
             "here. Only orders are: .soc, .soi, .toc and .toi. To compare the voters, give their "
-            "orders as .toi; to assign them, give `solve` a table of `a, b, score`."
+            "orders as .toi; to assign them, use `solve`."
         )
-    names, counts, orders, lines, stated = {}, [], [], [], {}
+    ballots = read_ballots(path)
+    numbered = nested_orders((tied_list(order, ",") for order in ballots.orders), str(path))
+    finder, refuse = ItemFinder(ballots.numbers, str(path)), refusing(ballots.place)
+    places, repeats = resolve([numbered], finder, refuse)
+    refuse_repeats(numbered, repeats, refuse)
+    ballots.check_complete((places == LEFT_OUT).any(axis=1))
+    ranking = Ranking("ranking", tuple(ballots.items))
+    return RankLists.of([(ranking, np.repeat(places, ballots.counts, axis=0))], str(path))
+
+
+def read_ballots(path: Path) -> Ballots:
+    if (kind := preflib_type(path)) == "wmd":
+        raise InputError(
+            f"{path}: this PrefLib file holds {_OTHER_TYPES[kind]} (.wmd), which is not read. "
+            "Write its edges as a table of `from, to, weight`."
+        )
+    names, categories, counts, orders, lines, stated = {}, {}, [], [], [], {}
     for number, line in enumerate(
         map(str.strip, read_text(path).replace("\xa0", " ").splitlines()), 1
     ):
@@ -61,6 +103,8 @@ def read_preflib(path: Path) -> RankLists:
             if found[1] in names:
                 raise InputError(f"{path}, line {number}: item {found[1]} is named twice. Mend it.")
             names[found[1]] = found[2].strip()
+        elif found := _CATEGORY.fullmatch(line):
+            categories[int(found[1])] = found[2].strip()
         elif found := _TOTAL.fullmatch(line):
             stated[found[1].upper()] = int(found[2])
         elif found := _ORDER.fullmatch(line):
@@ -75,21 +119,9 @@ def read_preflib(path: Path) -> RankLists:
     if not names:
         raise InputError(f"{path}: no `# ALTERNATIVE NAME 1: ...` lines. Restore the header.")
     _check_totals(path, {"VOTERS": sum(counts), "ALTERNATIVES": len(names)}, stated)
-    numbered = nested_orders((tied_list(order, ",") for order in orders), str(path))
-    places, repeats = resolve(
-        [numbered],
-        ItemFinder(list(names), str(path)),
-        refuse := refusing(lambda row: f"{path}, line {lines[row]}"),
-    )
-    refuse_repeats(numbered, repeats, refuse)
-    if kind in _COMPLETE and (short := (places == LEFT_OUT).any(axis=1)).any():
-        raise InputError(
-            f"{path}, line {lines[short.argmax()]}: this order leaves items out, which none in a "
-            f".{kind} file does. If the file is whole, end its name in .toi."
-        )
     distinct = len({fold(name) for name in names.values() if name}) == len(names)
-    ranking = Ranking("ranking", tuple(names.values() if distinct else names))
-    return RankLists.of([(ranking, np.repeat(places, counts, axis=0))], str(path))
+    items = list(names.values() if distinct else names)
+    return Ballots(path, kind, list(names), items, categories, counts, orders, lines)
 
 
 def _check_totals(path: Path, found: dict[str, int], stated: dict[str, int]) -> None:

@@ -13,6 +13,7 @@ from tigermatch.errors import Faults, InputError, listed, quoted
 from tigermatch.io.tables.parts import Part, open_parts, read_columns
 from tigermatch.io.tables.sources import Source
 from tigermatch.io.tables.table import Table
+from tigermatch.matching.rounds.settings import Consent
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.runtime.schedulers import Inline
@@ -136,16 +137,27 @@ def is_plain_fact(column: Column) -> bool:
     return has_word("fact_title", column.name) and not is_limit(column)
 
 
+def is_withheld_consent(column: Column) -> bool:
+    """Whether a column asks for consent or an opt-out, and someone's answer withholds it."""
+    opt_out = named_as("opt_out", column)
+    if not opt_out and not named_as("consent", column):
+        return False
+    return bool(Consent(column=column.name, opt_out=opt_out).refusing(column).any())
+
+
 def _doubt(column: Column, used: list[Column], names: Names) -> str | None:
     """Why it may be wrong to leave this column unread, with the mend. None if it is harmless."""
+    if is_withheld_consent(column):
+        return (
+            "looks like consent that not everyone gave. In a table with a row for each person, "
+            "name it with --consent if it is to take part, or with --contact-consent."
+        )
     if not any(column.cells) or is_plain_fact(column):
         return None
     if is_limit(column):
         return (
-            "looks like a limit, which the result would not keep. The only limit that is read is "
-            "the most partners of one person, headed `capacity` in a table with a row for each "
-            "person. There are no minimums, and no capacities that a group shares: lower its "
-            "members' own capacities so that they add up to the group's."
+            "looks like a limit, which the result would not keep. In a table with a row for each "
+            "person, name it with --capacity, --minimum or, beside --group, --group-capacity."
         )
     if has_word("fate_title", column.name) and len(bare(column.name).split()) <= _MOST_WORDS:
         return "looks like an outcome, and is not read. Remove the rows that it rules out."
@@ -156,7 +168,7 @@ def _doubt(column: Column, used: list[Column], names: Names) -> str | None:
     if _holds_small_numbers(column):
         return (
             "holds small whole numbers, which could be a limit, and is not read. If they are the "
-            "most partners of each person, head it `capacity`."
+            "most partners of each person, name it with --capacity."
         )
     if 2 * _people_named(column, names) > len(_sample(column)):
         return (

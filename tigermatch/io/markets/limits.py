@@ -1,0 +1,217 @@
+"""Reads the limits on loads: capacities, minimums, and the groups that share a capacity.
+
+A number for everyone or for a side is overridden by a table's cell, and that by an argument.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tigermatch.data.ids import Names, folded
+from tigermatch.data.loads import GroupLimits, Loads
+from tigermatch.data.people import Column
+from tigermatch.errors import Faults, InputError, add_each, quoted, suggestion
+from tigermatch.io.markets.identities import texts_of
+from tigermatch.io.markets.listings import values_in
+from tigermatch.io.markets.options import Roles, TableOptions, numbers_of
+from tigermatch.io.markets.participants import typed_index
+from tigermatch.io.markets.roles import MOST_PLACES, capacity_of
+from tigermatch.io.markets.rosters import Placed, Roster
+from tigermatch.io.markets.sides import Sides
+from tigermatch.runtime.progress import note
+from tigermatch.text.ordinals import is_unranked
+
+_UNSET = -1
+
+
+def entries(given: Any, what: str, source: str) -> list[tuple[Any, Any]]:
+    if given is None:
+        return []
+    if not isinstance(given, Mapping) and not hasattr(given, "items"):
+        example = '{"x": "Voss"}' if what == "groups" else '{"x": 2}'
+        raise InputError(f"{source}: give {what} by name, as in {example}.")
+    return list(given.items())
+
+
+def memberships(roles: Sequence[Roles], source: str) -> Iterator[tuple[Any, Any]]:
+    """Each member with their group, whichever way round the mapping is."""
+    for name, value in (pair for one in roles for pair in entries(one.groups, "groups", source)):
+        if isinstance(value, list | tuple | Set | np.ndarray | pd.Index):
+            yield from ((member, name) for member in value)
+        elif not pd.isna(value) and value != "":
+            yield name, value
+
+
+def read_groups(
+    names: Names, tables: Placed, roles: Sequence[Roles], source: str, faults: Faults
+) -> GroupLimits | None:
+    """Who is in which group. The capacities are still unset."""
+    people: list[int] = []
+    titles: list[Any] = []
+    for roster, person in tables:
+        if roster.groups:
+            rows = ~roster.groups.values(is_unranked, bool) & (person >= 0)
+            people += person[rows].tolist()
+            titles += texts_of(roster.groups)[rows].tolist()
+    for member, group in memberships(roles, source):
+        if (found := names.find(member)) >= 0:
+            people.append(found)
+            titles.append(group)
+        elif not faults.full:
+            faults.add(InputError(f"{source}, groups: {names.unknown_fault(member)}"))
+    if not people:
+        return None
+    codes, keys = folded(groups := typed_index(titles)).factorize()
+    of = np.full(len(names.ids), -1, np.int32)
+    of[people] = codes
+    first = np.unique(codes, return_index=True)[1]
+    return GroupLimits(groups[first], of, np.full(len(keys), _UNSET, np.int32))
+
+
+def read_loads(
+    names: Names,
+    sides: Sides | None,
+    groups: GroupLimits | None,
+    tables: Placed,
+    of_groups: Roster | None,
+    roles: Sequence[Roles],
+    options: TableOptions,
+    source: str,
+    faults: Faults,
+) -> Loads:
+    """`of_groups` has the rows of the lists that groups gave."""
+    limits = []
+    for what, plural, usual in (("capacity", "capacities", 1), ("minimum", "minimums", 0)):
+        limit, read = np.full(len(names.ids), usual, np.int32), partial(capacity_of, what=what)
+        for side, number in numbers_of(getattr(options, what)).items():
+            limit[_members(side, sides, what)] = _number(number, read, f"--{what}")
+        for roster, person in tables:
+            if column := getattr(roster, plural):
+                given = column.values(bool, bool) & (person >= 0)
+                limit[person[given]] = values_in(column, read, faults)[given]
+        for one in roles:
+            _set(limit, entries(getattr(one, plural), plural, source), names, what, source, faults)
+        limits.append(limit)
+    capacity, minimum = limits
+
+    def too_high(person: int) -> InputError:
+        rows = ((t.minimums, np.flatnonzero(p == person)) for t, p in reversed(tables))
+        fault = (
+            f"{quoted(names.ids[person])} has a minimum of {minimum[person]:,}, above their "
+            f"capacity of {capacity[person]:,}. Lower the minimum, or raise the capacity."
+        )
+        errors = (column.error(row[0], fault) for column, row in rows if column and len(row))
+        return next(errors, InputError(f"{source}: {fault}"))
+
+    add_each(faults, np.flatnonzero((minimum > capacity) & (capacity >= 0)), too_high)
+    shared = _group_capacities(groups, tables, of_groups, roles, options, source, faults)
+    if groups is None or (shared == _UNSET).all():
+        return Loads(capacity, minimum)
+    if sides and (groups.totals(1 * sides.proposing) * groups.totals(1 - sides.proposing)).any():
+        note(f"{source}: a group has members on both sides, and its capacity counts them all.")
+    unlimited = groups.totals(capacity).clip(max=MOST_PLACES)
+    shared = np.where(shared == _UNSET, unlimited, shared).astype(np.int32)
+    return Loads(capacity, minimum, groups._replace(capacity=shared))
+
+
+def _members(side: str, sides: Sides | None, what: str) -> NDArray[np.bool_] | slice:
+    if not side:
+        if sides:
+            note(f"--{what} applies to both sides. For one, give --{what} {sides.names[1]}=N.")
+        return slice(None)
+    if sides is None:
+        raise InputError(
+            f"--{what}: there is no side {quoted(side)}, since all are one population. Give a "
+            "number alone, or name the sides with --people or --proposers."
+        )
+    if (members := sides.members(side)) is None:
+        raise InputError(f"--{what}: no side is {quoted(side)}. {suggestion(side, sides.names)}")
+    return members
+
+
+def _number(value: Any, read: Callable[[Any], int], place: str) -> int:
+    try:
+        return read(value)
+    except ValueError as fault:
+        raise InputError(f"{place}: {quoted(value)} {fault}") from None
+
+
+def _set(
+    limit: NDArray[np.int32],
+    given: list[tuple[Any, Any]],
+    names: Names,
+    what: str,
+    source: str,
+    faults: Faults,
+) -> None:
+    for name, value in given:
+        if faults.full:
+            return
+        with faults.collecting():
+            if (found := names.find(name)) < 0:
+                plural = what.replace("capacity", "capacitie") + "s"
+                raise InputError(f"{source}, {plural}: {names.unknown_fault(name)}")
+            if value is not None and value != "":
+                place = f"{source}, the {what} of {quoted(name)}"
+                limit[found] = _number(value, partial(capacity_of, what=what), place)
+
+
+def _group_capacities(
+    groups: GroupLimits | None,
+    tables: Placed,
+    of_groups: Roster | None,
+    roles: Sequence[Roles],
+    options: TableOptions,
+    source: str,
+    faults: Faults,
+) -> NDArray[np.int32]:
+    named = [p for one in roles for p in entries(one.group_capacities, "group_capacities", source)]
+    numbers = numbers_of(options.group_capacity)
+    columns = [(t.groups, t.group_capacities) for t, _ in tables]
+    if of_groups:
+        columns += [(of_groups.ids, c) for c in (of_groups.capacities, of_groups.group_capacities)]
+    typed = [(titles, c) for titles, c in columns if titles and c and any(c.cells)]
+    if groups is None and (named or numbers or typed):
+        raise InputError(
+            f"{source}: groups have a capacity, but nobody is in one. Add a column `group` to the "
+            "people, name it with --group, or give `groups`."
+        )
+    if numbers.keys() - {""}:
+        raise InputError("--group-capacity: give a column, or one number for every group.")
+    if groups is None:
+        return np.empty(0, np.int32)
+    capacity, names = groups.capacity.copy(), Names(groups.names)
+    for number in numbers.values():
+        capacity[:] = _number(number, capacity_of, "--group-capacity")
+    for titles, column in typed:
+        _from_column(capacity, names, titles, column, faults)
+    _set(capacity, named, names, "group capacity", source, faults)
+    return capacity
+
+
+def _from_column(
+    capacity: NDArray[np.int32], names: Names, titles: Column, column: Column, faults: Faults
+) -> None:
+    """A group's capacity may stand in one of its rows, or alike in several."""
+    group, values = names.places(titles.cells)[titles.codes], values_in(column, capacity_of, faults)
+    given = column.values(bool, bool) & (values >= 0)
+    no_group = f"this row has no group. Fill in {quoted(titles.name)}, or clear this cell."
+    add_each(faults, np.flatnonzero(given & (group < 0)), partial(column.error, fault=no_group))
+    rows = np.flatnonzero(given & (group >= 0))
+    first = np.zeros(len(capacity), np.intp)
+    first[group[rows[::-1]]] = rows[::-1]
+
+    def differs(row: int) -> InputError:
+        other = first[group[row]]
+        return column.error(
+            row,
+            f"{quoted(names.ids[group[row]])} has a capacity of {values[row]:,} here, and of "
+            f"{values[other]:,} in row {column.row_numbers[other]}. Give one total for the group.",
+        )
+
+    add_each(faults, rows[values[rows] != values[first[group[rows]]]], differs)
+    capacity[group[rows]] = values[rows]
