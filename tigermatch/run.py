@@ -185,8 +185,13 @@ class Run:
         audit: PairsSource | Matching | None = None,
         repair: PairsSource | Matching | None = None,
     ) -> MatchRequest:
-        solver = solver or self.cohort.config.solver
-        solving = SolverOptions.of(solver=solver, preferences=preferences, time_limit=time_limit)
+        config = self.cohort.config
+        solving = SolverOptions.of(
+            solver=solver or config.solver,
+            preferences=preferences,
+            time_limit=time_limit,
+            even_loads=config.even_loads,
+        )
         return read_match_request(self.cohort, self.settings, solving, proposers, audit, repair)
 
     def match(self, request: MatchRequest) -> Matching:
@@ -200,6 +205,8 @@ class Run:
             )
         with self.stopwatch.stage("match"):
             outcome = solve_round(executor, plan, wishes, request)
+        if request.repair is None:  # a repair keeps its pairs, and counts who is short
+            outcome.refuse_conflicts(cohort.ids, plan.loads)
         outcome = replace(outcome, pruning=self.scored.pruning + outcome.pruning)
         outcome = outcome.with_details(preferences=wishes.kind, pairs_scored=executor.pairs_swept)
         with self.stopwatch.stage("audit"):
@@ -244,11 +251,13 @@ class Run:
         wishes = self._wishes(request)
         with self.stopwatch.stage("trial"):
             outcome = solve_round(self.executor, self.cohort.plan, wishes, request)
+        for conflict in outcome.conflicts:
+            note(conflict.words(self.cohort.ids, self.cohort.plan.loads))
         return len(outcome.single(len(self.cohort))), self.scored.pruning + outcome.pruning
 
     def _wishes(self, request: MatchRequest) -> PoolPreferences:
-        kind, capacity = request.solving.preferences, self.cohort.plan.capacity
-        return PoolPreferences(self.pool, kind, self.settings.tau, capacity)
+        kind, loads = request.solving.preferences, self.cohort.plan.loads
+        return PoolPreferences(self.pool, kind, self.settings.tau, loads)
 
     def _advise(self, reasons: pd.Series) -> None:
         advise_on_low_scores(reasons, len(self.cohort), self.settings, self.cohort.evidence)

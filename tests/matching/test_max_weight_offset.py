@@ -10,6 +10,7 @@ from conftest import ROOT
 from surveys import read_synthetic, synthetic_rows
 
 import tigermatch as tm
+from tigermatch.data.loads import Loads
 from tigermatch.matching import max_weight
 from tigermatch.matching.on_pool import solve_pool
 from tigermatch.matching.request import SolverOptions
@@ -39,7 +40,7 @@ class Matrix(Scorer):
 
 def solved(scores, capacity):
     pool = Pool(Matrix(scores), [], np.arange(len(scores), dtype=np.uint64), None)
-    wishes = PoolPreferences(pool, "mutual", 0, np.array(capacity, np.int32))
+    wishes = PoolPreferences(pool, "mutual", 0, Loads.up_to(np.array(capacity, np.int32)))
     return solve_pool(Executor(), wishes, SolverOptions(solver="max-weight"))
 
 

@@ -1,11 +1,16 @@
 """The limits on people's loads. Someone's load is their number of partners."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+from tigermatch.errors import Faults, InputError, add_each, quoted
+
+_UNLIMITED = 2**31 - 1
 
 
 class GroupLimits(NamedTuple):
@@ -15,7 +20,32 @@ class GroupLimits(NamedTuple):
     of: NDArray[np.int32]  # each person's group, or -1
     capacity: NDArray[np.int32]  # of each group
 
-    def totals(self, values: NDArray[np.integer]) -> NDArray[np.int64]:
+    @classmethod
+    def none(cls, people: int) -> "GroupLimits":
+        return cls(pd.Index([]), np.full(people, -1, np.int32), np.empty(0, np.int32))
+
+    @classmethod
+    def stated(
+        cls,
+        names: pd.Index,
+        of: NDArray[np.int32],
+        limits: NDArray[np.int32],
+        error: Callable[[int, str], InputError],
+    ) -> "GroupLimits":
+        """From the limit that each member states, or -1. Those who state one must agree."""
+        stating = np.flatnonzero((of >= 0) & (limits >= 0))
+        capacity = np.full(len(names), _UNLIMITED, np.int32)
+        np.minimum.at(capacity, of[stating], limits[stating])
+
+        def differs(member: int) -> InputError:
+            both = f"both {capacity[of[member]]} and {limits[member]}"
+            return error(member, f"{quoted(names[of[member]])} has the limits {both}. Give it one.")
+
+        with Faults() as faults:
+            add_each(faults, stating[limits[stating] != capacity[of[stating]]], differs)
+        return cls(names, of, capacity)
+
+    def totals(self, values: NDArray[np.integer | np.bool_]) -> NDArray[np.int64]:
         """For each group, the sum of its members' values."""
         return np.bincount(self.of + 1, values, len(self.names) + 1)[1:].astype(np.int64)
 
@@ -27,17 +57,38 @@ class Loads:
     capacity: NDArray[np.int32]
     minimum: NDArray[np.int32]
     groups: GroupLimits | None = None
+    held: NDArray[np.int64] | None = None  # partners whom people have already, beside these
 
     @classmethod
     def up_to(cls, capacity: NDArray[np.int32]) -> "Loads":
         return cls(capacity, np.zeros(len(capacity), np.int32))
 
-    def less(self, held: NDArray[np.integer]) -> "Loads":
+    @property
+    def only_capacities(self) -> bool:
+        return not self.groups and not self.minimum.any()
+
+    def of(self, people: NDArray[np.integer]) -> "Loads":
+        """For these people, by their places in `people`."""
+        groups = self.groups and self.groups._replace(of=self.groups.of[people])
+        held = None if self.held is None else self.held[people]
+        return Loads(self.capacity[people], self.minimum[people], groups, held)
+
+    def less(self, held: NDArray[np.int64]) -> "Loads":
         """What is left of the limits once people have this many partners."""
-        capacity, minimum = (_less(limit, held) for limit in (self.capacity, self.minimum))
         groups = self.groups
         groups = groups and groups._replace(capacity=_less(groups.capacity, groups.totals(held)))
-        return replace(self, capacity=capacity, minimum=minimum, groups=groups)
+        return Loads(_less(self.capacity, held), _less(self.minimum, held), groups, held)
+
+    def in_full_group(self, loads: NDArray[np.integer]) -> NDArray[np.bool_]:
+        if not self.groups:
+            return np.zeros(len(loads), bool)
+        return np.append(self.groups.totals(loads) >= self.groups.capacity, False)[self.groups.of]
+
+    def broken_by(self, loads: NDArray[np.integer]) -> dict[str, int]:
+        """How many minimums and group limits these loads break, if any."""
+        over = self.groups.totals(loads) > self.groups.capacity if self.groups else np.zeros(0)
+        counts = {"below_minimum": loads < self.minimum, "groups_over_limit": over}
+        return {name: int(which.sum()) for name, which in counts.items() if which.any()}
 
 
 def _less(limit: NDArray[np.int32], used: NDArray[np.integer]) -> NDArray[np.int32]:

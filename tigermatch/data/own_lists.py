@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,13 @@ from tigermatch.data import limits
 from tigermatch.data.ids import Names
 from tigermatch.data.loads import Loads
 from tigermatch.errors import Faults, InputError, add_each, listed, quoted
+from tigermatch.kernels.indices import positions
 from tigermatch.kernels.jit import hot
+from tigermatch.runtime.memory import must_fit
 from tigermatch.runtime.progress import note
 
 Blame = Callable[[int, str], InputError]  # the error for a fault in the k-th listing
+_BYTES_A_SORTED_PAIR = 160  # at the peak
 NUMBERED_ALIKE = " If two sides share their numbers, give them different names, such as s1 and p1."
 
 
@@ -30,8 +34,16 @@ class Listings:
     start: NDArray[np.int64]
     other: NDArray[np.int32]
     rank: NDArray[np.float32]
-    scores: NDArray[np.float64] | None = None  # of each listing, if they came from scored pairs
-    directed: bool = False  # whether a score is its owner's alone, and not the pair's
+
+    @property
+    def scores(self) -> NDArray[np.float64] | None:
+        """Of each listing, if they came from scored pairs."""
+        return None
+
+    @property
+    def directed(self) -> bool:
+        """Whether a score is its owner's alone, and not the pair's."""
+        return False
 
     def owners(self) -> NDArray[np.int32]:
         return np.arange(len(self.start) - 1, dtype=np.int32).repeat(np.diff(self.start))
@@ -65,6 +77,52 @@ class Listings:
         rank = (self.rank - (emptied - emptied[self.start[owner]])).astype(np.float32)
         start = np.append(0, np.cumsum(~dropped))[self.start]
         return Listings(self.names, start, self.other[~dropped], rank[~dropped])
+
+
+class ScoredListings(Listings):
+    """Distinct pairs with a score each. Everyone lists their pairs, highest score first.
+
+    Most solvers of scores need no lists, and sorting would take longer than they do. So the lists
+    are made when they are first asked for. Unless `directed`, a pair is on both of its people's.
+    """
+
+    def __init__(
+        self,
+        names: Names,
+        a: NDArray[np.int32],
+        b: NDArray[np.int32],
+        score: NDArray[np.float64],
+        directed: bool,
+    ) -> None:
+        object.__setattr__(self, "names", names)
+        self.a, self.b, self.score, self._directed = positions(a), positions(b), score, directed
+
+    def negated(self) -> "ScoredListings":
+        return ScoredListings(self.names, self.a, self.b, -self.score, self._directed)
+
+    @cached_property
+    def _sorted(self) -> tuple[Listings, NDArray[np.float64]]:
+        owner, other, score = self.a, self.b, self.score
+        mend = "Give fewer pairs, or use the solver max-weight."
+        must_fit(_BYTES_A_SORTED_PAIR * len(score), f"The lists of {len(score):,} scores", mend)
+        if not self._directed:
+            owner, other, score = (
+                np.append(owner, other),
+                np.append(other, owner),
+                np.tile(score, 2),
+            )
+        start, order = in_order(len(self.names.ids), owner, -score)
+        limits.LIST.check(int(np.diff(start).max(initial=0)), "scores")
+        score = score[order]
+        steps = np.cumsum(np.diff(score, prepend=0) != 0)
+        rank = steps - steps[start[owner[order]]] + 1
+        return Listings(self.names, start, other[order], rank.astype(np.float32)), score
+
+    start = property(lambda self: self._sorted[0].start)
+    other = property(lambda self: self._sorted[0].other)
+    rank = property(lambda self: self._sorted[0].rank)
+    scores = property(lambda self: self._sorted[1])
+    directed = property(lambda self: self._directed)
 
 
 def places_in_lists(start: NDArray[np.int64]) -> NDArray[np.float32]:

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.cohort import Cohort
-from tigermatch.config import Scoring
+from tigermatch.config import Config, Scoring
 from tigermatch.data.ids import Names
 from tigermatch.data.own_lists import MarketInput
 from tigermatch.data.people import People, within_cohort
 from tigermatch.data.results import Matching
 from tigermatch.errors import InputError, quoted
-from tigermatch.io.markets.roles import capacity_of, cohort_proposers
+from tigermatch.io.loads import read_loads
+from tigermatch.io.markets.roles import cohort_proposers
 from tigermatch.io.pairs import (
     PairsSource,
     has_usual_header,
@@ -28,7 +29,7 @@ from tigermatch.matching.on_pool import needs_sides, proposing_side
 from tigermatch.matching.request import SolverOptions
 from tigermatch.matching.rounds.plan import NO_PAIRS, WITHDREW, Plan, Repair, read_requests
 from tigermatch.matching.rounds.round import MatchRequest
-from tigermatch.matching.rounds.settings import RoundSettings, without_consent
+from tigermatch.matching.rounds.settings import without_consent
 from tigermatch.matching.rounds.trios import only_pairs_and_trios
 from tigermatch.rules.participation import Absent, NoConsent
 from tigermatch.runtime.folder import OUTPUTS, SUMMARY, as_path, earlier_table
@@ -36,16 +37,8 @@ from tigermatch.runtime.progress import note
 from tigermatch.sweep.pool import Pool
 
 
-def read_plan(settings: RoundSettings, people: People, encoding: str | None) -> Plan:
+def read_plan(settings: Config, people: People, encoding: str | None) -> Plan:
     names, everyone = Names.of(people), np.arange(len(people), dtype=np.int32)
-    if isinstance(settings.capacity, str):
-        capacity = people.attributes[settings.capacity].values(capacity_of, np.int32)
-    else:
-        capacity = np.full(len(people), settings.capacity, np.int32)
-    if settings.trios and capacity.max() > 1:
-        raise InputError(
-            "`trios` is for rounds in which everyone's capacity is 1. Remove one of the two."
-        )
     withdrawn = np.zeros(len(people), bool)
     if settings.withdrawn:
         if (found := names.places(settings.withdrawn)).min() < 0:
@@ -54,6 +47,14 @@ def read_plan(settings: RoundSettings, people: People, encoding: str | None) -> 
                 "Mend the spelling or, if their row was deleted, take them off this list."
             )
         withdrawn[found] = True
+
+    declined = without_consent(settings.consents, people, "take part")
+    loads = read_loads(settings, people, withdrawn | declined)
+    if settings.trios and (loads.capacity.max() > 1 or loads.groups):
+        raise InputError(
+            "`trios` is for rounds in which everyone's capacity is 1, with no group limit. Remove "
+            "one of the two."
+        )
 
     rounds = [pairs_file(path) for path in settings.history]
     met = [read_any_pairs(path, names, _encoding(path, encoding)) for path in rounds]
@@ -64,17 +65,16 @@ def read_plan(settings: RoundSettings, people: People, encoding: str | None) -> 
     else:
         sat_out = ~np.isin(everyone, met[-1]) if met else np.zeros(len(people), bool)
     forced = (
-        np.stack(read_matching(settings.forced, names, capacity, encoding), 1)
+        np.stack(read_matching(settings.forced, names, loads.capacity, encoding), 1)
         if settings.forced
         else NO_PAIRS
     )
-    declined = without_consent(settings.consents, people, "take part")
     if dropped := np.count_nonzero(declined[forced].any(axis=1)):
         note(f"Forced pairs that are dropped, since one of the two did not consent: {dropped:,}.")
     requests = read_requests([request.column for request in settings.request], people)
     files = [*rounds, *filter(None, (left_out, settings.forced))]
     return Plan(
-        capacity,
+        loads,
         withdrawn,
         declined,
         sat_out,
@@ -135,7 +135,7 @@ def read_match_request(
 ) -> MatchRequest:
     plan, audited = cohort.plan, None
     if audit is None:
-        request.check(plan.capacity)
+        request.check(plan.loads)
         plan.check_forced(cohort.rules, cohort.ids)
     else:
         room = plan.capacity * (1 + plan.trios)
@@ -148,7 +148,7 @@ def read_match_request(
         audited,
         None if repair is None else _read_repair(run_or_pairs(repair), cohort.people, plan),
     )
-    if audit is None and needs_sides(request, plan.capacity, given.proposing):
+    if audit is None and needs_sides(request, given.proposing):
         proposing_side(_left_to_solver(cohort, settings, given), given.proposing, needed=True)
     return given
 
@@ -168,7 +168,7 @@ def read_solve_audit(
     if (texts := given.id_texts()).has_duplicates:
         raise InputError(f"Two names are both written {texts[texts.duplicated()][0]}. Rename one.")
     if audit is None:
-        request.check(given.loads.capacity)
+        request.check(given.loads)
         return None
     names = given.listings.names
     if isinstance(audit, Matching) and names.ids.inferred_type != "string":

@@ -1,6 +1,6 @@
 """Each person's best K candidates, as a heap with the worst of them on top."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -109,25 +109,30 @@ def offer(
     candidates: NDArray[np.int32],
     scores: NDArray[np.float32],
 ) -> None:
-    """Offer each candidate to its row. A full row's threshold rises to its worst entry."""
-    k = lists.score.shape[1]
+    """Offer each candidate to its row."""
     for n in range(len(rows)):
-        row, new, score = rows[n], candidates[n], scores[n]
-        if score < thresholds.score[row]:
-            continue
-        own, size = keys[lists.owner[row]], lists.length[row]
-        if not clears(thresholds, row, score, own, keys[new]):
-            continue
-        if size == k:
-            _sink(lists, keys, row, 0, k, new, score)
-        else:
-            lists.candidate[row, size], lists.score[row, size] = new, score
-            lists.length[row] = size + 1
-            if size + 1 < k:
-                continue
-            _heapify(lists, keys, row)
-        thresholds.score[row] = lists.score[row, 0]
-        thresholds.tie[row] = tie(own, keys[lists.candidate[row, 0]])
+        if scores[n] >= thresholds.score[rows[n]]:
+            offer_one(lists, thresholds, keys, rows[n], candidates[n], scores[n])
+
+
+@inline
+def offer_one(
+    lists: TopK, thresholds: Thresholds, keys: NDArray[np.uint64], row: Any, new: Any, score: Any
+) -> None:
+    """A full row's threshold rises to its worst entry."""
+    k, own, size = lists.score.shape[1], keys[lists.owner[row]], lists.length[row]
+    if not clears(thresholds, row, score, own, keys[new]):
+        return
+    if size == k:
+        _sink(lists, keys, row, 0, k, new, score)
+    else:
+        lists.candidate[row, size], lists.score[row, size] = new, score
+        lists.length[row] = size + 1
+        if size + 1 < k:
+            return
+        _heapify(lists, keys, row)
+    thresholds.score[row] = lists.score[row, 0]
+    thresholds.tie[row] = tie(own, keys[lists.candidate[row, 0]])
 
 
 @hot

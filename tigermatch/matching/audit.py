@@ -1,18 +1,22 @@
 """Counts blocking pairs, knowing nothing of how a matching was made.
 
 A pair blocks when each of its people has a free place or strictly prefers the other to a partner.
-With ties that is weak stability.
+With ties that is weak stability. A free place in a group that has reached its limit counts only
+for someone better than the worst partner of that group.
 """
 
 import math
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from tigermatch.data.loads import Loads
 from tigermatch.kernels.jit import hot
-from tigermatch.matching.preferences import Preferences
-from tigermatch.matching.wishes import PoolPreferences
+from tigermatch.matching.edges import Edges
+from tigermatch.matching.preferences import Entries, Preferences
+from tigermatch.matching.wishes import PoolPreferences, thresholds_under
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import shuffled_in_runs
@@ -78,16 +82,56 @@ def blocking_pairs_in_pool(
     return count_blocking_pairs(executor, pool, thresholds, pruned)
 
 
-def blocking_pairs_in_lists(lists: Preferences, a: NDArray[np.int32], b: NDArray[np.int32]) -> int:
+def blocking_pairs_in_lists(
+    lists: Preferences, loads: Loads, a: NDArray[np.int32], b: NDArray[np.int32]
+) -> int:
     """Count blocking pairs. A partner who is not on one's list ranks below everyone who is."""
     owner, entries = np.append(a, b), lists.find(np.append(a, b), np.append(b, a))
     merit = np.full(len(owner), -np.inf, np.float32)
     merit[entries >= 0] = lists.merit[entries[entries >= 0]]
-    worst = np.full(lists.people, np.inf, np.float32)
-    np.minimum.at(worst, owner, merit)
-    worst[np.bincount(owner, minlength=lists.people) < lists.capacity] = -np.inf
+    worst = thresholds_under(loads, owner, merit)
     already_paired = (merit > worst[owner]).reshape(2, -1).all(axis=0).sum()
-    return _count_above(lists, worst) - int(already_paired)
+    moves = _moves_within_groups(lists, loads, worst, owner, entries) if loads.groups else 0
+    return _count_above(lists, worst) - int(already_paired) + moves
+
+
+def blocking_pairs_in_table(table: Edges, loads: Loads, matched: Edges) -> int:
+    """Both people of a pair go by its weight. A matched pair that is not in the table has NaN."""
+    owner, weight = np.append(matched.a, matched.b), np.fmax(matched.weight, -np.inf)
+    worst = thresholds_under(loads, owner, np.tile(weight, 2))
+    return _count_heavier(table, worst) - _count_heavier(matched, worst)
+
+
+@hot
+def _count_heavier(edges: Edges, worst: NDArray[np.float64]) -> int:
+    count = 0
+    for k in range(len(edges.weight)):
+        count += edges.weight[k] > max(worst[np.uint32(edges.a[k])], worst[np.uint32(edges.b[k])])
+    return count
+
+
+def _moves_within_groups(
+    lists: Preferences,
+    loads: Loads,
+    worst: NDArray[np.float32],
+    owner: NDArray[np.int32],
+    entries: Entries,
+) -> int:
+    """The pairs that block although their full group gains nothing by them.
+
+    The group's worst partner would rather have another of its members, who has a free place and
+    ranks them no lower.
+    """
+    assert loads.groups
+    group, free = loads.groups.of, np.bincount(owner, minlength=lists.people) < loads.capacity
+    mutual = np.flatnonzero(lists.mirror >= 0)
+    person, member = lists.ends(mutual)
+    frame = pd.DataFrame({"person": person, "group": group[member], "entry": mutual})
+    frame = frame.assign(own=lists.merit[mutual], theirs=lists.merit[lists.mirror[mutual]])
+    held, level = np.isin(mutual, entries), frame["theirs"].to_numpy() == worst[member]
+    wanted = frame[~held & level & free[member] & (group[member] >= 0)]
+    both = wanted.merge(frame[held], on=["person", "group", "theirs"], suffixes=("", "_now"))
+    return int(both["entry"][both["own"] > both["own_now"]].nunique())
 
 
 @hot

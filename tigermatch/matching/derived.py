@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot
 from tigermatch.sweep.pool import Pool
+from tigermatch.sweep.rule import strike_unless
 from tigermatch.sweep.scorer import Scorer, narrowed
 
 _MOST_TABULATED = 1024  # people
@@ -56,41 +57,32 @@ class _Tabulated(Scorer):
         return self._scorer.radii(a, b)
 
 
-class Raised(Scorer):
-    """Scores plus an offset, so that every eligible pair adds weight."""
+class Rescaled(_Derived):
+    """The scores above the pool's `min_score`, times a factor and plus an offset."""
 
-    def __init__(self, scorer: Scorer, offset: float) -> None:
-        self._scorer, self._offset = scorer, np.float32(offset)
-
-    def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
-        return self._scorer.block(rows, cols) + self._offset
-
-    def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-        return self._scorer.pairs(a, b) + self._offset
-
-    def ceilings(self) -> NDArray[np.float64]:
-        return self._scorer.ceilings() + self._offset
-
-    def among(self, people: NDArray[np.int32]) -> Scorer:
-        return narrowed(self, people, "_scorer")
-
-
-class Negated(_Derived):
-    """Its best pair is the pool's worst."""
+    def __init__(self, pool: Pool, factor: float, offset: float) -> None:
+        super().__init__(pool)
+        self._least, self._factor, self._offset = map(np.float32, (pool.min_score, factor, offset))
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
-        return -self.scorer.block(rows, cols)
+        return self._rescaled(self.scorer.block(rows, cols))
 
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-        return -self.scorer.pairs(a, b)
+        return self._rescaled(self.scorer.pairs(a, b))
+
+    def _rescaled(self, scores: NDArray[np.float32]) -> NDArray[np.float32]:
+        rescaled = scores * self._factor
+        rescaled += self._offset
+        strike_unless(np.atleast_2d(scores > self._least), np.atleast_2d(rescaled))
+        return rescaled
 
 
 class Surplus(_Derived):
-    """A pair's score less its two prices, where the score is above `least`."""
+    """A pair's score less its two prices, where the score is above the pool's `min_score`."""
 
-    def __init__(self, pool: Pool, prices: NDArray[np.float32], least: float) -> None:
+    def __init__(self, pool: Pool, prices: NDArray[np.float32]) -> None:
         super().__init__(pool)
-        self._prices, self._least = prices, np.float32(least)
+        self._prices, self._least = prices, pool.least_score
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
         scores = self.scorer.block(rows, cols)

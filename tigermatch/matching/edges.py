@@ -35,6 +35,15 @@ class Edges(NamedTuple):
         every = Edges(*map(np.concatenate, zip(self, *others, strict=True)))
         return every.of(np.unique(pair_codes(every.a, every.b), return_index=True)[1])
 
+    def without(self, others: "Edges") -> "Edges":
+        """The pairs that are not among `others`, which `plus` has put in order."""
+        codes, theirs = pair_codes(self.a, self.b), np.append(pair_codes(others.a, others.b), -1)
+        return self.of(theirs[theirs[:-1].searchsorted(codes)] != codes)
+
+    def loads(self, people: int) -> NDArray[np.int64]:
+        """Each person's number of pairs."""
+        return np.bincount(self.a, minlength=people) + np.bincount(self.b, minlength=people)
+
     def between(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> "Edges":
         """These pairs with their weights, from edges that `plus` has put in order."""
         return self.of(np.searchsorted(pair_codes(self.a, self.b), pair_codes(a, b)))
@@ -51,6 +60,16 @@ def components(people: int, edges: Edges) -> NDArray[np.int32]:
 
     links = coo_array((np.ones(edges.size, bool), (edges.a, edges.b)), (people, people))
     return connected_components(links, directed=False)[1]
+
+
+def sides_in(people: int, edges: Edges) -> NDArray[np.int32]:
+    """[2, person]: a number for their side of their component, and one for the other side.
+
+    The two are the same in a component with an odd cycle. Only a component with two sides falls
+    into two parts in the bipartite double cover.
+    """
+    a, b = np.append(edges.a, edges.b), np.append(edges.b, edges.a)
+    return components(2 * people, Edges(a, b + people, np.ones(len(a)))).reshape(2, people)
 
 
 def greedy_pairs(

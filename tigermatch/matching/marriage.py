@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.data.own_lists import MarketInput
+from tigermatch.data.own_lists import MarketInput, ScoredListings
 from tigermatch.kernels.jit import hot
 
 _MOST_A_SIDE = np.iinfo(np.uint16).max
@@ -34,7 +34,9 @@ class Marriage(NamedTuple):
 def complete_sides(given: MarketInput) -> tuple[SideLists, SideLists] | None:
     """The proposers' and the receivers' lists, if the market is of this kind, side after side."""
     listings, proposing = given.listings, given.proposing
-    if proposing is None or listings.scores is not None or (given.loads.capacity != 1).any():
+    if proposing is None or isinstance(listings, ScoredListings):
+        return None
+    if not given.loads.only_capacities or (given.loads.capacity != 1).any():
         return None
     if len(turns := np.flatnonzero(np.diff(proposing))) != 1:
         return None

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import hot, kernel
 from tigermatch.matching.edges import Edges, greedy_pairs
-from tigermatch.matching.graphs import Graph, shortlist_of
+from tigermatch.matching.graphs import Graph, least_slack
 from tigermatch.matching.outcome import relative_gap
 
 EXACT_UP_TO = 10_000  # people
@@ -25,7 +25,7 @@ _ACCEPTED_GAP = 0.005  # above EXACT_UP_TO people, a proven gap this small ends 
 _FINE, _COARSE = 1e-12, 1e-5  # the precision of prices, as a share of the greatest weight
 _ROUNDING_GAP = 1e-12  # a gap this small is rounding error
 _SINGLE_PRECISION = 2e-6  # a gap that the scores of a sweep cannot resolve
-_BITS = 36  # rustworkx takes whole numbers: slack is rounded to this many bits of the top weight
+_BITS = 48  # rustworkx takes whole numbers: slack is rounded to this many bits of the top weight
 _STEP_SHRINKS = 6.0
 _LEAST_RISE = 2.0**-51  # a smaller one would be lost in rounding, and the bidding never end
 
@@ -37,12 +37,28 @@ class Heaviest(NamedTuple):
 
 
 def max_weight(graph: Graph, offset: float = 0.0) -> Heaviest:
-    """The heaviest matching. If every weight includes an `offset`, the gap is judged without it."""
+    """The heaviest matching of a graph of positive weights, in the graph's numbers.
+
+    If every weight includes an `offset`, the gap is judged without it.
+    """
     search = _PriceSearch(graph, offset)
     optimal = not search.known.size or search.run()
-    a, b, weight = search.best
     bound = search.best.total if optimal else search.bound
-    return Heaviest(Edges(graph.person[a], graph.person[b], weight), bound, optimal)
+    return Heaviest(search.best, bound, optimal)
+
+
+def completed(
+    graph: Graph, pairs: Edges, prices: NDArray[np.float64], wholly: bool = False
+) -> Edges:
+    """`pairs`, plus greedy pairs among the single, until few more are found or, `wholly`, none."""
+    while True:
+        single = np.flatnonzero(pairs.loads(len(prices)) == 0).astype(np.int32)
+        edges = graph.shortlist(prices, _LIST_LENGTH, single).edges
+        by_surplus = Edges(edges.a, edges.b, -edges.slack(prices))
+        taken = greedy_pairs(by_surplus, np.ones(len(prices), int), graph.keys)
+        pairs = pairs.plus(edges.of(taken))
+        if len(taken) <= (0 if wholly else len(single) // 64):
+            return pairs
 
 
 class _PriceSearch:
@@ -70,7 +86,7 @@ class _PriceSearch:
         if self._gap() <= _ROUNDING_GAP:
             return True
         keys = np.resize(self.graph.keys, len(self.prices))
-        few = shortlist_of(self.known.plus(self.dummies), self.prices, _FEW, keys).edges
+        few = least_slack(self.known.plus(self.dummies), self.prices, _FEW, keys)
         few, optional = self._blossom(few, self.bound * _ROUNDING_GAP)
         if self._gap() <= _ROUNDING_GAP:
             return True
@@ -116,7 +132,7 @@ class _PriceSearch:
             safe = relax(edges, min_prices, precision).prices if min_prices.any() else prices
             if (bound := safe.sum() - self.dummy_weight) < self.bound:
                 self.bound, self.prices = bound, safe
-            self._keep_if_better(rounded if self.exact else self._completed(rounded, prices))
+            self._keep_if_better(rounded if self.exact else completed(self.graph, rounded, prices))
             settled = (
                 self.bound - (prices.sum() - self.dummy_weight) <= self.bound * self.resolution
             )
@@ -125,17 +141,6 @@ class _PriceSearch:
             more, self.unseen = self.graph.shortlist(prices[:n], length)
             self.known = self.known.plus(more)
             length = max(length, min(length * 3 // 2, _MOST_LISTED // n))
-
-    def _completed(self, pairs: Edges, prices: NDArray[np.float64]) -> Edges:
-        """`pairs`, plus greedy pairs among the people whom odd cycles left single."""
-        while True:
-            single = np.flatnonzero(self._single(pairs)).astype(np.int32)
-            edges = self.graph.shortlist(prices, _LIST_LENGTH, single).edges
-            by_surplus = Edges(edges.a, edges.b, -edges.slack(prices))
-            taken = greedy_pairs(by_surplus, np.ones(self.n, int), self.graph.keys)
-            pairs = pairs.plus(edges.of(taken))
-            if len(taken) <= len(single) // 64:
-                return pairs
 
     def _blossom(self, edges: Edges, slack: float) -> tuple[Edges, NDArray[np.bool_]]:
         """Run blossom on `edges` and the best pairs so far.

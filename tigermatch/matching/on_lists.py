@@ -1,4 +1,4 @@
-"""Runs a solver, by name, on preference lists."""
+"""Runs a stable solver, by name, on preference lists."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.data.loads import GroupLimits
 from tigermatch.errors import InputError
 from tigermatch.matching.edges import Edges, greedy_pairs
-from tigermatch.matching.graphs import Graph, TableGraph
-from tigermatch.matching.max_weight import max_weight
 from tigermatch.matching.outcome import Outcome, proof
 from tigermatch.matching.preferences import Entries, Preferences, has_ties
 from tigermatch.matching.programme import ProgrammeSolution, heaviest, must_be_small
 from tigermatch.matching.proposals import deferred_acceptance, reduced_pairs
 from tigermatch.matching.roommates import stable_roommates, within_stable_range
+from tigermatch.matching.student_project import student_project
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Market:
     proposing: NDArray[np.bool_] | None  # none for one population
     weigh: Callable[[Entries], NDArray[np.float64]]
     surely_stable: Callable[[], Outcome] | None = None  # another way to a stable matching, if any
+    groups: GroupLimits | None = None
 
     @property
     def several_places(self) -> bool:
@@ -48,15 +49,9 @@ def fitting_solver(two_sided: bool, several_places: bool) -> tuple[str, str]:
 def solve_market(market: Market, solver: str, time_limit: float) -> Outcome:
     if solver == "best-stable":
         return _best_stable(market, time_limit)
-    if solver == "max-weight":
-        return _max_weight(market, time_limit)
+    if solver == "student-project":
+        return _student_project(market)
     return {"da": _deferred_acceptance, "roommates": _roommates, "greedy": _greedy}[solver](market)
-
-
-def heaviest_in(graph: Graph, offset: float = 0.0) -> Outcome:
-    (a, b, weight), bound, optimal = max_weight(graph, offset)
-    status = "optimal" if optimal else "near-optimal"
-    return Outcome("max-weight", a, b, proof(status, float(weight.sum()), bound))
 
 
 def _greedy(market: Market) -> Outcome:
@@ -81,18 +76,21 @@ def _roommates(market: Market) -> Outcome:
     return outcome.with_details(stable_matching_exists=exists)
 
 
-def _max_weight(market: Market, time_limit: float) -> Outcome:
-    lists = market.lists
-    pairs = lists.pairs()
-    edges = market.edges(pairs)
-    usable = (lists.capacity[edges.a] > 0) & (lists.capacity[edges.b] > 0) & (edges.weight > 0)
-    if not market.several_places:
-        return heaviest_in(TableGraph(edges.of(usable), market.keys))
-    pairs, weight = pairs[usable], edges.weight[usable]
-    mend = "Use another solver, or allow fewer pairs: shorter lists, or a higher min_score."
-    must_be_small(pairs, "With capacities above 1, max-weight", mend)
-    solution = heaviest(lists, pairs, weight, market.keys, time_limit, stable=False)
-    return _best_found(market, "max-weight", solution, _greedy(market))
+def _student_project(market: Market) -> Outcome:
+    """The side that has no groups proposes."""
+    proposing, groups = market.proposing, market.groups or GroupLimits.none(market.lists.people)
+    if proposing is None:
+        raise InputError(
+            "The solver student-project needs two sides. Name them, or use max-weight."
+        )
+    grouped = groups.of >= 0
+    if grouped[proposing].any() and grouped[proposing := ~proposing].any():
+        raise InputError(
+            "The solver student-project takes group limits on one side only. Use max-weight."
+        )
+    return market.outcome(
+        "student-project", student_project(market.lists, proposing, groups, market.keys)
+    )
 
 
 def _best_stable(market: Market, time_limit: float) -> Outcome:
@@ -114,7 +112,7 @@ def _best_stable(market: Market, time_limit: float) -> Outcome:
         # constant. Left in, it drowns the differences, and the simplex method crawls.
         weight = market.weigh(pairs)
         common = weight.max(initial=0) if strict else 0
-        solution = heaviest(lists, pairs, weight - common, market.keys, time_limit, stable=True)
+        solution = heaviest(lists, pairs, weight - common, market.keys, time_limit)
         solution = solution._replace(bound=solution.bound + common * len(fallback.a))
     if solution.status == "infeasible":
         return as_fallback(fallback, "best-stable").with_details(
@@ -128,7 +126,7 @@ def _best_found(
     solver: str,
     solution: ProgrammeSolution,
     fallback: Outcome,
-    comparable: bool = True,
+    comparable: bool,
 ) -> Outcome:
     """The programme's pairs, or the `fallback` if it found none.
 

@@ -4,27 +4,23 @@ Solvers meet people only through the pool. To match a subset, give it a rule tha
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.errors import InputError
-from tigermatch.matching.derived import Raised
+from tigermatch.matching.allocation.problem import Problem, filling_for
+from tigermatch.matching.allocation.solve import allocate
 from tigermatch.matching.edges import Edges
-from tigermatch.matching.graphs import PoolGraph
+from tigermatch.matching.graphs import Graph, PoolGraph, TableGraph
 from tigermatch.matching.greedy import stable_matching
-from tigermatch.matching.offsets import offset_for, without_offset
-from tigermatch.matching.on_lists import (
-    Market,
-    as_fallback,
-    fitting_solver,
-    heaviest_in,
-    solve_market,
-)
+from tigermatch.matching.offsets import offset_for
+from tigermatch.matching.on_lists import Market, as_fallback, fitting_solver, solve_market
 from tigermatch.matching.outcome import Outcome
 from tigermatch.matching.preferences import Entries, Preferences
-from tigermatch.matching.request import SolverOptions
+from tigermatch.matching.request import OPTIMISING, SolverOptions
 from tigermatch.matching.score_lists import complete_lists, complete_size, lists_of
 from tigermatch.matching.sides import two_sides
 from tigermatch.matching.wishes import PoolPreferences
@@ -37,6 +33,7 @@ from tigermatch.sweep.recall import PruningReport, stay_exact
 COMPLETE_UP_TO = 20_000  # people
 LIST_LENGTH = 25  # with more people, each lists this many and is added to their lists in return
 _ROUNDS = 30
+_TWO_SIDED = ("da", "student-project", "rank-maximal")
 
 
 def prunable(pool: Pool, request: SolverOptions) -> tuple[Pool, PruningReport]:
@@ -56,38 +53,14 @@ def solve_pool(
     request: SolverOptions,
     proposers: NDArray[np.bool_] | None = None,
 ) -> Outcome:
-    pool = wishes.pool
-    if request.solver != "max-weight" or pool.min_score >= 0:
-        return _solve(executor, wishes, request, proposers)
-
-    def raised_by(offset: float) -> PoolPreferences:
-        return PoolPreferences(
-            pool.with_scorer(Raised(pool.scorer, offset), 0), "mutual", 0, wishes.capacity
-        )
-
-    if np.isfinite(pool.min_score):  # the user has said what staying single is worth
-        outcome = _solve(executor, raised_by(-pool.min_score), request, proposers)
-        return outcome.with_details(weight_offset=-pool.min_score)
-    offset = offset_for(executor, pool)
-    outcome = _solve(executor, raised_by(offset), request, proposers, offset)
-    return without_offset(executor, pool, wishes.capacity, outcome, offset)
-
-
-def _solve(
-    executor: Executor,
-    wishes: PoolPreferences,
-    request: SolverOptions,
-    proposers: NDArray[np.bool_] | None,
-    offset: float = 0.0,
-) -> Outcome:
+    if request.solver in OPTIMISING:
+        return _optimum(executor, wishes, request, proposers)
     pool, solver, several_places = wishes.pool, request.solver, bool(wishes.capacity.max() > 1)
-    if solver == "max-weight" and not several_places:
-        return heaviest_in(PoolGraph(executor, pool), offset)
     if _is_greedy(request):
         outcome = _greedy(executor, wishes)
         why = "one mutual score has one stable matching"
         return outcome.with_details(auto=why) if solver == "auto" else outcome
-    proposing = proposing_side(pool, proposers, needs_sides(request, wishes.capacity, proposers))
+    proposing = proposing_side(pool, proposers, needs_sides(request, proposers))
     details = {}
     if solver == "auto":
         solver, details["auto"] = fitting_solver(proposing is not None, several_places)
@@ -102,7 +75,8 @@ def _solve(
 
     def solve(lists: Preferences) -> Outcome:
         lists = lists._replace(capacity=wishes.capacity)
-        market = Market(lists, pool.keys, proposing, partial(_weights, pool, lists), by_score)
+        weigh = partial(_weights, pool, lists)
+        market = Market(lists, pool.keys, proposing, weigh, by_score, wishes.loads.groups)
         outcome = solve_market(market, solver, request.time_limit)
         if by_score and outcome.odd_cycles and request.solver == "auto":
             outcome = as_fallback(by_score(), solver)
@@ -116,10 +90,46 @@ def _solve(
     return _on_growing_lists(executor, wishes, solve, by_score() if by_score else None)
 
 
-def needs_sides(
-    request: SolverOptions, capacity: NDArray[np.int32], proposers: NDArray[np.bool_] | None
-) -> bool:
-    return (request.solver == "da" or proposers is not None) and _uses_lists(request, capacity)
+def _optimum(
+    executor: Executor,
+    wishes: PoolPreferences,
+    request: SolverOptions,
+    proposers: NDArray[np.bool_] | None,
+) -> Outcome:
+    pool, solver = wishes.pool, request.solver
+    graph: Graph = PoolGraph(executor, pool)
+    sides = proposing_side(pool, proposers, needs_sides(request, proposers))
+    problem = Problem(
+        wishes.loads, filling_for(solver, request.even_loads), sides, request.time_limit
+    )
+    if solver == "rank-maximal":
+        if np.count_nonzero(pool.viable) > COMPLETE_UP_TO:
+            raise InputError(
+                f"The solver rank-maximal takes a cohort of {COMPLETE_UP_TO:,} people at most. "
+                "Use max-weight."
+            )
+        graph = _ranked(pool, complete_lists(executor, wishes.views, wishes.tau))
+    elif solver == "max-weight" and problem.filling == "nothing" and pool.min_score < 0:
+        if np.isfinite(pool.min_score):  # the user has said what staying single is worth
+            outcome = allocate(graph.rescaled(1, -pool.min_score), problem, solver)
+            return outcome.with_details(weight_offset=-pool.min_score)
+        problem = replace(problem, offset=offset_for(*graph.weight_range()))
+    return allocate(graph, problem, solver)
+
+
+def _ranked(pool: Pool, lists: Preferences) -> TableGraph:
+    """The pairs, with the ranks that their people give them as negative views."""
+    steps = np.cumsum(np.diff(lists.merit, prepend=np.nan) != 0, dtype=np.int32)
+    pairs = lists.pairs()
+    (a, b), entries = lists.ends(pairs), np.stack([pairs, lists.mirror[pairs]])
+    views = steps[lists.start[np.stack([a, b])]] - steps[entries] - 1
+    return TableGraph(
+        Edges(a, b, _weights(pool, lists, pairs)), pool.keys, views.astype(np.float32)
+    )
+
+
+def needs_sides(request: SolverOptions, proposers: NDArray[np.bool_] | None) -> bool:
+    return request.solver in _TWO_SIDED or (proposers is not None and _uses_lists(request))
 
 
 def proposing_side(
@@ -167,11 +177,13 @@ def _on_growing_lists(
 def bytes_needed(wishes: PoolPreferences, request: SolverOptions) -> int:
     """The memory that complete lists need, or 0 if the solver will not make them."""
     few = np.count_nonzero(wishes.pool.viable) <= COMPLETE_UP_TO
-    return complete_size(wishes.pool) if few and _uses_lists(request, wishes.capacity) else 0
+    return complete_size(wishes.pool) if few and _uses_lists(request) else 0
 
 
-def _uses_lists(request: SolverOptions, capacity: NDArray[np.int32]) -> bool:
-    return not ((request.solver == "max-weight" and capacity.max() <= 1) or _is_greedy(request))
+def _uses_lists(request: SolverOptions) -> bool:
+    if request.solver in OPTIMISING:
+        return request.solver == "rank-maximal"
+    return not _is_greedy(request)
 
 
 def _is_greedy(request: SolverOptions) -> bool:

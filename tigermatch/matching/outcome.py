@@ -1,21 +1,24 @@
 """What a solver gives. Audited and put in terms of ids, it becomes a `results.Matching`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tigermatch.data.loads import Loads
 from tigermatch.data.results import Matching
-from tigermatch.errors import listed
+from tigermatch.errors import InputError, listed
 from tigermatch.matching.audit import TAKEN
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.recall import NO_PRUNING, PruningReport
 
 GIVEN = "given"  # in place of a solver's name, for the user's own matching
+NO_GAIN = "no pair with anyone still free would add to the total weight"
 _CYCLES_SHOWN = 3
+_NOBODY = np.empty(0, np.intp)
 _OVERRIDING = {  # the steps of a round that come before stability, by their keys in `details`
     "forced_pairs": "forced pairs",
     "kept_pairs": "the pairs that the repair kept",
@@ -25,8 +28,38 @@ _OVERRIDING = {  # the steps of a round that come before stability, by their key
 }
 _WHY_SINGLE = {
     GIVEN: "the given matching leaves them single",
-    "max-weight": "no pair with anyone still free would add to the total weight",
+    "max-weight": NO_GAIN,
+    "place-everyone": "there is no place for them without leaving someone else out",
+    "max-min": "there is no place for them without leaving someone else out",
+    "rank-maximal": "a place for them would cost someone else as good a choice",
 }
+
+
+class Conflict(NamedTuple):
+    """Minimums that cannot all be met, and the limits that stand in their way."""
+
+    needy: NDArray[np.integer]
+    need: int  # their minimums together
+    missing: int  # places
+    full: NDArray[np.integer] = _NOBODY  # people
+    full_groups: NDArray[np.integer] = _NOBODY
+
+    def words(self, ids: pd.Index, loads: Loads) -> str:
+        def named(names: pd.Index, which: NDArray[np.integer]) -> str:
+            return listed(sorted(names[which], key=str))
+
+        several, have = len(self.needy) > 1, self.need - self.missing
+        minimums = f"the minimum{'s' * several} of {named(ids, self.needy)}"
+        limits = [f"the capacity of {named(ids, self.full)}"] * bool(len(self.full))
+        if loads.groups and len(self.full_groups):
+            limits.append(f"the group limit of {named(loads.groups.names, self.full_groups)}")
+        cause = " and ".join(limits) or "a lack of candidates"
+        return (
+            f"The limits conflict: {minimums} {'add up to' if several else 'is'} {self.need:,}, "
+            f"but at most {have:,} can be met, because of {cause}. Lower "
+            f"{'these minimums' if several else 'it'} by {self.missing:,}{' in all' * several}, "
+            f"{'raise a limit that is named here, ' * bool(limits)}or give them more candidates."
+        )
 
 
 @dataclass(frozen=True)
@@ -40,6 +73,15 @@ class Outcome:
     odd_cycles: list[NDArray[np.int32]] = field(default_factory=list)  # each leaves out its first
     had_candidates: NDArray[np.bool_] | None = None  # true where a candidate is known to exist
     pruning: PruningReport = NO_PRUNING
+    weights: NDArray[np.float64] | None = None  # of the pairs, if the solver has them at hand
+    conflicts: Sequence[Conflict] = ()  # the pairs then meet as many minimums as any can
+
+    def refuse_conflicts(self, ids: pd.Index, loads: Loads) -> None:
+        if self.conflicts:
+            raise InputError("\n".join(conflict.words(ids, loads) for conflict in self.conflicts))
+
+    def loads(self, people: int) -> NDArray[np.int64]:
+        return np.bincount(np.append(self.a, self.b), minlength=people)
 
     def with_details(self, **details: Any) -> "Outcome":
         """A copy with more `details`."""
@@ -47,15 +89,14 @@ class Outcome:
 
     def holding_only(self, where: str) -> "Outcome":
         """A copy without the proofs, for a solver that saw only the part of the problem `where`."""
-        proofs = "stable_matching_exists", "bound", "gap"
+        proofs = "stable_matching_exists", "bound", "gap", "worst"
         details = {name: value for name, value in self.details.items() if name not in proofs}
         if "status" in details:
             details["status"] += f" {where}"
         return replace(self, details=details)
 
     def single(self, people: int) -> NDArray[np.int32]:
-        partners = np.bincount(np.append(self.a, self.b), minlength=people)
-        return np.flatnonzero(partners == 0).astype(np.int32)
+        return np.flatnonzero(self.loads(people) == 0).astype(np.int32)
 
 
 def proof(status: str, weight: float, bound: float) -> dict[str, Any]:
@@ -76,9 +117,11 @@ def named_details(outcome: Outcome, ids: pd.Index) -> dict[str, Any]:
     return outcome.details | ({"odd_cycles": cycles} if cycles else {})
 
 
-def left_over(outcome: Outcome, people: int) -> tuple[NDArray[np.int32], NDArray[np.object_]]:
+def left_over(outcome: Outcome, loads: Loads) -> tuple[NDArray[np.int32], NDArray[np.object_]]:
     """The people with no partner, and the reason for each, assuming that they had a candidate."""
+    people = len(loads.capacity)
     reasons = np.full(people, _WHY_SINGLE.get(outcome.solver, TAKEN), object)
+    reasons[loads.in_full_group(outcome.loads(people))] = "their group has reached its limit"
     reasons[[cycle[0] for cycle in outcome.odd_cycles]] = "left out of an odd cycle of preferences"
     single = outcome.single(people)
     return single, reasons[single]
@@ -104,6 +147,12 @@ def _caveats(matching: Matching) -> Iterator[str]:
         yield f"One-sided listings, which were ignored: {count:,}."
     if count := details.get("unacceptable_pairs"):
         yield f"Pairs of the given matching that the lists or rules do not allow: {count:,}."
+    if count := details.get("below_minimum"):
+        yield f"People with fewer partners than their minimum: {count:,}."
+    if count := details.get("groups_over_limit"):
+        yield f"Groups with more partners than their limit: {count:,}."
+    if details.get("best_loads") is False:
+        yield "It is not proven that no matching places more people, or loads them more evenly."
     if blocked and (steps := [text for key, text in _OVERRIDING.items() if key in details]):
         yield (
             f"Blocking pairs (two who would both rather have each other) are to be expected from "

@@ -1,4 +1,4 @@
-"""Matching as a mixed-integer programme, in PuLP on HiGHS (Alam, appendix B).
+"""Stable matching as a mixed-integer programme, in PuLP on HiGHS (Alam, appendix B).
 
 A pair does not block if it is matched, or if one of its people has filled every place with
 partners who are at least as good. A running total along each list stands for those sums, so that
@@ -30,10 +30,8 @@ def heaviest(
     weight: NDArray[np.float64],
     keys: NDArray[np.uint64],
     time_limit: float,
-    *,
-    stable: bool,
 ) -> ProgrammeSolution:
-    """The heaviest matching among `pairs`; if `stable`, the heaviest that none of them blocks."""
+    """The heaviest matching among `pairs` that none of them blocks."""
     import pulp
 
     if not len(pairs):
@@ -45,10 +43,9 @@ def heaviest(
     chosen = [problem.add_variable(f"x{k:07}", 0, 1, "Integer") for k in range(len(pairs))]
     scale = 2.0 ** min(0, np.frexp(np.abs(weight).max())[1] - 7)  # HiGHS's tolerances are absolute
     problem += pulp.lpDot(chosen, (-weight / scale).tolist())
-    totals = _running_totals(problem, lists, pairs, chosen, number, by_merit=stable)
-    if stable:
-        for pair, both in zip(chosen, totals, strict=True):
-            problem += _does_not_block(pair, *sorted(both, key=lambda total: total.capacity))
+    totals = _running_totals(problem, lists, pairs, chosen, number)
+    for pair, both in zip(chosen, totals, strict=True):
+        problem += _does_not_block(pair, *sorted(both, key=lambda total: total.capacity))
     deadline, bound = time.monotonic() + time_limit, _plain_bound(lists, pairs, weight)
     # The relaxation goes first. With two sides and no ties its optimum is whole (Rothblum 1992),
     # and HiGHS finds it in a fraction of the time that it spends on preparing a search.
@@ -96,7 +93,6 @@ def _running_totals(
     pairs: Entries,
     chosen: list[Any],
     number: NDArray[np.intp],
-    by_merit: bool,
 ) -> list[list[_Total]]:
     """Add the capacity constraints. Returns, for each pair, both people's totals down to it."""
     import pulp
@@ -104,7 +100,7 @@ def _running_totals(
     entries, owner = np.append(pairs, lists.mirror[pairs]), np.concatenate(lists.ends(pairs))
     capacity = np.minimum(lists.capacity, np.bincount(owner, minlength=lists.people))
     order = np.lexsort((entries, number[owner]))
-    owner, merit = owner[order], lists.merit[entries[order]] * by_merit
+    owner, merit = owner[order], lists.merit[entries[order]]
     heads = np.flatnonzero(np.append(True, (np.diff(owner) != 0) | (np.diff(merit) != 0)))
     totals: list[list[_Total]] = [[] for _ in pairs]
     partners = None
@@ -113,7 +109,7 @@ def _running_totals(
         before = [partners] if head and owner[head - 1] == owner[head] else []
         full = partners = problem.add_variable(f"t{head:07}", 0, places)
         problem += pulp.lpSum(before + [chosen[k] for k in tier]) == partners
-        if places > 1 and by_merit:
+        if places > 1:
             full = problem.add_variable(f"f{head:07}", 0, 1, "Integer")
             problem += places * full <= partners
         for k in tier:

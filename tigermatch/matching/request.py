@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
+from tigermatch.data.loads import Loads
 from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.settings import Settings
 
@@ -39,14 +38,30 @@ class SolverOptions(Settings):
             {k: value for k, value in choices.items() if value is not None}, "settings"
         )
 
-    def check(self, capacity: NDArray[np.int32]) -> None:
+    def needs_optimum(self, loads: Loads) -> str | None:
+        """What no stable solver can give, if any such thing is asked for."""
+        if self.even_loads:
+            return "even loads"
+        return "minimums" if loads.minimum.any() else None
+
+    def check(self, loads: Loads) -> None:
         """Refuse what can be seen not to work before any pair is scored."""
+        if self.solver in STABLE and (asked := self.needs_optimum(loads)):
+            raise InputError(
+                f"The solver {self.solver} seeks a stable matching, which leaves no room for "
+                f"{asked}. Use auto, {', '.join(OPTIMISING[:-1])} or {OPTIMISING[-1]}."
+            )
+        if self.solver in STABLE and self.solver != "student-project" and loads.groups:
+            raise InputError(
+                f"The solver {self.solver} takes no group limits. Use student-project for a stable "
+                "matching, or max-weight."
+            )
         if self.solver == "greedy" and self.preferences != "mutual":
             raise InputError(
                 f"The solver greedy needs mutual preferences, and these are {self.preferences}. "
                 "Use auto, da or roommates."
             )
-        if self.solver == "roommates" and (capacity > 1).any():
+        if self.solver == "roommates" and (loads.capacity > 1).any():
             raise InputError(
                 "The solver roommates takes capacities of 0 and 1 only. Use da or best-stable."
             )

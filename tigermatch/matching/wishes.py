@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.data.loads import Loads
 from tigermatch.data.own_lists import in_order
 from tigermatch.kernels.heaps import TopK
 from tigermatch.matching.derived import Blocking
@@ -27,7 +29,11 @@ class PoolPreferences:
     pool: Pool
     kind: str
     width: float  # of a tier, in radii
-    capacity: NDArray[np.int32]
+    loads: Loads
+
+    @property
+    def capacity(self) -> NDArray[np.int32]:
+        return self.loads.capacity
 
     @property
     def tau(self) -> float | None:
@@ -62,6 +68,9 @@ class PoolPreferences:
         start, order = in_order(len(thresholds), owner, -views)
         full = np.flatnonzero((np.diff(start) >= self.capacity) & (self.capacity > 0))
         thresholds[full] = views[order[start[full] + self.capacity[full] - 1]]
+        if self.loads.groups:
+            by_group = thresholds_under(self.loads, owner, views)
+            thresholds = np.where(np.isnan(thresholds) & (by_group > -np.inf), by_group, thresholds)
         if self.tau is not None and self.pool.scorer.has_radius:
             scores, heads = self._tier_cache
             changed = full[thresholds[full] != scores[full]].astype(np.int32)
@@ -100,6 +109,23 @@ class PoolPreferences:
                 thresholds[part[reached]] = tier_heads(self.pool, lists, self.width)[level][first]
                 further.append(np.delete(part, reached))
             people, length = np.concatenate(further), 8 * length
+
+
+def thresholds_under(
+    loads: Loads, owner: NDArray[np.int32], merit: NDArray[np.floating]
+) -> NDArray[Any]:
+    """The merit that a new partner must exceed, given the `merit` of each partner to its `owner`.
+
+    That is the merit of one's worst partner or, with a free place in a full group, of the group's.
+    """
+    worst = np.full(len(loads.capacity), np.inf, merit.dtype)
+    np.minimum.at(worst, owner, merit)
+    partners, open_place = np.bincount(owner, minlength=len(worst)), np.full_like(worst, -np.inf)
+    if groups := loads.groups:
+        by_group = np.full(len(groups.names) + 1, np.inf, merit.dtype)
+        np.minimum.at(by_group, groups.of, worst)
+        open_place = np.where(loads.in_full_group(partners), by_group[groups.of], open_place)
+    return np.where(partners < loads.capacity, open_place, worst)
 
 
 def _view(kind: str, pool: Pool) -> Scorer:

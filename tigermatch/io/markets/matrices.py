@@ -7,15 +7,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.data.ids import Names
-from tigermatch.data.own_lists import Listings
+from tigermatch.data.own_lists import Listings, ScoredListings
 from tigermatch.errors import InputError, quoted
-from tigermatch.io.markets.scored_pairs import LARGEST_SCORE, has_both_directions, sorted_by_score
+from tigermatch.io.markets.scored_pairs import LARGEST_SCORE, has_both_directions
 from tigermatch.io.tables.sources import as_frame, is_instance_of
 from tigermatch.runtime.memory import must_fit
 from tigermatch.runtime.progress import note
 
 SOURCE = "scores"  # as messages name it
-_BYTES_A_PAIR = 160  # at the peak, while both people's lists are sorted
+_BYTES_A_PAIR = 64  # at the peak
 _ROUNDING_UNITS = 32  # np.corrcoef and matrix products are symmetric only up to a few of these
 _KINDS = "Give a NumPy array, a SciPy sparse matrix, a DataFrame or a networkx graph."
 
@@ -58,7 +58,7 @@ def from_matrix(given: Any) -> tuple[Listings, NDArray[np.bool_] | None]:
                 "one edge stands for a pair, give graph.to_undirected()."
             )
         note(f"{SOURCE}: a pair needs a score in both directions, and weighs their mean.")
-    return sorted_by_score(Names(ids), a, b, score, directed, SOURCE), first_side
+    return ScoredListings(Names(ids), a, b, np.ascontiguousarray(score), directed), first_side
 
 
 def _is_sparse(given: object) -> bool:
@@ -209,7 +209,7 @@ def _scored_cells(given: Any) -> tuple[Any, float]:
         scored = _has_score(values) & ~np.ma.getmask(given)
         pairs = int(np.count_nonzero(scored))
         mend = "Give a sparse matrix of each person's best pairs."
-        must_fit(_BYTES_A_PAIR * pairs, f"The lists of {pairs:,} scores", mend)
+        must_fit(_BYTES_A_PAIR * pairs, f"{pairs:,} scores", mend)
         score, (row, column) = values[scored].astype(float), np.nonzero(scored)
     rounding = (
         _ROUNDING_UNITS * float(np.finfo(values.dtype).eps) if values.dtype.kind == "f" else 0

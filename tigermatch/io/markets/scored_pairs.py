@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.data import limits
 from tigermatch.data.ids import Names
-from tigermatch.data.own_lists import Listings, in_order
+from tigermatch.data.own_lists import Listings, ScoredListings
 from tigermatch.data.people import Column
 from tigermatch.errors import Faults, InputError, add_each, quoted
 from tigermatch.io.markets.listings import MOST_WRONG, Origins, people_in
@@ -95,26 +94,7 @@ def listed_by_score(names: Names, pairs: ScoredPairs, directed: bool, faults: Fa
     add_each(faults, np.flatnonzero(score != score[firsts[pair]]), differs)
     if directed and not faults.lines:
         note(f"{source}: a pair needs a score in both directions, and weighs their mean.")
-    return sorted_by_score(names, owner[firsts], other[firsts], score[firsts], directed, source)
-
-
-def sorted_by_score(
-    names: Names,
-    owner: NDArray[np.int32],
-    other: NDArray[np.int32],
-    score: NDArray[np.float64],
-    directed: bool,
-    source: str,
-) -> Listings:
-    """The lists of distinct pairs. Unless `directed`, a pair is on both of its people's lists."""
-    if not directed:
-        owner, other, score = np.append(owner, other), np.append(other, owner), np.tile(score, 2)
-    start, order = in_order(len(names.ids), owner, -score)
-    limits.LIST.check(int(np.diff(start).max(initial=0)), source)
-    score = score[order]
-    steps = np.cumsum(np.diff(score, prepend=0) != 0)
-    rank = steps - steps[start[owner[order]]] + 1
-    return Listings(names, start, other[order], rank.astype(np.float32), score, directed)
+    return ScoredListings(names, owner[firsts], other[firsts], score[firsts], directed)
 
 
 def least_cost_error(column: Column) -> InputError:

@@ -4,7 +4,6 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -29,7 +28,6 @@ from tigermatch.learning.evaluation.result import (
     metric_tables,
 )
 from tigermatch.learning.learners import cross_validated, one_blas_thread
-from tigermatch.matching.rounds.plan import BY_PERSON
 from tigermatch.matching.rounds.round import MatchRequest, audit_outcome, solve_round
 from tigermatch.matching.wishes import PoolPreferences
 from tigermatch.models.trained import TrainedModel
@@ -75,13 +73,11 @@ def matchings_of(
     """One for each solver. Only the couples `held_out` can be recovered."""
     cohort, people = protocol.cohort, subset.people
     ids = cohort.ids[people]
-    plan = replace(cohort.plan, **{k: getattr(cohort.plan, k)[people] for k in BY_PERSON})
+    plan = cohort.plan.among(people)
     couples = {*map(frozenset, subset.couples[held_out].tolist())}
     for request in protocol.requests.values():
-        request.check(plan.capacity)
-        wishes = PoolPreferences(
-            subset.pool(pool), request.preferences, settings.tau, plan.capacity
-        )
+        request.check(plan.loads)
+        wishes = PoolPreferences(subset.pool(pool), request.preferences, settings.tau, plan.loads)
         with _without_notes():
             outcome = solve_round(executor, plan, wishes, MatchRequest(request))
             found = audit_outcome(executor, ids, plan, wishes, outcome)

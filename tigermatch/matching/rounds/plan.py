@@ -1,7 +1,7 @@
 """What is settled about a round before any pair is scored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tigermatch.data.loads import Loads
 from tigermatch.data.people import People
 from tigermatch.errors import InputError, listed, row_list
 from tigermatch.rules.exclusions import Exclusions, PairSet
@@ -19,7 +20,6 @@ from tigermatch.text.mentions import Directory, named_pairs
 
 WITHDREW = "withdrew"
 NO_PAIRS = np.empty((0, 2), np.int32)
-BY_PERSON = ("capacity", "withdrawn", "declined", "sat_out")  # a plan's per-person fields
 
 
 # Requests for a partner. One counts only if two people name each other unambiguously.
@@ -76,7 +76,7 @@ class History(Exclusions):
 
 @dataclass(frozen=True)
 class Plan:
-    capacity: NDArray[np.int32]
+    loads: Loads
     withdrawn: NDArray[np.bool_]
     declined: NDArray[np.bool_]  # who did not consent to take part
     sat_out: NDArray[np.bool_]
@@ -86,6 +86,15 @@ class Plan:
     trios: bool
     repeat_after: int | None
     files: list[Path]
+
+    @property
+    def capacity(self) -> NDArray[np.int32]:
+        return self.loads.capacity
+
+    def among(self, people: NDArray[np.int32]) -> "Plan":
+        """For a part of a plan without pairs. Minimums and group limits hold only for the whole."""
+        own = {name: getattr(self, name)[people] for name in ("withdrawn", "declined", "sat_out")}
+        return replace(self, loads=Loads.up_to(self.capacity[people]), **own)
 
     @property
     def gone(self) -> NDArray[np.bool_]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tigermatch.data.loads import Loads
 from tigermatch.data.results import Matching, pairs_table, reasons_table
 from tigermatch.matching.audit import (
     blocking_pairs_in_pool,
@@ -49,16 +50,22 @@ def solve_round(
         ineligible = int(np.count_nonzero(~wishes.eligible(*request.given_pairs)))
         return Outcome(GIVEN, *request.given_pairs, {"unacceptable_pairs": ineligible})
 
-    def solve(part: Pool, room: NDArray[np.int32]) -> Outcome:
-        left = replace(wishes, pool=part, capacity=room)
+    def solve(part: Pool, room: Loads) -> Outcome:
+        left = replace(wishes, pool=part, loads=room)
         return solve_pool(executor, left, request.solving, request.proposing)
 
+    why = request.solving.needs_optimum(plan.loads) or (plan.loads.groups and "group limits")
+    if auto := request.solving.solver == "auto" and why:
+        request = request._replace(
+            solving=request.solving.model_copy(update={"solver": "max-weight"})
+        )
     must_fit(bytes_needed(wishes, request.solving), "Complete lists", "Use the solver greedy.")
     pool, pruning = prunable(wishes.pool, request.solving)
     pool = tabulated_if_small(pool)
     outcome = run_round(
         executor, pool, plan, solve, request.repair.pairs if request.repair else None
     )
+    outcome = outcome.with_details(auto=f"{why} are asked for") if auto else outcome
     return replace(outcome, pruning=pruning + outcome.pruning)
 
 
@@ -69,7 +76,7 @@ def audit_outcome(
     wishes = replace(wishes, pool=tabulated_if_small(wishes.pool.exact()))
     pool, a, b, pruned = wishes.pool, outcome.a, outcome.b, outcome.pruning.approximate
     blocking, checked = blocking_pairs_in_pool(executor, wishes, a, b, pruned)
-    single, reasons = left_over(outcome, len(pool))
+    single, reasons = left_over(outcome, plan.loads)
     sure = outcome.had_candidates
     alone = np.ones(len(single), bool) if sure is None else ~sure[single]
     alone[alone] = meet_nobody(executor, pool, single[alone])
@@ -80,6 +87,7 @@ def audit_outcome(
         pairs["group"] = groups(*(ids.get_indexer(pd.Index(pairs[end])) for end in "ab"))
     unmatched = reasons_table(ids, single, reasons)
     details = named_details(outcome, ids) | outcome.pruning.summary()
+    details |= plan.loads.broken_by(outcome.loads(len(pool)))
     if pruned:
         details["blocking_pairs_estimate"] = estimate_after_pruning(blocking, len(pool))
     return with_caveats_noted(

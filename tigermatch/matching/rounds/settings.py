@@ -1,17 +1,20 @@
 """The settings of a round: how to match, what came before, and what to send out."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from tigermatch.data.people import Column, People
 from tigermatch.settings import OneOrMore, Settings, Titles
 from tigermatch.text.yes_no import is_plain_no, yeses
 
 Purpose = Literal["take part", "be contacted", "nothing"]
+# A number for everyone, the column that holds each person's, or one of those for each side.
+Limit = int | str | dict[str, int | str]
 PATHS = ("history", "forced", "sat_out")  # each is a path or a list of paths
 
 
@@ -60,9 +63,30 @@ class RequestSettings(Settings):
     column: str = Field(min_length=1)
 
 
+def _in_range(limit: Limit, least: int) -> Limit:
+    for value in _values(limit):
+        if isinstance(value, int) and not least <= value < 2**31:
+            raise ValueError(f"{value} is out of range. Give {least} or more, or a column's name.")
+    return limit
+
+
+def _values(limit: Limit) -> tuple[int | str, ...]:
+    return tuple(limit.values()) if isinstance(limit, dict) else (limit,)
+
+
+class GroupLimitSettings(Settings):
+    """People with one answer in the `column` share the `capacity`."""
+
+    column: str = Field(min_length=1)
+    capacity: Annotated[Limit, AfterValidator(partial(_in_range, least=0))]
+
+
 class RoundSettings(Settings):
     solver: str = "auto"
-    capacity: int | str = 1  # or the column that holds it
+    capacity: Annotated[Limit, AfterValidator(partial(_in_range, least=1))] = 1
+    minimum: Annotated[Limit, AfterValidator(partial(_in_range, least=0))] = 0
+    even_loads: bool = False
+    group_limit: GroupLimitSettings | None = None
     trios: bool = False
     forced: Path | None = None
     history: Annotated[tuple[Path, ...], OneOrMore] = ()  # oldest first
@@ -73,13 +97,6 @@ class RoundSettings(Settings):
     mail: MailSettings | None = None
     consent: tuple[Consent, ...] = ()
     request: tuple[RequestSettings, ...] = ()
-
-    @field_validator("capacity")
-    @classmethod
-    def _some_places(cls, capacity: int | str) -> int | str:
-        if isinstance(capacity, int) and not 1 <= capacity < 2**31:
-            raise ValueError(f"{capacity} is out of range. Give 1 or more, or a column's name.")
-        return capacity
 
     @property
     def consents(self) -> tuple[Consent, ...]:
@@ -92,5 +109,7 @@ class RoundSettings(Settings):
     def columns(self) -> tuple[str, ...]:
         """The columns of the export that these settings read."""
         tables = [c.column for c in self.consents] + [r.column for r in self.request]
-        names = (self.capacity, self.group_by, *(self.mail.contact if self.mail else ()), *tables)
+        groups = (self.group_limit.column, self.group_limit.capacity) if self.group_limit else ()
+        limits = [value for one in (self.capacity, self.minimum, *groups) for value in _values(one)]
+        names = (*limits, self.group_by, *(self.mail.contact if self.mail else ()), *tables)
         return tuple(name for name in names if name and isinstance(name, str))

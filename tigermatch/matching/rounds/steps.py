@@ -4,9 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from tigermatch.data.loads import Loads
 from tigermatch.data.people import within_cohort
+from tigermatch.kernels.order import ties
 from tigermatch.matching.audit import meet_nobody
 from tigermatch.matching.edges import Edges, greedy_pairs
 from tigermatch.matching.greedy import stable_matching
@@ -21,7 +24,7 @@ from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.recall import NO_PRUNING
 from tigermatch.sweep.rule import allowed_by
 
-Solve = Callable[[Pool, NDArray[np.int32]], Outcome]  # a pool, and everyone's free places
+Solve = Callable[[Pool, Loads], Outcome]  # a pool, and what is left of the limits
 Pairs = NDArray[np.int32]  # [pair, 2]
 
 
@@ -49,8 +52,10 @@ def run_round(
     for first in (priority & steps.single(pairs), priority):
         if (priority & steps.single(pairs)).any():
             with_priority = steps.with_partners_for(pool, fixed, first)
-            pairs, outcome = steps.with_solver_pairs(with_priority)
-            counts["first_pairs"] = len(with_priority) - len(fixed)
+            tried, its_outcome = steps.with_solver_pairs(with_priority)
+            if not its_outcome.conflicts:  # the minimums come before this
+                pairs, outcome = tried, its_outcome
+                counts["first_pairs"] = len(with_priority) - len(fixed)
 
     before = len(pairs)
     if plan.repeat_after and len(plan.history) > plan.repeat_after:
@@ -67,7 +72,9 @@ def run_round(
     details |= {name: count for name, count in counts.items() if count}
     single, (a, b) = steps.single(pairs), pairs.T.copy()
     cycles = [cycle for cycle in outcome.odd_cycles if single[cycle[0]]]
-    return Outcome(outcome.solver, a, b, details, cycles, pruning=steps.pruning)
+    return Outcome(
+        outcome.solver, a, b, details, cycles, pruning=steps.pruning, conflicts=outcome.conflicts
+    )
 
 
 class _Steps:
@@ -78,9 +85,22 @@ class _Steps:
     def single(self, pairs: Pairs) -> NDArray[np.bool_]:
         return np.bincount(pairs.ravel(), minlength=len(self._pool)) == 0
 
+    def _left(self, pairs: Pairs) -> Loads:
+        return self._plan.loads.less(np.bincount(pairs.ravel(), minlength=len(self._pool)))
+
     def _room(self, pairs: Pairs) -> NDArray[np.int32]:
-        taken = np.bincount(pairs.ravel(), minlength=len(self._pool))
-        return np.maximum(self._plan.capacity - taken, 0).astype(np.int32)
+        return self._left(pairs).capacity
+
+    def _within_groups(self, new: Pairs, fixed: Pairs) -> Pairs:
+        """Those of the `new` pairs that no group's limit stands in the way of, best score first."""
+        if not (groups := self._left(fixed).groups):
+            return new
+        (a, b), keys = new.T.copy(), self._pool.keys
+        order = np.lexsort((ties(keys[a], keys[b]), self._pool.scorer.pairs(a, b)))[::-1]
+        group = groups.of[new[order]].ravel()
+        nth = pd.Series(group).groupby(group).cumcount().to_numpy()
+        fits = nth < np.append(groups.capacity, len(group))[group]
+        return new[order[fits.reshape(-1, 2).all(axis=1)]]
 
     def forced(self) -> Pairs:
         if not len(pairs := self._plan.forced_now()):
@@ -111,7 +131,7 @@ class _Steps:
         a, b = pairs[~whole].T.copy()
         edges = Edges(a, b, np.nan_to_num(self._pool.scorer.pairs(a, b)).astype(float))
         best = greedy_pairs(edges, self._room(np.vstack([pairs[whole], fixed])), self._pool.keys)
-        return np.vstack([pairs[whole], pairs[~whole][best]])
+        return np.vstack([pairs[whole], self._within_groups(pairs[~whole][best], fixed)])
 
     def remaining_pool(self, pool: Pool, pairs: Pairs) -> Pool:
         """The pool of the pairs that are still possible once `pairs` are made."""
@@ -120,7 +140,7 @@ class _Steps:
 
     def with_solver_pairs(self, pairs: Pairs) -> tuple[Pairs, Outcome]:
         """`pairs`, and the solver's for the places that they leave."""
-        outcome = self._solve(self.remaining_pool(self._pool, pairs), self._room(pairs))
+        outcome = self._solve(self.remaining_pool(self._pool, pairs), self._left(pairs))
         self.pruning += outcome.pruning
         new = np.stack([outcome.a, outcome.b], axis=1)
         return np.vstack([pairs, new]).astype(np.int32), outcome
@@ -132,4 +152,4 @@ class _Steps:
         theirs = rest.with_rules([*rest.rules, Involving(chosen)])
         new, _, pruning = stable_matching(self._executor, theirs, room)
         self.pruning += pruning
-        return np.vstack([pairs, new])
+        return np.vstack([pairs, self._within_groups(new, pairs)])

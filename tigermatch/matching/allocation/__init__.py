@@ -1,0 +1,1 @@
+"""The optimising solvers: the best pairs within capacities, minimums and group limits."""

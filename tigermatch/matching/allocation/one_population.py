@@ -1,0 +1,186 @@
+"""Allocation in one population with capacities or other limits: a b-matching, on HiGHS.
+
+The linear relaxation on the known pairs gives everyone a price, and pairs that are worth more than
+their two prices join in. The integer programme on the few best pairs then gives a matching. Only a
+pair whose slack is within the gap between the two can be in a better one, so the integer programme
+on those gives the optimum.
+"""
+
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.data.loads import GroupLimits
+from tigermatch.matching import programme
+from tigermatch.matching.allocation.problem import Allocation, Problem, Status
+from tigermatch.matching.edges import Edges, greedy_pairs
+from tigermatch.matching.graphs import TableGraph, least_slack
+
+_SPARE = 4  # the pairs on a list, beyond its owner's places
+_SCALE_BITS = 10  # HiGHS's tolerances are absolute, so the greatest weight gets this size
+_TOLERANCE = 1e-6
+
+
+class _Solved(NamedTuple):
+    value: float
+    pairs: Edges
+    bound: float  # on the pairs that the programme had
+    prices: NDArray[np.float64]  # of the relaxation alone
+
+
+class OnePopulation:
+    def __init__(self, graph: TableGraph, problem: Problem) -> None:
+        self.graph, self.problem, n = graph, problem, problem.people
+        self._deadline = time.monotonic() + problem.time_limit
+        degree = graph.table.loads(n)[graph.person]
+        self._most = np.minimum(problem.loads.capacity, degree)
+        self._length = int(self._most.max(initial=0)) + _SPARE
+        self._component = graph.components(Edges.none())
+        self._factor = 2.0 ** (_SCALE_BITS - np.frexp(max(map(abs, graph.weight_range())))[1])
+        self._places = problem.places(np.zeros(n, np.int64), self._most, self._depth())
+        self._best, self._gain, self._best_loads = Edges.none(), 0.0, True
+        self._known = graph.shortlist(np.zeros(n), self._length).edges.plus(graph.sample(_SPARE))
+
+    def fill(self) -> Edges:
+        """Keep the matchings with the best loads, and return one."""
+        self._gain, bound = self._optimise(0.0, 0.0)
+        self._best_loads = bound < self._gain + 0.5
+        return self._best
+
+    def heaviest(self) -> Allocation:
+        start = self._best.total * self._factor
+        value, bound = self._optimise(self._factor, start)
+        proven = bound <= value + _TOLERANCE and self._best_loads
+        if not proven and not self.problem.loads.groups:  # a search that stopped may leave room
+            rest = self.graph.edges_at(np.arange(self.graph.table.size)).without(self._best)
+            rest = rest.of((rest.weight > 0) | (self.problem.filling != "nothing"))
+            room = self._most - self._best.loads(self.problem.people)
+            self._best = self._best.plus(rest.of(greedy_pairs(rest, room, self.graph.keys)))
+        late = time.monotonic() > self._deadline
+        status: Status = "optimal" if proven else "time limit" if late else "near-optimal"
+        return Allocation(self._best, bound / self._factor, status, self._best_loads)
+
+    def _depth(self) -> int:
+        return int((self._most + self.problem.held).max(initial=0))
+
+    def _optimise(self, factor: float, value: float) -> tuple[float, float]:
+        """Improve on the best pairs, which have this `value`. Returns the new one, and a bound.
+
+        The aim is the weights times the `factor` or, if that is 0, the gain.
+        """
+        graph = self.graph.rescaled(factor, 0)
+        if not self._known.size:
+            return value, value
+        if (relaxed := self._relaxed(graph, factor)) is None:
+            return value, self._plain_bound(factor)
+        # A better matching gains a whole unit more, but may weigh only a little more.
+        prices, bound, step = (
+            relaxed.prices,
+            relaxed.value,
+            _TOLERANCE if factor else 1 - _TOLERANCE,
+        )
+        scaled = self._known._replace(weight=self._known.weight * factor)
+        few = least_slack(scaled, prices, self._length, graph.keys)
+        candidates = self._known.between(few.a, few.b).plus(relaxed.pairs, self._best)
+        for last in (False, True):
+            solved = self._solve(candidates, factor, whole=True)
+            if solved and solved.value > value:
+                value, self._best = solved.value, solved.pairs
+            if bound < value + step:
+                break
+            if last and solved:
+                return value, min(bound, max(solved.bound, value))
+            rows = np.flatnonzero(graph.slack(prices) <= bound - value - step + 2 * _TOLERANCE)
+            if len(rows) > programme.MOST_PAIRS or not solved or solved.bound > value + step:
+                return value, bound
+            before, candidates = candidates, self.graph.edges_at(rows).plus(self._best)
+            if not candidates.without(before).size:
+                break
+        self._known = self._known.plus(self._best)
+        return value, value
+
+    def _relaxed(self, graph: TableGraph, factor: float) -> _Solved | None:
+        """The relaxation on all pairs. None if time ran out."""
+        self._known = self._known.plus(self._best)
+        while relaxed := self._solve(self._known, factor, whole=False):
+            more = graph.shortlist(relaxed.prices, self._length).edges.without(self._known)
+            if not (more.slack(relaxed.prices) < -_TOLERANCE).any():
+                break
+            self._known = self._known.plus(self.graph.weighed(more))
+        return relaxed
+
+    def _plain_bound(self, factor: float) -> float:
+        if not factor:
+            return np.inf
+        return factor * max(self.graph.weight_range()[1], 0) * float(self._most.sum() // 2)
+
+    def _solve(self, edges: Edges, factor: float, whole: bool) -> _Solved | None:
+        """None if time ran out before anything was found."""
+        import highspy
+
+        if (left := self._deadline - time.monotonic()) <= 0:
+            return None
+        solver = highspy.Highs()
+        options = {"output_flag": False, "time_limit": left, "mip_rel_gap": 0.0}
+        for name, option in options.items():
+            solver.setOptionValue(name, option)
+        solver.passModel(self._programme(edges, factor, whole))
+        solver.run()
+        status, info, solution = solver.getModelStatus(), solver.getInfo(), solver.getSolution()
+        if status.name not in ("kOptimal", "kTimeLimit"):
+            raise RuntimeError(f"HiGHS stopped with the status {status.name}.")
+        if status.name != "kOptimal" and not (whole and solution.value_valid):
+            return None
+        taken = np.array(solution.col_value[: edges.size]) > (0.5 if whole else _TOLERANCE)
+        prices = -np.array(solution.row_dual[: self.problem.people])
+        value, pairs = -info.objective_function_value, edges.of(taken)
+        if whole:
+            value = pairs.total * factor if factor else round(value)
+        return _Solved(
+            value, pairs, value if status.name == "kOptimal" else -info.mip_dual_bound, prices
+        )
+
+    def _programme(self, edges: Edges, factor: float, whole: bool) -> Any:
+        """Its variables are the pairs, the runs of places, and each component's number of pairs.
+
+        That number is whole, which the relaxation would not see: with an odd number of places, it
+        would fill them all, and its bound would be half a pair too high.
+        """
+        import highspy
+        from scipy import sparse
+
+        n, (owner, size, gain) = self.problem.people, self._places
+        groups = self.problem.loads.groups or GroupLimits.none(n)
+        halves = np.bincount(self._component, self._most) // 2
+
+        def members(of: NDArray[np.integer], rows: int) -> Any:
+            (member,) = np.nonzero(of >= 0)
+            return sparse.coo_array((np.ones(len(member)), (of[member], member)), (rows, len(of)))
+
+        matrix = sparse.block_array(
+            [
+                [members(edges.a, n) + members(edges.b, n), -members(owner, n), None],
+                [
+                    None,
+                    members(self._component[owner], len(halves)),
+                    -2 * sparse.eye_array(len(halves)),
+                ],
+                [None, members(groups.of[owner], len(groups.names)), None],
+                [None, sparse.coo_array(gain[None].astype(float)), None],
+            ],
+            format="csc",
+        )
+        model, equal = highspy.HighsLp(), np.zeros(n + len(halves))
+        model.num_row_, model.num_col_ = matrix.shape
+        model.col_cost_ = -np.concatenate([edges.weight * factor, gain * (not factor), 0 * halves])
+        model.col_lower_ = np.zeros(matrix.shape[1])
+        model.col_upper_ = np.concatenate([np.ones(edges.size), size, halves], dtype=float)
+        model.row_lower_ = np.concatenate([equal, 0 * groups.capacity, [self._gain]])
+        model.row_upper_ = np.concatenate([equal, groups.capacity, [np.inf]])
+        columns = model.a_matrix_
+        columns.start_, columns.index_, columns.value_ = matrix.indptr, matrix.indices, matrix.data
+        if whole:
+            model.integrality_ = [highspy.HighsVarType.kInteger] * matrix.shape[1]
+        return model

@@ -1,0 +1,225 @@
+"""Allocation between two sides: flows through the few pairs that can matter (column generation).
+
+A flow through the known pairs gives everyone a price. The graph then supplies the pairs that are
+worth more than their two prices, and the flow is found again, until there are none.
+
+An aim that comes first, such as the loads, has whole prices. By complementary slackness they say
+which pairs and loads all of its optimal matchings have, and the next aim chooses among just those.
+So no aim is a large weight beside a small one, and none costs another its precision.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.data.loads import GroupLimits
+from tigermatch.matching.allocation.flow import Arcs, cheapest_flow, cost_bits, potentials
+from tigermatch.matching.allocation.problem import Allocation, Integers, Places, Problem
+from tigermatch.matching.edges import Edges
+from tigermatch.matching.graphs import Graph, TableGraph, least_slack
+from tigermatch.matching.outcome import relative_gap
+
+EXACT_UP_TO = 50_000  # people of a cohort; a table of any size is solved exactly
+_ACCEPTED_GAP = 0.0005  # beyond that, a proven gap this small ends the search
+_LIST_LENGTH, _SAMPLED = 6, 8
+_SINGLE_PRECISION = 2.0**-21  # of a swept surplus, as a share of the greatest weight or price
+
+
+class _Solution(NamedTuple):
+    pairs: Edges
+    prices: NDArray[np.float64]  # of the people, and then of the groups
+
+
+class TwoSides:
+    """The matchings that are best by all the aims so far. Each aim narrows them."""
+
+    def __init__(self, graph: Graph, problem: Problem) -> None:
+        assert problem.first_side is not None
+        self.graph, self.problem, n = graph, problem, problem.people
+        groups = problem.loads.groups or GroupLimits.none(n)
+        # A node is a person, a group, or the root, which comes last.
+        self._root = n + len(groups.names)
+        self._parent = np.full(self._root, self._root)
+        self._parent[:n][groups.of >= 0] = n + groups.of[groups.of >= 0]
+        self._first = np.append(problem.first_side, groups.totals(problem.first_side) > 0)
+        self._sign = np.where(self._first, 1, -1)
+        across = np.bincount(problem.first_side, minlength=2)[1 - problem.first_side]
+        most = np.append(np.minimum(problem.loads.capacity, across), groups.capacity)
+        self._least, self._most = np.zeros(self._root, np.int64), most.astype(np.int64)
+        self._certain = Edges.none()  # pairs that all these matchings hold, left out of the loads
+        self._known = graph.shortlist(np.zeros(n), self._length).edges
+        self._known = self._known.plus(graph.sample(_SAMPLED))
+
+    @property
+    def _length(self) -> int:
+        """Pairs that are taken may head a list, so it must be longer than they are many."""
+        most, first = self._most[: self.problem.people], self._first[: self.problem.people]
+        return _LIST_LENGTH + int(min(most[first].max(initial=0), most[~first].max(initial=0))) - 1
+
+    def fill(self) -> Edges:
+        """Keep the matchings with the best loads, and return one."""
+        solution, places = self._best_loads()
+        self._narrow_loads(solution.prices, places)
+        prices = solution.prices[: self.problem.people]
+        sums = prices[self._known.a] + prices[self._known.b]
+        self.graph = self.graph.where_prices_cancel(prices)
+        self._narrow_pairs(sums)
+        return solution.pairs
+
+    def by_ranks(self) -> None:
+        """Keep the matchings with the most first choices, then the most second ones, and so on."""
+        graph, rank = self.graph, 0.0
+        assert isinstance(graph, TableGraph) and graph.views is not None
+        while (later := graph.views[graph.views < -rank]).size:
+            rank = -float(later.max())
+            counted = graph.with_weights((graph.views == -rank).sum(axis=0, dtype=float))
+            known, places = counted.weighed(self._known), self._free_places()
+            solution, known, _ = self._best(counted, known, places, whole=True)
+            prices = solution.prices[: self.problem.people]
+            self._known = graph.weighed(known)
+            self._narrow_loads(solution.prices, places)
+            self._narrow_pairs(known.slack(prices))
+            graph = graph.of(counted.slack(prices) == 0)
+            assert graph.views is not None
+        self.graph = graph
+
+    def heaviest(self) -> Allocation:
+        solution, _, excess = self._best(self.graph, self._known, self._free_places(), whole=False)
+        pairs = solution.pairs.plus(self._certain)
+        return Allocation(pairs, pairs.total + excess, "near-optimal" if excess else "optimal")
+
+    def bottleneck(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.intp]]:
+        """Hall's violator, if only the first side has minimums and it can take no more than those.
+
+        These are the people whose minimums cannot all be met, and the people and the groups whose
+        limits stand in the way.
+        """
+        prices, n = self._best_loads()[0].prices, self.problem.people
+        return prices[:n] < 0, prices[:n] > 0, np.flatnonzero(prices[n:] > 0)
+
+    def _best_loads(self) -> tuple[_Solution, Places]:
+        n, depth = self.problem.people, self.problem.first_depth()
+        while True:
+            places = self.problem.places(self._least[:n], self._most[:n], depth)
+            solution, self._known, _ = self._best(self.graph, self._known, places, True, False)
+            if self.problem.deep_enough(depth, solution.pairs):
+                return solution, places
+            depth *= 2
+
+    def _free_places(self) -> Places:
+        """For an aim to which loads are indifferent."""
+        n = self.problem.people
+        return Places(np.arange(n), (self._most - self._least)[:n], np.zeros(n, np.int64))
+
+    def _best(
+        self, graph: Graph, known: Edges, places: Places, whole: bool, weighed: bool = True
+    ) -> tuple[_Solution, Edges, float]:
+        """The best flow in the whole graph, the pairs known by then, and how far it may fall short.
+
+        The aim is the gain of the `places` and, if `weighed`, the weights, which may be `whole`.
+        """
+        n, length, best = self.problem.people, max(self._length, 1), -np.inf
+        first, prices, top = self._first[:n], np.zeros(self._root), 0.0
+        while True:
+            size = np.abs(known.weight).max(initial=0)
+            unit = 1.0 if whole else 2.0 ** (np.frexp(size)[1] - cost_bits(self._root))
+            solution = self._flow(known, places, unit if weighed else np.inf, prices, whole)
+            prices, own = solution.prices, solution.prices[:n]
+            among = None
+            if not weighed:  # only people whose price is too low for someone can have a surplus
+                lowest = [own[side].min(initial=np.inf) for side in (first, ~first)]
+                among = np.flatnonzero(own + np.where(first, *lowest[::-1]) < 0).astype(np.int32)
+                if not len(among):
+                    return solution, known, 0.0
+            more, unseen = graph.shortlist(own, length, among, weighed)
+            more = more.without(known)
+            if not whole:
+                # No better matching holds a pair as light as a code for "never", such as -1e9.
+                # Without them the weights can be rounded more finely.
+                top = max(known.weight.max(initial=0), more.weight.max(initial=0), top)
+                lightest = (
+                    solution.pairs.total - top * self._most[:n].sum() - size * _SINGLE_PRECISION
+                )
+                known, more = (edges.of(edges.weight >= lightest) for edges in (known, more))
+                if np.abs(known.weight).max(initial=0) < size / 2:
+                    prices = np.zeros(self._root)
+                    continue
+            surplus = more.weight * weighed - own[more.a] - own[more.b]
+            swept = graph.swept and not whole
+            rounding = _SINGLE_PRECISION * max(size, np.abs(own).max()) if swept else unit / 2
+            if not (surplus > rounding).any():
+                return solution, known, 0.0
+            if swept and n > EXACT_UP_TO:
+                excess, total = self._excess(more, surplus, unseen), solution.pairs.total
+                total += self._certain.total
+                total -= self.problem.offset * (solution.pairs.size + self._certain.size)
+                if relative_gap(total, total + excess) <= _ACCEPTED_GAP:
+                    return solution, known, excess
+            # Dropping poor pairs keeps the flows quick. It cannot go round while the total rises.
+            if not whole and solution.pairs.total > best:
+                best = solution.pairs.total
+                known = least_slack(known, own, length, graph.keys).plus(solution.pairs)
+            known = known.plus(more)
+
+    def _excess(
+        self, more: Edges, surplus: NDArray[np.float64], unseen: NDArray[np.float64]
+    ) -> float:
+        """The most that unknown pairs can add: each place of one side, with its owner's best."""
+        n, best = self.problem.people, np.maximum(unseen, 0)
+        np.maximum.at(best, np.append(more.a, more.b), np.tile(surplus, 2))
+        return float(np.bincount(self._first[:n], best * self._most[:n], 2).min())
+
+    def _flow(
+        self, known: Edges, places: Places, unit: float, near: NDArray[np.float64], whole: bool
+    ) -> _Solution:
+        """The best matching of the known pairs, with weights rounded to the `unit`.
+
+        Many prices prove it, and the most extreme are poor guides to the unknown pairs. These lie
+        `near` the last ones.
+        """
+        swap = ~self._first[known.a]
+        tail, head = np.where(swap, known.b, known.a), np.where(swap, known.a, known.b)
+        cost = -np.rint(known.weight / unit)
+        if not whole:  # so that a pair of weight 0 is taken only if it is needed
+            cost[known.weight == 0] = 1
+        # Where a person's own limit keeps a pair from being taken twice, the pair needs none. Its
+        # surplus then goes into the prices.
+        room = 1 + (np.minimum(self._most[tail], self._most[head]) <= 1)
+        nodes, size, gain = self._with_groups(places)
+        inward, parent = self._first[nodes], self._parent[nodes]
+        ends = np.where(inward, parent, nodes), np.where(inward, nodes, parent)
+        arcs = Arcs.joined(Arcs(tail, head, room, cost), Arcs(*ends, size, -gain))
+        forced = self._least * self._sign
+        supply = np.append(forced, 0) - np.bincount(self._parent, forced, self._root + 1)
+        flow = cheapest_flow(arcs, supply.astype(np.int64))
+        unit = 1.0 if whole else unit
+        start = np.append(np.rint(near * self._sign / unit), 0).astype(np.int64)
+        found = potentials(arcs, flow, start, rising=False).astype(float)
+        if not whole:
+            found = (found + potentials(arcs, flow, start, rising=True)) / 2
+        prices = (found[:-1] - found[-1]) * self._sign * unit
+        return _Solution(known.of(flow[: known.size] > 0), prices)
+
+    def _with_groups(self, places: Places) -> Places:
+        groups = np.arange(self.problem.people, self._root)
+        theirs = groups, (self._most - self._least)[groups], np.zeros(len(groups), np.int64)
+        return Places(*map(np.append, places, theirs))
+
+    def _narrow_loads(self, prices: NDArray[np.float64], places: Places) -> None:
+        """A place that gains more than it costs must be filled, and one that gains less cannot."""
+        nodes, size, gain = self._with_groups(places)
+        profit = gain + (prices - np.append(prices, 0)[self._parent])[nodes]
+
+        def count(which: NDArray[np.bool_]) -> Integers:
+            return np.bincount(nodes, size * which, self._root).astype(np.int64)
+
+        self._least, self._most = self._least + count(profit > 0), self._most - count(profit < 0)
+
+    def _narrow_pairs(self, slack: NDArray[np.float64]) -> None:
+        """Likewise for the known pairs. Those that must be taken leave the network."""
+        certain = self._known.of(slack < 0)
+        self._known, self._certain = self._known.of(slack == 0), self._certain.plus(certain)
+        held = certain.loads(self._root)
+        held += np.bincount(self._parent, held, self._root + 1)[:-1].astype(np.int64)
+        self._least, self._most = np.maximum(self._least - held, 0), self._most - held
