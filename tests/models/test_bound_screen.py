@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from screens import allowed_scores, surviving
 from surveys import both_ways, read_synthetic, surveys, synthetic_rows
 
-from tigermatch.kernels.order import Hits, Side, Thresholds
 from tigermatch.models import bounded
 from tigermatch.run import Run
 
@@ -40,21 +40,6 @@ BOUNDS = [
 @pytest.fixture(autouse=True)
 def _screen_small_cohorts(monkeypatch):
     monkeypatch.setattr(bounded, "_FEWEST_PEOPLE", 0)
-
-
-def surviving(pool, screen, thresholds, both):
-    n = len(pool)
-    side = Side(pool.everyone(), pool.keys, Thresholds(thresholds, np.zeros(n, np.uint64)))
-    out, panel, alive = Hits.room(n * n + 1), screen.panel(side.people), np.zeros((n, n), bool)
-    alive[out.of(slice(screen.survivors(side, side, panel, panel, both, out)))[:2]] = True
-    return alive
-
-
-def allowed_scores(pool):
-    scores = pool.scorer.block(pool.everyone(), pool.everyone())
-    for rule in pool.rules:
-        rule.strike(pool.everyone(), pool.everyone(), scores)
-    return scores[: len(pool), : len(pool)]
 
 
 @settings(max_examples=12)

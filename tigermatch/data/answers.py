@@ -123,11 +123,12 @@ def column_names(questions: Sequence[Question]) -> list[str]:
 
 def is_narrow(question: Question) -> bool:
     """Whether it is a multi-select with few enough options to tabulate every combination."""
-    return question.type == "multi" and question.size <= _MOST_NARROW_OPTIONS
+    few = question.size <= _MOST_NARROW_OPTIONS
+    return question.type == "multi" and few and not question.coverage
 
 
 def is_wide(question: Question) -> bool:
-    """Whether it is a multi-select with more options, whose answers are stored as bits."""
+    """Whether it is a multi-select stored as bits: one with more options, or `coverage`."""
     return question.type == "multi" and not is_narrow(question)
 
 

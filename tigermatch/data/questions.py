@@ -65,6 +65,7 @@ class Question(Settings):
     skip: tuple[str, ...] = ()  # cells that count as blank
     write_ins: bool = False  # whether answers outside the options are passed over
     about: str | None = None  # the column that holds the partner's answer
+    coverage: bool = False  # whether the partner is graded by the share of one's options they have
     tolerance: int | None = Field(None, ge=0)
     accept: Literal["near", "at most", "at least"] = "near"
     importance: Annotated[int, BeforeValidator(_importance)] = IMPORTANCES[DEFAULT_LEVEL]
@@ -80,6 +81,8 @@ class Question(Settings):
             raise ValueError(f"`{next(iter(extra))}` is for scales. Remove it.")
         if self.steps and (self.options or self.max is not None or self.about):
             raise ValueError("`steps` is for numbers, and takes no `options`, `max` or `about`.")
+        if self.coverage and (self.type != "multi" or self.accept_column):
+            raise ValueError('`coverage` needs `type = "multi"`, and takes no `accept_column`.')
         if self.rank_of and fold(self.rank_of) not in self.places:
             raise ValueError(f"`rank_of` is {quoted(self.rank_of)}, which is not in `options`.")
         inferred = self.type in ("single", "multi")  # from the export, where none are listed

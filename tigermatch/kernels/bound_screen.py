@@ -130,7 +130,7 @@ def _judge(
         q, left = groups.wide[w], live
         while left:
             k, left = lowest(left), without_lowest(left)
-            if judges.is_bound:
+            if judges.is_bound or judged.sheet.by_share[q]:
                 loss = splat(table, FULL) - grade(judged.sheet, table, 0, start + k, q)
             else:
                 loss = _unlike(judged.sheet, table, load(shares, q * LANES), start + k, q)

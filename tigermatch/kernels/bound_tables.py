@@ -36,7 +36,8 @@ class LossTables(NamedTuple):
     """A blank loses its question's whole share, and a broken veto loses FULL.
 
     On a wide question, a bound's table holds FULL less the loss, and a distance's holds 1 for a
-    chosen option and their number for the blank.
+    chosen option and their number for the blank. A question graded by its share has no Jaccard
+    distance, and both its tables are of the first kind.
     """
 
     is_bound: bool

@@ -4,6 +4,8 @@ With weight w and grade p on each question that both people answered, one direct
 has the moments Σwp, Σw, Σw²p(1 − p) and Σw². They are summed in the same order for a block as
 for listed pairs, so the two agree bit for bit.
 
+A share of covered wants is known and no chance, so it adds nothing to the third moment.
+
 Σw and Σw² depend only on which questions the other answered. They are summed a *quad* of four
 questions at a time, so that a block needs one look-up for each quad, by its pattern of blanks.
 """
@@ -28,6 +30,7 @@ from tigermatch.kernels.jit import hot, inline
 from tigermatch.kernels.sheet import (
     Sheet,
     add_lookups,
+    covered_share,
     grade,
     is_wide,
     offsets,
@@ -104,6 +107,13 @@ class Panel(NamedTuple):
 def _terms(w: Any, p: Any) -> tuple[Any, Any]:
     wp = w * p
     return wp, wp * (w - wp)
+
+
+@inline
+def _wide_grade(sheet: Sheet, table: NDArray[np.float32], origin: int, person: int, q: int) -> Any:
+    if sheet.by_share[q]:
+        return covered_share(sheet, table, origin, person, q)
+    return grade(sheet, table, origin, person, q)
 
 
 def expand(tables: Tables, people: NDArray[np.int32]) -> Panel:
@@ -189,8 +199,9 @@ def block_moments(
         first, end = tables.steps[s, 1], tables.steps[s, 2]
         if is_wide(sheet, first):
             for t, person in enumerate(judged.people[start:stop]):
-                p = grade(sheet, terms[0], 0, person, first)
+                p = _wide_grade(sheet, terms[0], 0, person, first)
                 wp, variance = _terms(load(judges.weights[vector], first * LANES), p)
+                variance = splat(sums, 0) if sheet.by_share[first] else variance
                 at = t * LANES
                 store(sums[0], at, wp if fresh else load(sums[0], at) + wp)
                 if len(terms) > 1:
@@ -277,8 +288,10 @@ def _pair_moments(
                     p = gather(tables.grades, places, (q - q % SHORT) * SHORT + q % SHORT, SHORT)
                     for lane in range(len(judges) * is_wide(sheet, q)):
                         stance = sheet.stance[judges[lane], q]
-                        p = with_lane(p, lane, grade(sheet, tables.grades, stance, judged[lane], q))
+                        value = _wide_grade(sheet, tables.grades, stance, judged[lane], q)
+                        p = with_lane(p, lane, value)
                     wp, variance = _terms(w, p)
+                    variance = zero if sheet.by_share[q] else variance
                     m0, quad1, m2, quad3 = m0 + wp, quad1 + w, m2 + variance, quad3 + w * w
                 m1, m3 = m1 + quad1, m3 + quad3
             for m, total in enumerate((m0, m1, m2, m3)):

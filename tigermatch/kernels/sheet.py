@@ -6,7 +6,8 @@ a question's first entry is its blank. What a person makes of another's answer i
 to a question, and a model fills `grades` with one run of numbers for each stance.
 
 A multi-select with many options is *wide*: it has too many possible answers for that. Its
-entries are single options, and an answer is graded by the best option in it.
+entries are single options, and an answer is graded by the best option in it. If the question
+asks for `coverage`, a model grades it by the share of wants that are covered (`data/coverage.py`).
 """
 
 from typing import Any, NamedTuple
@@ -20,7 +21,10 @@ from tigermatch.kernels.jit import INLINED, inline
 from tigermatch.kernels.vectors import LANES, load, maximum, splat, store
 from tigermatch.runtime.mapped import gathered
 
+_BY_PERSON = 4  # the first fields of a sheet have a row for each person
 _L1_BYTES = 26 * 1024  # what a table may take of a 32 kB first-level cache
+# The unit in which a table of grades holds a number of wants. No grade may be above 1.
+ONE_WANT = np.float32(2**-10)
 
 
 class Sheet(NamedTuple):
@@ -30,10 +34,11 @@ class Sheet(NamedTuple):
     chosen: NDArray[np.uint64]  # [person, word]: the options chosen on wide questions
     first_entry: NDArray[np.int64]  # [question + 1]
     first_word: NDArray[np.int64]  # [question + 1]; a question with words is wide
+    by_share: NDArray[np.bool_]  # [question]: whether a model grades it by `covered_share`
 
     def among(self, people: NDArray[np.int32]) -> "Sheet":
-        by_person = (gathered(rows, people) for rows in self[:-2])
-        return Sheet._make([*by_person, self.first_entry, self.first_word])
+        by_person = (gathered(rows, people) for rows in self[:_BY_PERSON])
+        return Sheet._make([*by_person, *self[_BY_PERSON:]])
 
 
 def wide_questions(sheet: Sheet) -> NDArray[np.bool_]:
@@ -83,6 +88,39 @@ def _(table: Any, index: Any) -> Any:
     if table.ndim == 1:
         return lambda table, index: table[np.uint64(index)]
     return lambda table, index: load(table, index * LANES)
+
+
+def _like_row(table: NDArray[Any], value: Any) -> Any:
+    """The value in the form that `_row` gives."""
+
+
+@overload(_like_row, jit_options=INLINED, strict=False)
+def _(table: Any, value: Any) -> Any:
+    if table.ndim == 1:
+        return lambda table, value: np.float32(value)
+    return lambda table, value: splat(table, np.float32(value))
+
+
+@inline
+def covered_share(sheet: Sheet, table: NDArray[Any], origin: int, person: int, q: int) -> Any:
+    """The share of the judge's wants that a person offers, or else of theirs that the judge does.
+
+    The stance accepts nothing in the one of the two that does not apply.
+    """
+    first, end = origin + sheet.first_entry[q] + 1, origin + sheet.first_entry[q + 1]
+    mine = theirs = _like_row(table, 0)
+    option, their_wants = first, 0
+    for word in range(sheet.first_word[q], sheet.first_word[q + 1]):
+        options = sheet.chosen[person, word]
+        while options:
+            at, options = option + lowest(options), without_lowest(options)
+            if at < first + (end - first) // 3:
+                mine = mine + _row(table, at)
+            else:
+                theirs, their_wants = theirs + _row(table, at), their_wants + 1
+        option += 64
+    mine = mine * _like_row(table, ONE_WANT) / _row(table, end - 1)
+    return mine + theirs / _like_row(table, max(their_wants, 1))
 
 
 @inline

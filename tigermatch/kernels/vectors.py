@@ -139,6 +139,7 @@ minimum = _lanewise(lambda ir, a, b: ir.select(ir.icmp_unsigned("<", a, b), a, b
 _overload(operator.add, _lanewise(_saturating_add, ir.IRBuilder.fadd))
 _overload(operator.sub, _lanewise(ir.IRBuilder.sub, ir.IRBuilder.fsub))
 _overload(operator.mul, _lanewise(ir.IRBuilder.mul, ir.IRBuilder.fmul))
+_overload(operator.truediv, _lanewise(ir.IRBuilder.udiv, ir.IRBuilder.fdiv))
 _overload(operator.and_, _lanewise(ir.IRBuilder.and_))
 _overload(operator.or_, _lanewise(ir.IRBuilder.or_))
 _overload(operator.xor, _lanewise(ir.IRBuilder.xor))

@@ -62,9 +62,10 @@ class Baseline(TableScorer):
         self.settings = settings
         scales = weighting.domain_weights(answers)[answers.domain_of]
         weights = weighting.weights(settings.importance, scales)
+        accepted = (stances.accepted() for stances in answers.stances)
         super().__init__(
             BaselineFormula(settings.mean == "geometric", settings.penalty),
-            tables_of(answers, (stances.accepted() for stances in answers.stances), weights, 2),
+            tables_of(answers, accepted, weights, 2, shares=True),
             overlap_of(answers, weights, weighting),
         )
         self._screening = Screening.of(answers, weights)

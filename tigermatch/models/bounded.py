@@ -151,7 +151,7 @@ class BoundScreen:
             grades=tables.grades, weights=tables.weights, bound=NO_BOUND, vetoes=no_vetoes
         )
         fill(sheet, grading, out)
-        for q in self._groups.wide:
+        for q in self._groups.wide[~self._model.tables.sheet.by_share[self._groups.wide]]:
             table = out.losses[:, sheet.first_entry[q] : sheet.first_entry[q + 1]]
             words = sheet.chosen[:, sheet.first_word[q] : sheet.first_word[q + 1]].copy()
             chosen = unpacked(words, table.shape[1] - 1)

@@ -69,11 +69,15 @@ class PamSettings(Settings):
         """Tables in which a question weighs its compressed importance times its scale."""
         weights = weighting.weights(self.importance, scales, self.boost)
         moments = 3 if self.bound == "normal" else 4
-        return tables_of(answers, self.acceptabilities(answers), weights, moments, groups)
+        grades = self.acceptabilities(answers)
+        return tables_of(answers, grades, weights, moments, groups, shares=True)
 
     def acceptabilities(self, answers: Answers) -> Iterator[NDArray[np.float64]]:
         """For each question, [stance, option]: the chance that the option is acceptable."""
         for question, stances in zip(answers.questions, answers.stances, strict=True):
+            if question.coverage:
+                yield stances.centre.astype(float)
+                continue
             if question.type == "scale":
                 fall = np.cumsum([0, *self.distance_steps])[stances.distance().clip(max=3)]
                 rise = np.cumsum([0, *self.tolerance_steps])[stances.tolerance.clip(max=3)]

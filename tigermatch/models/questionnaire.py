@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field
 
+from tigermatch.data import coverage
 from tigermatch.data.answers import Answers
 from tigermatch.data.questions import domain_key
 from tigermatch.errors import InputError, quoted, suggestion
@@ -89,11 +90,20 @@ def tables_of(
     weights: NDArray[np.float32],
     moments: int,
     groups: NDArray[np.int64] | None = None,
+    *,
+    shares: bool = False,
 ) -> Tables:
-    """From each question's grades, as [stance, option]. By default there is one group."""
+    """From each question's grades, as [stance, option]. By default there is one group.
+
+    With `shares`, a question with `coverage` is graded by the share of wants that are covered.
+    """
     groups = np.zeros(len(weights), np.int64) if groups is None else groups
-    flat = answers.by_entry(values.astype(np.float32) for values in grades)
-    return Tables.of(answers.sheet, flat, weights, groups, moments)
+    by_share = np.array([shares and question.coverage for question in answers.questions])
+    flat = answers.by_entry(
+        coverage.grades(stances) if share else values.astype(np.float32)
+        for values, stances, share in zip(grades, answers.stances, by_share, strict=True)
+    )
+    return Tables.of(answers.sheet._replace(by_share=by_share), flat, weights, groups, moments)
 
 
 def domain_groups(answers: Answers, weights: NDArray[np.float64]) -> NDArray[np.int64]:

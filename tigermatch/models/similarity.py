@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tigermatch.data import coverage
 from tigermatch.data.answers import Answers
 from tigermatch.kernels.bits import unpacked
 from tigermatch.kernels.distances import Distances, total_jaccard
@@ -34,7 +35,10 @@ def _between_entries(answers: Answers, q: int) -> NDArray[np.float64]:
 
 
 def distances_of(answers: Answers, groups: NDArray[np.int64]) -> Distances:
-    """The tables of the mean distance in each group. A person's stance is their own answer."""
+    """The tables of the mean distance in each group. A person's stance is their own answer.
+
+    Wants and offers need not be alike, so on a question with `coverage` everyone is at distance 0.
+    """
     sheet, wide = answers.sheet, wide_questions(answers.sheet)
     first, widths = sheet.first_entry[:-1], np.diff(sheet.first_entry)
     squares = [
@@ -50,7 +54,8 @@ def distances_of(answers: Answers, groups: NDArray[np.int64]) -> Distances:
     grades = np.concatenate(squares).astype(np.float32)
     tables = Tables.of(sheet, grades, weights, groups, 2)
     narrow = tables._replace(steps=tables.steps[~wide[tables.steps[:, 1]]])
-    by_masks = np.flatnonzero(wide & (groups >= 0))
+    compared = np.array([not question.coverage for question in answers.questions])
+    by_masks = np.flatnonzero(wide & compared & (groups >= 0))
     return Distances(tables, narrow, np.stack([by_masks, groups[by_masks]], axis=1))
 
 
@@ -59,14 +64,18 @@ def cohort_similarity(answers: Answers, q: int) -> tuple[float, int]:
     sheet = answers.sheet
     codes = sheet.entry[:, q] - sheet.first_entry[q]
     answered = int(np.count_nonzero(codes))
+    pairs = answered * (answered - 1)
     if wide_questions(sheet)[q]:
         chosen = sheet.chosen[codes > 0, sheet.first_word[q] : sheet.first_word[q + 1]]
-        distance = _total_distance(*np.unique(chosen, return_counts=True, axis=0))
+        sets, givers = np.unique(chosen, return_counts=True, axis=0)
+        if answers.questions[q].coverage:
+            held = unpacked(sets, answers.questions[q].size)
+            return pairs * coverage.mean_share(answers.stances[q], held, givers), pairs
+        distance = _total_distance(sets, givers)
     else:
         between = _between_entries(answers, q)
         counts = np.bincount(codes, minlength=len(between)).astype(float)
         distance = counts @ between @ counts
-    pairs = answered * (answered - 1)
     return pairs - distance, pairs
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from tigermatch.data.people import Column
 from tigermatch.text.cells import fold, list_items
+from tigermatch.text.words import is_word
 
 _COMMA = re.compile(r"(,(?!\d{3}\b)\s*)(?![^(]*\))")  # not within brackets or a number
 _EDGE = ""  # stands before a cell's first piece and after its last
@@ -19,6 +20,11 @@ def tally(column: Column) -> Counter[str]:
     """How many rows hold each cell that is not blank."""
     counts = np.bincount(column.codes, minlength=len(column.cells)).tolist()
     return Counter({cell: n for cell, n in zip(column.cells, counts, strict=True) if cell and n})
+
+
+def names_nothing(answer: str) -> bool:
+    """Whether it says "None", "No limit" or the like. 0 is a number."""
+    return not answer[:1].isdigit() and is_word("nothing", answer)
 
 
 def split_cells(cells: Mapping[str, int]) -> dict[str, list[str]]:

@@ -21,7 +21,7 @@ from tigermatch.runtime.progress import note
 from tigermatch.text.bulk import Items, parse_others, plain_items
 from tigermatch.text.cells import fold, may_go_on, members, name_key, selection, whole_number
 from tigermatch.text.numbers import numbers_in
-from tigermatch.text.options import split_cells, tally
+from tigermatch.text.options import names_nothing, split_cells, tally
 from tigermatch.text.words import is_word
 
 _FEW_CELLS = 100  # up to this many cells, reading one by one is faster than Arrow
@@ -148,6 +148,8 @@ def with_options(table: Table, question: Question, questions: Sequence[Question]
     if question.accept_column:
         found |= _accepted(column(question.accept_column), found)
     skipped = {name for name in found if is_word("withheld", name)} | question.skipped
+    if question.coverage:  # to want "None" is not to want someone who offers "None"
+        skipped |= set(filter(names_nothing, found))
     options = {_spelling(name) for name in found - skipped - {""}}
     if len(options) > MOST_OPTIONS:
         raise InputError(

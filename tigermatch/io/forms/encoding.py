@@ -95,7 +95,7 @@ def encode(
     first_word: NDArray[np.int64],
 ) -> Sheet:
     arrays = executor.by_rows((codings, boosts), _encode_part, people)
-    return Sheet._make([*arrays, first_entry, first_word])
+    return Sheet._make([*arrays, first_entry, first_word, np.zeros(len(codings), bool)])
 
 
 def _count_part(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.data import limits
+from tigermatch.data import coverage, limits
 from tigermatch.data.answers import PRIORITY, Answers, Stances, entries, is_narrow, is_wide
 from tigermatch.data.people import Column
 from tigermatch.data.questions import (
@@ -33,6 +33,7 @@ from tigermatch.io.forms.encoding import (
 from tigermatch.io.tables.table import Table
 from tigermatch.kernels.bits import pack, unpacked
 from tigermatch.runtime.executor import Executor
+from tigermatch.sweep.pool import joint_classes
 from tigermatch.text.cells import fold, name_key
 from tigermatch.text.files import read_json
 from tigermatch.text.numbers import gives_no_answer
@@ -88,16 +89,17 @@ def _check_cells(
 
 def _answers(table: Table, questions: Sequence[Question], executor: Executor) -> Answers:
     scored = [question for question in questions if question.type != "priority"]
-    limits.ANSWERS.check(sum(map(entries, scored)), table.source)
+    limits.ANSWERS.check(sum(entries(coverage.on_sheet(q)) for q in scored), table.source)
     names = {domain_key(question.domain): question.domain for question in reversed(scored)}
     keys = sorted(names)
     scored.sort(key=lambda question: (is_wide(question), domain_key(question.domain)))
     domain_of = np.array([keys.index(domain_key(question.domain)) for question in scored])
     boosts = _priorities(table, questions, keys)
+    read = [_read_cells(table, question, questions) for question in scored]
+
+    scored = list(map(coverage.on_sheet, scored))
     first_entry = np.cumsum([0, *map(entries, scored)])
     first_word = np.cumsum([0, *(-(-q.size // 64) * is_wide(q) for q in scored)])
-
-    read = [_read_cells(table, question, questions) for question in scored]
     counted = count_wishes(executor, [meant.wishes for meant in read], table.rows)
     codings, stances, first_grade = [], [], 0
     for q, (meant, (wishes, holders)) in enumerate(zip(read, counted, strict=True)):
@@ -135,15 +137,21 @@ def _read_cells(table: Table, question: Question, questions: Sequence[Question])
     own = _own_column(table, question)
     answers = choices.chosen(question, own)
     shown, theirs = _about_column(table, question, questions) if question.about else (own, answers)
+    codes, options = own.codes, Lookup(shown.codes, theirs)
+    if question.coverage:  # a person's two cells make one answer
+        codes = joint_classes(own.codes, shown.codes)
+        first = np.unique(codes, return_index=True)[1]
+        held, answers = coverage.held_and_accepted(
+            answers[own.codes[first]], theirs[shown.codes[first]]
+        )
+        options = Lookup(codes, held)
     column = _accept_column(table, question)
-    accepted = choices.accepted(question, column)
+    accepted = choices.accepted(coverage.on_sheet(question), column)
     wishes = AcceptedAnswers(
-        own.codes, len(answers), column.codes if column else None, len(accepted.listed)
+        codes, len(answers), column.codes if column else None, len(accepted.listed)
     )
     table.release()
-    return _Meanings(
-        answers, accepted, wishes, Lookup(shown.codes, theirs), _levels(table, question)
-    )
+    return _Meanings(answers, accepted, wishes, options, _levels(table, question))
 
 
 def _entries_and_bits(
