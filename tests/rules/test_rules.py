@@ -2,44 +2,17 @@
 
 import itertools
 
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from one_rule import allowed, cohort_of, reasons
 from signups import CASES, case, pairs_of, signups
 
 import tigermatch as tm
 from tigermatch.data.ids import Names
 from tigermatch.io.pairs import read_pairs
 from tigermatch.text.numbers import number
-
-
-def cohort_of(rule, **columns):
-    size = len(next(iter(columns.values())))
-    frame = pd.DataFrame({"id": list("abcdefghijkl"[:size]), "q": 3, **columns})
-    config = {"question": [{"column": "q", "max": 5}], "rule": [rule], "baseline": {"penalty": 0}}
-    return tm.read_cohort(frame, config=config)
-
-
-def allowed(rule, **columns):
-    """The pairs that a rule allows, once it is seen to be symmetric and true to its classes."""
-    cohort = cohort_of(rule, **columns)
-    (rule,), size = cohort.rules, len(cohort)
-    table = rule.allows(*np.indices((size, size), np.int32).reshape(2, -1)).reshape(size, size)
-    assert (table == table.T).all()
-    assert (table == rule.table(*np.indices((size,), np.int32).repeat(2, axis=0))).all()
-    for barred in rule.barred().values():
-        assert not table[barred].any()
-    pairs = list(itertools.combinations(range(size), 2))
-    classes = rule.classes()
-    assert all((table[i] == table[j]).all() for i, j in pairs if classes[i] == classes[j])
-    return {cohort.ids[i] + cohort.ids[j] for i, j in pairs if table[i, j]}
-
-
-def reasons(rule, **columns):
-    return dict(tm.match(cohort_of(rule, **columns)).unmatched[["id", "reason"]].to_numpy())
-
 
 SEEKS = {"kind": "seeks", "attribute": "gender", "wants": "seeking"}
 

@@ -15,10 +15,11 @@ from tigermatch.text.mentions import Directory, named_pairs
 
 class AvoidSettings(OneAttribute):
     kind: Literal["avoid"]
+    outsiders: bool = False  # whether many of those named did not sign up, as with managers
 
     def bind(self, people: People) -> Rule:
         column = self.column(people, self.attribute)
-        named = column.parse(Directory.of(people).find)
+        named = column.parse(Directory.of(people, self.outsiders).find)
         if (unfound := np.array([cell.unfound > 0 for cell in named])[column.codes]).any():
             note(
                 f"{column.source}, column {quoted(column.name)}: an entry fits nobody who signed "

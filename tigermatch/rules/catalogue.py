@@ -6,17 +6,25 @@ from typing import Annotated, Any, get_args
 from pydantic import BeforeValidator, Field
 
 from tigermatch.errors import quoted, suggestion
+from tigermatch.rules.ahead import AheadSettings
 from tigermatch.rules.avoid import AvoidSettings
 from tigermatch.rules.dealbreaker import DealbreakerSettings
+from tigermatch.rules.distance import DistanceSettings
 from tigermatch.rules.groups import MinorsSettings, SameSettings, SidesSettings
+from tigermatch.rules.offers import OffersSettings
 from tigermatch.rules.overlap import OverlapSettings
 from tigermatch.rules.seeks import SeeksSettings
+from tigermatch.rules.timezone import TimezoneSettings
 from tigermatch.rules.within import WithinSettings
 
 _Settings = (
     SeeksSettings
     | SameSettings
     | WithinSettings
+    | AheadSettings
+    | TimezoneSettings
+    | DistanceSettings
+    | OffersSettings
     | OverlapSettings
     | SidesSettings
     | MinorsSettings

@@ -69,12 +69,24 @@ class SidesSettings(OneAttribute):
         unknown_sides = [cell for cell in column.cells if cell and value_key(cell) not in numbers]
         for name, k in zip(self.sides, (1, 2), strict=True):
             if unknown_sides and k not in side:
-                raise InputError(
-                    f"{column.source}, column {quoted(column.name)}: nobody is on the side "
-                    f"{quoted(name)}. Mend `sides`: the column holds {listed(unknown_sides, 4)}."
-                )
+                raise _empty_side(column, name, "sides", unknown_sides)
         barred = blank(column) | {f"{column.name} names neither side": side == 0}
         return Groups(self, side, False, barred)
+
+
+def on_side(column: Column, side: str) -> tuple[NDArray[np.bool_], Barred]:
+    """Who is on the one side that a rule names, and who is barred for giving none."""
+    on = column.values(lambda cell: value_key(cell) == value_key(side), bool)
+    if not on.any():
+        raise _empty_side(column, side, "side", [cell for cell in column.cells if cell])
+    return on, blank(column)
+
+
+def _empty_side(column: Column, side: str, setting: str, held: list[str]) -> InputError:
+    return InputError(
+        f"{column.source}, column {quoted(column.name)}: nobody is on the side {quoted(side)}. "
+        f"Mend `{setting}`: the column holds {listed(held, 4) or 'only blanks'}."
+    )
 
 
 class MinorsSettings(OneAttribute):

@@ -1,6 +1,7 @@
 """The `overlap` rule: two people share an option, such as a time slot."""
 
-from functools import partial
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -55,22 +56,38 @@ class SharedOptions(AttributeRule):
 
 def _chosen(column: Column, settings: OverlapSettings) -> NDArray[np.uint64]:
     """[person, word]: the options that each one chose."""
-    found = settings.options or {o for cell in split_cells(tally(column)).values() for o in cell}
-    skipped = set(map(fold, [*settings.skip, *withheld(found)]))
-    places = {name: k for k, name in enumerate(sorted(set(map(fold, found)) - skipped))}
-    if len(places) > MOST_OPTIONS:
-        raise column.error(0, f"an overlap rule takes {MOST_OPTIONS:,} options at most.")
-    sets = column.parse(partial(_places, places, skipped))
-    if settings.busy and not places:  # nobody ticked anything, so this row of a grid suits all
+    chosen = Choices(settings.options or found_options([column]), settings.skip).by_cell(column)
+    if settings.busy and not chosen.shape[1]:  # nobody ticked anything, so this row suits all
         return np.ones((len(column.codes), 1), np.uint64)
-    return pack(members(sets, len(places)) != settings.busy)[column.codes]
+    return pack(chosen != settings.busy)[column.codes]
 
 
-def _places(places: dict[str, int], skipped: set[str], cell: str) -> list[int]:
-    items = [item for item in selection(cell, (*places, *skipped)) if item not in skipped]
-    if unknown := [i for i in items if i not in places and not is_word("withheld", i)]:
-        raise ValueError(
-            f"holds {quoted(unknown[0])}, which is not among {listed(places)}. "
-            "List it under the rule's `options` or `skip`."
-        )
-    return [places[item] for item in items if item in places]
+def found_options(columns: Sequence[Column]) -> set[str]:
+    """The options that someone chose in any of these multi-selects."""
+    cells = sum(map(tally, columns), Counter[str]())
+    return {option for options in split_cells(cells).values() for option in options}
+
+
+class Choices:
+    """Reads the cells of a multi-select, less the options that are skipped or withhold."""
+
+    def __init__(self, options: Collection[str], skip: Iterable[str]) -> None:
+        self._skipped = set(map(fold, [*skip, *withheld(options)]))
+        names = sorted(set(map(fold, options)) - self._skipped)
+        self._places = {name: k for k, name in enumerate(names)}
+        self._known = (*names, *self._skipped)
+
+    def by_cell(self, column: Column) -> NDArray[np.bool_]:
+        """[cell, option]."""
+        if len(self._places) > MOST_OPTIONS:
+            raise column.error(0, f"a rule takes {MOST_OPTIONS:,} options at most.")
+        return members(column.parse(self._of), len(self._places))
+
+    def _of(self, cell: str) -> list[int]:
+        items = [item for item in selection(cell, self._known) if item not in self._skipped]
+        if unknown := [i for i in items if i not in self._places and not is_word("withheld", i)]:
+            raise ValueError(
+                f"holds {quoted(unknown[0])}, which is not among {listed(self._places)}. "
+                "List it under the rule's `options` or `skip`."
+            )
+        return [self._places[item] for item in items if item in self._places]

@@ -25,6 +25,7 @@ _FIXED_LARGEST, _FIXED_PARTS = 16384, 16
 _BLOCKS_A_GROUP, _FIXED_BLOCKS_A_GROUP = 8, 2  # in a round, which bounds the unmerged results
 _FEWEST_ALONE = 512  # a class of fewer people shares its blocks with others
 _MOST_CLASS_PAIRS = 1 << 18  # beyond this, asking whether a block can be skipped costs too much
+_REGIONAL = 4096  # people along the side of a block, under a rule with regions
 _FEWEST_RUNS, _LONGEST_RUN = 4096, 128
 
 
@@ -97,7 +98,10 @@ def plan(
     A block starts from the thresholds that its groups have after the earlier rounds. A group is a
     random sample, so the first round gives everyone a threshold from a sample. If thresholds are
     `rising`, each later round about doubles the number of people whom anyone has met.
+
+    Under a rule with regions, a group is people who lie close together instead.
     """
+    side = side or _regional_side(pool, max(len(rows), sum(map(len, cols or ()))))
     classes = _samples(pool, rows, side)
     if cols is None:
         groups, blocks = _triangle(pool, classes, threads, side)
@@ -123,6 +127,7 @@ def plan(
 def fixed_plan(pool: Pool, rows: People, cols: People | None, side: int | None) -> Plan:
     """For a `TileReducer`: the same blocks for any workers, and any order of the input's rows."""
     longest = max(len(rows), 0 if cols is None else len(cols))
+    side = side or _regional_side(pool, longest)
     width = side or min(_side(longest, _FIXED_PARTS), _largest(longest, _FIXED_LARGEST))
     down = _cut(_by_class(pool, pool.shuffled(rows), side), width)
     across = None if cols is None else _cut(_by_class(pool, pool.shuffled(cols), side), width)
@@ -134,12 +139,17 @@ def fixed_plan(pool: Pool, rows: People, cols: People | None, side: int | None) 
 
 
 def pairs_to_sweep(pool: Pool, rows: People, cols: People | None) -> int:
-    """The number of pairs in an exact sweep, which skips the classes that cannot meet."""
+    """The number of pairs in an exact sweep, which skips the groups that cannot meet."""
     return plan(pool, rows, None if cols is None else [cols], 1).pairs
 
 
 def _side(people: int, parts: int) -> int:
     return max(math.ceil(people / parts), _SMALLEST)
+
+
+def _regional_side(pool: Pool, people: int) -> int | None:
+    """Small groups cover less ground, so more of their blocks are skipped."""
+    return _largest(people, _REGIONAL) if pool.regions else None
 
 
 def _largest(people: int, usual: int, groups: int = _MOST_GROUPS) -> int:
@@ -193,8 +203,13 @@ def _rounds(
 
 
 def _by_class(pool: Pool, people: People, side: int | None) -> list[People]:
-    """The viable people of each large class, and last all the rest, sorted by class."""
+    """The viable people of each large class, and last all the rest, sorted by class.
+
+    Within a class, they are sorted by any regions.
+    """
     people = people[pool.viable[people]]
+    if pool.regions:
+        people = people[grouping_order(pool.regions.of[people])]
     classes = pool.classes[people]
     sizes = np.bincount(classes)
     if len(sizes) > 1:
@@ -211,9 +226,9 @@ def grouping_order(numbers: NDArray[np.integer]) -> NDArray[np.intp]:
 
 
 def _samples(pool: Pool, people: People, side: int | None) -> list[People]:
-    """As `_by_class`, with each large class in random order."""
+    """As `_by_class`, with each large class in random order unless there are regions."""
     *each, rest = _by_class(pool, people, side)
-    return [*map(shuffled_in_runs, each), rest]
+    return [*(each if pool.regions else map(shuffled_in_runs, each)), rest]
 
 
 def shuffled_in_runs(people: People) -> People:
@@ -240,14 +255,24 @@ def _meeting(
     ones_down = [_one_of_each_class(pool, group) for group in down]
     ones_across = ones_down if across is None else [_one_of_each_class(pool, g) for g in across]
     n, known = len(ones_across), dict[tuple[bytes, bytes], bool]()
+    near = _near(pool, down, across or down)
     for shift in range(n // 2 + 1 if across is None else n):
         for i in range(shift if across is None and 2 * shift == n else len(down)):
+            if not near[i, (i + shift) % n]:
+                continue
             a, b = ones_down[i], ones_across[(i + shift) % n]
             if (key := (pool.classes[a].tobytes(), pool.classes[b].tobytes())) not in known:
                 many = len(a) * len(b) > _MOST_CLASS_PAIRS
                 known[key] = many or bool(pool.classes_meet(a, b).any())
             if known[key]:
                 yield i, (i + shift) % n
+
+
+def _near(pool: Pool, down: list[People], across: list[People]) -> NDArray[np.bool_]:
+    """[group, group]: false where the regions keep all of their people apart."""
+    if not (regions := pool.regions):
+        return np.broadcast_to(True, (len(down), len(across)))
+    return regions.near_groups(down, across)
 
 
 def _one_of_each_class(pool: Pool, group: People) -> People:

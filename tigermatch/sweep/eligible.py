@@ -13,6 +13,8 @@ def allowed_sets(pool: Pool, rows: People, cols: People, diagonal: bool) -> Sets
 
     With `diagonal` the rows are the columns, and only the upper triangle counts.
     """
+    if pool.regions and pool.regions.apart(rows, cols):
+        return np.zeros((len(rows), -(-len(cols) // 64)), np.uint64)
     (_, first_row, row_class), (_, first_col, col_class) = (
         np.unique(pool.classes[people], return_index=True, return_inverse=True)
         for people in (rows, cols)

@@ -12,6 +12,7 @@ from tigermatch.kernels.heaps import TopK
 from tigermatch.kernels.order import Thresholds
 from tigermatch.runtime.mapped import gathered
 from tigermatch.sweep.recall import PruneSettings
+from tigermatch.sweep.regions import Regions
 from tigermatch.sweep.rule import Rule, allowed_by
 from tigermatch.sweep.scorer import Directional, Scorer, Screen
 
@@ -68,6 +69,11 @@ class Pool:
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    @property
+    def regions(self) -> Regions | None:
+        """Those of the first rule that has any."""
+        return next(filter(None, (rule.regions() for rule in self.rules)), None)
 
     def with_rules(self, rules: Sequence[Rule]) -> "Pool":
         return Pool(self.scorer, rules, self.keys, self.min_score, self.prune)

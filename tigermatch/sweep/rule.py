@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tigermatch.kernels.bits import Sets, pack
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.mapped import gathered
+from tigermatch.sweep.regions import Regions
 
 _PAIRS_AT_A_TIME = 1 << 22
 
@@ -64,6 +65,10 @@ class Rule(ABC):
         """
         return None
 
+    def regions(self) -> Regions | None:
+        """Where people are, if the rule goes by distance. The sweep skips blocks far apart."""
+        return None
+
     def barred(self) -> dict[str, NDArray[np.bool_]]:
         """People who can meet nobody because of their own entry, by the reason."""
         return {}
@@ -90,6 +95,8 @@ class _RuleAmong(Rule):
         self.reason, self.one_way = rule.reason, rule.one_way
         classes = rule.classes()
         self._classes = None if classes is None else gathered(classes, people)
+        regions = rule.regions()
+        self._regions = regions and regions.among(people)
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         return self._rule.allows(self._people[a], self._people[b])
@@ -99,6 +106,9 @@ class _RuleAmong(Rule):
 
     def classes(self) -> NDArray[np.integer] | None:
         return self._classes
+
+    def regions(self) -> Regions | None:
+        return self._regions
 
     def barred(self) -> dict[str, NDArray[np.bool_]]:
         return {reason: who[self._people] for reason, who in self._rule.barred().items()}

@@ -21,6 +21,7 @@ from tigermatch.sweep.scorer import Screen
 
 TILE = 2048  # people along the side of a tile whose pairs are all scored, at most
 FIRST_TILE = 512  # with no thresholds yet every pair must be scored, so the first tiles are small
+_REGIONAL_TILE = 1024  # under a rule with regions, where a small tile is more often skipped
 _FEWEST_SCREENED = 1 << 16  # pairs
 _PARTS_A_PLACE, _FEWEST_PARTS = 4, 64
 _LISTED_COST = 16  # scoring a listed pair costs about as much as this many in a block
@@ -180,8 +181,8 @@ def _tiles(
 class HitFinder:
     """Finds the eligible pairs of each tile that reach their thresholds, in the cheapest way.
 
-    It skips a tile whose classes cannot meet. Otherwise it scores the pairs that survive a screen,
-    or the pairs that the rules allow if those are few, or else the whole tile.
+    It skips a tile whose classes or regions cannot meet. Otherwise it scores the pairs that survive
+    a screen, or the pairs that the rules allow if those are few, or else the whole tile.
     """
 
     def __init__(self, pool: Pool, rows: Side, cols: Side, reducer: HitReducer) -> None:
@@ -197,6 +198,8 @@ class HitFinder:
         by_class = any(rule.classes() is not None for rule in self._rules or ())
         # The side of a tile. Where classes differ, small tiles are more often skipped.
         self.widest = pool.scorer.widest_screened if self._screen and not by_class else TILE
+        if pool.regions:
+            self.widest = _REGIONAL_TILE
 
     def hits(self, down: slice, across: slice) -> Iterator[Hits]:
         """As positions in the block. Each is overwritten by the next."""
@@ -286,6 +289,8 @@ def _undecided(
     rules: list[Rule], rows: NDArray[np.int32], cols: NDArray[np.int32]
 ) -> list[Rule] | None:
     """The rules that may forbid some of these pairs; None if one forbids them all."""
+    if any(regions.apart(rows, cols) for rule in rules if (regions := rule.regions())):
+        return None
     left = []
     for rule in rules:
         if (classes := rule.classes()) is not None:

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ UNSPACED = re.compile("[\u1100-\u11ff\u3040-\u9fff]")  # Chinese, Japanese and K
 _PLAIN_LETTERS = str.maketrans("øłđ\u0131", "oldi", "'")
 _SHORTEST_MISSPELT = 4  # a shorter word is one letter away from too many names
 _SHORTEST_NICKNAME = 3
+_LONGEST_NAME = 6  # words
 _MOST_NAMESAKES = 5  # a word shared by more people, and by over half the table, is no name
 _NOBODY = frozenset[int]()
 
@@ -45,7 +46,9 @@ class Directory:
     """Finds the rows of a table that a cell of free text names.
 
     `keys` are the columns of ids and addresses. `names` are those that together hold a name. Given
-    the `person` of each row (-1 for nobody), it returns people instead of rows.
+    the `person` of each row (-1 for nobody), it returns people instead of rows. With `outsiders`, a
+    cell may well name someone who is not in the table, so one shared word of a longer name or of an
+    address is no match.
     """
 
     def __init__(
@@ -53,7 +56,9 @@ class Directory:
         keys: Sequence[Column],
         names: Sequence[Column] = (),
         person: NDArray[np.integer] | None = None,
+        outsiders: bool = False,
     ) -> None:
+        self._outsiders = outsiders
         self._by_key: dict[str, set[int]] = defaultdict(set)
         self._by_name: dict[tuple[str, ...], set[int]] = defaultdict(set)
         self._by_word: dict[str, set[int]] = defaultdict(set)
@@ -72,12 +77,14 @@ class Directory:
         self._size = max((len(column.codes) for column in (*keys, *names)), default=0)
 
     @classmethod
-    def of(cls, people: People) -> "Directory":
+    def of(cls, people: People, outsiders: bool = False) -> "Directory":
         """The directory of a cohort, with the names and addresses of replaced submissions."""
         if people.signups:
-            return cls(*people.signups)
+            return cls(*people.signups, outsiders)
         rows = np.arange(len(people))
-        return cls([Column("", "id", people.ids.astype(str).tolist(), rows, rows)])
+        return cls(
+            [Column("", "id", people.ids.astype(str).tolist(), rows, rows)], outsiders=outsiders
+        )
 
     def find(self, cell: str) -> Mentions:
         if whole := self._by_key.get(_key(cell)):
@@ -100,7 +107,8 @@ class Directory:
     def _address(self, address: str) -> Mentions:
         if people := self._by_key.get(_key(address.strip("'"))):
             return _one_of(people)
-        return _perhaps(self._within(_words(address.partition("@")[0])))
+        words = _words(address.partition("@")[0])
+        return _perhaps(set() if self._outsiders and len(words) < 2 else self._within(words))
 
     def _entries(self, part: str) -> Iterator[str]:
         """The pieces between commas and "and", except where those stand within a full name."""
@@ -151,6 +159,10 @@ class Directory:
             if both := alike[i] & alike[j]:
                 people |= both
                 alone -= {i, j} if exact[i] or exact[j] else set()
+        if self._outsiders and len(words) > 1:  # a middle name may stand between the two
+            return people.union(
+                *(one & other for one, other in combinations(alike[:_LONGEST_NAME], 2))
+            )
         most = max(_MOST_NAMESAKES, self._size // 2)
         return people.union(*(alike[k] for k in alone if len(alike[k]) <= most))
 

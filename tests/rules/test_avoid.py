@@ -1,0 +1,49 @@
+"""The `avoid` rule on a column of managers, many of whom did not sign up."""
+
+import pytest
+from one_rule import allowed, reasons
+
+MANAGER = {"kind": "avoid", "attribute": "manager", "outsiders": True}
+NAMES = ["Ann Lee", "Ann Ito", "Bo Lee", "Cy Park"]
+EMAILS = ["alee@x.org", "ann.ito@x.org", "bo@x.org", "cy@x.org"]
+
+
+def kept_from_d(cell, rule=MANAGER):
+    config = {"email": "Email"}
+    pairs = allowed(rule, config, Name=NAMES, Email=EMAILS, manager=["", "", "", cell])
+    return "".join(other for other in "abc" if other + "d" not in pairs)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "a",
+        "ALee@x.org",
+        "Ann Lee",
+        "Lee, Ann",
+        "Ann Lee <alee@x.org>",
+        "Ann Marie Lee",
+        "Anne Lee",
+        "Dr. Ann Lee (Finance)",
+        "ann.lee@old.org",
+        "A. Lee",
+    ],
+)
+def test_a_manager_is_found_by_id_address_or_name(cell):
+    assert "a" in kept_from_d(cell)
+    assert kept_from_d(cell) == "a" or cell == "A. Lee"
+
+
+@pytest.mark.parametrize("cell", ["Ann Okafor", "Dan Lee", "dan.lee@x.org", "lee@x.org", "z9", "-"])
+def test_a_manager_who_did_not_sign_up_rules_out_nobody(cell):
+    assert kept_from_d(cell) == ""
+
+
+def test_part_of_a_name_rules_out_all_whom_it_fits():
+    assert kept_from_d("Ann") == "ab"
+    assert kept_from_d("Ann Okafor", MANAGER | {"outsiders": False}) == "ab"
+
+
+def test_the_reason_names_the_rule_for_both():
+    reason = "the avoid rule on manager rules out every candidate"
+    assert reasons(MANAGER, manager=["", "a"]) == {"a": reason, "b": reason}
