@@ -1,5 +1,8 @@
 """Small invented forms for the tests of `init`."""
 
+import re
+import tomllib
+
 import pandas as pd
 
 from tigermatch.io.drafting.survey import survey
@@ -27,3 +30,17 @@ def finding(name, cells, purpose=None, **others):
     """What `init` makes of one column of a form in English."""
     columns = {"How tidy are you?": PLAIN["Tidy"], **others, name: cells}
     return surveyed(columns, purpose, max(12, len(cells))).findings[-1]
+
+
+def settled(text, picks):
+    """The draft after an organiser took the # off one choice a column, and deleted its table."""
+    blocks, column = [], None
+    for block in text.split("\n\n"):
+        if re.search(r"(?m)^\[\[undecided\]\]", block):
+            column = tomllib.loads(block)["undecided"][0]["column"]
+        elif block.startswith("# Choice") and picks[column] in " ".join(block.split("\n# ")):
+            blocks.append(re.sub(r"(?m)^# (?=\[|\w+ = )", "", block))
+            picks = picks | {column: "\0"}
+        else:
+            blocks.append(block)
+    return tomllib.loads("\n\n".join(blocks))

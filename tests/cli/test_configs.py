@@ -1,5 +1,7 @@
 """Each starting point under configs/ runs a round, and keeps its promises."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,15 +64,31 @@ def test_roommates(matched):
     assert read_config(CONFIGS / "roommates.toml").solver == "max-weight"
 
 
-def test_mentoring(matched):
-    free, most = "When can you meet?", "How many mentees can you take?"
-    a, b = matched(
-        "mentoring.toml",
-        Role=["Mentor", "Mentee"],
-        Team=list("xyz"),
-        **{free: ["Mornings", "Evenings"], most: ["1", ""]},
-    )
-    assert ((a.Role != b.Role) & (a.Team != b.Team) & (a[free] == b[free])).all()
+@pytest.mark.parametrize("drafted", [False, True])
+def test_mentoring(drafted, cli, tmp_path):
+    files, config = (CONFIGS / "mentees.csv", CONFIGS / "mentors.csv"), CONFIGS / "mentoring.toml"
+    if drafted:
+        cli("init", *files, "--for", "mentoring", "--out", config := tmp_path / "draft.toml")
+    done = cli("match", *files, "--config", config, "--out", tmp_path / "out")
+    assert done.status == 0, done.err
+    mentees = pd.read_csv(files[0]).groupby("Email").last()
+    mentors = pd.read_csv(files[1], index_col="Email Address")
+    levels, taken = ["Junior", "Mid", "Senior", "Staff", "Director"], Counter()
+    for pair in pd.read_csv(tmp_path / "out" / "matches.csv")[["a", "b"]].to_numpy():
+        ids = sorted(pair, key=lambda id: id not in mentors.index and "Mentor:" not in id)
+        one, other = (id.split(":")[-1] for id in ids)
+        mentor, mentee = mentors.loc[one], mentees.loc[other]
+        assert levels.index(mentor["What is your level?"]) > levels.index(mentee["Current level"])
+        assert mentor["Name"] not in (mentee["Name"], mentee["Your manager"])
+        assert mentor["Time zone"][:6] == mentee["Which time zone are you in?"][:6]
+        wants = mentee["What do you want to learn?"].split(";")
+        assert set(wants) & set(mentor["What can you help with?"].split(";"))
+        taken[one] += 1
+    assert taken.total() == len(mentees)
+    assert (mentors["How many mentees can you take?"][list(taken)] >= list(taken.values())).all()
+    if not drafted:
+        assert len(taken) == len(mentors)
+        assert len(pd.read_csv(tmp_path / "out" / "mail.csv")) == len(mentors) + len(mentees)
 
 
 def test_paper(cli, tmp_path):

@@ -211,7 +211,7 @@ def test_a_purpose_refuses_a_file_without_its_columns(purpose, init, tmp_path):
 
 def test_roommates(init):
     draft = init(None, "--for", "roommates", **{"Do you smoke?": ["Yes", "No"]})
-    assert draft.config["solver"] == "max-weight"
+    assert draft.config["solver"] == "place-everyone"
     assert draft.rules == {"same": {"attribute": "Do you smoke?"}}
 
 
@@ -220,6 +220,10 @@ def test_mentoring(init):
     draft = init(None, "--for", "mentoring", Role=roles, **{"How many mentees?": [2, "", ""]})
     assert draft.rules == {"sides": {"attribute": "Role", "sides": roles[:2]}}
     assert draft.config["capacity"] == "How many mentees?"
+    assert draft.config["solver"] == "place-everyone"
+    config = tomllib.loads(re.sub(r"(?m)^# (minimum|even_loads) =", r"\1 =", draft.text))
+    pairs = tm.match(tm.read_cohort(draft.source, config=config)).pairs
+    assert (config["minimum"], config["even_loads"], len(pairs)) == ({roles[0]: 1}, True, 8)
     assert list(draft.questions) == list(PLAIN)
 
 

@@ -10,7 +10,7 @@ import tomllib
 import pandas as pd
 import pytest
 from conftest import ROOT
-from drafts import EMAILS, NAMES, PLAIN, finding, surveyed
+from drafts import EMAILS, NAMES, PLAIN, finding, settled, surveyed
 from forms import AGREEMENT, save
 
 import tigermatch as tm
@@ -270,20 +270,6 @@ def test_where_it_cannot_read_the_headers_it_asks_about_each_column_that_could_h
         assert all(name in run.err for name in draft.undecided)
 
 
-def settled(text, picks):
-    """The draft after an organiser took the # off one choice a column, and deleted its table."""
-    blocks, column = [], None
-    for block in text.split("\n\n"):
-        if re.search(r"(?m)^\[\[undecided\]\]", block):
-            column = tomllib.loads(block)["undecided"][0]["column"]
-        elif block.startswith("# Choice") and picks[column] in " ".join(block.split("\n# ")):
-            blocks.append(re.sub(r"(?m)^# (?=\[|\w+ = )", "", block))
-            picks = picks | {column: "\0"}
-        else:
-            blocks.append(block)
-    return tomllib.loads("\n\n".join(blocks))
-
-
 def test_the_lines_of_a_choice_work_where_they_stand(init):
     draft = init(None, "--for", "roommates", **POLISH, Zapasowy=[f"z{k}@x.org" for k in range(12)])
     picks = ["their own", "Minors", "one gender", "'Tak' take part", "share a time slot"]
@@ -437,6 +423,7 @@ def test_a_minor_who_answers_after_the_draft_meets_no_adult(case):
         ("python-list-cells/form.csv", "friends", ["ana-bo", "cy-di"]),
         ("qualtrics-one-header/form.csv", "friends", ["ana-bo", "cy-di"]),
         ("extra-cells/form.csv", "friends", ["ana-bo", "cy-di"]),
+        ("own-age-gap/form.csv", "dating", ["ana-di", "bo-cy"]),
         ("top-picks-grid/form.csv", "mentoring", sorted(f"p{k}-p{k + 1}" for k in range(0, 16, 2))),
     ],
 )
@@ -444,16 +431,12 @@ def test_cases_that_run_with_no_edit(name, purpose, pairs, case):
     assert case(name, purpose).pairs == pairs
 
 
-@pytest.mark.parametrize(
-    ("name", "purpose", "column"),
-    [
-        ("mentoring-skills/in.csv", "mentoring", "Skills I want"),
-        ("own-age-gap/form.csv", "dating", "Preferred age (+ or - years)"),
-    ],
-)
-def test_a_wish_that_no_rule_can_read_stops_the_round(name, purpose, column, case):
-    run = case(name, purpose).run
-    assert (run.status, column in run.err) == (2, True)
+def test_each_mentee_gets_a_mentor_with_the_skills_that_they_want(case):
+    draft = case("mentoring-skills/in.csv", "mentoring")
+    form, pairs = pd.read_csv(draft.source, index_col="Email Address"), draft.tables["matches"]
+    skills = form["Skills I offer"].fillna(form["Skills I want"])
+    assert len(pairs) == 4
+    assert skills[pairs.a].tolist() == skills[pairs.b].tolist()
 
 
 def test_orientation_and_race_are_not_scored(case):

@@ -22,6 +22,7 @@ def init(
     source: Annotated[
         Path, Argument(metavar="RESPONSES", help="The export: CSV, TSV, a workbook or Parquet.")
     ],
+    second: o.Second = None,
     out: Annotated[Path, Option(metavar="FILE", help="The config to write.")] = Path(
         "tigermatch.toml"
     ),
@@ -31,35 +32,42 @@ def init(
         str | None, Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.")
     ] = None,
 ) -> None:
-    """Draft a config from a survey export, and ask about the columns that are unclear."""
+    """Draft a config from an export, or one for each side, and ask about unclear columns."""
     import os
     import shlex
     import tomllib
 
-    from tigermatch.api.cohorts import read_cohort
     from tigermatch.cli.interview import settle_by_asking
     from tigermatch.config import Config
+    from tigermatch.io.cohort import load_cohort
     from tigermatch.io.drafting.draft import Draft
     from tigermatch.io.drafting.survey import survey
+    from tigermatch.io.drafting.two_forms import survey_sides
     from tigermatch.io.drafting.writing import printable
+    from tigermatch.io.sides.files import one_or_two
     from tigermatch.io.tables.table import read_table
     from tigermatch.run import Run
+    from tigermatch.runtime.executor import Executor
     from tigermatch.runtime.progress import say
 
     if encoding:
         encoding = Config.parse({"encoding": encoding}, "--encoding").encoding
-    table = read_table(source, everything=True, encoding=encoding)
+    sources = [source, *filter(None, [second])]
+    tables = [read_table(path, everything=True, encoding=encoding) for path in sources]
     beside = source.with_name("questions.json") if source.name else None
     if (
         not questions
         and beside
         and beside.is_file()
-        and any(n.startswith("SELF_") for n in table.names)
+        and any(n.startswith("SELF_") for n in tables[0].names)
     ):
         questions = beside
     relative = os.path.relpath(questions.resolve(), out.parent.resolve()) if questions else None
-    form = survey(table, purpose, scored_elsewhere=bool(questions))
-    del table
+    if second:
+        form = survey_sides(tables, purpose, scored_elsewhere=bool(questions))
+    else:
+        form = survey(tables[0], purpose, scored_elsewhere=bool(questions))
+    del tables
     draft = Draft(form, relative, encoding)
     if form.undecided and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
         if out.exists():  # say so now, not after all the questions
@@ -69,9 +77,10 @@ def init(
     outcome, failed, fault = "Nothing is scored yet.", False, ""
     if draft.has_evidence:
         try:
-            cohort = read_cohort(source, questions, tomllib.loads(draft.text(undecided=False)))
+            config = tomllib.loads(draft.text(undecided=False))
+            cohort = load_cohort(Executor(), one_or_two(sources), questions, config)
         except InputError as error:  # it may quote a cell, so it stays out of the draft
-            if not (fault := str(error)).startswith(str(source)):
+            if not (fault := str(error)).startswith(tuple(map(str, sources))):
                 raise
         else:
             trial = Run.of(cohort).try_round()
@@ -79,14 +88,14 @@ def init(
     _write_new(out, draft.text(outcome if failed else None))
     print("\n".join(map(printable, draft.account())))
     command = shlex.join(
-        ["tigermatch", "match", str(source), "--config", str(out), "--out", "results"]
+        ["tigermatch", "match", *map(str, sources), "--config", str(out), "--out", "results"]
     )
     if fault:
         also = ", settle what the draft marks UNDECIDED" * bool(form.undecided)
         say(
             f"{fault}\nWrote {out}, but the export is NOT READY. Mend it{also}, then run: {command}"
         )
-    elif form.undecided or failed:
+    elif form.undecided or failed or draft.problem:
         so_far = "Without the undecided columns: " * bool(form.undecided)
         say(printable(so_far + outcome))
         say(f"Wrote {out}, which is NOT READY. Settle what it marks UNDECIDED, then run: {command}")

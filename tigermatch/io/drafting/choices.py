@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterator
 from datetime import date
-from typing import Any
 
 from tigermatch.errors import quoted
 from tigermatch.io.drafting import shapes
 from tigermatch.io.drafting.findings import Choice, Finding, Form, Role
 from tigermatch.io.drafting.headers import title
+from tigermatch.io.drafting.limits import limit_sections
+from tigermatch.io.drafting.offers import offer_sections
 from tigermatch.io.drafting.roles import has_several_yeses
-from tigermatch.io.drafting.writing import Section
+from tigermatch.io.drafting.seniority import seniority_sections
+from tigermatch.io.drafting.side_tables import same_column
+from tigermatch.io.drafting.writing import Section, rule_section
 from tigermatch.text.cells import fold, grid_of
 from tigermatch.text.options import split_cells
 from tigermatch.text.words import has_word, is_word
@@ -29,6 +32,9 @@ def choices(finding: Finding, form: Form) -> list[Choice]:
     if finding.question and "rank_of" not in finding.question:
         (section,) = question_sections(finding)
         found.append(Choice(None, section._replace(comment="A question: like goes with like.")))
+    if Role.COUNTERPART in finding.doubts:
+        joining = same_column(finding)
+        return [Choice(r, own._replace(more=(*own.more, *joining))) for r, own in found]
     return found
 
 
@@ -47,6 +53,12 @@ def uses(role: Role, finding: Finding, form: Form) -> Iterator[Section]:
     name = finding.name
     apart = "Minors and adults are kept apart. Whoever gave no age meets nobody."
     match role:
+        case Role.ID | Role.EMAIL if form.files:
+            setting = "id" if role is Role.ID else "email"
+            for side, alone in list(finding.by_side.items())[:1]:
+                both = ", and likewise for the other side" * (len(finding.by_side) == 2)
+                where = f"In the [[side]] table of {side}, give {quoted(alone.name)} as `{setting}`"
+                yield Section(f"It is their own. {where}{both}.", {})
         case Role.ID:
             comment = "It names people: one row counts for each. Remove any other `id` line."
             yield Section(comment, {"id": name})
@@ -60,33 +72,37 @@ def uses(role: Role, finding: Finding, form: Form) -> Iterator[Section]:
             yield Section("It says how many matches each person takes.", {"capacity": name})
         case Role.AGE:
             if re.search(r"\d\d", " ".join(shapes.answers(finding.cells))):
-                yield _rule(apart, "minors", name, write_ins=True)
+                yield rule_section(apart, "minors", name, write_ins=True)
             else:
-                yield _rule("Partners are of one age group.", "same", name)
+                yield rule_section("Partners are of one age group.", "same", name)
         case Role.BIRTH:
             comment = f"{apart} Ages are those on the day `as_of`: move it on for a later round."
-            yield _rule(comment, "minors", name, as_of=date.today().isoformat())
+            yield rule_section(comment, "minors", name, as_of=date.today().isoformat())
         case Role.OF_AGE:
-            yield _rule(apart, "same", name)
+            yield rule_section(apart, "same", name)
         case Role.LEAST_AGE | Role.MOST_AGE:
             limit, end = ("min", "youngest") if role is Role.LEAST_AGE else ("max", "oldest")
             for age in form.perhaps(Role.AGE)[:_MOST_ALTERNATIVES]:
                 comment = f"It is the {end} partner whom each one accepts."
-                yield _rule(
+                yield rule_section(
                     comment, "within", age.name, **{f"{limit}_column": name}, write_ins=True
                 )
         case Role.GENDER:
-            yield _rule("Partners are of one gender.", "same", name)
+            yield rule_section("Partners are of one gender.", "same", name)
         case Role.SEEKING:
             for gender in [f for f in form.perhaps(Role.GENDER) if f is not finding][
                 :_MOST_ALTERNATIVES
             ]:
                 comment = f"Each one's {quoted(gender.name)} is among those that the other seeks."
                 optional = 2 * finding.cells.total() < form.rows or None
-                yield _rule(comment, "seeks", gender.name, wants=name, optional=optional)
+                yield rule_section(comment, "seeks", gender.name, wants=name, optional=optional)
+        case Role.SIDE if form.files:
+            comment = "; ".join(f"{own.source} is {side}" for side, own in form.files.items())
+            comment += ". Each meets only the other side."
+            yield rule_section(comment, "sides", name, sides=list(form.sides))
         case Role.SIDE:
             if len(sides := shapes.sides_in(finding.cells) or _options(finding)[:2]) == 2:
-                yield _rule("Mentors meet only mentees.", "sides", name, sides=sides)
+                yield rule_section("Mentors meet only mentees.", "sides", name, sides=sides)
         case Role.SLOTS | Role.BUSY:
             yield _slots(finding, busy=role is Role.BUSY)
         case Role.TAKE_PART | Role.CONTACT | Role.OPT_OUT:
@@ -97,11 +113,15 @@ def uses(role: Role, finding: Finding, form: Form) -> Iterator[Section]:
             comment = "Two people who name each other are paired, if the rules allow it."
             yield Section(comment, {"column": name}, "[[request]]")
         case Role.AVOID:
-            yield _rule("Nobody meets a person whom they name here.", "avoid", name)
-
-
-def _rule(comment: str, kind: str, attribute: Any, **settings: Any) -> Section:
-    return Section(comment, {"kind": kind, "attribute": attribute, **settings}, "[[rule]]")
+            yield rule_section("Nobody meets a person whom they name here.", "avoid", name)
+        case Role.MANAGER:
+            yield rule_section("Nobody meets their own manager.", "avoid", name, outsiders=True)
+        case Role.WANTS:
+            yield from offer_sections(finding, form)
+        case Role.SENIORITY:
+            yield from seniority_sections(finding, form)
+        case _:
+            yield from limit_sections(role, finding, form)
 
 
 def _options(finding: Finding) -> list[str]:
@@ -120,7 +140,9 @@ def _slots(finding: Finding, busy: bool) -> Section:
         or (finding.cells[cell] > 1 and not shapes.is_slot(item) and _is_no_slot(item, busy))
     )
     comment = "Partners share a time slot" + (" that neither has ticked." if busy else ".")
-    return _rule(comment, "overlap", finding.parts or finding.name, busy=busy or None, skip=none)
+    return rule_section(
+        comment, "overlap", finding.parts or finding.name, busy=busy or None, skip=none
+    )
 
 
 def _is_no_slot(item: str, busy: bool) -> bool:
@@ -181,9 +203,9 @@ def _deal_breakers(finding: Finding, form: Form) -> Iterator[Section]:
     if finding.role is not Role.DEAL_BREAKER and shapes.are_yes_or_no(subject.cells):
         for on in ("yes", "no"):
             comment = f"Whoever says {on} here meets nobody who says yes to {about}."
-            yield _rule(comment, "dealbreaker", subject.name, **both, on=on, refuses=refused)
+            yield rule_section(comment, "dealbreaker", subject.name, **both, on=on, refuses=refused)
     comment = f"Whoever says yes here meets only people who answer {about} as they do."
-    yield _rule(comment, "dealbreaker", subject.name, **both)
+    yield rule_section(comment, "dealbreaker", subject.name, **both)
 
 
 def _subject(finding: Finding, form: Form) -> Finding | None:

@@ -9,14 +9,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-import numpy as np
-
 from tigermatch.io.drafting import headers, shapes
 from tigermatch.io.drafting.findings import Finding, Form, Role
 from tigermatch.io.drafting.headers import asks_for, mentions, mentions_any
+from tigermatch.io.drafting.limits import are_gaps
 from tigermatch.io.drafting.roles import has_several_yeses, holds_slots, is_scale
 from tigermatch.text.cells import fold, whole_number
-from tigermatch.text.options import split_cells
 from tigermatch.text.words import bare, has_word, is_word, pattern
 from tigermatch.text.yes_no import is_no, is_yes
 
@@ -36,8 +34,7 @@ def find_doubts(form: Form) -> None:
         if finding.is_plain:
             finding.doubts = list(dict.fromkeys(finder.doubts(finding)))
     _doubt_unusable_wishes(form)
-    if side := form.one(Role.SIDE):
-        _unscore_one_side_questions(form, side)
+    _unscore_one_side_questions(form)
 
 
 class _DoubtFinder:
@@ -85,7 +82,7 @@ class _DoubtFinder:
             if shapes.could_be_ages(finding.cells) and "steps" in (finding.question or {}):
                 yield from (Role.LEAST_AGE, Role.MOST_AGE)
             else:
-                yield Role.AGE_WISH
+                yield Role.AGE_GAP if are_gaps(finding) else Role.AGE_WISH
         elif not self._has_age and (role := _own_age_role(finding)):
             yield role
 
@@ -442,11 +439,12 @@ def _doubt_unusable_wishes(form: Form) -> None:
         (Role.SEEKING, Role.GENDER),
         (Role.LEAST_AGE, Role.AGE),
         (Role.MOST_AGE, Role.AGE),
+        (Role.AGE_GAP, Role.AGE),
     ):
         own = form.one(subject)
         bands = own and subject is Role.AGE and shapes.share(own.cells, _is_band) > 0.3
         for k, finding in enumerate(form.all(wish)):
-            if not own or bands or k > 0:
+            if not own or bands or (k > 0 and wish is not Role.AGE_GAP):
                 finding.role, finding.doubts = None, [Role.AGE_WISH if bands else wish]
 
 
@@ -454,40 +452,16 @@ def _is_band(cell: str) -> bool:
     return bool(re.search(r"\d ?[-–+]|[<>]|\d \w+ \d", cell))
 
 
-def _unscore_one_side_questions(form: Form, side: Finding) -> None:
-    """Stop scoring the questions that only mentors, or only mentees, answered.
+def _unscore_one_side_questions(form: Form) -> None:
+    """Stop scoring the questions that only one side answered.
 
     Partners are of opposite sides, so such a question has nothing to compare. It may still be a
-    capacity, or what one side wants and the other offers.
+    capacity.
     """
-    if form.purpose not in (None, "mentoring"):
-        return
-    answered = side.column.values(fold, object)
-    mentor, mentee = (answered == fold(name) for name in shapes.sides_in(side.cells))
-    only: dict[bool, list[Finding]] = {True: [], False: []}
     for finding in form.findings:
-        given = finding.column.values(bool, bool) if finding.question else np.zeros(form.rows, bool)
-        mentors, mentees = given[mentor].mean(), given[mentee].mean()
-        if finding.scored and 10 * min(mentors, mentees) < max(mentors, mentees):
-            only[bool(mentors > mentees)].append(finding)
-    items = {finding: _items(finding) for findings in only.values() for finding in findings}
-    for of_mentors, findings in only.items():
-        for finding in findings:
-            counts = of_mentors and "max" in (finding.question or {})
-            if any(items[finding] & items[other] for other in only[not of_mentors]):
-                finding.doubts.append(Role.WANT_OR_OFFER)
-            elif counts and not form.one(Role.CAPACITY):
+        if finding.question and not finding.role and (side := form.only_side(finding)):
+            counts = side == form.sides[0] and "max" in finding.question and form.is_mentoring
+            if counts and not finding.doubts and not form.one(Role.CAPACITY):
                 finding.doubts.append(Role.CAPACITY)
-            who = "mentors" if of_mentors else "mentees"
+            who = f"{shapes.side_of(side)}s" if form.is_mentoring else side
             finding.question, finding.words = None, f"answered by {who} alone, so it scores nothing"
-
-
-def _items(finding: Finding) -> set[str]:
-    """The options of a choice question. A scale gives none, since any two share their steps."""
-    if "type" not in (finding.question or {}) or shapes.are_yes_or_no(finding.cells):
-        return set()
-    return {
-        fold(item)
-        for items in split_cells(shapes.answers(finding.cells)).values()
-        for item in items
-    }

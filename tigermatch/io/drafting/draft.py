@@ -3,15 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from tigermatch.errors import InputError
+from tigermatch.errors import InputError, quoted
 from tigermatch.io.drafting import shapes
 from tigermatch.io.drafting.choices import choices, question_sections, uses
 from tigermatch.io.drafting.findings import Finding, Form, Role
 from tigermatch.io.drafting.headers import asks_for
 from tigermatch.io.drafting.identity import identity_sections
+from tigermatch.io.drafting.limits import subjects
+from tigermatch.io.drafting.side_tables import may_be_named, same_column, side_sections
 from tigermatch.io.drafting.writing import Section
 
-_MOST_FOR_MAX_WEIGHT = 2000
+_MOST_WITHOUT_SIDES = 2000  # people; for more, the best total of one population takes long
 _USUAL_GAP = 5
 _IDENTITY = (Role.ID, Role.EMAIL)
 _LIMITS = {Role.LEAST_AGE: "min_column", Role.MOST_AGE: "max_column"}
@@ -24,13 +26,17 @@ _ABOUT_UNDECIDED = (
     "UNDECIDED. Nobody is paired until each column below is settled. Take the # off the lines of "
     "one of its choices, or of none to leave it unused. Then delete its [[undecided]] table."
 )
+_ABOUT_SAME_COLUMNS = "The questions that the two forms word differently. Either header will do."
+_WHICH_FILE = (
+    "Nothing shows which file is the mentors', so the first was taken for it. If that is wrong, "
+    "draft again with the files in the other order."
+)
 _NO_RULE_YET = {
-    Role.WANT_OR_OFFER: "No setting can yet judge what one side wants against what the other "
-    "offers. To score what they share, merge the two columns into one in the export.",
-    Role.AGE_WISH: "No rule can yet read each person's own gap or band of ages. To keep to it, add "
-    'columns "Youngest partner" and "Oldest partner" to the export, and draft again.',
+    Role.AGE_WISH: "No rule can read a band of ages. To keep to it, add columns "
+    '"Youngest partner" and "Oldest partner" to the export, and draft again.',
 }
 _ADVICE = _NO_RULE_YET | {
+    Role.SENIORITY: "For levels in an order of your own, write an `ahead` rule that lists them.",
     Role.OPT_OUT: "To take a few people out by hand, list their ids under `withdrawn`.",
     Role.NAME_TWICE: "One full name stands in two rows. If they are one person's, delete the "
     "earlier row from the export, or they could be matched with themselves.",
@@ -51,13 +57,20 @@ class Draft:
             grid if grid and not questions and len(grid.parts) > len(self._scored) else None
         )
         self._scored = [] if self._ranking else self._scored
-        identity = list(identity_sections(form))
-        self._identity = [section for section, _ in identity]
+        self._wants = 0 if questions or self._ranking else len(form.all(Role.WANTS))
         self._rules = list(_rules(form))
-        self._used = {*self._scored, self._ranking, *(f for _, used in identity for f in used)}
+        if questions or self._ranking:  # nothing else can be scored then
+            self._rules = [(s, used) for s, used in self._rules if s.heading != "[[question]]"]
+        self._used = {*self._scored, *filter(None, [self._ranking])}
         self._used |= {f for section, used in self._rules if section.active for f in used}
         self._used |= {f for f in form.findings if f.owner in self._scored}
-        self.has_evidence = bool(questions or self._ranking or self._scored)
+        identity = list(side_sections(form, self._used) if form.files else identity_sections(form))
+        self._identity = [section for section, _ in identity]
+        self._used |= {f for _, used in identity for f in used}
+        self.has_evidence = bool(questions or self._ranking or self._scored or self._wants)
+        # With the sides the wrong way round, a rule that favours one would do the opposite.
+        directed = any(form.perhaps(role) for role in (Role.SENIORITY, Role.WANTS))
+        self.problem = _WHICH_FILE if form.sides_guessed and directed else None
         if not self.has_evidence and not form.undecided:
             raise InputError(
                 f"{form.source}: no column holds a scale, a choice or numbers on which people "
@@ -73,13 +86,17 @@ class Draft:
             if waiting
             else "Read it, and change what you like."
         )
+        joining = [section for finding in self._paired() for section in same_column(finding)]
         sections = [
             Section(f"Drafted by `tigermatch init`. {state}", {"format": 1, **self._reading}),
-            *self._identity,
+            *(section for section in self._identity if not section.heading),
             self._model(),
             *_round(form),
             *(section for section in rules if not section.heading),
             *waiting,
+            *(section for section in self._identity if section.heading),
+            *[Section(_ABOUT_SAME_COLUMNS, {})] * bool(joining),
+            *joining,
             *_mail(form),
             *(section for section in rules if section.heading),
             *[Section(_ABOUT_QUESTIONS, {})] * bool(self._scored),
@@ -102,6 +119,9 @@ class Draft:
         for section, used in self._rules:
             if section.active:
                 lines.append(f"  {'; '.join(f.name for f in used)}: {section.comment}")
+        for finding in (f for f in self._paired() if same_column(f)):
+            headers = "; ".join(own.name for own in finding.by_side.values())
+            lines.append(f"  {headers}: One column in the two files.")
         lines += [f"  {remark}" for remark in _remarks(self.form)]
         alike: dict[str, list[str]] = defaultdict(list)
         for finding, words in self._unused().items():
@@ -111,6 +131,14 @@ class Draft:
         parts = {"The round": lines, "Not used": unused, "Undecided": doubts}
         return [line for title, part in parts.items() if part for line in (f"{title}:", *part)]
 
+    def _paired(self) -> list[Finding]:
+        """The columns that are surely one in the two files, and that the config may name."""
+        return [
+            f
+            for f in self.form.findings
+            if (may_be_named(f, self._used) or f.role) and Role.COUNTERPART not in f.doubts
+        ]
+
     def _evidence(self) -> str:
         model = self._model().settings["model"]
         if self._ranking:
@@ -118,6 +146,7 @@ class Draft:
         if questions := self._reading["questions"]:
             return f"The questions of {questions} are scored, by {model}."
         kinds = Counter(f.words.split(",")[0].split(" from ")[0] for f in self._scored)
+        kinds += Counter({"wants against offers": self._wants})
         counts = ", ".join(f"{kind} ({count})" for kind, count in kinds.most_common())
         return f"Scored by {model}: {counts or 'nothing yet'}."
 
@@ -153,7 +182,7 @@ class Draft:
     def _undecided(self, obstacle: str | None) -> Iterator[Section]:
         """The undecided columns. TOML needs plain settings above tables, so those come first."""
         found = {finding: choices(finding, self.form) for finding in self.form.undecided}
-        if found or obstacle:
+        if found or obstacle or self.problem:
             yield Section(_ABOUT_UNDECIDED, {})
         for finding in sorted(found, key=lambda f: all(c.section.heading for c in found[f])):
             advice = [_ADVICE[role] for role in finding.doubts if role in _ADVICE]
@@ -161,12 +190,18 @@ class Draft:
             yield Section(" ".join(advice), settings, "[[undecided]]")
             for k, (_, section) in enumerate(found[finding], 1):
                 yield section._replace(comment=f"Choice {k}. {section.comment}", active=False)
+        if self.problem:
+            comment = "Delete this table if the [[side]] tables below are right."
+            yield Section(comment, {"problem": self.problem}, "[[undecided]]")
         if obstacle:
             comment = "Mend the rule or the export, or delete this table to run the round as it is."
             yield Section(comment, {"problem": obstacle}, "[[undecided]]")
 
 
 def may_be(finding: Finding) -> str:
+    if Role.COUNTERPART in finding.doubts:
+        side, own = list(finding.by_side.items())[-1]
+        return f"the same question as {quoted(own.name)} in the {side} file"
     roles = [role.value for role in finding.doubts] + ["a question"] * bool(finding.question)
     words = ", ".join(roles[:-1]) + " or " * (len(roles) > 1) + roles[-1]
     return words + ", which no rule can read yet" * (
@@ -209,7 +244,9 @@ def _rules(form: Form) -> Iterator[tuple[Section, list[Finding]]]:
         elif chosen or _applies(finding, form):
             section = chosen.section if chosen else next(uses(role, finding, form), None)
             if section:
-                yield section, [*form.all(Role.GENDER)[:1] * (role is Role.SEEKING), finding]
+                about = [*form.all(Role.GENDER)[:1] * (role is Role.SEEKING), *subjects(role, form)]
+                more = tuple(table for table in section.more if table not in same_column(finding))
+                yield section._replace(more=more), [*about, finding, *filter(None, [finding.other])]
     age = form.one(Role.AGE)
     limits = {name: found for role, name in _LIMITS.items() if (found := form.one(role))}
     if age and limits:
@@ -218,7 +255,7 @@ def _rules(form: Form) -> Iterator[tuple[Section, list[Finding]]]:
         comment = "Each one's age is within the other's limits."
         yield Section(comment, settings, "[[rule]]"), [*limits.values()]
     whole = age and shapes.share(age.cells, str.isdigit) > 0.9
-    if age and whole and not form.perhaps(Role.LEAST_AGE) and not form.perhaps(Role.MOST_AGE):
+    if age and whole and not any(map(form.perhaps, (*_LIMITS, Role.AGE_GAP))):
         settings = {"kind": "within", "attribute": age.name, "gap": _USUAL_GAP, "write_ins": True}
         yield (
             Section("To limit the gap in age, take out the # below.", settings, "[[rule]]", False),
@@ -232,8 +269,8 @@ def _rules(form: Form) -> Iterator[tuple[Section, list[Finding]]]:
 
 def _applies(finding: Finding, form: Form) -> bool:
     """Whether a column's sure role calls for a rule in this round."""
-    if finding.role in (Role.SIDE, Role.CAPACITY) and form.purpose not in (None, "mentoring"):
-        return finding.role is Role.CAPACITY and finding is form.one(Role.CAPACITY)
+    if finding.role is Role.SIDE and form.purpose not in (None, "mentoring"):
+        return bool(form.files)
     if finding.role in (Role.AGE, Role.GENDER, Role.SEEKING, Role.SIDE, Role.CAPACITY, Role.SLOTS):
         return finding.role is not None and finding is form.one(finding.role)
     return True
@@ -249,9 +286,13 @@ def _remarks(form: Form) -> Iterator[str]:
 
 
 def _round(form: Form) -> Iterator[Section]:
-    if form.purpose == "roommates":
-        comment = "The best total, so that no pair is left with a poor score for stability's sake."
-        yield Section(comment, {"solver": "max-weight"}, active=form.rows <= _MOST_FOR_MAX_WEIGHT)
+    if form.purpose in ("mentoring", "roommates", "friends") or form.is_mentoring:
+        comment = "Place the most people, and among such matchings take the best total."
+        quick = bool(form.sides) or form.rows <= _MOST_WITHOUT_SIDES
+        yield Section(comment, {"solver": "place-everyone"}, active=quick)
+    if form.is_mentoring:
+        comment = "To give every mentor a mentee, or to spread mentees evenly, take out a #."
+        yield Section(comment, {"minimum": {form.sides[0]: 1}, "even_loads": True}, active=False)
     if form.purpose == "mentoring" and not form.perhaps(Role.CAPACITY):
         comment = "For mentors to take several mentees, name a column that says how many."
         yield Section(comment, {"capacity": "Capacity"}, active=False)

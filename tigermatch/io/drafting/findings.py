@@ -6,7 +6,9 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from tigermatch.data.people import Column
+from tigermatch.io.drafting import shapes
 from tigermatch.io.drafting.writing import Section
+from tigermatch.text.cells import fold
 
 
 class Role(StrEnum):
@@ -33,7 +35,18 @@ class Role(StrEnum):
     AGE_WISH = "a wish about the partner's age"
     SIDE = "mentor or mentee"
     CAPACITY = "how many matches someone takes"
-    WANT_OR_OFFER = "what one side wants or the other offers"
+    WANTS = "what someone wants from a partner"
+    OFFERS = "what someone offers"
+    SENIORITY = "a level by which mentors are ahead"
+    MANAGER = "someone's manager"
+    AGE_GAP = "the largest gap in age accepted"
+    ZONE = "a time zone"
+    ZONE_GAP = "the largest gap between time zones accepted"
+    PLACE = "a place on the map"
+    LATITUDE = "a latitude"
+    LONGITUDE = "a longitude"
+    RADIUS = "how far someone would travel"
+    COUNTERPART = "one question in both files"
     SLOTS = "when someone is available"
     BUSY = "when someone is not available"
     TAKE_PART = "consent to take part"
@@ -43,6 +56,10 @@ class Role(StrEnum):
     REQUEST = "a request for a person"
     AVOID = "a list of people to avoid"
     RANKING = "a ranking"
+
+
+# The columns that a form tool adds, or that no config can name.
+TOOL_ROLES = (Role.TIME, Role.METADATA, Role.RESPONSE_ID, Role.RECORD_NUMBER, Role.NO_HEADER)
 
 
 class Choice(NamedTuple):
@@ -64,7 +81,9 @@ class Finding:
     role: Role | None = None  # what it surely is, if not a question
     doubts: list[Role] = field(default_factory=list)  # what it may be, likeliest first
     parts: list[str] = field(default_factory=list)  # the columns of a grid that is read as one
-    owner: "Finding | None" = None  # the question whose acceptability or importance it holds
+    owner: "Finding | None" = None  # the column whose setting also reads this one
+    other: "Finding | None" = None  # the offers for its wants, or the other side's levels
+    by_side: dict[str, "Finding"] = field(default_factory=dict)  # what it is in each side's file
     titled: bool = True  # false for checkboxes that are headed by their options alone
     chosen: Choice | None = None  # what the organiser said that it is
 
@@ -87,6 +106,28 @@ class Form:
     purpose: str | None
     qualtrics: bool
     findings: list[Finding]
+    files: dict[str, "Form"] = field(default_factory=dict)  # by side, if each has its own
+    sides_guessed: bool = False  # whether only the files' order told which is the mentors'
+
+    @property
+    def sides(self) -> tuple[str, ...]:
+        """The two sides, with the mentors first. None unless the round has sides."""
+        side = self.one(Role.SIDE)
+        if self.files or not side or self.purpose not in (None, "mentoring"):
+            return tuple(self.files)
+        return tuple(shapes.sides_in(side.cells))
+
+    @property
+    def is_mentoring(self) -> bool:
+        return bool(self.sides) and shapes.side_of(self.sides[0]) == "mentor"
+
+    def only_side(self, finding: Finding) -> str | None:
+        """The side that alone answered a column, or nearly alone."""
+        if not (sides := self.sides) or not (side := self.one(Role.SIDE)):
+            return None
+        given, own = finding.column.values(bool, bool), side.column.values(fold, object)
+        shares = [given[own == fold(name)].mean() for name in sides]
+        return sides[shares.index(max(shares))] if 10 * min(shares) < max(shares) else None
 
     def all(self, role: Role) -> list[Finding]:
         """The columns that surely have a role and that anyone filled in, the fullest first."""

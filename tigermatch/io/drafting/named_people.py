@@ -21,7 +21,7 @@ _WORD = re.compile(r"[^\W\d_]{2,}")
 def find_named_people(form: Form) -> None:
     search = _NameSearch(form)
     for finding in form.findings:
-        if finding.role or finding.owner or finding.parts:
+        if finding.role or finding.owner or finding.other or finding.parts:
             continue
         stated = role_of_people(finding.name)
         if search.names_others(finding) or (stated and _may_name_outsiders(finding, form)):
@@ -29,6 +29,7 @@ def find_named_people(form: Form) -> None:
             likelier = [Role.AVOID, Role.REQUEST]
             if not mentions_any(finding.name, "hint_busy", "refusal_title"):
                 likelier.reverse()
+            likelier = [Role.MANAGER] if mentions("hint_manager", finding.name) else likelier
             finding.doubts = [] if stated else likelier + finding.doubts
         elif stated and not is_scale(finding):
             finding.doubts.append(stated)
@@ -99,6 +100,7 @@ class _NameSearch:
         keys = [
             f for role in (Role.ID, Role.EMAIL) for f in form.perhaps(role) + form.all(role)[1:]
         ]
+        keys += form.all(Role.ID) if form.files else []
         names = [finding.column for finding in form.all(Role.NAME)]
         return Directory([finding.column for finding in keys], names)
 

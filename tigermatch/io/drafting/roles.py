@@ -48,9 +48,16 @@ def _role(finding: Finding, form: Form) -> Role | None:
     for header, role in _PEOPLE.items():
         if asks_for(header, name) and not cells:
             return role  # with answers, only once they are seen to name people
+    worded = is_scale(finding) and "options" in (finding.question or {})
+    if asks_for("header_manager", name) and not yes_or_no and not worded:
+        return Role.MANAGER
     if for_rules := _gender_role(finding) or _age_role(finding):
         return for_rules
-    if shapes.sides_in(cells) and not mentions_any(name, "hint_partner", "hint_past"):
+    if (
+        not form.files
+        and shapes.sides_in(cells)
+        and not mentions_any(name, "hint_partner", "hint_past")
+    ):
         return Role.SIDE
     whole = shapes.share(cells, lambda cell: whole_number(cell) is not None) > 0.7
     if mentions("hint_capacity", name) and whole:

@@ -11,6 +11,7 @@ import numpy as np
 from tigermatch.data.people import Column
 from tigermatch.text.cells import fold, selection, whole_number
 from tigermatch.text.genders import genders
+from tigermatch.text.numbers import age
 from tigermatch.text.words import has_word, is_word
 from tigermatch.text.yes_no import is_no, is_yes
 
@@ -113,6 +114,12 @@ def could_be_ages(cells: Cells) -> bool:
     )
     within = share(cells, lambda cell: given[cell] and 5 <= given[cell][-1] <= 100)
     return within >= 0.7 and ends < 0.04 and share(cells, lambda c: max([0, *given[c]]) > 10) > 0.3
+
+
+def may_be_under(years: int, cell: str) -> bool:
+    with suppress(ValueError):
+        return age(cell)[0] < years
+    return False
 
 
 def could_be_births(cells: Cells) -> bool:

@@ -13,9 +13,12 @@ from tigermatch.io.drafting.findings import Finding, Form, Role
 from tigermatch.io.drafting.headers import mentions
 from tigermatch.io.drafting.identity import find_identity, find_other_identities
 from tigermatch.io.drafting.kinds import kind_of
+from tigermatch.io.drafting.limits import find_limits
 from tigermatch.io.drafting.named_people import find_named_people
+from tigermatch.io.drafting.offers import find_offers
 from tigermatch.io.drafting.roles import find_roles, is_scale
 from tigermatch.io.drafting.scales import completed
+from tigermatch.io.drafting.seniority import find_seniority
 from tigermatch.io.forms.submissions import not_people
 from tigermatch.io.tables.table import Table
 from tigermatch.text.words import is_word
@@ -38,18 +41,27 @@ def survey(table: Table, purpose: str | None, scored_elsewhere: bool = False) ->
     find_identity(form)
     for finding in form.findings:
         if finding.is_plain and not finding.parts:
-            _take_as_question(finding)
+            take_as_question(finding)
     _refuse_other_rows(form)
-    _complete_scales(form)
-    find_roles(form)
-    _attach_parts(form)
-    find_other_identities(form)
-    find_named_people(form)
-    find_doubts(form)
+    classify(form)
     return form
 
 
-def _take_as_question(finding: Finding) -> None:
+def classify(form: Form) -> None:
+    """Find the roles and doubts, once it is known who people are and what the cells look like."""
+    _complete_scales(form)
+    find_limits(form)
+    find_roles(form)
+    _attach_parts(form)
+    find_seniority(form)
+    find_offers(form)
+    if not form.files:
+        find_other_identities(form)
+    find_named_people(form)
+    find_doubts(form)
+
+
+def take_as_question(finding: Finding) -> None:
     finding.words, settings = kind_of(finding.column, finding.cells)
     finding.question = settings and {"column": finding.name, **settings}
     if mentions("hint_free_text", finding.name) and not is_scale(finding):

@@ -1,6 +1,7 @@
 """Writes commented TOML. Whatever came from the export stays inside a string or a comment."""
 
 import json
+import re
 import textwrap
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -13,13 +14,20 @@ class Section(NamedTuple):
     settings: Mapping[str, Any]  # those that are None or empty are not written
     heading: str = ""
     active: bool = True
+    more: tuple["Section", ...] = ()  # tables that go with it, whose comments are not written
 
     def text(self) -> str:
-        lines = [self.heading] * bool(self.heading)
-        for name, value in self.settings.items():
-            lines += _setting(name, value) if value not in (None, []) else []
+        lines = []
+        for section in (self, *self.more):
+            lines += [section.heading] * bool(section.heading)
+            for name, value in section.settings.items():
+                lines += _setting(_key(name), value) if value not in (None, []) else []
         prefix = "" if self.active else "# "
         return "\n".join([*comment_lines(self.comment), *(prefix + line for line in lines)])
+
+
+def rule_section(comment: str, kind: str, attribute: Any, **settings: Any) -> Section:
+    return Section(comment, {"kind": kind, "attribute": attribute, **settings}, "[[rule]]")
 
 
 def printable(text: str) -> str:
@@ -44,6 +52,12 @@ def _setting(name: str, value: Any) -> list[str]:
     return [f"{name} = [", *(f"    {_value(item)}," for item in value), "]"]
 
 
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
+
+
 def _value(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(f'{_key(k)} = {_value(v)}' for k, v in value.items())} }}"
     text = json.dumps(value, ensure_ascii=False)  # JSON's escapes are TOML's too
     return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in text)

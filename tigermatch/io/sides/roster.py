@@ -104,7 +104,7 @@ def _check_one_sided(name: str, lacking: Table, other: Side, settings: Config) -
     key = name_key(name)
     if any(name_key(q.column) == key and not q.about for q in settings.question):
         raise InputError(f"{opening}, so that question scores no pair. {mend} If not, remove it.")
-    if key in map(name_key, other.only) or name == settings.capacity:
+    if key in map(name_key, other.only) or name in (settings.capacity, settings.minimum):
         return
     if _consents_on(name, settings):
         raise InputError(f"{opening}, which holds a consent. {mend} {declare}")
