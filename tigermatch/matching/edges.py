@@ -62,16 +62,6 @@ def components(people: int, edges: Edges) -> NDArray[np.int32]:
     return connected_components(links, directed=False)[1]
 
 
-def sides_in(people: int, edges: Edges) -> NDArray[np.int32]:
-    """[2, person]: a number for their side of their component, and one for the other side.
-
-    The two are the same in a component with an odd cycle. Only a component with two sides falls
-    into two parts in the bipartite double cover.
-    """
-    a, b = np.append(edges.a, edges.b), np.append(edges.b, edges.a)
-    return components(2 * people, Edges(a, b + people, np.ones(len(a)))).reshape(2, people)
-
-
 def greedy_pairs(
     edges: Edges, capacity: NDArray[np.integer], keys: NDArray[np.uint64]
 ) -> NDArray[np.intp]:

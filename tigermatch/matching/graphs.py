@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from tigermatch.kernels.heaps import TopK, offer_one
 from tigermatch.kernels.indices import pair_codes
 from tigermatch.kernels.jit import hot, inline
-from tigermatch.kernels.order import Side, Thresholds, clears
+from tigermatch.kernels.order import Side, Thresholds, clears, tie
 from tigermatch.matching.derived import Rescaled, Surplus
-from tigermatch.matching.edges import Edges, components, sides_in
+from tigermatch.matching.edges import Edges, components
 from tigermatch.matching.offsets import check_range
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.driver import best_candidates, sweep
@@ -25,7 +25,6 @@ from tigermatch.sweep.reducers import HitReducer, Tally
 from tigermatch.sweep.rule import Rule
 
 _MOST_TRIES = 64  # random partners tried for each person
-_SAMPLED_FOR_SIDES = 4
 _NO_PAIRS = np.empty((2, 0), np.int32)
 _ROUNDING = 2.0**-21  # of a surplus in single precision, as a share of the greatest weight
 
@@ -138,18 +137,13 @@ class TableGraph(Graph):
         return edges._replace(weight=self.table.weight[self.rows_of(edges)])
 
     def first_side(self) -> NDArray[np.bool_] | None:
-        """One of two sides between which all pairs lie, if any. A sample mostly tells."""
-        for edges in (self.sample(_SAMPLED_FOR_SIDES), None):
-            own, opposite = sides_in(len(self.keys), edges or self._renumbered())
-            if (own == opposite).any():
-                break
-            first = (own < opposite)[self.number]
-            if (first.take(self.table.a) != first.take(self.table.b)).all():
-                return own < opposite
-        return None
-
-    def _renumbered(self) -> Edges:
-        return self.table._replace(a=self.number[self.table.a], b=self.number[self.table.b])
+        """One of two sides between which all pairs lie, if there are such."""
+        people = len(self.keys)
+        labels = np.append(self.number, self.number + people).astype(np.int32)
+        roots = np.arange(2 * people, dtype=np.int32)
+        if not _two_colourable(self.table, labels.reshape(2, people), roots):
+            return None
+        return roots[:people] < roots[people:]
 
     def slack(self, prices: NDArray[np.float64]) -> NDArray[np.float64]:
         return self.table.slack(prices[self.number])
@@ -170,14 +164,18 @@ class TableGraph(Graph):
         return Shortlist(graph.edges_at(rows), unseen[self.person])
 
     def sample(self, k: int) -> Edges:
-        return self.shortlist(np.zeros(len(self.keys)), k // 2, weighed=False).edges
+        share = min(k * len(self.keys) / 2 / max(self.table.size, 1), 1)
+        rows = np.empty(self.table.size, np.intp)
+        count = _drawn(self.table, self.keys[self.number], np.uint64(share * 2**32), rows)
+        return self.edges_at(rows[:count])
 
     def within(self, prices: NDArray[np.float64], slack: float, most: int) -> Edges | None:
         rows = np.flatnonzero(self.slack(prices) <= slack)
         return self.edges_at(rows) if len(rows) <= most else None
 
     def components(self, known: Edges) -> NDArray[np.int32]:
-        return components(len(self.keys), self._renumbered())
+        a, b, weight = self.table
+        return components(len(self.keys), Edges(self.number[a], self.number[b], weight))
 
     def rescaled(self, factor: float, offset: float) -> Self:
         return self.with_weights(self.table.weight * factor + offset)
@@ -209,6 +207,44 @@ class TableGraph(Graph):
         codes = pair_codes(self.table.a, self.table.b)
         order = np.argsort(codes)
         return codes[order], order
+
+
+@hot
+def _drawn(edges: Edges, keys: NDArray[np.uint64], below: np.uint64, rows: NDArray[np.intp]) -> int:
+    """Put first in `rows` the pairs whose hash of 32 bits is `below` this. Returns how many."""
+    count = 0
+    for row in range(len(rows)):
+        rows[count] = row
+        lot = tie(keys[np.uint32(edges.a[row])], keys[np.uint32(edges.b[row])])
+        count += lot >> np.uint64(32) < below
+    return count
+
+
+@hot
+def _two_colourable(edges: Edges, copies: NDArray[np.int32], parent: NDArray[np.int32]) -> bool:
+    """By union and find among each person's two `copies`. A pair joins unlike copies of its ends.
+
+    Each `parent` ends as the least of its set.
+    """
+    for row in range(len(edges.a)):
+        a, b = np.uint32(edges.a[row]), np.uint32(edges.b[row])
+        if parent[np.uint32(copies[0, a])] != parent[np.uint32(copies[1, b])]:
+            for side in range(2):
+                one, other = _root(parent, copies[side, a]), _root(parent, copies[1 - side, b])
+                parent[max(one, other)] = min(one, other)
+            if _root(parent, copies[0, a]) == _root(parent, copies[1, a]):
+                return False
+    for node in range(len(parent)):
+        parent[node] = parent[parent[node]]
+    return True
+
+
+@inline
+def _root(parent: NDArray[np.int32], node: int) -> int:
+    while parent[node] != node:
+        parent[node] = parent[parent[node]]
+        node = parent[node]
+    return node
 
 
 def least_slack(

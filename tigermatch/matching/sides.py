@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.matching.edges import Edges, sides_in
+from tigermatch.matching.edges import Edges, components
 from tigermatch.sweep.pool import Pool
 
 _MOST_CLASSES = 2048
@@ -29,10 +29,12 @@ def side_labels(pool: Pool) -> NDArray[np.int32]:
     The two are the same in a market that is one population.
     """
     people, first, of_person, one, other = _meeting_classes(pool, np.zeros(len(pool), bool))
-    place = np.argsort(np.argsort(pool.keys[first])).astype(np.int32)
-    labels = sides_in(len(first), Edges(place[one], place[other], np.ones(len(one))))
+    # In the bipartite double cover of the classes, a market with two sides falls into two
+    # components.
+    count, place = len(first), np.argsort(np.argsort(pool.keys[first])).astype(np.int32)
+    labels = components(2 * count, Edges(place[one], place[other] + count, np.ones(len(one))))
     sides = np.zeros((2, len(pool)), np.int32)
-    sides[:, people] = labels[:, place[of_person]]
+    sides[:, people] = labels.reshape(2, count)[:, place[of_person]]
     return sides
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,16 @@ from numpy.typing import NDArray
 from tigermatch.data.ids import Names
 from tigermatch.data.own_lists import Listings, ScoredListings
 from tigermatch.data.people import Column
+from tigermatch.data.texts import as_arrow
 from tigermatch.errors import Faults, InputError, add_each, quoted
 from tigermatch.io.markets.listings import MOST_WRONG, Origins, people_in
 from tigermatch.io.pairs import ends_in, has_usual_header
+from tigermatch.io.tables.coded import blanks
 from tigermatch.io.tables.table import Table
+from tigermatch.io.tables.typed import NumberTexts
 from tigermatch.io.tables.unread import is_limit, is_plain_fact
-from tigermatch.kernels.indices import pair_codes
+from tigermatch.kernels.indices import pair_codes, positions
+from tigermatch.kernels.jit import hot
 from tigermatch.runtime.progress import note
 from tigermatch.text.bulk import plain_numbers
 from tigermatch.text.cells import whole_number
@@ -27,6 +31,7 @@ from tigermatch.text.ordinals import is_unranked
 from tigermatch.text.words import bare, has_word
 
 LARGEST_SCORE = 1e15
+_BITS_A_ROW = 256
 _SAMPLE = 2000  # distinct cells
 _COUNTER = re.compile(r"(?<![^\W\d_])[abuv](?![^\W\d_])|\d+")  # as in `person a` and `node2`
 _SAMPLED_NAMES = 200
@@ -46,9 +51,10 @@ def from_scores(
     """From a row for each pair or, under headers such as `from` and `to`, for each direction."""
     a, b = people_in(first, names, faults), people_in(second, names, faults)
     (score,) = scores_in([column], faults)
-    if (blank := int(np.isnan(score).sum())) and not faults.lines:
+    missing = np.isnan(score)
+    if (blank := np.count_nonzero(missing)) and not faults.lines:
         note(f"{column.source}: {blank:,} pairs have no score, and are ignored.")
-    usable = ~np.isnan(score) & (a >= 0) & (b >= 0)
+    usable, same = ~missing & (a >= 0) & (b >= 0), a == b
 
     def alone(row: int) -> InputError:
         return second.error(
@@ -57,9 +63,12 @@ def from_scores(
             "sides that use the same names, give --numbering separate. If not, remove the row.",
         )
 
-    add_each(faults, np.flatnonzero(usable & (a == b)), alone)
-    rows = np.flatnonzero(usable & (a != b))
-    pairs = ScoredPairs(a[rows], b[rows], score[rows], Origins([column], [rows]))
+    add_each(faults, np.flatnonzero(usable & same), alone)
+    rows: Any = range(len(a))
+    if not (usable := usable & ~same).all():
+        rows = np.flatnonzero(usable)
+        a, b, score = a[rows], b[rows], score[rows]
+    pairs = ScoredPairs(a, b, score, Origins([column], [rows]))
     directed = bool(directed_ends([first, second]))
     if directed and not has_both_directions(pairs.a, pairs.b):
         if not has_word("edge_start", first.name) and not faults.lines:
@@ -82,6 +91,10 @@ def listed_by_score(names: Names, pairs: ScoredPairs, directed: bool, faults: Fa
     """Everyone lists those with whom they have a score, highest first. Repeats must agree."""
     owner, other, score, origins = pairs
     source = origins.columns[0].source
+    if directed and not faults.lines:
+        note(f"{source}: a pair needs a score in both directions, and weighs their mean.")
+    if _surely_distinct(len(names.ids), owner, other, directed):
+        return ScoredListings(names, owner, other, score, directed)
     codes = owner.astype(np.int64) << 32 | other if directed else pair_codes(owner, other)
     _, firsts, pair = np.unique(codes, return_index=True, return_inverse=True)
 
@@ -92,17 +105,29 @@ def listed_by_score(names: Names, pairs: ScoredPairs, directed: bool, faults: Fa
         return origins.error(listing, f"{fault} Give each pair one score.{both_ways}")
 
     add_each(faults, np.flatnonzero(score != score[firsts[pair]]), differs)
-    if directed and not faults.lines:
-        note(f"{source}: a pair needs a score in both directions, and weighs their mean.")
     return ScoredListings(names, owner[firsts], other[firsts], score[firsts], directed)
 
 
-def least_cost_error(column: Column) -> InputError:
-    return InputError(
-        f"{column.source}: the column {quoted(column.name)} looks like a distance or a cost, of "
-        "which less is better, and `solve` only seeks the highest total. Subtract each value from "
-        "a number above them all, and give the results as scores (`a, b, score`)."
-    )
+def _surely_distinct(
+    people: int, a: NDArray[np.int32], b: NDArray[np.int32], directed: bool
+) -> bool:
+    """A quick test for a dense table, with a bit for every possible pair."""
+    if people**2 > _BITS_A_ROW * len(a):
+        return False
+    seen = np.zeros((people, people // 8 + 1), np.uint8)
+    return _all_new(positions(a), positions(b), directed, seen)
+
+
+@hot
+def _all_new(
+    a: NDArray[np.int32], b: NDArray[np.int32], directed: bool, seen: NDArray[np.uint8]
+) -> bool:
+    for k in range(len(a)):
+        one, other = (a[k], b[k]) if directed else (min(a[k], b[k]), max(a[k], b[k]))
+        if seen[one, other >> 3] >> (other & 7) & 1:
+            return False
+        seen[one, other >> 3] |= 1 << (other & 7)
+    return True
 
 
 def scores_in(columns: Sequence[Column], faults: Faults) -> list[NDArray[np.float64]]:
@@ -113,17 +138,25 @@ def scores_in(columns: Sequence[Column], faults: Faults) -> list[NDArray[np.floa
         "1250.5."
     )
     try:
-        scores = numbers_in(column, lenient=True, scores=True)
+        if isinstance(column.cells, NumberTexts):  # a cell for each row
+            cells = column.cells.numbers
+            scores = cells.to_numpy(zero_copy_only=False)
+        else:
+            cells, scores = as_arrow(column.cells), numbers_in(column, lenient=True, scores=True)
     except InputError as ambiguous:
         faults.add(ambiguous)
         raise InputError(f"{column.source}: some scores are not clear. {mend}") from None
-    odd = np.flatnonzero(~(np.abs(scores) <= LARGEST_SCORE)).tolist()
-    wrong = list(islice((k for k in odd if not is_unranked(column.cells[k])), MOST_WRONG))
-    wrong += _doubtful_thousands(column, scores)
+    odd = np.flatnonzero(~(np.abs(scores) <= LARGEST_SCORE))
+    typed = odd[~blanks(cells.take(odd))].tolist()
+    wrong = list(islice((k for k in typed if not is_unranked(column.cells[k])), MOST_WRONG))
+    by_row = isinstance(column.cells, NumberTexts)
+    wrong += [] if by_row else _doubtful_thousands(column, scores)
     with faults.collecting():
         column.refuse({k: f"{quoted(column.cells[k])} is not a clear score. {mend}" for k in wrong})
-    scores[odd] = np.nan
-    return np.split(scores.take(column.codes), len(columns))
+    if len(odd):
+        scores = scores.copy()
+        scores[odd] = np.nan
+    return np.split(scores if by_row else scores.take(column.codes), len(columns))
 
 
 def _doubtful_thousands(column: Column, scores: NDArray[np.float64]) -> list[int]:
@@ -207,17 +240,6 @@ def named_by_side(ids: Column, sides: Column) -> Column:
     ]
     distinct, codes = np.unique(np.array(cells, object), return_inverse=True)
     return replace(ids, cells=distinct.tolist(), codes=codes)
-
-
-def sides_of(a: Column, b: Column) -> tuple[Column, Column]:
-    """The ids and the sides of everyone in two columns with no name in common."""
-    names = [[cell for cell in column.cells if cell] for column in (a, b)]
-    rows = np.arange(sum(map(len, names)))
-    sides = np.repeat([0, 1], list(map(len, names)))
-    return (
-        Column(a.source, "id", [*names[0], *names[1]], rows, rows),
-        Column(a.source, "side", [_side_of(a), _side_of(b)], sides, rows),
-    )
 
 
 def _side_of(column: Column) -> str:

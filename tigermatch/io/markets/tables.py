@@ -146,10 +146,14 @@ def from_table(table: Table, elsewhere: Elsewhere, options: TableOptions, faults
 
 def _read(source: Source, options: TableOptions) -> Table:
     expected = [*_HEADERS, *options.columns]
-    table = read_table(source, expected, everything=True, short_rows=True)
+    table = read_table(source, expected, everything=True, short_rows=True, scores=_heads_scores)
     if not table.rows:
         raise InputError(f"{table.source}: there are no rows under the header. Add the people.")
     return table
+
+
+def _heads_scores(title: str) -> bool:
+    return name_key(title) in _SCORE or has_word("cost_title", title)
 
 
 def _in_long(owners: Column, candidates: Column, elsewhere: Elsewhere) -> Participants:

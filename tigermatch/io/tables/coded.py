@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tigermatch.data.people import Column
 from tigermatch.data.texts import as_arrow, as_sequence
-from tigermatch.io.tables.typed import as_text
+from tigermatch.io.tables.typed import as_text, is_numbers
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.large_results import map_large
 
@@ -86,6 +86,42 @@ def join(chunks: Sequence[Coded]) -> Coded:
         renumber[cell:].take(codes, out=joined[row : row + len(codes)], mode="clip")
         row, cell = row + len(codes), cell + len(cells)
     return Coded(distinct.dictionary, joined).in_use()
+
+
+# A column of scores may have as many cells as rows. Spelling its numbers out, and looking for those
+# that are alike, would take longer than all else. So here a cell may stand twice, or be a number.
+
+
+def encode_scores(values: pa.Array | pa.ChunkedArray) -> Coded:
+    if pa.types.is_floating(values.type):
+        cells = values.cast(pa.float64())
+    elif pa.types.is_dictionary(values.type) or not _mostly_distinct(values):
+        return encode(values)
+    else:
+        cells = pc.utf8_trim_whitespace(as_text(values))
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    return Coded(cells, np.arange(len(cells), dtype=np.uint32))
+
+
+def join_scores(chunks: Sequence[Coded]) -> Coded:
+    if len(chunks) < 2:
+        return chunks[0] if chunks and is_numbers(chunks[0].cells) else join(chunks)
+    arrays = [cells for cells, _ in chunks]
+    if len({cells.type for cells in arrays}) > 1:
+        arrays = list(map(as_text, arrays))
+    starts = np.cumsum([0, *map(len, arrays)], dtype=np.uint32)
+    codes = np.concatenate([own + start for (_, own), start in zip(chunks, starts, strict=False)])
+    return Coded(pa.concat_arrays(arrays), codes).in_use()
+
+
+def _mostly_distinct(values: pa.Array | pa.ChunkedArray) -> bool:
+    is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+    return is_text and 2 * len(pc.unique(values[:_FIRST_ROWS])) > _FIRST_ROWS
+
+
+def blanks(cells: pa.Array) -> NDArray[np.bool_]:
+    found = pc.is_null(cells, nan_is_null=True) if is_numbers(cells) else pc.equal(cells, "")
+    return found.to_numpy(zero_copy_only=False)
 
 
 def _with_blank(cells: pa.Array) -> pa.Array:

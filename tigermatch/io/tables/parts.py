@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from tigermatch.data import limits
 from tigermatch.errors import InputError, quoted, reading
-from tigermatch.io.tables.coded import Coded, encode, join
+from tigermatch.io.tables.coded import Coded, encode, encode_scores, join, join_scores
 from tigermatch.io.tables.delimited import DelimitedFile
 from tigermatch.io.tables.layout import Layout
 from tigermatch.io.tables.sources import Source, as_source, files_of, partition_keys
-from tigermatch.io.tables.typed import Frame, ParquetFile, column_runs
+from tigermatch.io.tables.typed import Frame, ParquetFile, column_runs, is_numbers
 from tigermatch.io.tables.workbook import Workbook
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.large_results import map_large, passing_lists
@@ -121,11 +121,16 @@ class _Read(NamedTuple):
 
 
 def read_columns(
-    parts: Sequence[Part], wanted: list[int], name: str, executor: Executor
+    parts: Sequence[Part],
+    wanted: list[int],
+    name: str,
+    executor: Executor,
+    scores: Collection[int] = (),
 ) -> list[Coded]:
-    """The columns at the `wanted` places, through all parts, as stripped text."""
+    """The columns at the `wanted` places, through all parts, as stripped text or as `scores`."""
     if not wanted:
         return []
+    are_scores = [k in scores for k in wanted]
     threads_here = min(executor.scheduler.threads, Threads().threads)
     by_tasks = len(parts) > 1 or _is_large(parts[0], len(wanted))
     reader = executor.for_files(Path(name)) if by_tasks else Executor(Inline())
@@ -135,7 +140,7 @@ def read_columns(
         def read(some: list[_Share]) -> list[_Read]:
             spare_thread = threads_here > 1 and len(some) == 1
             tasks = [partial(_read_share, share, spare_thread) for share in some]
-            return reader.each((wanted, passed), tasks)
+            return reader.each((wanted, are_scores, passed), tasks)
 
         results, reads = iter(read([share for own in shares for share in own])), []
         for part, own in zip(parts, shares, strict=True):
@@ -147,14 +152,14 @@ def read_columns(
             reads += found
         limits.ROWS.check(rows := sum(read.rows for read in reads if 0 in read.columns), name)
         joiner = reader if by_tasks else Executor(Threads(threads_here))
-        columns = map_large(joiner, _join, range(len(wanted)), rows, reads)
+        columns = map_large(joiner, _join, range(len(wanted)), rows, reads, are_scores)
     for k, column in zip(wanted, columns, strict=True):
         _check_cells(column, name, parts[0].layout, k)
     return columns
 
 
 def _check_cells(column: Coded, name: str, layout: Layout, place: int) -> None:
-    if column.cells.nbytes > limits.CELL.most:
+    if column.cells.nbytes > limits.CELL.most and not is_numbers(column.cells):
         long = pc.binary_length(column.cells).to_numpy() > limits.CELL.most
         release(column.cells)
         if long.any():
@@ -192,25 +197,28 @@ def _shares(part: Part, columns: int, reader: Executor) -> list[_Share]:
 
 
 def _read_share(
-    share: _Share, spare_thread: bool, shared: tuple[list[int], Callable[[list[Any]], Chunks]]
+    share: _Share,
+    spare_thread: bool,
+    shared: tuple[list[int], list[bool], Callable[[list[Any]], Chunks]],
 ) -> _Read:
-    (piece, columns), (wanted, passed) = share, shared
+    (piece, columns), (wanted, are_scores, passed) = share, shared
     chunks: list[list[Coded]] = [[] for _ in columns]
     batches = piece.batches([wanted[k] for k in columns])
     if spare_thread and isinstance(piece, DelimitedFile) and piece.large:
         batches = _read_ahead(batches)
     try:
         for batch in batches:
-            for earlier, values in zip(chunks, batch, strict=True):
-                earlier.append(encode(values))
+            for k, earlier, values in zip(columns, chunks, batch, strict=True):
+                earlier.append((encode_scores if are_scores[k] else encode)(values))
     except InputError as error:
         return _Read(columns, error=error.with_traceback(None))
     return _Read(columns, sum(len(codes) for _, codes in chunks[0]), passed(chunks))
 
 
-def _join(column: int, reads: list[_Read]) -> Coded:
+def _join(column: int, reads: list[_Read], are_scores: list[bool]) -> Coded:
     own = (read for read in reads if column in read.columns)
-    return join([chunk for read in own for chunk in read.chunks[column - read.columns.start]])
+    chunks = [chunk for read in own for chunk in read.chunks[column - read.columns.start]]
+    return (join_scores if are_scores[column] else join)(chunks)
 
 
 def _read_ahead(batches: Iterator[Iterable[pa.Array]]) -> Iterator[Iterable[pa.Array]]:

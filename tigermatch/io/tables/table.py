@@ -2,21 +2,21 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tigermatch.data.people import Column
 from tigermatch.data.texts import as_sequence
 from tigermatch.errors import InputError, listed, quoted, suggestion
-from tigermatch.io.tables.coded import Coded, recoded
+from tigermatch.io.tables.coded import Coded, blanks, recoded
 from tigermatch.io.tables.parts import open_parts, read_columns, stores_numbers
 from tigermatch.io.tables.sources import Source, files_of, is_file_list, is_frame
+from tigermatch.io.tables.typed import NumberTexts, is_numbers
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.mapped import release
 from tigermatch.runtime.schedulers import Inline
@@ -128,12 +128,14 @@ def read_table(
     short_rows: bool = False,
     encoding: str | None = None,
     executor: Executor | None = None,
+    scores: Callable[[str], bool] = lambda title: False,
 ) -> Table:
     """Read the `expected` columns, or `everything`, as stripped text. Empty rows are dropped.
 
     With `short_rows`, a row of text may stop early, or go on in columns with blank headers.
     Otherwise both are taken for damage, unless the cells past the header are empty. The parts of a
-    large table are read by the `executor`, if there is one.
+    large table are read by the `executor`, if there is one. In a column whose title is one of
+    `scores`, the same cell may stand twice.
     """
     keys = {name_key(name) for name in expected}
     ends = {end for key in keys if _RANGE_MARK in key for end in key.split(_RANGE_MARK)}
@@ -150,13 +152,15 @@ def read_table(
         or k in also
         or not keys.isdisjoint({key, name_key(header[k]), grid_of(key)[0]})
     ]
-    encoded = read_columns(parts, wanted, name, executor or Executor(Inline()))
+    scored = {k for k in wanted if scores(header[k])}
+    encoded = read_columns(parts, wanted, name, executor or Executor(Inline()), scored)
     rows = len(encoded[0].codes) if encoded else 0
     row_numbers = np.arange(layout.skipped + 1, layout.skipped + 1 + rows, dtype=np.int32)
     columns = {}
     for k, (cells, codes) in zip(wanted, encoded, strict=True):
         kind = TypedNumbers if stores_numbers(parts, k) else Column
-        columns[k] = kind(name, header[k], as_sequence(cells), codes, row_numbers)
+        texts = NumberTexts(cells) if is_numbers(cells) else as_sequence(cells)
+        columns[k] = kind(name, header[k], texts, codes, row_numbers)
     typed = not layout.skipped
     found = layout.qualtrics, typed, layout.above, layout.tool_ids
     return Table(name, header, columns, rows, *found).take(_filled_rows(encoded, rows), executor)
@@ -166,9 +170,9 @@ def _filled_rows(columns: list[Coded], rows: int) -> NDArray[np.bool_]:
     """Each column is read only in the rows that are still blank."""
     filled, blank = np.ones(rows, bool), None
     for cells, codes in sorted(columns, key=lambda column: len(column.cells)):
-        if (code := pc.index(cells, "").as_py()) < 0:
+        if not (empty := blanks(cells)).any():
             return filled
-        blank = np.flatnonzero(codes == code) if blank is None else blank[codes[blank] == code]
+        blank = np.flatnonzero(empty[codes]) if blank is None else blank[empty[codes[blank]]]
         release(cells, codes)
         if not len(blank):
             break

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tigermatch.data import limits
+from tigermatch.data.texts import Texts
 from tigermatch.errors import InputError, quoted
 from tigermatch.io.tables.layout import Layout
 
@@ -165,6 +166,28 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")
     return "" if pd.api.types.is_scalar(cell) and pd.isna(cell) else str(cell)
+
+
+def is_numbers(values: pa.Array) -> bool:
+    return bool(values.type == pa.float64())
+
+
+class NumberTexts(Texts):
+    """Numbers that read as texts. Only those that are asked for are spelt out."""
+
+    @property
+    def numbers(self) -> pa.Array:
+        return self._array
+
+    def __arrow_array__(self, type: pa.DataType | None = None) -> pa.Array:
+        return as_text(self._array)
+
+    def __getitem__(self, place: Any) -> Any:
+        found = super().__getitem__(place)
+        return list(map(cell_text, found)) if isinstance(place, slice) else cell_text(found)
+
+    def __contains__(self, text: object) -> bool:
+        return text in Texts(as_text(self._array))
 
 
 def as_text(values: pa.Array) -> pa.Array:

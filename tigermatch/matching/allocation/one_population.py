@@ -176,7 +176,7 @@ class OnePopulation:
         model.num_row_, model.num_col_ = matrix.shape
         model.col_cost_ = -np.concatenate([edges.weight * factor, gain * (not factor), 0 * halves])
         model.col_lower_ = np.zeros(matrix.shape[1])
-        model.col_upper_ = np.concatenate([np.ones(edges.size), size, halves], dtype=float)
+        model.col_upper_ = np.concatenate([np.ones(edges.size), size, halves]).astype(float)
         model.row_lower_ = np.concatenate([equal, 0 * groups.capacity, [self._gain]])
         model.row_upper_ = np.concatenate([equal, groups.capacity, [np.inf]])
         columns = model.a_matrix_
