@@ -30,6 +30,7 @@ from tigermatch.market.settings import PAPERS_BETA, BalanceSettings
 from tigermatch.market.simulation import Simulation, simulate_synthetic
 from tigermatch.matching.own_lists import solve_arrays, solve_lists
 from tigermatch.matching.request import SolverOptions
+from tigermatch.report.choices import described, described_marriage
 from tigermatch.run import Run
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.stopwatch import Stopwatch
@@ -150,7 +151,8 @@ def solve(
     Returns
     -------
     Matching
-        The `pairs`, the `unmatched` with their reasons, and the count of `blocking_pairs`.
+        The `pairs`, the `unmatched` with their reasons, and the count of `blocking_pairs`. From
+        lists, `details["choices"]` counts the first, second and later choices of each side.
 
     Examples
     --------
@@ -185,10 +187,11 @@ def solve(
         arrays = read_arrays(lists if ranks is None else ranks, form)
         plain = all(one is None for one in (ranks, people, audit, *roles)) and not even_loads
         if plain and options == TableOptions() and (matching := solve_arrays(arrays, request)):
-            return matching
+            return described_marriage(arrays, matching)
         given = read_array_market(arrays, form, people, roles, options)
     audited = read_solve_audit(given.market, request, audit)
-    return solve_lists(Stopwatch(Executor()), given.market, request, seed, audited)
+    matching = solve_lists(Stopwatch(Executor()), given.market, request, seed, audited)
+    return described(given, matching)
 
 
 @overload

@@ -28,7 +28,7 @@ OUTPUTS = {
     "check": ("check",),
     "tensors": ("tensors",),
     "recommend": ("recommendations", "no_candidates", "equilibrium.npz", "single_chances"),
-    "solve": ("matches", "unmatched"),
+    "solve": ("matches", "unmatched", "mail.csv", "report.html"),
     "synth": ("export", "couples", "questions.json", "tigermatch.toml"),
     "synth likes": ("likes", "people", "factors.npz"),
     "synth ranks": ("lists", "tigermatch.toml"),

@@ -1,83 +1,140 @@
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from tigermatch.cli import options as o
 
+_LIMIT = "COLUMN|N|SIDE=N"
+
+
+def _option(panel: str, text: str, *flags: str, metavar: str | None = None) -> Any:
+    return Option(*flags, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+def _column(holding: str) -> Any:
+    return _option("Columns", f"The column of {holding}.", metavar="COLUMN")
+
+
+@dataclass(frozen=True)
+class _Settings:
+    """Each overrides the config's setting of its name, unless it is None."""
+
+    input: Annotated[
+        Path | None,
+        Argument(metavar="INPUT", help="Lists, a form's export, scored pairs or a PrefLib file."),
+    ] = None
+    people: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of ids with their sides and limits.")
+    ] = None
+    solver: o.Solver = None
+    proposers: Annotated[
+        str | None, Option(metavar="WHO", help="A side, or names joined by commas.")
+    ] = None
+    receivers_propose: Annotated[
+        bool | None, Option("--receivers-propose", help="Let the other side propose.")
+    ] = None
+    minimize: Annotated[
+        bool | None,
+        Option("--minimize/--maximize", help="Whether less is better (default: by the header)."),
+    ] = None
+    time_limit: o.TimeLimit = None
+    audit: o.Audit = None
+    seed: o.Seed = None
+    capacity: Annotated[
+        list[str] | None, _option("Limits", "The most partners. Repeatable.", metavar=_LIMIT)
+    ] = None
+    minimum: Annotated[
+        list[str] | None, _option("Limits", "The fewest partners. Repeatable.", metavar=_LIMIT)
+    ] = None
+    group_capacity: Annotated[
+        str | None, _option("Limits", "The most partners of a whole group.", metavar="COLUMN|N")
+    ] = None
+    even_loads: Annotated[
+        bool | None, _option("Limits", "Spread partners evenly.", "--even-loads/--no-even-loads")
+    ] = None
+    id: Annotated[str | None, _column("ids")] = None
+    side: Annotated[str | None, _column("the two sides")] = None
+    group: Annotated[str | None, _column("groups, such as supervisors")] = None
+    timestamp: Annotated[str | None, _column("the times of submission")] = None
+    consent: Annotated[list[str] | None, _column("consent to take part. Repeatable")] = None
+    contact_consent: Annotated[list[str] | None, _column("consent to be contacted. Repeatable")] = (
+        None
+    )
+    contact: Annotated[
+        list[str] | None,
+        _option("Columns", "Write mail.csv, and show partners this. Repeatable.", metavar="COLUMN"),
+    ] = None
+    ignore: Annotated[
+        list[str] | None, _option("Columns", "Match without it. Repeatable.", metavar="COLUMN")
+    ] = None
+    cells: Annotated[
+        str | None, _option("Reading", "What the cells of a grid are.", metavar="ranks|scores")
+    ] = None
+    zero: Annotated[
+        str | None, _option("Reading", "What a rank of 0 means.", metavar="unranked|first")
+    ] = None
+    numbering: Annotated[
+        str | None,
+        _option("Reading", "Whether a 1 on each side is one person.", metavar="shared|separate"),
+    ] = None
+    accept: Annotated[
+        list[str] | None,
+        _option("Reading", "PrefLib bids that may be assigned. Repeatable.", metavar="CATEGORY"),
+    ] = None
+    day_first: Annotated[
+        bool | None, _option("Reading", "How to read 01/02/2031.", "--day-first/--month-first")
+    ] = None
+    keep_unfinished: Annotated[
+        bool | None, _option("Reading", "Count unfinished responses.", "--keep-unfinished")
+    ] = None
+
 
 @o.command()
 def solve(
-    source: Annotated[
-        Path,
-        Argument(
-            metavar="INPUT", help="Preference lists (CSV or JSON), or a table of a, b, score."
-        ),
-    ],
+    options: _Settings,
     out: o.Out,
-    solver: o.Solver = None,
-    people: Annotated[
-        Path | None, Option(metavar="FILE", help="A table of id, side and capacity.")
-    ] = None,
-    proposers: Annotated[
-        str | None, Option(metavar="WHO", help="A side, or names joined by commas.")
-    ] = None,
-    receivers_propose: Annotated[
-        bool, Option("--receivers-propose", help="Let the other side propose.")
-    ] = False,
-    cells: Annotated[
-        str | None, Option(metavar="ranks|scores", help="What the cells of a grid are.")
-    ] = None,
-    zero: Annotated[
-        str | None, Option(metavar="unranked|first", help="What a rank of 0 means.")
-    ] = None,
-    numbering: Annotated[
-        str | None,
-        Option(
-            metavar="shared|separate",
-            help="Whether the 1 in each column of scored pairs is one person or two.",
-        ),
-    ] = None,
-    ignore: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Match without this column. Repeatable.")
-    ] = None,
-    even_loads: Annotated[bool, Option("--even-loads")] = False,
-    minimize: Annotated[bool | None, Option("--minimize/--maximize")] = None,
-    time_limit: o.TimeLimit = None,
-    audit: o.Audit = None,
-    seed: Annotated[int, Option(metavar="N", help="Breaks ties.")] = 0,
+    config: o.Config = None,
     table_format: o.Format = o.TableFormat.csv,
     dry_run: o.DryRun = False,
 ) -> o.Facts:
     """Match people by their own preference lists, or by scored pairs."""
     from tigermatch.cli.recording import recording
-    from tigermatch.config import Scoring
+    from tigermatch.errors import InputError
+    from tigermatch.io.markets.config import read_solve_config
     from tigermatch.io.markets.market import read_market
-    from tigermatch.io.markets.options import Roles, TableOptions
+    from tigermatch.io.markets.options import Roles
     from tigermatch.io.plans import read_solve_audit, run_or_pairs
     from tigermatch.matching.outcome import verdict
     from tigermatch.matching.own_lists import solve_lists
-    from tigermatch.matching.request import SolverOptions
+    from tigermatch.report.allocation import allocation_mails, allocation_page
+    from tigermatch.report.choices import described, tally_lines
     from tigermatch.runtime.progress import say
 
-    request = SolverOptions.of(solver=solver, time_limit=time_limit, even_loads=even_loads)
-    answers = {"cells": cells, "zero": zero, "numbering": numbering, "ignore": ignore or ()}
-    options = TableOptions.parse(answers | {"minimize": minimize}, "settings")
-    audit = audit and run_or_pairs(audit)
+    settings = read_solve_config(config, asdict(options))
+    if settings.input is None:
+        raise InputError("There is nothing to solve. Give INPUT, or a --config that has `input`.")
+    request, audit = settings.request(), settings.audit and run_or_pairs(settings.audit)
     with recording(out, "solve", table_format, o.Where(), dry_run) as record:
-        settings = request.model_dump(exclude={"preferences"}) | {"seed": seed}
-        settings |= {"proposers": proposers, "receivers_propose": receivers_propose}
-        settings |= options.model_dump(mode="json", exclude_defaults=True)
         with record.stopwatch.stage("read"):
-            given = read_market(source, people, Roles(proposers), options)
-            record.depends_on([source, people, audit], settings)
-        given = given.swapped() if receivers_propose else given
-        Scoring.parse({"seed": seed}, "settings")
+            given = read_market(
+                settings.input, settings.people, Roles(settings.proposers), settings
+            )
+            record.depends_on([settings.input, settings.people, audit], settings.recorded())
+        given = given.swapped() if settings.receivers_propose else given
         audited = read_solve_audit(given.market, request, audit)
         if dry_run:
             return record.facts()
-        matching = solve_lists(record.stopwatch, given.market, request, seed, audited)
+        matching = solve_lists(record.stopwatch, given.market, request, settings.seed, audited)
+        matching = described(given, matching)
         record.summary.update(matching.summary(), model=None)
         record.tables.update(matches=matching.pairs, unmatched=matching.unmatched)
+        if settings.contact:
+            record.tables["mail"] = allocation_mails(given, matching, settings.contact)
+        page = allocation_page(given, matching, settings.model_dump(include={"even_loads", "seed"}))
+        record.files["report"] = lambda path: path.write_text(page, encoding="utf-8")
+    for line in tally_lines(matching.details.get("choices", {})):
+        say(line)
     say(f"{verdict(matching)} Results are in {out}")
     return None

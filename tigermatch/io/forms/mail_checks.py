@@ -36,7 +36,7 @@ def check_mails(table: Table, settings: Config) -> None:
                     '`opt_out` under [mail], or write opt_out = "".'
                 )
                 faults.add(InputError(fault))
-            elif _is_refused(name, column):
+            elif is_refused(name, column):
                 fault = (
                     f"{place} looks like consent, and the mails would ignore that not everyone "
                     'said yes. Name it as `column` in a [[consent]] table, with to = "take part" '
@@ -44,7 +44,7 @@ def check_mails(table: Table, settings: Config) -> None:
                 )
                 faults.add(InputError(fault))
         for name in settings.mail.contact if settings.mail else ():
-            if (column := table.find(name)) and _lacks_addresses(column):
+            if (column := table.find(name)) and lacks_addresses(column):
                 fault = (
                     f"{table.source}: the column {quoted(name)} holds no address, so no mail could "
                     "be sent. Under [mail], put the column where people typed theirs in `contact`."
@@ -52,7 +52,7 @@ def check_mails(table: Table, settings: Config) -> None:
                 faults.add(InputError(fault))
 
 
-def _is_refused(name: str, column: Column | None) -> bool:
+def is_refused(name: str, column: Column | None) -> bool:
     """Whether the column asks for consent, and someone has not given it.
 
     A header that only mentions a person's details counts as consent if its cells are yes or no.
@@ -62,7 +62,7 @@ def _is_refused(name: str, column: Column | None) -> bool:
     return not column or bool(Consent(column=name).refusing(column).any())
 
 
-def _lacks_addresses(column: Column) -> bool:
+def lacks_addresses(column: Column) -> bool:
     if is_word("own_address_header", column.name):
         return not any("@" in cell for cell in column.cells)
     filled = (cell for cell in column.cells if cell)

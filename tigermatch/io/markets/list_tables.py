@@ -14,6 +14,7 @@ from tigermatch.data.ids import Names
 from tigermatch.data.own_lists import Listings
 from tigermatch.data.people import Column
 from tigermatch.errors import Faults, add_each
+from tigermatch.io.drafting.headers import asks_for, mentions_any
 from tigermatch.io.markets.list_dicts import names_on, tiers_of
 from tigermatch.io.markets.listings import (
     MOST_WRONG,
@@ -135,7 +136,7 @@ def choice_columns(columns: list[Column]) -> list[Column]:
     A header that refuses people, such as `avoid 1`, is never among them.
     """
     titled = [c for c in columns if c.name and not is_limit(c) and not named_as("refusal_title", c)]
-    titled = [c for c in titled if not _is_yes_or_no(c)]
+    titled = [c for c in titled if not _is_other_question(c)]
     plain = [c for c in titled if not is_plain_fact(c)]
     worded = set(map(id, choice_titles(titled)))
     # Beside `choice 1`, a bare `2` is a choice too, but `partner 2026` is not.
@@ -149,11 +150,13 @@ def choice_columns(columns: list[Column]) -> list[Column]:
     return chosen + [c for c in columns[first + 1 :] if not c.name]
 
 
-def _is_yes_or_no(column: Column) -> bool:
-    """Such as the answers to `Do you wish to take part?`. Y and 1 may be names."""
-    return any(len(cell) > 1 for cell in column.cells[:_SAMPLE]) and (
-        not numbered(column.name) and "?" in column.name and holds_yes_or_no(column)
-    )
+def _is_other_question(column: Column) -> bool:
+    """Such as `Preferred name` and `Do you wish to take part?`, which only sound like choices."""
+    if numbered(title := column.name):
+        return False
+    own = asks_for("header_name", title) or asks_for("header_email", title)
+    remark = mentions_any(title, "hint_personal", "hint_free_text")
+    return own or remark or ("?" in title and holds_yes_or_no(column))
 
 
 def without_remarks(columns: list[Column], owners: Names) -> list[Column]:
@@ -171,8 +174,7 @@ def without_remarks(columns: list[Column], owners: Names) -> list[Column]:
 
     def holds_names(column: Column) -> bool:
         names = chosen_in([column], np.arange(min(len(column.codes), _SAMPLE)))
-        words = min((len(str(name).split()) for name in names), default=0)
-        return words < 2 or any(name in cells or owners.find(name) >= 0 for name in names)
+        return any(name in cells or owners.find(name) >= 0 for name in names)
 
     kept = zip(columns, patterns, strict=True)
     return [c for c, own in kept if own == usual or not c.name or holds_names(c)]

@@ -20,13 +20,14 @@ from tigermatch.io.markets.matrices import SOURCE, from_matrix
 from tigermatch.io.markets.options import Roles, TableOptions
 from tigermatch.io.markets.participants import Elsewhere, Participants
 from tigermatch.io.markets.preflib_bids import from_preflib
-from tigermatch.io.markets.rosters import Placed, Roster, ids_of, note_readings
+from tigermatch.io.markets.rosters import Placed, Roster, check_contact, ids_of, note_readings
 from tigermatch.io.markets.sides import Sides, check_sides, read_sides
 from tigermatch.io.markets.tables import Lists, from_table, people_table, read_tables
 from tigermatch.io.rankings.preflib import preflib_type
 from tigermatch.io.tables.table import Source
 from tigermatch.io.tables.unread import check_unread
 from tigermatch.matching.rounds.settings import Purpose
+from tigermatch.rules.participation import NoConsent
 from tigermatch.runtime.progress import note
 
 
@@ -37,6 +38,13 @@ class SolveInput(NamedTuple):
     sides: Sides | None
     scored: bool  # whether the lists are made from scores
     tables: Placed
+    reasons: dict[str, NDArray[np.bool_]]  # why some can have no partner; a later one overrides
+
+    def members(self) -> dict[str, NDArray[np.bool_]]:
+        """Each side by name, or else everyone."""
+        if not (sides := self.sides):
+            return {"everyone": np.ones(len(self.market.loads.capacity), bool)}
+        return dict(zip(sides.names, (sides.proposing, ~sides.proposing), strict=True))
 
     def swapped(self) -> "SolveInput":
         """With the other side proposing."""
@@ -67,7 +75,7 @@ def read_market(
     if options.accept and not is_preflib:
         raise InputError(f"{place}: --accept is for a PrefLib file of categories. Leave it out.")
     with Faults() as faults:
-        roster = people_table(members, options) if members else None
+        roster = people_table(members, options, table) if members else None
         elsewhere = _elsewhere(roster, given, place, faults)
         if table:
             lists = from_table(table, elsewhere, options, faults)
@@ -153,15 +161,22 @@ def _assembled(
     tables = [(one, people_in(one.ids, names, faults)) for one in (own, roster) if one]
     for one, _ in tables:
         note_readings(one)
+        if options.contact:
+            check_contact(one, faults)
     groups = limits.read_groups(names, tables, roles, place, faults)
     choosers = None if scored else missing_lists.lone_choosers(listings, people)
     asked = next((one.proposers for one in roles[::-1] if one.proposers is not None), None)
     grouped = None if groups is None else groups.of >= 0
     sides = read_sides(who.sides, tables, asked, choosers, grouped, names, place)
+    reasons = {}
     if not scored:
         sure = not written_out or bool(roster or groups)
         listings, sides = _with_missing_lists(lists, choosers, sides, groups, sure, place, faults)
-    if sides and not (scored and sides is who.sides):
+        if sides and choosers is not None and listings is not lists.listings:
+            chosen_side = sides.proposing != sides.proposing[choosers.argmax()]
+            times = np.bincount(lists.listings.other, minlength=people)[:people]
+            reasons["nobody chose them"] = chosen_side & (times == 0)
+    if sides and not (scored and sides is who.sides):  # the lists of scores are made on demand
         check_sides(listings, sides.proposing, place, faults)
     loads = limits.read_loads(
         names, sides, groups, tables, of_groups, roles, options, place, faults
@@ -169,9 +184,10 @@ def _assembled(
     if (absent := _refusing(tables, "take part", people)).any():
         note(f"People who did not consent to take part, and get no partner: {absent.sum():,}.")
         loads.capacity[absent] = loads.minimum[absent] = 0
+        reasons[NoConsent.why] = absent
     proposing = sides.proposing if sides else None
     market = MarketInput(listings, loads, proposing, place, bool(lists.minimize))
-    return SolveInput(market, sides, scored, tables)
+    return SolveInput(market, sides, scored, tables, reasons)
 
 
 def _without_groups(lists: Lists, options: TableOptions) -> tuple[Roster | None, Roster | None]:

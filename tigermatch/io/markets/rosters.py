@@ -13,6 +13,7 @@ from tigermatch.data.own_lists import NUMBERED_ALIKE
 from tigermatch.data.people import Column
 from tigermatch.errors import Faults, InputError, add_each, quoted
 from tigermatch.io.drafting.headers import asks_for, mentions, title
+from tigermatch.io.forms.mail_checks import is_refused, lacks_addresses
 from tigermatch.io.markets.identities import Identities, same_columns, texts_of, titled
 from tigermatch.io.markets.options import TableOptions, column_of
 from tigermatch.matching.rounds.settings import Consent, Purpose
@@ -78,7 +79,7 @@ Placed = Sequence[tuple[Roster, NDArray[np.int32]]]  # tables, and the person in
 def roster_in(who: Identities, options: TableOptions, any_group: bool) -> Roster:
     """Without `any_group`, a column of groups counts only if it is named or has a limit."""
     table = who.table
-    taken = [*who.read, *(titled(table, name) for name in options.columns)]
+    taken = [*who.read, *(titled(table, n) for n in options.columns if n not in options.contact)]
     free = [c for c in table.in_use() if c.name and not any(c is other for other in taken)]
     groups, shared = titled(table, options.group), titled(table, column_of(options.group_capacity))
     groups, shared = _group_columns(free, groups, shared, any_group or bool(options.group_capacity))
@@ -144,6 +145,22 @@ def note_readings(roster: Roster) -> None:
     own = (f"{quoted(c.name)} as {as_}" for as_, c in read.items() if c and name_key(c.name) != as_)
     if readings := ", ".join(own):
         note(f"{roster.ids.source}: reads {readings}.")
+
+
+def check_contact(roster: Roster, faults: Faults) -> None:
+    """Before mails are written: someone may have refused them in a column that is not read."""
+    for column in roster.who.table.in_use():
+        place, unread = quoted(column.name), not any(column is other for other in roster.read)
+        if unread and has_word("own_details", column.name) and is_refused(column.name, column):
+            fault = (
+                "looks like consent, and the mails would ignore that not everyone said yes. Give "
+                f"--contact-consent {place}, or --ignore {place} if it is no consent."
+            )
+        elif any(column is other for other in roster.contact) and lacks_addresses(column):
+            fault = "holds no address. Give --contact the column where people typed theirs."
+        else:
+            continue
+        faults.add(InputError(f"{column.source}: the column {place} {fault}"))
 
 
 def side_name(column: Column) -> str | None:

@@ -36,7 +36,7 @@ from tigermatch.io.markets.list_tables import (
 from tigermatch.io.markets.listings import people_in
 from tigermatch.io.markets.options import TableOptions, numbers_of
 from tigermatch.io.markets.participants import Elsewhere, Participants, of_table
-from tigermatch.io.markets.rosters import SIDE, Roster, ids_of, roster_in
+from tigermatch.io.markets.rosters import SIDE, Roster, ids_of, roster_in, side_name
 from tigermatch.io.markets.scored_pairs import (
     are_alike,
     check_shared_names,
@@ -96,8 +96,11 @@ def read_tables(sources: Sequence[Source | None], options: TableOptions) -> list
     return tables
 
 
-def people_table(table: Table, options: TableOptions) -> Roster:
-    if not (who := identify(table, options)):
+def people_table(table: Table, options: TableOptions, lists: Table | None = None) -> Roster:
+    """The option `id` is for the table of `lists`, if that has the column."""
+    theirs = lists and titled(lists, options.id)
+    who = identify(table, options.model_copy(update={"id": None})) if theirs else None
+    if not (who := who or identify(table, options)):
         raise InputError(
             f"{table.source}: no column of names among {listed(table.header)}. Head it `id`."
         )
@@ -114,8 +117,8 @@ def from_table(table: Table, elsewhere: Elsewhere, options: TableOptions, faults
     scores = titled(table, *_SCORE) or _costs(table, owners, candidates)
     if scores and len(choice_titles(table.in_use())) > bool(candidates) + bool(ranks):
         scores = None  # beside choices, it is someone's mark
-    is_long = owners and candidates and ranks
-    misplaced = titled(table, *SIDE, *_LIMITS) if not elsewhere.roster else None
+    is_long, roster = owners and candidates and ranks, elsewhere.roster
+    misplaced = titled(table, *SIDE, *_LIMITS) if not roster else None
     misplaced = misplaced or titled(
         table, *(name for name in options.columns if name != options.id)
     )
@@ -124,13 +127,18 @@ def from_table(table: Table, elsewhere: Elsewhere, options: TableOptions, faults
             f"{table.source}: the column {quoted(misplaced.name)} needs one row for each "
             "person. Move it to a table of its own, and give that as --people."
         )
-    if options.numbering == "separate" and (is_long or not scores):
-        raise InputError(f"{table.source}: --numbering is for scored pairs.{NUMBERED_ALIKE}")
+    separate = options.numbering == "separate" and (is_long or not scores)
+    if separate and (titled(table, options.side, *SIDE) or (roster and roster.has_two_sides)):
+        raise InputError(
+            f"{table.source}: --numbering is for scored pairs, or one side's lists with no column "
+            f"of sides.{NUMBERED_ALIKE}"
+        )
     if options.cells and (is_long or scores):
         raise InputError(f"{table.source}: --cells is for a grid, and this is none. Leave it out.")
     if owners and candidates and ranks:
-        who = _in_long(owners, candidates, elsewhere)
-        listings = from_long(who.with_groups, owners, ranks, candidates, options, faults)
+        ids = _set_apart(owners) if separate else owners
+        who = _in_long(ids, candidates, elsewhere)
+        listings = from_long(who.with_groups, ids, ranks, candidates, options, faults)
         if scores:  # as in recommendations.csv, where the ranks follow from them
             note(f"{table.source}: the ranks are read, and {quoted(scores.name)} is not.")
         check_unread(table, [owners, ranks, candidates, scores], who.names, faults)
@@ -141,6 +149,8 @@ def from_table(table: Table, elsewhere: Elsewhere, options: TableOptions, faults
     rows = identify(table, options, known)
     if not rows or (candidates and len(rows.ids.cells) < rows.table.rows):
         raise _unknown_layout(table)
+    if separate:
+        rows = rows._replace(ids=_set_apart(rows.ids))
     return _from_people(roster_in(rows, options, any_group=False), elsewhere, options, faults)
 
 
@@ -154,6 +164,11 @@ def _read(source: Source, options: TableOptions) -> Table:
 
 def _heads_scores(title: str) -> bool:
     return name_key(title) in _SCORE or has_word("cost_title", title)
+
+
+def _set_apart(ids: Column) -> Column:
+    """Those who choose, as `student 1`, so that the numbers are left to those whom they choose."""
+    return replace(named_by_header(replace(ids, name=side_name(ids) or "chooser")), name=ids.name)
 
 
 def _in_long(owners: Column, candidates: Column, elsewhere: Elsewhere) -> Participants:
@@ -171,7 +186,8 @@ def _in_long(owners: Column, candidates: Column, elsewhere: Elsewhere) -> Partic
 def _from_people(own: Roster, elsewhere: Elsewhere, options: TableOptions, faults: Faults) -> Lists:
     """From a row for each person, which holds their choices or their row of a grid."""
     table, owners = own.who.table, Names(ids_of(own, faults))
-    rest = [c for c in table.in_use() if not any(c is other for other in own.read)]
+    read = own._replace(contact=[]).read
+    rest = [c for c in table.in_use() if not any(c is other for other in read)]
     if own.groups:
         elsewhere = elsewhere._replace(groups=[*elsewhere.groups, *filter(None, own.groups.cells)])
     # Whether this is a grid depends on which headers are names, so all who are named are tried.
@@ -182,6 +198,11 @@ def _from_people(own: Roster, elsewhere: Elsewhere, options: TableOptions, fault
     if not used:
         wanted = "a column for each person" if options.cells else "`choice 1` and on"
         raise InputError(f"{table.source}: there is no column of choices. Add {wanted}.")
+    if private := [c.name for c in used if any(c is other for other in own.contact)]:
+        raise InputError(
+            f"--contact: the column {quoted(private[0])} holds choices, which a partner must not "
+            "see. Leave it out."
+        )
     row_of = np.flatnonzero(~(texts := texts_of(own.ids)).duplicated() & texts.isin(owners.ids))
 
     def chosen(some: NDArray[np.intp]) -> list[str]:
