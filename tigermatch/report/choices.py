@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.data.results import Matching, matched_pairs
+from tigermatch.errors import quoted
 from tigermatch.io.markets.market import SolveInput
 from tigermatch.io.markets.sides import UNNAMED
 from tigermatch.kernels.jit import hot
@@ -104,7 +105,7 @@ def first_places(counts: dict[int, int], most: int) -> list[tuple[str, int]]:
 
 def tally_lines(tally: Tally) -> list[str]:
     return [
-        f"Choices given to {side!r}: "
+        f"Choices received by {quoted(side)}: "
         + ", ".join(f"{place}: {count:,}" for place, count in first_places(counts, _PLACES_SAID))
         + "."
         for side, counts in tally.items()

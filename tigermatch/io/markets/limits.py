@@ -84,19 +84,26 @@ def read_loads(
     faults: Faults,
 ) -> Loads:
     """`of_groups` has the rows of the lists that groups gave."""
-    limits = []
-    for what, plural, usual in (("capacity", "capacities", 1), ("minimum", "minimums", 0)):
-        limit, read = np.full(len(names.ids), usual, np.int32), partial(capacity_of, what=what)
+
+    def per_person(what: str, plural: str, usual: int) -> tuple[NDArray[np.int32], ...]:
+        """The limit that is set for whole sides, and each person's own or _UNSET."""
+        general, own = (np.full(len(names.ids), value, np.int32) for value in (usual, _UNSET))
+        read = partial(capacity_of, what=what)
         for side, number in numbers_of(getattr(options, what)).items():
-            limit[_members(side, sides, what)] = _number(number, read, f"--{what}")
+            general[_members(side, sides, what)] = _number(number, read, f"--{what}")
         for roster, person in tables:
             if column := getattr(roster, plural):
                 given = column.values(bool, bool) & (person >= 0)
-                limit[person[given]] = values_in(column, read, faults)[given]
+                own[person[given]] = values_in(column, read, faults)[given]
         for one in roles:
-            _set(limit, entries(getattr(one, plural), plural, source), names, what, source, faults)
-        limits.append(limit)
-    capacity, minimum = limits
+            _set(own, entries(getattr(one, plural), plural, source), names, what, source, faults)
+        return general, own
+
+    general, own = per_person("capacity", "capacities", 1)
+    capacity = np.where(own == _UNSET, general, own)
+    general, own_minimum = per_person("minimum", "minimums", 0)
+    general = np.where(own == _UNSET, general, np.minimum(general, own))  # for one who takes 0
+    minimum = np.where(own_minimum == _UNSET, general, own_minimum)
 
     def too_high(person: int) -> InputError:
         rows = ((t.minimums, np.flatnonzero(p == person)) for t, p in reversed(tables))
