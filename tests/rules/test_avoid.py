@@ -2,6 +2,9 @@
 
 import pytest
 from one_rule import allowed, reasons
+from signups import pairs_of, signups
+
+import tigermatch as tm
 
 MANAGER = {"kind": "avoid", "attribute": "manager", "outsiders": True}
 NAMES = ["Ann Lee", "Ann Ito", "Bo Lee", "Cy Park"]
@@ -42,6 +45,12 @@ def test_a_manager_who_did_not_sign_up_rules_out_nobody(cell):
 def test_part_of_a_name_rules_out_all_whom_it_fits():
     assert kept_from_d("Ann") == "ab"
     assert kept_from_d("Ann Okafor", MANAGER | {"outsiders": False}) == "ab"
+
+
+def test_it_holds_across_sides_whoever_gave_the_name():
+    sides = {"kind": "sides", "attribute": "role", "sides": ["Mentor", "Mentee"]}
+    columns = {"role": ["Mentor", "Mentee"] * 2, "manager": ["", "a", "d", "someone else"]}
+    assert pairs_of(tm.match(signups({"rule": [sides, MANAGER]}, **columns))) == {"ad", "bc"}
 
 
 def test_the_reason_names_the_rule_for_both():

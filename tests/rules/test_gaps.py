@@ -74,6 +74,11 @@ def test_a_directed_gap_equals_its_definition(people, limits, labelled):
     assert allowed(rule, **as_columns(cells, "x", "role")) == right
 
 
+def test_a_third_side_is_noted(caplog):
+    cohort_of(AHEAD | {"least": 1}, x=[3, 2, 1, 1], role=["Mentor", "Mentor.", *["Mentee"] * 2])
+    assert "all but 'Mentor' count as one. Check row 2." in caplog.text
+
+
 def test_each_side_may_give_its_level_in_its_own_column():
     rule = AHEAD | {"attribute": ["x", "y"], "least": 5}
     role = ["Mentor", "Mentee", "Mentee", "Mentor", "Mentee", ""]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from tigermatch.data.people import Column, People
-from tigermatch.errors import InputError, listed, quoted
+from tigermatch.errors import InputError, listed, quoted, row_list
 from tigermatch.rules.attributes import (
     AttributeRule,
     Barred,
@@ -20,10 +20,12 @@ from tigermatch.rules.attributes import (
     numbered,
     value_key,
 )
+from tigermatch.runtime.progress import note
 from tigermatch.sweep.rule import Rule
 from tigermatch.text.cells import fold
 from tigermatch.text.genders import genders
 from tigermatch.text.numbers import age
+from tigermatch.text.options import tally
 from tigermatch.text.times import ages_on
 
 _NUMBER_AND_WORD = re.compile(r"([0-9]{1,3}) ?([^\W\d_]{1,8})")
@@ -78,7 +80,14 @@ def on_side(column: Column, side: str) -> tuple[NDArray[np.bool_], Barred]:
     """Who is on the one side that a rule names, and who is barred for giving none."""
     on = column.values(lambda cell: value_key(cell) == value_key(side), bool)
     if not on.any():
-        raise _empty_side(column, side, "side", [cell for cell in column.cells if cell])
+        raise _empty_side(column, side, "side", list(tally(column)))
+    others = numbered(column, value_key) * ~on
+    commonest = 1 + np.bincount(others, minlength=2)[1:].argmax()
+    if (third := (others > 0) & (others != commonest)).any():
+        note(
+            f"{column.source}, column {quoted(column.name)}: it holds more than two sides, and all "
+            f"but {quoted(side)} count as one. Check {row_list(column.row_numbers[third])}."
+        )
     return on, blank(column)
 
 

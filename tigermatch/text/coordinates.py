@@ -8,7 +8,7 @@ from tigermatch.text.cells import fold
 
 _NUMBER = r"\d{1,3}(?:[.,]\d+)?"
 _ANGLE = re.compile(
-    rf"""(?P<before>[nsew+-]?)\ ?(?P<degrees>(?:{_NUMBER}|\.\d+)(?:e-\d+)?)
+    rf"""(?P<before>[nsew+-]?)\ ?(?P<degrees>(?:{_NUMBER}|\.\d+)(?:e[+-]\d\d?)?)
     (?:\ ?°\ ?(?:(?P<minutes>{_NUMBER})\ ?'\ ?(?:(?P<seconds>{_NUMBER})\ ?(?:"|''))?)?)?
     \ ?(?P<after>[nsew]?)""",
     re.VERBOSE,
