@@ -84,7 +84,8 @@ def _number_rows(ids: list[pd.Index], in_both: list[NDArray[np.bool_]]) -> bool:
 def _addresses(people: People, start: int) -> pd.DataFrame:
     """Each mail address (`key`) in any submission of a `person`."""
     assert people.signups is not None
-    columns, person = people.signups.keys, people.signups.person
+    columns = {column.name: column for column in people.signups.keys}.values()
+    person = people.signups.person
     keys = pd.Index([], dtype=str).append([id_keys(as_index(c.cells))[c.codes] for c in columns])
     persons = np.tile(person, len(columns))
     usable = keys.str.contains("@", regex=False) & (persons >= 0)
