@@ -26,14 +26,19 @@ def scores_of(shape, rows, columns, rng):
     if shape == "uniform":
         return 100 * rng.random((rows, columns))
     if shape == "popular":  # all agree on who is best, so their best pairs tell little
-        return 100 * np.outer(rng.random(rows), rng.random(columns)) + 2 * rng.random((rows, columns))
+        return 100 * np.outer(rng.random(rows), rng.random(columns)) + 2 * rng.random(
+            (rows, columns)
+        )
     tastes, traits = rng.normal(size=(rows, 8)), rng.normal(size=(columns, 8))
     return 50 + tastes @ traits.T + 2 * rng.normal(size=columns)
 
 
 def table_of(scores):
     a, b = np.indices(scores.shape).reshape(2, -1)
-    rows, columns = (pd.Index([f"{side}{k}" for k in range(n)]) for side, n in zip("sp", scores.shape, strict=True))
+    rows, columns = (
+        pd.Index([f"{side}{k}" for k in range(n)])
+        for side, n in zip("sp", scores.shape, strict=True)
+    )
     return pd.DataFrame({"a": rows[a], "b": columns[b], "score": scores.ravel()})
 
 
@@ -74,7 +79,9 @@ def table(_):
             solvers, times = (by_tigermatch, by_pot, by_or_tools), []
             for _ in range(16 if rows < 1000 else 4):  # in turns; the first only warms up
                 took, found = zip(*(timed(one, pairs, capacities) for one in solvers), strict=True)
-                np.testing.assert_allclose([f["score"].sum() for f in found], found[0]["score"].sum(), 1e-8)
+                np.testing.assert_allclose(
+                    [f["score"].sum() for f in found], found[0]["score"].sum(), 1e-8
+                )
                 times.append(took)
             ours, *peers = map(statistics.median, zip(*times[1:], strict=True))
             seconds = (f"{one:.3f} s" for one in (ours, *peers))
@@ -114,11 +121,13 @@ def cohort(people):
         export, mentor = pd.read_parquet(folder / "export.parquet"), np.arange(people) % 6 == 0
         export["role"] = np.where(mentor, "Mentor", "Mentee")
         export["capacity"] = np.random.default_rng(SEED).integers(3, 10, people)
-        export.to_parquet(folder / "export.parquet")
+        export.to_parquet(folder / "programme.parquet")
         for model in ("baseline", "pam"):
             (config := folder / "programme.toml").write_text(PROGRAMME.format(model=model))
             for solver in ("max-weight", "place-everyone"):
-                found = run(folder, "match", "--config", config, "--solver", solver)
+                found = run(
+                    folder, "match", "--config", config, "--solver", solver, export="programme"
+                )
                 sizes = f"{(~mentor).sum():,}", f"{mentor.sum():,}"
                 cost = f"{found['wall']:.0f}", f"{found['peak_memory_mb']:,.0f} MB"
                 row(*sizes, model, solver, *cost, f"{found['pairs']:,}", f"{found['gap']:.3%}")

@@ -51,10 +51,10 @@ def synthetic(folder: Path, people: int, shape: str, seed: int) -> Path:
     return out
 
 
-def run(cohort: Path, *command: object) -> dict:
+def run(cohort: Path, *command: object, export: str = "export") -> dict:
     """A command's summary, with its wall time. No rule applies, so no block can be skipped."""
     out = cohort / "results"
-    inputs = [cohort / "export.parquet", "--questions", cohort / "questions.json"]
+    inputs = [cohort / f"{export}.parquet", "--questions", cohort / "questions.json"]
     seconds = tigermatch(*command, *inputs, "--out", out)
     return json.loads((out / "summary.json").read_text()) | {"wall": seconds}
 

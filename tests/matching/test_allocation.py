@@ -10,8 +10,9 @@ from scipy import sparse
 from scipy.optimize import LinearConstraint, milp
 
 import tigermatch as tm
+from tigermatch.data.ids import Names
 from tigermatch.data.loads import GroupLimits, Loads
-from tigermatch.io.markets.market import read_market
+from tigermatch.data.own_lists import Listings, MarketInput, ScoredListings, in_order
 from tigermatch.matching.allocation import two_sides
 from tigermatch.matching.on_pool import solve_pool
 from tigermatch.matching.own_lists import solve_lists
@@ -72,18 +73,14 @@ class Case(NamedTuple):
         return (*first, *second, round(float(self.weights(pairs).sum()), 6))
 
     def solve(self, solver, even=False, **options):
-        people = range(len(self.views))
+        names = Names(pd.RangeIndex(len(self.views)))
         if self.ranked:
-            source = {
-                a: [np.flatnonzero(row == -rank).tolist() for rank in sorted(set(-row[row < 0]))]
-                for a, row in enumerate(self.views)
-            }
-            given = read_market(source)
+            owner, other = np.nonzero(~np.isnan(self.views))
+            start, order = in_order(len(self.views), owner, ranks := -self.views[owner, other])
+            listings = Listings(names, start, other[order].astype("i4"), ranks[order].astype("f4"))
         else:
-            pairs = self.pairs()
-            table = pd.DataFrame({"a": pairs[:, 0], "b": pairs[:, 1], "score": self.weights(pairs)})
-            given = read_market(table, pd.DataFrame({"id": people}))
-        given = given._replace(loads=self.loads, proposing=self.first, **options)
+            listings = ScoredListings(names, *self.pairs().T, self.weights(self.pairs()), False)
+        given = MarketInput(listings, self.loads, self.first, "case", **options)
         request = SolverOptions(solver=solver, even_loads=even)
         return solve_lists(Stopwatch(Executor()), given, request, 0, None)
 

@@ -131,7 +131,9 @@ def match(
     Parameters
     ----------
     {cohort}
-    solver : {"auto", "greedy", "da", "roommates", "max-weight", "best-stable"}, optional
+    solver : str, optional
+        "auto"; one of the stable "greedy", "da", "roommates", "best-stable" and "student-project";
+        or "max-weight", "place-everyone", "max-min" or "rank-maximal".
         By default the config's, or else the stable matching of the mutual score.
     preferences : {"mutual", "directional", "tiers"}, default "mutual"
         Whom people prefer: by the pair's score, by their own direction of it, or by tiers of

@@ -52,7 +52,9 @@ def running(
 def outline(cohort: Cohort) -> tuple[Any, ...]:
     """What may set two calls apart whose cohorts have the same evidence, and so some same work."""
     scoring = cohort.config.model_dump(include=set(Scoring.model_fields))
-    return scoring, array_fingerprint(cohort.plan.capacity)
+    loads = cohort.plan.loads
+    limits = loads.capacity, loads.minimum, *(loads.groups[1:] if loads.groups else ())
+    return scoring, cohort.config.even_loads, *map(array_fingerprint, limits)
 
 
 def own_code(cohort: Cohort, *models: Scoring) -> OwnCode:

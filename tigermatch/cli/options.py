@@ -18,7 +18,9 @@ Facts = dict[str, Any] | None  # what a dry run returns: what its summary would 
 Solver = Annotated[
     str | None,
     Option(
-        metavar="NAME", help="auto (default), greedy, da, roommates, max-weight or best-stable."
+        metavar="NAME",
+        help="auto (default); the stable greedy, da, roommates, best-stable or student-project; "
+        "or max-weight, place-everyone, max-min or rank-maximal.",
     ),
 ]
 TimeLimit = Annotated[

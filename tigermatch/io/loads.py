@@ -1,6 +1,7 @@
 """Reads a round's capacities, minimums and group limits from its settings and its people."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,10 @@ def _per_person(
             raise InputError(f"{name}: there is no side {quoted(side)}. {mend}")
         who = np.ones(len(people), bool) if side is None else sides[value_key(side)]
         if isinstance(given, str):
-            values[who], own[who] = people.attributes[given].values(_count, np.int32)[who], True
+            column = people.attributes[given]
+            theirs = np.bincount(column.codes[who], minlength=len(column.cells)) > 0
+            cells = [cell * bool(used) for cell, used in zip(column.cells, theirs, strict=True)]
+            values[who], own[who] = replace(column, cells=cells).values(_count, np.int32)[who], True
         else:
             values[who] = given
     return values, own

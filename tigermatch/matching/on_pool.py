@@ -14,11 +14,12 @@ from tigermatch.errors import InputError
 from tigermatch.matching.allocation.problem import Problem, filling_for
 from tigermatch.matching.allocation.solve import allocate
 from tigermatch.matching.edges import Edges
-from tigermatch.matching.graphs import Graph, PoolGraph, TableGraph
+from tigermatch.matching.graphs import Graph, TableGraph
 from tigermatch.matching.greedy import stable_matching
 from tigermatch.matching.offsets import offset_for
 from tigermatch.matching.on_lists import Market, as_fallback, fitting_solver, solve_market
 from tigermatch.matching.outcome import Outcome
+from tigermatch.matching.pool_graph import PoolGraph
 from tigermatch.matching.preferences import Entries, Preferences
 from tigermatch.matching.request import OPTIMISING, SolverOptions
 from tigermatch.matching.score_lists import complete_lists, complete_size, lists_of
@@ -100,7 +101,7 @@ def _optimum(
     graph: Graph = PoolGraph(executor, pool)
     sides = proposing_side(pool, proposers, needs_sides(request, proposers))
     problem = Problem(
-        wishes.loads, filling_for(solver, request.even_loads), sides, request.time_limit
+        wishes.loads, filling_for(solver, request.even_loads), sides, request.deadline()
     )
     if solver == "rank-maximal":
         if np.count_nonzero(pool.viable) > COMPLETE_UP_TO:

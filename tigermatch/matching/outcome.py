@@ -153,6 +153,8 @@ def _caveats(matching: Matching) -> Iterator[str]:
         yield f"Groups with more partners than their limit: {count:,}."
     if details.get("best_loads") is False:
         yield "It is not proven that no matching places more people, or loads them more evenly."
+    if details.get("best_worst") is False:
+        yield "It is not proven that no matching has a better worst pair."
     if blocked and (steps := [text for key, text in _OVERRIDING.items() if key in details]):
         yield (
             f"Blocking pairs (two who would both rather have each other) are to be expected from "

@@ -84,7 +84,7 @@ def _solve(given: MarketInput, own: OwnMarket, request: SolverOptions) -> Outcom
         )
     if solver in OPTIMISING:
         filling = filling_for(solver, request.even_loads, _has_zero(own))
-        problem = Problem(given.loads, filling, given.proposing, request.time_limit)
+        problem = Problem(given.loads, filling, given.proposing, request.deadline())
         outcome = allocate(own.graph(solver), problem, solver)
     else:
         outcome = own.stable(solver, request.time_limit)

@@ -1,5 +1,6 @@
 """What a user may ask of the solvers."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,6 +38,9 @@ class SolverOptions(Settings):
         return cls.parse(
             {k: value for k, value in choices.items() if value is not None}, "settings"
         )
+
+    def deadline(self) -> float:
+        return time.monotonic() + self.time_limit
 
     def needs_optimum(self, loads: Loads) -> str | None:
         """What no stable solver can give, if any such thing is asked for."""

@@ -13,7 +13,6 @@ from tigermatch.io.drafting.limits import subjects
 from tigermatch.io.drafting.side_tables import may_be_named, same_column, side_sections
 from tigermatch.io.drafting.writing import Section
 
-_MOST_WITHOUT_SIDES = 2000  # people; for more, the best total of one population takes long
 _USUAL_GAP = 5
 _IDENTITY = (Role.ID, Role.EMAIL)
 _LIMITS = {Role.LEAST_AGE: "min_column", Role.MOST_AGE: "max_column"}
@@ -288,8 +287,7 @@ def _remarks(form: Form) -> Iterator[str]:
 def _round(form: Form) -> Iterator[Section]:
     if form.purpose in ("mentoring", "roommates", "friends") or form.is_mentoring:
         comment = "Place the most people, and among such matchings take the best total."
-        quick = bool(form.sides) or form.rows <= _MOST_WITHOUT_SIDES
-        yield Section(comment, {"solver": "place-everyone"}, active=quick)
+        yield Section(comment, {"solver": "place-everyone"})
     if form.is_mentoring:
         comment = "To give every mentor a mentee, or to spread mentees evenly, take out a #."
         yield Section(comment, {"minimum": {form.sides[0]: 1}, "even_loads": True}, active=False)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tigermatch.matching.allocation.problem import Allocation, Problem
+from tigermatch.matching.allocation.problem import Allocation, Filled, Problem
 from tigermatch.matching.edges import Edges
 from tigermatch.matching.graphs import Graph
 from tigermatch.matching.max_weight import Heaviest, completed, max_weight
@@ -24,8 +24,9 @@ class OneEach:
         self.graph = graph.where_prices_cancel(full.astype(float)) if full.any() else graph
         self.problem = problem
 
-    def fill(self) -> Edges:
-        return self.graph.weighed(self._most_pairs.pairs)
+    def fill(self) -> Filled:
+        pairs = self.graph.weighed(self._most_pairs.pairs)
+        return Filled(pairs, self._are_most(pairs))
 
     def heaviest(self) -> Allocation:
         if not self.problem.loads_matter:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from tigermatch.data.loads import GroupLimits
 from tigermatch.matching import programme
-from tigermatch.matching.allocation.problem import Allocation, Problem, Status
+from tigermatch.matching.allocation.problem import Allocation, Filled, Problem, Status
 from tigermatch.matching.edges import Edges, greedy_pairs
 from tigermatch.matching.graphs import TableGraph, least_slack
 
@@ -33,7 +33,6 @@ class _Solved(NamedTuple):
 class OnePopulation:
     def __init__(self, graph: TableGraph, problem: Problem) -> None:
         self.graph, self.problem, n = graph, problem, problem.people
-        self._deadline = time.monotonic() + problem.time_limit
         degree = graph.table.loads(n)[graph.person]
         self._most = np.minimum(problem.loads.capacity, degree)
         self._length = int(self._most.max(initial=0)) + _SPARE
@@ -43,11 +42,11 @@ class OnePopulation:
         self._best, self._gain, self._best_loads = Edges.none(), 0.0, True
         self._known = graph.shortlist(np.zeros(n), self._length).edges.plus(graph.sample(_SPARE))
 
-    def fill(self) -> Edges:
+    def fill(self) -> Filled:
         """Keep the matchings with the best loads, and return one."""
         self._gain, bound = self._optimise(0.0, 0.0)
         self._best_loads = bound < self._gain + 0.5
-        return self._best
+        return Filled(self._best, self._best_loads)
 
     def heaviest(self) -> Allocation:
         start = self._best.total * self._factor
@@ -58,7 +57,7 @@ class OnePopulation:
             rest = rest.of((rest.weight > 0) | (self.problem.filling != "nothing"))
             room = self._most - self._best.loads(self.problem.people)
             self._best = self._best.plus(rest.of(greedy_pairs(rest, room, self.graph.keys)))
-        late = time.monotonic() > self._deadline
+        late = time.monotonic() > self.problem.deadline
         status: Status = "optimal" if proven else "time limit" if late else "near-optimal"
         return Allocation(self._best, bound / self._factor, status, self._best_loads)
 
@@ -120,7 +119,7 @@ class OnePopulation:
         """None if time ran out before anything was found."""
         import highspy
 
-        if (left := self._deadline - time.monotonic()) <= 0:
+        if (left := self.problem.deadline - time.monotonic()) <= 0:
             return None
         solver = highspy.Highs()
         options = {"output_flag": False, "time_limit": left, "mip_rel_gap": 0.0}
@@ -174,9 +173,9 @@ class OnePopulation:
         )
         model, equal = highspy.HighsLp(), np.zeros(n + len(halves))
         model.num_row_, model.num_col_ = matrix.shape
-        model.col_cost_ = -np.concatenate([edges.weight * factor, gain * (not factor), 0 * halves])
+        model.col_cost_ = -np.r_[edges.weight * factor, gain * (not factor), 0 * halves]
         model.col_lower_ = np.zeros(matrix.shape[1])
-        model.col_upper_ = np.concatenate([np.ones(edges.size), size, halves]).astype(float)
+        model.col_upper_ = np.concatenate([np.ones(edges.size), size, halves])
         model.row_lower_ = np.concatenate([equal, 0 * groups.capacity, [self._gain]])
         model.row_upper_ = np.concatenate([equal, groups.capacity, [np.inf]])
         columns = model.a_matrix_

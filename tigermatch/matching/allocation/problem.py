@@ -50,7 +50,7 @@ class Problem:
     loads: Loads
     filling: Filling
     first_side: NDArray[np.bool_] | None  # None for one population
-    time_limit: float
+    deadline: float  # by `time.monotonic`, for integer programmes
     offset: float = 0.0  # what every weight is raised by; the bound and the gap are without it
 
     @property
@@ -103,6 +103,11 @@ class Problem:
             "even loads": (pairs.size, -int(whole @ whole)),
         }
         return int(np.minimum(loads, self.loads.minimum).sum()), *measures[self.filling]
+
+
+class Filled(NamedTuple):
+    pairs: Edges
+    proven: bool = True  # whether no matching has better loads
 
 
 class Allocation(NamedTuple):

@@ -10,18 +10,19 @@ from tigermatch.errors import InputError
 from tigermatch.matching.allocation.conflicts import conflicts_in
 from tigermatch.matching.allocation.one_each import OneEach
 from tigermatch.matching.allocation.one_population import OnePopulation
-from tigermatch.matching.allocation.problem import Allocation, Problem
+from tigermatch.matching.allocation.problem import Allocation, Filled, Problem
 from tigermatch.matching.allocation.two_sides import TwoSides
 from tigermatch.matching.edges import Edges
-from tigermatch.matching.graphs import Graph, PoolGraph, TableGraph
+from tigermatch.matching.graphs import Graph, TableGraph
 from tigermatch.matching.outcome import Outcome, proof
+from tigermatch.matching.pool_graph import PoolGraph
 
 MOST_TABULATED = 20_000_000  # pairs of a cohort
 _HALVINGS = 4  # of the range in which the worst merit lies, between two tries to prove it
 
 
 class Method(Protocol):
-    def fill(self) -> Edges:
+    def fill(self) -> Filled:
         """Keep the matchings with the best loads, and return one."""
 
     def heaviest(self) -> Allocation:
@@ -38,9 +39,9 @@ def allocate(graph: Graph, problem: Problem, solver: str) -> Outcome:
     if problem.first_side is None and isinstance(graph, PoolGraph) and not _is_one_each(problem):
         graph = _tabulated(graph)
         problem = _with_sides(graph, problem)
-    details: dict[str, object] = {}
+    proven = True
     if solver == "max-min":
-        graph, details = _best_for_the_worst_off(graph, problem)
+        graph, proven = _best_for_the_worst_off(graph, problem)
     method = _method(graph, problem)
     if problem.loads_matter and not isinstance(method, OneEach):
         method.fill()
@@ -53,7 +54,12 @@ def allocate(graph: Graph, problem: Problem, solver: str) -> Outcome:
     pairs, bound, status, best_loads = method.heaviest()
     if problem.offset:
         pairs, bound = given.weighed(pairs), bound - problem.offset * pairs.size
-    details |= proof(status, pairs.total, bound) | ({} if best_loads else {"best_loads": False})
+    status = "near-optimal" if status == "optimal" and not proven else status
+    details = proof(status, pairs.total, bound) | ({} if best_loads else {"best_loads": False})
+    if solver == "max-min" and pairs.size:
+        details |= {"worst": float(graph.merits(pairs).min())} | (
+            {} if proven else {"best_worst": False}
+        )
     if problem.loads.minimum.any() and not best_loads and status != "near-optimal":
         _refuse_if_short(problem, pairs)
     conflicts = conflicts_in(graph, problem, pairs)
@@ -105,18 +111,23 @@ def _method(graph: Graph, problem: Problem) -> Method:
     )
 
 
-def _best_for_the_worst_off(graph: Graph, problem: Problem) -> tuple[Graph, dict[str, object]]:
-    """The pairs above the highest threshold at which the best loads are still possible."""
-    if not (best := _method(graph, problem).fill()).size:
-        return graph, {}
+def _best_for_the_worst_off(graph: Graph, problem: Problem) -> tuple[Graph, bool]:
+    """The pairs above the highest threshold that allows the best loads, and if it is proven."""
+    best, proven = _method(graph, problem).fill()
+    if not best.size:
+        return graph, proven
     standing = problem.standing(best)
 
     def worst_above(threshold: float) -> float | None:
-        pairs = _method(graph.above(threshold), problem).fill()
-        return float(graph.merits(pairs).min()) if problem.standing(pairs) >= standing else None
+        nonlocal proven
+        pairs, surely_best = _method(graph.above(threshold), problem).fill()
+        if problem.standing(pairs) >= standing:
+            return float(graph.merits(pairs).min())
+        proven &= surely_best
+        return None
 
     worst = _highest(worst_above, float(graph.merits(best).min()), graph.best_merit())
-    return graph.above(np.nextafter(worst, -np.inf)), {"worst": worst}
+    return graph.above(np.nextafter(worst, -np.inf)), proven
 
 
 def _highest(above: Callable[[float], float | None], low: float, high: float) -> float:

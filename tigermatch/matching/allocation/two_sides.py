@@ -15,14 +15,14 @@ from numpy.typing import NDArray
 
 from tigermatch.data.loads import GroupLimits
 from tigermatch.matching.allocation.flow import Arcs, cheapest_flow, cost_bits, potentials
-from tigermatch.matching.allocation.problem import Allocation, Integers, Places, Problem
+from tigermatch.matching.allocation.problem import Allocation, Filled, Integers, Places, Problem
 from tigermatch.matching.edges import Edges
 from tigermatch.matching.graphs import Graph, TableGraph, least_slack
 from tigermatch.matching.outcome import relative_gap
 
 EXACT_UP_TO = 50_000  # people of a cohort; a table of any size is solved exactly
 _ACCEPTED_GAP = 0.0005  # beyond that, a proven gap this small ends the search
-_LIST_LENGTH, _SAMPLED = 6, 8
+_LIST_LENGTH, _SAMPLED = 8, 16
 _SINGLE_PRECISION = 2.0**-21  # of a swept surplus, as a share of the greatest weight or price
 
 
@@ -57,7 +57,7 @@ class TwoSides:
         most, first = self._most[: self.problem.people], self._first[: self.problem.people]
         return _LIST_LENGTH + int(min(most[first].max(initial=0), most[~first].max(initial=0))) - 1
 
-    def fill(self) -> Edges:
+    def fill(self) -> Filled:
         """Keep the matchings with the best loads, and return one."""
         solution, places = self._best_loads()
         self._narrow_loads(solution.prices, places)
@@ -65,7 +65,7 @@ class TwoSides:
         sums = prices[self._known.a] + prices[self._known.b]
         self.graph = self.graph.where_prices_cancel(prices)
         self._narrow_pairs(sums)
-        return solution.pairs
+        return Filled(solution.pairs)
 
     def by_ranks(self) -> None:
         """Keep the matchings with the most first choices, then the most second ones, and so on."""
