@@ -119,6 +119,7 @@ def test_a_number_for_a_side_yields_to_a_persons_own(read):
         ("id,minimum\nkiln,-1\nloom,\ndye,\n", {}, "a minimum cannot be negative"),
         ("id,group,group_capacity\nkiln,V,1\nloom,V,2\ndye,,\n", {}, "2 here, and of 1 in row 2"),
         ("id,group,group_capacity\nkiln,V,1\nloom,V,\ndye,,1\n", {}, "row 4.*has no group"),
+        ("id,group,group_capacity\nkiln,Voss,1\nloom,Vos,\ndye,,\n", {}, "spelt nearly alike"),
         ("id,group,Min per group\nkiln,V,1\nloom,V,\ndye,,\n", {}, "looks like a limit"),
         ("id\nkiln\nloom\ndie\n", {}, "row 2, column 'choice 2': 'dye' is an unknown name"),
         ("id\nP1\nP2\n", {}, "no choice is anyone's id"),
@@ -145,6 +146,7 @@ def test_complete_lists_in_arrays_keep_their_limits():
     [
         CHOICES,
         CHOICES.replace("cy,kiln", "cy,Kiln"),
+        "id,Mark,choice 1,choice 2\nana,61.5,kiln,dye\nbo,70,loom,dye\ncy,58,kiln,loom\n",
         CHOICES + "kiln\nloom\ndye\n",
         "id,choices\nana,kiln; dye\nbo,loom; dye\ncy,kiln > loom\n",
         'id,choices\nana,"kiln, dye"\nbo,"loom,dye"\ncy,"[""kiln"", ""loom""]"\n',
@@ -191,6 +193,12 @@ def test_a_slip_is_not_taken_for_a_new_name(slip):
     assert len(tm.solve(lists).pairs) == 3
     with pytest.raises(tm.InputError, match=f"'di': '{slip}' is an unknown name. Did you mean 'Pl"):
         tm.solve(lists | {"di": [slip]})
+
+
+def test_short_codes_are_no_slips_and_first_names_no_second_side():
+    assert len(tm.solve({"s10": [], "s11": ["p10"], "s12": ["p11"]}).pairs) == 2
+    with pytest.raises(tm.InputError, match="'Nia' may mean 'nia poe'"):
+        tm.solve({"Ada Orr": ["Nia"], "Nia Poe": ["Ada"]})
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -244,6 +252,13 @@ def test_the_least_total_of_a_matrix():
     costs = pd.DataFrame([[1, 7], [9, 2], [1.5, 8]], ["p", "s", "t"], ["q", "r"])
     assert pairs(tm.solve(scores=costs, minimize=True)) == [("p", "q"), ("s", "r")]
     assert tm.solve(scores=costs, minimize=True, capacity={"columns": 2}).total_weight == 4.5
+
+
+def test_scored_pairs_are_not_sorted_into_lists_by_the_reader(read):
+    people = "id,side\nana,reviewer\nbo,reviewer\nx,paper\ny,paper\n"
+    assert "_sorted" not in vars(read(BIDS, people).listings)
+    with pytest.raises(tm.InputError, match="'ana' lists 'bo', but they are on the same side"):
+        read(BIDS + "ana,bo,1\n", people, numbering="shared")
 
 
 def test_orders_with_ties_and_counts(read):

@@ -79,6 +79,13 @@ def test_a_name_that_two_people_have_is_never_guessed(solve):
         solve(form)
 
 
+def test_supervisors_submit_several_projects_in_a_form(solve):
+    rows = ["Timestamp,Email,Project title,Places", "2031/02/01 9:00:00,voss@x.org,Kiln,1"]
+    rows += ["2031/02/01 9:05:00,voss@x.org,Loom,1", "2031/02/02 9:00:00,voss@x.org,Kiln,2"]
+    found = solve("Name,Choice 1\nAna,Kiln\nBo,Kiln\nCy,Loom\n", "\n".join(rows))
+    assert pairs(found) == [("Ana", "Kiln"), ("Bo", "Kiln"), ("Cy", "Loom")]
+
+
 def test_titles_with_commas_need_no_table_of_projects(solve):
     rows = ['Ana,"Looms, old and new",Kiln,Fond of wool', 'Bo,Kiln,"Looms, old and new",Warm']
     columns = solve("\n".join(["Name,Choice 1,Choice 2,Reason for your choice", *rows]))

@@ -40,8 +40,13 @@ def texts_of(column: Column) -> pd.Index:
     return pd.Index(column.cells, dtype=str).take(column.codes)
 
 
-def identify(table: Table, options: TableOptions, known: Names | None = None) -> Identities | None:
-    """None if no column names the people. Of several that do, one with `known` names is best."""
+def identify(
+    table: Table, options: TableOptions, known: Names | None = None, lists: bool = True
+) -> Identities | None:
+    """None if no column names the people. Of several that do, one with `known` names is best.
+
+    In a table of `lists`, a column such as `Project` may be a choice, unless it is the first.
+    """
     times = [c for c in table.in_use() if is_word(TIME_HEADERS, c.name)]
     times += filter(None, [titled(table, options.timestamp)])
     is_form = bool(times or table.qualtrics or titled(table, "Response Type"))
@@ -50,10 +55,11 @@ def identify(table: Table, options: TableOptions, known: Names | None = None) ->
         name = _joined(parts)
         table = _with_column(table, name)
     tools = [column for column in table.in_use() if is_form and _is_the_tools(table, column)]
-    keys = _keys(table, options, name, addresses, tools)
+    keys = _keys(table, options, name, addresses, tools, lists)
     if not keys:
         return None
     aliases = [c for c in (name, *addresses, *_titles(table)) if c]
+    aliases += [c for c in keys if not lists and not any(c is other for other in aliases)]
     read = [*times, *tools, *parts * (is_form or len(parts) > 1), *addresses * is_form]
     read += [name] if name and is_form else []
     if is_form:
@@ -78,6 +84,7 @@ def _keys(
     name: Column | None,
     addresses: list[Column],
     tools: list[Column],
+    lists: bool,
 ) -> list[Column]:
     """The columns that could be the ids, the best first."""
     if chosen := titled(table, options.id):
@@ -90,10 +97,20 @@ def _keys(
     if plain and (not any(plain.cells) or any(_has_namesakes(plain, c) for c in addresses)):
         plain = None
     others = [c for c in own if asks_for("header_id", c.name)]
-    others += [c for c in own[:1] if asks_for("member_id_title", c.name)]
+    others += [c for c in own[: 1 if lists else None] if _names_members(c) and _varies(c)]
     filled = [c for c in (*others, *addresses) if _mostly_filled(c)]
     whole = sorted([*filled, *filter(None, [name]), *_titles(table)], key=lambda c: "" in c.cells)
     return [*usual, *filter(None, [plain]), *whole]
+
+
+def _names_members(column: Column) -> bool:
+    """Whether it is headed such as `Project`, `Code` or `Project title`."""
+    worded = asks_for("member_name_title", column.name) and mentions("member_title", column.name)
+    return worded or asks_for("member_id_title", column.name)
+
+
+def _varies(column: Column) -> bool:
+    return 2 * len(column.cells) > len(column.codes)
 
 
 def _is_the_tools(table: Table, column: Column) -> bool:
@@ -165,7 +182,8 @@ def _submissions(
     title = {id(column): table.names[k] for k, column in table.columns.items()}
     settings = {
         "id": title[id(ids)],
-        "email": [title[id(column)] for column in addresses],
+        # One supervisor may submit several projects.
+        "email": [title[id(column)] for column in addresses if not _names_members(ids)],
         "name": [title[id(name)]] if name else [],
         "timestamp": options.timestamp if titled(table, options.timestamp) else None,
     }

@@ -5,7 +5,7 @@ A number for everyone or for a side is overridden by a table's cell, and that by
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tigermatch.data.ids import Names, folded
 from tigermatch.data.loads import GroupLimits, Loads
 from tigermatch.data.people import Column
-from tigermatch.errors import Faults, InputError, add_each, quoted, suggestion
+from tigermatch.errors import Faults, InputError, add_each, listed, quoted, suggestion
 from tigermatch.io.markets.identities import texts_of
 from tigermatch.io.markets.listings import values_in
 from tigermatch.io.markets.options import Roles, TableOptions, numbers_of
@@ -22,10 +22,21 @@ from tigermatch.io.markets.participants import typed_index
 from tigermatch.io.markets.roles import MOST_PLACES, capacity_of
 from tigermatch.io.markets.rosters import Placed, Roster
 from tigermatch.io.markets.sides import Sides
+from tigermatch.io.rankings.misspelt import near_misses
 from tigermatch.runtime.progress import note
 from tigermatch.text.ordinals import is_unranked
 
 _UNSET = -1
+
+
+class Stated(NamedTuple):
+    """Everything that may state a limit."""
+
+    tables: Placed
+    of_groups: Roster | None  # the rows of the lists that groups gave
+    roles: Sequence[Roles]
+    options: TableOptions
+    source: str
 
 
 def entries(given: Any, what: str, source: str) -> list[tuple[Any, Any]]:
@@ -46,10 +57,9 @@ def memberships(roles: Sequence[Roles], source: str) -> Iterator[tuple[Any, Any]
             yield name, value
 
 
-def read_groups(
-    names: Names, tables: Placed, roles: Sequence[Roles], source: str, faults: Faults
-) -> GroupLimits | None:
+def read_groups(names: Names, stated: Stated, faults: Faults) -> GroupLimits | None:
     """Who is in which group. The capacities are still unset."""
+    tables, _, roles, _, source = stated
     people: list[int] = []
     titles: list[Any] = []
     for roster, person in tables:
@@ -73,17 +83,9 @@ def read_groups(
 
 
 def read_loads(
-    names: Names,
-    sides: Sides | None,
-    groups: GroupLimits | None,
-    tables: Placed,
-    of_groups: Roster | None,
-    roles: Sequence[Roles],
-    options: TableOptions,
-    source: str,
-    faults: Faults,
+    names: Names, sides: Sides | None, groups: GroupLimits | None, stated: Stated, faults: Faults
 ) -> Loads:
-    """`of_groups` has the rows of the lists that groups gave."""
+    tables, _, roles, options, source = stated
 
     def per_person(what: str, plural: str, usual: int) -> tuple[NDArray[np.int32], ...]:
         """The limit that is set for whole sides, and each person's own or _UNSET."""
@@ -115,14 +117,30 @@ def read_loads(
         return next(errors, InputError(f"{source}: {fault}"))
 
     add_each(faults, np.flatnonzero((minimum > capacity) & (capacity >= 0)), too_high)
-    shared = _group_capacities(groups, tables, of_groups, roles, options, source, faults)
+    shared = _group_capacities(groups, stated, faults)
     if groups is None or (shared == _UNSET).all():
         return Loads(capacity, minimum)
     if sides and (groups.totals(1 * sides.proposing) * groups.totals(1 - sides.proposing)).any():
         note(f"{source}: a group has members on both sides, and its capacity counts them all.")
+    _check_spellings(groups.names, shared, source, faults)
     unlimited = groups.totals(capacity).clip(max=MOST_PLACES)
     shared = np.where(shared == _UNSET, unlimited, shared).astype(np.int32)
     return Loads(capacity, minimum, groups._replace(capacity=shared))
+
+
+def _check_spellings(
+    names: pd.Index, capacity: NDArray[np.int32], source: str, faults: Faults
+) -> None:
+    """A slip in a group's name would make two groups, and free a member from the limit."""
+    for pair in near_misses(list(map(str, names.tolist()))):
+        alike = f"{source}: the groups {listed(names[list(pair)])} are spelt nearly alike"
+        if np.count_nonzero(capacity[list(pair)] == _UNSET) == 1:
+            mend = "Write them the same or, if they are two, give each a capacity."
+            faults.add(InputError(f"{alike}, and only one has a capacity. {mend}"))
+        else:
+            note(f"{alike}. Each has a limit of its own.")
+    if (capacity == _UNSET).any() and not faults.lines:
+        note(f"{source}: groups with no capacity, and so no limit: {listed(names[capacity < 0])}.")
 
 
 def _members(side: str, sides: Sides | None, what: str) -> NDArray[np.bool_] | slice:
@@ -158,24 +176,21 @@ def _set(
     for name, value in given:
         if faults.full:
             return
-        with faults.collecting():
-            if (found := names.find(name)) < 0:
-                plural = what.replace("capacity", "capacitie") + "s"
-                raise InputError(f"{source}, {plural}: {names.unknown_fault(name)}")
-            if value is not None and value != "":
+        if (found := names.find(name)) < 0:
+            plural = what.replace("capacity", "capacitie") + "s"
+            faults.add(InputError(f"{source}, {plural}: {names.unknown_fault(name)}"))
+        elif not (value is None or value == ""):
+            try:
+                limit[found] = capacity_of(value, what)
+            except ValueError as fault:
                 place = f"{source}, the {what} of {quoted(name)}"
-                limit[found] = _number(value, partial(capacity_of, what=what), place)
+                faults.add(InputError(f"{place}: {quoted(value)} {fault}"))
 
 
 def _group_capacities(
-    groups: GroupLimits | None,
-    tables: Placed,
-    of_groups: Roster | None,
-    roles: Sequence[Roles],
-    options: TableOptions,
-    source: str,
-    faults: Faults,
+    groups: GroupLimits | None, stated: Stated, faults: Faults
 ) -> NDArray[np.int32]:
+    tables, of_groups, roles, options, source = stated
     named = [p for one in roles for p in entries(one.group_capacities, "group_capacities", source)]
     numbers = numbers_of(options.group_capacity)
     columns = [(t.groups, t.group_capacities) for t, _ in tables]

@@ -44,7 +44,9 @@ def grid_columns(
         return grid  # numbered people, who leave their own column blank
     named = any((names.places(c.cells[:_SAMPLE_ROWS]) >= 0).any() for c in columns)
     plain = [c for c in grid if not grid_of(c.name)[1]]
-    return [] if headed or named or choice_titles(plain) else grid
+    # Under plain headers that name nobody, numbers beside `choice 1` are marks or the like.
+    titled = choice_titles(columns if len(plain) == len(grid) else plain)
+    return [] if headed or named or titled else grid
 
 
 def from_grid(

@@ -163,7 +163,8 @@ def _assembled(
         note_readings(one)
         if options.contact:
             check_contact(one, faults)
-    groups = limits.read_groups(names, tables, roles, place, faults)
+    stated = limits.Stated(tables, of_groups, roles, options, place)
+    groups = limits.read_groups(names, stated, faults)
     choosers = None if scored else missing_lists.lone_choosers(listings, people)
     asked = next((one.proposers for one in roles[::-1] if one.proposers is not None), None)
     grouped = None if groups is None else groups.of >= 0
@@ -176,11 +177,11 @@ def _assembled(
             chosen_side = sides.proposing != sides.proposing[choosers.argmax()]
             times = np.bincount(lists.listings.other, minlength=people)[:people]
             reasons["nobody chose them"] = chosen_side & (times == 0)
-    if sides and not (scored and sides is who.sides):  # the lists of scores are made on demand
+    if sides and not (scored and sides is who.sides):  # those are right as they are made
         check_sides(listings, sides.proposing, place, faults)
-    loads = limits.read_loads(
-        names, sides, groups, tables, of_groups, roles, options, place, faults
-    )
+    loads = limits.read_loads(names, sides, groups, stated, faults)
+    if groups and not loads.groups and who.with_groups is names:
+        note(f"{place}: no group has a capacity or a list, so the groups have no effect.")
     if (absent := _refusing(tables, "take part", people)).any():
         note(f"People who did not consent to take part, and get no partner: {absent.sum():,}.")
         loads.capacity[absent] = loads.minimum[absent] = 0

@@ -1,13 +1,14 @@
 """Lists for those who gave none: their group's list, or else one that accepts anyone."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.data.ids import Names
+from tigermatch.data.ids import Names, folded
 from tigermatch.data.loads import GroupLimits
 from tigermatch.data.own_lists import Listings, in_order
 from tigermatch.errors import Faults, InputError, add_each, listed, quoted
-from tigermatch.io.markets.participants import Participants
+from tigermatch.io.markets.participants import Participants, typed_index
 from tigermatch.io.rankings.misspelt import near_misses
 from tigermatch.runtime.progress import note
 
@@ -77,6 +78,7 @@ def check_spellings(listings: Listings, who: Participants, source: str, faults: 
     """A name that stands only on lists may be a slip for another. Refuse it if that is likely."""
     ids, people = who.names.ids, len(who.names.ids)
     first, owners = people - who.unconfirmed, listings.owners()
+    _refuse_first_names(ids[first:], who.names, first, source)
     times = np.bincount(listings.other, minlength=people)
     listless = np.flatnonzero(np.diff(listings.start)[:people] == 0)
     doubtful = []
@@ -96,3 +98,19 @@ def check_spellings(listings: Listings, who: Participants, source: str, faults: 
             doubtful += [ids[slip], ids[meant]]
     if doubtful:
         note(f"{source}: check the spelling of {listed(doubtful)}. Each counts as another name.")
+
+
+def _refuse_first_names(chosen: pd.Index, names: Names, others: int, source: str) -> None:
+    """If most choices are first names of the `others`, who come first, they are no second side."""
+    known = pd.Series(list(names.exact.values()), folded(typed_index(list(names.exact))))
+    whole = known.index[known < others]
+    starts = whole.str.replace(r"[ .@].*", "", regex=True)
+    keys = folded(chosen)
+    found = keys.isin(starts) & keys.str.contains(r"[^\d]{2}")
+    if 2 * np.count_nonzero(found) > len(chosen):
+        meant = whole[int(np.argmax(starts == keys[first := int(found.argmax())]))]
+        raise InputError(
+            f"{source}: the choice {quoted(chosen[first])} may mean {quoted(meant)}, and most "
+            "others are as short. Write names in full or, if they are other people, name them in "
+            "--people."
+        )

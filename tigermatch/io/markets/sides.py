@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.data.ids import Names
-from tigermatch.data.own_lists import Listings
+from tigermatch.data.own_lists import Listings, ScoredListings
 from tigermatch.data.people import Column
 from tigermatch.errors import Faults, InputError, add_each, listed, quoted
 from tigermatch.io.markets.roles import named_proposers
@@ -64,7 +64,11 @@ def read_sides(
     `choosers`, or else the only side of which nobody is `grouped`.
     """
     columns = [(roster.sides, person) for roster, person in tables if roster.sides]
-    sides = _in_column(*columns[-1], implied, len(names.ids)) if columns else implied
+    sides = implied
+    if columns:
+        each_its_own = all(len(column.cells) == 1 for column, _ in columns)
+        for column, person in columns if each_its_own else columns[-1:]:
+            sides = _in_column(column, person, sides, len(names.ids))
     if asked is not None:
         is_person = not columns and names.find(asked) >= 0
         named = sides.members(asked) if sides and not is_person else None
@@ -108,13 +112,14 @@ def _side(cell: str) -> str:
 def check_sides(
     listings: Listings, proposing: NDArray[np.bool_], place: str, faults: Faults
 ) -> None:
-    if not _lists_own_side(listings.start, listings.other, proposing):
+    if isinstance(listings, ScoredListings):  # its lists would have to be sorted first
+        owner, other = listings.a, listings.b
+    elif _lists_own_side(listings.start, listings.other, proposing):
+        owner, other = listings.owners(), listings.other
+    else:
         return
-    owner, other = listings.owners(), listings.other
-    same = proposing[owner] == proposing[other]
-    same &= owner != other  # listing oneself is reported elsewhere
-    if listings.scores is not None and not listings.directed:
-        same &= owner < other  # one row made both listings
+    same = np.flatnonzero(proposing.take(owner) == proposing.take(other))
+    same = same[owner[same] != other[same]]  # listing oneself is reported elsewhere
 
     def error(entry: int) -> InputError:
         one, two = (quoted(listings.names.ids[people[entry]]) for people in (owner, other))
@@ -124,7 +129,7 @@ def check_sides(
             "list, the sides or the proposers, or name none for one population."
         )
 
-    add_each(faults, np.flatnonzero(same), error)
+    add_each(faults, same, error)
 
 
 @hot

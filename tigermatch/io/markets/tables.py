@@ -99,8 +99,8 @@ def read_tables(sources: Sequence[Source | None], options: TableOptions) -> list
 def people_table(table: Table, options: TableOptions, lists: Table | None = None) -> Roster:
     """The option `id` is for the table of `lists`, if that has the column."""
     theirs = lists and titled(lists, options.id)
-    who = identify(table, options.model_copy(update={"id": None})) if theirs else None
-    if not (who := who or identify(table, options)):
+    who = identify(table, options.model_copy(update={"id": None}), lists=False) if theirs else None
+    if not (who := who or identify(table, options, lists=False)):
         raise InputError(
             f"{table.source}: no column of names among {listed(table.header)}. Head it `id`."
         )
@@ -266,6 +266,8 @@ def _in_pairs(a: Column, b: Column, elsewhere: Elsewhere, options: TableOptions)
     if roster and not roster.has_two_sides and first[: len(elsewhere.ids)].any():
         first = ~second  # those of the table who have no pair belong with the rest of it
     sides = None if (first & second).any() else Sides(first, (side_of(a), side_of(b)))
+    if sides and options.numbering == "separate" and side_of(b).lower() < side_of(a).lower():
+        sides = sides.led_by(~first)  # as with a column of sides
     return Participants.plain(names, sides)
 
 

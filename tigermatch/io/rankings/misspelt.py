@@ -104,7 +104,7 @@ def near_misses(names: Sequence[str]) -> list[tuple[int, int]]:
     return [
         (j, k)
         for j, k in sorted({pair for some in alike.values() for pair in combinations(some, 2)})
-        if _one_edit_apart(letters[j], letters[k])
+        if _one_edit_apart(*(re.sub(r"\d", "", letters[one]) for one in (j, k)))
         or (letters[j] == letters[k] != "" and _signs(keys[j]) == _signs(keys[k]))
     ]
 
