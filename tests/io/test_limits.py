@@ -110,7 +110,7 @@ def test_the_length_of_a_list_is_limited_in_every_layout(tmp_path, monkeypatch):
     lowered(monkeypatch, "LIST", 2)
     for source in (lists, tmp_path / "a.json", table, scored, lists | {"a": [lists["a"]]}):
         with pytest.raises(tm.InputError, match="the limit is 2 places"):
-            read_market(source)
+            read_market(source).market.listings.owners()  # scores become lists on demand
 
 
 @pytest.mark.parametrize(
