@@ -208,7 +208,7 @@ class Relaxation(NamedTuple):
     matching: Edges  # the cycles rounded to pairs; an odd one leaves a person out
 
 
-class _Offers(NamedTuple):
+class Offers(NamedTuple):
     start: NDArray[np.int64]
     other: NDArray[np.int32]
     weight: NDArray[np.float64]
@@ -219,13 +219,13 @@ def relax(edges: Edges, min_prices: NDArray[np.float64], precision: float) -> Re
     n = len(min_prices)
     if not edges.size:
         return Relaxation(min_prices, edges)
-    offers = _offers(edges, min_prices)
+    offers = offers_of(edges, min_prices)
     costs, profits, won = np.zeros(n), np.zeros(n), np.empty(n, np.int64)
     step = largest = edges.weight.max()
     while step > precision * largest:
         step /= _STEP_SHRINKS
         _auction(offers, step, costs, won, np.full(n, -1, np.int32), np.arange(n, dtype=np.int32))
-    _profits(offers, costs, profits)
+    best_offers(offers, costs, profits)
     partner = offers.other[won]
     weight = np.where(partner == np.arange(n), 0, offers.weight[won])
     a = np.flatnonzero(_round(partner, weight)).astype(np.int32)
@@ -235,7 +235,8 @@ def relax(edges: Edges, min_prices: NDArray[np.float64], precision: float) -> Re
 
 
 @kernel
-def _offers(edges: Edges, min_prices: NDArray[np.float64]) -> _Offers:
+def offers_of(edges: Edges, min_prices: NDArray[np.float64]) -> Offers:
+    """Each person's pairs, and one with themselves that weighs twice their least price."""
     n = len(min_prices)
     start = np.zeros(n + 1, np.int64)
     for k in range(len(edges.a)):
@@ -250,12 +251,12 @@ def _offers(edges: Edges, min_prices: NDArray[np.float64]) -> _Offers:
             free[one] += 1
     for person in range(n):
         other[free[person]], weight[free[person]] = person, 2 * min_prices[person]
-    return _Offers(start, other, weight)
+    return Offers(start, other, weight)
 
 
 @hot
 def _auction(
-    offers: _Offers,
+    offers: Offers,
     step: float,
     costs: NDArray[np.float64],
     won: NDArray[np.int64],
@@ -284,7 +285,7 @@ def _auction(
 
 
 @hot
-def _profits(offers: _Offers, costs: NDArray[np.float64], profits: NDArray[np.float64]) -> None:
+def best_offers(offers: Offers, costs: NDArray[np.float64], profits: NDArray[np.float64]) -> None:
     for person in range(len(costs)):
         best = -np.inf
         for offer in range(offers.start[person], offers.start[person + 1]):

@@ -60,7 +60,7 @@ def people_in(column: Column, names: Names, faults: Faults, blanks: bool = False
             wrong[code] = names.unknown_fault(cell)
     with faults.collecting():
         column.refuse(wrong)
-    return people[column.codes]
+    return people.take(column.codes, mode="clip")
 
 
 def ranked(

@@ -19,6 +19,8 @@ def capacity_of(value: object, what: str = "capacity") -> int:
     """The limit in a cell, or 1 for a blank. Raises a ValueError that says how to mend it."""
     if value is None or value == "":
         return 1
+    if type(value) is int and 0 <= value <= MOST_PLACES:
+        return value
     places = whole_number(str(value)) if isinstance(value, str | Real) else None
     if places is None or places < 0:
         fault = f"a {what}" if places is None else f"allowed: a {what} cannot be negative"

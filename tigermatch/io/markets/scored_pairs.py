@@ -16,6 +16,7 @@ from tigermatch.data.people import Column
 from tigermatch.data.texts import as_arrow
 from tigermatch.errors import Faults, InputError, add_each, quoted
 from tigermatch.io.markets.listings import MOST_WRONG, Origins, people_in
+from tigermatch.io.markets.sides import side_of
 from tigermatch.io.pairs import ends_in, has_usual_header
 from tigermatch.io.tables.coded import blanks
 from tigermatch.io.tables.table import Table
@@ -216,7 +217,7 @@ def check_shared_names(a: Column, b: Column) -> None:
     first = min(numbers or shared, key=lambda name: (len(name), name))
     found = f"{a.source}: {quoted(first)} stands under both {quoted(a.name)} and {quoted(b.name)}"
     if numbers:
-        one, two = (quoted(f"{_side_of(column)} {first}") for column in (a, b))
+        one, two = (quoted(f"{side_of(column)} {first}") for column in (a, b))
         raise InputError(
             f"{found}. If each side has its own numbers, the two need different names: give "
             f"--numbering separate, which calls them {one} and {two}. If that is one person, give "
@@ -227,7 +228,7 @@ def check_shared_names(a: Column, b: Column) -> None:
 
 def named_by_header(column: Column) -> Column:
     """Each id with its header before it: the 1 under `student` becomes `student 1`."""
-    side = _side_of(column)
+    side = side_of(column)
     return replace(column, cells=[cell and f"{side} {cell}" for cell in column.cells])
 
 
@@ -240,7 +241,3 @@ def named_by_side(ids: Column, sides: Column) -> Column:
     ]
     distinct, codes = np.unique(np.array(cells, object), return_inverse=True)
     return replace(ids, cells=distinct.tolist(), codes=codes)
-
-
-def _side_of(column: Column) -> str:
-    return re.sub(r"(?i)[ _]id$", "", column.name)

@@ -50,6 +50,7 @@ from tigermatch.io.markets.scored_pairs import (
 from tigermatch.io.markets.sides import Sides, side_of
 from tigermatch.io.tables.table import Source, Table, read_table
 from tigermatch.io.tables.unread import check_unread, holds_numbers
+from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.text.cells import grid_of, name_key
 from tigermatch.text.ordinals import is_unranked, numbered
@@ -156,7 +157,14 @@ def from_table(table: Table, elsewhere: Elsewhere, options: TableOptions, faults
 
 def _read(source: Source, options: TableOptions) -> Table:
     expected = [*_HEADERS, *options.columns]
-    table = read_table(source, expected, everything=True, short_rows=True, scores=_heads_scores)
+    table = read_table(
+        source,
+        expected,
+        everything=True,
+        short_rows=True,
+        executor=Executor(),
+        scores=_heads_scores,
+    )
     if not table.rows:
         raise InputError(f"{table.source}: there are no rows under the header. Add the people.")
     return table

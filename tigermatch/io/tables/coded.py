@@ -63,7 +63,7 @@ def recoded(
 
 
 def encode(values: pa.Array | pa.ChunkedArray) -> Coded:
-    """As stripped text. Some cells may be alike, or unused, until `join` has seen them."""
+    """As stripped text. Some cells may be alike until `join` has seen them."""
     if isinstance(values, pa.ChunkedArray):
         values = values.dictionary_encode().combine_chunks()
     kind = values.type
@@ -73,19 +73,22 @@ def encode(values: pa.Array | pa.ChunkedArray) -> Coded:
     cells, indices = pc.utf8_trim_whitespace(as_text(encoded.dictionary)), encoded.indices
     if indices.null_count:
         cells, indices = _with_blank(cells), indices.cast(pa.int32()).fill_null(len(cells))
-    return Coded(cells, _narrow(indices.to_numpy(), len(cells)))
+    coded = Coded(cells, _narrow(indices.to_numpy(), len(cells)))
+    return coded.in_use() if pa.types.is_dictionary(kind) else coded
 
 
 def join(chunks: Sequence[Coded]) -> Coded:
     """The chunks of a column, one after another, with one dictionary for all."""
     every = pa.concat_arrays([pa.array([], pa.large_string()), *(cells for cells, _ in chunks)])
     distinct = every.dictionary_encode()
+    if len(chunks) == 1 and len(distinct.dictionary) == len(every):
+        return Coded(every, chunks[0].codes)
     renumber = _narrow(distinct.indices.to_numpy(), len(distinct.dictionary))
     joined, row, cell = np.empty(sum(len(codes) for _, codes in chunks), renumber.dtype), 0, 0
     for cells, codes in chunks:
         renumber[cell:].take(codes, out=joined[row : row + len(codes)], mode="clip")
         row, cell = row + len(codes), cell + len(cells)
-    return Coded(distinct.dictionary, joined).in_use()
+    return Coded(distinct.dictionary, joined)
 
 
 # A column of scores may have as many cells as rows. Spelling its numbers out, and looking for those
@@ -111,7 +114,7 @@ def join_scores(chunks: Sequence[Coded]) -> Coded:
         arrays = list(map(as_text, arrays))
     starts = np.cumsum([0, *map(len, arrays)], dtype=np.uint32)
     codes = np.concatenate([own + start for (_, own), start in zip(chunks, starts, strict=False)])
-    return Coded(pa.concat_arrays(arrays), codes).in_use()
+    return Coded(pa.concat_arrays(arrays), codes)
 
 
 def _mostly_distinct(values: pa.Array | pa.ChunkedArray) -> bool:

@@ -20,6 +20,7 @@ from tigermatch.io.tables.sources import Source, as_source, files_of, partition_
 from tigermatch.io.tables.typed import Frame, ParquetFile, column_runs, is_numbers
 from tigermatch.io.tables.workbook import Workbook
 from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.fingerprints import ROWS_A_PART
 from tigermatch.runtime.large_results import map_large, passing_lists
 from tigermatch.runtime.mapped import release
 from tigermatch.runtime.schedulers import Inline, Threads
@@ -151,7 +152,8 @@ def read_columns(
                 raise error
             reads += found
         limits.ROWS.check(rows := sum(read.rows for read in reads if 0 in read.columns), name)
-        joiner = reader if by_tasks else Executor(Threads(threads_here))
+        here = None if isinstance(parts[0], Frame) else Executor(Threads(threads_here))
+        joiner = reader if by_tasks else here
         columns = map_large(joiner, _join, range(len(wanted)), rows, reads, are_scores)
     for k, column in zip(wanted, columns, strict=True):
         _check_cells(column, name, parts[0].layout, k)
@@ -206,10 +208,17 @@ def _read_share(
     batches = piece.batches([wanted[k] for k in columns])
     if spare_thread and isinstance(piece, DelimitedFile) and piece.large:
         batches = _read_ahead(batches)
+
+    def encoded(column: int, values: pa.Array) -> Coded:
+        return (encode_scores if are_scores[column] else encode)(values)
+
+    each: Any = map
+    if spare_thread and isinstance(piece, Frame) and piece.rows > ROWS_A_PART:
+        each = _on_two_threads
     try:
         for batch in batches:
-            for k, earlier, values in zip(columns, chunks, batch, strict=True):
-                earlier.append((encode_scores if are_scores[k] else encode)(values))
+            for earlier, coded in zip(chunks, each(encoded, columns, batch), strict=True):
+                earlier.append(coded)
     except InputError as error:
         return _Read(columns, error=error.with_traceback(None))
     return _Read(columns, sum(len(codes) for _, codes in chunks[0]), passed(chunks))
@@ -219,6 +228,11 @@ def _join(column: int, reads: list[_Read], are_scores: list[bool]) -> Coded:
     own = (read for read in reads if column in read.columns)
     chunks = [chunk for read in own for chunk in read.chunks[column - read.columns.start]]
     return (join_scores if are_scores[column] else join)(chunks)
+
+
+def _on_two_threads(function: Callable[..., Coded], *arguments: Iterable[Any]) -> list[Coded]:
+    with ThreadPoolExecutor(2) as threads:
+        return list(threads.map(function, *arguments))
 
 
 def _read_ahead(batches: Iterator[Iterable[pa.Array]]) -> Iterator[Iterable[pa.Array]]:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.data.loads import GroupLimits
+from tigermatch.matching.allocation.auction import likely_pairs
 from tigermatch.matching.allocation.flow import Arcs, cheapest_flow, cost_bits, potentials
 from tigermatch.matching.allocation.problem import Allocation, Filled, Integers, Places, Problem
 from tigermatch.matching.edges import Edges
@@ -22,7 +23,7 @@ from tigermatch.matching.outcome import relative_gap
 
 EXACT_UP_TO = 50_000  # people of a cohort; a table of any size is solved exactly
 _ACCEPTED_GAP = 0.0005  # beyond that, a proven gap this small ends the search
-_LIST_LENGTH, _SAMPLED = 8, 16
+_LIST_LENGTH, _SAMPLED = 6, 16
 _SINGLE_PRECISION = 2.0**-21  # of a swept surplus, as a share of the greatest weight or price
 
 
@@ -48,8 +49,9 @@ class TwoSides:
         most = np.append(np.minimum(problem.loads.capacity, across), groups.capacity)
         self._least, self._most = np.zeros(self._root, np.int64), most.astype(np.int64)
         self._certain = Edges.none()  # pairs that all these matchings hold, left out of the loads
-        self._known = graph.shortlist(np.zeros(n), self._length).edges
-        self._known = self._known.plus(graph.sample(_SAMPLED))
+        self._feasible = Edges.none()  # the other pairs of one of them
+        best = graph.shortlist(np.zeros(n), self._length).edges
+        self._known, self._top = best.plus(graph.sample(_SAMPLED)), best.weight.max(initial=0)
 
     @property
     def _length(self) -> int:
@@ -64,7 +66,7 @@ class TwoSides:
         prices = solution.prices[: self.problem.people]
         sums = prices[self._known.a] + prices[self._known.b]
         self.graph = self.graph.where_prices_cancel(prices)
-        self._narrow_pairs(sums)
+        self._narrow_pairs(sums, solution.pairs)
         return Filled(solution.pairs)
 
     def by_ranks(self) -> None:
@@ -75,19 +77,50 @@ class TwoSides:
             rank = -float(later.max())
             counted = graph.with_weights((graph.views == -rank).sum(axis=0, dtype=float))
             known, places = counted.weighed(self._known), self._free_places()
-            solution, known, _ = self._best(counted, known, places, whole=True)
+            solution, known = self._best_whole(counted, known, places, weighed=True)
             prices = solution.prices[: self.problem.people]
             self._known = graph.weighed(known)
             self._narrow_loads(solution.prices, places)
-            self._narrow_pairs(known.slack(prices))
+            self._narrow_pairs(known.slack(prices), solution.pairs)
             graph = graph.of(counted.slack(prices) == 0)
             assert graph.views is not None
         self.graph = graph
 
     def heaviest(self) -> Allocation:
-        solution, _, excess = self._best(self.graph, self._known, self._free_places(), whole=False)
-        pairs = solution.pairs.plus(self._certain)
-        return Allocation(pairs, pairs.total + excess, "near-optimal" if excess else "optimal")
+        graph, n, length, best = self.graph, self.problem.people, self._length, -np.inf
+        known, prices = self._known, np.zeros(self._root)
+        if not graph.swept and self._root == n:
+            known, prices = likely_pairs(graph, known, self._first, self._least, self._most, length)
+            known = known.plus(self._feasible)
+        while True:
+            size = np.abs(known.weight).max(initial=0)
+            unit = 2.0 ** (np.frexp(size)[1] - cost_bits(self._root))
+            found, prices = self._flow(known, self._free_places(), unit, prices, whole=False)
+            more, unseen = graph.shortlist(own := prices[:n], length)
+            # No better matching holds a pair as light as a code for "never", such as -1e9. Without
+            # those the weights can be rounded more finely.
+            lightest = found.total - self._top * self._most[:n].sum() - size * _SINGLE_PRECISION
+            known, more = (
+                some.of(some.weight >= lightest) for some in (known, more.without(known))
+            )
+            if np.abs(known.weight).max(initial=0) < size / 2:
+                prices = np.zeros(self._root)
+                continue
+            pairs, surplus = found.plus(self._certain), -more.slack(own)
+            rounding = (
+                _SINGLE_PRECISION * np.abs(own).max(initial=size) if graph.swept else unit / 2
+            )
+            if not (surplus > rounding).any():
+                return Allocation(pairs, pairs.total)
+            if graph.swept and n > EXACT_UP_TO:
+                excess = self._excess(more, surplus, unseen)
+                total = pairs.total - self.problem.offset * pairs.size
+                if relative_gap(total, total + excess) <= _ACCEPTED_GAP:
+                    return Allocation(pairs, pairs.total + excess, "near-optimal")
+            # Dropping poor pairs keeps the flows quick. It cannot go round while the total rises.
+            if found.total > best:
+                best, known = found.total, least_slack(known, own, length, graph.keys).plus(found)
+            known = known.plus(more)
 
     def bottleneck(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.intp]]:
         """Hall's violator, if only the first side has minimums and it can take no more than those.
@@ -102,7 +135,7 @@ class TwoSides:
         n, depth = self.problem.people, self.problem.first_depth()
         while True:
             places = self.problem.places(self._least[:n], self._most[:n], depth)
-            solution, self._known, _ = self._best(self.graph, self._known, places, True, False)
+            solution, self._known = self._best_whole(self.graph, self._known, places, weighed=False)
             if self.problem.deep_enough(depth, solution.pairs):
                 return solution, places
             depth *= 2
@@ -112,54 +145,26 @@ class TwoSides:
         n = self.problem.people
         return Places(np.arange(n), (self._most - self._least)[:n], np.zeros(n, np.int64))
 
-    def _best(
-        self, graph: Graph, known: Edges, places: Places, whole: bool, weighed: bool = True
-    ) -> tuple[_Solution, Edges, float]:
-        """The best flow in the whole graph, the pairs known by then, and how far it may fall short.
+    def _best_whole(
+        self, graph: Graph, known: Edges, places: Places, weighed: bool
+    ) -> tuple[_Solution, Edges]:
+        """The best flow in the whole graph, and the pairs that are known by then.
 
-        The aim is the gain of the `places` and, if `weighed`, the weights, which may be `whole`.
+        The aim is the gain of the `places` and, if `weighed`, the weights, which must be whole.
         """
-        n, length, best = self.problem.people, max(self._length, 1), -np.inf
-        first, prices, top = self._first[:n], np.zeros(self._root), 0.0
+        n, prices = self.problem.people, np.zeros(self._root)
+        first, among = self._first[:n], None
         while True:
-            size = np.abs(known.weight).max(initial=0)
-            unit = 1.0 if whole else 2.0 ** (np.frexp(size)[1] - cost_bits(self._root))
-            solution = self._flow(known, places, unit if weighed else np.inf, prices, whole)
+            solution = self._flow(known, places, 1 if weighed else np.inf, prices, whole=True)
             prices, own = solution.prices, solution.prices[:n]
-            among = None
             if not weighed:  # only people whose price is too low for someone can have a surplus
-                lowest = [own[side].min(initial=np.inf) for side in (first, ~first)]
-                among = np.flatnonzero(own + np.where(first, *lowest[::-1]) < 0).astype(np.int32)
+                lowest = [own[side].min(initial=np.inf) for side in (~first, first)]
+                among = np.flatnonzero(own + np.where(first, *lowest) < 0).astype(np.int32)
                 if not len(among):
-                    return solution, known, 0.0
-            more, unseen = graph.shortlist(own, length, among, weighed)
-            more = more.without(known)
-            if not whole:
-                # No better matching holds a pair as light as a code for "never", such as -1e9.
-                # Without them the weights can be rounded more finely.
-                top = max(known.weight.max(initial=0), more.weight.max(initial=0), top)
-                lightest = (
-                    solution.pairs.total - top * self._most[:n].sum() - size * _SINGLE_PRECISION
-                )
-                known, more = (edges.of(edges.weight >= lightest) for edges in (known, more))
-                if np.abs(known.weight).max(initial=0) < size / 2:
-                    prices = np.zeros(self._root)
-                    continue
-            surplus = more.weight * weighed - own[more.a] - own[more.b]
-            swept = graph.swept and not whole
-            rounding = _SINGLE_PRECISION * max(size, np.abs(own).max()) if swept else unit / 2
-            if not (surplus > rounding).any():
-                return solution, known, 0.0
-            if swept and n > EXACT_UP_TO:
-                excess, total = self._excess(more, surplus, unseen), solution.pairs.total
-                total += self._certain.total
-                total -= self.problem.offset * (solution.pairs.size + self._certain.size)
-                if relative_gap(total, total + excess) <= _ACCEPTED_GAP:
-                    return solution, known, excess
-            # Dropping poor pairs keeps the flows quick. It cannot go round while the total rises.
-            if not whole and solution.pairs.total > best:
-                best = solution.pairs.total
-                known = least_slack(known, own, length, graph.keys).plus(solution.pairs)
+                    return solution, known
+            more = graph.shortlist(own, self._length, among, weighed).edges.without(known)
+            if not (more.weight * weighed > own[more.a] + own[more.b]).any():
+                return solution, known
             known = known.plus(more)
 
     def _excess(
@@ -183,16 +188,18 @@ class TwoSides:
         cost = -np.rint(known.weight / unit)
         if not whole:  # so that a pair of weight 0 is taken only if it is needed
             cost[known.weight == 0] = 1
-        # Where a person's own limit keeps a pair from being taken twice, the pair needs none. Its
-        # surplus then goes into the prices.
-        room = 1 + (np.minimum(self._most[tail], self._most[head]) <= 1)
         nodes, size, gain = self._with_groups(places)
         inward, parent = self._first[nodes], self._parent[nodes]
         ends = np.where(inward, parent, nodes), np.where(inward, nodes, parent)
-        arcs = Arcs.joined(Arcs(tail, head, room, cost), Arcs(*ends, size, -gain))
+        arcs = Arcs.joined(
+            Arcs(tail, head, np.ones(known.size, np.int64), cost), Arcs(*ends, size, -gain)
+        )
         forced = self._least * self._sign
         supply = np.append(forced, 0) - np.bincount(self._parent, forced, self._root + 1)
         flow = cheapest_flow(arcs, supply.astype(np.int64))
+        # Where a person's own limit keeps a pair from being taken twice, the pair needs none. Its
+        # surplus then goes into the prices. The flow is quicker to find with the limit.
+        arcs.capacity[: known.size] += np.minimum(self._most[tail], self._most[head]) <= 1
         unit = 1.0 if whole else unit
         start = np.append(np.rint(near * self._sign / unit), 0).astype(np.int64)
         found = potentials(arcs, flow, start, rising=False).astype(float)
@@ -216,10 +223,11 @@ class TwoSides:
 
         self._least, self._most = self._least + count(profit > 0), self._most - count(profit < 0)
 
-    def _narrow_pairs(self, slack: NDArray[np.float64]) -> None:
+    def _narrow_pairs(self, slack: NDArray[np.float64], best: Edges) -> None:
         """Likewise for the known pairs. Those that must be taken leave the network."""
         certain = self._known.of(slack < 0)
         self._known, self._certain = self._known.of(slack == 0), self._certain.plus(certain)
+        self._feasible = self._known.between(*best.without(certain)[:2])
         held = certain.loads(self._root)
         held += np.bincount(self._parent, held, self._root + 1)[:-1].astype(np.int64)
         self._least, self._most = np.maximum(self._least - held, 0), self._most - held
