@@ -37,10 +37,12 @@ _NOT_THE_ADDRESS = "^[^@]*<|^mailto:|[\\s>.,;]+$|[\\s\u00a0\u2000-\u200d\u202f\u
 
 def folded(names: pd.Index) -> pd.Index:
     """`fold` of each name. Plain ASCII names need only lower case, which is far quicker."""
-    keys = pd.Series(names.astype(str)).fillna("").str.lower()
-    odd = keys.str.contains("[^ -~]|^ |  | $").to_numpy(bool)
-    keys[odd] = np.array([fold(str(name)) for name in names[odd].tolist()], object)
-    return pd.Index(keys)
+    keys = names.astype(str).fillna("").str.lower()
+    if not (odd := np.asarray(keys.str.contains("[^ -~]|^ |  | $"), bool)).any():
+        return keys
+    mended = pd.Series(keys, copy=True)
+    mended[odd] = np.array([fold(str(name)) for name in names[odd].tolist()], object)
+    return pd.Index(mended)
 
 
 def full_names(columns: Sequence[Column]) -> pd.Index:

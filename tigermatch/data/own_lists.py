@@ -173,6 +173,8 @@ def _first_fault(
 
 
 def as_texts(ids: pd.Index) -> pd.Index:
+    if isinstance(ids.dtype, pd.StringDtype):
+        return ids
     return pd.Index(list(map(str, ids.tolist())), dtype=object)
 
 
