@@ -116,3 +116,19 @@ def test_the_same_ranking_is_shown_as_the_next_best():
     pairs = pd.DataFrame({"a": "a", "b": [*"bcdefg"]})
     table = tm.mails(cohort, tm.Matching(pairs, pd.DataFrame(), 7, "given", 0, "all pairs"))
     assert assert_hidden(table["percentile"][0].split("; "), orders[1:], range(3)) == 2
+
+
+def test_a_question_with_coverage_does_not_thin_the_guard_on_the_others():
+    covered = {"column": "q3", "about": "q4", "type": "multi", "coverage": True, "domain": "A"}
+    partners = [(*own, "", "x") for own in itertools.product("12", repeat=3)]
+    frame = table_of([(*"111", "x;y", ""), *partners])  # p0 wants all there is
+    pairs = [("p0", f"p{k}") for k in range(1, 9)]
+    row = mails_of(frame, pairs, question=[*yes_no("AAA"), covered]).loc["p0"]
+    assert_hidden(row["agreement"].split("; "), partners, range(3))
+
+
+def test_an_own_gap_is_no_contact_detail():
+    config = {"rule": [{"kind": "within", "attribute": "q1", "gap_column": "q2"}]}
+    config |= {"question": yes_no("A"), "mail": {"contact": "q2"}}
+    with pytest.raises(tm.InputError, match="a partner must not see"):
+        mails_of(table_of([tuple("111")] * 2), [("p0", "p1")], **config)

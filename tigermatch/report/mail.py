@@ -28,7 +28,7 @@ from tigermatch.text.cells import name_key
 
 WITHHELD = "withheld"
 # A rule's settings that name a column of private preferences.
-_LIMITS = {"wants", "min_column", "max_column", "when"}
+_LIMITS = {"wants", "min_column", "max_column", "gap_column", "radius_column", "when"}
 _FEWEST_QUESTIONS = 3  # in a smaller group of questions, any count would reveal answers
 _WIDEST_END = 2  # in a group of six or more, counts this close to none or all are shown alike
 _GOOD_AGREEMENT = 70
@@ -132,8 +132,9 @@ class ShownAgreement:
     """How many of a partner's answers a recipient accepts, as closely as a mail may say.
 
     A question does not count if the recipient could know the outcome: one on which they accept
-    anything or hold a veto, or whose column a rule reads. Each column counts once, since the
-    places of a ranking, or two questions about one answer, would tell of each other.
+    anything or hold a veto, or whose column a rule reads. Nor does one with `coverage`, on which
+    someone who ticked every option accepts anyone. Each column counts once, since the places of a
+    ranking, or two questions about one answer, would tell of each other.
     """
 
     def __init__(self, answers: Answers, settings: ModelSettings, ruled: Collection[str]) -> None:
@@ -143,6 +144,7 @@ class ShownAgreement:
         known = {name_key(name) for name in ruled}
         free = [known.isdisjoint(map(name_key, q.names("SELF"))) for q in answers.questions]
         counted = ~judged.duplicated() & ~judged.isin(known) & free
+        counted &= [not q.coverage for q in answers.questions]
         weights = ((weights > 0) & ~IS_MANDATORY & counted[:, None]).astype(np.float32)
         accepted = [stances.accepted() for stances in answers.stances]
         anything = [np.broadcast_to(a.all(axis=1, keepdims=True), a.shape) for a in accepted]
