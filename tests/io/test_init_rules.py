@@ -222,3 +222,73 @@ def test_two_form_tools_give_the_scores_of_one_export(tools, tmp_path, init):
 def test_a_file_with_both_sides_is_refused(files):
     with pytest.raises(tm.InputError, match="holds both mentors and mentees"):
         draft_of(files(early=ROLES, late=ROLES))
+
+
+@pytest.mark.parametrize(
+    "age", [{"Date of birth": ["2012-03-14", "2005-11-02"]}, {"School year": ["Year 9", "Year 10"]}]
+)
+def test_the_mentors_ages_do_not_clear_the_mentees(age, files):
+    text = draft_of(files(mentors={"Age": [34, 51]}, mentees=age))
+    assert [table["column"] for table in tomllib.loads(text)["undecided"]] == [*age]
+
+
+@pytest.mark.parametrize(
+    ("offers", "wants", "sure"),
+    [
+        ("Skills you want to share", "What expertise should your mentor have?", True),
+        ("What can you offer?", "Expertise needed", True),
+        ("What do you want to work on together?", "Preferred strengths", False),
+    ],
+)
+def test_the_mentees_are_those_who_want(offers, wants, sure, files):
+    text = draft_of(files(mentors={offers: SKILLS}, mentees={wants: SKILLS}))
+    assert ("undecided" not in tomllib.loads(text)) == sure
+    found = rule(settled(text, {wants: "at least one"}), "offers")
+    assert (found["attribute"], found["wants"]) == (offers, wants)
+
+
+def test_the_file_that_offers_is_guessed_to_be_the_mentors(files, cli):
+    paths = files(pupils={"I need help with": SKILLS}, helpers={"I can help with": SKILLS})
+    assert "so helpers.csv was taken for it" in cli("init", *paths, "--for", "mentoring").out
+
+
+def test_two_different_consents_are_each_asked_about(files):
+    most = ["No", *["Yes"] * 5]
+    paths = files(mentors={"May we run a check?": most}, mentees={"Guardian's consent": most})
+    asked = tomllib.loads(draft_of(paths))["undecided"]
+    assert ["consent to take part" in table["may_be"] for table in asked] == [True, True]
+
+
+def test_years_of_work_are_not_surely_ahead_of_a_year_of_study(files):
+    paths = files(mentors={"Years of experience": [2, 9]}, mentees={"Year of study": [1, 4]})
+    assert "undecided" in tomllib.loads(draft_of(paths))
+    joined = finding("Year you joined the company", [2004, 2019, 2011], "mentoring", **ROLES)
+    assert joined.role is None
+
+
+def test_a_gender_that_only_mentees_seek_leaves_mentors_open(files):
+    genders = {"Gender": ["Woman", "Man"]}
+    mentees = genders | {"Preferred mentor gender": ["Woman", "Man", "No preference"]}
+    paths = files(mentors=genders, mentees=mentees)
+    cohort = tm.read_cohort(paths, config=tomllib.loads(draft_of(paths)))
+    assert len(tm.match(cohort).pairs) == 6
+
+
+def test_two_files_are_the_sides_of_a_dating_round(files):
+    config = tomllib.loads(draft_of(files(women={}, men={}), "dating"))
+    assert rule(config, "sides")["sides"] == ["men", "women"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "others"),
+    [
+        ("How far do you run each week (km)?", [5, 20], MAP),
+        ("Radius (km or miles)", [5, 20], MAP),
+        ("How far would you travel?", ["5", "20", "10 miles"], MAP),
+        ("How many time zones have you lived in?", [1, 2, 4], {}),
+        ("Time zone", [1, 2, 4], {}),
+        ("Age difference between you and your sibling (years)", [1, 2, 4], AGES),
+    ],
+)
+def test_a_fact_or_an_unclear_unit_makes_no_rule_unasked(header, cells, others):
+    assert finding(header, cells, **others).role is None

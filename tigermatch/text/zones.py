@@ -15,6 +15,7 @@ _AMOUNT = r"(?P<hours>\d{1,2})(?:[:h]?(?P<minutes>[0-5]\d)(?::00)?|[.,](?P<fract
 _BARE_OFFSET = re.compile(rf"(?P<sign>[+-]?) ?{_AMOUNT} ?(?:h|hrs?|hours?)?(?: ?(?:utc|gmt))?")
 _LABELLED_OFFSET = re.compile(rf"(?<![\w/])(?:utc|gmt) ?(?P<sign>[+±-]) ?{_AMOUNT}(?!\d|[:.,]\d)")
 _AROUND_NAME = re.compile(r" (?:(?:standard|daylight(?: savings?)?|summer) )?time(?: ?zone)?$")
+_IN_THE_US = re.compile(r"^usa? | \(?usa?\)?$")
 _PARTS = re.compile(r"[()]| - |,|/")
 # Summer and winter names are one zone: the people who type them share a clock.
 _USUAL_NAMES = {
@@ -89,6 +90,15 @@ def utc_offset(cell: str, day: date | None = None) -> float:
     )
 
 
+def is_zone(cell: str) -> bool:
+    """Whether it means a time zone, or one of several as `IST` does."""
+    try:
+        utc_offset(cell)
+    except ValueError:
+        return bool(_zones_named(fold(cell[:200])))
+    return True
+
+
 def _hours(found: re.Match[str]) -> float:
     if found["fraction"] in ("3", "30", "45"):  # 5.30 is how many write 5:30
         minutes = float(found["fraction"].ljust(2, "0"))
@@ -102,7 +112,7 @@ def _hours(found: re.Match[str]) -> float:
 
 def _zones_named(text: str) -> list[str]:
     """The zones that a text may mean. In `India (IST)` one part settles what the other leaves."""
-    if zones := _look_up(text):
+    if zones := _look_up(text) or _in_america(_look_up(_IN_THE_US.sub("", text))):
         return list(zones)
     first, *others = (_look_up(part) for part in _PARTS.split(text) if part.strip() or not text)
     if not first or not all(others):
@@ -110,6 +120,10 @@ def _zones_named(text: str) -> list[str]:
     named = [first, *others]
     common = [zone for zone in first if all(zone in zones for zones in others)]
     return common or list(dict.fromkeys(zone for zones in named for zone in zones))
+
+
+def _in_america(zones: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(zone for zone in zones if zone.startswith("America/"))
 
 
 def _look_up(text: str) -> tuple[str, ...]:

@@ -94,7 +94,8 @@ def uses(role: Role, finding: Finding, form: Form) -> Iterator[Section]:
                 :_MOST_ALTERNATIVES
             ]:
                 comment = f"Each one's {quoted(gender.name)} is among those that the other seeks."
-                optional = 2 * finding.cells.total() < form.rows or None
+                few = 2 * finding.cells.total() < form.rows
+                optional = few or bool(form.only_side(finding)) or None
                 yield rule_section(comment, "seeks", gender.name, wants=name, optional=optional)
         case Role.SIDE if form.files:
             comment = "; ".join(f"{own.source} is {side}" for side, own in form.files.items())

@@ -48,7 +48,7 @@ def counterparts(first: Form, second: Form) -> list[Counterparts]:
     pair(lambda a, b: _same_role(a, b, a.role, b.role), True)
     pair(lambda a, b: _may_pair(a, b) and _wording(a) == _wording(b), True)
     pair(lambda a, b: _same_role(a, b, _likeliest(a), _likeliest(b)), False)
-    pair(lambda a, b: _may_pair(a, b) and _likeness(a, b, free), False)
+    pair(lambda a, b: _may_pair(a, b) and _may_guess(a, b) and _likeness(a, b, free), False)
     for one, other, _ in list(pairs):
         pairs += _parts(one, other, free)
     return pairs
@@ -99,6 +99,11 @@ def _may_pair(one: Finding, other: Finding) -> bool:
     opposed = Role.OFFERS in map(direction, both) or Role.WANTS in map(direction, both)
     listing = any(items_of(f) for f in both) and _wording(one) != _wording(other)
     return any(f.question for f in both) and not (opposed and listing) and have_same_answers(*both)
+
+
+def _may_guess(one: Finding, other: Finding) -> bool:
+    """Two consents stay apart, so that each can be settled for its own side."""
+    return Role.TAKE_PART not in (*one.doubts, *other.doubts)
 
 
 def _wording(finding: Finding) -> list[str]:

@@ -42,7 +42,8 @@ class _DoubtFinder:
 
     def __init__(self, form: Form) -> None:
         self._form, findings = form, form.findings
-        self._has_age = bool(form.one(Role.AGE))
+        age = form.one(Role.AGE)
+        self._has_age, self._side_with_age = bool(age), age and form.only_side(age)
         asked = [f.name for f in findings if f.titled and f.role not in _FORM_TOOL_ROLES]
         known = headers.language_is_known(asked)
         self._language_is_known = any(map(_has_known_words, findings)) if known is None else known
@@ -83,8 +84,14 @@ class _DoubtFinder:
                 yield from (Role.LEAST_AGE, Role.MOST_AGE)
             else:
                 yield Role.AGE_GAP if are_gaps(finding) else Role.AGE_WISH
-        elif not self._has_age and (role := _own_age_role(finding)):
+        elif not self._age_is_known(finding) and (role := _own_age_role(finding)):
             yield role
+
+    def _age_is_known(self, finding: Finding) -> bool:
+        """Whether those who answered gave their age elsewhere. Perhaps only one side did."""
+        if self._side_with_age:
+            return self._form.only_side(finding) == self._side_with_age
+        return self._has_age
 
     def _is_age_wish(self, finding: Finding) -> bool:
         """Whether it limits the partner's age. An opinion, as on "Age gaps matter", does not."""

@@ -27,8 +27,8 @@ _ABOUT_UNDECIDED = (
 )
 _ABOUT_SAME_COLUMNS = "The questions that the two forms word differently. Either header will do."
 _WHICH_FILE = (
-    "Nothing shows which file is the mentors', so the first was taken for it. If that is wrong, "
-    "draft again with the files in the other order."
+    "Nothing shows for sure which file is the mentors', so {} was taken for it. If that is wrong, "
+    "put 'mentors' into the other file's name, and draft again."
 )
 _NO_RULE_YET = {
     Role.AGE_WISH: "No rule can read a band of ages. To keep to it, add columns "
@@ -69,7 +69,9 @@ class Draft:
         self.has_evidence = bool(questions or self._ranking or self._scored or self._wants)
         # With the sides the wrong way round, a rule that favours one would do the opposite.
         directed = any(form.perhaps(role) for role in (Role.SENIORITY, Role.WANTS))
-        self.problem = _WHICH_FILE if form.sides_guessed and directed else None
+        self.problem = None
+        if form.sides_guessed and directed:
+            self.problem = _WHICH_FILE.format(form.files[form.sides[0]].source)
         if not self.has_evidence and not form.undecided:
             raise InputError(
                 f"{form.source}: no column holds a scale, a choice or numbers on which people "
@@ -127,6 +129,7 @@ class Draft:
             alike[words].append(finding.name)
         unused = [f"  {_few(names)}: {words}" for words, names in alike.items()]
         doubts = [f"  {f.name}: may be {may_be(f)}" for f in self.form.undecided]
+        doubts += [f"  {self.problem}"] * bool(self.problem)
         parts = {"The round": lines, "Not used": unused, "Undecided": doubts}
         return [line for title, part in parts.items() if part for line in (f"{title}:", *part)]
 
@@ -200,7 +203,9 @@ class Draft:
 def may_be(finding: Finding) -> str:
     if Role.COUNTERPART in finding.doubts:
         side, own = list(finding.by_side.items())[-1]
-        return f"the same question as {quoted(own.name)} in the {side} file"
+        roles = [role.value for role in finding.doubts if role is not Role.COUNTERPART]
+        both = f", and both may be {' or '.join(roles)}" * bool(roles)
+        return f"the same question as {quoted(own.name)} in the {side} file{both}"
     roles = [role.value for role in finding.doubts] + ["a question"] * bool(finding.question)
     words = ", ".join(roles[:-1]) + " or " * (len(roles) > 1) + roles[-1]
     return words + ", which no rule can read yet" * (
@@ -215,7 +220,8 @@ def _few(names: list[str], most: int = 5) -> str:
 
 def _check_purpose(form: Form) -> None:
     """Refuse a form that lacks the columns that dating or mentoring needs."""
-    if form.purpose == "dating" and not (form.perhaps(Role.GENDER) and form.perhaps(Role.SEEKING)):
+    seeking = form.perhaps(Role.GENDER) and form.perhaps(Role.SEEKING)
+    if form.purpose == "dating" and not seeking and not form.files:
         raise InputError(
             f"{form.source}: dating needs a column of gender and one of the genders sought, and "
             f"{'the second' if form.perhaps(Role.GENDER) else 'the first'} is missing. Ask both in "
@@ -277,7 +283,8 @@ def _applies(finding: Finding, form: Form) -> bool:
 
 def _remarks(form: Form) -> Iterator[str]:
     if not any(form.perhaps(role) for role in (Role.AGE, Role.BIRTH, Role.OF_AGE)):
-        yield "No column gives an age, so nothing keeps minors from adults."
+        of_all = "both sides' ages" if form.files else "an age"
+        yield f"No column gives {of_all}, so nothing keeps minors from adults."
     if form.purpose == "roommates" and not form.perhaps(Role.GENDER):
         yield "No column gives a gender, so rooms may be mixed."
     if form.qualtrics and not any("options" in f.question for f in form.findings if f.question):

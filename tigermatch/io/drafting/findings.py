@@ -107,7 +107,7 @@ class Form:
     qualtrics: bool
     findings: list[Finding]
     files: dict[str, "Form"] = field(default_factory=dict)  # by side, if each has its own
-    sides_guessed: bool = False  # whether only the files' order told which is the mentors'
+    sides_guessed: bool = False  # whether nothing surely told which file is the mentors'
 
     @property
     def sides(self) -> tuple[str, ...]:

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from tigermatch.io.drafting import shapes
 from tigermatch.io.drafting.findings import Finding, Form, Role
-from tigermatch.io.drafting.headers import asks_for, mentions, mentions_any
+from tigermatch.io.drafting.headers import asks_for, mentions, mentions_any, title
 from tigermatch.io.drafting.writing import Section, rule_section
 from tigermatch.text.words import has_word, is_word
+from tigermatch.text.zones import is_zone
 
 _USUAL_HOURS, _USUAL_KM = 3, 25
 _WIDEST_GAP = 60  # years or hours
+_SHORT = 5  # words; a longer header may be about some other gap in age
 _ZONE = re.compile(r"\(?(UTC|GMT) ?[-+\u2212].*|(Africa|America|Asia|Australia|Europe|Pacific)/\S+")
 _COORDINATES = re.compile(r"\(?-?\d\d?\.\d{2,}°? ?[NS]?[,; ] ?-?\d{1,3}\.\d{2,}°? ?[EW]?\)?")
 _AMOUNT = re.compile(r"\D{0,12}(\d{1,5})(?:[.,]\d+)?\D{0,12}")
@@ -20,9 +22,12 @@ def find_limits(form: Form) -> None:
     for finding in form.findings:
         if finding.is_plain and finding.cells and not finding.parts:
             finding.role = _role(finding)
+            if finding.role is Role.ZONE and not _holds_zones(finding):
+                asked = asks_for("hint_zone", finding.name) or not finding.question
+                finding.role, finding.doubts = None, [Role.ZONE] * asked
     for finding in form.findings if _place(form) else ():
         if finding.is_plain and mentions("hint_radius", finding.name) and _are_amounts(finding):
-            if _unit(finding):
+            if _unit(finding) and mentions("hint_travel_limit", finding.name):
                 finding.role = Role.RADIUS
             else:
                 finding.doubts = [Role.RADIUS]
@@ -48,12 +53,17 @@ def _role(finding: Finding) -> Role | None:
     # A bare "Age gap" from 1 to 5 could be a rating.
     measured = mentions_any(name, "unit_years", "hint_most") or "±" in name
     measured = measured or shapes.share(cells, lambda cell: not cell.isdigit()) > 0.5
-    least = mentions("hint_least", name)
-    return (
-        Role.AGE_GAP
-        if either_way and measured and not least and mentions("hint_age", name)
-        else None
-    )
+    wished = mentions_any(name, "hint_partner", "hint_seeking", "hint_demand")
+    wished = wished or len(re.findall(r"\w+", title(name))) <= _SHORT
+    about_age = mentions("hint_age", name) and not mentions("hint_least", name)
+    return Role.AGE_GAP if either_way and measured and wished and about_age else None
+
+
+def _holds_zones(finding: Finding) -> bool:
+    """Numbers without a sign are offsets only if the header says so. They may be codes."""
+    if shapes.share(finding.cells, str.isdigit) == 1:
+        return bool(re.search("utc|gmt", title(finding.name)))
+    return shapes.share(finding.cells, is_zone) > 0.5
 
 
 def are_gaps(finding: Finding) -> bool:
@@ -74,11 +84,16 @@ def _are_amounts(finding: Finding, most: float = float("inf")) -> bool:
 
 
 def _unit(finding: Finding) -> str | None:
-    for texts in ([finding.name], shapes.answers(finding.cells)):
-        for unit in ("km", "miles"):
-            if any(has_word(f"measure_{unit}", re.sub(r"[\d_]", " ", text)) for text in texts):
-                return unit
-    return None
+    """The one unit in the header, or else any if every number stands with its own."""
+    if len(stated := _units_in(finding.name)) == 1:
+        return stated[0]
+    named = [_units_in(cell) for cell in finding.cells if re.search(r"[1-9]", cell)]
+    return named[0][0] if named and all(named) else None
+
+
+def _units_in(text: str) -> list[str]:
+    words = re.sub(r"[\d_]", " ", text)
+    return [unit for unit in ("km", "miles") if has_word(f"measure_{unit}", words)]
 
 
 def _place(form: Form) -> list[Finding]:

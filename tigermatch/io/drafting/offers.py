@@ -12,31 +12,48 @@ from tigermatch.io.drafting.writing import Section, rule_section
 from tigermatch.text.cells import fold
 from tigermatch.text.options import split_cells
 
+_SURE = 2  # signs
+
 
 def find_offers(form: Form) -> None:
-    """It is sure if both headers say so, or if one does and each side answered only its own."""
     listing = [f for f in form.findings if f.is_plain and (direction(f) or form.only_side(f))]
     items = {finding: found for finding in listing if (found := items_of(finding))}
-    candidates = []
-    for wants, offers in permutations(items, 2):
-        said = direction(wants), direction(offers)
-        sides = form.only_side(offers), form.only_side(wants)
-        hints = (said[0] is Role.WANTS) + (said[1] is Role.OFFERS)
-        across = all(sides) and sides[0] != sides[1]
-        signs = hints + (sides == form.sides or (across and hints > 0))
-        alike = overlap(items[wants], items[offers])
-        against = said[0] is Role.OFFERS or said[1] is Role.WANTS
-        if alike >= 0.5 and (hints == 2 or across) and signs and not against:
-            candidates.append((signs, alike, wants, offers))
+    candidates = [
+        (signs, alike, wants, offers)
+        for wants, offers in permutations(items, 2)
+        if (alike := overlap(items[wants], items[offers])) >= 0.5
+        and (signs := _signs(wants, offers, form))
+    ]
     for signs, _, wants, offers in sorted(candidates, key=lambda c: c[:2], reverse=True):
         if wants.is_plain and offers.is_plain:
             wants.other, offers.owner, wants.question, offers.question = offers, wants, None, None
-            wants.role, wants.doubts = (Role.WANTS, []) if signs > 1 else (None, [Role.WANTS])
+            wants.role, wants.doubts = (Role.WANTS, []) if signs >= _SURE else (None, [Role.WANTS])
             offers.words = f"what is offered against {wants.name}"
+
+
+def _signs(wants: Finding, offers: Finding, form: Form) -> float:
+    """How much says that the first column wants what the second offers; 0 if too little to ask.
+
+    Each header is a sign, and so is that each side answered only its own. Where the headers and
+    the sides of a mentoring programme disagree, the mentees' wants are asked about first.
+    """
+    said, sides = (direction(wants), direction(offers)), tuple(map(form.only_side, (offers, wants)))
+    hints = (said[0] is Role.WANTS) + (said[1] is Role.OFFERS)
+    against = (said[0] is Role.OFFERS) + (said[1] is Role.WANTS)
+    if not all(sides) or sides[0] == sides[1]:
+        return _SURE * (hints == 2)
+    if form.is_mentoring and not form.sides_guessed:
+        if sides != form.sides:  # a mentor may have wants too, but not surely
+            return 0.1 * (hints == 2)
+        if against:
+            return 1 + (hints - against) / 4
+    return 0 if against else hints + (sides == form.sides or hints > 0)
 
 
 def direction(finding: Finding) -> Role | None:
     """WANTS or OFFERS, if the header says which."""
+    if mentions("hint_asked_of_partner", finding.name):
+        return Role.WANTS
     if mentions("hint_offers", finding.name):
         return Role.OFFERS
     return Role.WANTS if mentions("hint_wants", finding.name) else None

@@ -13,6 +13,7 @@ from tigermatch.text.cells import fold
 from tigermatch.text.words import rung
 
 _NUMBER = re.compile(r"\d\d?([.,]\d+)?( [^\W\d]+)?")  # 7, 2.5 or 7 years
+_CALENDAR_YEAR = re.compile(r".*\b(19|20)\d\d\b.*")
 _CODE = re.compile(r"(?i)([a-z]{1,5} ?)(\d\d?)")  # L4, Band 6
 
 
@@ -31,7 +32,7 @@ def find_seniority(form: Form) -> None:
             shared.append(mentors)
     for finding in shared:
         cells, years = _cells(finding), mentions("hint_experience", finding.name)
-        ordered = years if _are_numbers(cells) else _worded_levels(cells)
+        ordered = _count_same_years(finding) if _are_numbers(cells) else _worded_levels(cells)
         named = years or asks_for("header_seniority", finding.name)
         if ordered and named and not form.one(Role.SENIORITY):
             finding.role = Role.SENIORITY
@@ -39,10 +40,19 @@ def find_seniority(form: Form) -> None:
             finding.doubts = [Role.SENIORITY]
 
 
+def _count_same_years(finding: Finding) -> bool:
+    """Whether both sides' numbers are years of one thing, unlike years of work and of study."""
+    names = [own.name for own in (finding, finding.other) if own]
+    alike = len({mentions("hint_study", name) for name in names}) == 1
+    return alike and all(mentions("hint_experience", name) for name in names)
+
+
 def may_be_seniority(finding: Finding) -> bool:
     name, cells = finding.name, finding.cells
     wish = mentions_any(name, "hint_partner", "hint_seeking", "hint_least", "hint_most")
     if wish or not cells or finding.parts or shapes.are_yes_or_no(cells):
+        return False
+    if shapes.share(cells, _CALENDAR_YEAR.fullmatch) > 0.5:  # the earlier, the more senior
         return False
     if asks_for("header_seniority", name) or mentions("hint_experience", name):
         return not shapes.are_agreements(cells)

@@ -10,6 +10,7 @@ from tigermatch.io.drafting import shapes
 from tigermatch.io.drafting.counterparts import counterparts, have_same_answers
 from tigermatch.io.drafting.findings import TOOL_ROLES, Finding, Form, Role
 from tigermatch.io.drafting.headers import mentions
+from tigermatch.io.drafting.offers import direction
 from tigermatch.io.drafting.survey import classify, survey, take_as_question
 from tigermatch.io.sides.stacking import Stacker, as_lists
 from tigermatch.io.tables.table import Table
@@ -52,7 +53,7 @@ def survey_sides(tables: Sequence[Table], purpose: str | None, scored_elsewhere:
 
 
 def _by_side(forms: list[Form], purpose: str | None) -> tuple[dict[str, Form], bool]:
-    """The forms by side, the mentors' first, and whether only their order told them apart."""
+    """The forms by side, the mentors' first, and whether that is only a guess."""
     for form in forms:
         if (side := form.one(Role.SIDE)) and purpose in (None, "mentoring"):
             raise InputError(
@@ -61,7 +62,7 @@ def _by_side(forms: list[Form], purpose: str | None) -> tuple[dict[str, Form], b
             )
     one, other = map(_signs_of_mentors, forms)
     if purpose == "mentoring" or (purpose is None and one != other):
-        forms = forms if one >= other else forms[::-1]
+        forms = sorted(forms, key=lambda f: (_signs_of_mentors(f), _offering(f)), reverse=True)
         return dict(zip(("Mentor", "Mentee"), forms, strict=True)), one == other
     paths = [Path(form.source) for form in forms]
     names = [path.stem for path in paths]
@@ -82,6 +83,12 @@ def _signs_of_mentors(form: Form) -> tuple[int, int, int]:
         says(f.name) for f in form.findings if f.role not in _WHO
     )
     return stated, says(Path(form.source).stem), asked
+
+
+def _offering(form: Form) -> int:
+    """How many more of its headers offer than want. It is too weak a sign to be sure by."""
+    said = [direction(finding) for finding in form.findings]
+    return said.count(Role.OFFERS) - said.count(Role.WANTS)
 
 
 def _states_side(finding: Finding) -> bool:
