@@ -215,3 +215,46 @@ def test_rank_lists_come_as_two_files_too():
     mentors, mentees = {"id": [*"ab"], "Top": lists}, {"id": [*"cd"], "Top": lists[::-1]}
     cohort = two(mentors, mentees, model="kendall", question=[], ranking=[{"column": "Top"}])
     assert pairs_of(tm.match(cohort).pairs) == {("a", "d"), ("b", "c")}
+
+
+def test_offers_joined_by_commas_cover_wants_joined_by_semicolons():
+    mentors = {"id": [*"ab"], "Offers": ["Law, Data", "Tea, no sugar, Sales"]}
+    mentees = {"id": [*"cde"], "Wants": ["Law;Data;", "Tea, no sugar;", "Sales;Law;"]}
+    question = {"column": "Wants", "about": "Offers", "type": "multi", "coverage": True}
+    rule = {"kind": "offers", "attribute": "Offers", "wants": "Wants"}
+    covering = {("a", "c"), ("a", "e"), ("b", "d"), ("b", "e")}
+    assert eligible(two(mentors, mentees, question=[question], rule=[rule])) == covering
+    scores = tm.score_matrix(two(mentors, mentees, question=[question])).loc["a"]
+    assert scores["c"] > scores["e"] > scores["d"]
+
+
+def test_whom_someone_avoids_on_one_side_they_avoid_on_the_other():
+    mentors = {"id": [*"ab"], "q": [1, 2]}
+    mentees = {"id": [*"acd"], "q": [1, 2, 3], "Manager": ["c", "", ""]}
+    found = eligible(two(mentors, mentees, rule=[{"kind": "avoid", "attribute": "Manager"}]))
+    assert found == {("Mentor:a", "d"), ("Mentee:a", "b"), ("b", "c"), ("b", "d")}
+
+
+def test_a_request_may_name_someone_who_is_on_both_sides():
+    mentors = {"id": [*"ab"], "q": [1, 9], "Wish": ["d", ""]}
+    mentees = {"id": [*"acd"], "q": [5, 1, 9], "Wish": ["", "", "a"]}
+    matching = tm.match(two(mentors, mentees, request=[{"column": "Wish"}]))
+    assert pairs_of(matching.pairs) == {("Mentor:a", "d"), ("Mentee:a", "b")}
+
+
+def test_training_takes_two_files_that_number_their_rows(folder, cli):
+    answers = np.random.default_rng(0).integers(1, 10, 40)
+    for side in ("mentors", "mentees"):
+        pd.DataFrame({"id": range(1, 41), "q": answers}).to_csv(f"{side}.csv", index=False)
+    (folder / "c.toml").write_text('[[question]]\ncolumn = "q"\nmax = 9\n')
+    couples = pd.DataFrame({"mentors": range(1, 41), "mentees": range(1, 41)})
+    couples.to_csv("couples.csv", index=False)
+    given = "mentors.csv", "mentees.csv", "--config", "c.toml", "--couples", "couples.csv"
+    for command, model in {"train": "learned-pam", "evaluate": "pam"}.items():
+        done = cli(command, *given, "--model", model, "--out", command)
+        assert done.status == 0, done.err
+
+
+def test_workers_read_two_files(folder, cli):
+    done = cli("match", "a.csv", "b.csv", "--config", "c.toml", "--workers", 2, "--out", "out")
+    assert (done.status, pairs_of(pd.read_csv("out/matches.csv"))) == (0, PAIRS), done.err

@@ -56,3 +56,9 @@ def test_it_holds_across_sides_whoever_gave_the_name():
 def test_the_reason_names_the_rule_for_both():
     reason = "the avoid rule on manager rules out every candidate"
     assert reasons(MANAGER, manager=["", "a"]) == {"a": reason, "b": reason}
+
+
+@pytest.mark.parametrize(("cell", "noted"), [("Bo Lee", False), ("Eve Ng", True)])
+def test_outsiders_get_a_note_only_if_the_rule_finds_nobody_at_all(cell, noted, caplog):
+    allowed(MANAGER, Name=NAMES, manager=["Dan Okafor", "", "", cell])
+    assert ("who signed up" in caplog.text) == noted

@@ -76,7 +76,7 @@ def test_a_directed_gap_equals_its_definition(people, limits, labelled):
 
 def test_a_third_side_is_noted(caplog):
     cohort_of(AHEAD | {"least": 1}, x=[3, 2, 1, 1], role=["Mentor", "Mentor.", *["Mentee"] * 2])
-    assert "all but 'Mentor' count as one. Check row 2." in caplog.text
+    assert "unless a `sides` rule leaves them out. Check row 2." in caplog.text
 
 
 def test_each_side_may_give_its_level_in_its_own_column():
@@ -171,3 +171,15 @@ def test_means_settles_an_abbreviation_and_a_write_in_keeps_its_person_out():
 def test_a_bad_rule_or_cell_is_refused(rule, cell, message):
     with pytest.raises(tm.InputError, match=message):
         cohort_of(rule, x=["1", cell], role=["Mentor", "Mentee"])
+
+
+@pytest.mark.parametrize("cell", ["5+", "5+ years", "More than 5", "5 years or more"])
+def test_an_open_ended_gap_counts_as_its_number(cell):
+    rule = {"kind": "within", "attribute": "age", "gap_column": "gap"}
+    assert allowed(rule, age=[30, 35, 36], gap=[cell, "", ""]) == {"ab", "bc"}
+
+
+@pytest.mark.parametrize("cell", ["US Eastern", "Eastern (US)", "US Eastern Time"])
+def test_a_zone_may_name_the_united_states(cell):
+    rule = {"kind": "timezone", "attribute": "zone", "gap": 0}
+    assert allowed(rule, zone=[cell, "UTC-5", "UTC-6"]) == {"ab"}

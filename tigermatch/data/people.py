@@ -110,6 +110,17 @@ class TwoSides(NamedTuple):
     twins: NDArray[np.int32]  # [pair, 2]: the two places of each person who is on both sides
 
 
+def in_both_roles(pairs: NDArray[np.int32], sides: TwoSides | None) -> NDArray[np.int32]:
+    """The pairs, and the same again for those in them who are also on the other side."""
+    if not sides or not len(sides.twins):
+        return pairs
+    twins = pd.DataFrame(np.vstack([sides.twins, sides.twins[:, ::-1]]), columns=["a", "twin"])
+    for _ in "ab":
+        more = pd.DataFrame(pairs, columns=["a", "b"]).merge(twins)[["twin", "b"]]
+        pairs = np.vstack([pairs, more.to_numpy(np.int32)])[:, ::-1]
+    return np.ascontiguousarray(pairs[pairs[:, 0] != pairs[:, 1]])
+
+
 def side_id(side: str, ids: Any) -> Any:
     """An id, or an Index of them, written with its side: `Mentor:7`."""
     return f"{side}:" + ids

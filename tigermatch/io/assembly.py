@@ -12,14 +12,14 @@ from tigermatch.cohort import Cohort
 from tigermatch.config import Config
 from tigermatch.data.evidence import Evidence
 from tigermatch.data.ids import Names, full_names
-from tigermatch.data.people import People, Signups
+from tigermatch.data.people import People, Signups, in_both_roles
 from tigermatch.errors import Faults, InputError, listed, quoted, row_list
 from tigermatch.io.forms.mail_checks import check_mails, unnamed_consents
 from tigermatch.io.forms.submissions import not_people, read_people
 from tigermatch.io.pairs import read_pairs
 from tigermatch.io.plans import read_plan
 from tigermatch.io.sides.files import SideFiles
-from tigermatch.io.sides.references import ids_with_sides, in_both_roles
+from tigermatch.io.sides.references import ids_with_sides
 from tigermatch.io.sides.roster import read_sides
 from tigermatch.io.tables.coded import Coded, recoded
 from tigermatch.io.tables.table import Source, Table, read_table

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from tigermatch.data.people import People
+from tigermatch.data.people import People, in_both_roles
 from tigermatch.errors import quoted, row_list
 from tigermatch.rules.attributes import OneAttribute
 from tigermatch.rules.exclusions import Exclusions
@@ -20,11 +20,15 @@ class AvoidSettings(OneAttribute):
     def bind(self, people: People) -> Rule:
         column = self.column(people, self.attribute)
         named = column.parse(Directory.of(people, self.outsiders).find)
-        if (unfound := np.array([cell.unfound > 0 for cell in named])[column.codes]).any():
+        pairs = in_both_roles(named_pairs(column, [cell.possible for cell in named]), people.sides)
+        unfound = np.array([cell.unfound > 0 for cell in named])[column.codes]
+        if unfound.any() and not (self.outsiders and len(pairs)):
+            rows = row_list(column.row_numbers[unfound])
+            fault = f"an entry fits nobody who signed up, in {rows}"
             note(
-                f"{column.source}, column {quoted(column.name)}: an entry fits nobody who signed "
-                f"up, in {row_list(column.row_numbers[unfound])}. If it means one of them, put "
-                "their id or address there, and check the settings `name` and `email`."
+                f"{column.source}, column {quoted(column.name)}: "
+                f"{'no entry fits anyone who signed up' if self.outsiders else fault}. If it means "
+                "one of them, put their id or address there, and check the settings `name` and "
+                "`email`."
             )
-        pairs = named_pairs(column, [cell.possible for cell in named])
         return Exclusions(pairs, f"the avoid rule on {self.attribute}")

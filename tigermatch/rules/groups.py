@@ -85,8 +85,9 @@ def on_side(column: Column, side: str) -> tuple[NDArray[np.bool_], Barred]:
     commonest = 1 + np.bincount(others, minlength=2)[1:].argmax()
     if (third := (others > 0) & (others != commonest)).any():
         note(
-            f"{column.source}, column {quoted(column.name)}: it holds more than two sides, and all "
-            f"but {quoted(side)} count as one. Check {row_list(column.row_numbers[third])}."
+            f"{column.source}, column {quoted(column.name)}: it holds more than two sides. A rule "
+            f"on the side {quoted(side)} takes all others for one side, unless a `sides` rule "
+            f"leaves them out. Check {row_list(column.row_numbers[third])}."
         )
     return on, blank(column)
 

@@ -111,7 +111,10 @@ class Reader:
 
 
 def _amount(cell: str, units: Mapping[str, float]) -> tuple[str, float]:
-    """The number in `±3` or `up to 10 miles`, still as text, and the size of its unit."""
+    """The number in `±3` or `up to 10 miles`, still as text, and the size of its unit.
+
+    `50+ miles` is 50, which its giver surely accepts.
+    """
     if is_word("gap_zero", cell):
         return "0", 1
     if not (found := _gap().fullmatch(bare(re.sub(r"^\.", "0.", cell)))):
@@ -122,6 +125,7 @@ def _amount(cell: str, units: Mapping[str, float]) -> tuple[str, float]:
 
 @cache
 def _gap() -> re.Pattern[str]:
-    lead = rf"(?:(?:{pattern('gap_lead').pattern}|±|\+ ?(?:/|or)? ?-|<=?|≤) ?)*"
-    or_less = rf"(?: {pattern('band_or_less').pattern})?"
-    return re.compile(rf"{lead}(?P<number>\d(?:[\d.,' ]*\d)?)(?P<unit>.*?){or_less}")
+    words = "|".join(pattern(meaning).pattern for meaning in ("gap_lead", "band_above"))
+    lead = rf"(?:(?:{words}|±|\+ ?(?:/|or)? ?-|<=?|≤) ?)*"
+    tail = rf"(?: {pattern('band_or_less').pattern}| {pattern('band_or_more').pattern})?"
+    return re.compile(rf"{lead}(?P<number>\d(?:[\d.,' ]*\d)?)\+?(?P<unit>.*?){tail}")

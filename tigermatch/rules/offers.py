@@ -11,9 +11,9 @@ from tigermatch.errors import Faults, quoted
 from tigermatch.kernels.bits import pack
 from tigermatch.rules.attributes import AttributeRule, Barred, OneAttribute, few_classes
 from tigermatch.rules.groups import on_side
-from tigermatch.rules.overlap import Choices, found_options
+from tigermatch.rules.overlap import Choices
 from tigermatch.sweep.rule import Rule
-from tigermatch.text.options import names_nothing
+from tigermatch.text.options import names_nothing, options_in, tally
 
 _UNREACHABLE = np.iinfo(np.int32).max
 
@@ -77,7 +77,7 @@ class Offers(AttributeRule):
 def _offers_and_wants(settings: OffersSettings, people: People) -> list[NDArray[np.uint64]]:
     """Two arrays of [person, word], over the same options."""
     columns = [settings.column(people, name) for name in (settings.attribute, settings.wants)]
-    found = found_options(columns)
+    found = options_in(map(tally, columns))
     nothing = set(filter(names_nothing, found)) - set(settings.options)
     choices, sets = Choices(settings.options or found, [*settings.skip, *nothing]), []
     with Faults() as faults:

@@ -1,7 +1,6 @@
 """The `overlap` rule: two people share an option, such as a time slot."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 import numpy as np
@@ -16,7 +15,7 @@ from tigermatch.rules.attributes import AttributeRule, RuleSettings, few_classes
 from tigermatch.settings import Titles
 from tigermatch.sweep.rule import Rule
 from tigermatch.text.cells import fold, members, selection
-from tigermatch.text.options import split_cells, tally
+from tigermatch.text.options import options_in, tally
 from tigermatch.text.words import is_word
 
 
@@ -56,16 +55,11 @@ class SharedOptions(AttributeRule):
 
 def _chosen(column: Column, settings: OverlapSettings) -> NDArray[np.uint64]:
     """[person, word]: the options that each one chose."""
-    chosen = Choices(settings.options or found_options([column]), settings.skip).by_cell(column)
+    options = settings.options or options_in([tally(column)])
+    chosen = Choices(options, settings.skip).by_cell(column)
     if settings.busy and not chosen.shape[1]:  # nobody ticked anything, so this row suits all
         return np.ones((len(column.codes), 1), np.uint64)
     return pack(chosen != settings.busy)[column.codes]
-
-
-def found_options(columns: Sequence[Column]) -> set[str]:
-    """The options that someone chose in any of these multi-selects."""
-    cells = sum(map(tally, columns), Counter[str]())
-    return {option for options in split_cells(cells).values() for option in options}
 
 
 class Choices:

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import combinations, pairwise
 from typing import NamedTuple
@@ -48,7 +48,8 @@ class Directory:
     `keys` are the columns of ids and addresses. `names` are those that together hold a name. Given
     the `person` of each row (-1 for nobody), it returns people instead of rows. With `outsiders`, a
     cell may well name someone who is not in the table, so one shared word of a longer name or of an
-    address is no match.
+    address is no match. `twins` are the two places of each person who is on both sides, and a cell
+    that names that person is sure of both.
     """
 
     def __init__(
@@ -57,8 +58,9 @@ class Directory:
         names: Sequence[Column] = (),
         person: NDArray[np.integer] | None = None,
         outsiders: bool = False,
+        twins: Iterable[Iterable[int]] = (),
     ) -> None:
-        self._outsiders = outsiders
+        self._outsiders, self._twins = outsiders, set(map(frozenset, twins))
         self._by_key: dict[str, set[int]] = defaultdict(set)
         self._by_name: dict[tuple[str, ...], set[int]] = defaultdict(set)
         self._by_word: dict[str, set[int]] = defaultdict(set)
@@ -80,7 +82,9 @@ class Directory:
     def of(cls, people: People, outsiders: bool = False) -> "Directory":
         """The directory of a cohort, with the names and addresses of replaced submissions."""
         if people.signups:
-            return cls(*people.signups, outsiders)
+            return cls(
+                *people.signups, outsiders, people.sides.twins.tolist() if people.sides else ()
+            )
         rows = np.arange(len(people))
         return cls(
             [Column("", "id", people.ids.astype(str).tolist(), rows, rows)], outsiders=outsiders
@@ -88,7 +92,7 @@ class Directory:
 
     def find(self, cell: str) -> Mentions:
         if whole := self._by_key.get(_key(cell)):
-            return _one_of(whole)
+            return self._one_of(whole)
         found = Mentions()
         if not is_word("nothing", cell):
             parts = _ADDRESS.split(cell)
@@ -104,9 +108,15 @@ class Directory:
         found = (self._by_word.get(part, ()) for w in _words(word) for part in _beginnings(w))
         return set() if _is_filler(word) else set().union(*found)
 
+    def _one_of(self, people: set[int]) -> Mentions:
+        fitting = frozenset(people)
+        return Mentions(
+            fitting if len(fitting) == 1 or fitting in self._twins else _NOBODY, fitting
+        )
+
     def _address(self, address: str) -> Mentions:
         if people := self._by_key.get(_key(address.strip("'"))):
-            return _one_of(people)
+            return self._one_of(people)
         words = _words(address.partition("@")[0])
         return _perhaps(set() if self._outsiders and len(words) < 2 else self._within(words))
 
@@ -129,14 +139,14 @@ class Directory:
 
     def _entry(self, entry: str) -> Mentions:
         if people := self._by_key.get(_key(entry)):
-            return _one_of(people)
+            return self._one_of(people)
         if is_word("nothing", entry):
             return Mentions()
         words = _words(entry)
         holders = sorted((self._by_word.get(word, set()) for word in words), key=len)
         if people := set.intersection(*holders):
             exactly = self._with_full_name(entry) if len(words) > 1 else None
-            return Mentions(_one_of(exactly or people).sure, frozenset(people))
+            return Mentions(self._one_of(exactly or people).sure, frozenset(people))
         by_id = [self._by_key.get(_key(token), set()) for token in _TOKEN.findall(entry)]
         people = set().union(*by_id)
         if all(len(one) == 1 for one in by_id):
@@ -231,10 +241,6 @@ def _shortened(word: str) -> list[str]:
     if not _SHORTEST_MISSPELT <= len(word) <= 40:
         return []
     return [word[:k] + word[k + 1 :] for k in range(len(word))]
-
-
-def _one_of(people: set[int]) -> Mentions:
-    return Mentions(frozenset(people) if len(people) == 1 else _NOBODY, frozenset(people))
 
 
 def _perhaps(people: set[int]) -> Mentions:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import pairwise
 
@@ -33,21 +33,55 @@ def split_cells(cells: Mapping[str, int]) -> dict[str, list[str]]:
     >>> split_cells({"Tea, no sugar, Coffee": 2, "Coffee": 1})["Tea, no sugar, Coffee"]
     ['Tea, no sugar', 'Coffee']
     """
+    lists, joined = _lists_and_others(cells)
+    split = lists | _split_joined(joined)
+    return {cell: split[cell] for cell in cells}
+
+
+def options_in(columns: Iterable[Mapping[str, int]]) -> set[str]:
+    """The options of several multi-selects that share them, perhaps from different form tools.
+
+    A column that is not joined by commas shows where the options of the others divide.
+
+    >>> sorted(options_in([{"Law, Data": 2}, {"Law;Data": 1}]))
+    ['Data', 'Law']
+    """
+    plain, unclear = set[str](), Counter[str]()
+    for cells in columns:
+        lists, joined = _lists_and_others(cells)
+        plain.update(*lists.values())
+        if _mark(joined):
+            plain.update(*_split_joined(joined).values())
+        else:
+            unclear.update(joined)
+    whole = [option for option in plain if not _COMMA.search(option)]
+    split = _split_at_commas(unclear + Counter(whole))
+    return plain.union(*(split[cell] for cell in unclear if cell not in plain))
+
+
+def _lists_and_others(cells: Mapping[str, int]) -> tuple[dict[str, list[str]], dict[str, int]]:
+    """The items of the cells that are written as lists, and the counts of the other cells."""
     lists = {}
     for cell in cells:
         with suppress(ValueError):
             if (items := list_items(cell)) is not None:
                 lists[cell] = items
-    split = lists | _split_joined({c: n for c, n in cells.items() if c not in lists})
-    return {cell: split[cell] for cell in cells}
+    return lists, {cell: count for cell, count in cells.items() if cell not in lists}
 
 
 def _split_joined(cells: Mapping[str, int]) -> dict[str, list[str]]:
-    for mark in ";|\n":  # where a tool joins by one of these, a comma is part of an option
+    if mark := _mark(cells):
+        return {cell: list(filter(None, map(str.strip, cell.split(mark)))) for cell in cells}
+    return _split_at_commas(cells)
+
+
+def _mark(cells: Mapping[str, int]) -> str | None:
+    """What joins the options, unless a comma does. A comma is then part of an option."""
+    for mark in ";|\n":
         marked = [cell for cell in cells if mark in cell]
         if len(marked) * 5 > len(cells) or _count_lists(cells, mark) > _count_lists(cells, ","):
-            return {cell: list(filter(None, map(str.strip, cell.split(mark)))) for cell in cells}
-    return _split_at_commas(cells)
+            return mark
+    return None
 
 
 def _count_lists(cells: Mapping[str, int], mark: str) -> int:

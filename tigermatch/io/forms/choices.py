@@ -21,7 +21,7 @@ from tigermatch.runtime.progress import note
 from tigermatch.text.bulk import Items, parse_others, plain_items
 from tigermatch.text.cells import fold, may_go_on, members, name_key, selection, whole_number
 from tigermatch.text.numbers import numbers_in
-from tigermatch.text.options import names_nothing, split_cells, tally
+from tigermatch.text.options import names_nothing, options_in, split_cells, tally
 from tigermatch.text.words import is_word
 
 _FEW_CELLS = 100  # up to this many cells, reading one by one is faster than Arrow
@@ -141,7 +141,10 @@ def with_options(table: Table, question: Question, questions: Sequence[Question]
         return table.need(name, purpose=f"the question {quoted(question.column)}")
 
     found = _answers(column(question.column), question)
-    if question.about:
+    if question.coverage and question.about:
+        both = (tally(column(name)) for name in (question.column, question.about))
+        found = _folded(option.split("\n") for option in options_in(both))
+    elif question.about:
         key = name_key(question.about)
         other = next((q for q in questions if name_key(q.column) == key), question)
         found |= _answers(column(question.about), other)

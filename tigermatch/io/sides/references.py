@@ -53,17 +53,6 @@ def ids_with_sides(ids: Sequence[str], names: Names, setting: str) -> tuple[str,
     return tuple(written)
 
 
-def in_both_roles(pairs: NDArray[np.int32], sides: TwoSides | None) -> NDArray[np.int32]:
-    """The pairs, and the same again for those in them who are also on the other side."""
-    if not sides or not len(sides.twins):
-        return pairs
-    twins = pd.DataFrame(np.vstack([sides.twins, sides.twins[:, ::-1]]), columns=["a", "twin"])
-    for _ in "ab":
-        more = pd.DataFrame(pairs, columns=["a", "b"]).merge(twins)[["twin", "b"]]
-        pairs = np.vstack([pairs, more.to_numpy(np.int32)])[:, ::-1]
-    return np.ascontiguousarray(pairs[pairs[:, 0] != pairs[:, 1]])
-
-
 def _on_each_side(ids: pd.Index, names: Names) -> NDArray[np.intp]:
     """[side, id]: the person who has this id in that side's file, or -1."""
     assert names.sides is not None
