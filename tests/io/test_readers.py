@@ -296,7 +296,7 @@ BAD = [
     ("questions.json", lambda _: "[1]", "expected a list"),
     ("questions.json", swap("Likert5", "Slider"), "question 1: unknown responseType 'Slider'"),
     ("questions.json", swap('"Q2"', '"Q1"'), "'Q1' is listed twice"),
-    ("c.toml", add("sede = 1"), "unknown setting 'sede'. Did you mean 'seed'"),
+    ("c.toml", add("sead = 1"), "unknown setting 'sead'. Did you mean 'seed'"),
     ("c.toml", add("seed = "), "broken TOML"),
     ("c.toml", add('encoding = "runes"'), "unknown encoding 'runes'"),
     ("c.toml", add('[[question]]\ncolumn = "q"\nmax = 5'), "not both"),

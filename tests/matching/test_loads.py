@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 import pytest
 from signups import pairs_of, reasons_of, signups
@@ -100,6 +101,54 @@ def test_a_repair_keeps_its_pairs_and_counts_who_is_short(caplog):
     found = tm.match(programme(minimum={"Mentor": 1}, withdrawn=["g"]), repair=earlier)
     assert (pairs_of(found), found.details["below_minimum"]) == ({"ad", "ae", "bf"}, 1)
     assert "fewer partners than their minimum: 1" in caplog.text
+
+
+def test_a_trio_or_a_repeat_can_meet_a_minimum(tmp_path):
+    assert len(tm.match(signups({"minimum": 1, "trios": True}, q=[1, 2, 3])).pairs) == 3
+    for name, pair in (("old.csv", "a,b"), ("new.csv", "a,x")):
+        (tmp_path / name).write_text(f"partner_a_id,partner_b_id\n{pair}\n")
+    config = {
+        "minimum": 1,
+        "repeat_after": 1,
+        "history": [tmp_path / "old.csv", tmp_path / "new.csv"],
+    }
+    assert pairs_of(tm.match(signups(config, q=[1, 2]))) == {"ab"}
+
+
+@pytest.mark.parametrize("solver", ["rank-maximal", "student-project"])
+@pytest.mark.parametrize("seed", range(4))
+def test_groups_lie_on_one_side_across_markets_and_withdrawals(solver, seed):
+    rules = [*SIDES, {"kind": "same", "attribute": "town"}]
+    limit = {"column": "site", "capacity": {"Mentor": 3}}
+    columns = {"town": [*"XYXXXYY"], "site": ["N"] * 7}
+    cohort = programme(columns, rule=rules, group_limit=limit, withdrawn=["c"], seed=seed)
+    assert len(tm.match(cohort, solver=solver).pairs) == 3
+
+
+def test_a_minimum_outweighs_two_other_pairs_in_one_population():
+    pairs = pd.DataFrame({"a": ["ana", "cy", "di"], "b": ["bo", "x", "y"], "score": 1.0})
+    limits = {"groups": {"G": ["ana", "bo", "cy", "di"]}, "group_capacities": {"G": 2}}
+    found = tm.solve(pairs, minimums={"ana": 1}, solver="place-everyone", **limits)
+    assert pairs_of(found) == {"anabo"}
+
+
+@pytest.mark.parametrize("capacity", [1, 2])
+def test_a_code_for_never_costs_one_population_no_precision(capacity):
+    upper, totals = np.triu(np.random.default_rng(5).random((30, 30)), 1), []
+    for code in (np.nan, 1e14):
+        upper[0, 1] = code
+        capacities = dict.fromkeys(range(30), capacity)
+        totals.append(
+            tm.solve(scores=upper + upper.T, minimize=True, capacities=capacities).total_weight
+        )
+    assert totals[0] == pytest.approx(totals[1])
+
+
+def test_scores_with_none_above_zero_are_never_misread_in_silence(caplog):
+    pairs = pd.DataFrame({"a": ["ana", "cy"], "b": ["bo", "di"], "score": [-1, -100]})
+    assert len(tm.solve(pairs).pairs) == 2 and "negated costs" in caplog.text
+    with pytest.raises(tm.InputError, match="place-everyone"):
+        tm.solve(pairs.assign(score=[0, -100]))
 
 
 def test_a_full_group_is_a_reason():

@@ -12,7 +12,7 @@ from surveys import SEEKS, read_synthetic, synthetic_rows
 import tigermatch as tm
 from tigermatch.learning.evaluation.candidates import Constant
 from tigermatch.market.balance import Balanced
-from tigermatch.matching.derived import Blocking, Negated, Raised, Surplus
+from tigermatch.matching.derived import Blocking, Rescaled, Surplus
 from tigermatch.matching.rounds.trios import _Lesser
 from tigermatch.report import recommendations
 from tigermatch.run import Run
@@ -157,9 +157,9 @@ def test_a_scorer_that_builds_on_another_narrows_to_some_people(cohort):
     values, partner = random.random(len(pool), np.float32), random.permutation(pool.everyone())
     people, places = partner[:50], np.arange(50, dtype=np.int32)
     for scorer in (
-        Raised(pool.scorer, 3),
-        Negated(pool),
-        Surplus(pool, values, 10),
+        Rescaled(pool, 1, 3),
+        Rescaled(pool, -1, 0),
+        Surplus(pool, values),
         Blocking(pool, pool.scorer.directional(), values / 2),
         Balanced(pool, 0.1, values.astype(float)),
         _Lesser(pool.scorer, partner),

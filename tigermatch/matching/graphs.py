@@ -125,14 +125,14 @@ class TableGraph(Graph):
     def weighed(self, edges: Edges) -> Edges:
         return edges._replace(weight=self.table.weight[self.rows_of(edges)])
 
-    def first_side(self) -> NDArray[np.bool_] | None:
-        """One of two sides between which all pairs lie, if there are such."""
+    def side_labels(self) -> NDArray[np.int32] | None:
+        """As `sides.side_labels`, or None unless all pairs lie between two sides."""
         people = len(self.keys)
         labels = np.append(self.number, self.number + people).astype(np.int32)
         roots = np.arange(2 * people, dtype=np.int32)
         if not _two_colourable(self.table, labels.reshape(2, people), roots):
             return None
-        return roots[:people] < roots[people:]
+        return roots.reshape(2, people)
 
     def slack(self, prices: NDArray[np.float64]) -> NDArray[np.float64]:
         return self.table.slack(prices[self.number])

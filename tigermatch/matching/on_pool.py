@@ -10,6 +10,7 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.data.loads import GroupLimits
 from tigermatch.errors import InputError
 from tigermatch.matching.allocation.problem import Problem, filling_for
 from tigermatch.matching.allocation.solve import allocate
@@ -54,6 +55,9 @@ def solve_pool(
     request: SolverOptions,
     proposers: NDArray[np.bool_] | None = None,
 ) -> Outcome:
+    if groups := wishes.loads.groups:  # whoever can meet nobody is on no side
+        groups = groups._replace(of=np.where(wishes.pool.viable, groups.of, -1))
+        wishes = replace(wishes, loads=replace(wishes.loads, groups=groups))
     if request.solver in OPTIMISING:
         return _optimum(executor, wishes, request, proposers)
     pool, solver, several_places = wishes.pool, request.solver, bool(wishes.capacity.max() > 1)
@@ -61,7 +65,9 @@ def solve_pool(
         outcome = _greedy(executor, wishes)
         why = "one mutual score has one stable matching"
         return outcome.with_details(auto=why) if solver == "auto" else outcome
-    proposing = proposing_side(pool, proposers, needs_sides(request, proposers))
+    proposing = proposing_side(
+        pool, proposers, needs_sides(request, proposers), wishes.loads.groups
+    )
     details = {}
     if solver == "auto":
         solver, details["auto"] = fitting_solver(proposing is not None, several_places)
@@ -99,7 +105,7 @@ def _optimum(
 ) -> Outcome:
     pool, solver = wishes.pool, request.solver
     graph: Graph = PoolGraph(executor, pool)
-    sides = proposing_side(pool, proposers, needs_sides(request, proposers))
+    sides = proposing_side(pool, proposers, needs_sides(request, proposers), wishes.loads.groups)
     problem = Problem(
         wishes.loads, filling_for(solver, request.even_loads), sides, request.deadline()
     )
@@ -134,9 +140,9 @@ def needs_sides(request: SolverOptions, proposers: NDArray[np.bool_] | None) -> 
 
 
 def proposing_side(
-    pool: Pool, proposers: NDArray[np.bool_] | None, needed: bool
+    pool: Pool, proposers: NDArray[np.bool_] | None, needed: bool, groups: GroupLimits | None = None
 ) -> NDArray[np.bool_] | None:
-    if (proposing := two_sides(pool, proposers)) is None and needed:
+    if (proposing := two_sides(pool, proposers, groups)) is None and needed:
         raise InputError(
             "Proposing needs two sides, but the rules let some people meet their own side. "
             "Mend the rules or the proposers, or use the solver roommates. A rule of your own "

@@ -83,7 +83,9 @@ def _solve(given: MarketInput, own: OwnMarket, request: SolverOptions) -> Outcom
             "Use auto, da or roommates."
         )
     if solver in OPTIMISING:
-        filling = filling_for(solver, request.even_loads, _has_zero(own))
+        filling = filling_for(solver, request.even_loads, has_zero := _has_zero(own))
+        if solver == "max-weight" and not request.needs_optimum(given.loads):
+            _check_zero(own, has_zero)
         problem = Problem(given.loads, filling, given.proposing, request.deadline())
         outcome = allocate(own.graph(solver), problem, solver)
     else:
@@ -114,12 +116,22 @@ def _fitting(given: MarketInput, own: OwnMarket, request: SolverOptions) -> tupl
 def _has_zero(own: OwnMarket) -> bool:
     """Whether a pair that scores 0 or less is no better than none.
 
-    Not so for ranks and distances, nor for scores of which none is above 0: negated costs.
+    Not so for ranks and distances, nor for scores that are all below 0, as negated costs are.
     """
-    if own.sign < 0:
-        return False
-    weights = own.pairs.weight
-    return len(weights) < 2 or not weights.max() <= 0 > weights.min()
+    return own.sign > 0 and (own.pairs.size < 2 or bool(own.pairs.weight.max() >= 0))
+
+
+def _check_zero(own: OwnMarket, has_zero: bool) -> None:
+    """For max-weight with no other aim: say what becomes of scores of which none is above 0."""
+    if own.sign > 0 and not has_zero:
+        note("All scores are below 0, so they count as negated costs: the most pairs come first.")
+    elif (
+        own.sign > 0 and own.pairs.size > 1 and own.pairs.weight.max() == 0 > own.pairs.weight.min()
+    ):
+        raise InputError(
+            "No pair scores above 0, and max-weight takes only pairs that do, so nobody would be "
+            "matched. If any listed pair is better than none, use --solver place-everyone."
+        )
 
 
 def _left_out_by_scores(own: OwnMarket, loads: Loads, outcome: Outcome) -> NDArray[np.bool_]:

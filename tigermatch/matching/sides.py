@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.data.loads import GroupLimits
 from tigermatch.matching.edges import Edges, components
 from tigermatch.sweep.pool import Pool
 
 _MOST_CLASSES = 2048
 
 
-def two_sides(pool: Pool, chosen: NDArray[np.bool_] | None = None) -> NDArray[np.bool_] | None:
+def two_sides(
+    pool: Pool, chosen: NDArray[np.bool_] | None = None, groups: GroupLimits | None = None
+) -> NDArray[np.bool_] | None:
     """Which people propose, or None if some may meet their own side.
 
     Unless the proposers are `chosen`, the seed picks a side in each separate market.
@@ -19,8 +22,26 @@ def two_sides(pool: Pool, chosen: NDArray[np.bool_] | None = None) -> NDArray[np
     if chosen is not None:
         _, first, _, one, other = _meeting_classes(pool, chosen)
         return None if (chosen[first[one]] == chosen[first[other]]).any() else chosen
-    own, opposite = side_labels(pool)
-    return None if (own == opposite)[pool.viable].any() else own < opposite
+    own, opposite = labels = side_labels(pool)
+    return None if (own == opposite)[pool.viable].any() else first_side(labels, groups)
+
+
+def first_side(labels: NDArray[np.int32], groups: GroupLimits | None) -> NDArray[np.bool_]:
+    """One side of each separate market: if it can be, so that groups lie on one side of them all.
+
+    Failing that, so that each group lies on one side.
+    """
+    if groups is None:
+        return labels[0] < labels[1]
+    members, count = np.flatnonzero(groups.of >= 0), int(labels.max()) + 1
+    for of in (np.zeros(len(members), np.int32), groups.of[members]):
+        # A group has a node for its side and one for the other, joined to those of its members.
+        nodes = count + 2 * of + np.arange(2)[:, None]
+        links = Edges(labels[:, members].ravel(), nodes.ravel(), np.ones(nodes.size))
+        own, opposite = components(count + 2 * len(groups.names) + 2, links)[labels]
+        if (own != opposite)[members].all():
+            return own < opposite
+    return labels[0] < labels[1]
 
 
 def side_labels(pool: Pool) -> NDArray[np.int32]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.data.loads import Loads
+from tigermatch.data.loads import GroupLimits, Loads
 from tigermatch.matching.allocation.problem import Problem
 from tigermatch.matching.allocation.two_sides import TwoSides
 from tigermatch.matching.edges import Edges
@@ -20,7 +20,7 @@ def conflicts_in(graph: Graph, problem: Problem, best: Edges) -> list[Conflict]:
     if not missing.any():
         return []
     if problem.first_side is None:
-        found = [_in_one_population(graph, loads, missing)]
+        found = [_in_one_population(graph, loads, best.loads(problem.people))]
     else:
         sides = [side for side in (problem.first_side, ~problem.first_side) if missing[side].any()]
         found = [one for side in sides for one in _on_side(graph, problem, side, missing)]
@@ -49,11 +49,14 @@ def _on_side(
     return [Conflict(needy, need, int(missing[side].sum()), np.flatnonzero(full), groups)]
 
 
-def _in_one_population(graph: Graph, loads: Loads, missing: NDArray[np.int64]) -> Conflict:
+def _in_one_population(graph: Graph, loads: Loads, partners: NDArray[np.int64]) -> Conflict:
     """The components in which someone is short. Parity alone may be the cause."""
-    labels = graph.components(Edges.none())
+    labels, missing = graph.components(Edges.none()), np.maximum(loads.minimum - partners, 0)
     near = np.isin(labels, labels[missing > 0])
     needy = np.flatnonzero(near & (loads.minimum > 0))
-    full = np.flatnonzero(near & (np.bincount(labels)[labels] > 1))
-    groups = np.empty(0, np.intp) if not loads.groups else np.setdiff1d(loads.groups.of[near], -1)
-    return Conflict(needy, int(loads.minimum[needy].sum()), int(missing.sum()), full, groups)
+    full = np.flatnonzero(near & (partners >= loads.capacity))
+    groups = loads.groups or GroupLimits.none(len(near))
+    # A pair within a group takes two of its places, so one that is free may not be enough.
+    tight = np.flatnonzero(groups.totals(partners) + 1 >= groups.capacity)
+    tight = np.intersect1d(tight, groups.of[near])
+    return Conflict(needy, int(loads.minimum[needy].sum()), int(missing.sum()), full, tight)

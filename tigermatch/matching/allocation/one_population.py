@@ -37,20 +37,23 @@ class OnePopulation:
         self._most = np.minimum(problem.loads.capacity, degree)
         self._length = int(self._most.max(initial=0)) + _SPARE
         self._component = graph.components(Edges.none())
-        self._factor = 2.0 ** (_SCALE_BITS - np.frexp(max(map(abs, graph.weight_range())))[1])
         self._places = problem.places(np.zeros(n, np.int64), self._most, self._depth())
-        self._best, self._gain, self._best_loads = Edges.none(), 0.0, True
+        self._best, self._best_loads = Edges.none(), True
+        self._reached: list[float] = []  # by each aim for the loads so far
         self._known = graph.shortlist(np.zeros(n), self._length).edges.plus(graph.sample(_SPARE))
 
     def fill(self) -> Filled:
         """Keep the matchings with the best loads, and return one."""
-        self._gain, bound = self._optimise(0.0, 0.0)
-        self._best_loads = bound < self._gain + 0.5
+        for gain in self._places.gains:
+            start = self._gain_of(self._best, gain)
+            value, bound = self._optimise(0.0, start)
+            self._reached.append(value)
+            self._best_loads &= bound < value + 0.5
         return Filled(self._best, self._best_loads)
 
     def heaviest(self) -> Allocation:
-        start = self._best.total * self._factor
-        value, bound = self._optimise(self._factor, start)
+        factor = 2.0 ** (_SCALE_BITS - np.frexp(max(map(abs, self.graph.weight_range())))[1])
+        value, bound = self._optimise(factor, self._best.total * factor)
         proven = bound <= value + _TOLERANCE and self._best_loads
         if not proven and not self.problem.loads.groups:  # a search that stopped may leave room
             rest = self.graph.edges_at(np.arange(self.graph.table.size)).without(self._best)
@@ -59,7 +62,12 @@ class OnePopulation:
             self._best = self._best.plus(rest.of(greedy_pairs(rest, room, self.graph.keys)))
         late = time.monotonic() > self.problem.deadline
         status: Status = "optimal" if proven else "time limit" if late else "near-optimal"
-        return Allocation(self._best, bound / self._factor, status, self._best_loads)
+        return Allocation(self._best, bound / factor, status, self._best_loads)
+
+    def _gain_of(self, pairs: Edges, gain: NDArray[np.int64]) -> float:
+        owner, size, _ = self._places
+        before = size.cumsum() - size - (self._most.cumsum() - self._most)[owner]
+        return float(gain @ np.clip(pairs.loads(self.problem.people)[owner] - before, 0, size))
 
     def _depth(self) -> int:
         return int((self._most + self.problem.held).max(initial=0))
@@ -67,7 +75,7 @@ class OnePopulation:
     def _optimise(self, factor: float, value: float) -> tuple[float, float]:
         """Improve on the best pairs, which have this `value`. Returns the new one, and a bound.
 
-        The aim is the weights times the `factor` or, if that is 0, the gain.
+        The aim is the weights times the `factor` or, if that is 0, the next aim for the loads.
         """
         graph = self.graph.rescaled(factor, 0)
         if not self._known.size:
@@ -75,11 +83,8 @@ class OnePopulation:
         if (relaxed := self._relaxed(graph, factor)) is None:
             return value, self._plain_bound(factor)
         # A better matching gains a whole unit more, but may weigh only a little more.
-        prices, bound, step = (
-            relaxed.prices,
-            relaxed.value,
-            _TOLERANCE if factor else 1 - _TOLERANCE,
-        )
+        prices, bound = relaxed.prices, relaxed.value
+        step = _TOLERANCE if factor else 1 - _TOLERANCE
         scaled = self._known._replace(weight=self._known.weight * factor)
         few = least_slack(scaled, prices, self._length, graph.keys)
         candidates = self._known.between(few.a, few.b).plus(relaxed.pairs, self._best)
@@ -150,7 +155,8 @@ class OnePopulation:
         import highspy
         from scipy import sparse
 
-        n, (owner, size, gain) = self.problem.people, self._places
+        n, (owner, size, gains) = self.problem.people, self._places
+        done = len(self._reached)
         groups = self.problem.loads.groups or GroupLimits.none(n)
         halves = np.bincount(self._component, self._most) // 2
 
@@ -167,17 +173,23 @@ class OnePopulation:
                     -2 * sparse.eye_array(len(halves)),
                 ],
                 [None, members(groups.of[owner], len(groups.names)), None],
-                [None, sparse.coo_array(gain[None].astype(float)), None],
+                [
+                    None,
+                    sparse.coo_array(np.array(gains[:done], float).reshape(done, len(size))),
+                    None,
+                ],
             ],
             format="csc",
         )
         model, equal = highspy.HighsLp(), np.zeros(n + len(halves))
         model.num_row_, model.num_col_ = matrix.shape
-        model.col_cost_ = -np.r_[edges.weight * factor, gain * (not factor), 0 * halves]
+        model.col_cost_ = -np.r_[
+            edges.weight * factor, 0 * size if factor else gains[done], 0 * halves
+        ]
         model.col_lower_ = np.zeros(matrix.shape[1])
         model.col_upper_ = np.concatenate([np.ones(edges.size), size, halves])
-        model.row_lower_ = np.concatenate([equal, 0 * groups.capacity, [self._gain]])
-        model.row_upper_ = np.concatenate([equal, groups.capacity, [np.inf]])
+        model.row_lower_ = np.concatenate([equal, 0 * groups.capacity, self._reached])
+        model.row_upper_ = np.concatenate([equal, groups.capacity, [np.inf] * done])
         columns = model.a_matrix_
         columns.start_, columns.index_, columns.value_ = matrix.indptr, matrix.indices, matrix.data
         if whole:

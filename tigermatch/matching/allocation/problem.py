@@ -1,12 +1,8 @@
 """What an allocation must meet and what it seeks, and what a method gives back.
 
-Every solver here has two aims, in this order: the best loads, and then the best pairs among all
-matchings with such loads. Loads are judged by the *gain* of each place that is filled. A place
-that counts towards a minimum gains the most, and no place gains more than the one before it.
-
-The loads that matchings can have form a jump system (Bouchet and Cunningham 1995), and for two
-sides a pair of polymatroids. So only the order of the gains matters, not their size: the greatest
-total gain meets the most minimums, then places the most people, and then makes the most pairs.
+Every solver here first seeks the best loads, and then the best pairs among all matchings with such
+loads. Each aim for the loads, such as the minimums or the number of people placed, gives a *gain*
+to each place that is filled. No place gains more than the one that its owner fills before it.
 """
 
 from dataclasses import dataclass, replace
@@ -22,6 +18,7 @@ from tigermatch.matching.edges import Edges
 Filling = Literal["nothing", "most pairs", "most people", "even loads"]
 Status = Literal["optimal", "near-optimal", "time limit"]
 Integers = NDArray[np.int64]
+_MARGIN = 1e-6  # for rounding
 
 
 def filling_for(solver: str, even_loads: bool, has_zero: bool = True) -> Filling:
@@ -38,11 +35,11 @@ def filling_for(solver: str, even_loads: bool, has_zero: bool = True) -> Filling
 
 
 class Places(NamedTuple):
-    """Runs of places of equal gain, in the order in which their owner fills them."""
+    """Runs of places of equal gains, in the order in which their owner fills them."""
 
     owner: NDArray[np.intp]
     size: Integers
-    gain: Integers
+    gains: list[Integers]  # of a place, by each aim in turn
 
 
 @dataclass(frozen=True)
@@ -72,16 +69,19 @@ class Problem:
     def places(self, least: Integers, most: Integers, depth: int) -> Places:
         """Everyone's places from `least` up to `most`. Even loads are told apart up to `depth`."""
         depth = {"even loads": depth, "most people": 1}.get(self.filling, 0)
-        steps = np.clip(depth - self.held - least, 0, most - least)
-        # A run ends after each of these steps, at the minimum and at the last place.
-        owner = np.arange(self.people).repeat(steps + 2)
-        nth = np.arange(len(owner)) - ((steps + 2).cumsum() - steps - 2)[owner]
-        minimum, beyond = np.clip(self.loads.minimum, least + steps, most), nth - steps[owner]
-        end = np.choose(beyond.clip(-1) + 1, [least[owner] + nth + 1, minimum[owner], most[owner]])
-        size = end - np.where(nth == 0, least[owner], np.roll(end, 1))
-        gain = (self.filling != "nothing") + np.maximum(depth + 1 - self.held[owner] - end, 0)
-        gain += (depth + 2) * (end <= self.loads.minimum[owner])
-        return Places(owner[size > 0], size[size > 0], gain[size > 0])
+        owner, size, end = _runs(least, depth - self.held, self.loads.minimum, most)
+        every, early = np.ones_like(size), np.maximum(depth + 1 - self.held[owner] - end, 0)
+        gains = {"most pairs": [every], "most people": [early, every], "even loads": [every, early]}
+        needed = (end <= self.loads.minimum[owner]).astype(np.int64)
+        return Places(owner, size, [needed] * bool(needed.any()) + gains.get(self.filling, []))
+
+    def lightest_useful(self, total: float, heaviest: float) -> float:
+        """No matching that weighs `total` or more holds a lighter pair than this.
+
+        That rules out a code for "never", such as -1e9, which would drown the other weights.
+        """
+        places = self.loads.capacity.clip(max=self.people).sum(dtype=float)
+        return total - max(heaviest, 0) * places - abs(total) * _MARGIN
 
     def first_depth(self) -> int:
         """For `places`: a load that even ones will probably not exceed."""
@@ -103,6 +103,23 @@ class Problem:
             "even loads": (pairs.size, -int(whole @ whole)),
         }
         return int(np.minimum(loads, self.loads.minimum).sum()), *measures[self.filling]
+
+
+def _runs(
+    start: Integers, singly: Integers, minimum: NDArray[np.int32], stop: Integers
+) -> tuple[NDArray[np.intp], Integers, Integers]:
+    """Cut each person's places into runs: one by one up to `singly`, to the minimum, and the rest.
+
+    Returns each run's owner, its size, and the load at which it ends.
+    """
+    steps = np.clip(singly - start, 0, stop - start)
+    last = (steps + 2).cumsum() - 1
+    owner = np.arange(len(start)).repeat(steps + 2)
+    nth = np.arange(len(owner)) - (last - steps - 1)[owner]
+    end = start[owner] + nth + 1
+    end[last - 1], end[last] = np.clip(minimum, start + steps, stop), stop
+    size = end - np.where(nth == 0, start[owner], np.roll(end, 1))
+    return owner[size > 0], size[size > 0], end[size > 0]
 
 
 class Filled(NamedTuple):

@@ -16,8 +16,10 @@ from tigermatch.matching.edges import Edges
 from tigermatch.matching.graphs import Graph, TableGraph
 from tigermatch.matching.outcome import Outcome, proof
 from tigermatch.matching.pool_graph import PoolGraph
+from tigermatch.matching.sides import first_side
 
 MOST_TABULATED = 20_000_000  # pairs of a cohort
+_FAR_LIGHTER = 4
 _HALVINGS = 4  # of the range in which the worst merit lies, between two tries to prove it
 
 
@@ -42,24 +44,14 @@ def allocate(graph: Graph, problem: Problem, solver: str) -> Outcome:
     proven = True
     if solver == "max-min":
         graph, proven = _best_for_the_worst_off(graph, problem)
-    method = _method(graph, problem)
-    if problem.loads_matter and not isinstance(method, OneEach):
-        method.fill()
-    if solver == "rank-maximal":
-        if not isinstance(method, TwoSides):
-            raise InputError(
-                "The solver rank-maximal needs two sides. Name the sides, or use max-weight."
-            )
-        method.by_ranks()
-    pairs, bound, status, best_loads = method.heaviest()
+    pairs, bound, status, best_loads = _heaviest(graph, problem, solver == "rank-maximal")
     if problem.offset:
         pairs, bound = given.weighed(pairs), bound - problem.offset * pairs.size
     status = "near-optimal" if status == "optimal" and not proven else status
     details = proof(status, pairs.total, bound) | ({} if best_loads else {"best_loads": False})
     if solver == "max-min" and pairs.size:
-        details |= {"worst": float(graph.merits(pairs).min())} | (
-            {} if proven else {"best_worst": False}
-        )
+        details["worst"] = float(graph.merits(pairs).min())
+        details |= {} if proven else {"best_worst": False}
     if problem.loads.minimum.any() and not best_loads and status != "near-optimal":
         _refuse_if_short(problem, pairs)
     conflicts = conflicts_in(graph, problem, pairs)
@@ -67,11 +59,35 @@ def allocate(graph: Graph, problem: Problem, solver: str) -> Outcome:
     return Outcome(solver, a, b, details, weights=pairs.weight, conflicts=conflicts)
 
 
+def _heaviest(graph: Graph, problem: Problem, by_ranks: bool) -> Allocation:
+    method = _method(graph, problem)
+    if by_ranks and not isinstance(method, TwoSides):
+        raise InputError(
+            "The solver rank-maximal needs two sides, and no group with members on both. Name the "
+            "sides, split such a group, or use max-weight."
+        )
+    if problem.loads_matter and not isinstance(method, OneEach):
+        method.fill()
+    if by_ranks and isinstance(method, TwoSides):
+        method.by_ranks()
+    found = method.heaviest()
+    if isinstance(graph, TableGraph) and not isinstance(method, TwoSides):
+        lightest, heaviest = graph.weight_range()
+        useful = problem.lightest_useful(found.pairs.total, heaviest)
+        if lightest < _FAR_LIGHTER * min(useful, -heaviest):  # the weights can be finer without
+            return _heaviest(graph.of(graph.table.weight >= useful), problem, by_ranks)
+    return found
+
+
 def _with_sides(graph: Graph, problem: Problem) -> Problem:
     """A table may show two sides that nobody named. A group across the sides is no flow."""
     first, groups = problem.first_side, problem.loads.groups
-    if first is None and isinstance(graph, TableGraph):
-        first = graph.first_side()
+    if (
+        first is None
+        and isinstance(graph, TableGraph)
+        and (labels := graph.side_labels()) is not None
+    ):
+        first = first_side(labels, groups)
     if first is not None and groups and groups.totals(first) @ groups.totals(~first):
         first = None
     return replace(problem, first_side=first)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from tigermatch.data.loads import GroupLimits
 from tigermatch.matching.allocation.auction import likely_pairs
 from tigermatch.matching.allocation.flow import Arcs, cheapest_flow, cost_bits, potentials
-from tigermatch.matching.allocation.problem import Allocation, Filled, Integers, Places, Problem
+from tigermatch.matching.allocation.problem import Allocation, Filled, Integers, Problem
 from tigermatch.matching.edges import Edges
 from tigermatch.matching.graphs import Graph, TableGraph, least_slack
 from tigermatch.matching.outcome import relative_gap
@@ -25,6 +25,12 @@ EXACT_UP_TO = 50_000  # people of a cohort; a table of any size is solved exactl
 _ACCEPTED_GAP = 0.0005  # beyond that, a proven gap this small ends the search
 _LIST_LENGTH, _SAMPLED = 6, 16
 _SINGLE_PRECISION = 2.0**-21  # of a swept surplus, as a share of the greatest weight or price
+
+
+class _Places(NamedTuple):
+    node: NDArray[np.intp]
+    size: Integers
+    gain: Integers
 
 
 class _Solution(NamedTuple):
@@ -97,16 +103,15 @@ class TwoSides:
             unit = 2.0 ** (np.frexp(size)[1] - cost_bits(self._root))
             found, prices = self._flow(known, self._free_places(), unit, prices, whole=False)
             more, unseen = graph.shortlist(own := prices[:n], length)
-            # No better matching holds a pair as light as a code for "never", such as -1e9. Without
-            # those the weights can be rounded more finely.
-            lightest = found.total - self._top * self._most[:n].sum() - size * _SINGLE_PRECISION
+            pairs = found.plus(self._certain)
+            lightest = self.problem.lightest_useful(pairs.total, self._top)
             known, more = (
                 some.of(some.weight >= lightest) for some in (known, more.without(known))
             )
             if np.abs(known.weight).max(initial=0) < size / 2:
-                prices = np.zeros(self._root)
+                prices = np.zeros(self._root)  # the weights can now be rounded more finely
                 continue
-            pairs, surplus = found.plus(self._certain), -more.slack(own)
+            surplus = -more.slack(own)
             rounding = (
                 _SINGLE_PRECISION * np.abs(own).max(initial=size) if graph.swept else unit / 2
             )
@@ -131,22 +136,28 @@ class TwoSides:
         prices, n = self._best_loads()[0].prices, self.problem.people
         return prices[:n] < 0, prices[:n] > 0, np.flatnonzero(prices[n:] > 0)
 
-    def _best_loads(self) -> tuple[_Solution, Places]:
+    def _best_loads(self) -> tuple[_Solution, _Places]:
         n, depth = self.problem.people, self.problem.first_depth()
         while True:
-            places = self.problem.places(self._least[:n], self._most[:n], depth)
+            # Each side's loads form a polymatroid, where only the order of the gains matters. So
+            # one flow serves all the aims, if each aim's gains outweigh those of the later ones.
+            owner, size, gains = self.problem.places(self._least[:n], self._most[:n], depth)
+            gain = np.zeros_like(size)
+            for aim in reversed(gains):
+                gain += aim * (gain.max(initial=0) + 1)
+            places = _Places(owner, size, gain)
             solution, self._known = self._best_whole(self.graph, self._known, places, weighed=False)
             if self.problem.deep_enough(depth, solution.pairs):
                 return solution, places
             depth *= 2
 
-    def _free_places(self) -> Places:
+    def _free_places(self) -> _Places:
         """For an aim to which loads are indifferent."""
         n = self.problem.people
-        return Places(np.arange(n), (self._most - self._least)[:n], np.zeros(n, np.int64))
+        return _Places(np.arange(n), (self._most - self._least)[:n], np.zeros(n, np.int64))
 
     def _best_whole(
-        self, graph: Graph, known: Edges, places: Places, weighed: bool
+        self, graph: Graph, known: Edges, places: _Places, weighed: bool
     ) -> tuple[_Solution, Edges]:
         """The best flow in the whole graph, and the pairs that are known by then.
 
@@ -176,7 +187,7 @@ class TwoSides:
         return float(np.bincount(self._first[:n], best * self._most[:n], 2).min())
 
     def _flow(
-        self, known: Edges, places: Places, unit: float, near: NDArray[np.float64], whole: bool
+        self, known: Edges, places: _Places, unit: float, near: NDArray[np.float64], whole: bool
     ) -> _Solution:
         """The best matching of the known pairs, with weights rounded to the `unit`.
 
@@ -208,12 +219,12 @@ class TwoSides:
         prices = (found[:-1] - found[-1]) * self._sign * unit
         return _Solution(known.of(flow[: known.size] > 0), prices)
 
-    def _with_groups(self, places: Places) -> Places:
+    def _with_groups(self, places: _Places) -> _Places:
         groups = np.arange(self.problem.people, self._root)
         theirs = groups, (self._most - self._least)[groups], np.zeros(len(groups), np.int64)
-        return Places(*map(np.append, places, theirs))
+        return _Places(*map(np.append, places, theirs))
 
-    def _narrow_loads(self, prices: NDArray[np.float64], places: Places) -> None:
+    def _narrow_loads(self, prices: NDArray[np.float64], places: _Places) -> None:
         """A place that gains more than it costs must be filled, and one that gains less cannot."""
         nodes, size, gain = self._with_groups(places)
         profit = gain + (prices - np.append(prices, 0)[self._parent])[nodes]

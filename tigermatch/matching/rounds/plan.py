@@ -52,6 +52,10 @@ def read_requests(names: Sequence[str], people: People) -> Requests:
         doubts = [cell.unfound > 0 or cell.possible > cell.sure for cell in named]
         unclear |= np.array(doubts)[column.codes]
     a, b = np.unique(np.vstack(asked), axis=0).T
+    if sides := people.sides:  # a name of someone on both sides means the one on the other side
+        twins = np.isin(a, sides.twins) | np.isin(b, sides.twins)
+        across = ~twins | ((a < sides.first_count) != (b < sides.first_count))
+        a, b = a[across], b[across]
     mutual, rows = PairSet(a, b).holds(b, a), columns[0].row_numbers
     unmet = {
         "the other person did not return": np.unique(rows[a[~mutual]]),

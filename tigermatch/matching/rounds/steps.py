@@ -72,8 +72,9 @@ def run_round(
     details |= {name: count for name, count in counts.items() if count}
     single, (a, b) = steps.single(pairs), pairs.T.copy()
     cycles = [cycle for cycle in outcome.odd_cycles if single[cycle[0]]]
+    conflicts = outcome.conflicts if steps.short(pairs) else ()  # repeats and trios may meet them
     return Outcome(
-        outcome.solver, a, b, details, cycles, pruning=steps.pruning, conflicts=outcome.conflicts
+        outcome.solver, a, b, details, cycles, pruning=steps.pruning, conflicts=conflicts
     )
 
 
@@ -84,6 +85,9 @@ class _Steps:
 
     def single(self, pairs: Pairs) -> NDArray[np.bool_]:
         return np.bincount(pairs.ravel(), minlength=len(self._pool)) == 0
+
+    def short(self, pairs: Pairs) -> bool:
+        return bool(self._left(pairs).minimum.any())
 
     def _left(self, pairs: Pairs) -> Loads:
         return self._plan.loads.less(np.bincount(pairs.ravel(), minlength=len(self._pool)))
