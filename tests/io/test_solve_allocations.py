@@ -115,15 +115,15 @@ def test_a_number_for_a_side_yields_to_a_persons_own(read):
 @pytest.mark.parametrize(
     ("people", "options", "message"),
     [
-        ("id,minimum\nkiln,2\nloom,\ndye,\n", {}, "row 2, column 'minimum': 'kiln' has a minimum"),
+        ("id,minimum\nkiln,2\nloom,\ndye,\n", {}, "row 2, column 'minimum': the minimum of 'kiln'"),
         ("id,minimum\nkiln,-1\nloom,\ndye,\n", {}, "a minimum cannot be negative"),
-        ("id,group,group_capacity\nkiln,V,1\nloom,V,2\ndye,,\n", {}, "2 here, and of 1 in row 2"),
+        ("id,group,group_capacity\nkiln,V,1\nloom,V,2\ndye,,\n", {}, "1 and 2 .* in row 2"),
         ("id,group,group_capacity\nkiln,V,1\nloom,V,\ndye,,1\n", {}, "row 4.*has no group"),
         ("id,group,group_capacity\nkiln,Voss,1\nloom,Vos,\ndye,,\n", {}, "spelt nearly alike"),
         ("id,group,Min per group\nkiln,V,1\nloom,V,\ndye,,\n", {}, "looks like a limit"),
         ("id\nkiln\nloom\ndie\n", {}, "row 2, column 'choice 2': 'dye' is an unknown name"),
         ("id\nP1\nP2\n", {}, "no choice is anyone's id"),
-        (None, {"minimum": {"receivers": 2}}, "minimum of 2, above their capacity of 1"),
+        (None, {"minimum": {"receivers": 2}}, "is 2, but their capacity is 1"),
         (None, {"capacity": {"topic": 2}}, "no side is 'topic'"),
         (None, {"capacity": "Seats"}, "the column 'Seats', which is missing"),
         (None, {"group_capacity": 2}, "nobody is in one"),

@@ -83,9 +83,10 @@ def solve(
     scores : array, sparse matrix, DataFrame or networkx graph, optional
         A score for each pair, in place of `preferences`; higher is better. A square symmetric
         matrix is one population, and its diagonal is ignored. Otherwise the rows and the columns
-        are two sides. NaN, -inf or an absent entry means no pair. The ids are a DataFrame's labels
-        or else positions. If two sides share one, all become `"row 0"`, `"column 0"` and so on.
-        A graph's scores are its edges' `weight`. In a DiGraph a pair needs both directions.
+        are two sides. NaN, an absent entry or -inf (with `minimize`, inf) means no pair. The ids
+        are a DataFrame's labels or else positions. If two sides share one, all become `"row 0"`,
+        `"column 0"` and so on. A graph's scores are its edges' `weight`. In a DiGraph a pair
+        needs both directions, unless the scores are minimised.
     lists : array, or a pair of arrays, optional
         A row of choices for each person, best first, with -1 after the end of a short list. One
         array is one population. In `(proposers, receivers)`, each names the rows of the other,

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.errors import Faults, InputError, add_each, quoted
+from tigermatch.data.people import Column
+from tigermatch.errors import Faults, InputError, add_each, quoted, row_list
 
-_UNLIMITED = 2**31 - 1
+UNLIMITED = 2**31 - 1
 
 
 class GroupLimits(NamedTuple):
@@ -23,27 +24,6 @@ class GroupLimits(NamedTuple):
     @classmethod
     def none(cls, people: int) -> "GroupLimits":
         return cls(pd.Index([]), np.full(people, -1, np.int32), np.empty(0, np.int32))
-
-    @classmethod
-    def stated(
-        cls,
-        names: pd.Index,
-        of: NDArray[np.int32],
-        limits: NDArray[np.int32],
-        error: Callable[[int, str], InputError],
-    ) -> "GroupLimits":
-        """From the limit that each member states, or -1. Those who state one must agree."""
-        stating = np.flatnonzero((of >= 0) & (limits >= 0))
-        capacity = np.full(len(names), _UNLIMITED, np.int32)
-        np.minimum.at(capacity, of[stating], limits[stating])
-
-        def differs(member: int) -> InputError:
-            both = f"both {capacity[of[member]]} and {limits[member]}"
-            return error(member, f"{quoted(names[of[member]])} has the limits {both}. Give it one.")
-
-        with Faults() as faults:
-            add_each(faults, stating[limits[stating] != capacity[of[stating]]], differs)
-        return cls(names, of, capacity)
 
     def totals(self, values: NDArray[np.integer | np.bool_]) -> NDArray[np.int64]:
         """For each group, the sum of its members' values."""
@@ -89,6 +69,48 @@ class Loads:
         over = self.groups.totals(loads) > self.groups.capacity if self.groups else np.zeros(0)
         counts = {"below_minimum": loads < self.minimum, "groups_over_limit": over}
         return {name: int(which.sum()) for name, which in counts.items() if which.any()}
+
+
+def agreed_limits(
+    names: pd.Index,
+    of: NDArray[np.integer],
+    limits: NDArray[np.int32],
+    column: Column,
+    faults: Faults,
+) -> NDArray[np.int32]:
+    """Each group's limit, or -1, from the group and the limit in each row. Its rows must agree."""
+    rows = np.flatnonzero((of >= 0) & (limits >= 0))
+    first, capacity = np.zeros(len(names), np.intp), np.full(len(names), -1, np.int32)
+    first[of[rows[::-1]]] = rows[::-1]
+    capacity[of[rows]] = limits[first[of[rows]]]
+
+    def differs(row: int) -> InputError:
+        group = of[row]
+        earlier = row_list(column.row_numbers[[first[group]]])
+        return column.error(
+            row,
+            f"{quoted(names[group])} is given both {capacity[group]:,} and {limits[row]:,} as its "
+            f"capacity, in {earlier} and here. Give one total for the group.",
+        )
+
+    add_each(faults, rows[limits[rows] != capacity[of[rows]]], differs)
+    return capacity
+
+
+def check_minimums(
+    ids: pd.Index, loads: Loads, error: Callable[[int, str], InputError], faults: Faults
+) -> None:
+    """Refuse a minimum above a capacity. `error` says where a person's fault stands."""
+    capacity, minimum = loads.capacity, loads.minimum
+
+    def too_high(person: int) -> InputError:
+        return error(
+            person,
+            f"the minimum of {quoted(ids[person])} is {minimum[person]:,}, but their capacity is "
+            f"{capacity[person]:,}. Lower the one or raise the other.",
+        )
+
+    add_each(faults, np.flatnonzero((minimum > capacity) & (capacity >= 0)), too_high)
 
 
 def _less(limit: NDArray[np.int32], used: NDArray[np.integer]) -> NDArray[np.int32]:

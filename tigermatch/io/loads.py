@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.config import Config
-from tigermatch.data.loads import GroupLimits, Loads
+from tigermatch.data.loads import UNLIMITED, GroupLimits, Loads, agreed_limits, check_minimums
 from tigermatch.data.people import People
-from tigermatch.errors import Faults, InputError, add_each, quoted, suggestion
+from tigermatch.errors import Faults, InputError, quoted, suggestion
 from tigermatch.io.markets.roles import capacity_of
 from tigermatch.matching.rounds.settings import GroupLimitSettings, Limit
 from tigermatch.rules.attributes import numbered, value_key
@@ -25,17 +25,11 @@ def read_loads(settings: Config, people: People, gone: NDArray[np.bool_]) -> Loa
     capacity[capacity == _BLANK] = 1
     minimum, own = _per_person("minimum", settings.minimum, people, sides)
     minimum = minimum.clip(0) * ~gone
-
-    def too_high(person: int) -> InputError:
-        return InputError(
-            f"The minimum of {quoted(people.ids[person])} is {minimum[person]}, but their capacity "
-            f"is {capacity[person]}. Lower the one or raise the other."
-        )
-
+    loads = Loads(capacity, np.where(own, minimum, np.minimum(minimum, capacity)))
     with Faults() as faults:
-        add_each(faults, np.flatnonzero(own & (minimum > capacity)), too_high)
+        check_minimums(people.ids, loads, lambda _, fault: InputError(f"minimum: {fault}"), faults)
     groups = _group_limits(settings.group_limit, people, sides) if settings.group_limit else None
-    return Loads(capacity, np.minimum(minimum, capacity), groups)
+    return replace(loads, groups=groups)
 
 
 def _sides(settings: Config, people: People) -> dict[str, NDArray[np.bool_]]:
@@ -92,4 +86,7 @@ def _group_limits(
     numbers, first = np.unique(group, return_index=True)
     names = np.full(group.max(initial=0) + 1, "", object)
     names[numbers[numbers >= 0]] = column.values(str, object)[first[numbers >= 0]]
-    return GroupLimits.stated(pd.Index(names), group, given, column.error)
+    with Faults() as faults:
+        capacity = agreed_limits(titles := pd.Index(names), group, given, column, faults)
+    capacity[capacity == _BLANK] = UNLIMITED
+    return GroupLimits(titles, group, capacity)

@@ -12,14 +12,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.data.ids import Names, folded
-from tigermatch.data.loads import GroupLimits, Loads
+from tigermatch.data.loads import UNLIMITED, GroupLimits, Loads, agreed_limits, check_minimums
 from tigermatch.data.people import Column
-from tigermatch.errors import Faults, InputError, add_each, listed, quoted, suggestion
+from tigermatch.errors import Faults, InputError, add_each, listed, quoted
 from tigermatch.io.markets.identities import texts_of
 from tigermatch.io.markets.listings import values_in
 from tigermatch.io.markets.options import Roles, TableOptions, numbers_of
 from tigermatch.io.markets.participants import typed_index
-from tigermatch.io.markets.roles import MOST_PLACES, capacity_of
+from tigermatch.io.markets.roles import capacity_of
 from tigermatch.io.markets.rosters import Placed, Roster
 from tigermatch.io.markets.sides import Sides
 from tigermatch.io.rankings.misspelt import near_misses
@@ -33,7 +33,7 @@ class Stated(NamedTuple):
     """Everything that may state a limit."""
 
     tables: Placed
-    of_groups: Roster | None  # the rows of the lists that groups gave
+    of_groups: Sequence[Roster]  # the rows that stand for groups
     roles: Sequence[Roles]
     options: TableOptions
     source: str
@@ -55,6 +55,14 @@ def memberships(roles: Sequence[Roles], source: str) -> Iterator[tuple[Any, Any]
             yield from ((member, name) for member in value)
         elif not pd.isna(value) and value != "":
             yield name, value
+
+
+def named_in(roles: Sequence[Roles], source: str) -> dict[str, list[Any]]:
+    """The people whom each argument names."""
+    named = {"groups": [member for member, _ in memberships(roles, source)]}
+    for what in ("capacities", "minimums"):
+        named[what] = [n for one in roles for n, _ in entries(getattr(one, what), what, source)]
+    return named
 
 
 def read_groups(names: Names, stated: Stated, faults: Faults) -> GroupLimits | None:
@@ -82,7 +90,7 @@ def read_groups(names: Names, stated: Stated, faults: Faults) -> GroupLimits | N
     return GroupLimits(groups[first], of, np.full(len(keys), _UNSET, np.int32))
 
 
-def read_loads(
+def read_market_loads(
     names: Names, sides: Sides | None, groups: GroupLimits | None, stated: Stated, faults: Faults
 ) -> Loads:
     tables, _, roles, options, source = stated
@@ -92,13 +100,14 @@ def read_loads(
         general, own = (np.full(len(names.ids), value, np.int32) for value in (usual, _UNSET))
         read = partial(capacity_of, what=what)
         for side, number in numbers_of(getattr(options, what)).items():
-            general[_members(side, sides, what)] = _number(number, read, f"--{what}")
+            general[_members(side, sides, names, what)] = _number(number, read, f"--{what}")
         for roster, person in tables:
             if column := getattr(roster, plural):
-                given = column.values(bool, bool) & (person >= 0)
-                own[person[given]] = values_in(column, read, faults)[given]
+                rows = column.values(bool, bool) & (person >= 0)
+                own[person[rows]] = values_in(column, read, faults)[rows]
         for one in roles:
-            _set(own, entries(getattr(one, plural), plural, source), names, what, source, faults)
+            given = entries(getattr(one, plural), plural, source)
+            _set(own, given, names, what, f"{source}, {plural}", faults)
         return general, own
 
     general, own = per_person("capacity", "capacities", 1)
@@ -107,23 +116,19 @@ def read_loads(
     general = np.where(own == _UNSET, general, np.minimum(general, own))  # for one who takes 0
     minimum = np.where(own_minimum == _UNSET, general, own_minimum)
 
-    def too_high(person: int) -> InputError:
+    def error(person: int, fault: str) -> InputError:
         rows = ((t.minimums, np.flatnonzero(p == person)) for t, p in reversed(tables))
-        fault = (
-            f"{quoted(names.ids[person])} has a minimum of {minimum[person]:,}, above their "
-            f"capacity of {capacity[person]:,}. Lower the minimum, or raise the capacity."
-        )
         errors = (column.error(row[0], fault) for column, row in rows if column and len(row))
         return next(errors, InputError(f"{source}: {fault}"))
 
-    add_each(faults, np.flatnonzero((minimum > capacity) & (capacity >= 0)), too_high)
+    check_minimums(names.ids, Loads(capacity, minimum), error, faults)
     shared = _group_capacities(groups, stated, faults)
     if groups is None or (shared == _UNSET).all():
         return Loads(capacity, minimum)
     if sides and (groups.totals(1 * sides.proposing) * groups.totals(1 - sides.proposing)).any():
         note(f"{source}: a group has members on both sides, and its capacity counts them all.")
     _check_spellings(groups.names, shared, source, faults)
-    unlimited = groups.totals(capacity).clip(max=MOST_PLACES)
+    unlimited = groups.totals(capacity).clip(max=UNLIMITED)
     shared = np.where(shared == _UNSET, unlimited, shared).astype(np.int32)
     return Loads(capacity, minimum, groups._replace(capacity=shared))
 
@@ -143,7 +148,7 @@ def _check_spellings(
         note(f"{source}: groups with no capacity, and so no limit: {listed(names[capacity < 0])}.")
 
 
-def _members(side: str, sides: Sides | None, what: str) -> NDArray[np.bool_] | slice:
+def _members(side: str, sides: Sides | None, names: Names, what: str) -> NDArray[np.bool_] | slice:
     if not side:
         if sides:
             note(f"--{what} applies to both sides. For one, give --{what} {sides.names[1]}=N.")
@@ -154,7 +159,10 @@ def _members(side: str, sides: Sides | None, what: str) -> NDArray[np.bool_] | s
             "number alone, or name the sides with --people or --proposers."
         )
     if (members := sides.members(side)) is None:
-        raise InputError(f"--{what}: no side is {quoted(side)}. {suggestion(side, sides.names)}")
+        raise InputError(
+            f"--{what}: no side is {quoted(side)}. The sides are {sides.described(names)}, as in "
+            f"--{what} {sides.names[1]}=N."
+        )
     return members
 
 
@@ -170,20 +178,19 @@ def _set(
     given: list[tuple[Any, Any]],
     names: Names,
     what: str,
-    source: str,
+    argument: str,
     faults: Faults,
 ) -> None:
     for name, value in given:
         if faults.full:
             return
         if (found := names.find(name)) < 0:
-            plural = what.replace("capacity", "capacitie") + "s"
-            faults.add(InputError(f"{source}, {plural}: {names.unknown_fault(name)}"))
+            faults.add(InputError(f"{argument}: {names.unknown_fault(name)}"))
         elif not (value is None or value == ""):
             try:
                 limit[found] = capacity_of(value, what)
             except ValueError as fault:
-                place = f"{source}, the {what} of {quoted(name)}"
+                place = f"{argument}, the {what} of {quoted(name)}"
                 faults.add(InputError(f"{place}: {quoted(value)} {fault}"))
 
 
@@ -194,8 +201,7 @@ def _group_capacities(
     named = [p for one in roles for p in entries(one.group_capacities, "group_capacities", source)]
     numbers = numbers_of(options.group_capacity)
     columns = [(t.groups, t.group_capacities) for t, _ in tables]
-    if of_groups:
-        columns += [(of_groups.ids, c) for c in (of_groups.capacities, of_groups.group_capacities)]
+    columns += [(t.ids, c) for t in of_groups for c in (t.capacities, t.group_capacities)]
     typed = [(titles, c) for titles, c in columns if titles and c and any(c.cells)]
     if groups is None and (named or numbers or typed):
         raise InputError(
@@ -211,7 +217,7 @@ def _group_capacities(
         capacity[:] = _number(number, capacity_of, "--group-capacity")
     for titles, column in typed:
         _from_column(capacity, names, titles, column, faults)
-    _set(capacity, named, names, "group capacity", source, faults)
+    _set(capacity, named, names, "group capacity", f"{source}, group_capacities", faults)
     return capacity
 
 
@@ -223,17 +229,5 @@ def _from_column(
     given = column.values(bool, bool) & (values >= 0)
     no_group = f"this row has no group. Fill in {quoted(titles.name)}, or clear this cell."
     add_each(faults, np.flatnonzero(given & (group < 0)), partial(column.error, fault=no_group))
-    rows = np.flatnonzero(given & (group >= 0))
-    first = np.zeros(len(capacity), np.intp)
-    first[group[rows[::-1]]] = rows[::-1]
-
-    def differs(row: int) -> InputError:
-        other = first[group[row]]
-        return column.error(
-            row,
-            f"{quoted(names.ids[group[row]])} has a capacity of {values[row]:,} here, and of "
-            f"{values[other]:,} in row {column.row_numbers[other]}. Give one total for the group.",
-        )
-
-    add_each(faults, rows[values[rows] != values[first[group[rows]]]], differs)
-    capacity[group[rows]] = values[rows]
+    agreed = agreed_limits(names.ids, group, np.where(given, values, _UNSET), column, faults)
+    np.copyto(capacity, agreed, where=agreed != _UNSET)

@@ -23,7 +23,7 @@ from tigermatch.io.tables.unread import holds_numbers, is_limit, is_plain_fact
 from tigermatch.runtime.progress import note
 from tigermatch.text.cells import grid_of, whole_number
 from tigermatch.text.ordinals import is_unranked, speaks_of_places
-from tigermatch.text.words import has_word
+from tigermatch.text.words import bare, has_word, pattern
 
 _SAMPLE_ROWS = 200
 _MOSTLY = 0.8
@@ -72,7 +72,7 @@ def from_grid(
     if (options.cells or ("scores" if minimize else _cells_of(columns, people, owner))) == "scores":
         if not options.numbering:
             _refuse_two_numberings(columns, people, owner)
-        return _from_scores(names, owner, columns, people, faults), minimize
+        return _from_scores(names, owner, columns, people, minimize, faults), minimize
     parts = []
     for column, person in zip(columns, people, strict=True):
         rank = ranks_in(column, options, faults, own=owner == person)
@@ -87,9 +87,16 @@ def less_is_better(source: str, title: str, options: TableOptions) -> bool:
     """Whether scores under this header are distances or costs."""
     if options.minimize is not None:
         return options.minimize
-    if costs := has_word("cost_title", title) and not has_word("rank_title", title):
-        note(f"{source}: less {quoted(title)} is taken as better. If more is, give --maximize.")
-    return costs
+    if not has_word("cost_title", title) or has_word("rank_title", title):
+        return False
+    rest = pattern("cost_detail").sub("", pattern("cost_title").sub("", bare(title)))
+    if any(map(str.isalpha, rest)):
+        raise InputError(
+            f"{source}: under {quoted(title)}, either less or more could be better. Give "
+            "--minimize or --maximize."
+        )
+    note(f"{source}: less {quoted(title)} is taken as better. If more is, give --maximize.")
+    return True
 
 
 def chosen_in_grid(columns: list[Column], rows: NDArray[np.intp]) -> list[str]:
@@ -126,10 +133,10 @@ def _cells_of(columns: list[Column], people: list[int], owner: NDArray[np.int32]
     ranked, scored = has_word("rank_title", question), has_word("score_title", question)
     if (ranked and not scored) or all(map(_holds_ordinals, columns)):
         return "ranks"
-    numbers = np.stack([_first_numbers(column) for column in columns], axis=1)
+    numbers = np.stack([ranks_among(c, c.codes[:_SAMPLE_ROWS]) for c in columns], axis=1)
     numbers[owner[:_SAMPLE_ROWS, None] == np.array(people)] = np.nan
     rows = [np.sort(row[~np.isnan(row) & (row != 0)]) for row in numbers]
-    rankings = _are_rankings([row for row in rows if len(row)])
+    rankings = are_rankings([row for row in rows if len(row)])
     if not ranked and rankings != scored:
         return "ranks" if rankings else "scores"
     raise InputError(
@@ -145,8 +152,8 @@ def _holds_ordinals(column: Column) -> bool:
     return all(is_unranked(cell) or speaks_of_places(cell) for cell in cells)
 
 
-def _first_numbers(column: Column) -> NDArray[np.float64]:
-    """The first rows' ranks: NaN for a blank or a word, and -1 for a number that is no rank."""
+def ranks_among(column: Column, codes: NDArray[np.integer]) -> NDArray[np.float64]:
+    """These cells' ranks: NaN for a blank or a word, and -1 for a number that is no rank."""
 
     def read(cell: str) -> float:
         try:
@@ -154,11 +161,11 @@ def _first_numbers(column: Column) -> NDArray[np.float64]:
         except ValueError:
             return -1 if any(map(str.isdigit, cell)) else np.nan
 
-    codes = column.codes[:_SAMPLE_ROWS].tolist()
-    return np.array([read(column.cells[code]) for code in codes], float)
+    distinct, which = np.unique(codes, return_inverse=True)
+    return np.array([read(column.cells[code]) for code in distinct.tolist()], float)[which]
 
 
-def _are_rankings(rows: Sequence[NDArray[np.float64]]) -> bool:
+def are_rankings(rows: Sequence[NDArray[np.float64]]) -> bool:
     """Whether most sorted rows count 1, 2, 3, and at most half have ties, as ratings would."""
     counting = tied = 0
     for row in rows:
@@ -187,10 +194,15 @@ def _refuse_two_numberings(
 
 
 def _from_scores(
-    names: Names, owner: NDArray[np.int32], columns: list[Column], people: list[int], faults: Faults
+    names: Names,
+    owner: NDArray[np.int32],
+    columns: list[Column],
+    people: list[int],
+    minimize: bool,
+    faults: Faults,
 ) -> Listings:
     """Read a grid of scores, less its diagonal. In a triangle or rectangle, a score is mutual."""
-    scores = scores_in(columns, faults)
+    scores = scores_in(columns, minimize, faults)
     rows = [
         np.flatnonzero(~np.isnan(score) & (owner != person) & (owner >= 0))
         for score, person in zip(scores, people, strict=True)
@@ -201,4 +213,4 @@ def _from_scores(
         np.concatenate([score[some] for score, some in zip(scores, rows, strict=True)]),
         Origins(columns, rows),
     )
-    return listed_by_score(names, pairs, has_both_directions(pairs.a, pairs.b), faults)
+    return listed_by_score(names, pairs, has_both_directions(pairs.a, pairs.b), minimize, faults)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from tigermatch.data.loads import GroupLimits
 from tigermatch.data.own_lists import Listings, MarketInput
 from tigermatch.errors import Faults, InputError
-from tigermatch.io.markets import limits, missing_lists
+from tigermatch.io.markets import doubtful_names, limits, missing_lists
+from tigermatch.io.markets.group_rows import read_without_groups, rows_of_groups
 from tigermatch.io.markets.list_arrays import Form, from_arrays
 from tigermatch.io.markets.list_dicts import from_mapping, read_lists
 from tigermatch.io.markets.listings import people_in
@@ -74,18 +75,22 @@ def read_market(
         given.insert(0, own)
     if options.accept and not is_preflib:
         raise InputError(f"{place}: --accept is for a PrefLib file of categories. Leave it out.")
-    with Faults() as faults:
-        roster = people_table(members, options, table) if members else None
+
+    def read(roster: Roster | None, faults: Faults) -> Lists:
         elsewhere = _elsewhere(roster, given, place, faults)
         if table:
-            lists = from_table(table, elsewhere, options, faults)
-        elif isinstance(source, Mapping):
-            lists = Lists(*from_mapping(source, elsewhere, place, faults))
-        else:
-            lists = Lists(*from_preflib(Path(place), options.accept))
+            return from_table(table, elsewhere, options, faults)
+        if isinstance(source, Mapping):
+            return Lists(*from_mapping(source, elsewhere, place, faults))
+        return Lists(*from_preflib(Path(place), options.accept))
+
+    with Faults() as faults:
+        roster = people_table(members, options, table) if members else None
+        groups = _group_names(roster, given, place)
+        lists, roster, of_groups = read_without_groups(read, roster, groups, options, faults)
         if not len(lists.who.names.ids):
             raise InputError(f"{place}: there is nobody to match. Give each person their list.")
-        return _assembled(lists, roster, given, options, place, faults, written_out=not table)
+        return _assembled(lists, roster, of_groups, given, options, place, faults, not table)
 
 
 def read_matrix_market(
@@ -93,7 +98,7 @@ def read_matrix_market(
 ) -> SolveInput:
     """As `read_market`, for scores in a matrix or a graph."""
     _refuse_table_options(options, "a matrix or a graph")
-    listings, first_side = from_matrix(scores)
+    listings, first_side = from_matrix(scores, bool(options.minimize))
     sides = None if first_side is None else Sides(first_side, ("rows", "columns"))
     lists = Lists(Participants.plain(listings.names, sides), listings, bool(options.minimize))
     return _numbered_market(lists, SOURCE, people, roles, options)
@@ -126,24 +131,26 @@ def _numbered_market(
         raise InputError(f"{place}: there is nobody to match. Give one pair at least.")
     with Faults() as faults:
         roster = people_table(members, options) if members else None
-        return _assembled(lists, roster, [roles], options, place, faults, written_out=True)
+        groups = _group_names(roster, [roles], place)
+        _, roster, theirs = read_without_groups(lambda *_: lists, roster, groups, options, faults)
+        return _assembled(lists, roster, theirs, [roles], options, place, faults, written_out=True)
+
+
+def _group_names(roster: Roster | None, roles: list[Roles], place: str) -> list[Any]:
+    groups = list(dict.fromkeys(group for _, group in limits.memberships(roles, place)))
+    return [*groups, *filter(None, roster.groups.cells)] if roster and roster.groups else groups
 
 
 def _elsewhere(roster: Roster | None, roles: list[Roles], place: str, faults: Faults) -> Elsewhere:
-    members = dict(limits.memberships(roles, place))
-    mentioned, groups = list(members), list(dict.fromkeys(members.values()))
-    for what in ("capacities", "minimums"):
-        for one in roles:
-            mentioned += dict(limits.entries(getattr(one, what), what, place))
-    if roster and roster.groups:
-        groups += filter(None, roster.groups.cells)
+    mentioned = [name for names in limits.named_in(roles, place).values() for name in names]
     ids = ids_of(roster, faults) if roster else pd.Index([], dtype=str)
-    return Elsewhere(roster, ids, mentioned, groups)
+    return Elsewhere(roster, ids, mentioned, _group_names(roster, roles, place))
 
 
 def _assembled(
     lists: Lists,
     roster: Roster | None,
+    of_groups: list[Roster],
     roles: list[Roles],
     options: TableOptions,
     place: str,
@@ -157,7 +164,10 @@ def _assembled(
         raise InputError(f"{place}: --minimize is for scores, and these are lists. Leave it out.")
     if roster:
         check_unread(roster.who.table, roster.read, names, faults)
-    own, of_groups = _without_groups(lists, options)
+    own = lists.roster
+    if own and who.with_groups is not names:
+        rows = who.with_groups.places(own.ids.cells)[own.ids.codes] >= people
+        own, of_groups = own.only(~rows, options), [rows_of_groups(own, rows, options), *of_groups]
     tables = [(one, people_in(one.ids, names, faults)) for one in (own, roster) if one]
     for one, _ in tables:
         note_readings(one)
@@ -165,6 +175,8 @@ def _assembled(
             check_contact(one, faults)
     stated = limits.Stated(tables, of_groups, roles, options, place)
     groups = limits.read_groups(names, stated, faults)
+    if who.mentioned and not faults.lines:
+        doubtful_names.check_mentions(listings, who, limits.named_in(roles, place), groups, place)
     choosers = None if scored else missing_lists.lone_choosers(listings, people)
     asked = next((one.proposers for one in roles[::-1] if one.proposers is not None), None)
     grouped = None if groups is None else groups.of >= 0
@@ -179,7 +191,7 @@ def _assembled(
             reasons["nobody chose them"] = chosen_side & (times == 0)
     if sides and not (scored and sides is who.sides):  # those are right as they are made
         check_sides(listings, sides.proposing, place, faults)
-    loads = limits.read_loads(names, sides, groups, stated, faults)
+    loads = limits.read_market_loads(names, sides, groups, stated, faults)
     if groups and not loads.groups and who.with_groups is names:
         note(f"{place}: no group has a capacity or a list, so the groups have no effect.")
     if (absent := _refusing(tables, "take part", people)).any():
@@ -189,19 +201,6 @@ def _assembled(
     proposing = sides.proposing if sides else None
     market = MarketInput(listings, loads, proposing, place, bool(lists.minimize))
     return SolveInput(market, sides, scored, tables, reasons)
-
-
-def _without_groups(lists: Lists, options: TableOptions) -> tuple[Roster | None, Roster | None]:
-    """The input's rows of people, and its rows of groups."""
-    who, own = lists.who, lists.roster
-    if not own or who.with_groups is who.names:
-        return own, None
-    rows = who.with_groups.places(own.ids.cells)[own.ids.codes] >= len(who.names.ids)
-    theirs = own.only(rows, options)
-    if theirs.minimums and any(theirs.minimums.cells):
-        row = int(theirs.minimums.values(bool, bool).argmax())
-        raise theirs.minimums.error(row, "a group has no minimum. Give it to the group's members.")
-    return own.only(~rows, options), theirs
 
 
 def _with_missing_lists(
@@ -216,7 +215,7 @@ def _with_missing_lists(
     """Unless it is `sure` that empty lists are missing ones, the market's shape must show it."""
     who, listings = lists.who, lists.listings
     if who.unconfirmed:
-        missing_lists.check_spellings(listings, who, place, faults)
+        doubtful_names.check_spellings(listings, who, place, faults)
     if choosers is None:
         anyone = False
     elif sides:

@@ -7,9 +7,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.data.ids import Names
-from tigermatch.data.own_lists import Listings, ScoredListings
+from tigermatch.data.own_lists import Listings
 from tigermatch.errors import InputError, quoted
-from tigermatch.io.markets.scored_pairs import LARGEST_SCORE, has_both_directions
+from tigermatch.io.markets.scored_pairs import (
+    LARGEST_SCORE,
+    has_both_directions,
+    no_pair,
+    note_directions,
+    scored_listings,
+)
 from tigermatch.io.tables.sources import as_frame, is_instance_of
 from tigermatch.runtime.memory import must_fit
 from tigermatch.runtime.progress import note
@@ -41,24 +47,27 @@ def is_matrix(given: object) -> bool:
     return isinstance(given, np.ndarray) or _is_sparse(given) or _is_graph(given)
 
 
-def from_matrix(given: Any) -> tuple[Listings, NDArray[np.bool_] | None]:
+def from_matrix(given: Any, minimize: bool) -> tuple[Listings, NDArray[np.bool_] | None]:
     """Everyone's list by score and, if there are two sides, who is on the first."""
-    edges = _graph_edges(given) if _is_graph(given) else _matrix_edges(as_frame(given))
+    edges = _graph_edges(given) if _is_graph(given) else _matrix_edges(as_frame(given), minimize)
     ids, a, b, score, first_side, directed = edges
-    if len(wrong := np.flatnonzero(np.abs(score) > LARGEST_SCORE)):
+    huge = np.flatnonzero(np.abs(score) > LARGEST_SCORE)
+    if len(wrong := huge[score[huge] != no_pair(minimize)]):
         k = wrong[0]
         raise InputError(
             f"{SOURCE}: {quoted(ids[a[k]])} and {quoted(ids[b[k]])} have the score {score[k]:g}. "
-            f"Give numbers up to {LARGEST_SCORE:g} in size, and NaN for no pair."
+            f"Give numbers up to {LARGEST_SCORE:g} in size, and NaN or {no_pair(minimize)} for "
+            "no pair."
         )
     if directed:
-        if len(a) and not has_both_directions(a, b):
+        if len(a) and not minimize and not has_both_directions(a, b):
             raise InputError(
                 f"{SOURCE}: the graph is directed, and no pair has an edge in both directions. If "
                 "one edge stands for a pair, give graph.to_undirected()."
             )
-        note(f"{SOURCE}: a pair needs a score in both directions, and weighs their mean.")
-    return ScoredListings(Names(ids), a, b, np.ascontiguousarray(score), directed), first_side
+        note_directions(SOURCE, minimize)
+    score = np.ascontiguousarray(score)
+    return scored_listings(Names(ids), a, b, score, directed, minimize), first_side
 
 
 def _is_sparse(given: object) -> bool:
@@ -75,9 +84,9 @@ def _rows_are_rankings(array: NDArray[Any]) -> bool:
     return array.min() in (0, 1) and bool((np.diff(np.sort(array)) == 1).all())
 
 
-def _has_score(score: NDArray[np.floating]) -> NDArray[np.bool_]:
-    """NaN and −∞ both mean that there is no pair."""
-    return score > -np.inf
+def _has_score(score: NDArray[np.floating], minimize: bool) -> NDArray[np.bool_]:
+    """NaN and the worst infinity both mean that there is no pair."""
+    return score < np.inf if minimize else score > -np.inf
 
 
 def _id_index(ids: list[Any]) -> pd.Index:
@@ -105,7 +114,7 @@ def _graph_edges(graph: Any) -> _Edges:
         raise InputError(
             f"{SOURCE}: the `weight` of an edge is not a number ({quoted(fault)}). Mend it."
         ) from None
-    edges = edges[_has_score(edges["score"]) & (edges["a"] != edges["b"])]
+    edges = edges[~np.isnan(edges["score"]) & (edges["a"] != edges["b"])]
     sides = [side for _, side in graph.nodes(data="bipartite")]
     two_sides = all(side in (0, 1) for side in sides) and len(set(sides)) == 2
     first_side = np.equal(sides, 0) if two_sides else None
@@ -113,12 +122,12 @@ def _graph_edges(graph: Any) -> _Edges:
     return _Edges(ids, edges["a"], edges["b"], edges["score"], first_side, graph.is_directed())
 
 
-def _matrix_edges(given: Any) -> _Edges:
+def _matrix_edges(given: Any, minimize: bool) -> _Edges:
     labels = None
     if isinstance(given, pd.DataFrame):
         frame = _labelled(given)
         labels, given = (frame.index, frame.columns), _frame_values(frame)
-    matrix, rounding = _scored_cells(given)
+    matrix, rounding = _scored_cells(given, minimize)
     rows, columns = labels or map(pd.RangeIndex, matrix.shape)
     row, column = matrix.coords
     ids = _shared_ids(rows, columns)
@@ -187,7 +196,7 @@ def _frame_values(frame: pd.DataFrame) -> NDArray[Any]:
         ) from None
 
 
-def _scored_cells(given: Any) -> tuple[Any, float]:
+def _scored_cells(given: Any, minimize: bool) -> tuple[Any, float]:
     """The cells that hold a score, as a COO array in row order, and their relative precision."""
     from scipy import sparse
 
@@ -203,10 +212,10 @@ def _scored_cells(given: Any) -> tuple[Any, float]:
         cells = sparse.csr_array(values, dtype=float, copy=True)
         cells.sum_duplicates()
         cells = cells.tocoo()
-        scored = _has_score(cells.data)
+        scored = _has_score(cells.data, minimize)
         score, row, column = (part[scored] for part in (cells.data, *cells.coords))
     else:
-        scored = _has_score(values) & ~np.ma.getmask(given)
+        scored = _has_score(values, minimize) & ~np.ma.getmask(given)
         pairs = int(np.count_nonzero(scored))
         mend = "Give a sparse matrix of each person's best pairs."
         must_fit(_BYTES_A_PAIR * pairs, f"{pairs:,} scores", mend)

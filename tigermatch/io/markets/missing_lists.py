@@ -1,18 +1,12 @@
 """Lists for those who gave none: their group's list, or else one that accepts anyone."""
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.data.ids import Names, folded
+from tigermatch.data.ids import Names
 from tigermatch.data.loads import GroupLimits
 from tigermatch.data.own_lists import Listings, in_order
-from tigermatch.errors import Faults, InputError, add_each, listed, quoted
-from tigermatch.io.markets.participants import Participants, typed_index
-from tigermatch.io.rankings.misspelt import near_misses
-from tigermatch.runtime.progress import note
-
-_RARER = 10  # a name that is chosen this many times less often than one like it is a slip
+from tigermatch.errors import Faults, InputError, add_each, quoted
 
 
 def lone_choosers(listings: Listings, people: int) -> NDArray[np.bool_] | None:
@@ -72,45 +66,3 @@ def refuse_chosen_groups(listings: Listings, people: int, source: str, faults: F
         )
 
     add_each(faults, np.flatnonzero(listings.other >= people), error)
-
-
-def check_spellings(listings: Listings, who: Participants, source: str, faults: Faults) -> None:
-    """A name that stands only on lists may be a slip for another. Refuse it if that is likely."""
-    ids, people = who.names.ids, len(who.names.ids)
-    first, owners = people - who.unconfirmed, listings.owners()
-    _refuse_first_names(ids[first:], who.names, first, source)
-    times = np.bincount(listings.other, minlength=people)
-    listless = np.flatnonzero(np.diff(listings.start)[:people] == 0)
-    doubtful = []
-    for pair in near_misses([str(name) for name in ids[listless].tolist()]):
-        slip, meant = sorted(listless[list(pair)], key=lambda k: (k < first, times[k]))
-        choosers = owners[listings.other == slip]
-        if slip < first or np.isin(choosers, owners[listings.other == meant]).any():
-            continue  # nobody lists one name twice
-        if meant < first or times[slip] == 1 < times[meant] or _RARER * times[slip] <= times[meant]:
-            fault = (
-                f"{source}, the list of {quoted(ids[choosers[0]])}: {quoted(ids[slip])} is an "
-                f"unknown name. Did you mean {quoted(ids[meant])}? If they are two, name all who "
-                "can be chosen in --people."
-            )
-            faults.add(InputError(fault))
-        else:
-            doubtful += [ids[slip], ids[meant]]
-    if doubtful:
-        note(f"{source}: check the spelling of {listed(doubtful)}. Each counts as another name.")
-
-
-def _refuse_first_names(chosen: pd.Index, names: Names, others: int, source: str) -> None:
-    """If most choices are first names of the `others`, who come first, they are no second side."""
-    known = pd.Series(list(names.exact.values()), folded(typed_index(list(names.exact))))
-    whole = known.index[known < others]
-    starts = whole.str.replace(r"[ .@].*", "", regex=True)
-    keys = folded(chosen)
-    found = keys.isin(starts) & keys.str.contains(r"[^\d]{2}")
-    if 2 * np.count_nonzero(found) > len(chosen):
-        meant = whole[int(np.argmax(starts == keys[first := int(found.argmax())]))]
-        raise InputError(
-            f"{source}: the choice {quoted(chosen[first])} may mean {quoted(meant)}, and most "
-            "others are as short. Write names in full or, if they are other people, name them in "
-            "--people."
-        )

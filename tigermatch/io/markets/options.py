@@ -40,9 +40,16 @@ class TableOptions(Identity):
     group_capacity: Limit = ()
 
     @property
+    def limit_columns(self) -> dict[str, str]:
+        """The option that names each column of limits."""
+        limits = {"capacity": self.capacity, "minimum": self.minimum}
+        limits["group-capacity"] = self.group_capacity
+        return {name: option for option, limit in limits.items() if (name := column_of(limit))}
+
+    @property
     def columns(self) -> list[str]:
         """The columns that these options name in a table with a row for each person."""
-        limits = map(column_of, (self.capacity, self.minimum, self.group_capacity))
+        limits = self.limit_columns
         named = self.id, self.timestamp, self.side, self.group, *limits, *self.name, *self.email
         return [*filter(None, named), *self.consent, *self.contact_consent, *self.contact]
 

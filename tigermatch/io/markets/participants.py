@@ -34,6 +34,7 @@ class Participants(NamedTuple):
     with_groups: Names  # the same, and after them each group that has a list
     sides: Sides | None = None  # if it shows from where people are named
     unconfirmed: int = 0  # this many, the last of `names`, stand nowhere but on lists
+    mentioned: int = 0  # this many, just before those, are known only from arguments
 
     @classmethod
     def plain(cls, names: Names, sides: Sides | None = None) -> "Participants":
@@ -94,8 +95,9 @@ def of_mapping(keys: list[Any], chosen: Chosen, elsewhere: Elsewhere) -> Partici
     others = [name for name in elsewhere.ids.tolist() if people.names.find(name) < 0]
     if not others and not _any_known(names, people.names):
         return _with_chosen(ids, names, elsewhere.mentioned, groups, tables)
-    ids = _extended(_extended(ids, others), [] if roster else elsewhere.mentioned)
-    return _participants(ids, groups, tables)
+    ids = _extended(ids, others)
+    everyone = _extended(ids, [] if roster else elsewhere.mentioned)
+    return _participants(everyone, groups, tables)._replace(mentioned=len(everyone) - len(ids))
 
 
 def typed_index(names: list[Any]) -> pd.Index:
@@ -132,9 +134,12 @@ def _with_chosen(
         return _participants(ids, groups, tables)
     confirmed = _extended(ids, mentioned)
     everyone = _extended(confirmed, chosen, groups)
-    sides = Sides(np.arange(len(everyone)) < len(ids))
-    unconfirmed = len(everyone) - len(confirmed)
-    return _participants(everyone, groups, tables)._replace(sides=sides, unconfirmed=unconfirmed)
+    choosers = side_name(tables[0].ids) if tables else None
+    return _participants(everyone, groups, tables)._replace(
+        sides=Sides(np.arange(len(everyone)) < len(ids), (choosers or "proposers", "receivers")),
+        unconfirmed=len(everyone) - len(confirmed),
+        mentioned=len(confirmed) - len(ids),
+    )
 
 
 def _extended(ids: pd.Index, names: list[Any], besides: pd.Index | None = None) -> pd.Index:

@@ -8,24 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.data.ids import Names
+from tigermatch.data.loads import UNLIMITED
 from tigermatch.data.people import People
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.text.cells import fold, whole_number
-
-MOST_PLACES = 2**31 - 1
 
 
 def capacity_of(value: object, what: str = "capacity") -> int:
     """The limit in a cell, or 1 for a blank. Raises a ValueError that says how to mend it."""
     if value is None or value == "":
         return 1
-    if type(value) is int and 0 <= value <= MOST_PLACES:
+    if type(value) is int and 0 <= value <= UNLIMITED:
         return value
-    places = whole_number(str(value)) if isinstance(value, str | Real) else None
+    text = str(value).strip().removesuffix("+")  # a form's last option, `3+`, promises only 3
+    places = whole_number(text) if isinstance(value, str | Real) else None
     if places is None or places < 0:
         fault = f"a {what}" if places is None else f"allowed: a {what} cannot be negative"
         raise ValueError(f"is not {fault}. Give a whole number, 0 or more.")
-    return min(places, MOST_PLACES)
+    return min(places, UNLIMITED)
 
 
 def named_proposers(given: Any, names: Names, source: str) -> NDArray[np.bool_] | None:

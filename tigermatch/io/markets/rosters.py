@@ -93,7 +93,7 @@ def roster_in(who: Identities, options: TableOptions, any_group: bool) -> Roster
     named += [("be contacted", name) for name in options.contact_consent]
     consents = [(to, column) for to, name in named if (column := titled(table, name))]
     consents += [(to, c) for c in free for word, to in _CONSENTS.items() if asks_for(word, c.name)]
-    return Roster(
+    roster = Roster(
         who,
         titled(table, options.side, *SIDE),
         limit(options.capacity, "capacity_title"),
@@ -103,6 +103,24 @@ def roster_in(who: Identities, options: TableOptions, any_group: bool) -> Roster
         consents,
         [column for name in options.contact if (column := titled(table, name))],
     )
+    for column in filter(None, (roster.capacities, roster.group_capacities)):
+        if any(column is c for c in free) and _counts_members(column, roster):
+            raise InputError(
+                f"{table.source}: the column {quoted(column.name)} seems to count this table's "
+                "rows, but a limit counts their partners. If it does count partners, or each row "
+                "takes one, name it with --capacity or, beside --group, --group-capacity. To match "
+                f"without it, give --ignore {quoted(column.name)}."
+            )
+    return roster
+
+
+def _counts_members(limit: Column, roster: Roster) -> bool:
+    """As `Max projects per supervisor` does in a table of projects."""
+    kind, nouns = side_name(roster.ids), pattern("load_noun").finditer(title(limit.name))
+    counted = [noun[0].split()[-1] for noun in nouns]
+    if kind:
+        return f"{kind}s" in counted
+    return bool(roster.groups and not roster.sides) and "projects" in counted
 
 
 def _group_columns(

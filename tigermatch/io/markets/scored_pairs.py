@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tigermatch.data.ids import Names
@@ -21,7 +23,7 @@ from tigermatch.io.pairs import ends_in, has_usual_header
 from tigermatch.io.tables.coded import blanks
 from tigermatch.io.tables.table import Table
 from tigermatch.io.tables.typed import NumberTexts
-from tigermatch.io.tables.unread import is_limit, is_plain_fact
+from tigermatch.io.tables.unread import INFINITY, is_limit, is_plain_fact
 from tigermatch.kernels.indices import pair_codes, positions
 from tigermatch.kernels.jit import hot
 from tigermatch.runtime.progress import note
@@ -47,11 +49,11 @@ class ScoredPairs(NamedTuple):
 
 
 def from_scores(
-    names: Names, first: Column, second: Column, column: Column, faults: Faults
+    names: Names, first: Column, second: Column, column: Column, minimize: bool, faults: Faults
 ) -> Listings:
     """From a row for each pair or, under headers such as `from` and `to`, for each direction."""
     a, b = people_in(first, names, faults), people_in(second, names, faults)
-    (score,) = scores_in([column], faults)
+    (score,) = scores_in([column], minimize, faults)
     missing = np.isnan(score)
     if (blank := np.count_nonzero(missing)) and not faults.lines:
         note(f"{column.source}: {blank:,} pairs have no score, and are ignored.")
@@ -72,14 +74,14 @@ def from_scores(
     pairs = ScoredPairs(a, b, score, Origins([column], [rows]))
     directed = bool(directed_ends([first, second]))
     if directed and not has_both_directions(pairs.a, pairs.b):
-        if not has_word("edge_start", first.name) and not faults.lines:
+        if not (minimize or has_word("edge_start", first.name) or faults.lines):
             raise InputError(
                 f"{column.source}: {quoted(first.name)} and {quoted(second.name)} give each score "
                 "a direction, and no pair has both directions. If one row stands for a pair, head "
                 "the columns `a` and `b`."
             )
         directed = False
-    return listed_by_score(names, pairs, directed, faults)
+    return listed_by_score(names, pairs, directed, minimize, faults)
 
 
 def has_both_directions(a: NDArray[np.int32], b: NDArray[np.int32]) -> bool:
@@ -88,14 +90,45 @@ def has_both_directions(a: NDArray[np.int32], b: NDArray[np.int32]) -> bool:
     return bool(pd.Index(codes[forth]).isin(codes[~forth]).any())
 
 
-def listed_by_score(names: Names, pairs: ScoredPairs, directed: bool, faults: Faults) -> Listings:
+def no_pair(minimize: bool) -> float:
+    """The score that rules a pair out."""
+    return np.inf if minimize else -np.inf
+
+
+def scored_listings(
+    names: Names,
+    a: NDArray[np.int32],
+    b: NDArray[np.int32],
+    score: NDArray[np.float64],
+    directed: bool,
+    minimize: bool,
+) -> ScoredListings:
+    """From distinct pairs or directions. A distance that is given one way holds both ways."""
+    if directed and minimize:
+        lone = ~pd.Index(pair_codes(a, b)).duplicated(keep=False)
+        a, b, score = np.append(a, b[lone]), np.append(b, a[lone]), np.append(score, score[lone])
+    if not (possible := score != no_pair(minimize)).all():
+        a, b, score = a[possible], b[possible], score[possible]
+    return ScoredListings(names, a, b, score, directed)
+
+
+def note_directions(source: str, minimize: bool) -> None:
+    if minimize:
+        note(f"{source}: a distance given one way holds both ways. Of two, the mean counts.")
+    else:
+        note(f"{source}: a pair needs a score in both directions, and weighs their mean.")
+
+
+def listed_by_score(
+    names: Names, pairs: ScoredPairs, directed: bool, minimize: bool, faults: Faults
+) -> Listings:
     """Everyone lists those with whom they have a score, highest first. Repeats must agree."""
     owner, other, score, origins = pairs
     source = origins.columns[0].source
     if directed and not faults.lines:
-        note(f"{source}: a pair needs a score in both directions, and weighs their mean.")
+        note_directions(source, minimize)
     if _surely_distinct(len(names.ids), owner, other, directed):
-        return ScoredListings(names, owner, other, score, directed)
+        return scored_listings(names, owner, other, score, directed, minimize)
     codes = owner.astype(np.int64) << 32 | other if directed else pair_codes(owner, other)
     _, firsts, pair = np.unique(codes, return_index=True, return_inverse=True)
 
@@ -106,7 +139,7 @@ def listed_by_score(names: Names, pairs: ScoredPairs, directed: bool, faults: Fa
         return origins.error(listing, f"{fault} Give each pair one score.{both_ways}")
 
     add_each(faults, np.flatnonzero(score != score[firsts[pair]]), differs)
-    return ScoredListings(names, owner[firsts], other[firsts], score[firsts], directed)
+    return scored_listings(names, owner[firsts], other[firsts], score[firsts], directed, minimize)
 
 
 def _surely_distinct(
@@ -131,8 +164,13 @@ def _all_new(
     return True
 
 
-def scores_in(columns: Sequence[Column], faults: Faults) -> list[NDArray[np.float64]]:
-    """The score in each row of each column, or NaN. All the cells show how to read a `1,250`."""
+def scores_in(
+    columns: Sequence[Column], minimize: bool, faults: Faults
+) -> list[NDArray[np.float64]]:
+    """The score in each row of each column, NaN or `no_pair`.
+
+    All the cells together show how to read a `1,250`.
+    """
     column = columns[0] if len(columns) == 1 else _stacked(columns)
     mend = (
         f"Write all of them as plain numbers up to {LARGEST_SCORE:g}, with no comma, such as "
@@ -148,7 +186,8 @@ def scores_in(columns: Sequence[Column], faults: Faults) -> list[NDArray[np.floa
         faults.add(ambiguous)
         raise InputError(f"{column.source}: some scores are not clear. {mend}") from None
     odd = np.flatnonzero(~(np.abs(scores) <= LARGEST_SCORE))
-    typed = odd[~blanks(cells.take(odd))].tolist()
+    ruled_out = _are_no_pair(cells.take(odd), minimize)
+    typed = odd[~blanks(cells.take(odd)) & ~ruled_out].tolist()
     wrong = list(islice((k for k in typed if not is_unranked(column.cells[k])), MOST_WRONG))
     by_row = isinstance(column.cells, NumberTexts)
     wrong += [] if by_row else _doubtful_thousands(column, scores)
@@ -156,8 +195,14 @@ def scores_in(columns: Sequence[Column], faults: Faults) -> list[NDArray[np.floa
         column.refuse({k: f"{quoted(column.cells[k])} is not a clear score. {mend}" for k in wrong})
     if len(odd):
         scores = scores.copy()
-        scores[odd] = np.nan
+        scores[odd] = np.where(ruled_out, no_pair(minimize), np.nan)
     return np.split(scores if by_row else scores.take(column.codes), len(columns))
+
+
+def _are_no_pair(cells: pa.Array, minimize: bool) -> NDArray[np.bool_]:
+    sign = r"\+?" if minimize else "[-−]"
+    texts = cells.cast(pa.large_string()).fill_null("")
+    return np.asarray(pc.match_substring_regex(texts, f"^{sign}{INFINITY}$"), bool)
 
 
 def _doubtful_thousands(column: Column, scores: NDArray[np.float64]) -> list[int]:

@@ -15,6 +15,7 @@ from tigermatch.io.markets.rosters import Placed
 from tigermatch.kernels.jit import hot
 from tigermatch.runtime.progress import note
 from tigermatch.text.cells import fold
+from tigermatch.text.words import is_word
 
 UNNAMED = ("proposers", "receivers")
 
@@ -29,7 +30,17 @@ class Sides(NamedTuple):
             keys = [fold(side).removesuffix("s") for side in names]
             if (key := fold(str(name)).removesuffix("s")) in keys:
                 return ~self.proposing if keys.index(key) else self.proposing
+        named = [side for side in self.names if side not in UNNAMED]
+        if len(named) == 1 and is_word("offer_title", str(name)):  # what the students choose
+            theirs = self.members(named[0])
+            return None if theirs is None or is_word("offer_title", named[0]) else ~theirs
         return None
+
+    def described(self, names: Names) -> str:
+        """Each side's name and first member, for a message."""
+        firsts = np.array([self.proposing.argmax(), self.proposing.argmin()])
+        sides = zip(self.names, names.ids[firsts].tolist(), strict=True)
+        return " and ".join(f"{quoted(side)} (such as {quoted(one)})" for side, one in sides)
 
     def led_by(self, proposing: NDArray[np.bool_]) -> "Sides":
         """With these proposers. The sides keep their names if they keep their members."""
@@ -72,6 +83,12 @@ def read_sides(
     if asked is not None:
         is_person = not columns and names.find(asked) >= 0
         named = sides.members(asked) if sides and not is_person else None
+        one_name = isinstance(asked, str) and asked.strip() and "," not in asked
+        if sides and named is None and one_name and names.find(asked) < 0:
+            raise InputError(
+                f"{source}, proposers: {names.unknown_fault(asked)} The sides are "
+                f"{sides.described(names)}."
+            )
         proposing = named_proposers(asked, names, source) if named is None else named
         return None if proposing is None else (sides or Sides(proposing)).led_by(proposing)
     if sides and columns and columns[-1][0].cells[1:]:

@@ -34,6 +34,7 @@ from tigermatch.io.markets.list_tables import (
     without_remarks,
 )
 from tigermatch.io.markets.listings import people_in
+from tigermatch.io.markets.long_tables import LongColumns, long_columns
 from tigermatch.io.markets.options import TableOptions, numbers_of
 from tigermatch.io.markets.participants import Elsewhere, Participants, of_table
 from tigermatch.io.markets.rosters import SIDE, Roster, ids_of, roster_in, side_name
@@ -42,7 +43,6 @@ from tigermatch.io.markets.scored_pairs import (
     check_shared_names,
     directed_ends,
     from_scores,
-    has_both_directions,
     named_by_header,
     named_by_side,
     other_ends,
@@ -92,6 +92,11 @@ def read_tables(sources: Sequence[Source | None], options: TableOptions) -> list
     tables = [table and without(table) for table in tables]
     for name in options.columns:
         if not any(table and titled(table, name) for table in tables):
+            if (option := options.limit_columns.get(name)) and ("=" in name or name[0].isdigit()):
+                raise InputError(
+                    f"--{option}: {quoted(name.rpartition('=')[2])} is not a whole number. Give a "
+                    "number, a side with a number as in project=2, or a column alone."
+                )
             hint = suggestion(name, titles) if titles else "There is no table."
             raise InputError(f"An option names the column {quoted(name)}, which is missing. {hint}")
     return tables
@@ -118,34 +123,37 @@ def from_table(table: Table, elsewhere: Elsewhere, options: TableOptions, faults
     scores = titled(table, *_SCORE) or _costs(table, owners, candidates)
     if scores and len(choice_titles(table.in_use())) > bool(candidates) + bool(ranks):
         scores = None  # beside choices, it is someone's mark
-    is_long, roster = owners and candidates and ranks, elsewhere.roster
+    usual = LongColumns(owners, candidates, ranks) if owners and candidates and ranks else None
+    long = usual or (None if scores else long_columns(table, owners, candidates, options))
+    if options.cells and (usual or scores):
+        raise InputError(f"{table.source}: --cells is for a grid, and this is none. Leave it out.")
+    ends: list[Column] = []
+    if long and options.cells == "scores":
+        ends, scores, long = [long.owners, long.candidates], long.ranks, None
+    roster = elsewhere.roster
     misplaced = titled(table, *SIDE, *_LIMITS) if not roster else None
     misplaced = misplaced or titled(
         table, *(name for name in options.columns if name != options.id)
     )
-    if misplaced and (scores or is_long):
+    if misplaced and (scores or long):
         raise InputError(
             f"{table.source}: the column {quoted(misplaced.name)} needs one row for each "
             "person. Move it to a table of its own, and give that as --people."
         )
-    separate = options.numbering == "separate" and (is_long or not scores)
+    separate = options.numbering == "separate" and (long or not scores)
     if separate and (titled(table, options.side, *SIDE) or (roster and roster.has_two_sides)):
         raise InputError(
             f"{table.source}: --numbering is for scored pairs, or one side's lists with no column "
             f"of sides.{NUMBERED_ALIKE}"
         )
-    if options.cells and (is_long or scores):
-        raise InputError(f"{table.source}: --cells is for a grid, and this is none. Leave it out.")
-    if owners and candidates and ranks:
-        ids = _set_apart(owners) if separate else owners
-        who = _in_long(ids, candidates, elsewhere)
-        listings = from_long(who.with_groups, ids, ranks, candidates, options, faults)
+    if long:
         if scores:  # as in recommendations.csv, where the ranks follow from them
             note(f"{table.source}: the ranks are read, and {quoted(scores.name)} is not.")
-        check_unread(table, [owners, ranks, candidates, scores], who.names, faults)
-        return Lists(who, listings)
+        lists = _from_long(long, not usual, elsewhere, options, faults)
+        check_unread(table, [*long, scores], lists.who.names, faults)
+        return lists
     if scores:
-        return _from_pairs(table, elsewhere, scores, options, faults)
+        return _from_pairs(table, ends, elsewhere, scores, options, faults)
     known = Names(elsewhere.ids) if elsewhere.roster else None
     rows = identify(table, options, known)
     if not rows or (candidates and len(rows.ids.cells) < rows.table.rows):
@@ -177,6 +185,24 @@ def _heads_scores(title: str) -> bool:
 def _set_apart(ids: Column) -> Column:
     """Those who choose, as `student 1`, so that the numbers are left to those whom they choose."""
     return replace(named_by_header(replace(ids, name=side_name(ids) or "chooser")), name=ids.name)
+
+
+def _from_long(
+    columns: LongColumns, headed: bool, elsewhere: Elsewhere, options: TableOptions, faults: Faults
+) -> Lists:
+    """If the columns are `headed` in the user's own words, these may name two sides."""
+    owners, candidates, ranks = columns
+    sided = headed and not are_alike(owners, candidates)
+    if headed:
+        note(f"{owners.source}: each {quoted(owners.name)} ranks {quoted(candidates.name)}.")
+    if options.numbering == "separate":
+        owners = _set_apart(owners)
+    elif sided and not options.numbering:
+        check_shared_names(owners, candidates)
+    who = _in_long(owners, candidates, elsewhere)
+    if sided and who.sides:
+        who = who._replace(sides=who.sides._replace(names=(side_of(owners), side_of(candidates))))
+    return Lists(who, from_long(who.with_groups, owners, ranks, candidates, options, faults))
 
 
 def _in_long(owners: Column, candidates: Column, elsewhere: Elsewhere) -> Participants:
@@ -232,13 +258,18 @@ def _from_people(own: Roster, elsewhere: Elsewhere, options: TableOptions, fault
 
 
 def _from_pairs(
-    table: Table, elsewhere: Elsewhere, scores: Column, options: TableOptions, faults: Faults
+    table: Table,
+    ends: list[Column],
+    elsewhere: Elsewhere,
+    scores: Column,
+    options: TableOptions,
+    faults: Faults,
 ) -> Lists:
     usual = [
         titled(table, "a") or titled(table, options.id, *_ID),
         titled(table, "b") or titled(table, *_CANDIDATE),
     ]
-    ends = list(filter(None, usual)) if all(usual) else directed_ends(table.in_use())
+    ends = ends or (list(filter(None, usual)) if all(usual) else directed_ends(table.in_use()))
     listed_people = Names(elsewhere.ids) if elsewhere.roster else None
     if len(ends := ends or other_ends(table, listed_people, scores)) != 2:
         raise _unknown_layout(table)
@@ -249,19 +280,16 @@ def _from_pairs(
         check_shared_names(a, b)
     who = _in_pairs(a, b, elsewhere, options)
     minimize = less_is_better(table.source, scores.name, options)
-    if minimize and directed_ends([a, b]):  # a distance that is given one way holds both ways
-        one, other = (who.names.places(end.cells).astype(np.int32)[end.codes] for end in (a, b))
-        if not has_both_directions(one, other):
-            a, b = replace(a, name="a"), replace(b, name="b")
-    listings = from_scores(who.names, a, b, scores, faults)
+    listings = from_scores(who.names, a, b, scores, minimize, faults)
     check_unread(table, [*ends, scores], who.names, faults)
     return Lists(who, listings, minimize)
 
 
 def _in_pairs(a: Column, b: Column, elsewhere: Elsewhere, options: TableOptions) -> Participants:
-    """The columns are two sides if an option takes them so, or if only one is among the people."""
+    """Columns that share nobody are two sides if their headers, an option or the people say so."""
     by_side = {*numbers_of(options.capacity), *numbers_of(options.minimum)} - {""}
     two_sides, roster = options.numbering == "separate" or bool(by_side), elsewhere.roster
+    two_sides |= not are_alike(a, b)
     names = NamesWithAliases(elsewhere.ids, [roster.who]) if roster else names_in(a, b)
     if roster and not roster.has_two_sides:
         absent = [end for end in (a, b) if (names.places(end.cells) < 0).all()]

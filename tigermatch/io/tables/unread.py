@@ -23,6 +23,7 @@ from tigermatch.text.numbers import number
 from tigermatch.text.words import bare, has_word, is_word
 from tigermatch.text.yes_no import holds_yes_or_no
 
+INFINITY = "(?i:inf(inity)?|∞)"
 _FIRST_ROWS = 10_000
 _FEW = 30  # distinct cells; a column of genders or of states has no more
 _SAMPLE = 200  # distinct cells, or rows
@@ -124,7 +125,8 @@ def check_unread(table: Table, read: Sequence[Column | None], names: Names, faul
 def holds_numbers(column: Column) -> bool:
     """Whether most of its distinct cells, blanks aside, are numbers."""
     cells = _sample(column)
-    return 2 * sum(map(_is_number, cells)) > len(cells)
+    numbers = (_is_number(cell) or bool(re.fullmatch(f"[-−+]?{INFINITY}", cell)) for cell in cells)
+    return 2 * sum(numbers) > len(cells)
 
 
 def is_limit(column: Column) -> bool:
