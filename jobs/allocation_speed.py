@@ -134,11 +134,12 @@ def cohort(people):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (table, population, cohort)}
+    parts = {part.__name__: part for part in (cohort, table, population)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--people", type=int, default=120_000, help="of the cohort")
     arguments = parser.parse_args()
     logging.getLogger("tigermatch").setLevel(logging.ERROR)
-    for name in arguments.parts or parts:
+    # The cohort goes first, since a command reports at least the peak memory of this process.
+    for name in sorted(arguments.parts or parts, key=list(parts).index):
         parts[name](arguments.people)
