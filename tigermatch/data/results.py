@@ -111,17 +111,19 @@ class Matching:
 
     def _repr_html_(self) -> str:
         tables = {"Pairs": self.pairs, "Unmatched": self.unmatched, "Changes": self.changes}
-        return _html(f"Matching by {self.solver}", f"{self._counts()}, {self._stability()}", tables)
+        return notebook_html(
+            f"Matching by {self.solver}", f"{self._counts()}, {self._stability()}", tables
+        )
 
     def _counts(self) -> str:
-        pairs = _counted(len(self.pairs), "pair")
+        pairs = counted(len(self.pairs), "pair")
         return f"{pairs}, {len(self.unmatched):,} of {self.people:,} people unmatched"
 
     def _stability(self) -> str:
         if self.stable:
             return "stable"
         in_sample = " in a sample" * (self.checked == "sample")
-        return _counted(self.blocking_pairs, "blocking pair") + in_sample
+        return counted(self.blocking_pairs, "blocking pair") + in_sample
 
 
 @dataclass(frozen=True)
@@ -166,15 +168,17 @@ class Equilibrium:
 
     def _repr_html_(self) -> str:
         mu = pd.DataFrame(self.mu, copy=False).rename_axis(index="x", columns="y")
-        return _html("Equilibrium", self._state(), {"Expected matches (mu)": mu}, index=True)
+        return notebook_html(
+            "Equilibrium", self._state(), {"Expected matches (mu)": mu}, index=True
+        )
 
     def _state(self) -> str:
-        size, sweeps = "{:,} × {:,}".format(*self.mu.shape), _counted(self.sweeps, "sweep")
+        size, sweeps = "{:,} × {:,}".format(*self.mu.shape), counted(self.sweeps, "sweep")
         outcome = "converged" if self.converged else "not converged"
         return f"{size}, {outcome} after {sweeps}, residual {self.residual:.1e}"
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
@@ -186,7 +190,7 @@ def axes_or_new(given: "Axes | None") -> "Axes":
     return pyplot.subplots(layout="constrained")[1]
 
 
-def _html(
+def notebook_html(
     title: str, summary: str, tables: dict[str, pd.DataFrame | None], index: bool = False
 ) -> str:
     """A result for a notebook: one line, and the first and last rows of each table that has any."""

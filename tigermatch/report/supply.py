@@ -7,7 +7,7 @@ import numpy as np
 from tigermatch.data.answers import Answers
 from tigermatch.kernels.bits import Sets, pack, transposed, unpacked
 from tigermatch.report.groups import FEWEST, Band, GroupTable
-from tigermatch.report.obstacles import rule_name, vetoes_of
+from tigermatch.report.obstacles import vetoes_of
 from tigermatch.rules.vetoes import Refusals, sizes
 from tigermatch.sweep.pool import Pool
 
@@ -32,7 +32,7 @@ class Supply:
         size, vetoes = len(self.people), vetoes_of(pool)
         scores = pool.scorer.block(self.people, self.people)[:size, :size]
         steps = [("too few answers in common", pack(~np.isnan(scores)))]
-        steps += [(rule_name(rule), rule.sets(self.people, self.people)) for rule in pool.rules]
+        steps += [(rule.called(), rule.sets(self.people, self.people)) for rule in pool.rules]
         steps.append(("a score at or below min_score", pack(~(scores <= pool.min_score))))
 
         self.steps: list[tuple[str, float]] = []  # with the share of all pairs left after each
@@ -40,7 +40,7 @@ class Supply:
         self._before_vetoes: Sets | None = None
         for name, allowed in steps:
             if _concerns_many(self._left & ~allowed):
-                if vetoes and name == rule_name(vetoes):
+                if vetoes and name == vetoes.called():
                     self._before_vetoes = self._left
                 self._left = self._left & allowed
                 self.steps.append((name, float(sizes(self._left).sum() / (size * (size - 1)))))

@@ -10,6 +10,7 @@ from tigermatch.sweep.rule import Rule
 
 class AcrossSides(Rule):
     reason = "nobody on the other side of their market takes part"
+    short_name = "the sides of the market"
 
     def __init__(self, sides: Sides) -> None:
         self._unknown = sides.market == NO_MARKET
@@ -27,6 +28,7 @@ class AcrossSides(Rule):
 
 class Passed(Exclusions):
     reason = "a pass, one way or the other, rules out every candidate"
+    short_name = "a pass"
 
     def __init__(self, decisions: Decisions) -> None:
         super().__init__(np.stack(decisions.of(~decisions.liked)[:2], axis=1))
@@ -40,6 +42,7 @@ class Answered(Exclusions):
     """
 
     reason = "they have answered every candidate who is left"
+    short_name = "having liked each other already"
 
     def __init__(self, decisions: Decisions) -> None:
         sender, receiver, _ = decisions.of(decisions.liked)

@@ -10,6 +10,7 @@ class Absent(Rule):
     """Some people meet nobody."""
 
     reason = "everyone else is out of this round"
+    short_name = "being out of the round"
 
     def __init__(self, absent: NDArray[np.bool_], why: str = "") -> None:
         self._absent, self._why = absent, why
@@ -31,6 +32,7 @@ class NoConsent(Absent):
     """Those who did not consent to take part. This reason is reported before any other."""
 
     why = "did not consent to take part"
+    short_name = "lack of consent"
 
     def __init__(self, absent: NDArray[np.bool_]) -> None:
         super().__init__(absent, self.why)

@@ -96,6 +96,7 @@ def passes(answers: Answers) -> NDArray[np.bool_]:
 
 class Vetoes(Rule):
     reason = "the others' Mandatory answers rule them out"
+    short_name = "Mandatory answers"
     is_vetoes = True
 
     def __init__(self, answers: Answers) -> None:

@@ -31,6 +31,7 @@ class Rule(ABC):
     """
 
     reason: str  # for someone whose last candidates this rule took away
+    short_name = ""  # for messages, where the start of its `reason` will not do
     one_way = False  # if so, `allows` says only whether `b` may stand on the list of `a`
     is_vetoes = False  # whether it holds the Mandatory answers, which a screen may apply too
 
@@ -42,6 +43,10 @@ class Rule(ABC):
         """[row, column]: `allows` for all against all."""
         allowed = self.allows(rows.repeat(len(cols)), np.tile(cols, len(rows)))
         return allowed.reshape(len(rows), len(cols))
+
+    def called(self) -> str:
+        """Its name in messages."""
+        return self.short_name or self.reason.rsplit(" rules out", 1)[0]
 
     def for_lists(self) -> "Rule":
         """The rule as it holds for recommendations. Only this may be `one_way`."""
@@ -92,7 +97,7 @@ class Rule(ABC):
 class _RuleAmong(Rule):
     def __init__(self, rule: Rule, people: NDArray[np.int32]) -> None:
         self._rule, self._people = rule, people
-        self.reason, self.one_way = rule.reason, rule.one_way
+        self.reason, self.short_name, self.one_way = rule.reason, rule.short_name, rule.one_way
         classes = rule.classes()
         self._classes = None if classes is None else gathered(classes, people)
         regions = rule.regions()

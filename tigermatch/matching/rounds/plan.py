@@ -76,6 +76,7 @@ def read_requests(names: Sequence[str], people: People) -> Requests:
 
 class History(Exclusions):
     reason = "they have met every candidate in an earlier round"
+    short_name = "earlier rounds"
 
 
 @dataclass(frozen=True)

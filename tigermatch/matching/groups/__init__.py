@@ -1,0 +1,1 @@
+"""Groups of any size, and timetables of several rounds."""
