@@ -8,7 +8,7 @@ import pandas as pd
 
 from tigermatch.config import Config, Scoring
 from tigermatch.data.answers import Answers
-from tigermatch.data.evidence import Evidence
+from tigermatch.data.evidence import Evidence, NoEvidence
 from tigermatch.data.people import People
 from tigermatch.errors import InputError
 from tigermatch.matching.rounds.plan import Plan
@@ -78,6 +78,8 @@ class Cohort:
             changes = {**changes, "model": OwnScorer.checked(cast(Scorer, model), self.ids)}
         settings = self.config.changed(changes)
         settings.check(self.evidence)
+        if isinstance(self.evidence, NoEvidence) and model is None:
+            settings._assumed = self.evidence.assumed
         for name in ("leave_out", "sides"):
             if getattr(settings.factors, name) != getattr(self.config.factors, name):
                 raise InputError(f"factors.{name} makes a rule. Give it to read_cohort's config.")

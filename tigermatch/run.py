@@ -145,6 +145,7 @@ class Run:
         return self.scored.pool
 
     def score_matrix(self) -> pd.DataFrame:
+        self.settings.need_scores()
         ids = self.cohort.ids
         must_fit(8 * len(ids) ** 2, f"The scores of {len(ids):,} people", "Use `recommend`.")
         return pd.DataFrame(all_scores(self.executor, self.pool), ids, ids, copy=False)
@@ -185,6 +186,7 @@ class Run:
         audit: PairsSource | Matching | None = None,
         repair: PairsSource | Matching | None = None,
     ) -> MatchRequest:
+        self.settings.need_scores()
         config = self.cohort.config
         solving = SolverOptions.of(
             solver=solver or config.solver,
@@ -267,6 +269,7 @@ class Run:
     def read_list_request(
         self, k: int, tiers: bool = False, only: Chosen | None = None, earlier: Earlier = None
     ) -> ListRequest:
+        self.settings.need_scores()
         config, balance = self.cohort.config, self.settings.balance.on or earlier is not None
         chosen = None
         if only is not None:
@@ -342,6 +345,7 @@ class Run:
         )
 
     def equilibrium(self, start: Earlier = None) -> SolvedEquilibrium:
+        self.settings.need_scores()
         return self._solved(read_earlier(start, self._market(), serving=False))
 
     def _solved(self, start: CohortEquilibrium | None) -> SolvedEquilibrium:

@@ -54,9 +54,9 @@ def read_cohort(
         A TOML file of settings, or the same as a mapping. `tigermatch init` drafts one.
     people : table, optional
         The columns that the rules read, where the evidence has none.
-    model : {"factors", "kendall", "own"}, optional
-        What a table holds if it is no questionnaire: factors, rank lists, or only people, for
-        your own scorer.
+    model : {"factors", "kendall", "equal", "own"}, optional
+        What a table holds if it is no questionnaire: factors, rank lists, or only people, whose
+        pairs all score 1 or are left to your own scorer.
 
     Returns
     -------

@@ -7,13 +7,15 @@ from typing import Any
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config, ConfigSource, read_config
 from tigermatch.data.answers import column_names
-from tigermatch.data.evidence import NoEvidence
+from tigermatch.data.evidence import WHICH_COLUMNS, NoEvidence
 from tigermatch.data.factors import Factors
 from tigermatch.errors import Faults, InputError
 from tigermatch.io.assembly import assemble, bound_rules, needs_ids, read_roster
 from tigermatch.io.forms.responses import check_questions, read_answers, read_questions
 from tigermatch.io.likes.cohort import holds_factors, read_factors
+from tigermatch.io.plain_roster import read_plain_roster
 from tigermatch.io.rankings.cohort import read_rank_lists, read_two_sides_lists
+from tigermatch.io.rankings.preflib import preflib_type
 from tigermatch.io.sides.files import SideFiles, side_files, with_sides
 from tigermatch.io.tables.sources import Source, as_source
 from tigermatch.models.own import is_own
@@ -45,7 +47,7 @@ def load_cohort(
     given: dict[str, Any] = {}
     if questions is not None:
         given |= {"questions": as_path(questions), "question": ()}
-    if model in ("factors", "kendall", "own"):
+    if model in ("factors", "kendall", "equal", "own"):
         given["model"] = model
     settings = settings_of(config, people).model_copy(update=given)
     if files := side_files(source, settings):
@@ -55,13 +57,35 @@ def load_cohort(
         return _read_people_alone(source, settings, executor)
     if isinstance(source, Factors) or holds_factors(source, settings):
         return read_factors(source, settings, executor)
-    return read_rank_lists(source, settings, executor) or read_questionnaire(
-        source, settings, executor
-    )
+    if settings.model == "equal" and not _names_evidence(settings) and not preflib_type(source):
+        _refuse_people(settings, "a roster")
+        return read_plain_roster(source, settings, executor)
+    if lists := read_rank_lists(source, settings, executor):
+        return lists
+    if (
+        model
+        or settings.people
+        or "model" in settings.model_fields_set
+        or _names_evidence(settings)
+    ):
+        return read_questionnaire(source, settings, executor)
+    return read_plain_roster(source, settings, executor)
+
+
+def _names_evidence(settings: Config) -> bool:
+    return bool(settings.questions or settings.question or settings.ranking)
+
+
+def _refuse_people(settings: Config, what: str) -> None:
+    if settings.people is not None:
+        raise InputError(
+            f"The rules of {what} read the export's own columns, so --people (the setting "
+            "`people`) would be ignored. Remove it; `withdrawn` takes people out of a round."
+        )
 
 
 def _read_two_sides(files: SideFiles, settings: Config, executor: Executor) -> Cohort:
-    if settings.model == "own":
+    if settings.model == "own" or (settings.model == "equal" and not _names_evidence(settings)):
         return _read_people_alone(files, settings, executor)
     if settings.ranking and not (settings.questions or settings.question):
         return read_two_sides_lists(files, settings, executor)
@@ -76,16 +100,8 @@ def _read_two_sides(files: SideFiles, settings: Config, executor: Executor) -> C
 def read_questionnaire(source: Source | SideFiles, settings: Config, executor: Executor) -> Cohort:
     """A cohort from the export of a questionnaire."""
     if not settings.questions and not settings.question:
-        raise InputError(
-            "Which columns are questions? Give --questions FILE, or a --config with `questions` "
-            "or [[question]] tables. A log of likes goes through `factorize` first, a table "
-            "of factors takes --model factors, and rank lists take --model kendall."
-        )
-    if settings.people is not None:
-        raise InputError(
-            "The rules of a questionnaire read the export's own columns, so --people (the setting "
-            "`people`) would be ignored. Remove it; `withdrawn` takes people out of a round."
-        )
+        raise InputError(WHICH_COLUMNS)
+    _refuse_people(settings, "a questionnaire")
     asked = read_questions(settings.questions) if settings.questions else settings.question
     check_questions(asked, settings.questions or "the config")
     needs_id = bool(settings.questions) or needs_ids(settings)
@@ -99,6 +115,6 @@ def read_questionnaire(source: Source | SideFiles, settings: Config, executor: E
 
 
 def _read_people_alone(source: Source | SideFiles, settings: Config, executor: Executor) -> Cohort:
-    """A cohort with rules but no evidence, for a user's own scorer."""
+    """A cohort with rules but no evidence, whose other columns are the user's own concern."""
     _, people = read_roster(source, settings, executor, needs_ids(settings))
     return assemble(people, NoEvidence(), settings, executor=executor)

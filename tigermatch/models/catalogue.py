@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 from pydantic import Field, PrivateAttr, field_validator
 
 from tigermatch.data.answers import Answers
-from tigermatch.data.evidence import Evidence
+from tigermatch.data.evidence import WHICH_COLUMNS, Evidence, NoEvidence
 from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.models.baseline import VARIANTS, Baseline, BaselineSettings
 from tigermatch.models.bounds import PamSettings
+from tigermatch.models.equal import Equal
 from tigermatch.models.factors import Factored, FactorSettings
 from tigermatch.models.kendall import Kendall, KendallSettings
 from tigermatch.models.kernel import Kernel, KernelSettings
@@ -32,6 +33,7 @@ _MODELS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "merged": (Merged, ("pam", "merged")),
     "factors": (Factored, ("factors",)),
     "kendall": (Kendall, ("kendall",)),
+    "equal": (Equal, ()),
     "own": (OwnScorer, ()),
 }
 # Each learner, and the model whose settings it learns.
@@ -54,6 +56,7 @@ class ModelSettings(Weighting):
     kendall: KendallSettings = Field(default_factory=KendallSettings)
     trained: Trained | None = None  # how the settings of a model file were learned
     _own: Scorer | None = PrivateAttr(None)  # the scorer of the model `own`
+    _assumed: bool = PrivateAttr(False)  # whether the model is `equal` only for want of questions
 
     @field_validator("model", mode="before")
     @classmethod
@@ -85,7 +88,10 @@ class ModelSettings(Weighting):
     def check(self, evidence: Evidence) -> None:
         if self.model == "own" and not self._own:
             raise InputError("The model own needs your scorer. In Python, give it as `model=`.")
-        if not isinstance(evidence, needed := self.model_class().evidence):
+        needed = self.model_class().evidence
+        if needed is Answers and isinstance(evidence, NoEvidence):
+            raise InputError(WHICH_COLUMNS)
+        if not isinstance(evidence, needed):
             raise InputError(
                 f"The model {self.model} scores {needed.kind}, but the input has {evidence.kind}. "
                 f"Choose {evidence.default_model}."
@@ -95,6 +101,11 @@ class ModelSettings(Weighting):
                 self.trained.check(evidence)
             for table in (self.kernel, self.soft_gated):
                 table.weights(evidence, self)
+
+    def need_scores(self) -> None:
+        """For the steps that exist to find good pairs. They take `equal` only when asked to."""
+        if self._assumed:
+            raise InputError(WHICH_COLUMNS)
 
     def has_domains(self) -> bool:
         """Whether the score can be taken apart by a questionnaire's domains."""

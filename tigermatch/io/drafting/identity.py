@@ -120,13 +120,13 @@ def find_other_identities(form: Form) -> None:
             cells = finding.cells
             handles = shapes.are_handles(cells) or shapes.are_badge_numbers(cells)
             finding.doubts += [Role.ID] * (own_header or handles)
-    if not known and (parts := _names(form)) and not form.perhaps(Role.ID):
+    if not known and (parts := name_parts(form)) and not form.perhaps(Role.ID):
         whole = full_names([finding.column for finding in parts])
         if whole[whole != ""].has_duplicates:
             parts[-1].doubts.append(Role.NAME_TWICE if parts[1:] else Role.ID)
 
 
-def _names(form: Form) -> list[Finding]:
+def name_parts(form: Form) -> list[Finding]:
     """The columns that together hold a name, in the form's order."""
     names = [f for f in form.findings if f.role is Role.NAME and 2 * f.cells.total() > form.rows]
     return [f for f in names if not mentions("hint_nickname", f.name)] or names
@@ -148,7 +148,7 @@ def key_of(form: Form) -> Finding | None:
 
 def identity_sections(form: Form) -> Iterator[tuple[Section, list[Finding]]]:
     """The settings that tell people apart, each with the columns that it uses."""
-    key, names = key_of(form), _names(form)
+    key, names = key_of(form), name_parts(form)
     if key:
         comment = "Results name people by this column, and hold no other."
         if key.role is Role.RESPONSE_ID:

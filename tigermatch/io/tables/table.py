@@ -102,6 +102,10 @@ class Table:
         hint = suggestion(names[0], others) if others else "Add it, or mend the config."
         raise InputError(f"{self.source}: no column {quoted(names[0])} for {purpose}. {hint}")
 
+    def positions(self, names: Collection[str]) -> list[int]:
+        """Where the columns stand that these names mean."""
+        return _positions(self.header, self.tool_ids, set(map(name_key, names)))
+
     def in_use(self) -> list[Column]:
         """The columns that have a header or a cell."""
         return [column for column in self.columns.values() if column.name or any(column.cells)]
@@ -142,16 +146,7 @@ def read_table(
     parts = open_parts(source, keys | ends, encoding, short_rows)
     name, layout = _source_name(source, parts[0].name), parts[0].layout
     header = [title.strip() for title in layout.header]
-    names = _names(header)
-    also = {k for key in keys for k in _column_range(key, names)}
-    also |= {k for k, tool_id in layout.tool_ids.items() if fold(tool_id) in keys}
-    wanted = [
-        k
-        for k, key in enumerate(map(fold, names))
-        if everything
-        or k in also
-        or not keys.isdisjoint({key, name_key(header[k]), grid_of(key)[0]})
-    ]
+    wanted = [*range(len(header))] if everything else _positions(header, layout.tool_ids, keys)
     scored = {k for k in wanted if scores(header[k])}
     encoded = read_columns(parts, wanted, name, executor or Executor(Inline()), scored)
     rows = len(encoded[0].codes) if encoded else 0
@@ -164,6 +159,17 @@ def read_table(
     typed = not layout.skipped
     found = layout.qualtrics, typed, layout.above, layout.tool_ids
     return Table(name, header, columns, rows, *found).take(_filled_rows(encoded, rows), executor)
+
+
+def _positions(header: list[str], tool_ids: Mapping[int, str], keys: set[str]) -> list[int]:
+    names = _names(header)
+    also = {k for key in keys for k in _column_range(key, names)}
+    also |= {k for k, tool_id in tool_ids.items() if fold(tool_id) in keys}
+    return [
+        k
+        for k, key in enumerate(map(fold, names))
+        if k in also or not keys.isdisjoint({key, name_key(header[k]), grid_of(key)[0]})
+    ]
 
 
 def _filled_rows(columns: list[Coded], rows: int) -> NDArray[np.bool_]:

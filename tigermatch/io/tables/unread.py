@@ -74,11 +74,11 @@ def may_be_limit(column: Column) -> bool:
         _share(column, lambda cell: is_word("account_closed", cell)) > 0
         or _share(column, lambda cell: is_word("sexual_orientation", cell)) > 0.5
         or named_as("hint_limit", column)
-        or _may_rule_out(column)
+        or may_rule_out(column)
     )
 
 
-def _may_rule_out(column: Column) -> bool:
+def may_rule_out(column: Column) -> bool:
     """Whether some say yes and some no, under a header about taking part or being of age."""
     hints = ("hint_taking_part", "hint_available", "hint_of_age", "consent", "opt_out")
     differ = len(set(column.cells) - {""}) > 1
@@ -163,7 +163,7 @@ def _doubt(column: Column, used: list[Column], names: Names) -> str | None:
         )
     if has_word("fate_title", column.name) and len(bare(column.name).split()) <= _MOST_WORDS:
         return "looks like an outcome, and is not read. Remove the rows that it rules out."
-    if _may_rule_out(column):
+    if may_rule_out(column):
         return "may say who takes part, and is not read. Remove the rows that it rules out."
     if any(_head(column) == _head(other) for other in used):
         return None
