@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, cast
 
 import pandas as pd
@@ -9,13 +10,16 @@ import pandas as pd
 from tigermatch.config import Config, Scoring
 from tigermatch.data.answers import Answers
 from tigermatch.data.evidence import Evidence, NoEvidence
+from tigermatch.data.groupings import GroupRule
 from tigermatch.data.people import People
 from tigermatch.errors import InputError
 from tigermatch.matching.rounds.plan import Plan
 from tigermatch.models.own import OwnScorer, is_own
+from tigermatch.rules.overlap import SharedOptions
 from tigermatch.rules.own import OwnRule, RuleFunction
 from tigermatch.rules.participation import NoConsent
 from tigermatch.rules.vetoes import Vetoes
+from tigermatch.rules.whole_group import told_apart
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.rule import Rule
@@ -31,6 +35,7 @@ class Cohort:
     rules: tuple[Rule, ...]
     config: Config
     plan: Plan
+    group_rule_tables: tuple[GroupRule, ...] = ()  # one for each `[[group_rule]]`
 
     def __len__(self) -> int:
         return len(self.people)
@@ -49,6 +54,12 @@ class Cohort:
         if not isinstance(self.evidence, Answers):
             raise InputError(f"This needs a questionnaire, but the input has {self.evidence.kind}.")
         return self.evidence
+
+    @cached_property
+    def group_rules(self) -> tuple[GroupRule, ...]:
+        """The rules for a whole group: the `[[group_rule]]` tables, and then those of `overlap`."""
+        overlaps = [r for r in self.rules if isinstance(r, SharedOptions) and r.whole_group]
+        return told_apart([*self.group_rule_tables, *(rule.for_group() for rule in overlaps)])
 
     def with_rules(self, *rules: Rule | RuleFunction) -> "Cohort":
         """The same cohort, under your own rules as well as the config's.

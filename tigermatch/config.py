@@ -21,7 +21,7 @@ from tigermatch.market.settings import BalanceSettings
 from tigermatch.matching.rounds.settings import PATHS, RoundSettings
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.models.trained import TrainedModel, names_file, read_model
-from tigermatch.rules.catalogue import AnyRule
+from tigermatch.rules.catalogue import AnyGroupRule, AnyRule
 from tigermatch.runtime.folder import as_path
 from tigermatch.settings import Settings, Titles
 from tigermatch.sweep.recall import PruneSettings
@@ -108,6 +108,7 @@ class Config(Scoring, RoundSettings, Identity, SideSettings, RankListSettings):
     ignore: Titles = ()  # columns of `people` or of a log that are meant to go unread
     exclude: Path | None = None
     rule: tuple[AnyRule, ...] = ()
+    group_rule: tuple[AnyGroupRule, ...] = ()
     undecided: tuple[Undecided, ...] = ()
     train: TrainSettings = Field(default_factory=TrainSettings)
     evaluate: EvaluateSettings = Field(default_factory=EvaluateSettings)
@@ -128,6 +129,11 @@ class Config(Scoring, RoundSettings, Identity, SideSettings, RankListSettings):
         if self.questions and self.question:
             raise ValueError("give `questions` or [[question]] tables, not both.")
         return self
+
+    @property
+    def rule_columns(self) -> list[str]:
+        """The columns of the export that the rules read, for pairs or for whole groups."""
+        return [name for rule in (*self.rule, *self.group_rule) for name in rule.columns]
 
     def refuse_undecided(self, source: str) -> None:
         if self.undecided:
@@ -170,6 +176,8 @@ def config_values(path: Path) -> dict[str, Any]:
     values = read_toml(path)
     if names_file(values.get("model")):
         values["model"] = _beside(path, values["model"])
+    if isinstance(values.get("rooms"), str):  # a list holds sizes, not paths
+        values["rooms"] = _beside(path, values["rooms"])
     for name in _PATHS:
         if name in values:
             values[name] = _beside(path, values[name])

@@ -131,8 +131,8 @@ def recorded_run(
 
 def _recorded(config: Config) -> dict[str, Any]:
     """Some settings list cells as people typed them, so only a hash tells that they changed."""
-    quoting = {"__all__": {"skip", "options", "rank_of", "sides", "refuses", "yes"}}
-    hidden: dict[str, Any] = dict.fromkeys(("question", "rule", "consent"), quoting)
+    quoting = {"__all__": {"skip", "options", "rank_of", "sides", "refuses", "yes", "values"}}
+    hidden: dict[str, Any] = dict.fromkeys(("question", "rule", "group_rule", "consent"), quoting)
     hidden["withdrawn"] = True
     cells = json.dumps(config.model_dump(mode="json", include=hidden), sort_keys=True)
     values = config.model_dump(mode="json", exclude=hidden)

@@ -35,7 +35,7 @@ _MOST_NAMESAKES = 10  # a name that more people share is simply a common one
 
 def attribute_names(settings: Config) -> list[str]:
     """The columns that the rules and the round read."""
-    return [*settings.columns, *(name for rule in settings.rule for name in rule.columns)]
+    return [*settings.columns, *settings.rule_columns]
 
 
 def needs_ids(settings: Config) -> bool:
@@ -177,6 +177,10 @@ def assemble(
     with Faults() as faults:
         rules = [*bound_rules(people, settings, faults), *own_rules]
         plan = read_plan(settings, people, settings.encoding)
+        group_rules = []
+        for table in settings.group_rule:
+            with faults.collecting():
+                group_rules.append(table.bind(people, plan.present))
     if settings.exclude:
         pairs = in_both_roles(read_pairs(settings.exclude, names, settings.encoding), sides)
         rules.append(Exclusions(pairs, "the exclusion file"))
@@ -188,4 +192,4 @@ def assemble(
         rules += [Exclusions(pairs)] if len(pairs) else []
     if "model" not in settings.model_fields_set:
         settings = settings.model_copy(update={"model": evidence.default_model})
-    return Cohort(people, evidence, tuple(rules), settings, plan)
+    return Cohort(people, evidence, tuple(rules), settings, plan, tuple(group_rules))

@@ -52,18 +52,22 @@ def read_ends(
 
 def ends_in(table: Table, names: Names | None, besides: Column | None = None) -> list[Column]:
     """The columns that may name pairs: by a usual header, else those that hold `names`."""
-    for titles in _HEADERS:
-        if len(ends := list(filter(None, map(table.find, titles)))) == 2:
-            return ends
+    if ends := usual_ends(table):
+        return ends
     ends = [column for column in table.in_use() if column is not besides]
     if len(ends) > 2 and names:
         return [column for column in ends if (names.places(column.cells) >= 0).any()] or ends[:2]
     return ends
 
 
-def read_any_pairs(source: PairsSource, names: Names, encoding: str | None) -> NDArray[np.int32]:
+def usual_ends(table: Table) -> list[Column]:
+    """The two columns under a usual header of pairs, or none."""
+    found = ([*filter(None, map(table.find, titles))] for titles in _HEADERS)
+    return next((ends for ends in found if len(ends) == 2), [])
+
+
+def any_pairs_in(ends: list[Column], names: Names) -> NDArray[np.int32]:
     """[pair, 2], with -1 for someone outside the cohort. Such pairs are counted in a note."""
-    ends = read_ends(source, names, encoding)
     pairs = np.stack(list(map(names.with_outsiders, ends)), axis=1).astype(np.int32)
     if outside := len(pairs) - len(within_cohort(pairs)):
         note(f"{ends[0].source}: {outside:,} of {len(pairs):,} pairs name an id not in the cohort.")
@@ -71,7 +75,7 @@ def read_any_pairs(source: PairsSource, names: Names, encoding: str | None) -> N
 
 
 def read_pairs(source: PairsSource, names: Names, encoding: str | None) -> NDArray[np.int32]:
-    return within_cohort(read_any_pairs(source, names, encoding))
+    return within_cohort(any_pairs_in(read_ends(source, names, encoding), names))
 
 
 def has_usual_header(ends: list[Column]) -> bool:

@@ -20,10 +20,10 @@ from tigermatch.io.markets.roles import cohort_proposers
 from tigermatch.io.pairs import (
     PairsSource,
     has_usual_header,
-    read_any_pairs,
     read_ends,
     read_matching,
 )
+from tigermatch.io.seatings import groups_file, read_met
 from tigermatch.io.tables.table import read_table
 from tigermatch.matching.on_pool import needs_sides, proposing_side
 from tigermatch.matching.request import SolverOptions
@@ -56,14 +56,16 @@ def read_plan(settings: Config, people: People, encoding: str | None) -> Plan:
             "one of the two."
         )
 
-    rounds = [pairs_file(path) for path in settings.history]
-    met = [read_any_pairs(path, names, _encoding(path, encoding)) for path in rounds]
-    history = list(map(within_cohort, met))
-    left_out = settings.sat_out or (_unmatched_beside(rounds[-1]) if rounds else None)
+    rounds = [groups_file(path) for path in settings.history]
+    met = [read_met(path, names, encoding_for(path, encoding)) for path in rounds]
+    history = [within_cohort(pairs) for earlier in met for pairs in earlier.pairs]
+    # The unmatched of a timetable are only those who sat out every round.
+    one_round = bool(met) and len(met[-1].pairs) == 1
+    left_out = settings.sat_out or (_unmatched_beside(rounds[-1]) if one_round else None)
     if left_out:
-        sat_out = np.isin(everyone, _sat_out(left_out, names, _encoding(left_out, encoding)))
+        sat_out = np.isin(everyone, _sat_out(left_out, names, encoding_for(left_out, encoding)))
     else:
-        sat_out = ~np.isin(everyone, met[-1]) if met else np.zeros(len(people), bool)
+        sat_out = ~np.isin(everyone, met[-1].last) if met else np.zeros(len(people), bool)
     forced = (
         np.stack(read_matching(settings.forced, names, loads.capacity, encoding), 1)
         if settings.forced
@@ -73,6 +75,7 @@ def read_plan(settings: Config, people: People, encoding: str | None) -> Plan:
         note(f"Forced pairs that are dropped, since one of the two did not consent: {dropped:,}.")
     requests = read_requests([request.column for request in settings.request], people)
     files = [*rounds, *filter(None, (left_out, settings.forced))]
+    files += [settings.rooms] if isinstance(settings.rooms, Path) else []
     return Plan(
         loads,
         withdrawn,
@@ -103,14 +106,14 @@ def run_or_pairs(given: PairsSource | Matching) -> Any:
     return given.pairs if isinstance(given, Matching) else given
 
 
-def _encoding(path: Path, configured: str | None) -> str | None:
+def encoding_for(path: Path, configured: str | None) -> str | None:
     """The config's encoding is that of the user's own files, not of a run folder's."""
-    ours = path.stem in OUTPUTS["match"] and as_path(path).with_name(SUMMARY).exists()
+    ours = path.stem in ("groups", *OUTPUTS["match"]) and as_path(path).with_name(SUMMARY).exists()
     return None if ours else configured
 
 
-def _unmatched_beside(matches: Path) -> Path | None:
-    return earlier_table(matches.parent, "unmatched") if matches.stem == "matches" else None
+def _unmatched_beside(table: Path) -> Path | None:
+    return earlier_table(table.parent, "unmatched") if table.stem in ("matches", "groups") else None
 
 
 def _sat_out(path: Path, names: Names, encoding: str | None) -> list[int]:
@@ -178,13 +181,17 @@ def read_solve_audit(
     return read_matching(run_or_pairs(audit), names, given.loads.capacity)
 
 
-def _read_repair(source: PairsSource, people: People, plan: Plan) -> Repair:
+def check_repairable(source: object, people: People, plan: Plan) -> None:
     if people.numbered:
         raise InputError(
             "A repair needs an id column, since row numbers shift. Name one with `id`."
         )
     if isinstance(source, Path) and source.resolve() in map(Path.resolve, plan.files):
         raise InputError(f"{source} is in the history. Take it out while you repair that round.")
+
+
+def _read_repair(source: PairsSource, people: People, plan: Plan) -> Repair:
+    check_repairable(source, people, plan)
     columns = read_ends(source, known := Names.of(people), None, "repair", titled=True)
     pairs = np.stack(list(map(known.with_outsiders, columns)), axis=1).astype(np.int32)
     if not has_usual_header(columns) and not len(within_cohort(pairs)):

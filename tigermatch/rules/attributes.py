@@ -22,7 +22,9 @@ _CODE = re.compile("[A-Z]{2,5}")
 Barred = dict[str, NDArray[np.bool_]]
 
 
-class RuleSettings(Settings):
+class ColumnSettings(Settings):
+    """A `[[rule]]` or a `[[group_rule]]` table."""
+
     kind: str
     skip: tuple[str, ...] = ()  # cells that count as blank
 
@@ -30,15 +32,17 @@ class RuleSettings(Settings):
     @abstractmethod
     def columns(self) -> tuple[str, ...]: ...
 
-    @abstractmethod
-    def bind(self, people: People) -> Rule: ...
-
     def column(self, people: People, name: str) -> Column:
         """The column, with a blank for each cell that is skipped, or that withholds the answer."""
         column, skipped = people.attributes[name], set(map(fold, self.skip))
         blanks = withheld(column.cells)
         cells = ["" if cell in blanks or fold(cell) in skipped else cell for cell in column.cells]
         return replace(column, cells=cells)
+
+
+class RuleSettings(ColumnSettings):
+    @abstractmethod
+    def bind(self, people: People) -> Rule: ...
 
 
 class OneAttribute(RuleSettings):

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from typing import Literal, Self
@@ -50,8 +51,8 @@ class SameSettings(OneAttribute):
 
     def bind(self, people: People) -> Rule:
         column = self.column(people, self.attribute)
-        key = _gender_key if _holds_genders(column) else value_key
-        return Groups(self, numbered(column, key), self.kind == "same", blank(column))
+        group = numbered(column, answer_key(column))
+        return Groups(self, group, self.kind == "same", blank(column))
 
 
 class SidesSettings(OneAttribute):
@@ -131,6 +132,11 @@ def _age_if_any(cell: str) -> tuple[float, float]:
         return age(cell)
     except ValueError:
         return np.nan, np.nan
+
+
+def answer_key(column: Column) -> Callable[[str], str]:
+    """The form in which a column's answers are compared. Among genders, Woman and F are one."""
+    return _gender_key if _holds_genders(column) else value_key
 
 
 def _holds_genders(column: Column) -> bool:

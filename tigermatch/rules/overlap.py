@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from tigermatch.data.groupings import GroupRule
 from tigermatch.data.people import Column, People
 from tigermatch.data.questions import MOST_OPTIONS
 from tigermatch.errors import Faults, listed, quoted
-from tigermatch.kernels.bits import pack
+from tigermatch.kernels.bits import pack, unpacked
 from tigermatch.rules.attributes import AttributeRule, RuleSettings, few_classes, withheld
 from tigermatch.settings import Titles
 from tigermatch.sweep.rule import Rule
@@ -25,6 +26,7 @@ class OverlapSettings(RuleSettings):
     options: tuple[str, ...] = ()
     least: int = Field(1, ge=1)
     busy: bool = False  # whether people ticked the options that do not suit them
+    whole_group: bool = True  # whether all of a group share the options, or only each two of them
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -43,7 +45,7 @@ class SharedOptions(AttributeRule):
                 with faults.collecting():
                     chosen.append(_chosen(column, settings))
         self._chosen = np.hstack(chosen)
-        self._least = settings.least
+        self._least, self.whole_group = settings.least, settings.whole_group
         count, name = np.bitwise_count(self._chosen).sum(axis=1), columns[0].name
         barred = {f"{name} {'leaves no option' if settings.busy else 'is blank'}": count == 0}
         barred[f"{name} has fewer than {self._least} choices"] = count < self._least
@@ -51,6 +53,13 @@ class SharedOptions(AttributeRule):
 
     def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
         return np.bitwise_count(self._chosen[a] & self._chosen[b]).sum(axis=-1) >= self._least
+
+    def for_group(self) -> GroupRule:
+        """The rule that all the members of a group share the options."""
+        anyone = np.bitwise_or.reduce(self._chosen, axis=0, keepdims=True)
+        width = 64 * self._chosen.shape[1]
+        traits = unpacked(self._chosen, width).compress(unpacked(anyone, width)[0], axis=1)
+        return GroupRule(self.called(), traits, shared=self._least)
 
 
 def _chosen(column: Column, settings: OverlapSettings) -> NDArray[np.uint64]:
@@ -67,7 +76,7 @@ class Choices:
 
     def __init__(self, options: Collection[str], skip: Iterable[str]) -> None:
         self._skipped = set(map(fold, [*skip, *withheld(options)]))
-        names = sorted(set(map(fold, options)) - self._skipped)
+        self.names = names = sorted(set(map(fold, options)) - self._skipped)
         self._places = {name: k for k, name in enumerate(names)}
         self._known = (*names, *self._skipped)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.data.ids import Names
+from tigermatch.data.ids import Names, cell_error
 from tigermatch.data.people import Column, TwoSides, side_id
 from tigermatch.data.texts import as_index
 from tigermatch.errors import InputError, quoted
@@ -51,6 +51,15 @@ def ids_with_sides(ids: Sequence[str], names: Names, setting: str) -> tuple[str,
             raise InputError(f"{setting}: {_which_side(text, sides)}")
         written += names.ids[people[people >= 0]].tolist() or [text]
     return tuple(written)
+
+
+def refuse_without_side(column: Column, names: Names) -> None:
+    """In a column of single ids, no partner shows the side of an id that needs one."""
+    if sides := names.sides:
+        texts = as_index(column.cells)
+        unclear = (names.places(texts) < 0) & (_on_each_side(texts, names) >= 0).any(axis=0)
+        for code in np.flatnonzero(unclear).tolist():
+            raise cell_error(column, code, _which_side(texts[code], sides))
 
 
 def _on_each_side(ids: pd.Index, names: Names) -> NDArray[np.intp]:

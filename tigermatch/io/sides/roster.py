@@ -128,6 +128,6 @@ def _lists(settings: Config) -> Iterator[str]:
     for question in settings.question:
         if question.type == "multi" and not question.options:
             yield from filter(None, (question.column, question.about, question.accept_column))
-    for rule in settings.rule:
+    for rule in (*settings.rule, *settings.group_rule):
         if getattr(rule, "options", None) == ():
             yield from rule.columns

@@ -105,6 +105,11 @@ class Plan:
     def gone(self) -> NDArray[np.bool_]:
         return self.withdrawn | self.declined
 
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        """Who takes part."""
+        return ~self.gone & (self.capacity > 0)
+
     def rules(self) -> list[Rule]:
         absences = {WITHDREW: self.withdrawn, "their capacity is 0": self.capacity == 0}
         rules: list[Rule] = [Absent(who, why) for why, who in absences.items() if who.any()]

@@ -6,15 +6,20 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from tigermatch.data.groupings import MOST_ROUNDS
 from tigermatch.data.people import Column, People
+from tigermatch.matching.groups.request import Aim
+from tigermatch.matching.rounds.sizes import Size, group_size, rooms_setting
 from tigermatch.settings import OneOrMore, Settings, Titles
 from tigermatch.text.yes_no import is_plain_no, yeses
 
 Purpose = Literal["take part", "be contacted", "nothing"]
 # A number for everyone, the column that holds each person's, or one of those for each side.
 Limit = int | str | dict[str, int | str]
+_GroupSize = Annotated[Size, BeforeValidator(group_size)]
+_Rooms = Annotated[Path | dict[str, Size] | tuple[Size, ...], BeforeValidator(rooms_setting)]
 PATHS = ("history", "forced", "sat_out")  # each is a path or a list of paths
 
 
@@ -88,6 +93,10 @@ class RoundSettings(Settings):
     even_loads: bool = False
     group_limit: GroupLimitSettings | None = None
     trios: bool = False
+    group_size: _GroupSize | None = None
+    rooms: _Rooms | None = None
+    aim: Aim = "total"
+    rounds: int = Field(1, ge=1, le=MOST_ROUNDS)
     forced: Path | None = None
     history: Annotated[tuple[Path, ...], OneOrMore] = ()  # oldest first
     repeat_after: int | None = Field(None, ge=1)  # rounds
