@@ -56,6 +56,11 @@ class Answers(Evidence):
     stances: list[Stances]
     sheet: Sheet
 
+    @property
+    def mixed(self) -> list[str]:
+        """The questions that ask for a mix."""
+        return sorted(question.label for question in self.questions if question.mix)
+
     def answered(self) -> NDArray[np.bool_]:
         """[person, question]."""
         answered = np.empty(self.sheet.entry.shape, bool)

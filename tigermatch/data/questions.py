@@ -66,6 +66,7 @@ class Question(Settings):
     write_ins: bool = False  # whether answers outside the options are passed over
     about: str | None = None  # the column that holds the partner's answer
     coverage: bool = False  # whether the partner is graded by the share of one's options they have
+    mix: bool = False  # whether partners should answer differently
     tolerance: int | None = Field(None, ge=0)
     accept: Literal["near", "at most", "at least"] = "near"
     importance: Annotated[int, BeforeValidator(_importance)] = IMPORTANCES[DEFAULT_LEVEL]
@@ -96,6 +97,18 @@ class Question(Settings):
         repeats = [o for o, n in Counter(map(fold, self.options)).items() if o and n > 1]
         if repeats:
             raise ValueError(f"the option {quoted(repeats[0])} is listed twice. Remove one.")
+        return self
+
+    @model_validator(mode="after")
+    def _can_mix(self) -> Self:
+        clashes = {
+            "`accept_column`": self.accept_column,
+            "`accept`": self.accept != "near",
+            "`coverage`": self.coverage,
+            'type = "priority"': self.type == "priority",
+        }
+        if self.mix and (clash := next((name for name in clashes if clashes[name]), None)):
+            raise ValueError(f"`mix` does not go with {clash}. Remove one of the two.")
         return self
 
     @property

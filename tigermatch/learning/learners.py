@@ -33,6 +33,8 @@ def learn(executor: Executor, learner: str, training_set: TrainingSet) -> dict[s
     record = {"learner": learner, "couples": len(training_set.couples), "seed": training_set.seed}
     fit = {name: float(f"{v:.6g}") if isinstance(v, float) else v for name, v in fit.items()}
     record |= {"domains": training_set.answers.domains, "modes": modes, "fit": fit}
+    if mixed := training_set.answers.mixed:
+        record["mixed"] = mixed
     return values | {"trained": record}
 
 

@@ -105,7 +105,10 @@ class BoundScreen:
         fill(sheet, self._grading, bounds)
         distances = LossTables.room(False, sheet, len(members), len(people) * bool(model.distances))
         if model.distances:
-            self._fill_distances(model.distances.tables.among(people), distances)
+            by_jaccard = model.distances.wide[:, 0]
+            self._fill_distances(model.distances.tables.among(people), by_jaccard, distances)
+            # To the screen, `by_share` marks the wide questions that have no Jaccard distance.
+            sheet = sheet._replace(by_share=~np.isin(np.arange(len(sheet.by_share)), by_jaccard))
         answered = model.overlap.answered_by(people)
         gaps = np.logical_or.reduce(members[:, None] & ~answered, axis=2)
         picks, to_come = self._groups.bundles.picks(sheet), self._to_come(bounds, gaps)
@@ -145,13 +148,15 @@ class BoundScreen:
         halves = halves[self._groups.order]
         return (halves.sum(axis=0) - halves.cumsum(axis=0)).astype(np.uint16, order="C")
 
-    def _fill_distances(self, tables: Tables, out: LossTables) -> None:
+    def _fill_distances(
+        self, tables: Tables, by_jaccard: NDArray[np.int64], out: LossTables
+    ) -> None:
         sheet, no_vetoes = tables.sheet, np.zeros_like(IS_MANDATORY)
         grading = self._grading._replace(
             grades=tables.grades, weights=tables.weights, bound=NO_BOUND, vetoes=no_vetoes
         )
         fill(sheet, grading, out)
-        for q in self._groups.wide[~self._model.tables.sheet.by_share[self._groups.wide]]:
+        for q in np.intersect1d(self._groups.wide, by_jaccard):
             table = out.losses[:, sheet.first_entry[q] : sheet.first_entry[q + 1]]
             words = sheet.chosen[:, sheet.first_word[q] : sheet.first_word[q + 1]].copy()
             chosen = unpacked(words, table.shape[1] - 1)

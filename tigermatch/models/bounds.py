@@ -82,8 +82,9 @@ class PamSettings(Settings):
                 fall = np.cumsum([0, *self.distance_steps])[stances.distance().clip(max=3)]
                 rise = np.cumsum([0, *self.tolerance_steps])[stances.tolerance.clip(max=3)]
                 logits = self.scale_logit + fall + rise[:, None]
-            else:
-                logits = self.choice_logit + self.choice_slope * _nearness(stances)
+            else:  # under `mix` nearly all accept any two options, which shows no likeness
+                nearness = stances.centre if question.mix else _nearness(stances)
+                logits = self.choice_logit + self.choice_slope * nearness
             yield 1 / (1 + np.exp(-logits))
 
 

@@ -37,12 +37,13 @@ def _between_entries(answers: Answers, q: int) -> NDArray[np.float64]:
 def distances_of(answers: Answers, groups: NDArray[np.int64]) -> Distances:
     """The tables of the mean distance in each group. A person's stance is their own answer.
 
-    Wants and offers need not be alike, so on a question with `coverage` everyone is at distance 0.
+    Answers need not be alike on a question with `coverage` or `mix`, so their distance is 0.
     """
     sheet, wide = answers.sheet, wide_questions(answers.sheet)
     first, widths = sheet.first_entry[:-1], np.diff(sheet.first_entry)
+    compared = np.array([not (question.coverage or question.mix) for question in answers.questions])
     squares = [
-        np.zeros(width) if wide[q] else _between_entries(answers, q).ravel()
+        np.zeros(width) if wide[q] else compared[q] * _between_entries(answers, q).ravel()
         for q, width in enumerate(widths)
     ]
     origin = np.cumsum([0, *map(len, squares)])[:-1] - first
@@ -54,7 +55,6 @@ def distances_of(answers: Answers, groups: NDArray[np.int64]) -> Distances:
     grades = np.concatenate(squares).astype(np.float32)
     tables = Tables.of(sheet, grades, weights, groups, 2)
     narrow = tables._replace(steps=tables.steps[~wide[tables.steps[:, 1]]])
-    compared = np.array([not question.coverage for question in answers.questions])
     by_masks = np.flatnonzero(wide & compared & (groups >= 0))
     return Distances(tables, narrow, np.stack([by_masks, groups[by_masks]], axis=1))
 

@@ -25,6 +25,7 @@ class Trained(Settings):
     couples: int
     seed: int
     domains: tuple[str, ...]
+    mixed: tuple[str, ...] = ()  # the questions that asked for a mix
     modes: dict[str, str] = Field(default_factory=dict)
     fit: dict[str, bool | int | float] = Field(default_factory=dict)
     seal: str | None = None  # identifies the key that the fingerprints were made with
@@ -36,6 +37,11 @@ class Trained(Settings):
             raise InputError(
                 f"The model was trained on the domains {listed(self.domains)}, but the questions "
                 f"have {listed(answers.domains)}. Use the same questions, or train it again."
+            )
+        if changed := sorted(set(self.mixed).symmetric_difference(answers.mixed)):
+            raise InputError(
+                f"The model was trained with another `mix` on {listed(changed)}. Set it as it was, "
+                "or train the model again."
             )
 
 

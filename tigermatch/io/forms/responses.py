@@ -209,12 +209,14 @@ def _stances(
     A stance is a set of accepted options with a tolerance. Different wishes may share one.
     """
     cell, limit = np.divmod(wishes, meant.wishes.limits)
-    own, listed = (
-        pack(_own_centres(question, meant.answers))[cell],
-        pack(meant.limits.listed)[limit],
-    )
+    tolerance = meant.limits.tolerance
+    if question.mix:  # the tolerance is spent on finding what is unlike
+        usual, tolerance = _unlike(question, meant.answers, int(tolerance[0])), 0 * tolerance
+    else:
+        usual = _own_centres(question, meant.answers)
+    own, listed = pack(usual)[cell], pack(meant.limits.listed)[limit]
     centre = np.where(listed.any(axis=1, keepdims=True), listed, own)
-    keys = np.column_stack([meant.limits.tolerance[limit].astype(np.uint64), centre])
+    keys = np.column_stack([tolerance[limit].astype(np.uint64), centre])
     keys = np.vstack([0 * keys[:1], keys * own.any(axis=1, keepdims=True)])  # 0 is for a blank
     held = np.zeros(len(keys), np.int64)
     for key in keys.T[keys.any(axis=0)]:  # number stances in sorted order, not in that of rows
@@ -234,6 +236,21 @@ def _own_centres(question: Question, answers: NDArray[np.bool_]) -> NDArray[np.b
         return answers
     order = slice(None, None, -1 if question.accept == "at most" else 1)
     return np.logical_or.accumulate(answers[:, order], axis=1)[:, order]
+
+
+def _unlike(question: Question, answers: NDArray[np.bool_], tolerance: int) -> NDArray[np.bool_]:
+    """The options that a person accepts on a question with `mix`, given their own answer.
+
+    No answer leaves its giver with nobody. Whoever has every option accepts any. A step with no
+    other beyond the tolerance accepts the furthest ones, and they accept it.
+    """
+    if question.type != "scale":
+        unlike = ~answers | answers.all(axis=1, keepdims=True)
+        return unlike & answers.any(axis=1, keepdims=True)
+    steps = np.arange(question.size)
+    apart = abs(steps[:, None] - steps)
+    needed = np.minimum(tolerance + 1, apart.max(axis=1))
+    return answers @ (apart >= np.minimum.outer(needed, needed))
 
 
 def _levels(table: Table, question: Question) -> list[Lookup]:
