@@ -15,6 +15,8 @@ class Purpose(StrEnum):
     friends = "friends"
     roommates = "roommates"
     mentoring = "mentoring"
+    teams = "teams"
+    groups = "groups"
 
 
 @app.command()
@@ -75,7 +77,7 @@ def init(
         settle_by_asking(form)
         draft = Draft(form, relative, encoding)
     outcome, failed, fault = "Nothing is scored yet.", False, ""
-    if draft.has_evidence:
+    if draft.has_evidence or draft.is_roster:
         try:
             config = tomllib.loads(draft.text(undecided=False))
             cohort = load_cohort(Executor(), one_or_two(sources), questions, config)
@@ -87,8 +89,9 @@ def init(
             outcome, failed = trial.words(len(cohort)), trial.failed
     _write_new(out, draft.text(outcome if failed else None))
     print("\n".join(map(printable, draft.account())))
+    verb, size = ("group", ["--size", "4"]) if form.is_for_groups else ("match", [])
     command = shlex.join(
-        ["tigermatch", "match", *map(str, sources), "--config", str(out), "--out", "results"]
+        ["tigermatch", verb, *map(str, sources), "--config", str(out), *size, "--out", "results"]
     )
     if fault:
         also = ", settle what the draft marks UNDECIDED" * bool(form.undecided)

@@ -105,13 +105,14 @@ def uses(role: Role, finding: Finding, form: Form) -> Iterator[Section]:
             if len(sides := shapes.sides_in(finding.cells) or _options(finding)[:2]) == 2:
                 yield rule_section("Mentors meet only mentees.", "sides", name, sides=sides)
         case Role.SLOTS | Role.BUSY:
-            yield _slots(finding, busy=role is Role.BUSY)
+            yield _slots(finding, form, busy=role is Role.BUSY)
         case Role.TAKE_PART | Role.CONTACT | Role.OPT_OUT:
             yield from _consents(role, finding)
         case Role.DEAL_BREAKER:
             yield from _deal_breakers(finding, form)
         case Role.REQUEST:
-            comment = "Two people who name each other are paired, if the rules allow it."
+            joined = "in one group" if form.is_for_groups else "paired"
+            comment = f"Two people who name each other are {joined}, if the rules allow it."
             yield Section(comment, {"column": name}, "[[request]]")
         case Role.AVOID:
             yield rule_section("Nobody meets a person whom they name here.", "avoid", name)
@@ -130,7 +131,7 @@ def _options(finding: Finding) -> list[str]:
     return [cell for cell, count in shapes.answers(finding.cells).items() if count > 1]
 
 
-def _slots(finding: Finding, busy: bool) -> Section:
+def _slots(finding: Finding, form: Form, busy: bool) -> Section:
     items = {
         o: cell for cell, found in split_cells(shapes.answers(finding.cells)).items() for o in found
     }
@@ -140,7 +141,8 @@ def _slots(finding: Finding, busy: bool) -> Section:
         if is_word("no", item)
         or (finding.cells[cell] > 1 and not shapes.is_slot(item) and _is_no_slot(item, busy))
     )
-    comment = "Partners share a time slot" + (" that neither has ticked." if busy else ".")
+    who, neither = ("All in a group", "none") if form.is_for_groups else ("Partners", "neither")
+    comment = f"{who} share a time slot" + (f" that {neither} has ticked." if busy else ".")
     return rule_section(
         comment, "overlap", finding.parts or finding.name, busy=busy or None, skip=none
     )

@@ -7,13 +7,15 @@ from tigermatch.errors import InputError, quoted
 from tigermatch.io.drafting import shapes
 from tigermatch.io.drafting.choices import choices, question_sections, uses
 from tigermatch.io.drafting.findings import Finding, Form, Role
-from tigermatch.io.drafting.headers import asks_for
-from tigermatch.io.drafting.identity import identity_sections
+from tigermatch.io.drafting.headers import asks_for, is_label
+from tigermatch.io.drafting.identity import identity_sections, key_of, name_parts
 from tigermatch.io.drafting.limits import subjects
 from tigermatch.io.drafting.side_tables import may_be_named, same_column, side_sections
+from tigermatch.io.drafting.teams import team_suggestions
 from tigermatch.io.drafting.writing import Section
+from tigermatch.text.words import is_word
 
-_USUAL_GAP = 5
+_USUAL_GAP, _USUAL_SIZE = 5, 4
 _IDENTITY = (Role.ID, Role.EMAIL)
 _LIMITS = {Role.LEAST_AGE: "min_column", Role.MOST_AGE: "max_column"}
 _ABOUT_QUESTIONS = (
@@ -21,6 +23,7 @@ _ABOUT_QUESTIONS = (
     "Answers under `skip` count as blank. With `write_ins`, so do those outside the options. A "
     "choice without `options` takes them from the export."
 )
+_ABOUT_MIX = " Like goes with like. Where members should differ, add the line `mix = true`."
 _ABOUT_UNDECIDED = (
     "UNDECIDED. Nobody is paired until each column below is settled. Take the # off the lines of "
     "one of its choices, or of none to leave it unused. Then delete its [[undecided]] table."
@@ -63,19 +66,25 @@ class Draft:
         self._used = {*self._scored, *filter(None, [self._ranking])}
         self._used |= {f for section, used in self._rules if section.active for f in used}
         self._used |= {f for f in form.findings if f.owner in self._scored}
-        identity = list(side_sections(form, self._used) if form.files else identity_sections(form))
+        self.has_evidence = bool(questions or self._ranking or self._scored or self._wants)
+        self.is_roster = not self.has_evidence and _is_roster(form)
+        identity = list(
+            side_sections(form, self._used)
+            if form.files
+            else identity_sections(form, self.is_roster)
+        )
         self._identity = [section for section, _ in identity]
         self._used |= {f for _, used in identity for f in used}
-        self.has_evidence = bool(questions or self._ranking or self._scored or self._wants)
         # With the sides the wrong way round, a rule that favours one would do the opposite.
         directed = any(form.perhaps(role) for role in (Role.SENIORITY, Role.WANTS))
         self.problem = None
         if form.sides_guessed and directed:
             self.problem = _WHICH_FILE.format(form.files[form.sides[0]].source)
-        if not self.has_evidence and not form.undecided:
+        if not (self.has_evidence or self.is_roster or form.undecided):
             raise InputError(
                 f"{form.source}: no column holds a scale, a choice or numbers on which people "
-                "differ. Check that this is the table of responses, or wait for more of them."
+                "differ. Check that this is the table of responses, or wait for more of them. A "
+                "plain roster needs a column headed id, email or name."
             )
 
     def text(self, obstacle: str | None = None, undecided: bool = True) -> str:
@@ -100,7 +109,7 @@ class Draft:
             *joining,
             *_mail(form),
             *(section for section in rules if section.heading),
-            *[Section(_ABOUT_QUESTIONS, {})] * bool(self._scored),
+            *[Section(_ABOUT_QUESTIONS + _ABOUT_MIX * form.is_for_groups, {})] * bool(self._scored),
             *(section for finding in self._scored for section in question_sections(finding)),
         ]
         if self._ranking:
@@ -143,6 +152,8 @@ class Draft:
 
     def _evidence(self) -> str:
         model = self._model().settings["model"]
+        if self.is_roster:
+            return "Pairs are not scored, so only the rules and the seed decide."
         if self._ranking:
             return f"{self._ranking.name}: a ranking, scored by {model}."
         if questions := self._reading["questions"]:
@@ -153,6 +164,9 @@ class Draft:
         return f"Scored by {model}: {counts or 'nothing yet'}."
 
     def _model(self) -> Section:
+        if self.is_roster:
+            comment = "Every pair scores alike. If you add a question, change this to pam."
+            return Section(comment, {"model": "equal"})
         if self._ranking:
             return Section("People are compared by their rankings.", {"model": "kendall"})
         if self._reading["questions"] or any(
@@ -218,6 +232,16 @@ def _few(names: list[str], most: int = 5) -> str:
     return "; ".join(names[:most]) + more
 
 
+def _is_roster(form: Form) -> bool:
+    """Whether a table with nothing to score lists people, and is no form that awaits answers."""
+    names = (f.name for f in name_parts(form))
+    titled = any(asks_for("header_name", name) or is_word("header_person", name) for name in names)
+    asking = any(f.question for f in form.undecided) or any(
+        f.is_plain and len(f.cells) < 2 and not is_label(f.name) for f in form.findings
+    )
+    return bool(key_of(form) or titled) and form.rows > 1 and not asking and not form.files
+
+
 def _check_purpose(form: Form) -> None:
     """Refuse a form that lacks the columns that dating or mentoring needs."""
     seeking = form.perhaps(Role.GENDER) and form.perhaps(Role.SEEKING)
@@ -240,7 +264,9 @@ def _rules(form: Form) -> Iterator[tuple[Section, list[Finding]]]:
         role, chosen = finding.role, finding.chosen
         if not role or role in (*_IDENTITY, *_LIMITS) or finding.doubts:
             continue
-        if role is Role.GENDER and form.purpose != "roommates" and not chosen:
+        if form.is_for_groups and not chosen and (offered := [*team_suggestions(finding)]):
+            yield from ((section, []) for section in offered)
+        elif role is Role.GENDER and form.purpose != "roommates" and not chosen:
             if not form.perhaps(Role.SEEKING):
                 comment = "Gender plays no part. To pair within a gender, take out the # below."
                 yield next(uses(role, finding, form))._replace(comment=comment, active=False), []
@@ -304,6 +330,12 @@ def _round(form: Form) -> Iterator[Section]:
     if form.purpose in ("friends", "roommates"):
         comment = "With an odd count, let one pair take a third."
         yield Section(comment, {"trios": True}, active=False)
+    if form.purpose == "roommates":
+        comment = "For suites, give their size here and run `tigermatch group` in place of `match`."
+        yield Section(comment, {"group_size": _USUAL_SIZE}, active=False)
+    if form.is_for_groups:
+        comment = 'The size of a group, or a range such as "4-5". Set it here, or give --size.'
+        yield Section(comment, {"group_size": _USUAL_SIZE}, active=False)
 
 
 def _mail(form: Form) -> Iterator[Section]:

@@ -56,6 +56,9 @@ class Role(StrEnum):
     REQUEST = "a request for a person"
     AVOID = "a list of people to avoid"
     RANKING = "a ranking"
+    SKILLS = "skills, on which the draft suggests a rule and a mix"
+    TEAM_ROLE = "a role in a team, on which the draft suggests a rule and a mix"
+    DEPARTMENT = "where someone belongs, on which the draft suggests a rule and a mix"
 
 
 # The columns that a form tool adds, or that no config can name.
@@ -120,6 +123,10 @@ class Form:
     @property
     def is_mentoring(self) -> bool:
         return bool(self.sides) and shapes.side_of(self.sides[0]) == "mentor"
+
+    @property
+    def is_for_groups(self) -> bool:
+        return self.purpose in ("teams", "groups")
 
     def only_side(self, finding: Finding) -> str | None:
         """The side that alone answered a column, or nearly alone."""

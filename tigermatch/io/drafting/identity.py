@@ -146,7 +146,9 @@ def key_of(form: Form) -> Finding | None:
     return next((f for f in whole if 2 * len(f.cells) > form.rows or f.name in USUAL_IDS), None)
 
 
-def identity_sections(form: Form) -> Iterator[tuple[Section, list[Finding]]]:
+def identity_sections(
+    form: Form, is_roster: bool = False
+) -> Iterator[tuple[Section, list[Finding]]]:
     """The settings that tell people apart, each with the columns that it uses."""
     key, names = key_of(form), name_parts(form)
     if key:
@@ -154,6 +156,8 @@ def identity_sections(form: Form) -> Iterator[tuple[Section, list[Finding]]]:
         if key.role is Role.RESPONSE_ID:
             comment += " It names a response, so keep the same form for a history."
         yield Section(comment, {"id": key.name}), [key]
+    elif is_roster:
+        yield Section("There is no id, so results name people by their names.", {}), []
     else:
         yield Section("There is no id, so people are numbered from 1 by their rows.", {}), []
     emails = form.all(Role.EMAIL)
@@ -167,6 +171,7 @@ def identity_sections(form: Form) -> Iterator[tuple[Section, list[Finding]]]:
         yield Section(comment, {"timestamp": time.name}), [time]
     if names:
         comment = "One name under two ids is flagged, never merged."
+        comment = "No two may have the same name." if is_roster and not key else comment
         yield Section(comment, {"name": [finding.name for finding in names]}), names
 
 

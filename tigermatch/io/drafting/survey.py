@@ -19,6 +19,7 @@ from tigermatch.io.drafting.offers import find_offers
 from tigermatch.io.drafting.roles import find_roles, is_scale
 from tigermatch.io.drafting.scales import completed
 from tigermatch.io.drafting.seniority import find_seniority
+from tigermatch.io.drafting.teams import find_team_columns
 from tigermatch.io.forms.submissions import not_people
 from tigermatch.io.tables.table import Table
 from tigermatch.text.words import is_word
@@ -55,6 +56,7 @@ def classify(form: Form) -> None:
     _attach_parts(form)
     find_seniority(form)
     find_offers(form)
+    find_team_columns(form)
     if not form.files:
         find_other_identities(form)
     find_named_people(form)
