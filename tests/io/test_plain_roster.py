@@ -39,6 +39,8 @@ def test_people_go_by_id_address_or_name(columns, ids):
         ("name,Team\nAnn,Sales\n,Legal\nBo,Sales\n", "row 3.*name is blank"),
         ("Ann Lee\nBo Chen\nCy Diaz\n", "'Ann Lee', may be a header or a person"),
         ("Ann Lee,Sales\nBo Chen,Sales\nCy Diaz,Legal\n", "head a column id, email or name"),
+        ("ann@x.org\nbo@x.org\ncy@x.org\n", "'ann@x.org', so it is a person and no header"),
+        ("Class list\nMail\nann@x.org\nbo@x.org\n", "'Class list', may be a header or a person"),
         ("name\n", "no rows under the header"),
         ("name,Tidy\nAnn,1\nBo,4\nCy,4\n", "Which columns.*--model equal.*answers: 'Tidy'"),
         ("name,Cats or dogs?\nAnn,Cats\nBo,Dogs\nCy,Cats\n", "Which columns are questions"),
@@ -51,6 +53,12 @@ def test_what_is_unclear_is_refused(tmp_path, text, message):
     (path := tmp_path / "roster.csv").write_text(text)
     with pytest.raises(tm.InputError, match=message):
         tm.read_cohort(path)
+
+
+@pytest.mark.parametrize(("header", "ids"), [("Email", MAILS), ("Name", NAMES)])
+def test_a_title_above_one_column(tmp_path, header, ids):
+    (path := tmp_path / "roster.csv").write_text("\n".join(["Class list", header, "", *ids]))
+    assert tm.read_cohort(path).ids.tolist() == ids
 
 
 def test_answers_go_unread_only_on_request():

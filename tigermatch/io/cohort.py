@@ -21,6 +21,7 @@ from tigermatch.io.tables.sources import Source, as_source
 from tigermatch.models.own import is_own
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.folder import as_path
+from tigermatch.runtime.progress import note
 
 
 def settings_of(config: ConfigSource, people: Source | None) -> Config:
@@ -102,6 +103,8 @@ def read_questionnaire(source: Source | SideFiles, settings: Config, executor: E
     if not settings.questions and not settings.question:
         raise InputError(WHICH_COLUMNS)
     _refuse_people(settings, "a questionnaire")
+    if settings.model == "equal":
+        note("The model equal scores no question. Only Mandatory answers count, as vetoes.")
     asked = read_questions(settings.questions) if settings.questions else settings.question
     check_questions(asked, settings.questions or "the config")
     needs_id = bool(settings.questions) or needs_ids(settings)

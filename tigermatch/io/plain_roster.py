@@ -13,9 +13,9 @@ from tigermatch.data.ids import BLANK_NAME, full_names
 from tigermatch.data.people import Column, People
 from tigermatch.errors import Faults, InputError, listed, quoted
 from tigermatch.io.assembly import assemble, attribute_names, needs_ids, roster_in
-from tigermatch.io.drafting import headers
+from tigermatch.io.drafting import headers, shapes
 from tigermatch.io.drafting.columns import findings_of
-from tigermatch.io.drafting.findings import Form
+from tigermatch.io.drafting.findings import Form, Role
 from tigermatch.io.drafting.identity import find_identity, key_of, name_parts
 from tigermatch.io.drafting.kinds import kind_of
 from tigermatch.io.forms.submissions import not_people
@@ -33,7 +33,7 @@ _FULL_NAME = "(full name)"  # the header of the column that joins the parts of a
 def read_plain_roster(source: Source, settings: Config, executor: Executor) -> Cohort:
     """Unless the settings ask for the model `equal`, a table that may hold answers is refused."""
     asked = settings.model == "equal"
-    expected = [*settings.identity_columns, *attribute_names(settings)]
+    expected = [*settings.identity_columns, *settings.address_columns, *attribute_names(settings)]
     table = read_table(
         source, expected, everything=True, encoding=settings.encoding, executor=executor
     )
@@ -42,6 +42,11 @@ def read_plain_roster(source: Source, settings: Config, executor: Executor) -> C
         raise InputError(f"{table.source}: there are no rows under the header. Export it again.")
     form = Form(table.source, responses.rows, None, table.qualtrics, findings_of(responses))
     find_identity(form)
+    if address := next(filter(shapes.is_address, table.header), None):
+        raise InputError(
+            f"{table.source}: its first line holds {quoted(address)}, so it is a person and no "
+            "header. Put a line of headers above it, with email over the addresses."
+        )
     settings = _with_identity(settings, responses, form)
     unread = _unread(table, settings)
     ignored = set(map(name_key, settings.ignore))
@@ -67,7 +72,10 @@ def read_plain_roster(source: Source, settings: Config, executor: Executor) -> C
 def _with_identity(settings: Config, table: Table, form: Form) -> Config:
     """With the columns of ids and of names, where the headers tell them and no setting does."""
     names = settings.name or tuple(finding.name for finding in name_parts(form))
-    key = table.find(*USUAL_IDS) or key_of(form)
+    found = key_of(form)
+    if found and found.role is Role.EMAIL and not all("@" in cell for cell in found.cells):
+        found = None  # "n/a" names nobody
+    key = table.find(*USUAL_IDS) or found
     own = settings.id or (key.name if key else None)
     if not own and not names:
         names = tuple(name for name in table.names if is_word("header_person", name))[:1]
