@@ -134,7 +134,7 @@ def seated(seating, ids="abcdefg"):
 
 def test_groups_in_every_form(caplog):
     frame = pd.DataFrame({"group": [1, 1, 1, 2, 2], "id": list("abcde")})
-    saved("group,id / 2,e / 2,D / 1,a / 1.0,b / 1,c", "run/groups.csv")
+    saved("group,id / 2,e / 2,D / 1.0,a / 1.0,b / 1.00,c", "run/groups.csv")
     for given in (
         frame,
         Grouping(frame, frame[:0], frame[:0], 7),
@@ -183,6 +183,7 @@ def test_a_repair_keeps_the_rooms_names_and_those_who_left():
         ({"repair": "a,b,table / a,b,1 / c,a,2"}, "row 3, column 'b': 'a' is also in row 2"),
         ({"repair": "a,b / a,b / b,c"}, "a partner whom the other has not"),
         ({"repair": "group,id / 1,y / 1,z"}, "no group holds an id of the export"),
+        ({"repair": "a,b,round,table / a,b,1,1 / Total,,2,2"}, "looks like a row of sums"),
         ({"repair": "a,b"}, "no group holds an id of the export"),
         ({"repair": []}, "no group holds an id of the export"),
         ({"audit": "group,id / 1,a / ,b / 2,c / ,d"}, "row 3.*Write it in every row"),
@@ -254,6 +255,9 @@ def test_groups_and_pairs_are_told_apart():
     assert history(saved("Team,Student / 1,3 / 1,4"), "123456")[0] == [{"34"}]
     for header in "id,partner,group", "a,b,room", "a,b,round":
         assert history(saved(f"{header} / c,d,May / e,f,May"))[0] == [{"cd", "ef"}]
+    assert history(saved("team,b / c,d"), ["team", *"bcd"])[0] == [{"bteam", "cd"}]
+    with pytest.raises(tm.InputError, match="gives rounds, but not who met"):
+        history(saved("round,id / 1,3 / 2,4"), "123456")
     with pytest.raises(tm.InputError, match="both 'id' and 'n' may hold ids"):
         history(saved("n,group,id / 1,x,3 / 2,x,4"), "123456")
 

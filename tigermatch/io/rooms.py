@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from tigermatch.data.groupings import Rooms
-from tigermatch.data.ids import refuse_totals
 from tigermatch.data.people import Column
 from tigermatch.errors import Faults, InputError, listed, quoted
 from tigermatch.io.tables.sources import Source, as_source, is_table
@@ -18,6 +17,7 @@ from tigermatch.matching.rounds.sizes import Size, room_size, rooms_setting, siz
 from tigermatch.rules.attributes import value_key
 from tigermatch.runtime.progress import note
 from tigermatch.text.cells import fold, whole_number
+from tigermatch.text.words import is_word
 
 RoomsSource = Source | Mapping[Any, Any] | Iterable[Any]
 _PLACES = ("group", "table", "team", "room", "suite", "cabin", "flat", "apartment")
@@ -31,7 +31,7 @@ GROUP_HEADERS = [*_PLACES, *_headers(_PLACES, ("name", "number", "no", "no.", "i
 _SIZES = ("size", "capacity", "seats", "beds", "places", "people", "occupancy")
 _MOST = [*_SIZES, "max", "maximum", "most", *_headers(("max", "max.", "maximum", *_PLACES), _SIZES)]
 _LEAST = ["minimum", "min", "least", *_headers(("min", "min.", "minimum"), _SIZES)]
-_NAMES = [*GROUP_HEADERS, "name", "id", "number"]
+_PLAIN_NAMES = ("name", "id", "number")
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
@@ -75,9 +75,10 @@ def narrowed(rooms: Rooms, size: Size) -> Rooms:
 
 
 def _in_table(source: Source, encoding: str | None) -> dict[str, Size] | list[Size]:
-    expected = [*_NAMES, *_MOST, *_LEAST]
+    expected = [*GROUP_HEADERS, *_PLAIN_NAMES, *_MOST, *_LEAST]
     table = read_table(as_source(source), expected, everything=True, encoding=encoding)
-    names, most, least = (only_column(table, *both) for both in _MEANINGS)
+    names = only_column(table, GROUP_HEADERS, "the names") or table.find(*_PLAIN_NAMES)
+    most, least = only_column(table, _MOST, "the sizes"), only_column(table, _LEAST, "the minimums")
     unread = [c for c in table.in_use() if not any(c is used for used in (names, most, least))]
     if not most or (not names and any(column.name for column in unread)):
         raise InputError(
@@ -86,15 +87,11 @@ def _in_table(source: Source, encoding: str | None) -> dict[str, Size] | list[Si
         )
     if not table.rows:
         raise InputError(f"{table.source}: it lists no room. Add a row for each.")
-    refuse_totals([names] if names else [])
     with Faults() as faults:
         titles = _names(names, faults) if names else []
         sizes = _sizes(most, least, faults)
     note_unread(table.source, unread)
     return dict(zip(titles, sizes, strict=True)) if names else sorted(sizes)
-
-
-_MEANINGS = (_NAMES, "the names"), (_MOST, "the sizes"), (_LEAST, "the minimums")
 
 
 def only_column(table: Table, headers: Iterable[str], what: str) -> Column | None:
@@ -113,6 +110,9 @@ def _names(column: Column, faults: Faults) -> list[str]:
     for row, name in enumerate(names):
         if not name:
             faults.add(column.error(row, "the name is blank. Name the room, or remove the row."))
+        elif is_word("row_of_totals", name) and row == len(names) - 1:
+            fault = "looks like a row of sums. Delete it, or move it up if it is a room."
+            faults.add(column.error(row, f"{quoted(name)} {fault}"))
         elif (first := first_row.setdefault(value_key(name), row)) != row:
             fault = f"{quoted(name)} is also in row {column.row_numbers[first]}. Rename one room."
             faults.add(column.error(row, fault))

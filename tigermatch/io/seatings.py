@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.data.groupings import LARGEST_GROUP, MOST_ROUNDS, Grouping, Seating
-from tigermatch.data.ids import Names
+from tigermatch.data.ids import Names, refuse_totals
 from tigermatch.data.people import Column
 from tigermatch.data.results import Matching
 from tigermatch.errors import InputError, listed, quoted
@@ -58,29 +58,33 @@ class Met(NamedTuple):
 
 def read_met(path: Path, names: Names, encoding: str | None) -> Met:
     """Who met whom, by a table of groups or of pairs. All the members of a group have met."""
-    if _may_hold_groups(path, encoding):
+    headers = {name_key(c.name) for c in first_rows(path, _EXPECTED, encoding, ()).values()}
+    if not headers.isdisjoint(GROUP_HEADERS):
         table = read_table(path, _EXPECTED, everything=True, encoding=encoding)
         if not usual_ends(table) and (ids := _id_column(table, names)):
             return _met_in_groups(_seats(table, [ids], names, outsiders=True), ids)
     ends = read_ends(path, names, encoding)
-    pairs, round_of = any_pairs_in(ends, names), _rounds_beside(path, ends[0], encoding)
-    rounds = [pairs[round_of == k] for k in range(round_of.max(initial=0) + 1)]
+    rounds = [pairs := any_pairs_in(ends, names)]
+    if not headers.isdisjoint(_ROUND_HEADERS) and len(pairs):
+        round_of = _rounds_of_pairs(path, ends, encoding)
+        rounds = [pairs[round_of == k] for k in range(round_of.max() + 1)]
     return Met(rounds, rounds[-1])
 
 
-def _may_hold_groups(path: Path, encoding: str | None) -> bool:
-    headers = {name_key(c.name) for c in first_rows(path, _EXPECTED, encoding, ()).values()}
-    return not headers.isdisjoint(GROUP_HEADERS)
-
-
-def _rounds_beside(path: Path, end: Column, encoding: str | None) -> NDArray[np.intp]:
-    """The round of each pair. Unless all have a round's number, they are of one round."""
-    table = read_table(path, _ROUND_HEADERS, encoding=encoding)
-    column = table.find(*_ROUND_HEADERS)
+def _rounds_of_pairs(path: Path, ends: list[Column], encoding: str | None) -> NDArray[np.intp]:
+    """Unless every pair has the number of a round, they are all of one round."""
+    if any(name_key(end.name) in _ROUND_HEADERS for end in ends):
+        raise InputError(
+            f"{path}: it gives rounds, but not who met. Add a column `group`, or give the pairs "
+            "as two columns a and b."
+        )
+    column = read_table(path, _ROUND_HEADERS, encoding=encoding).find(*_ROUND_HEADERS)
     numbered = column and None not in map(_round_number, column.cells)
-    if column and numbered and np.array_equal(column.row_numbers, end.row_numbers):
+    if column and numbered and np.array_equal(column.row_numbers, ends[0].row_numbers):
+        refuse_totals(ends)
         return _rounds(column)
-    return np.zeros(len(end.codes), np.intp)
+    note(f"{path}: not every pair has the number of a round, so all count as one round.")
+    return np.zeros(len(ends[0].codes), np.intp)
 
 
 def _met_in_groups(seats: pd.DataFrame, ids: Column) -> Met:
@@ -170,7 +174,7 @@ def _id_column(table: Table, names: Names) -> Column | None:
     """The members, in a table with a row for each. None for any other table, such as pairs."""
     group, rounds = _group_column(table), table.find(*_ROUND_HEADERS)
     others = [c for c in table.in_use() if c.name and c is not group and c is not rounds]
-    if not group or not others:
+    if not group or not others or group.name in names.ids:  # or the first pair, with no header
         return None
     found = {column.name: names.places(column.cells)[column.codes] for column in others}
     ids = table.find("id") or max(others, key=lambda column: (found[column.name] >= 0).sum())
@@ -201,6 +205,7 @@ def _seats(table: Table, columns: list[Column], names: Names, outsiders: bool) -
     """
     rounds = table.find(*_ROUND_HEADERS)
     group = (len(columns) == 2 and table.find("table")) or _group_column(table)
+    refuse_totals(columns)
     round_of = _rounds(rounds) if rounds else np.zeros(table.rows, np.intp)
     parts = []
     for k, column in enumerate(columns):
@@ -211,12 +216,17 @@ def _seats(table: Table, columns: list[Column], names: Names, outsiders: bool) -
     seats = pd.concat(parts).sort_values(["row", "column"], ignore_index=True)
     seats = seats[seats["id"] != ""]
     if group:
-        seats = _in_groups(seats.assign(name=group.values(str, object)[seats["row"]]), group)
+        seats = _in_groups(seats.assign(name=group.values(_group_name, object)[seats["row"]]), group)
     else:
         seats = _in_pairs_and_trios(seats, columns[0])
     used = [*(column.name for column in (*columns, group, rounds) if column), *_OUR_COLUMNS]
     note_unread(table.source, [c for c in table.in_use() if c.name not in (*used, "group")])
     return seats
+
+
+def _group_name(cell: str) -> str:
+    """A spreadsheet may have written group 1 as `1.0`."""
+    return cell if cell.isdigit() or whole_number(cell) is None else value_key(cell)
 
 
 def _in_groups(seats: pd.DataFrame, group: Column) -> pd.DataFrame:
