@@ -187,6 +187,10 @@ def _id_column(table: Table, names: Names) -> Column | None:
                     "ids. If each row is a pair, head the two columns a and b. If each row is one "
                     "member of a group, remove the column that holds no ids."
                 )
+            note(
+                f"{table.source}: both {quoted(ids.name)} and {quoted(column.name)} hold ids, so "
+                "the rows are not taken for the members of groups. If they are, remove one column."
+            )
             return None
     refuse_without_side(ids, names)
     return ids
@@ -215,10 +219,7 @@ def _seats(table: Table, columns: list[Column], names: Names, outsiders: bool) -
         parts.append(pd.DataFrame(cells).assign(row=np.arange(table.rows), column=k))
     seats = pd.concat(parts).sort_values(["row", "column"], ignore_index=True)
     seats = seats[seats["id"] != ""]
-    if group:
-        seats = _in_groups(seats.assign(name=group.values(_group_name, object)[seats["row"]]), group)
-    else:
-        seats = _in_pairs_and_trios(seats, columns[0])
+    seats = _in_groups(seats, group) if group else _in_pairs_and_trios(seats, columns[0])
     used = [*(column.name for column in (*columns, group, rounds) if column), *_OUR_COLUMNS]
     note_unread(table.source, [c for c in table.in_use() if c.name not in (*used, "group")])
     return seats
@@ -230,7 +231,8 @@ def _group_name(cell: str) -> str:
 
 
 def _in_groups(seats: pd.DataFrame, group: Column) -> pd.DataFrame:
-    """The seats that have a group, with its key."""
+    """The seats that have a group, with its name and key."""
+    seats = seats.assign(name=group.values(_group_name, object)[seats["row"]])
     blank = seats[seats["name"] == ""]
     seats = seats.drop(blank.index)
     seats["group"] = group.values(value_key, object)[seats["row"]]
