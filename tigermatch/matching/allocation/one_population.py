@@ -17,6 +17,7 @@ from tigermatch.matching import programme
 from tigermatch.matching.allocation.problem import Allocation, Filled, Problem, Status
 from tigermatch.matching.edges import Edges, greedy_pairs
 from tigermatch.matching.graphs import TableGraph, least_slack
+from tigermatch.matching.highs import maximised
 
 _SPARE = 4  # the pairs on a list, beyond its owner's places
 _SCALE_BITS = 10  # HiGHS's tolerances are absolute, so the greatest weight gets this size
@@ -122,37 +123,22 @@ class OnePopulation:
 
     def _solve(self, edges: Edges, factor: float, whole: bool) -> _Solved | None:
         """None if time ran out before anything was found."""
-        import highspy
-
-        if (left := self.problem.deadline - time.monotonic()) <= 0:
+        found = maximised(*self._programme(edges, factor), self.problem.deadline, whole)
+        if found.solution is None:
             return None
-        solver = highspy.Highs()
-        options = {"output_flag": False, "time_limit": left, "mip_rel_gap": 0.0}
-        for name, option in options.items():
-            solver.setOptionValue(name, option)
-        solver.passModel(self._programme(edges, factor, whole))
-        solver.run()
-        status, info, solution = solver.getModelStatus(), solver.getInfo(), solver.getSolution()
-        if status.name not in ("kOptimal", "kTimeLimit"):
-            raise RuntimeError(f"HiGHS stopped with the status {status.name}.")
-        if status.name != "kOptimal" and not (whole and solution.value_valid):
-            return None
-        taken = np.array(solution.col_value[: edges.size]) > (0.5 if whole else _TOLERANCE)
-        prices = -np.array(solution.row_dual[: self.problem.people])
-        value, pairs = -info.objective_function_value, edges.of(taken)
+        pairs = edges.of(found.solution[: edges.size] > (0.5 if whole else _TOLERANCE))
+        value = found.value
         if whole:
             value = pairs.total * factor if factor else round(value)
-        return _Solved(
-            value, pairs, value if status.name == "kOptimal" else -info.mip_dual_bound, prices
-        )
+        bound = value if found.optimal else found.bound
+        return _Solved(value, pairs, bound, found.prices[: self.problem.people])
 
-    def _programme(self, edges: Edges, factor: float, whole: bool) -> Any:
+    def _programme(self, edges: Edges, factor: float) -> tuple[Any, Any, Any, Any]:
         """Its variables are the pairs, the runs of places, and each component's number of pairs.
 
         That number is whole, which the relaxation would not see: with an odd number of places, it
         would fill them all, and its bound would be half a pair too high.
         """
-        import highspy
         from scipy import sparse
 
         n, (owner, size, gains) = self.problem.people, self._places
@@ -181,17 +167,8 @@ class OnePopulation:
             ],
             format="csc",
         )
-        model, equal = highspy.HighsLp(), np.zeros(n + len(halves))
-        model.num_row_, model.num_col_ = matrix.shape
-        model.col_cost_ = -np.r_[
-            edges.weight * factor, 0 * size if factor else gains[done], 0 * halves
-        ]
-        model.col_lower_ = np.zeros(matrix.shape[1])
-        model.col_upper_ = np.concatenate([np.ones(edges.size), size, halves])
-        model.row_lower_ = np.concatenate([equal, 0 * groups.capacity, self._reached])
-        model.row_upper_ = np.concatenate([equal, groups.capacity, [np.inf] * done])
-        columns = model.a_matrix_
-        columns.start_, columns.index_, columns.value_ = matrix.indptr, matrix.indices, matrix.data
-        if whole:
-            model.integrality_ = [highspy.HighsVarType.kInteger] * matrix.shape[1]
-        return model
+        equal = np.zeros(n + len(halves))
+        values = np.r_[edges.weight * factor, 0 * size if factor else gains[done], 0 * halves]
+        lower = np.concatenate([equal, 0 * groups.capacity, self._reached])
+        upper = np.concatenate([equal, groups.capacity, [np.inf] * done])
+        return matrix, values, (lower, upper), np.concatenate([np.ones(edges.size), size, halves])

@@ -15,6 +15,7 @@ from tigermatch.errors import InputError, listed, row_list
 from tigermatch.rules.exclusions import Exclusions, PairSet
 from tigermatch.rules.participation import Absent, NoConsent
 from tigermatch.runtime.progress import note
+from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.rule import Rule
 from tigermatch.text.mentions import Directory, named_pairs
 
@@ -118,6 +119,11 @@ class Plan:
 
     def forced_now(self) -> NDArray[np.int32]:
         return self.forced[~self.gone[self.forced].any(axis=1)]
+
+    @staticmethod
+    def note_forced_against(pool: Pool, pairs: NDArray[np.int32]) -> None:
+        if len(pairs) and (against := np.count_nonzero(~pool.allows(*pairs.T.copy()))):
+            note(f"Forced pairs that go against a rule, a veto or the history: {against:,}.")
 
     def check_forced(self, rules: Sequence[Rule], ids: pd.Index) -> None:
         pairs = self.forced_now()

@@ -19,7 +19,6 @@ from tigermatch.matching.rounds.trios import in_trios, joined
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.rules.participation import Absent, Involving
 from tigermatch.runtime.executor import Executor
-from tigermatch.runtime.progress import note
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.recall import NO_PRUNING
 from tigermatch.sweep.rule import allowed_by
@@ -107,10 +106,7 @@ class _Steps:
         return new[order[fits.reshape(-1, 2).all(axis=1)]]
 
     def forced(self) -> Pairs:
-        if not len(pairs := self._plan.forced_now()):
-            return NO_PAIRS
-        if against := np.count_nonzero(~self._pool.allows(*pairs.T.copy())):
-            note(f"Forced pairs that go against a rule, a veto or the history: {against:,}.")
+        self._plan.note_forced_against(self._pool, pairs := self._plan.forced_now())
         return pairs
 
     def kept(self, earlier: Pairs, forced: Pairs) -> Pairs:
