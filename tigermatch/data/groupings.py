@@ -26,7 +26,8 @@ class Rooms(NamedTuple):
     @classmethod
     def of_size(cls, least: int, most: int, people: int) -> "Rooms":
         """As many alike as the people could fill."""
-        return cls(*(np.full(max(people // least, 1), size, np.int32) for size in (least, most)))
+        count = max(people // least, 1)
+        return cls(np.full(count, least, np.int32), np.full(count, most, np.int32))
 
 
 class GroupRule(NamedTuple):

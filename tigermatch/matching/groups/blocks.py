@@ -158,7 +158,7 @@ class BlockSearch:
         return Block(people, rooms[rooms >= 0], self.seats[:, people], r)
 
     def block_around(self, people: People, r: int) -> Block:
-        """The first of these people, some of their best candidates and some others, with empty rooms to spare."""
+        """The first of these people, some of their candidates, some others, and empty rooms."""
         people = people[: BLOCK // 2]
         instance, unit_of, lists = self._instance, self._units(r), self._lists.of(people)
         listed = np.arange(lists.score.shape[1]) < lists.length[:, None]

@@ -18,7 +18,7 @@ _MOST_CONFLICTS = 3
 
 
 def conflicts(instance: Instance) -> list[list[str]]:
-    """Sets of rules under which the search did not fill the rooms, although their sizes allow it."""
+    """Sets of rules under which the search placed fewer people than the rooms could hold."""
     names = [rule.called() for rule in instance.pool.rules] + [r.title for r in instance.rules]
     names += [REQUESTS] * (len(np.unique(instance.party)) < len(instance))
     names = list(dict.fromkeys(names + [NO_REPEATS] * (instance.rounds > 1)))

@@ -36,7 +36,7 @@ _TOLERANCE = 1e-7  # of the greatest value of a column
 
 
 class Proof(NamedTuple):
-    """What is known of a seating. Each part holds for the seatings that are as good by those before."""
+    """Each part holds among the seatings that are as good by the parts before it."""
 
     placed: bool = False  # whether none places more, or is fairer
     worst: bool = False  # whether none is better for the worst-off
@@ -95,7 +95,8 @@ def _columns(problem: Problem) -> _Columns | None:
             return None
         kind, group = np.nonzero(fits)
         parts.append((groups[group], np.full(len(kind), r), kind))
-    return _Columns(*map(np.concatenate, zip(*parts, strict=True)), kind_of_room.ravel())
+    members, in_round, kind = map(np.concatenate, zip(*parts, strict=True))
+    return _Columns(members, in_round, kind, kind_of_room.ravel())
 
 
 @hot
@@ -162,7 +163,8 @@ class _Model:
         column, seat = np.nonzero(members >= 0)
         person, sizes, rooms = members[column, seat], self._sizes[every], np.bincount(kind_of_room)
         component, parts = places.component[members[:, 0]], len(places.by_component)
-        blocks = [
+        # The rows, columns and entries of each kind of constraint, and its limits
+        blocks: list[tuple[Any, Any, Any, Any]] = [
             (r[column] * people + person, column, 1, np.ones(rounds * people)),
             (r * len(rooms) + kind, every, 1, np.tile(rooms, rounds)),
             (r * parts + component, every, sizes, np.tile(places.by_component, rounds)),
@@ -209,7 +211,7 @@ class _Model:
         return self._seats(found), bound < value[found].sum() + 0.5
 
     def heaviest(self, seats: Seats, allowed: NDArray[np.bool_]) -> tuple[Seats, float]:
-        """The best seating of `allowed` groups that is as full and fair, and a bound on its value."""
+        """The best seating of `allowed` groups that is as full and fair, and a bound."""
         from scipy import sparse
 
         placed, _, value = merit(self.problem, seats)

@@ -100,7 +100,7 @@ def form_groups(
         tables.schedules(reasons) if len(seats) > 1 else None,
         changes,
     )
-    for caveat in _caveats(grouping, int((seats[:, ~out] < 0).sum()), rooms):
+    for caveat in _caveats(grouping.details, int((seats[:, ~out] < 0).sum()), rooms):
         note(caveat)
     return grouping
 
@@ -135,7 +135,7 @@ def _instance(
     home: Seats,
     played: int,
 ) -> tuple[Instance, dict[str, Any]]:
-    """The rounds that are still to be planned, and the counts of the pairs that are kept together."""
+    """The rounds that are still to be planned, and how many pairs are kept together."""
     forced, asked, sat_out = plan.forced_now(), plan.requests.pairs, plan.sat_out.astype(np.int32)
     if played:
         _, a, b, _ = scored_pairs(executor, pool, home[:played])
@@ -193,7 +193,7 @@ def _figures(
     total: float,
     details: dict[str, Any],
 ) -> dict[str, Any]:
-    bound = total if details["status"] == "optimal" else max(details["bound"], total)
+    bound = total if details["status"] == "optimal" else max(float(details["bound"]), total)
     worst = float(np.fmin.reduce(mean_scores(executor, pool, seats), axis=None))
     figures = {
         "bound": bound,
@@ -224,35 +224,29 @@ def _sizes(rooms: Rooms) -> str:
     )
 
 
-def _no_group(people: int, rooms: Rooms, details: dict[str, Any]) -> str:
-    if "conflicts" not in details:
-        return (
-            f"Only {people:,} can take part, too few for {_sizes(rooms)}. Ask for smaller groups."
-        )
-    opening = "No group can be formed" if details["most_placed"] else "No group was found"
+def _conflict(rooms: Rooms, details: dict[str, Any], proven: str, unproven: str) -> str:
     return (
-        f"{opening} under {_in_words(details['conflicts'])}, with {_sizes(rooms)}. Relax a rule that "
-        "is named here, or ask for another size."
+        f"{proven if details['most_placed'] else unproven} under "
+        f"{_in_words(details['conflicts'])}, with {_sizes(rooms)}. Relax a rule that is named "
+        "here, or allow other sizes."
     )
 
 
-def _caveats(grouping: Grouping, left_out: int, rooms: Rooms) -> Iterator[str]:
-    details = grouping.details
+def _no_group(people: int, rooms: Rooms, details: dict[str, Any]) -> str:
+    if "conflicts" in details:
+        return _conflict(rooms, details, "No group can be formed", "No group was found")
+    return f"Only {people:,} can take part, too few for {_sizes(rooms)}. Ask for smaller groups."
+
+
+def _caveats(details: dict[str, Any], left_out: int, rooms: Rooms) -> Iterator[str]:
     for name, count in details.get("broken", {}).items():
         yield f"Given groups that break {name}: {count:,}."
     if details["status"] == GIVEN:
         return
     left = f"{'Sit-outs' if details['rounds'] > 1 else 'People left out'}: {left_out:,}."
-    if named := details.get("conflicts"):
-        opening = (
-            "Not everyone can be placed"
-            if details["most_placed"]
-            else "No way was found to place everyone"
-        )
-        yield (
-            f"{left} {opening} under {_in_words(named)}, with {_sizes(rooms)}. Relax a rule that is "
-            "named here, or allow more sizes."
-        )
+    if "conflicts" in details:
+        openings = "Not everyone can be placed", "No way was found to place everyone"
+        yield f"{left} {_conflict(rooms, details, *openings)}"
     elif left_out and details["rounds"] == 1:
         mend = "Add seats" if rooms.names is not None else "Give a wider range of sizes"
         yield f"{left} The people do not divide into {_sizes(rooms)}. {mend} to place them all."
@@ -263,21 +257,18 @@ def _caveats(grouping: Grouping, left_out: int, rooms: Rooms) -> Iterator[str]:
 
 
 def verdict(grouping: Grouping) -> str:
-    details, sizes = grouping.details, grouping.sizes
-    rounds = f" in {details['rounds']} rounds" * (details["rounds"] > 1)
-    words = [
-        f"{counted(len(sizes), 'group')}{rounds}. In no group: {len(grouping.unmatched):,} of {grouping.people:,}."
-    ]
-    if details["rounds"] > 1:
+    details, rounds = grouping.details, grouping.details["rounds"]
+    groups = counted(len(grouping.sizes), "group") + f" in {rounds} rounds" * (rounds > 1)
+    words = [f"{groups}. In no group: {len(grouping.unmatched):,} of {grouping.people:,}."]
+    if rounds > 1:
+        most = details["most_sit_outs"]
         words.append(
-            f"Sit-outs: {details['sit_outs']:,}, at most {details['most_sit_outs']} for anyone."
+            f"Sit-outs: {details['sit_outs']:,}" + f", at most {most} each" * bool(most) + "."
         )
     if details["status"] == "optimal":
         words.append("The result is proven optimal.")
-    elif details["aim"] == "worst-off" and None not in (details["worst"], details["worst_bound"]):
-        words.append(
-            f"The worst-off scores {details['worst']:.4g}; at most {details['worst_bound']:.4g} is possible."
-        )
+    elif None not in (worst := details["worst"], best := details.get("worst_bound")):
+        words.append(f"The worst-off scores {worst:.4g}; no grouping gives more than {best:.4g}.")
     else:
         words.append(f"The total is within {details['gap']:.2%} of the best possible.")
     about = "about " * (details["checked"] == "sample")

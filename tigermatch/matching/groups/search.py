@@ -58,7 +58,7 @@ class Search:
         last_prices: Prices | None = None,
         goal: Goal | None = None,
     ) -> Seats:
-        seed, both = self._random.integers(2**63), (prices, last_prices or prices)
+        seed, both = int(self._random.integers(2**63)), (prices, last_prices or prices)
         return annealed(problem, seats, self._near, int(steps), temperatures, both, seed, goal)
 
     def _goal(self, placed: int) -> Goal:

@@ -119,7 +119,7 @@ def what_is_proven(
     fair = -sit_outs @ sit_outs == fairest(instance.sat_out, rounds, placed)
     proven = proof.placed or (placed == most * rounds and fair)
     details: dict[str, Any] = {"most_placed": bool(proven)}
-    bound = best_total(lists, rounds, *map(int, sizes), placed)
+    bound = best_total(lists, rounds, int(sizes[0]), int(sizes[1]), placed)
     if not instance.repairs:
         bound = min(bound, proof.bound)
     if proof.value or relative_gap(total, bound) < _ROUNDING:

@@ -68,7 +68,7 @@ class Tables:
         )
 
     def unmatched(self, reasons: NDArray[np.object_]) -> pd.DataFrame:
-        people = self._by_id[(self._seats < 0).all(axis=0)[self._by_id]]
+        people = self._by_id[(self._seats[:, self._by_id] < 0).all(axis=0)]
         return pd.DataFrame(
             {"id": self._ids.take(people), "reason": pd.Index(reasons[people], dtype=str)}
         )
