@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tigermatch.api.cohorts import recommend as recommend
     from tigermatch.api.cohorts import report_html as report_html
     from tigermatch.api.cohorts import score_matrix as score_matrix
+    from tigermatch.api.groups import group as group
     from tigermatch.api.learning import evaluate as evaluate
     from tigermatch.api.learning import factorize as factorize
     from tigermatch.api.learning import pair_tensors as pair_tensors
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from tigermatch.api.ranks import RankIndex as RankIndex
     from tigermatch.cohort import Cohort as Cohort
     from tigermatch.data.factors import Factors as Factors
+    from tigermatch.data.groupings import Grouping as Grouping
     from tigermatch.data.results import Matching as Matching
     from tigermatch.errors import InputError as InputError
     from tigermatch.io.likes.own_factors import own_factors as own_factors
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Cohort": "cohort",
     "Factors": "data.factors",
+    "Grouping": "data.groupings",
     "InputError": "errors",
     "Matching": "data.results",
     "RankIndex": "api.ranks",
@@ -48,6 +51,7 @@ _HOMES = {
     "evaluation_html": "report.evaluation",
     "explain": "api.cohorts",
     "factorize": "api.learning",
+    "group": "api.groups",
     "mails": "api.cohorts",
     "make_cohort": "api.cohorts",
     "match": "api.cohorts",

@@ -72,6 +72,10 @@ class Scoring(ModelSettings):
     def least_score(self) -> float | None:
         return self.model_class().min_score if self.min_score is None else self.min_score
 
+    def least_score_in_groups(self) -> float | None:
+        """Only what the user set. A built-in model's default would make a rule of a score of 0."""
+        return self.least_score() if self._own else self.min_score
+
     def spelt_out(self, answers: Evidence) -> dict[str, Any]:
         """The settings with the value that each default takes for these answers."""
         settings = self.resolved()

@@ -17,12 +17,15 @@ from numpy.typing import NDArray
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.data.answers import Answers
+from tigermatch.data.groupings import Grouping
 from tigermatch.data.ids import Names
 from tigermatch.data.results import Matching, reasons_table
 from tigermatch.errors import InputError, quoted
 from tigermatch.io.chosen import Chosen, read_chosen
+from tigermatch.io.groups import read_group_request
 from tigermatch.io.pairs import PairsSource, read_couples, read_pairs
 from tigermatch.io.plans import read_match_request
+from tigermatch.io.timetables import check_one_round, check_timetable, is_timetable
 from tigermatch.learning.evaluation.protocol import Models, Protocol, protocol_of
 from tigermatch.learning.evaluation.result import Evaluation
 from tigermatch.learning.evaluation.study import evaluation_of
@@ -47,6 +50,8 @@ from tigermatch.market.simulation import (
     simulate_pool,
 )
 from tigermatch.matching.audit import without_candidates
+from tigermatch.matching.groups.grouping import form_groups
+from tigermatch.matching.groups.request import GroupRequest
 from tigermatch.matching.request import SolverOptions
 from tigermatch.matching.rounds.round import (
     MatchRequest,
@@ -55,14 +60,20 @@ from tigermatch.matching.rounds.round import (
     solve_round,
     try_round,
 )
+from tigermatch.matching.rounds.timetable import audit_timetable
 from tigermatch.matching.wishes import PoolPreferences
 from tigermatch.models.trained import TrainedModel
 from tigermatch.report.candidates import advise_on_low_scores, candidates_table
-from tigermatch.report.explanation import Explanation, explain_answers, explain_score
+from tigermatch.report.explanation import Explanation, explain_answers, explain_score, people_named
+from tigermatch.report.group_check import GroupForecast, try_groups, with_shortfall
+from tigermatch.report.group_explanation import GroupExplanation, explain_group
+from tigermatch.report.group_mail import group_mail_table
+from tigermatch.report.group_page import group_page
 from tigermatch.report.mail import mail_table
 from tigermatch.report.obstacles import vetoes_of
 from tigermatch.report.page import report_page
 from tigermatch.report.recommendations import ListsTable
+from tigermatch.report.schedules import grouping_of, with_schedules
 from tigermatch.report.tensors import dense_tensors, listed_tensors
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.memory import must_fit
@@ -150,14 +161,11 @@ class Run:
         must_fit(8 * len(ids) ** 2, f"The scores of {len(ids):,} people", "Use `recommend`.")
         return pd.DataFrame(all_scores(self.executor, self.pool), ids, ids, copy=False)
 
-    def explain(self, a: object, b: object) -> Explanation:
-        cohort = self.cohort
-        try:
-            one, other = map(Names.of(cohort.people).person, (a, b))
-        except ValueError as fault:
-            raise InputError(f"explain: {fault}") from None
-        if one == other:
-            raise InputError(f"explain: {quoted(a)} and {quoted(b)} are one person. Name two.")
+    def explain(self, *names: object) -> Explanation | GroupExplanation:
+        cohort, people = self.cohort, people_named(self.cohort.people, names)
+        if len(people) > 2:
+            return explain_group(cohort, self.settings.model, self.group_pool, people)
+        one, other = people.tolist()
         if isinstance(evidence := cohort.evidence, Answers) and self.settings.has_domains():
             found = explain_answers(cohort.ids, evidence, self.settings, self.pool, one, other)
         else:
@@ -185,9 +193,19 @@ class Run:
         proposers: Iterable[Any] | None = None,
         audit: PairsSource | Matching | None = None,
         repair: PairsSource | Matching | None = None,
-    ) -> MatchRequest:
-        self.settings.need_scores()
+        rounds: int | None = None,
+        effort: float | None = None,
+        played: int | None = None,
+    ) -> MatchRequest | GroupRequest:
         config = self.cohort.config
+        if is_timetable(config, rounds, audit, repair):
+            check_timetable(preferences=preferences, proposers=proposers)
+            search = {"solver": solver, "effort": effort, "time_limit": time_limit}
+            return self.read_group_request(
+                pairs=True, rounds=rounds, played=played, audit=audit, repair=repair, **search
+            )
+        check_one_round(config, effort=effort, played=played)
+        self.settings.need_scores()
         solving = SolverOptions.of(
             solver=solver or config.solver,
             preferences=preferences,
@@ -196,8 +214,12 @@ class Run:
         )
         return read_match_request(self.cohort, self.settings, solving, proposers, audit, repair)
 
-    def match(self, request: MatchRequest) -> Matching:
+    def match(self, request: MatchRequest | GroupRequest) -> Matching:
         cohort, executor, plan = self.cohort, self.executor, self.cohort.plan
+        if isinstance(request, GroupRequest):
+            timetable = with_schedules(self._form_groups(request))
+            with self.stopwatch.stage("audit"):
+                return audit_timetable(executor, cohort.ids, plan, self.group_pool, timetable)
         if request.given_pairs is None and request.repair is None:
             announce_if_long(executor, self.pool, _USUAL_LIST)
         wishes = self._wishes(request)
@@ -219,22 +241,32 @@ class Run:
         changes = request.repair.changes(np.stack([outcome.a, outcome.b], 1), plan.gone)
         return replace(matching, changes=changes)
 
-    def mails(self, matching: Matching) -> pd.DataFrame:
+    def mails(self, result: Matching | Grouping) -> pd.DataFrame:
+        cohort, settings = self.cohort, self.settings
         # The mails of a questionnaire show no score of the model, so they need no sweep.
-        pool = self._unswept if isinstance(self.cohort.evidence, Answers) else self.pool
+        needs_scores = isinstance(result, Matching) and not isinstance(cohort.evidence, Answers)
+        pool = self.pool_of(result) if needs_scores else self._unswept
         with self.stopwatch.stage("mail"):
-            return mail_table(self.cohort, pool, self.settings, matching)
+            if isinstance(result, Matching) and not result.timetable:
+                return mail_table(cohort, pool, settings, result)
+            return group_mail_table(cohort, pool, settings, result)
 
-    def report(self, matching: Matching) -> str:
+    def report(self, result: Matching | Grouping) -> str:
+        given = self.executor, self.cohort, self.pool_of(result), self.settings
         with self.stopwatch.stage("report"):
-            return report_page(self.executor, self.cohort, self.pool, self.settings, matching)
+            if isinstance(result, Grouping) or result.timetable:
+                return group_page(*given, result)
+            return report_page(*given, result)
 
-    def check(self) -> pd.DataFrame:
-        pool = self.pool
+    def pool_of(self, result: Matching | Grouping) -> Pool:
+        return self.group_pool if grouping_of(result) else self.pool
+
+    def check(self, groups: GroupRequest | None = None) -> pd.DataFrame:
+        pool = self.group_pool if groups else self.pool
         with self.stopwatch.stage("check"):
             table = candidates_table(self.executor, self.cohort.ids, self.cohort.evidence, pool)
         self._advise(table["reason"])
-        return table
+        return with_shortfall(table, groups) if groups else table
 
     def forecast(self, request: MatchRequest) -> Forecast:
         unmatched, pruning = self._count_unmatched(request)
@@ -263,6 +295,51 @@ class Run:
 
     def _advise(self, reasons: pd.Series) -> None:
         advise_on_low_scores(reasons, len(self.cohort), self.settings, self.cohort.evidence)
+
+    # Groups and timetables
+
+    @cached_property
+    def unpruned(self) -> "Run":
+        if not self.settings.prune.on:
+            return self
+        note("`prune` does not apply to groups or a timetable, and is not used.")
+        return replace(self, settings=self.settings.changed({"prune": False}))
+
+    @cached_property
+    def group_pool(self) -> Pool:
+        pool = self.unpruned.pool
+        return pool.with_scorer(pool.scorer, self.settings.least_score_in_groups())
+
+    def read_group_request(self, **asked: Any) -> GroupRequest:
+        if self.settings.prune.on and not self.cohort.config.prune.on:
+            raise InputError("`prune` does not apply to groups or a timetable. Leave it out.")
+        return read_group_request(self.cohort, **asked)
+
+    def read_groups_to_check(
+        self, size: Any, rooms: Any, rounds: int | None
+    ) -> GroupRequest | None:
+        """None if neither these nor the config ask for groups or a timetable."""
+        config = self.cohort.config
+        pairs = all(given is None for given in (size, rooms, config.group_size, config.rooms))
+        if pairs and not is_timetable(config, rounds):
+            return None
+        return self.read_group_request(size=size, rooms=rooms, rounds=rounds, pairs=pairs)
+
+    def group(self, request: GroupRequest) -> Grouping:
+        grouping = self._form_groups(request)
+        return grouping if grouping.schedules is None else with_schedules(grouping)
+
+    def forecast_groups(self, request: GroupRequest) -> GroupForecast:
+        pool = self.group_pool
+        with self.stopwatch.stage("trial"):
+            return try_groups(self.executor, self.cohort, pool, request)
+
+    def _form_groups(self, request: GroupRequest) -> Grouping:
+        cohort, pool = self.cohort, self.group_pool
+        with self.stopwatch.stage("group"):
+            return form_groups(
+                self.executor, cohort.ids, pool, cohort.plan, cohort.group_rules, request
+            )
 
     # Recommendations
 

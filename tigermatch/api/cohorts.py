@@ -4,9 +4,9 @@ import json
 import os
 import tempfile
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
@@ -17,14 +17,17 @@ from tigermatch.api.options import Model, Switch, running
 from tigermatch.cohort import Cohort
 from tigermatch.config import ConfigSource
 from tigermatch.data.factors import Factors
-from tigermatch.data.results import Matching, matched_pairs
+from tigermatch.data.groupings import Grouping
+from tigermatch.data.results import Matching, positions_in
 from tigermatch.errors import InputError
 from tigermatch.io.chosen import Chosen
 from tigermatch.io.cohort import load_cohort
+from tigermatch.io.groups import RoomsSource
 from tigermatch.io.pairs import PairsSource
 from tigermatch.io.tables.table import Source
 from tigermatch.market.equilibrium import Earlier
 from tigermatch.report.explanation import Explanation
+from tigermatch.report.group_explanation import GroupExplanation
 from tigermatch.runtime.executor import Executor
 from tigermatch.synth.cohort import CONFIG, Recipe
 from tigermatch.synth.questionnaire import questionnaire
@@ -114,6 +117,9 @@ def match(
     time_limit: float | None = None,
     audit: PairsSource | Matching | None = None,
     repair: PairsSource | Matching | None = None,
+    rounds: int | None = None,
+    effort: float | None = None,
+    played: int | None = None,
     model: Model = None,
     seed: int | None = None,
     min_score: float | None = None,
@@ -141,11 +147,12 @@ def match(
     proposers : iterable of ids, or "column=value", optional
         The side that proposes in deferred acceptance.
     time_limit : float, default 300
-        In seconds, for the search of "best-stable".
+        In seconds, for the search of "best-stable". With `rounds` the default is 30.
     audit : pairs, run folder or Matching, optional
         A matching to check. No solver runs.
     repair : pairs, run folder or Matching, optional
         An earlier round, of which every pair that can stay does.
+    {rounds}
     {model}
     {seed}
     {min_score}
@@ -156,7 +163,8 @@ def match(
     Returns
     -------
     Matching
-        Its `pairs`, who is `unmatched` and why, and the count of `blocking_pairs`.
+        Its `pairs`, who is `unmatched` and why, and the count of `blocking_pairs`. With `rounds`,
+        each pair has its `round` and `table`, and `timetable.schedules` has each person's rounds.
 
     Examples
     --------
@@ -168,7 +176,7 @@ def match(
     """
     options = settings | {"model": model, "seed": seed, "min_score": min_score, "prune": prune}
     where = Where(threads, workers, scheduler, client, folder, progress)
-    request = solver, preferences, time_limit, proposers, audit, repair
+    request = solver, preferences, time_limit, proposers, audit, repair, rounds, effort, played
     with running(cohort, options, where, "match", request) as run:
         return run.match(run.read_match_request(*request))
 
@@ -281,6 +289,9 @@ def score_matrix(
 def check(
     cohort: Cohort,
     *,
+    size: int | str | Sequence[int] | None = None,
+    rooms: RoomsSource | None = None,
+    rounds: int | None = None,
     model: Model = None,
     min_score: float | None = None,
     threads: int | None = None,
@@ -296,6 +307,9 @@ def check(
     Parameters
     ----------
     {cohort}
+    {size}
+    rounds : int, optional
+        Of a timetable. By default the config's.
     {model}
     {min_score}
     {where}
@@ -305,7 +319,8 @@ def check(
     -------
     pandas.DataFrame
         `id` and the number of `candidates`, fewest first, with the `reason` for none. `mandatory`
-        is the question on which lifting their own veto would `gain` them most.
+        is the question on which lifting their own veto would `gain` them most. For groups or a
+        timetable, `short_by` is how many more candidates the person would need.
 
     Examples
     --------
@@ -316,16 +331,22 @@ def check(
     """
     options = settings | {"model": model, "min_score": min_score}
     where = Where(threads, workers, scheduler, client, folder, progress)
-    with running(cohort, options, where, "check") as run:
-        return run.check()
+    with running(cohort, options, where, "check", size, rooms, rounds) as run:
+        return run.check(run.read_groups_to_check(size, rooms, rounds))
 
 
+@overload
+def explain(cohort: Cohort, a: str | int, b: str | int, **options: Any) -> Explanation: ...
+@overload
+def explain(
+    cohort: Cohort, a: str | int, b: str | int, *others: str | int, **options: Any
+) -> GroupExplanation: ...
 @documented
 def explain(
     cohort: Cohort,
     a: str | int,
     b: str | int,
-    *,
+    *others: str | int,
     model: Model = None,
     seed: int | None = None,
     min_score: float | None = None,
@@ -336,14 +357,16 @@ def explain(
     folder: Folder = None,
     progress: bool = False,
     **settings: Any,
-) -> Explanation:
-    """Show how two people come by their score, and what keeps them apart.
+) -> Explanation | GroupExplanation:
+    """Show how two people, or a group, come by their score, and what keeps them apart.
 
     Parameters
     ----------
     {cohort}
     a, b : str or int
         Their ids.
+    *others : str or int
+        The other members, for a group.
     {model}
     {seed}
     {min_score}
@@ -352,8 +375,9 @@ def explain(
 
     Returns
     -------
-    Explanation
-        Print it to read it. It holds their answers, so it is for the organiser alone.
+    Explanation or GroupExplanation
+        Print it to read it. It holds their answers, so it is for the organiser alone. That of a
+        group has its `pairs`' scores, its `members`' means, its `total` and its `obstacles`.
 
     Examples
     --------
@@ -365,14 +389,14 @@ def explain(
     """
     options = settings | {"model": model, "seed": seed, "min_score": min_score}
     where = Where(threads, workers, scheduler, client, folder, progress)
-    with running(cohort, options, where, "explain", a, b) as run:
-        return run.explain(a, b)
+    with running(cohort, options, where, "explain", a, b, *others) as run:
+        return run.explain(a, b, *others)
 
 
 @documented
 def mails(
     cohort: Cohort,
-    matching: Matching,
+    matching: Matching | Grouping,
     *,
     model: Model = None,
     threads: int | None = None,
@@ -383,13 +407,13 @@ def mails(
     progress: bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
-    """Make the mail-merge table of a matching. The config must have a `[mail]` table.
+    """Make the mail-merge table of a matching or of groups. The config needs a `[mail]` table.
 
     Parameters
     ----------
     {cohort}
-    matching : Matching
-        What `match` returned. Give the same model and settings as there.
+    matching : Matching or Grouping
+        What `match` or `group` returned. Give the same model and settings as there.
     {model}
     {where}
     {settings}
@@ -397,7 +421,8 @@ def mails(
     Returns
     -------
     pandas.DataFrame
-        A row for each matched person who may be contacted, with their partner's details.
+        A row for each matched person who may be contacted, with the details of their partner or
+        their group mates. In a timetable it also has the text of their `schedule`.
 
     Examples
     --------
@@ -422,7 +447,7 @@ def mails(
 @documented
 def report_html(
     cohort: Cohort,
-    matching: Matching,
+    matching: Matching | Grouping,
     *,
     model: Model = None,
     threads: int | None = None,
@@ -433,13 +458,13 @@ def report_html(
     progress: bool = False,
     **settings: Any,
 ) -> str:
-    """Make the report on a matching. It holds aggregates, and no id.
+    """Make the report on a matching or on groups. It holds aggregates, and no id.
 
     Parameters
     ----------
     {cohort}
-    matching : Matching
-        What `match` returned. Give the same model and settings as there.
+    matching : Matching or Grouping
+        What `match` or `group` returned. Give the same model and settings as there.
     {model}
     {where}
     {settings}
@@ -459,16 +484,18 @@ def report_html(
     options = settings | {"model": model}
     where = Where(threads, workers, scheduler, client, folder, progress)
     with running(cohort, _without_solving(options), where, "report_html") as run:
-        scores = run.pool.scorer.pairs(*matched_pairs(cohort.ids, matching))
+        pool = run.pool_of(matching)
+        scores = pool.scorer.pairs(*(positions_in(cohort.ids, matching.pairs[end]) for end in "ab"))
         if not np.allclose(scores, matching.pairs["score"], atol=1e-5, equal_nan=True):
             raise InputError(
                 f"The matching's scores are not those of the model {run.settings.model} under "
-                "these settings. Give the options that `match` was given."
+                "these settings. Give the options that `match` or `group` was given."
             )
         return run.report(matching)
 
 
 def _without_solving(options: dict[str, Any]) -> dict[str, Any]:
-    """Of the options of `match`, those that are not about how to solve."""
+    """Of the options of `match` and `group`, those that are not about how to solve."""
     solving = {"solver", "preferences", "proposers", "time_limit", "audit", "repair"}
+    solving |= {"size", "rooms", "aim", "rounds", "effort", "played"}
     return {name: value for name, value in options.items() if name not in solving}

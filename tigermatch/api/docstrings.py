@@ -32,6 +32,23 @@ _SHARED = {
             Score only the likely pairs. The result is then approximate, and says how far. A dict
             holds the settings of `[prune]`, such as `{"recall": 0.95}`.
         """,
+    "size": """
+        size : int, str or (int, int), optional
+            Of every group: exactly 4, or a range such as `(4, 5)` or "4-5". By default the
+            config's `group_size`.
+        rooms : table, dict or list, optional
+            Rooms or tables with their own sizes, such as `{"Oak": 4, "Elm": "5-6"}`. A number is
+            the most that a room holds. By default the config's.
+        """,
+    "rounds": """
+        rounds : int, optional
+            Plan a timetable of this many rounds, in which no two people meet twice. By default
+            the config's.
+        effort : float, default 1
+            Multiplies the steps of the search for groups or a timetable, and so its time.
+        played : int, default 0
+            In the repair of a timetable, the rounds that are over and stay as they were.
+        """,
     "where": """
         threads : int, optional
             Run on this many threads. The default is a thread for each core.

@@ -29,6 +29,19 @@ TimeLimit = Annotated[
 Audit = Annotated[
     Path | None, Option(metavar="FILE", help="Audit this matching (columns a, b); run no solver.")
 ]
+Size = Annotated[str | None, Option(metavar="N", help="Of every group: 4, or a range such as 4-5.")]
+Rooms = Annotated[
+    Path | None, Option(metavar="FILE", help="The rooms or tables, each with its name and size.")
+]
+Rounds = Annotated[
+    int | None, Option(metavar="N", help="A timetable of N rounds, in which no two meet twice.")
+]
+Effort = Annotated[
+    float | None, Option(metavar="X", help="Search for X times as long (default: 1).")
+]
+Played = Annotated[
+    int | None, Option(metavar="N", help="In a repair, the first N rounds stay as they were.")
+]
 Couples = Annotated[Path, Option(metavar="FILE", help="The known couples: two columns of ids.")]
 Negatives = Annotated[
     int | None, Option(metavar="N", help="Non-partners a person in the BPR loss (default: 20).")

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import networkx as nx
     from matplotlib.axes import Axes
 
+    from tigermatch.data.groupings import Grouping
+
 _ROWS_SHOWN = 10
 Ends = tuple[NDArray[np.int32], NDArray[np.int32]]
 
@@ -24,7 +26,8 @@ class Matching:
 
     `blocking_pairs` is counted, never assumed. `checked` says over what: all pairs, or a
     sample of people against everyone. `details` holds what only some solvers report, such as the
-    `status` and `gap` of an optimisation.
+    `status` and `gap` of an optimisation. Over several rounds, `pairs` also has each one's `round`
+    and `table`, and `timetable` has everyone's `schedules`.
     """
 
     pairs: pd.DataFrame = field(repr=False)  # a, b, score
@@ -35,6 +38,7 @@ class Matching:
     checked: Literal["all pairs", "sample"]
     details: dict[str, Any] = field(default_factory=dict)
     changes: pd.DataFrame | None = field(default=None, repr=False)  # after a repair
+    timetable: "Grouping | None" = field(default=None, repr=False)
 
     @property
     def stable(self) -> bool | None:
@@ -230,12 +234,16 @@ def matched_pairs(ids: pd.Index, matching: Matching) -> Ends:
     """The two people of each row of `matching.pairs`."""
     if not isinstance(matching, Matching):
         raise InputError("Expected a Matching. Give what tigermatch.match(...) returned.")
-    named = pd.Index(pd.concat([matching.pairs["a"], matching.pairs["b"]]))
-    people = ids.get_indexer(named).astype(np.int32)
+    a, b = (positions_in(ids, matching.pairs[end]) for end in "ab")
+    return a, b
+
+
+def positions_in(ids: pd.Index, named: pd.Series) -> NDArray[np.int32]:
+    """The people that a column of a result names."""
+    people = ids.get_indexer(pd.Index(named)).astype(np.int32)
     if (people < 0).any():
         raise InputError(
-            f"The matching names {quoted(named[people.argmin()])}, who is not in the cohort. "
+            f"The matching names {quoted(named.iloc[people.argmin()])}, who is not in the cohort. "
             "Give the cohort that was matched."
         )
-    a, b = people.reshape(2, -1)
-    return a, b
+    return people

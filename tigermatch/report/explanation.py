@@ -1,16 +1,21 @@
 """An account of one pair's score, and its text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tigermatch.data.answers import Answers
 from tigermatch.data.evidence import Evidence
 from tigermatch.data.factors import Factors
+from tigermatch.data.groupings import LARGEST_GROUP
+from tigermatch.data.ids import Names
+from tigermatch.data.people import People
 from tigermatch.data.results import Ends
+from tigermatch.errors import InputError, quoted
 from tigermatch.kernels.formulas import Model, Parts, pair_parts
 from tigermatch.kernels.moments import pair_moments
 from tigermatch.models.bounds import NO_BOUND
@@ -78,6 +83,21 @@ class Explanation:
             lines += ["", "By domain (A's figures are what A makes of B)", *aligned(self.domains)]
             lines += ["", "By question", *aligned(self.questions)]
         return "\n".join(map(printable, lines))
+
+
+def people_named(people: People, names: Sequence[object]) -> NDArray[np.int32]:
+    """The two people, or the group, that `explain` is asked about."""
+    if len(names) > LARGEST_GROUP:
+        raise InputError(f"explain: {len(names):,} people are named. Name {LARGEST_GROUP} at most.")
+    try:
+        found = list(map(Names.of(people).person, names))
+    except ValueError as fault:
+        raise InputError(f"explain: {fault}") from None
+    for place, person in enumerate(found):
+        if (first := found.index(person)) < place:
+            both = f"{quoted(names[first])} and {quoted(names[place])}"
+            raise InputError(f"explain: {both} are one person. Name each once.")
+    return np.array(found, np.int32)
 
 
 # How one pair comes by its score on a questionnaire, read from the scorer's own tables.

@@ -4,8 +4,6 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tigermatch.cohort import Cohort
@@ -20,8 +18,10 @@ from tigermatch.kernels.moments import pair_moments
 from tigermatch.matching.rounds.settings import without_consent
 from tigermatch.models.baseline import Baseline
 from tigermatch.models.catalogue import ModelSettings
+from tigermatch.models.equal import Equal
 from tigermatch.models.questionnaire import tables_of
 from tigermatch.report.pairs import random_pairs
+from tigermatch.report.tables import joined
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.pool import Pool
 from tigermatch.text.cells import name_key
@@ -43,13 +43,17 @@ def mail_rows(
     mailed: Ends,
     figures: pd.DataFrame,
 ) -> pd.DataFrame:
-    """One row for each matched person who may be contacted. Several partners share its cells."""
+    """One row for each matched person who may be contacted. Several partners share its cells.
+
+    Someone who has a room to themselves is given as their own partner, and gets blank cells.
+    """
     recipient, partner = mailed
     own = _details("recipient", ids, contact, recipient)
     theirs = _details("partner", ids, contact, partner)
     theirs.loc[no_contact[partner]] = WITHHELD
+    theirs.loc[alone := recipient == partner] = ""
     for name in figures:
-        figures.loc[no_contact[partner], name] = "" if name == "domains" else pd.NA
+        figures.loc[no_contact[partner] | alone, name] = "" if name == "domains" else pd.NA
     if left_out := len(np.unique(recipient[no_contact[recipient]])):
         note(
             f"Matched people who did not consent to be contacted, or opted out: {left_out:,}. They "
@@ -70,35 +74,42 @@ def _details(
     return pd.DataFrame({role: ids.take(people), **cells})
 
 
-def _one_row_each(rows: pd.DataFrame, joined: list[str]) -> pd.DataFrame:
+def _one_row_each(rows: pd.DataFrame, listing: list[str]) -> pd.DataFrame:
     first = ~rows["recipient"].duplicated().to_numpy()
     if first.all():
         return rows
     table, starts = rows[first].reset_index(drop=True), np.flatnonzero(np.append(first, True))
-    for name in joined:
-        cells = pa.table(rows[[name]])[0].combine_chunks().cast(pa.string())
-        texts = pc.binary_join(pa.ListArray.from_arrays(starts, cells.fill_null("")), "; ")
-        table[name] = pc.replace_substring_regex(texts, "^(; )+$", "").to_pandas()
+    for name in listing:
+        texts = joined(rows[name], np.diff(starts), "; ")
+        table[name] = texts.str.replace("^(; )+$", "", regex=True)
     return table
 
 
 def mail_table(cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching) -> pd.DataFrame:
     """After a repair, it has rows only for those affected."""
-    no_contact = without_consent(cohort.config.consents, cohort.people, "be contacted")
-    no_contact |= cohort.plan.declined  # an audited matching may hold them
     a, b = matched_pairs(cohort.ids, matching)
     mailed = np.append(a, b), np.append(b, a)  # each recipient, and their partner
-    if isinstance(evidence := cohort.evidence, Answers):
-        rules = cohort.config.rule
-        ruled = [cohort.people.attributes[name].name for rule in rules for name in rule.columns]
-        figures = answer_figures(ShownAgreement(evidence, settings, ruled), pool, mailed)
-    else:
-        figures = score_figures(evidence, pool, mailed)
-    rows = mail_rows(cohort.ids, contact_columns(cohort), no_contact, mailed, figures)
+    figures = partner_figures(cohort, pool, settings, mailed)
+    rows = mail_rows(cohort.ids, contact_columns(cohort), not_to_contact(cohort), mailed, figures)
     if matching.changes is None:
         return rows
     changed = rows["recipient"].isin(matching.changes[["a", "b"]].to_numpy().ravel())
     return rows[changed].reset_index(drop=True)
+
+
+def not_to_contact(cohort: Cohort) -> NDArray[np.bool_]:
+    refusing = without_consent(cohort.config.consents, cohort.people, "be contacted")
+    return refusing | cohort.plan.declined  # an audited matching may hold those who declined
+
+
+def partner_figures(cohort: Cohort, pool: Pool, settings: Scoring, mailed: Ends) -> pd.DataFrame:
+    """What each recipient in `mailed` is told of how well their partner suits them."""
+    if settings.model_class() is Equal:
+        return pd.DataFrame(index=range(len(mailed[0])))
+    if not isinstance(evidence := cohort.evidence, Answers):
+        return score_figures(evidence, pool, mailed)
+    ruled = [cohort.people.attributes[name].name for name in cohort.config.rule_columns]
+    return answer_figures(ShownAgreement(evidence, settings, ruled), pool, mailed)
 
 
 def contact_columns(cohort: Cohort) -> dict[str, Column]:

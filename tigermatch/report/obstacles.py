@@ -1,6 +1,6 @@
 """Names, for the organiser, the rules and scores that keep two people apart."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,13 @@ def vetoes_of(pool: Pool) -> Vetoes | None:
     return next((rule for rule in pool.rules if isinstance(rule, Vetoes)), None)
 
 
-def obstacles(pool: Pool, pair: Ends, questions: pd.DataFrame) -> Iterator[str]:
+def obstacles(
+    pool: Pool, pair: Ends, questions: pd.DataFrame, names: Sequence[str] = ("A", "B")
+) -> Iterator[str]:
     for rule in pool.rules:
         barred = [
             f"{name}: {reasons[0]}"
-            for name, (person,) in zip("AB", pair, strict=True)
+            for name, (person,) in zip(names, pair, strict=True)
             if (reasons := [reason for reason, who in rule.barred().items() if who[person]])
         ]
         if isinstance(rule, Vetoes) and not questions.empty:

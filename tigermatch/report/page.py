@@ -11,6 +11,7 @@ from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.data.answers import Answers
 from tigermatch.data.evidence import Evidence
+from tigermatch.data.groupings import Grouping
 from tigermatch.data.people import Column, People
 from tigermatch.data.results import Matching, matched_pairs
 from tigermatch.report.groups import FEWEST, GroupTable, outcomes, reasons
@@ -36,34 +37,40 @@ def page(
     group_by: Column | None,
     settings: Mapping[str, str],
 ) -> str:
-    pairs = matched_pairs(people.ids, matching)
-    others, sampled = reference_pairs(evidence, pool)
-    supply = Supply(pool)
-    by_group = {}
+    pairs, supply, by_group = matched_pairs(people.ids, matching), Supply(pool), {}
     if group_by and len((groups := GroupTable.by(group_by)).shown) > 1:
         rows, width = outcomes(groups, pairs)
         by_group = {"rows": rows, "width": width, "demand": supply.by_group(groups, width)}
     return template("report.html").render(
-        fewest=FEWEST,
-        people=matching.people,
+        **common_parts(executor, evidence, pool, supply, matching),
         pairs=len(matching.pairs),
-        unmatched=len(matching.unmatched),
         match_rate=matching.match_rate,
         blocking_pairs=matching.blocking_pairs,
         checked=matching.checked,
-        scores=histogram(
-            matching.pairs["score"].to_numpy(float), of_pairs(executor, pool, scores_of, *others)
-        ),
-        sampled_pairs=len(others[0]) if sampled else None,
-        sampled_people=len(supply.people) if len(supply.people) < len(pool) else None,
         group_by=group_by.name if group_by else None,
         groups=by_group,
-        steps=supply.steps,
-        reasons=reasons(matching.unmatched),
-        vetoes=supply.vetoing_questions(evidence) if isinstance(evidence, Answers) else None,
-        across_sides=two_sided(evidence),
         settings=settings,
     )
+
+
+def common_parts(
+    executor: Executor, evidence: Evidence, pool: Pool, supply: Supply, result: Matching | Grouping
+) -> dict[str, Any]:
+    """What the sections show that the reports on pairs and on groups share."""
+    others, sampled = reference_pairs(evidence, pool)
+    scores = result.pairs["score"].to_numpy(float), of_pairs(executor, pool, scores_of, *others)
+    return {
+        "fewest": FEWEST,
+        "people": result.people,
+        "unmatched": len(result.unmatched),
+        "scores": histogram(*scores),
+        "sampled_pairs": len(others[0]) if sampled else None,
+        "sampled_people": len(supply.people) if len(supply.people) < len(pool) else None,
+        "steps": supply.steps,
+        "reasons": reasons(result.unmatched),
+        "vetoes": supply.vetoing_questions(evidence) if isinstance(evidence, Answers) else None,
+        "across_sides": two_sided(evidence),
+    }
 
 
 def template(name: str) -> Any:
@@ -91,7 +98,13 @@ def report_page(
     executor: Executor, cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching
 ) -> str:
     """The text of report.html, to be saved as UTF-8."""
-    shown = _shown_settings(cohort, settings, matching)
+    details, solved = matching.details, {"solver": matching.solver}
+    solved |= {name: details[name] for name in ("preferences", "status") if name in details}
+    if (pruning := details.get("prune", {})).get("approximate"):
+        solved["prune"] = f"the matching is approximate, at a recall of {pruning['recall']:.3f}"
+    of_round = {"capacity", "trios", "repeat_after"}
+    solved |= cohort.config.model_dump(include=of_round, exclude_defaults=True)
+    shown = shown_settings(cohort, settings, solved)
     return page(executor, cohort.people, cohort.evidence, pool, matching, _group_by(cohort), shown)
 
 
@@ -104,14 +117,10 @@ def _group_by(cohort: Cohort) -> Column | None:
     return None
 
 
-def _shown_settings(cohort: Cohort, settings: Scoring, matching: Matching) -> dict[str, str]:
+def shown_settings(cohort: Cohort, settings: Scoring, solved: dict[str, Any]) -> dict[str, str]:
     """Settings are picked by name, since others hold ids, paths and people's own words."""
     config, values = cohort.config, settings.spelt_out(cohort.evidence)
-    shown = {"tigermatch": __version__, "model": settings.model, "solver": matching.solver}
-    shown |= {k: matching.details[k] for k in ("preferences", "status") if k in matching.details}
-    if (pruning := matching.details.get("prune", {})).get("approximate"):
-        shown["prune"] = f"the matching is approximate, at a recall of {pruning['recall']:.3f}"
-    shown |= config.model_dump(include={"capacity", "trios", "repeat_after"}, exclude_defaults=True)
+    shown = {"tigermatch": __version__, "model": settings.model, **solved}
     asked = isinstance(cohort.evidence, Answers)
     general = ("mandatory", "min_score", "seed", "min_overlap") if asked else ("min_score", "seed")
     shown |= {name: values[name] for name in general}

@@ -9,9 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tigermatch.errors import writing_to
 from tigermatch.runtime.executor import Executor
@@ -100,6 +102,14 @@ def write_by_tasks(
 def _write_part(part: Callable[[Any], pd.DataFrame], path: Path, first: bool, shared: Any) -> None:
     with writing_to(path.parent):
         write_parts(iter([part(shared)]), path, header=first)
+
+
+def joined(cells: pd.Series, lengths: NDArray[np.integer], separator: str) -> pd.Series:
+    """One text for each run of cells, of these `lengths`. A missing cell is an empty text."""
+    column = pa.table(cells.to_frame("cells").reset_index(drop=True))[0]
+    texts = column.cast(pa.large_string()).combine_chunks().fill_null("")
+    lists = pa.LargeListArray.from_arrays(np.append(0, lengths.cumsum()), texts)
+    return pc.binary_join(lists, pa.scalar(separator, pa.large_string())).to_pandas()
 
 
 def _join(*parts: pa.Array | str, between: str = "") -> pa.Array:

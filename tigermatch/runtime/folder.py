@@ -20,11 +20,12 @@ _ERASING_TRIES = 8
 SUMMARY = "summary.json"
 # These files are moved in last and moved out first, so that a folder never shows mails without
 # their matches, or matches without the other results.
-_LAST = ("matches", "mail", "summary")
+_LAST = ("matches", "groups", "mail", "summary")
 FORMAT = 1
 # The files of each command. One with no ending is a table, in the format asked for.
 OUTPUTS = {
-    "match": ("matches", "unmatched", "changes", "mail.csv", "report.html"),
+    "match": ("matches", "unmatched", "schedules", "changes", "mail.csv", "report.html"),
+    "group": ("groups", "unmatched", "schedules", "changes", "mail.csv", "report.html"),
     "check": ("check",),
     "tensors": ("tensors",),
     "recommend": ("recommendations", "no_candidates", "equilibrium.npz", "single_chances"),

@@ -1,3 +1,4 @@
+import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -10,11 +11,14 @@ from tigermatch.cli import options as o
 
 @o.command()
 def explain(
-    sources: Annotated[
-        list[Path], Argument(metavar="INPUT [OTHER_SIDE]", help="As for `match`: one file, or two.")
+    source: o.Input,
+    ids: Annotated[
+        list[str],
+        Argument(
+            metavar="[OTHER_SIDE] A B...",
+            help="The other export, if each side has a file. Then two ids, or more for a group.",
+        ),
     ],
-    a: Annotated[str, Argument(metavar="A", help="One person's id.")],
-    b: Annotated[str, Argument(metavar="B", help="The other's id.")],
     config: o.Config = None,
     questions: o.Questions = None,
     people: o.People = None,
@@ -22,15 +26,22 @@ def explain(
     seed: o.Seed = None,
     where: o.Where = o.Where(),
 ) -> None:
-    """Show the organiser how two people come by their score."""
+    """Show the organiser how two people come by their score, or how a group does."""
     from tigermatch.api.cohorts import explain
+    from tigermatch.errors import InputError
     from tigermatch.io.cohort import load_cohort
     from tigermatch.io.sides.files import one_or_two
+    from tigermatch.io.tables.sources import is_file_list
     from tigermatch.runtime.executor import Executor
 
+    sources = [source]
+    if len(ids) < 2:
+        raise InputError("explain: name two people after the input, or more for a group.")
+    if len(ids) > 2 and (is_file_list(ids[:1]) or os.path.lexists(ids[0])):
+        sources, ids = [source, Path(ids[0])], ids[1:]
     cohort = load_cohort(
         Executor(), one_or_two(sources), questions, config, people=people, model=model
     )
-    text = str(explain(cohort, a, b, model=model, seed=seed, progress=True, **asdict(where)))
+    text = str(explain(cohort, *ids, model=model, seed=seed, progress=True, **asdict(where)))
     encoding = sys.stdout.encoding or "utf-8"  # a redirected output may lack some characters
     print(text.encode(encoding, "backslashreplace").decode(encoding))

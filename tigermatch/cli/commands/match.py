@@ -22,28 +22,30 @@ def match(
         Path | None,
         Option(metavar="DIR", help="Keep every pair of this earlier run that can stay."),
     ] = None,
+    rounds: o.Rounds = None,
+    effort: o.Effort = None,
+    played: o.Played = None,
 ) -> o.Facts:
     """Match a cohort, and audit the result."""
-    from tigermatch.cli.recording import recorded_run
+    from tigermatch.cli.recording import record_group_request, record_result, recorded_run
     from tigermatch.io.plans import pairs_file, run_or_pairs
+    from tigermatch.matching.groups import grouping
+    from tigermatch.matching.groups.request import GroupRequest
     from tigermatch.matching.outcome import verdict
     from tigermatch.report.mail import contact_columns
     from tigermatch.runtime.progress import say
 
     audit, repair = audit and run_or_pairs(audit), repair and pairs_file(repair)
     with recorded_run(given, "match", audit, repair) as (run, record):
-        request = run.read_match_request(solver, preferences, time_limit, proposers, audit, repair)
+        asked = solver, preferences, time_limit, proposers, audit, repair
+        request = run.read_match_request(*asked, rounds=rounds, effort=effort, played=played)
+        if isinstance(request, GroupRequest):
+            record_group_request(run, record, request)
         contact_columns(run.cohort)  # refused now, not once the matching is made
         if given.dry_run:
             return record.facts()
         matching = run.match(request)
-        record.summary.update(run.scored.summary() | matching.summary())
-        record.tables.update(matches=matching.pairs, unmatched=matching.unmatched)
-        if matching.changes is not None:
-            record.tables["changes"] = matching.changes
-        if run.cohort.config.mail:
-            record.tables["mail"] = run.mails(matching)
-        page = run.report(matching)
-        record.files["report"] = lambda path: path.write_text(page, encoding="utf-8")
-    say(f"{verdict(matching)} Results are in {given.out}")
+        record_result(run, record, matching)
+    words = grouping.verdict(matching.timetable) if matching.timetable else verdict(matching)
+    say(f"{words} Results are in {given.out}")
     return None
