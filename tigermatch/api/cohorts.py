@@ -487,9 +487,10 @@ def report_html(
         pool = run.pool_of(matching)
         scores = pool.scorer.pairs(*(positions_in(cohort.ids, matching.pairs[end]) for end in "ab"))
         if not np.allclose(scores, matching.pairs["score"], atol=1e-5, equal_nan=True):
+            maker = "group" if isinstance(matching, Grouping) else "match"
             raise InputError(
                 f"The matching's scores are not those of the model {run.settings.model} under "
-                "these settings. Give the options that `match` or `group` was given."
+                f"these settings. Give the options that `{maker}` was given."
             )
         return run.report(matching)
 
