@@ -15,7 +15,7 @@ from tigermatch.data.people import People
 from tigermatch.errors import InputError
 from tigermatch.matching.rounds.plan import Plan
 from tigermatch.models.own import OwnScorer, is_own
-from tigermatch.rules.overlap import SharedOptions
+from tigermatch.rules.overlap import shared_by_groups
 from tigermatch.rules.own import OwnRule, RuleFunction
 from tigermatch.rules.participation import NoConsent
 from tigermatch.rules.vetoes import Vetoes
@@ -58,8 +58,7 @@ class Cohort:
     @cached_property
     def group_rules(self) -> tuple[GroupRule, ...]:
         """The rules for a whole group: the `[[group_rule]]` tables, and then those of `overlap`."""
-        overlaps = [r for r in self.rules if isinstance(r, SharedOptions) and r.whole_group]
-        return told_apart([*self.group_rule_tables, *(rule.for_group() for rule in overlaps)])
+        return told_apart([*self.group_rule_tables, *shared_by_groups(self.rules)])
 
     def with_rules(self, *rules: Rule | RuleFunction) -> "Cohort":
         """The same cohort, under your own rules as well as the config's.

@@ -13,7 +13,6 @@ import tigermatch as tm
 from tigermatch.learning.evaluation.candidates import Constant
 from tigermatch.market.balance import Balanced
 from tigermatch.matching.derived import Blocking, Rescaled, Surplus
-from tigermatch.matching.rounds.trios import _Lesser
 from tigermatch.report import recommendations
 from tigermatch.run import Run
 from tigermatch.runtime import checkpoints, file_tasks, shared_arrays
@@ -162,7 +161,6 @@ def test_a_scorer_that_builds_on_another_narrows_to_some_people(cohort):
         Surplus(pool, values),
         Blocking(pool, pool.scorer.directional(), values / 2),
         Balanced(pool, 0.1, values.astype(float)),
-        _Lesser(pool.scorer, partner),
     ):
         near, expected = scorer.among(people), scorer.block(people, people[::-1].copy())[:50, :50]
         assert not isinstance(near, _ScorerAmong) and np.isfinite(expected).any()

@@ -62,6 +62,11 @@ class SharedOptions(AttributeRule):
         return GroupRule(self.called(), traits, shared=self._least)
 
 
+def shared_by_groups(rules: Iterable[Rule]) -> list[GroupRule]:
+    """Those of the rules that are of this kind and hold for a whole group, as such."""
+    return [r.for_group() for r in rules if isinstance(r, SharedOptions) and r.whole_group]
+
+
 def _chosen(column: Column, settings: OverlapSettings) -> NDArray[np.uint64]:
     """[person, word]: the options that each one chose."""
     options = settings.options or options_in([tally(column)])

@@ -127,7 +127,7 @@ def _anneal(
                 if not fresh_for:
                     troubled, fresh_for = _list_troubled(problem, state), rounds * people // 4 + 1
                 fresh_for -= 1
-                if troubled and more & 0x700:
+                if troubled:
                     r, one = divmod(state.troubled[_below(more >> 48, troubled)], people)
             other = _below(bits >> 32, people)
             if more & 0x1800:  # take the seat of someone who sits with a good candidate
@@ -137,10 +137,13 @@ def _anneal(
                     mate = state.members[r, room, _below(bits >> 16, state.sizes[r, room] - 1)]
                     last = state.members[r, room, state.sizes[r, room] - 1]
                     other = last if mate == other else mate
+            home = problem.home[r, one] if problem.bonus and more & 0x100 else _NONE
+            if home != _NONE and state.sizes[r, home]:  # or of someone in their earlier room
+                other = state.members[r, home, _below(bits >> 16, state.sizes[r, home])]
             here, there, kind = state.seats[r, one], state.seats[r, other], more & 0xFF
             least_gain = -level[0] * slack[bits & 0x3FF]
             if kind < 8:  # go to any room, which may be empty, or sit out
-                there, other = _below(more >> 16, rooms + 1) - 1, _NONE
+                there, other = _below(more >> 16, rooms + 1) - 1 if home < 0 else home, _NONE
             elif kind < 24:  # join them
                 other = _NONE
             elif kind >= 32 and _poor_swap(problem, state, prices, r, one, other, least_gain):

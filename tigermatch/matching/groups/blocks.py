@@ -18,7 +18,7 @@ from tigermatch.matching.groups.audit import broken_rules, mean_scores
 from tigermatch.matching.groups.bounds import fit
 from tigermatch.matching.groups.instance import Instance, one_round, places_in
 from tigermatch.matching.groups.problem import Seats, members_of
-from tigermatch.matching.groups.search import COLD, HOT, Search
+from tigermatch.matching.groups.search import CARE, COLD, HOT, Search
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import People
 
@@ -121,7 +121,7 @@ class BlockSearch:
             r, worst = int(np.argmin(np.fmin.reduce(means, axis=1))), np.nanmin(means)
             block = self.block_around(np.argsort(means[r], kind="stable")[:16].astype(np.int32), r)
             search, start = block.search(self._instance, self._seed())
-            self._take(block, search.raised(start, np.inf))
+            self._take(block, search.raised(start, np.inf, CARE))
             pool = self._instance.pool.among(block.people)
             means[r, block.people] = mean_scores(
                 self._executor, pool, self.seats[[r]][:, block.people]

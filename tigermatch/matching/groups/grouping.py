@@ -72,6 +72,10 @@ def form_groups(
     else:
         found = solve(executor, instance, options)
         seats[:, people] = found.seats
+        if broken := _broken(executor, whole, seats):
+            raise RuntimeError(
+                f"The solver's groups break {', '.join(broken)}. Please report this."
+            )
         if named := _conflicts(executor, instance, found):
             details["conflicts"] = named
             reasons[~out] = f"no group could take them under {_in_words(named)}"

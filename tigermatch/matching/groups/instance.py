@@ -71,7 +71,7 @@ class Instance:
         pool, people = self.pool, self.pool.everyone()
         scores = pool.scorer.block(people, people)
         a, b = self.forced.T
-        forced = np.nan_to_num(scores[a, b])
+        forced = np.nan_to_num(scores[a, b], posinf=0, neginf=0)
         for rule in pool.rules:
             rule.strike(people, people, scores)
         scores = np.ascontiguousarray(scores[: len(people), : len(people)])

@@ -20,7 +20,11 @@ _NEAR = 24  # the candidates with whom moves try to seat someone
 _PLACING_STEPS, _FEWEST_PLACING_STEPS = 500, 300_000  # for each person and round; in all
 # For scores, in units of what a move typically changes: where groups form, and where they freeze.
 HOT, COLD = 0.4, 0.05
-_NEVER = 1e9  # a price that no move pays
+# Beside a fault, which costs 1: what it costs to change a score by that unit or to move someone
+# from their earlier room, and the temperatures, where placing people is to change little.
+CARE, _CAREFUL = 0.2, (0.15, 0.05)
+_STRICT = Prices(1.0, fault=1e10, repeat=1e10, short=1e10, unfair=1e5)
+_WARMEST_REPAIR = 0.25  # in units of one person who moves
 _THRESHOLDS = 14  # tried for the worst-off
 
 
@@ -65,7 +69,8 @@ class Search:
         return Goal(placed, fairest(self.problem.sat_out, self.problem.rounds, placed))
 
     def _best(self, *seatings: Seats) -> Seats:
-        return max(seatings, key=lambda seats: merit(self.problem, seats))
+        sound = (without_faults(self.problem, seats) for seats in seatings)
+        return max(sound, key=lambda seats: merit(self.problem, seats))
 
     # Placing people
 
@@ -75,14 +80,11 @@ class Search:
         From a `start` it changes little.
         """
         problem, most = self.problem, self.places.most * self.problem.rounds
-        if start is None:
-            start, care = self._dealt(), 0.0
-            best = self._mended(problem, start, care)
-        else:
-            best, care = without_faults(problem, start), 0.2
+        care, start = (0.0, self._dealt()) if start is None else (CARE, start)
+        best = self._best(start, self._mended(problem, start, care))
         for care_now in (care, 0.0):
-            if merit(problem, best).placed < most:
-                best = self._best(best, self._filled(best if care else start, care_now))
+            if (best >= 0).sum() < most:
+                best = self._best(best, self._filled(best, care_now))
         if merit(problem, best)[:2] < self._goal(int((best >= 0).sum())):
             best = self._best(best, self._mended(problem, best, care))
         return best
@@ -110,7 +112,8 @@ class Search:
     def _mended(self, problem: Problem, seats: Seats, care: float) -> Seats:
         """Search for a fair seating of as many people that breaks no rule."""
         goal, prices = self._goal(int((seats >= 0).sum())), self._prices(care)
-        found = self._annealed(problem, seats, self._placing_steps, (0.3, 0.1), prices, None, goal)
+        heat = _CAREFUL if care else (0.3, 0.1)
+        found = self._annealed(problem, seats, self._placing_steps, heat, prices, None, goal)
         return without_faults(problem, found)
 
     def _filled(self, seats: Seats, care: float) -> Seats:
@@ -119,9 +122,8 @@ class Search:
         prices = self._prices(care)._replace(repeat=2.0 * size, unfair=0.1, unplaced=1.0)
         prices = prices._replace(fault=0.5, short=0.5 / size)
         goal = Goal(self.places.most * problem.rounds, -(2**62))
-        heat = 0.25 * size, 0.1
-        found = self._annealed(problem, seats, self._placing_steps, heat, prices, None, goal)
-        return without_faults(problem, found)
+        heat = _CAREFUL if care else (0.25 * size, 0.1)
+        return self._annealed(problem, seats, self._placing_steps, heat, prices, None, goal)
 
     # The aims
 
@@ -129,24 +131,25 @@ class Search:
         self, seats: Seats, steps: float, hot: float = HOT, threshold: float = -np.inf
     ) -> Seats:
         """A higher total, with as many placed as fairly, and nobody below the `threshold`."""
-        problem, weight = self.problem._replace(threshold=threshold), 1 / self._unit
+        problem = self.problem._replace(threshold=threshold)
         if not steps or self._all_alike:
             return seats
-        strict = Prices(weight, *[_NEVER] * 4)
-        if problem.bonus:  # a repair first brings people home, and only then heeds their scores
-            home = strict._replace(score=1 / problem.bonus)
-            seats = self._best(seats, self._annealed(problem, seats, steps / 2, (0.3, 0.05), home))
-            return self._best(seats, self._annealed(problem, seats, steps / 2, (hot, COLD), strict))
-        lenient = strict._replace(fault=4 * hot, repeat=4 * hot)
-        last = lenient._replace(fault=8.0, repeat=8.0)
-        found = self._annealed(problem, seats, 0.9 * steps, (hot, COLD), lenient, last)
-        found = self._mended(problem, found, 0.2)
+        strict, cool = _STRICT._replace(score=1 / self._unit), (2 * COLD, COLD / 8)
+        first = strict._replace(fault=4 * hot, repeat=4 * hot)
+        last = strict._replace(fault=8.0, repeat=8.0)
+        if problem.bonus:  # a repair first brings people back, and only then heeds their scores
+            first, last = (
+                p._replace(score=1 / problem.bonus, short=p.fault) for p in (first, last)
+            )
+            hot, cool = _WARMEST_REPAIR, (hot, COLD / 2)
+        found = self._annealed(problem, seats, 0.9 * steps, (hot, COLD), first, last)
+        found = self._mended(problem, found, CARE)
         if merit(problem, found)[:2] < merit(problem, seats)[:2]:
             found = self._annealed(problem, seats, 0.5 * steps, (hot, COLD), strict)
-        found = self._annealed(problem, found, 0.1 * steps, (2 * COLD, COLD / 8), strict)
-        return self._best(seats, found)
+        found = self._best(seats, found)
+        return self._best(found, self._annealed(problem, found, 0.1 * steps, cool, strict))
 
-    def raised(self, seats: Seats, ceiling: float) -> Seats:
+    def raised(self, seats: Seats, ceiling: float, care: float = 0.0) -> Seats:
         """A better mean score for the worst-off, by bisection, with as many placed as fairly."""
         problem, standing = self.problem, merit(self.problem, seats)
         high = min(ceiling, float(np.nanmax(problem.scores, initial=-np.inf)))
@@ -154,7 +157,7 @@ class Search:
             if (low := worst_score(problem, seats)) >= ceiling:
                 break
             step = max(high - low, 0) / 2 * (attempt < _THRESHOLDS - 3) + 1e-6 * problem.spread
-            found = self._mended(problem._replace(threshold=low + step), seats, 0.0)
+            found = self._mended(problem._replace(threshold=low + step), seats, care)
             if merit(problem, found)[:2] >= standing[:2]:
                 seats = found
             else:

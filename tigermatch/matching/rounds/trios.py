@@ -1,40 +1,68 @@
-"""Trios: a person who is left without a partner joins a pair."""
+"""Trios: groups of two or three, in which each pair of a matching stays together."""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.matching.edges import Edges, greedy_pairs
-from tigermatch.matching.greedy import LIST_LENGTH
+from tigermatch.data.groupings import Rooms
+from tigermatch.matching.groups.instance import Instance
+from tigermatch.matching.groups.problem import members_of, pairs_within
+from tigermatch.matching.groups.request import GroupOptions
+from tigermatch.matching.groups.solve import solve
+from tigermatch.rules.overlap import shared_by_groups
+from tigermatch.rules.participation import Involving
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.driver import best_candidates
-from tigermatch.sweep.pool import Pool, joint_classes
-from tigermatch.sweep.rule import Rule
+from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.scorer import Scorer
+
+_ENTRIES, _SHORTEST_LIST = 20_000, 64  # of the lists of those who are single, together and each
+_OPTIONS = {"effort": 0.02}  # there is little to search
 
 
 def joined(executor: Executor, pool: Pool, pairs: NDArray[np.int32]) -> NDArray[np.int32]:
     """[pair, 2]: two new pairs for each single person who can join a pair.
 
-    Both new pairs must be eligible, and the lower of their scores decides which pair is joined.
+    As many join as can. The lower of each one's two new scores decides which pairs they join.
     """
     partners = np.bincount(pairs.ravel(), minlength=len(pool))
-    a, b = pairs[(partners[pairs] == 1).all(axis=1) & pool.allows(*pairs.T.copy())].T
+    hosts = pairs[(partners[pairs] == 1).all(axis=1) & pool.allows(*pairs.T.copy())]
     partner = pool.everyone()
-    partner[a], partner[b] = b, a
-    hosts = np.where(pool.keys[a] < pool.keys[b], a, b)  # one person stands for each pair
-    single = pool.everyone()[(partners == 0) & pool.viable]
-    rules = [*pool.rules, *(_WithPartner(rule, partner) for rule in pool.rules)]
-    joining = Pool(_Lesser(pool.scorer, partner), rules, pool.keys, pool.min_score)
-    added = [pairs[:0]]
-    while len(single) and len(hosts):
-        lists = best_candidates(executor, joining, single, hosts, LIST_LENGTH)
-        rows, candidates, scores = lists.entries()
-        edges = Edges(single[rows], candidates, scores.astype(float))
-        guest, host, _ = edges.of(greedy_pairs(edges, np.ones(len(pool), np.int32), pool.keys))
-        added += [np.stack([guest, host], 1), np.stack([guest, partner[host]], 1)]
-        single, hosts = np.setdiff1d(single[lists.length > 0], guest), np.setdiff1d(hosts, host)
-    return np.vstack(added)
+    partner[hosts] = hosts[:, ::-1]
+    if not len(people := _could_join(executor, pool, partners == 0, partner)):
+        return pairs[:0]
+    part, places = pool.among(people), np.arange(len(people), dtype=np.int32)
+    partner = pd.Index(people).get_indexer(pd.Index(partner[people])).astype(np.int32)
+    part = part.with_rules([*part.rules, Involving(partner != places)])
+    together = np.stack([places, partner], axis=1)[places < partner]
+    instance = Instance(
+        part.with_scorer(_Lesser(part.scorer, partner), pool.min_score),
+        tuple(rule._replace(traits=rule.traits[people]) for rule in shared_by_groups(pool.rules)),
+        Rooms.of_size(2, 3, 2 * len(together)),
+        np.minimum(places, partner),
+        together,
+        np.zeros(len(people), np.int32),
+        np.full((1, len(people)), -1, np.int32),
+    )
+    _, a, b = pairs_within(
+        members_of(solve(executor, instance, GroupOptions.of(**_OPTIONS)).seats[0])
+    )
+    return people[np.stack([a, b], axis=1)[partner[a] != b]]
+
+
+def _could_join(
+    executor: Executor, pool: Pool, single: NDArray[np.bool_], partner: NDArray[np.int32]
+) -> NDArray[np.int32]:
+    """Single people, and the pairs of their best candidates in which they may meet both."""
+    guests, hosts = (
+        pool.everyone()[who] for who in (single & pool.viable, partner != pool.everyone())
+    )
+    if not len(guests) or not len(hosts):
+        return guests[:0]
+    length = max(_ENTRIES // len(guests), _SHORTEST_LIST)
+    rows, hosts, _ = best_candidates(executor, pool, guests, hosts, length).entries()
+    trios = np.stack([guests[rows], hosts, partner[hosts]])
+    return pool.shuffled(np.unique(trios[:, pool.allows(trios[0], trios[2])]))
 
 
 def in_trios(pairs: NDArray[np.int32]) -> NDArray[np.bool_]:
@@ -60,43 +88,18 @@ def groups(a: NDArray[np.intp], b: NDArray[np.intp]) -> NDArray[np.intp]:
 
 
 class _Lesser(Scorer):
-    """The lower of the scores of `a` with `b` and with the partner of `b`."""
+    """For someone single and a member of a pair, the lower of their scores with its two people."""
 
     def __init__(self, scorer: Scorer, partner: NDArray[np.int32]) -> None:
         self._scorer, self._partner = scorer, partner
 
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
-        return np.minimum(
-            self._scorer.block(rows, cols), self._scorer.block(rows, self._partner[cols])
-        )
+        block, partner = self._scorer.block, self._partner
+        return np.minimum(block(rows, partner[cols]), block(partner[rows], cols))
 
     def pairs(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.float32]:
-        return np.minimum(self._scorer.pairs(a, b), self._scorer.pairs(a, self._partner[b]))
+        pairs, partner = self._scorer.pairs, self._partner
+        return np.minimum(pairs(a, partner[b]), pairs(partner[a], b))
 
     def ceilings(self) -> NDArray[np.float64]:
         return self._scorer.ceilings()
-
-    def among(self, people: NDArray[np.int32]) -> Scorer:
-        """Their partners follow them."""
-        scorer = self._scorer.among(np.append(people, self._partner[people]))
-        return _Lesser(scorer, np.arange(len(people), 2 * len(people), dtype=np.int32))
-
-
-class _WithPartner(Rule):
-    """A rule between `a` and the partner of `b`."""
-
-    reason = "no pair can take them"
-
-    def __init__(self, rule: Rule, partner: NDArray[np.int32]) -> None:
-        self._rule, self._partner, self._classes = rule, partner, None
-        if (classes := rule.classes()) is not None:
-            self._classes = joint_classes(classes, classes[partner])
-
-    def allows(self, a: NDArray[np.int32], b: NDArray[np.int32]) -> NDArray[np.bool_]:
-        return self._rule.allows(a, self._partner[b])
-
-    def classes(self) -> NDArray[np.integer] | None:
-        return self._classes
-
-    def table(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.bool_]:
-        return self._rule.table(rows, self._partner[cols])
