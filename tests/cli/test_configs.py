@@ -15,10 +15,10 @@ SIZE = 60
 
 
 @pytest.fixture
-def matched(cli, tmp_path):
-    """Match invented answers to a config's form, and give the rows of each pair's two ends."""
+def answered(cli, tmp_path):
+    """Run a command on invented answers to a config's form, and give those answers."""
 
-    def run(name, **choices):
+    def run(command, name, **choices):
         for question in read_config(CONFIGS / name).question:
             answers = question.options or range(1, question.size + 1)
             for column in filter(None, (question.column, question.about, question.accept_column)):
@@ -31,9 +31,25 @@ def matched(cli, tmp_path):
         people.index = pd.Index([f"{k}@example.org" for k in range(SIZE)], name="Email")
         people.to_csv(tmp_path / "export.csv")
         done = cli(
-            "match", tmp_path / "export.csv", "--config", CONFIGS / name, "--out", tmp_path / "out"
+            *command.split(),
+            tmp_path / "export.csv",
+            "--config",
+            CONFIGS / name,
+            "--out",
+            tmp_path / "out",
         )
         assert done.status == 0, done.err
+        return people
+
+    return run
+
+
+@pytest.fixture
+def matched(answered, tmp_path):
+    """Match such answers, and give the rows of each pair's two ends."""
+
+    def run(name, **choices):
+        people = answered("match", name, **choices)
         pairs = pd.read_csv(tmp_path / "out" / "matches.csv")
         assert len(pairs) >= 10
         return [people.loc[pairs[end]].reset_index() for end in "ab"]
@@ -89,6 +105,38 @@ def test_mentoring(drafted, cli, tmp_path):
     if not drafted:
         assert len(taken) == len(mentors)
         assert len(pd.read_csv(tmp_path / "out" / "mail.csv")) == len(mentors) + len(mentees)
+
+
+def test_teams(answered, tmp_path):
+    skills, free, leads = (
+        "Which skills do you have?",
+        "When are you available?",
+        "Would you like to lead?",
+    )
+    columns = {
+        skills: ["Programming;Design", "Writing;Design", "Programming", "Writing"],
+        free: ["Monday;Tuesday", "Tuesday;Friday", "Monday;Friday"],
+        leads: ["Yes", "No"],
+        "People to avoid": [""] * 9 + ["Person 7"],
+        "Preferred teammate": [""],
+    }
+    people = answered("group --effort 0.1", "teams.toml", Gender=["Woman", "Man"], **columns)
+    seats = pd.read_csv(tmp_path / "out" / "groups.csv").join(people, on="id")
+    assert len(seats) == SIZE
+    for _, team in seats.groupby("group"):
+        assert len(team) in (4, 5)
+        assert set(";".join(team[skills]).split(";")) == {"Programming", "Design", "Writing"}
+        assert set.intersection(*(set(days.split(";")) for days in team[free]))
+        assert "Yes" in set(team[leads])
+        assert (team["Gender"] == "Woman").sum() != 1
+        assert not any((team["People to avoid"] == n).drop(k).any() for k, n in team.Name.items())
+
+
+def test_evening(matched, tmp_path):
+    a, b = matched("evening.toml", Department=["Sales", "Legal", "Design", "Support"])
+    assert (a.Department != b.Department).all()
+    assert len({frozenset(pair) for pair in zip(a.Email, b.Email, strict=True)}) == 6 * SIZE // 2
+    assert set(pd.read_csv(tmp_path / "out" / "matches.csv")["round"]) == {1, 2, 3, 4, 5, 6}
 
 
 def test_paper(cli, tmp_path):
