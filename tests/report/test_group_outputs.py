@@ -113,3 +113,13 @@ def test_the_report_of_a_timetable_counts_those_who_sit_out():
     html = tm.report_html(cohort, tm.match(cohort, rounds=3), rounds=3)
     assert "sit some round out: 3 ." in words(html, "sit-outs")
     assert "rounds 3" in words(html, "settings")
+
+
+def test_the_report_names_rules_in_conflict_and_those_that_given_groups_break():
+    rule = {"kind": "count", "attribute": "Quiet", "values": ["yes"], "least": 1}
+    cohort = people(quiet=["id00", "id01"], group_rule=[rule])
+    html = tm.report_html(cohort, tm.group(cohort, size=3))
+    assert "the count rule on Quiet" in words(html, "conflicts")
+    html = tm.report_html(cohort, tm.group(cohort, size=3, audit=tm.group(people(), size=3)))
+    assert "The count rule on Quiet fewer than 5" in words(html, "broken")
+    assert "cannot be compared" in words(html, "bound")

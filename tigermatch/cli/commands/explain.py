@@ -15,7 +15,7 @@ def explain(
     ids: Annotated[
         list[str],
         Argument(
-            metavar="[OTHER_SIDE] A B...",
+            metavar="[OTHER_SIDE] A B",
             help="The other export, if each side has a file. Then two ids, or more for a group.",
         ),
     ],

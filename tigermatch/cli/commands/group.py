@@ -13,7 +13,7 @@ def group(
     rooms: o.Rooms = None,
     aim: Annotated[
         str | None,
-        Option("--aim", metavar="AIM", help="total (default), or worst-off for the least happy."),
+        Option("--aim", metavar="AIM", help="The score to raise: total (default) or worst-off."),
     ] = None,
     rounds: o.Rounds = None,
     effort: o.Effort = None,
