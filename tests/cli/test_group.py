@@ -12,6 +12,7 @@ import tigermatch as tm
 from tigermatch.cli.invocation import Invocation
 
 QUESTIONS = 'model = "pam"\n[[question]]\ncolumn = "Tidy"\nmax = 5\n'
+QUICK = "--effort", 0.01
 APART = '[[rule]]\nkind = "different"\nattribute = "Team"\n'
 ONE_LEAD = '[[group_rule]]\nkind = "count"\nattribute = "Role"\nvalues = ["lead"]\nleast = 1\n'
 
@@ -76,7 +77,7 @@ def test_only_a_min_score_that_the_user_set_is_a_rule(inputs):
 
 
 def test_a_timetable_of_pairs_and_everyone_s_schedule(cli, inputs):
-    done = cli("match", *inputs("rounds = 3", APART), "--out", "run")
+    done = cli("match", *inputs("rounds = 3", APART), *QUICK, "--out", "run")
     assert done.status == 0, done.err
     matches, schedules = read("run/matches.csv"), read("run/schedules.csv")
     assert list(matches) == ["a", "b", "score", "round", "table"]
@@ -97,7 +98,7 @@ def test_a_timetable_of_pairs_and_everyone_s_schedule(cli, inputs):
 
 def test_blocking_pairs_of_a_timetable_take_the_rounds_as_capacity(inputs):
     inputs()
-    matching, scores = tm.match(cohort(), rounds=2), tm.score_matrix(cohort())
+    matching, scores = tm.match(cohort(), rounds=2, effort=0.01), tm.score_matrix(cohort())
     met = {name: [] for name in scores.index}
     for a, b in matching.pairs[["a", "b"]].to_numpy():
         met[a].append(b), met[b].append(a)
@@ -117,8 +118,8 @@ def test_one_round_has_the_columns_of_any_timetable(cli, inputs):
 
 
 def test_the_repair_of_a_timetable_is_a_timetable(cli, inputs):
-    cli("match", *inputs(), "--rounds", 3, "--out", "run")
-    done = cli("match", *inputs('withdrawn = ["003"]'), "--repair", "run", "--out", "again")
+    cli("match", *inputs(), "--rounds", 3, *QUICK, "--out", "run")
+    done = cli("match", *inputs('withdrawn = ["003"]'), "--repair", "run", *QUICK, "--out", "again")
     assert done.status == 0, done.err
     assert set(read("again/matches.csv")["round"]) == set("123")
     assert "003" in set(read("again/changes.csv")["id"])

@@ -74,6 +74,8 @@ def test_every_command_takes_the_files_in_either_order(files, folder, cli):
     mail = pd.read_csv("out/mail.csv", index_col="recipient")
     assert mail["partner_Mail"]["ann@x.org"] == "cy@x.org; di@x.org"
     assert cli("explain", *files, "ann@x.org", "di@x.org", "--config", "c.toml").status == 0
+    trio = "ann@x.org", "cy@x.org", "di@x.org"
+    assert "Group of 3" in cli("explain", *files, *trio, "--config", "c.toml").out
     assert cli("check", *given, "--out", "checked").status == 0
     assert cli("recommend", *files[::-1], "--config", "c.toml", "--out", "lists").status == 0
     one, other = (json.loads((folder / d / "summary.json").read_text()) for d in ("out", "lists"))

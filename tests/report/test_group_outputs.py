@@ -43,7 +43,7 @@ def test_each_member_is_told_their_room_and_mates_and_no_figure():
 
 def test_a_timetable_s_mail_goes_by_round_and_has_the_sit_outs():
     cohort = people()
-    matching = tm.match(cohort, rounds=3)
+    matching = tm.match(cohort, rounds=3, effort=0.01)
     mails = tm.mails(cohort, matching).set_index("recipient")
     assert {"agreement", "percentile", "domains"} <= set(mails)
     for own, rows in matching.timetable.schedules.groupby("id"):
@@ -60,7 +60,7 @@ def test_a_timetable_s_mail_goes_by_round_and_has_the_sit_outs():
 @pytest.mark.parametrize("rounds", [1, 2])
 def test_nothing_of_someone_who_opted_out_is_in_any_mail(rounds):
     cohort = people(quiet=["id00"])
-    mails = tm.mails(cohort, tm.group(cohort, size=3, rounds=rounds))
+    mails = tm.mails(cohort, tm.group(cohort, size=3, rounds=rounds, effort=0.01))
     assert len(mails) == 8 and not re.search("id00|Name00", mails.to_csv())
     assert mails["partner"].str.contains("withheld").sum() == 2 * rounds
     # They would come first by id, which their place in the list must not show.
@@ -69,14 +69,14 @@ def test_nothing_of_someone_who_opted_out_is_in_any_mail(rounds):
 
 def test_without_questions_there_are_no_figures_and_no_scores():
     cohort = people(asked=())
-    for matching in (tm.match(cohort), timetable := tm.match(cohort, rounds=2)):
+    for matching in (tm.match(cohort), timetable := tm.match(cohort, rounds=2, effort=0.01)):
         assert list(tm.mails(cohort, matching))[-1] == "partner_Email"
     assert not re.search('id="(scores|bound)"', tm.report_html(cohort, timetable))
 
 
 def test_a_question_that_a_group_rule_reads_counts_in_no_figure():
     rule = {"kind": "count", "attribute": "q0", "most": 2}
-    matching = tm.match(people(), rounds=2)
+    matching = tm.match(people(), rounds=2, effort=0.01)
     ruled, unasked, plain = (
         tm.mails(cohort, matching)["agreement"].tolist()
         for cohort in (people(group_rule=[rule]), people(asked=QUESTIONS[1:]), people())
@@ -110,7 +110,7 @@ def test_the_report_holds_aggregates_and_hides_a_rare_reason():
 
 def test_the_report_of_a_timetable_counts_those_who_sit_out():
     cohort = people()
-    html = tm.report_html(cohort, tm.match(cohort, rounds=3), rounds=3)
+    html = tm.report_html(cohort, tm.match(cohort, rounds=3, effort=0.01), rounds=3)
     assert "sit some round out: 3 ." in words(html, "sit-outs")
     assert "rounds 3" in words(html, "settings")
 
