@@ -118,7 +118,7 @@ def _anneal(
     troubled = fresh_for = 0
     for level in levels:
         prices = Prices(level[1], level[2], level[3], level[4], level[5], level[6])
-        for _ in range(steps):
+        for step in range(steps):  # the kinds of move take turns, which the processor can foresee
             bits, more = _draw(state), _draw(state)
             r, one = _below(more >> 48, rounds), _below(bits >> 48, people)
             if placed >= 0:
@@ -128,29 +128,34 @@ def _anneal(
                     troubled, fresh_for = _list_troubled(problem, state), rounds * people // 4 + 1
                 fresh_for -= 1
                 if troubled:
-                    r, one = divmod(state.troubled[_below(more >> 48, troubled)], people)
+                    seat = state.troubled[_below(more >> 48, troubled)]
+                    r, one = _index(seat // people), _index(seat % people)
             other = _below(bits >> 32, people)
-            if more & 0x1800:  # take the seat of someone who sits with a good candidate
-                other = near[one, _below(bits >> 32, near.shape[1])]
+            home = problem.home[r, one] if problem.bonus and step & 0x2 else _NONE
+            if home >= 0 and state.sizes[r, home]:  # take a seat in one's earlier room
+                other = _index(state.members[r, home, _below(bits >> 16, state.sizes[r, home])])
+            elif step & 0xC:  # or that of someone who sits with a good candidate
+                other = _index(near[one, _below(bits >> 32, near.shape[1])])
                 room = state.seats[r, other]
-                if room != _NONE:
-                    mate = state.members[r, room, _below(bits >> 16, state.sizes[r, room] - 1)]
-                    last = state.members[r, room, state.sizes[r, room] - 1]
-                    other = last if mate == other else mate
-            home = problem.home[r, one] if problem.bonus and more & 0x100 else _NONE
-            if home != _NONE and state.sizes[r, home]:  # or of someone in their earlier room
-                other = state.members[r, home, _below(bits >> 16, state.sizes[r, home])]
-            here, there, kind = state.seats[r, one], state.seats[r, other], more & 0xFF
-            least_gain = -level[0] * slack[bits & 0x3FF]
-            if kind < 8:  # go to any room, which may be empty, or sit out
-                there, other = _below(more >> 16, rooms + 1) - 1 if home < 0 else home, _NONE
-            elif kind < 24:  # join them
-                other = _NONE
-            elif kind >= 32 and _poor_swap(problem, state, prices, r, one, other, least_gain):
+                if room >= 0:
+                    seat = _below(bits >> 16, state.sizes[r, room] - 1)
+                    other = _mate(state, r, room, other, seat)
+            there, least_gain = state.seats[r, other], -level[0] * slack[bits & 0x3FF]
+            kind = more & 0x7 if step & 0xF0 == 0 or (placed >= 0 and step & 0x10) else 0
+            if kind == 0 and _poor_swap(problem, state, prices, r, one, other, least_gain):
                 continue
-            if here != there:
-                both = kind < 32 and (kind >= 24 or not kind & 3)
-                _try_move(problem, state, prices, r, one, other, there, both, least_gain)
+            if kind >= 6:  # go to any room, which may be empty, or sit out
+                there = _below(more >> 16, rooms + 1) - 1 if home < 0 else home
+            if there != state.seats[r, one]:  # from kind 3 nobody goes back; odd kinds go in twos
+                other = other if kind < 3 else _NONE
+                _try_move(problem, state, prices, r, one, other, there, kind & 1, least_gain)
+
+
+@inline
+def _mate(state: _State, r: int, room: int, person: int, seat: int) -> int:
+    """One of the others in the person's room, for each `seat` but its last."""
+    mate, last = state.members[r, room, seat], state.members[r, room, _index(state.sizes[r, room] - 1)]
+    return _index(last if mate == person else mate)
 
 
 @inline
@@ -164,9 +169,15 @@ def _draw(state: _State) -> int:
 
 
 @inline
+def _index(number: int) -> int:
+    """The same number, which the compiler then knows not to count from an array's end."""
+    return number & 0x7FFFFFFF
+
+
+@inline
 def _below(bits: int, limit: int) -> int:
     """A number below the limit, from the lowest 16 bits."""
-    return (bits & 0xFFFF) * limit >> 16
+    return _index((bits & 0xFFFF) * limit >> 16)
 
 
 @inline
@@ -175,23 +186,29 @@ def _poor_swap(
 ) -> bool:
     """A quick test that spares most swaps `_try_move`: whether their pairs alone rule them out."""
     here, there = state.seats[r, one], state.seats[r, other]
-    if here == _NONE or there == _NONE or problem.bonus:
+    if here < 0 or there < 0 or problem.bonus:
         return False
     if state.faults[r, here] or state.faults[r, there]:
         return False
     if r == 0 and (problem.next_in_party[one] != one or problem.next_in_party[other] != other):
         return False
+    gain = _swap_gain(problem, state, prices, r, here, one, other)
+    return gain + _swap_gain(problem, state, prices, r, there, other, one) < least_gain
+
+
+@inline
+def _swap_gain(
+    problem: Problem, state: _State, prices: Prices, r: int, room: int, leaves: int, comes: int
+) -> float:
     gain, faults, repeats = 0.0, 0, 0
-    for room, leaves, comes in ((here, one, other), (there, other, one)):
-        for seat in range(state.sizes[r, room]):
-            mate = state.members[r, room, seat]
-            if mate != leaves:
-                score = problem.scores[comes, mate]
-                faults += np.isnan(score)
-                gain += (problem.mean if np.isnan(score) else score) - problem.scores[leaves, mate]
-                if len(state.met):
-                    repeats += np.int64(state.met[comes, mate] > 0) - (state.met[leaves, mate] > 1)
-    return prices.score * gain - prices.fault * faults - prices.repeat * repeats < least_gain
+    for seat in range(state.sizes[r, room] - 1):
+        mate = _mate(state, r, room, leaves, seat)
+        score = problem.scores[comes, mate]
+        faults += np.isnan(score)
+        gain += (problem.mean if np.isnan(score) else score) - problem.scores[leaves, mate]
+        if len(state.met):
+            repeats += np.int64(state.met[comes, mate] > 0) - (state.met[leaves, mate] > 1)
+    return prices.score * gain - prices.fault * faults - prices.repeat * repeats
 
 
 @inline
@@ -203,18 +220,18 @@ def _try_move(
     one: int,
     other: int,
     there: int,
-    in_twos: bool,
+    in_twos: int,
     least_gain: float,
 ) -> None:
     """Send `one` there and `other`, if any, back, provided that it gains enough."""
     here, leaving = state.seats[r, one], state.leaving
     going = with_party(problem, r, one, leaving[0], 0)
-    coming = with_party(problem, r, other, leaving[1], 0) if other != _NONE else 0
+    coming = with_party(problem, r, other, leaving[1], 0) if other >= 0 else 0
     if in_twos:
         going = _with_another(problem, state, r, here, leaving[0], going)
         if coming:
             coming = _with_another(problem, state, r, there, leaving[1], coming)
-    while other != _NONE and _overfull(problem, state, r, there, going - coming):
+    while other >= 0 and _overfull(problem, state, r, there, going - coming):
         if coming == state.sizes[r, there]:
             return
         coming = _with_another(problem, state, r, there, leaving[1], coming)
@@ -222,7 +239,7 @@ def _try_move(
         return
     if _overfull(problem, state, r, here, coming - going):
         return
-    if going != coming and not prices.unplaced and min(here, there) == _NONE:
+    if going != coming and not prices.unplaced and min(here, there) < 0:
         return
 
     left, came = leaving[0, :going], leaving[1, :coming]
@@ -246,7 +263,7 @@ def _gain(
     end: int,
 ) -> float:
     """What a room gains by a move. Its new group is noted for that `end` of the move."""
-    if room == _NONE:
+    if room < 0:
         gain = prices.unplaced * (len(left) - len(came))
         for person in left:
             gain += prices.unfair * (state.sit_outs[person] - 1)
@@ -290,7 +307,7 @@ def _with_another(
     problem: Problem, state: _State, r: int, room: int, out: NDArray[np.int32], count: int
 ) -> int:
     """As `with_party`, for a random member of the room who is not yet in `out`, if any."""
-    size = state.sizes[r, room] if room != _NONE else 0
+    size = state.sizes[r, room] if room >= 0 else 0
     first = _below(_draw(state), size)
     for seat in range(first, first + size):
         person = state.members[r, room, seat % size]
@@ -301,7 +318,7 @@ def _with_another(
 
 @inline
 def _overfull(problem: Problem, state: _State, r: int, room: int, more: int) -> bool:
-    return room != _NONE and state.sizes[r, room] + more > problem.most[room]
+    return room >= 0 and state.sizes[r, room] + more > problem.most[room]
 
 
 @inline
@@ -330,7 +347,7 @@ def _repeats(state: _State, r: int, person: int, mates: NDArray[np.int32]) -> in
     count, room = 0, state.seats[r, person]
     for mate in mates:
         if len(state.met) and mate != person:
-            count += state.met[person, mate] > (room != _NONE and state.seats[r, mate] == room)
+            count += state.met[person, mate] > (room >= 0 and state.seats[r, mate] == room)
     return count
 
 
@@ -359,7 +376,7 @@ def _sit_out(state: _State, person: int, sign: int) -> None:
 
 @inline
 def _vacate(problem: Problem, state: _State, r: int, room: int, left: NDArray[np.int32]) -> None:
-    if room != _NONE:
+    if room >= 0:
         _count(problem, state, r, room, -1)
         return
     for person in left:
@@ -372,9 +389,9 @@ def _seat(
 ) -> None:
     for person in came:
         state.seats[r, person] = room
-        if room == _NONE:
+        if room < 0:
             _sit_out(state, person, 1)
-    if room != _NONE:
+    if room >= 0:
         state.sizes[r, room] += more
         for seat in range(state.sizes[r, room]):
             state.members[r, room, seat] = state.after[end, seat]
@@ -392,7 +409,7 @@ def _list_troubled(problem: Problem, state: _State) -> int:
             room = state.seats[r, person]
             state.troubled[count] = r * people + person
             count += (
-                room == _NONE
+                room < 0
                 or not _is_sound(problem, state, r, room)
                 or _repeats(state, r, person, state.members[r, room, : state.sizes[r, room]]) > 0
             )

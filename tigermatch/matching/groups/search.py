@@ -19,7 +19,7 @@ from tigermatch.matching.groups.problem import (
 _NEAR = 24  # the candidates with whom moves try to seat someone
 _PLACING_STEPS, _FEWEST_PLACING_STEPS = 500, 300_000  # for each person and round; in all
 # For scores, in units of what a move typically changes: where groups form, and where they freeze.
-HOT, COLD = 0.4, 0.05
+HOT, COLD = 0.25, 0.06
 # Beside a fault, which costs 1: what it costs to change a score by that unit or to move someone
 # from their earlier room, and the temperatures, where placing people is to change little.
 CARE, _CAREFUL = 0.2, (0.15, 0.05)
@@ -34,7 +34,7 @@ class Search:
         self._random = np.random.default_rng(seed)
         seats = problem.rounds * problem.people
         self._placing_steps = int(effort * max(_PLACING_STEPS * seats, _FEWEST_PLACING_STEPS))
-        self._unit = problem.spread * np.sqrt(max(problem.most.mean() - 1, 1))
+        self._unit = problem.spread * max(problem.most.mean() - 1, 1) ** 0.75
 
     @cached_property
     def _near(self) -> NDArray[np.int32]:
@@ -135,8 +135,8 @@ class Search:
         if not steps or self._all_alike:
             return seats
         strict, cool = _STRICT._replace(score=1 / self._unit), (2 * COLD, COLD / 8)
-        first = strict._replace(fault=4 * hot, repeat=4 * hot)
-        last = strict._replace(fault=8.0, repeat=8.0)
+        first = strict._replace(fault=2 * hot, repeat=2 * hot)
+        last = strict._replace(fault=3.0, repeat=3.0)
         if problem.bonus:  # a repair first brings people back, and only then heeds their scores
             first, last = (
                 p._replace(score=1 / problem.bonus, short=p.fault) for p in (first, last)
