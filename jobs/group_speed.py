@@ -53,7 +53,11 @@ def anneal(scores, groups, steps, hot, cold):
             for k in range(SIZE):
                 gain += scores[b, groups[g, k]] - scores[a, groups[g, k]]
                 gain += scores[a, groups[h, k]] - scores[b, groups[h, k]]
-            if g != h and gain > -12 * temperature and gain > temperature * np.log(np.random.random()):
+            if (
+                g != h
+                and gain > -12 * temperature
+                and gain > temperature * np.log(np.random.random())
+            ):
                 groups[g, i], groups[h, j] = b, a
 
 
@@ -134,7 +138,7 @@ def cohort(people):
     with tempfile.TemporaryDirectory() as name:
         folder = synthetic(Path(name), people, "typical", SEED)
         for model, mandatory in (("baseline", "weight"), ("baseline", "veto"), ("pam", "veto")):
-            (config := folder / "groups.toml").write_text(f'{model = }\n{mandatory = }')
+            (config := folder / "groups.toml").write_text(f"{model = }\n{mandatory = }")
             found = run(folder, "group", "--config", config, "--size", SIZE)
             cost = f"{found['wall']:.0f}", f"{found['peak_memory_mb']:,.0f} MB"
             row(f"{people:,}", model, mandatory, *cost, found["unmatched"], f"{found['gap']:.1%}")
@@ -144,7 +148,9 @@ def evening(_):
     """Six rounds of pairs for a plain roster, never within a department."""
     heading("People", "Seconds", "Repeats", "Within a department", "Most sit-outs")
     roster = pd.DataFrame({"id": range(45), "department": np.arange(45) * 5 // 45})
-    cohort = tm.read_cohort(roster, config={"rule": [{"kind": "different", "attribute": "department"}]})
+    cohort = tm.read_cohort(
+        roster, config={"rule": [{"kind": "different", "attribute": "department"}]}
+    )
     tm.match(cohort, rounds=2)
     start, found = time.perf_counter(), tm.match(cohort, rounds=6)
     seconds, (a, b) = time.perf_counter() - start, found.pairs[["a", "b"]].to_numpy(int).T

@@ -1,4 +1,4 @@
-"""Groups and timetables against brute force, and against a checker that shares no code with them."""
+"""Groups and timetables against brute force, and against an independent checker."""
 
 import itertools
 from collections import Counter
@@ -201,7 +201,7 @@ CASES += [(seed, 5, (2, 2), 3) for seed in range(40, 44)] + [
 def test_few_people_get_what_brute_force_finds(given):
     case = random_case(*given)
     if not (best := case.brute_force())[0]:
-        with pytest.raises(tm.InputError, match="No group can be formed"):
+        with pytest.raises(tm.InputError, match="Nobody can be placed"):
             case.formed()
         return
     found = case.formed()

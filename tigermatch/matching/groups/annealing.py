@@ -14,6 +14,7 @@ from tigermatch.kernels.jit import hot, inline
 from tigermatch.matching.groups.problem import Problem, Seats, judged, members_of
 
 _NONE = -1  # the room of those who sit out
+_WINDOW, _MOST_TRIED = 512, 16  # people, among whom a step looks for a swap
 _LEVELS = 128  # of temperature
 _SLACK = -np.log((np.arange(1024) + 0.5) / 1024)  # quantiles of the exponential distribution
 
@@ -48,6 +49,9 @@ class _State(NamedTuple):
     leaving: NDArray[np.int32]  # [2, place]: who leaves each room in the move at hand
     after: NDArray[np.int32]  # [2, seat]: who is in each room after it
     verdicts: NDArray[np.float64]  # [2, 2]: the score and the faults of each after it
+    fit: NDArray[np.float32]  # [window]: how well each would suit a room
+    marks: NDArray[np.bool_]  # [window]: who would suit it well enough
+    words: NDArray[np.uint64]  # the same, eight at a time
     troubled: NDArray[np.int32]  # each as round × people + person
     random: NDArray[np.uint64]
 
@@ -55,17 +59,13 @@ class _State(NamedTuple):
 def annealed(
     problem: Problem,
     seats: Seats,
-    near: NDArray[np.int32],
     steps: int,
     temperatures: tuple[float, float],
     prices: tuple[Prices, Prices],
     seed: int,
     goal: Goal | None = None,
 ) -> Seats:
-    """The seating after so many steps, from the first temperature and prices to the second.
-
-    `near` has some good candidates of each person, with whom moves try to seat them.
-    """
+    """The seating after so many steps, from the first temperature and prices to the second."""
     rounds, people, rooms = problem.rounds, problem.people, len(problem.least)
     width = int(problem.most.max())
     members = np.stack([members_of(one, rooms, width) for one in seats])
@@ -81,6 +81,9 @@ def annealed(
         leaving=np.zeros((2, 2 * width), np.int32),
         after=np.zeros((2, 2 * width), np.int32),
         verdicts=np.zeros((2, 2)),
+        fit=np.zeros(_WINDOW, np.float32),
+        marks=(marks := np.zeros(_WINDOW, bool)),
+        words=marks.view(np.uint64),
         troubled=np.zeros(rounds * people, np.int32),
         random=np.array([seed], np.uint64),
     )
@@ -88,7 +91,7 @@ def annealed(
     first, last = (np.array([t, *p], float) for t, p in zip(temperatures, prices, strict=True))
     ratio = np.divide(last, first, out=np.ones(len(first)), where=first != last)
     levels = first * ratio ** np.linspace(0, 1, _LEVELS)[:, None]
-    _anneal(problem, state, near, steps // _LEVELS + 1, levels, _SLACK, *(goal or Goal(-1, 0)))
+    _anneal(problem, state, steps // _LEVELS + 1, levels, _SLACK, *(goal or Goal(-1, 0)))
     return state.seats
 
 
@@ -107,54 +110,142 @@ def _start(problem: Problem, state: _State) -> None:
 def _anneal(
     problem: Problem,
     state: _State,
-    near: NDArray[np.int32],
     steps: int,
     levels: NDArray[np.float64],
     slack: NDArray[np.float64],
     placed: int,
     fairness: int,
 ) -> None:
-    (rounds, people), rooms, counts = state.seats.shape, len(problem.least), state.counts
+    (rounds, people), counts = state.seats.shape, state.counts
     troubled = fresh_for = 0
     for level in levels:
         prices = Prices(level[1], level[2], level[3], level[4], level[5], level[6])
-        for step in range(steps):  # the kinds of move take turns, which the processor can foresee
-            bits, more = _draw(state), _draw(state)
-            r, one = _below(more >> 48, rounds), _below(bits >> 48, people)
+        for step in range(steps):
+            bits = _draw(state)
+            r, one = _below(bits >> 48, rounds), _below(bits >> 32, people)
             if placed >= 0:
                 if counts[0] >= placed and counts[1] >= fairness and not counts[2]:
                     return
                 if not fresh_for:
-                    troubled, fresh_for = _list_troubled(problem, state), rounds * people // 4 + 1
+                    troubled, fresh_for = _list_troubled(problem, state), rounds * people // 16 + 1
                 fresh_for -= 1
                 if troubled:
-                    seat = state.troubled[_below(more >> 48, troubled)]
+                    seat = state.troubled[_below(bits >> 32, troubled)]
                     r, one = _index(seat // people), _index(seat % people)
-            other = _below(bits >> 32, people)
-            home = problem.home[r, one] if problem.bonus and step & 0x2 else _NONE
-            if home >= 0 and state.sizes[r, home]:  # take a seat in one's earlier room
-                other = _index(state.members[r, home, _below(bits >> 16, state.sizes[r, home])])
-            elif step & 0xC:  # or that of someone who sits with a good candidate
-                other = _index(near[one, _below(bits >> 32, near.shape[1])])
-                room = state.seats[r, other]
-                if room >= 0:
-                    seat = _below(bits >> 16, state.sizes[r, room] - 1)
-                    other = _mate(state, r, room, other, seat)
-            there, least_gain = state.seats[r, other], -level[0] * slack[bits & 0x3FF]
-            kind = more & 0x7 if step & 0xF0 == 0 or (placed >= 0 and step & 0x10) else 0
-            if kind == 0 and _poor_swap(problem, state, prices, r, one, other, least_gain):
+            least_gain, here = -level[0] * slack[bits & 0x3FF], state.seats[r, one]
+            # The two kinds of step take turns, which the processor can foresee.
+            scans = here >= 0 and step & (0x1 if placed >= 0 or problem.bonus else 0x3)
+            other, there, in_twos = _NONE, _NONE, 0
+            if scans:
+                other = _promising_swap(problem, state, prices, r, one, least_gain)
+                there = state.seats[r, other] if other >= 0 else here
+            else:
+                other, there, in_twos = _random_move(problem, state, r, one)
+            if there != here:
+                _try_move(problem, state, prices, r, one, other, there, in_twos, least_gain)
+
+
+@inline
+def _random_move(problem: Problem, state: _State, r: int, one: int) -> tuple[int, int, int]:
+    """Who comes back in exchange, if anyone; the room to go to; and whether they go in twos."""
+    bits, people = _draw(state), len(problem.scores)
+    other, kind = _below(bits >> 48, people), bits & 0x7
+    for _ in range(people if bits & 0x18 else 0):  # mostly someone whom they may meet
+        if not np.isnan(problem.scores[one, other]):
+            break
+        other = _index(other + 1 if other + 1 < people else 0)
+    there = state.seats[r, other]
+    if problem.home[r, one] >= 0 and bits & 0x20:
+        there = problem.home[r, one]
+    elif kind == 7:  # any room, which may be empty, or none
+        there = _below(bits >> 16, len(problem.least) + 1) - 1
+    if kind >= 4 or (there >= 0 and not state.sizes[r, there]):
+        return _NONE, there, kind == 4
+    if there >= 0:
+        other = state.members[r, there, _below(bits >> 32, state.sizes[r, there])]
+    return other, there, kind == 0
+
+
+@inline
+def _promising_swap(
+    problem: Problem, state: _State, prices: Prices, r: int, one: int, least_gain: float
+) -> int:
+    """Someone with whom a swap gains enough, by its pairs alone. -1 if none is found.
+
+    One of the two rooms must then gain half of that. So it is enough to look at those who suit this
+    room nearly as well as `one` does, and vector instructions find them at little cost.
+    """
+    here, bits, people = state.seats[r, one], _draw(state), len(problem.scores)
+    first = _WINDOW * _below(bits >> 48, (people + _WINDOW - 1) // _WINDOW)
+    count, mates = min(_WINDOW, people - first), state.sizes[r, here] - 1
+    fit, usual, marks = state.fit, problem.usual[first:], state.marks
+    price, repeat = np.float32(prices.score), np.float32(prices.repeat)
+    barred, weight = (
+        np.float32(prices.score * problem.mean - prices.fault),
+        price * np.float32(mates),
+    )
+    for k in range(count):
+        fit[k] = -weight * usual[k]
+    for seat in range(mates):
+        mate = _mate(state, r, here, one, seat)
+        row = problem.scores[mate, first:]
+        for k in range(count):
+            fit[k] += barred if np.isnan(row[k]) else price * row[k]
+        if len(state.met):
+            met = state.met[mate, first:]
+            for k in range(count):
+                fit[k] -= repeat if met[k] else np.float32(0)
+    own = _fit(problem, state, prices, r, here, one, one)
+    cutoff = np.float32(own - weight * problem.usual[one] + least_gain / 2)
+    for k in range(count):
+        marks[k] = fit[k] >= cutoff
+    words, tried = (count + 7) // 8, 0
+    word = _below(bits >> 32, words)
+    for _ in range(words):
+        word = _index(word + 1 if word + 1 < words else 0)
+        for place in range(8 if state.words[word] else 0):
+            k = _index(8 * word + (place + bits & 0x7))
+            if k >= count or not marks[k]:
                 continue
-            if kind >= 6:  # go to any room, which may be empty, or sit out
-                there = _below(more >> 16, rooms + 1) - 1 if home < 0 else home
-            if there != state.seats[r, one]:  # from kind 3 nobody goes back; odd kinds go in twos
-                other = other if kind < 3 else _NONE
-                _try_move(problem, state, prices, r, one, other, there, kind & 1, least_gain)
+            other = _index(first + k)
+            there = state.seats[r, other]
+            if there < 0:
+                if bits & 0x8 and state.sit_outs[other] > state.sit_outs[one]:
+                    return other
+            elif there != here:
+                gain = fit[k] + weight * usual[k] - own
+                gain += _fit(problem, state, prices, r, there, other, one)
+                if gain - _fit(problem, state, prices, r, there, other, other) >= least_gain:
+                    return other
+                tried += 1
+        if tried > _MOST_TRIED:
+            break
+    return _NONE
+
+
+@inline
+def _fit(
+    problem: Problem, state: _State, prices: Prices, r: int, room: int, member: int, person: int
+) -> float:
+    """What the person's pairs are worth in the seat of a member of the room, or in their own."""
+    total, faults, repeats = 0.0, 0, 0
+    for seat in range(state.sizes[r, room] - 1):
+        mate = _mate(state, r, room, member, seat)
+        score = problem.scores[person, mate]
+        faults += np.isnan(score)
+        total += problem.mean if np.isnan(score) else score
+        if len(state.met):
+            repeats += state.met[person, mate] > (person == member)
+    return prices.score * total - prices.fault * faults - prices.repeat * repeats
 
 
 @inline
 def _mate(state: _State, r: int, room: int, person: int, seat: int) -> int:
     """One of the others in the person's room, for each `seat` but its last."""
-    mate, last = state.members[r, room, seat], state.members[r, room, _index(state.sizes[r, room] - 1)]
+    mate, last = (
+        state.members[r, room, seat],
+        state.members[r, room, _index(state.sizes[r, room] - 1)],
+    )
     return _index(last if mate == person else mate)
 
 
@@ -178,37 +269,6 @@ def _index(number: int) -> int:
 def _below(bits: int, limit: int) -> int:
     """A number below the limit, from the lowest 16 bits."""
     return _index((bits & 0xFFFF) * limit >> 16)
-
-
-@inline
-def _poor_swap(
-    problem: Problem, state: _State, prices: Prices, r: int, one: int, other: int, least_gain: float
-) -> bool:
-    """A quick test that spares most swaps `_try_move`: whether their pairs alone rule them out."""
-    here, there = state.seats[r, one], state.seats[r, other]
-    if here < 0 or there < 0 or problem.bonus:
-        return False
-    if state.faults[r, here] or state.faults[r, there]:
-        return False
-    if r == 0 and (problem.next_in_party[one] != one or problem.next_in_party[other] != other):
-        return False
-    gain = _swap_gain(problem, state, prices, r, here, one, other)
-    return gain + _swap_gain(problem, state, prices, r, there, other, one) < least_gain
-
-
-@inline
-def _swap_gain(
-    problem: Problem, state: _State, prices: Prices, r: int, room: int, leaves: int, comes: int
-) -> float:
-    gain, faults, repeats = 0.0, 0, 0
-    for seat in range(state.sizes[r, room] - 1):
-        mate = _mate(state, r, room, leaves, seat)
-        score = problem.scores[comes, mate]
-        faults += np.isnan(score)
-        gain += (problem.mean if np.isnan(score) else score) - problem.scores[leaves, mate]
-        if len(state.met):
-            repeats += np.int64(state.met[comes, mate] > 0) - (state.met[leaves, mate] > 1)
-    return prices.score * gain - prices.fault * faults - prices.repeat * repeats
 
 
 @inline

@@ -22,8 +22,8 @@ from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.listed import of_pairs, scores_of
 from tigermatch.sweep.pool import Pool
 
-SIZES, SCORES = "the sizes of the groups", "the need for a score"
-REQUESTS, NO_REPEATS = "keeping requested and forced pairs together", "no pair meeting twice"
+SIZES, SCORES = "the sizes of the groups", "the lack of a score for some pairs"
+REQUESTS, NO_REPEATS = "the requested and forced pairs", "the ban on repeats"
 _SAMPLES, _SAMPLED = 12, 2048  # of so many people each, for the swaps of a large cohort
 Pairs = tuple[NDArray[np.intp], NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]
 

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from tigermatch.kernels.heaps import TopK
 from tigermatch.kernels.jit import kernel
 from tigermatch.matching.groups.audit import broken_rules, mean_scores
-from tigermatch.matching.groups.bounds import fit
 from tigermatch.matching.groups.instance import Instance, one_round, places_in
 from tigermatch.matching.groups.problem import Seats, members_of
 from tigermatch.matching.groups.search import CARE, COLD, HOT, Search
@@ -23,8 +22,8 @@ from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import People
 
 BLOCK = 1024  # people
-_PASSES, _STEPS = 10, 1500  # for each person in a pass
-_WARM = 0.2  # the temperature of the first pass after the groups are formed
+_PASSES, _STEPS = 12, 150  # for each person in a pass
+_WARM = 0.14  # the temperature of the first pass after the groups are formed
 _FOLLOWED = 12  # of each person's candidates, as a block grows
 _PATIENCE = 12  # blocks in a row that bring no gain
 
@@ -81,7 +80,7 @@ class BlockSearch:
     def _place_the_rest(self, r: int) -> None:
         """One block after another takes in some of those who have no sound group."""
         instance, room_of = self._instance, self.seats[r]
-        most = fit(instance.rooms.least, instance.rooms.most, len(instance))[-1]
+        most = instance.most_placed()
         broken = broken_rules(self._executor, instance, self.seats, r)
         unsound = np.append(np.any([*broken.values()], axis=0), True)  # the last is for no room
         order, failures = np.concatenate(self._cut(r)), 0

@@ -1,10 +1,12 @@
 """What no grouping can beat: the most people placed, the fairest sit-outs and the best scores."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.data.groupings import GroupRule, Rooms
 from tigermatch.kernels.heaps import TopK
 from tigermatch.kernels.jit import kernel
 from tigermatch.matching.groups.problem import Problem
@@ -13,7 +15,7 @@ _PRICE_ROUNDS = 60
 
 
 class Places(NamedTuple):
-    """How many people one round can place, by the sizes of the rooms alone.
+    """How many people one round can place at most.
 
     A group lies within one connected component of the graph of eligible pairs.
     """
@@ -29,7 +31,34 @@ class Places(NamedTuple):
             fit(problem.least, problem.most, problem.people),
         )
         by_component = fitting[np.bincount(component)]
-        return cls(component, by_component, int(fitting[by_component.sum()]))
+        return cls(
+            component, by_component, int(fitting[min(by_component.sum(), problem.most_placed)])
+        )
+
+
+def most_by_counts(
+    rooms: Rooms, people: int, rules: Sequence[GroupRule], apart: Sequence[NDArray[np.intp]]
+) -> int:
+    """The most that one round can place, tried for each number of groups.
+
+    Each of `apart` has the sizes of some disjoint classes, of which a group takes one at most.
+    """
+    groups = np.arange(len(rooms.least) + 1)
+    fewest, most = (
+        np.append(0, sizes.cumsum()) for sizes in (np.sort(rooms.least), -np.sort(-rooms.most))
+    )
+    limits = [(counts, 1) for counts in apart]
+    for rule in rules:
+        counts = rule.traits.sum(axis=0)
+        most[groups * rule.least > counts.min(initial=people)] = 0
+        disjoint = rule.traits.sum(axis=1).max(initial=0) <= 1
+        limits += [(some, rule.most) for some in ([counts] if disjoint else counts[:, None])]
+    for counts, each in limits:
+        at_least = np.bincount(counts, minlength=1)[:0:-1].cumsum()[::-1]  # [k]: classes above k
+        taken = np.append(0, at_least.cumsum()).take(each * groups, mode="clip")
+        most = np.minimum(most, people - counts.sum() + taken)
+    most = most.clip(max=people)
+    return int(fit(rooms.least, rooms.most, people)[most[most >= fewest].max()])
 
 
 def fit(least: NDArray[np.int32], most: NDArray[np.int32], people: int) -> NDArray[np.int64]:

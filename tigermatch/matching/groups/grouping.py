@@ -12,7 +12,13 @@ from tigermatch.data.groupings import Grouping, GroupRule, Rooms
 from tigermatch.data.results import counted
 from tigermatch.errors import InputError
 from tigermatch.matching.audit import meet_nobody, without_candidates
-from tigermatch.matching.groups.audit import broken_rules, count_swaps, mean_scores, scored_pairs
+from tigermatch.matching.groups.audit import (
+    NO_REPEATS,
+    broken_rules,
+    count_swaps,
+    mean_scores,
+    scored_pairs,
+)
 from tigermatch.matching.groups.blocks import BlockSearch
 from tigermatch.matching.groups.bounds import fit
 from tigermatch.matching.groups.conflicts import conflicts
@@ -23,12 +29,16 @@ from tigermatch.matching.groups.solve import Solution, solve, unsolved, what_is_
 from tigermatch.matching.groups.tables import Tables
 from tigermatch.matching.outcome import GIVEN, relative_gap
 from tigermatch.matching.rounds.plan import NO_PAIRS, Plan, among
+from tigermatch.matching.rounds.sizes import size_text
 from tigermatch.rules.exclusions import Exclusions
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.pool import Pool
 
 NO_SEAT = "the sizes of the groups leave no seat for them"
+# By whether it is proven
+_NOBODY = {True: "Nobody can be placed", False: "No way was found to place anyone"}
+_NOT_ALL = {True: "Not everyone can be placed", False: "No way was found to place everyone"}
 
 
 class _Played(Exclusions):
@@ -61,7 +71,7 @@ def form_groups(
     reasons[out] = without_candidates(executor, whole.pool, pool.everyone()[out])
     if not len(people := pool.shuffled(pool.everyone()[~out])):
         raise InputError(
-            f"No group can be formed. The commonest reason: {pd.Series(reasons).mode()[0]}."
+            f"Nobody can be placed. The commonest reason: {pd.Series(reasons).mode()[0]}."
         )
     instance, seats = whole.among(people), np.full(whole.home.shape, -1, np.int32)
     if request.given:
@@ -220,25 +230,21 @@ def _in_words(named: list[list[str]]) -> str:
 
 
 def _sizes(rooms: Rooms) -> str:
-    least, most = rooms.least.min(), rooms.most.max()
-    return (
-        "these rooms"
-        if rooms.names is not None
-        else f"groups of {least}" + f" to {most}" * int(most > least)
-    )
+    if rooms.names is not None:
+        return "these rooms"
+    least, most = int(rooms.least.min()), int(rooms.most.max())
+    return "pairs" if most == 2 else f"groups of {size_text(least, most)}"
 
 
-def _conflict(rooms: Rooms, details: dict[str, Any], proven: str, unproven: str) -> str:
-    return (
-        f"{proven if details['most_placed'] else unproven} under "
-        f"{_in_words(details['conflicts'])}, with {_sizes(rooms)}. Relax a rule that is named "
-        "here, or allow other sizes."
-    )
+def _conflict(rooms: Rooms, details: dict[str, Any], opening: str) -> str:
+    mends = ["Relax a rule that is named here"] + ["allow other sizes"] * (_sizes(rooms) != "pairs")
+    mends += ["plan fewer rounds"] * any(NO_REPEATS in names for names in details["conflicts"])
+    return f"{opening} in {_sizes(rooms)} under {_in_words(details['conflicts'])}. {', or '.join(mends)}."
 
 
 def _no_group(people: int, rooms: Rooms, details: dict[str, Any]) -> str:
     if "conflicts" in details:
-        return _conflict(rooms, details, "No group can be formed", "No group was found")
+        return _conflict(rooms, details, _NOBODY[details["most_placed"]])
     return f"Only {people:,} can take part, too few for {_sizes(rooms)}. Ask for smaller groups."
 
 
@@ -249,27 +255,28 @@ def _caveats(details: dict[str, Any], left_out: int, rooms: Rooms) -> Iterator[s
         return
     left = f"{'Sit-outs' if details['rounds'] > 1 else 'People left out'}: {left_out:,}."
     if "conflicts" in details:
-        openings = "Not everyone can be placed", "No way was found to place everyone"
-        yield f"{left} {_conflict(rooms, details, *openings)}"
+        yield f"{left} {_conflict(rooms, details, _NOT_ALL[details['most_placed']])}"
     elif left_out and details["rounds"] == 1:
         mend = "Add seats" if rooms.names is not None else "Give a wider range of sizes"
         yield f"{left} The people do not divide into {_sizes(rooms)}. {mend} to place them all."
-    elif not details["most_placed"]:
-        yield "It is not proven that the sit-outs could not be shared more fairly."
     if details["status"] == "time limit":
         yield "The time limit ran out before the exact solver ended, so another run may differ."
 
 
 def verdict(grouping: Grouping) -> str:
     details, rounds = grouping.details, grouping.details["rounds"]
-    groups = counted(len(grouping.sizes), "group") + f" in {rounds} rounds" * (rounds > 1)
-    words = [f"{groups}. In no group: {len(grouping.unmatched):,} of {grouping.people:,}."]
+    sizes = grouping.sizes
+    groups = counted(len(sizes), "pair" if (sizes == 2).all() else "group")
+    groups += f" in {rounds} rounds" * (rounds > 1)
+    words = [f"{groups}. Unmatched: {len(grouping.unmatched):,} of {grouping.people:,}."]
     if rounds > 1:
         most = details["most_sit_outs"]
         words.append(
             f"Sit-outs: {details['sit_outs']:,}" + f", at most {most} each" * bool(most) + "."
         )
-    if details["status"] == "optimal":
+    if details.get("broken"):
+        words.append("They break rules, so no bound applies.")
+    elif details["status"] == "optimal":
         words.append("The result is proven optimal.")
     elif None not in (worst := details["worst"], best := details.get("worst_bound")):
         words.append(f"The worst-off scores {worst:.4g}; no grouping gives more than {best:.4g}.")

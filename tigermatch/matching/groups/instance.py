@@ -1,12 +1,13 @@
 """A grouping problem of any size, from which solvers take the tables of some of its people."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.data.groupings import GroupRule, Rooms
+from tigermatch.matching.groups.bounds import most_by_counts
 from tigermatch.matching.groups.problem import (
     Problem,
     Seats,
@@ -64,8 +65,14 @@ class Instance:
             places_in(rooms, len(self.rooms.least))[self.home[:, people]],
         )
 
-    def without_parties(self) -> "Instance":
-        return replace(self, party=self.pool.everyone())
+    def most_placed(self) -> int:
+        """No round can place more, by how many there are of each kind that a rule limits."""
+        apart = []  # for each rule, the sizes of the classes whose members may not meet
+        for rule in self.pool.rules if not len(self.forced) else ():
+            if (classes := rule.classes()) is not None:
+                _, first, counts = np.unique(classes, return_index=True, return_counts=True)
+                apart.append(counts[~rule.allows(*[first.astype(np.int32)] * 2)])
+        return most_by_counts(self.rooms, len(self), self.rules, apart)
 
     def problem(self) -> Problem:
         pool, people = self.pool, self.pool.everyone()
@@ -78,16 +85,18 @@ class Instance:
         strike_unless(scores > pool.least_score, scores)
         np.fill_diagonal(scores, np.nan)
         scores[a, b] = scores[b, a] = forced
-        mean, spread, reach = _statistics(scores)
+        usual, mean, spread, reach = _statistics(scores)
         return Problem(
             scores,
             self.rooms.least,
             self.rooms.most,
+            self.most_placed(),
             Traits.of(self.rules, people),
             _rings(self.party),
             self.sat_out,
             np.ascontiguousarray(self.home),
             8.0 * reach * int(self.rooms.most.max()) * self.repairs,
+            usual,
             mean,
             spread,
         )
@@ -124,17 +133,23 @@ def _rings(party: NDArray[np.int32]) -> NDArray[np.int32]:
     return following[np.argsort(order)]
 
 
-def _statistics(scores: NDArray[np.float32]) -> tuple[float, float, float]:
-    """The mean, the spread and the greatest size of the scores. Neither of the last two is 0."""
+def _statistics(scores: NDArray[np.float32]) -> tuple[NDArray[np.float32], float, float, float]:
+    """A problem's `usual`, `mean` and `spread`, and the greatest size of a score.
+
+    Neither of the last two is 0.
+    """
     sample = scores[:: 1 + len(scores) // _SAMPLE].astype(float)
     if not (known := ~np.isnan(sample)).any():
-        return 0.0, 1.0, 1.0
+        return np.zeros(len(scores), np.float32), 0.0, 1.0, 1.0
     mean, whole = sample[known].mean(), sample[known].std()
     reach = max(np.fmax.reduce(scores, axis=None), -np.fmin.reduce(scores, axis=None)) or 1.0
     for axis in (1, 0):
-        counts = known.sum(axis, keepdims=True).clip(1)
-        sample -= sample.sum(axis, where=known, keepdims=True) / counts
-    return float(mean), float(max(sample[known].std(), whole / 4) or reach), float(reach)
+        usual = sample.sum(axis, where=known, keepdims=True) / known.sum(axis, keepdims=True).clip(
+            1
+        )
+        sample -= usual
+    spread = max(sample[known].std(), whole / 4) or reach
+    return usual[0].astype(np.float32), float(mean), float(spread), float(reach)
 
 
 def parties(

@@ -39,11 +39,13 @@ class Problem(NamedTuple):
     scores: NDArray[np.float32]  # [person, person]; NaN for two who may not meet
     least: NDArray[np.int32]  # [room]
     most: NDArray[np.int32]  # [room]
+    most_placed: int  # no round can place more
     traits: Traits
     next_in_party: NDArray[np.int32]  # [person]: a ring, of one for someone in no party
     sat_out: NDArray[np.int32]  # [person]: how often, in rounds that are no part of the problem
     home: Seats  # for a repair, the earlier rooms; else all -1
     bonus: float  # what it is worth that someone stays in their earlier room
+    usual: NDArray[np.float32]  # [person]: about how far their scores lie above the mean
     mean: float  # of the scores
     spread: float  # of the scores, less what comes from either person alone
     threshold: float = -np.inf  # the least mean score that anyone may have with their group

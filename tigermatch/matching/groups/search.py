@@ -16,10 +16,10 @@ from tigermatch.matching.groups.problem import (
     worst_score,
 )
 
-_NEAR = 24  # the candidates with whom moves try to seat someone
-_PLACING_STEPS, _FEWEST_PLACING_STEPS = 500, 300_000  # for each person and round; in all
+_PLACING_STEPS, _FEWEST_PLACING_STEPS = 200, 100_000  # for each person and round; in all
+_LONG_PLACING_STEPS = 3_000_000
 # For scores, in units of what a move typically changes: where groups form, and where they freeze.
-HOT, COLD = 0.25, 0.06
+HOT, COLD = 0.21, 0.06
 # Beside a fault, which costs 1: what it costs to change a score by that unit or to move someone
 # from their earlier room, and the temperatures, where placing people is to change little.
 CARE, _CAREFUL = 0.2, (0.15, 0.05)
@@ -31,19 +31,10 @@ _THRESHOLDS = 14  # tried for the worst-off
 class Search:
     def __init__(self, problem: Problem, seed: int | list[int], effort: float = 1) -> None:
         self.problem, self.places = problem, Places.of(problem)
-        self._random = np.random.default_rng(seed)
+        self._random, self._effort = np.random.default_rng(seed), effort
         seats = problem.rounds * problem.people
         self._placing_steps = int(effort * max(_PLACING_STEPS * seats, _FEWEST_PLACING_STEPS))
         self._unit = problem.spread * max(problem.most.mean() - 1, 1) ** 0.75
-
-    @cached_property
-    def _near(self) -> NDArray[np.int32]:
-        """Everyone's best candidates, apart from how well those score with anyone."""
-        scores, count = self.problem.scores, min(_NEAR, self.problem.people)
-        known = ~np.isnan(scores)
-        usual = scores.sum(axis=0, where=known) / known.sum(axis=0).clip(1)
-        # Among equals, each person takes those who follow them, so that lists differ.
-        return _best_columns(scores, usual.astype(np.float32), count)
 
     @cached_property
     def _all_alike(self) -> bool:
@@ -63,7 +54,7 @@ class Search:
         goal: Goal | None = None,
     ) -> Seats:
         seed, both = int(self._random.integers(2**63)), (prices, last_prices or prices)
-        return annealed(problem, seats, self._near, int(steps), temperatures, both, seed, goal)
+        return annealed(problem, seats, int(steps), temperatures, both, seed, goal)
 
     def _goal(self, placed: int) -> Goal:
         return Goal(placed, fairest(self.problem.sat_out, self.problem.rounds, placed))
@@ -74,6 +65,14 @@ class Search:
 
     # Placing people
 
+    def placed_with_patience(self, start: Seats | None) -> Seats:
+        """As `placed`, with a far longer search if a short one leaves people out."""
+        seats, usual = self.placed(start), self._placing_steps
+        if (seats >= 0).sum() < self.places.most * self.problem.rounds and start is None:
+            self._placing_steps = max(usual, int(_LONG_PLACING_STEPS * self._effort))
+            seats, self._placing_steps = self._best(seats, self.placed()), usual
+        return seats
+
     def placed(self, start: Seats | None = None) -> Seats:
         """A seating that breaks no rule and places as many as were found to fit, fairly.
 
@@ -82,7 +81,7 @@ class Search:
         problem, most = self.problem, self.places.most * self.problem.rounds
         care, start = (0.0, self._dealt()) if start is None else (CARE, start)
         best = self._best(start, self._mended(problem, start, care))
-        for care_now in (care, 0.0):
+        for care_now in dict.fromkeys((care, 0.0)):
             if (best >= 0).sum() < most:
                 best = self._best(best, self._filled(best, care_now))
         if merit(problem, best)[:2] < self._goal(int((best >= 0).sum())):
@@ -134,6 +133,7 @@ class Search:
         problem = self.problem._replace(threshold=threshold)
         if not steps or self._all_alike:
             return seats
+        hot *= 1 + np.isnan(problem.scores[:: 1 + problem.people // 64]).mean()  # rules stiffen it
         strict, cool = _STRICT._replace(score=1 / self._unit), (2 * COLD, COLD / 8)
         first = strict._replace(fault=2 * hot, repeat=2 * hot)
         last = strict._replace(fault=3.0, repeat=3.0)
@@ -163,28 +163,6 @@ class Search:
             else:
                 high = low + step
         return seats
-
-
-@kernel
-def _best_columns(
-    scores: NDArray[np.float32], usual: NDArray[np.float32], count: int
-) -> NDArray[np.int32]:
-    people = len(scores)
-    near, kept = np.empty((people, count), np.int32), np.empty(count, np.float32)
-    for person in range(people):
-        near[person], kept[:], listed = person, -np.inf, 0
-        for step in range(1, people):
-            other = person + step - people * (person + step >= people)
-            score = scores[person, other] - usual[other]
-            if score > kept[count - 1]:
-                place, listed = count - 1, min(listed + 1, count)
-                while place and kept[place - 1] < score:
-                    kept[place], near[person, place] = kept[place - 1], near[person, place - 1]
-                    place -= 1
-                kept[place], near[person, place] = score, other
-        for place in range(listed, count if listed else 0):
-            near[person, place] = near[person, place - listed]
-    return near
 
 
 @kernel

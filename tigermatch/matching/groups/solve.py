@@ -9,7 +9,7 @@ import pandas as pd
 from tigermatch.kernels.heaps import TopK
 from tigermatch.matching.groups.audit import mean_scores, parted, total_score
 from tigermatch.matching.groups.blocks import BlockSearch
-from tigermatch.matching.groups.bounds import Places, best_total, best_worst_score, fairest, fit
+from tigermatch.matching.groups.bounds import Places, best_total, best_worst_score, fairest
 from tigermatch.matching.groups.exact import Proof, solved_exactly
 from tigermatch.matching.groups.instance import MOST_TABULATED, Instance
 from tigermatch.matching.groups.problem import Problem, Seats, merit, worst_score
@@ -22,7 +22,7 @@ from tigermatch.sweep.driver import best_candidates
 _LISTED = 32  # candidates of each person, beyond the mates that they can have
 _LONGEST_LIST = 128  # in a cohort too large for a table
 _CHAINS = 2  # searches from different seeds
-_STEPS, _SEATS = 60_000_000, 400  # a search of so many seats, in fours, takes so many steps
+_STEPS, _SEATS = 8_000_000, 400  # a search of so many seats, in fours, takes so many steps
 _ROUNDING = 1e-7  # no smaller gap counts
 
 
@@ -71,7 +71,7 @@ def _chain(
     """One search. With a `ceiling` for the worst-off, they come before the total."""
     search, share = Search(problem, seed, effort), problem.rounds * problem.people / _SEATS
     steps = effort * _STEPS * min(share, share**0.5) * 4 / max(problem.most.mean(), 4)
-    seats = search.improved(search.placed(start), steps / (4 if problem.bonus else 1))
+    seats = search.improved(search.placed_with_patience(start), steps / (4 if problem.bonus else 1))
     if ceiling is None:
         return seats
     seats = search.raised(seats, ceiling)
@@ -93,7 +93,7 @@ def unsolved(executor: Executor, instance: Instance) -> Solution:
         lists.candidate[a] = np.c_[b, lists.candidate[a, :-1]]
         lists.score[a] = np.c_[np.maximum(scores, lists.score[a, 0]), lists.score[a, :-1]]
         lists.length[a] += lists.length[a] < lists.score.shape[1]
-    return Solution(nobody, lists, int(fit(rooms.least, rooms.most, len(instance))[-1]))
+    return Solution(nobody, lists, instance.most_placed())
 
 
 def _lists_in_table(problem: Problem) -> TopK:
@@ -117,8 +117,8 @@ def what_is_proven(
         (rooms.least.min(), rooms.most.max()),
     )
     fair = -sit_outs @ sit_outs == fairest(instance.sat_out, rounds, placed)
-    proven = proof.placed or (placed == most * rounds and fair)
-    details: dict[str, Any] = {"most_placed": bool(proven)}
+    details: dict[str, Any] = {"most_placed": proof.placed or placed == most * rounds}
+    proven = proof.placed or (details["most_placed"] and fair)
     bound = best_total(lists, rounds, int(sizes[0]), int(sizes[1]), placed)
     if not instance.repairs:
         bound = min(bound, proof.bound)
