@@ -182,13 +182,3 @@ def _caveats(matching: Matching) -> Iterator[str]:
     if short_lists and (status or blocked):
         found = f"The result is: {status}." if status else "No stable matching was found on them."
         yield f"The lists held only each person's best candidates. {found}"
-
-
-def verdict(matching: Matching) -> str:
-    why = matching.details.get("auto")
-    return (
-        f"Solver: {matching.solver}{f', since {why}' if why else ''}. "
-        f"Pairs: {len(matching.pairs):,}. Unmatched: {len(matching.unmatched):,} of "
-        f"{matching.people:,}. Blocking pairs: {matching.blocking_pairs:,} "
-        f"(checked: {matching.checked})."
-    )

@@ -15,7 +15,8 @@ def check(
     given: o.CohortArguments, size: o.Size = None, rooms: o.Rooms = None, rounds: o.Rounds = None
 ) -> o.Facts:
     """Before a round: count each person's candidates, and find their costliest Mandatory."""
-    from tigermatch.cli.recording import record_group_request, recorded_run
+    from tigermatch.cli.recording import recorded_run
+    from tigermatch.cli.results import record_group_request
     from tigermatch.matching.groups.request import GroupRequest
     from tigermatch.runtime.progress import say
 

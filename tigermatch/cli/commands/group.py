@@ -31,10 +31,11 @@ def group(
     played: o.Played = None,
 ) -> o.Facts:
     """Put a cohort in groups of a size, or into rooms, for one round or several."""
-    from tigermatch.cli.recording import record_group_request, record_result, recorded_run
+    from tigermatch.cli.recording import recorded_run
+    from tigermatch.cli.results import record_group_request, record_result
     from tigermatch.io.groups import groups_file
-    from tigermatch.matching.groups.grouping import verdict
     from tigermatch.report.mail import contact_columns
+    from tigermatch.report.verdicts import verdict
     from tigermatch.runtime.progress import say
 
     audit, repair = audit and groups_file(audit), repair and groups_file(repair)

@@ -27,12 +27,12 @@ def match(
     played: o.Played = None,
 ) -> o.Facts:
     """Match a cohort, and audit the result."""
-    from tigermatch.cli.recording import record_group_request, record_result, recorded_run
+    from tigermatch.cli.recording import recorded_run
+    from tigermatch.cli.results import record_group_request, record_result
     from tigermatch.io.plans import pairs_file, run_or_pairs
-    from tigermatch.matching.groups import grouping
     from tigermatch.matching.groups.request import GroupRequest
-    from tigermatch.matching.outcome import verdict
     from tigermatch.report.mail import contact_columns
+    from tigermatch.report.verdicts import verdict
     from tigermatch.runtime.progress import say
 
     audit, repair = audit and run_or_pairs(audit), repair and pairs_file(repair)
@@ -46,6 +46,5 @@ def match(
             return record.facts()
         matching = run.match(request)
         record_result(run, record, matching)
-    words = grouping.verdict(matching.timetable) if matching.timetable else verdict(matching)
-    say(f"{words} Results are in {given.out}")
+    say(f"{verdict(matching)} Results are in {given.out}")
     return None

@@ -106,10 +106,10 @@ def solve(
     from tigermatch.io.markets.market import read_market
     from tigermatch.io.markets.options import Roles
     from tigermatch.io.plans import read_solve_audit, run_or_pairs
-    from tigermatch.matching.outcome import verdict
     from tigermatch.matching.own_lists import solve_lists
     from tigermatch.report.allocation import allocation_mails, allocation_page
     from tigermatch.report.choices import described, tally_lines
+    from tigermatch.report.verdicts import verdict
     from tigermatch.runtime.progress import say
 
     settings = read_solve_config(config, asdict(options))

@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.data.groupings import Grouping, GroupRule, Rooms
-from tigermatch.data.results import counted
 from tigermatch.errors import InputError
 from tigermatch.matching.audit import meet_nobody, without_candidates
 from tigermatch.matching.groups.audit import (
@@ -239,7 +238,8 @@ def _sizes(rooms: Rooms) -> str:
 def _conflict(rooms: Rooms, details: dict[str, Any], opening: str) -> str:
     mends = ["Relax a rule that is named here"] + ["allow other sizes"] * (_sizes(rooms) != "pairs")
     mends += ["plan fewer rounds"] * any(NO_REPEATS in names for names in details["conflicts"])
-    return f"{opening} in {_sizes(rooms)} under {_in_words(details['conflicts'])}. {', or '.join(mends)}."
+    rules = _in_words(details["conflicts"])
+    return f"{opening} in {_sizes(rooms)} under {rules}. {', or '.join(mends)}."
 
 
 def _no_group(people: int, rooms: Rooms, details: dict[str, Any]) -> str:
@@ -261,26 +261,3 @@ def _caveats(details: dict[str, Any], left_out: int, rooms: Rooms) -> Iterator[s
         yield f"{left} The people do not divide into {_sizes(rooms)}. {mend} to place them all."
     if details["status"] == "time limit":
         yield "The time limit ran out before the exact solver ended, so another run may differ."
-
-
-def verdict(grouping: Grouping) -> str:
-    details, rounds = grouping.details, grouping.details["rounds"]
-    sizes = grouping.sizes
-    groups = counted(len(sizes), "pair" if (sizes == 2).all() else "group")
-    groups += f" in {rounds} rounds" * (rounds > 1)
-    words = [f"{groups}. Unmatched: {len(grouping.unmatched):,} of {grouping.people:,}."]
-    if rounds > 1:
-        most = details["most_sit_outs"]
-        words.append(
-            f"Sit-outs: {details['sit_outs']:,}" + f", at most {most} each" * bool(most) + "."
-        )
-    if details.get("broken"):
-        words.append("They break rules, so no bound applies.")
-    elif details["status"] == "optimal":
-        words.append("The result is proven optimal.")
-    elif None not in (worst := details["worst"], best := details.get("worst_bound")):
-        words.append(f"The worst-off scores {worst:.4g}; no grouping gives more than {best:.4g}.")
-    else:
-        words.append(f"The total is within {details['gap']:.2%} of the best possible.")
-    about = "about " * (details["checked"] == "sample")
-    return " ".join([*words, f"Swaps that both people would want: {about}{details['swaps']:,}."])
