@@ -53,13 +53,21 @@ def a_market(cli):
     return names | {"appeal_x": appeal[:60], "appeal_y": appeal[60:]}
 
 
+def a_class(cli):
+    """Few people, since the search for groups is slow beside a matching."""
+    people = pd.DataFrame({"id": [f"p{k}" for k in range(9)], "Tidy": np.arange(9) % 5 + 1})
+    people.to_csv("responses.csv", index=False)
+    Path("tigermatch.toml").write_text('model = "pam"\n[[question]]\ncolumn = "Tidy"\nmax = 5\n')
+    return {"cohort": tm.read_cohort("responses.csv", config="tigermatch.toml")}
+
+
 def rankings(cli):
     Path("changes.csv").write_text("id,ranking\np3,i2 > i1\n")
     return {"orders": np.random.default_rng(0).random((50, 8)).argsort()}
 
 
 FILES = {"README": a_form, "rounds": a_form, "init": a_form, "likes": a_market, "balance": a_market}
-FILES |= {"ranks": rankings}
+FILES |= {"ranks": rankings, "groups": a_class}
 
 
 def run_line(cli, line):
