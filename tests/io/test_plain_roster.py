@@ -85,6 +85,31 @@ def test_mandatory_answers_still_hold():
     assert not tm.explain(cohort, NAMES[0], NAMES[3]).eligible
 
 
+@pytest.mark.parametrize("model", [None, "equal"])
+def test_a_roster_for_each_side(model, caplog):
+    hosts = pd.DataFrame({"Name": NAMES[:3], "Team": ["Sales", "Legal", "Stores"], "City": "Rome"})
+    guests = pd.DataFrame({"Guests": NAMES[3:], "Team": ["Sales", "Legal", "Stores"]})
+    cohort = tm.read_cohort({"Host": hosts, "Guest": guests}, config=APART, model=model)
+    assert caplog.text.count("No setting or rule reads") == 1 and "reads 'City'." in caplog.text
+    pairs = tm.match(cohort, rounds=2, effort=0.01).pairs
+    assert sorted(zip(pairs["a"], pairs["b"], strict=True)) == [
+        (NAMES[host], NAMES[3 + guest]) for host in range(3) for guest in range(3) if host != guest
+    ]
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        ({"Tidy": [1, 2, 2, 4, 5, 5]}, "may hold answers: 'Tidy'"),
+        ({"Order": ["A > B > C", "C > A > B", "B > C > A"] * 2}, "holds rank lists"),
+    ],
+)
+def test_two_files_that_hold_more_than_people_are_no_rosters(column, message):
+    one = pd.DataFrame({"id": NAMES} | column)
+    with pytest.raises(tm.InputError, match=f"`tigermatch init` drafts.*{message}"):
+        tm.read_cohort({"Host": one, "Guest": one.assign(id=MAILS)})
+
+
 def test_the_commands_on_a_roster(cli, tmp_path):
     roster, config, out = tmp_path / "roster.csv", tmp_path / "rules.toml", tmp_path / "out"
     columns = {"Name": NAMES, "Email": MAILS, "Team": TEAMS, "City": "Rome"}

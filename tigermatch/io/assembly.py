@@ -60,7 +60,7 @@ def read_roster(
 
         names = [*columns, *attribute_names(settings)]
         table, people = read_sides(source, settings, names, read_side, executor)
-        return table, _with_attributes(people, table, settings)
+        return table, with_attributes(people, table, settings)
     expected = [*settings.identity_columns, *attribute_names(settings), *columns]
     if names_people(settings):
         expected += settings.address_columns
@@ -96,7 +96,7 @@ def roster_in(
     """The people of a table that has been read, with the consents that they gave applied."""
     export, (table, people) = table, read_people(table, settings, needs_id, executor)
     check_mails(table, settings)
-    people = _with_attributes(people, table, settings)
+    people = with_attributes(people, table, settings)
     found = dict(people.attributes)
     _refuse_unfinished_refusals(export, people, settings)
     if not (declined := without_consent(settings.consents, people, "take part")).any():
@@ -118,7 +118,7 @@ def roster_in(
     return table, replace(people, attributes=found)
 
 
-def _with_attributes(people: People, table: Table, settings: Config) -> People:
+def with_attributes(people: People, table: Table, settings: Config) -> People:
     found = {name: table.need(name, purpose="the config") for name in attribute_names(settings)}
     return replace(people, attributes=found)
 

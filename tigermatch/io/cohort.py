@@ -52,7 +52,7 @@ def load_cohort(
         given["model"] = model
     settings = settings_of(config, people).model_copy(update=given)
     if files := side_files(source, settings):
-        return _read_two_sides(files, with_sides(settings, files), executor)
+        return _read_two_sides(files, with_sides(settings, files), model, executor)
     source = source if isinstance(source, Factors) else as_source(source)
     if model == "own" and not isinstance(source, Factors):
         return _read_people_alone(source, settings, executor)
@@ -63,18 +63,19 @@ def load_cohort(
         return read_plain_roster(source, settings, executor)
     if lists := read_rank_lists(source, settings, executor):
         return lists
-    if (
-        model
-        or settings.people
-        or "model" in settings.model_fields_set
-        or _names_evidence(settings)
-    ):
+    if _expects_evidence(settings, model):
         return read_questionnaire(source, settings, executor)
     return read_plain_roster(source, settings, executor)
 
 
 def _names_evidence(settings: Config) -> bool:
     return bool(settings.questions or settings.question or settings.ranking)
+
+
+def _expects_evidence(settings: Config, model: str | None) -> bool:
+    """Whether anything that the user gave rules out a plain roster."""
+    chosen = model or "model" in settings.model_fields_set
+    return bool(chosen or settings.people or _names_evidence(settings))
 
 
 def _refuse_people(settings: Config, what: str) -> None:
@@ -85,9 +86,15 @@ def _refuse_people(settings: Config, what: str) -> None:
         )
 
 
-def _read_two_sides(files: SideFiles, settings: Config, executor: Executor) -> Cohort:
-    if settings.model == "own" or (settings.model == "equal" and not _names_evidence(settings)):
+def _read_two_sides(
+    files: SideFiles, settings: Config, model: str | None, executor: Executor
+) -> Cohort:
+    if settings.model == "own":
         return _read_people_alone(files, settings, executor)
+    equal = settings.model == "equal" and not _names_evidence(settings)
+    if equal or not _expects_evidence(settings, model):
+        _refuse_people(settings, "a roster")
+        return read_plain_roster(files, settings, executor)
     if settings.ranking and not (settings.questions or settings.question):
         return read_two_sides_lists(files, settings, executor)
     if not (settings.questions or settings.question):

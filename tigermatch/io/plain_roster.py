@@ -12,13 +12,16 @@ from tigermatch.data.identity import STATUS_COLUMNS, USUAL_IDS
 from tigermatch.data.ids import BLANK_NAME, full_names
 from tigermatch.data.people import Column, People
 from tigermatch.errors import Faults, InputError, listed, quoted
-from tigermatch.io.assembly import assemble, attribute_names, needs_ids, roster_in
+from tigermatch.io.assembly import assemble, attribute_names, needs_ids, roster_in, with_attributes
 from tigermatch.io.drafting import headers, shapes
 from tigermatch.io.drafting.columns import findings_of
 from tigermatch.io.drafting.findings import Form, Role
 from tigermatch.io.drafting.identity import find_identity, key_of, name_parts
 from tigermatch.io.drafting.kinds import kind_of
 from tigermatch.io.forms.submissions import not_people
+from tigermatch.io.rankings.cohort import has_plain_ranking
+from tigermatch.io.sides.files import SideFiles
+from tigermatch.io.sides.roster import read_sides
 from tigermatch.io.tables.table import Source, Table, read_table
 from tigermatch.io.tables.unread import is_plain_fact, is_withheld_consent, may_rule_out
 from tigermatch.runtime.executor import Executor
@@ -28,12 +31,42 @@ from tigermatch.text.options import tally
 from tigermatch.text.words import is_word
 
 _FULL_NAME = "(full name)"  # the header of the column that joins the parts of a name
+_WHICH_COLUMNS_OF_SIDES = (
+    "A file for each side needs a --config with [[question]] or [[ranking]] tables, which "
+    "`tigermatch init` drafts from the two files. To go by the rules alone, give --model equal."
+)
 
 
-def read_plain_roster(source: Source, settings: Config, executor: Executor) -> Cohort:
+def read_plain_roster(source: Source | SideFiles, settings: Config, executor: Executor) -> Cohort:
     """Unless the settings ask for the model `equal`, a table that may hold answers is refused."""
+
+    two_files = isinstance(source, SideFiles)
+
+    def read(one: Source, own: Config, columns: list[str]) -> tuple[Table, People]:
+        own = own.model_copy(update={"model": settings.model, "ignore": settings.ignore})
+        return _read_one(one, own, columns, needs_ids(settings), two_files, executor)
+
+    if isinstance(source, SideFiles):
+        table, people = read_sides(source, settings, attribute_names(settings), read, executor)
+        people = with_attributes(people, table, settings)
+    else:
+        _, people = read(source, settings, attribute_names(settings))
+    evidence = NoEvidence(assumed=settings.model != "equal")
+    return assemble(people, evidence, settings, executor=executor)
+
+
+def _read_one(
+    source: Source,
+    settings: Config,
+    columns: list[str],
+    needs_id: bool,
+    two_files: bool,
+    executor: Executor,
+) -> tuple[Table, People]:
+    """The people of one table. `columns` are those that the rules and the round read."""
     asked = settings.model == "equal"
-    expected = [*settings.identity_columns, *settings.address_columns, *attribute_names(settings)]
+    opening = _WHICH_COLUMNS_OF_SIDES if two_files else WHICH_COLUMNS
+    expected = [*settings.identity_columns, *settings.address_columns, *columns]
     table = read_table(
         source, expected, everything=True, encoding=settings.encoding, executor=executor
     )
@@ -48,25 +81,25 @@ def read_plain_roster(source: Source, settings: Config, executor: Executor) -> C
             "header. Put a line of headers above it, with email over the addresses."
         )
     settings = _with_identity(settings, responses, form)
-    unread = _unread(table, settings)
+    unread = _unread(table, settings, columns)
     ignored = set(map(name_key, settings.ignore))
     known = ignored | {name_key(finding.name) for finding in form.findings if finding.role}
+    if two_files and not asked and has_plain_ranking(table, settings):  # one file is read as such
+        raise InputError(f"{opening} {table.source} holds rank lists.")
     if not settings.id and not settings.name:
-        _refuse_nameless(table, unread, asked)
+        _refuse_nameless(table, unread, asked, opening)
     if not asked and (
         answers := [c.name for c in unread if name_key(c.name) not in known and _may_be_answers(c)]
     ):
-        raise InputError(
-            f"{WHICH_COLUMNS} In {table.source}, these may hold answers: {listed(answers)}."
-        )
+        raise InputError(f"{opening} In {table.source}, these may hold answers: {listed(answers)}.")
     _refuse_absences(table, [column for column in unread if name_key(column.name) not in ignored])
-    people = _people(table, settings, executor)
+    found = _people(table, settings, needs_id, executor)
     if names := [c.name or "(no header)" for c in unread if name_key(c.name) not in ignored]:
         note(
             f"{table.source}: pairs are not scored, so only the rules and the seed decide. No "
             f"setting or rule reads {listed(names, len(names))}."
         )
-    return assemble(people, NoEvidence(assumed=not asked), settings, executor=executor)
+    return found
 
 
 def _with_identity(settings: Config, table: Table, form: Form) -> Config:
@@ -82,15 +115,15 @@ def _with_identity(settings: Config, table: Table, form: Form) -> Config:
     return settings.model_copy(update={"id": own, "name": names})
 
 
-def _unread(table: Table, settings: Config) -> list[Column]:
+def _unread(table: Table, settings: Config, columns: list[str]) -> list[Column]:
     """The filled columns that no setting or rule names."""
     identity = [name for name in settings.identity_columns if name not in STATUS_COLUMNS]
     status = STATUS_COLUMNS if table.qualtrics else ()
-    read = table.positions([*identity, *status, *attribute_names(settings)])
+    read = table.positions([*identity, *status, *columns])
     return [c for k, c in table.columns.items() if k not in read and any(c.cells)]
 
 
-def _refuse_nameless(table: Table, unread: list[Column], asked: bool) -> None:
+def _refuse_nameless(table: Table, unread: list[Column], asked: bool, opening: str) -> None:
     """People are numbered by row only on request, and never if the header may be one of them."""
     if len(table.in_use()) == len(unread) == 1:
         raise InputError(
@@ -99,7 +132,7 @@ def _refuse_nameless(table: Table, unread: list[Column], asked: bool) -> None:
         )
     if not asked:
         raise InputError(
-            f"{WHICH_COLUMNS} If {table.source} is a roster, head a column id, email or name."
+            f"{opening} If {table.source} is a roster, head a column id, email or name."
         )
 
 
@@ -126,7 +159,9 @@ def _refuse_absences(table: Table, unread: list[Column]) -> None:
                 faults.add(InputError(fault))
 
 
-def _people(table: Table, settings: Config, executor: Executor) -> People:
+def _people(
+    table: Table, settings: Config, needs_id: bool, executor: Executor
+) -> tuple[Table, People]:
     """Without ids, people go by their names."""
     if settings.name and not settings.id:
         parts = [table.need(name, purpose="the setting `name`") for name in settings.name]
@@ -139,7 +174,7 @@ def _people(table: Table, settings: Config, executor: Executor) -> People:
         columns = table.columns | {len(table.header): column}
         table = replace(table, header=[*table.header, _FULL_NAME], columns=columns)
         settings = settings.model_copy(update={"id": _FULL_NAME})
-    return roster_in(table, settings, needs_ids(settings), executor)[1]
+    return roster_in(table, settings, needs_id or bool(settings.id), executor)
 
 
 def _refuse_unclear_names(table: Table, parts: list[Column], keep_unfinished: bool) -> None:

@@ -46,7 +46,7 @@ def read_rank_lists(source: Source, settings: Config, executor: Executor) -> Coh
     if (settings.questions or settings.question) and not (told and settings.ranking):
         return None
     table = None if told or settings.ranking else whole_table(source, settings, executor)
-    if table and not _has_plain_ranking(table, settings):
+    if table and not has_plain_ranking(table, settings):
         return None
     people, lists, found = read_lists(table or source, settings, executor)
     settings = settings.model_copy(update={"ranking": found.ranking, "id": found.id})
@@ -156,7 +156,7 @@ def whole_table(source: Source, settings: Config, executor: Executor | None = No
     )
 
 
-def _has_plain_ranking(table: Table, settings: Config) -> bool:
+def has_plain_ranking(table: Table, settings: Config) -> bool:
     try:
         head = table.take(np.arange(table.rows) < 200)
         _, places = read_ranking(head, _with_layout(table, settings).ranking[0], quiet=True)
