@@ -125,6 +125,51 @@ def test_the_repair_of_a_timetable_is_a_timetable(cli, inputs):
     assert "003" in set(read("again/changes.csv")["id"])
 
 
+def test_a_repair_knows_the_names_that_a_spreadsheet_would_run(cli, inputs):
+    Path("rooms.csv").write_text("room,size\n=Oak,4\n+Elm,4\n")
+    words = "group", "people.csv", "--rooms", "rooms.csv", *QUICK
+    Path("people.csv").write_text("id\n=a\n@b\nc\nd\ne\nf\ng\nh\n")
+    cli(*words, "--out", "run")
+    Path("people.csv").write_text("id\n@b\nc\nd\ne\nf\ng\nh\n")
+    assert cli(*words, "--repair", "run", "--out", "again").status == 0
+    room = read("run/groups.csv").set_index("id").loc["'=a", "group"]
+    assert read("again/changes.csv").to_numpy().tolist() == [["'=a", room, "", "withdrew"]]
+
+
+def test_rules_in_conflict_are_named_and_no_others(cli, inputs):
+    """Only two trios can have a lead, whatever their teams."""
+    done = cli("group", *inputs("", APART + ONE_LEAD), "--size", 3, *QUICK, "--out", "run")
+    assert "Not everyone can be placed in groups of 3 under the count rule on Role. " in done.err
+    assert set(read("run/unmatched.csv")["reason"]) == {
+        "no group could take them under the count rule on Role"
+    }
+    together = '[[group_rule]]\nkind = "not_alone"\nattribute = "Team"\n'
+    done = cli("group", *inputs("", APART + together), "--size", 3, *QUICK, "--out", "none")
+    assert done.status == 2
+    assert "the different rule on Team together with the not_alone rule on Team." in done.err
+
+
+def test_forty_five_people_meet_six_others_from_other_departments():
+    departments = np.repeat(["Sales", "Research", "Stores", "Legal"], [20, 13, 8, 4])
+    roster = pd.DataFrame({"id": range(45), "Department": departments})
+    config = {"rule": [{"kind": "different", "attribute": "Department"}]}
+    pairs = tm.match(tm.read_cohort(roster, config=config), rounds=6).pairs
+    ends = pairs[["a", "b"]].to_numpy(int)
+    assert len({frozenset(pair) for pair in ends.tolist()}) == len(ends) == 6 * 22
+    assert (departments[ends[:, 0]] != departments[ends[:, 1]]).all()
+    assert all(len(np.unique(ends[pairs["round"] == r])) == 44 for r in range(1, 7))
+    assert np.bincount(ends.ravel(), minlength=45).min() == 5
+
+
+@pytest.mark.parametrize(("whole_group", "left_out"), [(True, 1), (False, 0)])
+def test_a_trio_needs_a_time_that_suits_all_three(whole_group, left_out):
+    roster = pd.DataFrame({"id": list("abc"), "Free": ["Mon;Tue", "Tue;Wed", "Mon;Wed"]})
+    rule = {"kind": "overlap", "attribute": "Free", "whole_group": whole_group}
+    people = tm.read_cohort(roster, config={"trios": True, "rule": [rule]}, model="equal")
+    assert len(tm.match(people).unmatched) == left_out
+    assert len(tm.match(people, rounds=1).unmatched) == left_out
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -28,7 +28,7 @@ from tigermatch.io.tables.unread import first_rows, holds_numbers, note_unread
 from tigermatch.rules.attributes import value_key
 from tigermatch.runtime.folder import earlier_table
 from tigermatch.runtime.progress import note
-from tigermatch.text.cells import name_key, whole_number
+from tigermatch.text.cells import name_key, unguarded, whole_number
 
 GroupsSource = Source | Grouping | Matching | Mapping[Any, Iterable[Any]] | Iterable[Iterable[Any]]
 _ROUND_HEADERS = ("round", "round number", "round_number", "round no", "round no.")
@@ -214,7 +214,7 @@ def _seats(table: Table, columns: list[Column], names: Names, outsiders: bool) -
     parts = []
     for k, column in enumerate(columns):
         person = names.with_outsiders(column) if outsiders else names.in_column(column, True)
-        ids = np.where(person < 0, column.values(str, object), names.ids[person])
+        ids = np.where(person < 0, column.values(unguarded, object), names.ids[person])
         cells = {"round": round_of, "id": ids, "person": person}
         parts.append(pd.DataFrame(cells).assign(row=np.arange(table.rows), column=k))
     seats = pd.concat(parts).sort_values(["row", "column"], ignore_index=True)
@@ -227,7 +227,7 @@ def _seats(table: Table, columns: list[Column], names: Names, outsiders: bool) -
 
 def _group_name(cell: str) -> str:
     """A spreadsheet may have written group 1 as `1.0`."""
-    return cell if cell.isdigit() or whole_number(cell) is None else value_key(cell)
+    return unguarded(cell) if cell.isdigit() or whole_number(cell) is None else value_key(cell)
 
 
 def _in_groups(seats: pd.DataFrame, group: Column) -> pd.DataFrame:
@@ -235,7 +235,7 @@ def _in_groups(seats: pd.DataFrame, group: Column) -> pd.DataFrame:
     seats = seats.assign(name=group.values(_group_name, object)[seats["row"]])
     blank = seats[seats["name"] == ""]
     seats = seats.drop(blank.index)
-    seats["group"] = group.values(value_key, object)[seats["row"]]
+    seats["group"] = group.values(lambda cell: value_key(unguarded(cell)), object)[seats["row"]]
     sizes = seats.groupby(["round", "group"])["id"].transform("nunique")
     if len(blank) and len(seats) and sizes.max() == 1:  # as merged cells are saved
         fault = "the group is blank, and no group has two members. Write it in every row."

@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from tigermatch.errors import writing_to
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.file_tasks import join_files
+from tigermatch.text.cells import FORMULA
 
-# A spreadsheet runs such a cell as a formula, unless it is a plain number.
-_FORMULA, _NUMBER = r"^'*[=+\-@\t\r]", r"^[+-]?\d+(\.\d+)?$"
+_NUMBER = r"^[+-]?\d+(\.\d+)?$"  # no formula, though it may start like one
 # Excel takes such text for a number or a date, and so changes it: 007, 3-4, 1E5, +442079460958.
 _FIGURES = r"^(\+\d+|\(?\d[\d ().,/:-]*|\d+[eE][+-]?\d+)$"
 _SHOWN_AS_TYPED = r"^(0|[1-9]\d{0,10})$"
@@ -129,7 +129,7 @@ def _csv_cells(values: pa.Array, for_excel: bool) -> pa.Array:
         return values.cast(pa.large_string()).fill_null("")
     encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
     text = encoded.dictionary.cast(pa.large_string())
-    guarded = pc.if_else(_like(text, _FORMULA, unless=_NUMBER), _join("'", text), text)
+    guarded = pc.if_else(_like(text, FORMULA, unless=_NUMBER), _join("'", text), text)
     if for_excel:  # a tab keeps figures as text and, unlike an apostrophe, is not seen in a mail
         figures = _like(guarded, _FIGURES, unless=_SHOWN_AS_TYPED)
         guarded = pc.if_else(figures, _join("\t", text), guarded)

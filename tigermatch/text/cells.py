@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+# A spreadsheet runs such a cell as a formula, so results write an apostrophe before it.
+FORMULA = r"^'*[=+\-@\t\r]"
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -41,6 +43,11 @@ def fold(text: str) -> str:
 def without_accents(text: str) -> str:
     """`é` becomes `e`. The marks of other scripts, such as the vowels of Hindi, stay."""
     return text if text.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", text))
+
+
+def unguarded(cell: str) -> str:
+    """Without the apostrophe that a result puts before text such as `=a`."""
+    return cell.removeprefix("'") if re.match(FORMULA, cell) else cell
 
 
 def whole_number(text: str) -> int | None:
