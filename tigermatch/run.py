@@ -23,6 +23,7 @@ from tigermatch.data.results import Matching, reasons_table
 from tigermatch.errors import InputError, quoted
 from tigermatch.io.chosen import Chosen, read_chosen
 from tigermatch.io.groups import read_group_request
+from tigermatch.io.hand_made import has_several_rounds, read_repair_by_hand, without_limits
 from tigermatch.io.pairs import PairsSource, read_couples, read_pairs
 from tigermatch.io.plans import read_match_request
 from tigermatch.io.timetables import check_one_round, check_timetable, is_timetable
@@ -57,12 +58,14 @@ from tigermatch.matching.rounds.round import (
     MatchRequest,
     TrialRound,
     audit_outcome,
+    compared_with_request,
     solve_round,
     try_round,
 )
 from tigermatch.matching.rounds.timetable import audit_timetable
 from tigermatch.matching.wishes import PoolPreferences
 from tigermatch.models.trained import TrainedModel
+from tigermatch.report.broken import refuse_broken
 from tigermatch.report.candidates import advise_on_low_scores, candidates_table
 from tigermatch.report.explanation import Explanation, explain_answers, explain_score, people_named
 from tigermatch.report.group_check import GroupForecast, try_groups, with_shortfall
@@ -198,7 +201,7 @@ class Run:
         played: int | None = None,
     ) -> MatchRequest | GroupRequest:
         config = self.cohort.config
-        if is_timetable(config, rounds, audit, repair):
+        if is_timetable(config, rounds, audit, repair) or has_several_rounds(self.cohort, audit):
             check_timetable(preferences=preferences, proposers=proposers)
             search = {"solver": solver, "effort": effort, "time_limit": time_limit}
             return self.read_group_request(
@@ -212,7 +215,8 @@ class Run:
             time_limit=time_limit,
             even_loads=config.even_loads,
         )
-        return read_match_request(self.cohort, self.settings, solving, proposers, audit, repair)
+        cohort = self.cohort if audit is None else without_limits(self.cohort)
+        return read_match_request(cohort, self.settings, solving, proposers, audit, repair)
 
     def match(self, request: MatchRequest | GroupRequest) -> Matching:
         cohort, executor, plan = self.cohort, self.executor, self.cohort.plan
@@ -236,13 +240,14 @@ class Run:
         with self.stopwatch.stage("audit"):
             matching = audit_outcome(executor, cohort.ids, plan, wishes, outcome)
         self._advise(matching.unmatched["reason"])
-        if request.repair is None:
-            return matching
-        changes = request.repair.changes(np.stack([outcome.a, outcome.b], 1), plan.gone)
-        return replace(matching, changes=changes)
+        min_score = self.settings.least_score_in_groups()
+        return compared_with_request(cohort.ids, plan, self.pool, min_score, request, matching)
 
-    def mails(self, result: Matching | Grouping) -> pd.DataFrame:
+    def mails(self, result: Matching | Grouping, accept_broken: bool = False) -> pd.DataFrame:
         cohort, settings = self.cohort, self.settings
+        grouping_of(result)  # refuses anything but a result
+        if not accept_broken:
+            refuse_broken(result)
         # The mails of a questionnaire show no score of the model, so they need no sweep.
         needs_scores = isinstance(result, Matching) and not isinstance(cohort.evidence, Answers)
         pool = self.pool_of(result) if needs_scores else self._unswept
@@ -313,7 +318,8 @@ class Run:
     def read_group_request(self, **asked: Any) -> GroupRequest:
         if self.settings.prune.on and not self.cohort.config.prune.on:
             raise InputError("`prune` does not apply to groups or a timetable. Leave it out.")
-        return read_group_request(self.cohort, **asked)
+        by_hand = asked.get("audit") is not None and asked.get("repair") is not None
+        return (read_repair_by_hand if by_hand else read_group_request)(self.cohort, **asked)
 
     def read_groups_to_check(
         self, size: Any, rooms: Any, rounds: int | None

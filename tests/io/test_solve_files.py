@@ -180,7 +180,6 @@ def test_names_keep_their_types():
         ('{"a": [], "a": []}', {"name": "lists.json"}, "'a' has two entries"),
         ('{"a": [', {"name": "lists.json"}, "broken JSON"),
         ("[]", {"name": "lists.json"}, "expected each name with its list"),
-        (WIDE, {"audit": "a,b\nann,x\nbo,x\n"}, "'x' has a capacity of 1"),
         (WIDE, {"audit": "a,b\nann,w\n"}, "row 2, column 'b': 'w' is an unknown name"),
     ],
     ids=lambda value: value[-30:] if isinstance(value, str) else "",

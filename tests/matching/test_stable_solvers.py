@@ -217,7 +217,6 @@ def test_each_unmatched_person_has_a_reason():
         ({"ann": []}, {"seed": -1}, "seed"),
         ({"ann": []}, {"audit": [("ann", "ann")]}, "paired with themselves"),
         ({"ann": []}, {"audit": ["ann"]}, "is not a pair"),
-        ({"a": [], "b": [], "c": []}, {"audit": {"a": ["b", "c"]}}, "'a' has a capacity of 1"),
     ],
 )
 def test_bad_input_is_refused(lists, options, message):

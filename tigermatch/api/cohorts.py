@@ -149,9 +149,11 @@ def match(
     time_limit : float, default 300
         In seconds, for the search of "best-stable". With `rounds` the default is 30.
     audit : pairs, run folder or Matching, optional
-        A matching to check. No solver runs.
+        A matching to check. No solver runs, and the result's `broken` names the pairs that break
+        a rule.
     repair : pairs, run folder or Matching, optional
-        An earlier round, of which every pair that can stay does.
+        An earlier round, of which every pair that can stay does. With `audit`, the given pairs are
+        its repair.
     {rounds}
     {model}
     {seed}
@@ -398,6 +400,7 @@ def mails(
     cohort: Cohort,
     matching: Matching | Grouping,
     *,
+    accept_broken: bool = False,
     model: Model = None,
     threads: int | None = None,
     workers: int | None = None,
@@ -414,6 +417,8 @@ def mails(
     {cohort}
     matching : Matching or Grouping
         What `match` or `group` returned. Give the same model and settings as there.
+    accept_broken : bool, default False
+        Make the mails of an audited result although it breaks rules, which its `broken` lists.
     {model}
     {where}
     {settings}
@@ -441,7 +446,7 @@ def mails(
             raise InputError(
                 'Mails need contact columns. Add [mail] with contact = ["Name", "Email"].'
             )
-        return run.mails(matching)
+        return run.mails(matching, accept_broken)
 
 
 @documented

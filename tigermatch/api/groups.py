@@ -48,9 +48,11 @@ def group(
     time_limit : float, default 30
         In seconds, for the exact solver.
     audit : table, run folder or Grouping, optional
-        Groups to check, with the columns `group` and `id`. No solver runs.
+        Groups to check, with the columns `group` and `id`. No solver runs, and the result's
+        `broken` names the pairs and the groups that break a rule.
     repair : table, run folder or Grouping, optional
-        Earlier groups, to be changed as little as possible.
+        Earlier groups, to be changed as little as possible. With `audit`, the given groups are
+        their repair.
     {model}
     {seed}
     min_score : float, optional

@@ -15,13 +15,13 @@ from tigermatch.config import Scoring
 from tigermatch.data.factors import Factors
 from tigermatch.data.results import Equilibrium, Matching
 from tigermatch.errors import InputError
+from tigermatch.io.hand_made import read_own_pairs
 from tigermatch.io.markets.list_arrays import Form, read_arrays
 from tigermatch.io.markets.market import read_array_market, read_market, read_matrix_market
 from tigermatch.io.markets.matrices import is_matrix
 from tigermatch.io.markets.options import Roles, TableOptions
 from tigermatch.io.markets.utilities import read_utilities
 from tigermatch.io.pairs import PairsSource
-from tigermatch.io.plans import read_solve_audit
 from tigermatch.io.tables.sources import Source, as_frame
 from tigermatch.market.dense import dense_equilibrium
 from tigermatch.market.equilibrium import Earlier, warn_unconverged
@@ -111,7 +111,8 @@ def solve(
     people : table, optional
         The column `id`, and any of `side`, `capacity`, `minimum`, `group` and `group_capacity`.
     audit : table, pairs of ids or Matching, optional
-        A matching to judge. No solver then runs.
+        A matching to judge. No solver then runs, and the result's `broken` names the pairs that
+        the lists or the limits do not allow.
     cells : {"ranks", "scores"}, optional
         What a table in the form of a grid holds. This and the next three are needed only when
         an `InputError` asks for them.
@@ -190,8 +191,8 @@ def solve(
         if plain and options == TableOptions() and (matching := solve_arrays(arrays, request)):
             return described_marriage(arrays, matching)
         given = read_array_market(arrays, form, people, roles, options)
-    audited = read_solve_audit(given.market, request, audit)
-    matching = solve_lists(Stopwatch(Executor()), given.market, request, seed, audited)
+    audited, declined = read_own_pairs(given.market, request, audit), given.refusing("take part")
+    matching = solve_lists(Stopwatch(Executor()), given.market, request, seed, audited, declined)
     return described(given, matching)
 
 

@@ -70,6 +70,8 @@ class Grouping:
     schedules: pd.DataFrame | None = field(default=None, repr=False)
     # After a repair: id, from, to, reason, for each person who left, joined or changed a group.
     changes: pd.DataFrame | None = field(default=None, repr=False)
+    # Of audited groups: group, a, b, rule. A rule on a whole group has a blank `a` and `b`.
+    broken: pd.DataFrame | None = field(default=None, repr=False)
 
     @property
     def total_weight(self) -> float:
@@ -114,6 +116,7 @@ class Grouping:
 
     def _repr_html_(self) -> str:
         tables = {"Groups": self.groups, "Unmatched": self.unmatched, "Changes": self.changes}
+        tables["Broken rules"] = self.broken
         return notebook_html("Grouping", f"{self._counts()}, {self.details['status']}", tables)
 
     def _counts(self) -> str:

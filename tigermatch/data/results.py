@@ -39,6 +39,8 @@ class Matching:
     details: dict[str, Any] = field(default_factory=dict)
     changes: pd.DataFrame | None = field(default=None, repr=False)  # after a repair
     timetable: "Grouping | None" = field(default=None, repr=False)
+    # Of an audited matching: a, b, rule, for each rule that a pair breaks.
+    broken: pd.DataFrame | None = field(default=None, repr=False)
 
     @property
     def stable(self) -> bool | None:
@@ -115,6 +117,7 @@ class Matching:
 
     def _repr_html_(self) -> str:
         tables = {"Pairs": self.pairs, "Unmatched": self.unmatched, "Changes": self.changes}
+        tables["Broken rules"] = self.broken
         return notebook_html(
             f"Matching by {self.solver}", f"{self._counts()}, {self._stability()}", tables
         )

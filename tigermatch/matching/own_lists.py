@@ -1,5 +1,8 @@
 """Matches people by their own lists or scored pairs, and audits the result."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -12,6 +15,7 @@ from tigermatch.errors import InputError
 from tigermatch.matching.allocation.problem import Problem, filling_for
 from tigermatch.matching.allocation.solve import allocate
 from tigermatch.matching.audit import TAKEN
+from tigermatch.matching.broken import DECLINED, NO_CAPACITY, Breach, beyond_limits, broken_table
 from tigermatch.matching.edges import Edges
 from tigermatch.matching.marriage import SideLists, complete_sides, stable_marriage
 from tigermatch.matching.on_lists import fitting_solver
@@ -35,8 +39,9 @@ def solve_lists(
     request: SolverOptions,
     seed: int,
     audited: tuple[NDArray[np.int32], NDArray[np.int32]] | None,
+    declined: NDArray[np.bool_] | None = None,
 ) -> Matching:
-    """Given pairs to be `audited`, no solver runs."""
+    """Given pairs to be `audited`, no solver runs. `declined` marks who takes no part."""
     ids, loads = given.listings.names.ids, given.loads
     with stopwatch.stage("match"):
         sides = complete_sides(given) if audited is None else None
@@ -54,8 +59,10 @@ def solve_lists(
         name: own.sign * details[name] + 0 for name in ("bound", "worst") if name in details
     }
     details["one_sided_listings"] = own.one_sided_listings()
+    broken = None
     if audited is not None:
         details["unacceptable_pairs"] = int(np.isnan(weights).sum())
+        broken = broken_table(ids, _breaches(own, loads, outcome, declined))
     if outcome.solver == "max-weight" and len(single):
         if not _has_zero(own):
             reasons[reasons == NO_GAIN] = TAKEN
@@ -68,9 +75,20 @@ def solve_lists(
             )
     pairs = _pairs_table(ids, given.proposing, outcome, own.sign * weights + 0, -weights)
     unmatched = reasons_table(ids, single, own.reasons(single, reasons))
-    return with_caveats_noted(
-        Matching(pairs, unmatched, len(ids), outcome.solver, blocking, "all pairs", details)
-    )
+    matching = Matching(pairs, unmatched, len(ids), outcome.solver, blocking, "all pairs", details)
+    return with_caveats_noted(replace(matching, broken=broken))
+
+
+def _breaches(
+    own: OwnMarket, loads: Loads, given: Outcome, declined: NDArray[np.bool_] | None
+) -> Iterator[Breach]:
+    a, b = given.a, given.b
+    declined = np.zeros(len(loads.capacity), bool) if declined is None else declined
+    for rule, who in {DECLINED: declined, NO_CAPACITY: (loads.capacity == 0) & ~declined}.items():
+        yield Breach(rule, a, b).where(who[a] | who[b])
+    unlisted = "the pair has no score" if own.scored else "they are not both on each other's list"
+    yield Breach(unlisted, a, b).where(np.isnan(own.weights(given)))
+    yield from beyond_limits(loads, a, b)
 
 
 def _solve(given: MarketInput, own: OwnMarket, request: SolverOptions) -> Outcome:

@@ -99,7 +99,7 @@ def mail_table(cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching
 
 def not_to_contact(cohort: Cohort) -> NDArray[np.bool_]:
     refusing = without_consent(cohort.config.consents, cohort.people, "be contacted")
-    return refusing | cohort.plan.declined  # an audited matching may hold those who declined
+    return refusing | cohort.plan.gone  # a hand-made matching, or a played round, may hold them
 
 
 def partner_figures(cohort: Cohort, pool: Pool, settings: Scoring, mailed: Ends) -> pd.DataFrame:

@@ -75,4 +75,5 @@ def _as_first_round(grouping: Grouping) -> Grouping:
         pairs=numbered(grouping.pairs),
         schedules=numbered(pd.concat([seated, grouping.unmatched])),
         changes=None if grouping.changes is None else numbered(grouping.changes),
+        broken=None if grouping.broken is None else numbered(grouping.broken),
     )

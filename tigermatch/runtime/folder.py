@@ -22,14 +22,15 @@ SUMMARY = "summary.json"
 # their matches, or matches without the other results.
 _LAST = ("matches", "groups", "mail", "summary")
 FORMAT = 1
+_BESIDE_PAIRS_OR_GROUPS = ("unmatched", "schedules", "changes", "broken", "mail.csv", "report.html")
 # The files of each command. One with no ending is a table, in the format asked for.
 OUTPUTS = {
-    "match": ("matches", "unmatched", "schedules", "changes", "mail.csv", "report.html"),
-    "group": ("groups", "unmatched", "schedules", "changes", "mail.csv", "report.html"),
+    "match": ("matches", *_BESIDE_PAIRS_OR_GROUPS),
+    "group": ("groups", *_BESIDE_PAIRS_OR_GROUPS),
     "check": ("check",),
     "tensors": ("tensors",),
     "recommend": ("recommendations", "no_candidates", "equilibrium.npz", "single_chances"),
-    "solve": ("matches", "unmatched", "mail.csv", "report.html"),
+    "solve": ("matches", "unmatched", "broken", "mail.csv", "report.html"),
     "synth": ("export", "couples", "questions.json", "tigermatch.toml"),
     "synth likes": ("likes", "people", "factors.npz"),
     "synth ranks": ("lists", "tigermatch.toml"),

@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from tigermatch.cli import options as o
+from tigermatch.cli.commands.match import AcceptBroken
 
 
 @o.command(without=("prune",))
@@ -24,6 +25,7 @@ def group(
         Path | None,
         Option(metavar="FILE", help="Audit these groups (columns group, id); run no solver."),
     ] = None,
+    accept_broken: AcceptBroken = False,
     repair: Annotated[
         Path | None,
         Option(metavar="DIR", help="Change the groups of this earlier run as little as possible."),
@@ -56,6 +58,6 @@ def group(
         if given.dry_run:
             return record.facts()
         grouping = run.group(request)
-        record_result(run, record, grouping)
+        record_result(run, record, grouping, accept_broken)
     say(f"{verdict(grouping)} Results are in {given.out}")
     return None

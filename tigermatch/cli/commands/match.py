@@ -5,6 +5,10 @@ from typer import Option
 
 from tigermatch.cli import options as o
 
+AcceptBroken = Annotated[
+    bool, Option("--accept-broken", help="Write mails although what is audited breaks rules.")
+]
+
 
 @o.command()
 def match(
@@ -18,6 +22,7 @@ def match(
     ] = None,
     time_limit: o.TimeLimit = None,
     audit: o.Audit = None,
+    accept_broken: AcceptBroken = False,
     repair: Annotated[
         Path | None,
         Option(metavar="DIR", help="Keep every pair of this earlier run that can stay."),
@@ -45,6 +50,6 @@ def match(
         if given.dry_run:
             return record.facts()
         matching = run.match(request)
-        record_result(run, record, matching)
+        record_result(run, record, matching, accept_broken)
     say(f"{verdict(matching)} Results are in {given.out}")
     return None

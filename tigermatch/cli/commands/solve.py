@@ -1,10 +1,12 @@
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from tigermatch.cli import options as o
+from tigermatch.cli.commands.match import AcceptBroken
 
 _LIMIT = "COLUMN|N|SIDE=N"
 
@@ -96,16 +98,19 @@ def solve(
     options: _Settings,
     out: o.Out,
     config: o.Config = None,
+    accept_broken: AcceptBroken = False,
     table_format: o.Format = o.TableFormat.csv,
     dry_run: o.DryRun = False,
 ) -> o.Facts:
     """Match people by their own preference lists, or by scored pairs."""
     from tigermatch.cli.recording import recording
+    from tigermatch.cli.results import record_mails
     from tigermatch.errors import InputError
+    from tigermatch.io.hand_made import read_own_pairs
     from tigermatch.io.markets.config import read_solve_config
     from tigermatch.io.markets.market import read_market
     from tigermatch.io.markets.options import Roles
-    from tigermatch.io.plans import read_solve_audit, run_or_pairs
+    from tigermatch.io.plans import run_or_pairs
     from tigermatch.matching.own_lists import solve_lists
     from tigermatch.report.allocation import allocation_mails, allocation_page
     from tigermatch.report.choices import described, tally_lines
@@ -123,15 +128,16 @@ def solve(
             )
             record.depends_on([settings.input, settings.people, audit], settings.recorded())
         given = given.swapped() if settings.receivers_propose else given
-        audited = read_solve_audit(given.market, request, audit)
+        audited = read_own_pairs(given.market, request, audit)
         if dry_run:
             return record.facts()
-        matching = solve_lists(record.stopwatch, given.market, request, settings.seed, audited)
+        asked = request, settings.seed, audited, given.refusing("take part")
+        matching = solve_lists(record.stopwatch, given.market, *asked)
         matching = described(given, matching)
         record.summary.update(matching.summary(), model=None)
         record.tables.update(matches=matching.pairs, unmatched=matching.unmatched)
-        if settings.contact:
-            record.tables["mail"] = allocation_mails(given, matching, settings.contact)
+        mails = partial(allocation_mails, given, matching, settings.contact)
+        record_mails(record, matching, mails if settings.contact else None, accept_broken)
         page = allocation_page(given, matching, settings.model_dump(include={"even_loads", "seed"}))
         record.files["report"] = lambda path: path.write_text(page, encoding="utf-8")
     for line in tally_lines(matching.details.get("choices", {})):

@@ -1,12 +1,14 @@
 """Checks a seating against the pool, knowing nothing of how it was made."""
 
+from collections.abc import Iterator
 from math import comb
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.kernels.jit import kernel
+from tigermatch.matching.broken import MET_BEFORE, Breach, in_words, low_scores
 from tigermatch.matching.groups.instance import MOST_TABULATED, Instance, one_round, places_in
 from tigermatch.matching.groups.problem import (
     Members,
@@ -50,27 +52,50 @@ def mean_scores(executor: Executor, pool: Pool, seats: Seats) -> NDArray[np.floa
     return (sums / np.where(counts, counts, np.nan)).reshape(seats.shape)
 
 
-def broken_rules(
-    executor: Executor, instance: Instance, seats: Seats, r: int
-) -> dict[str, NDArray[np.bool_]]:
-    """By the name of each rule, the rooms whose group in round `r` breaks it."""
+class GroupBreach(NamedTuple):
+    """Where one rule is broken in one round."""
+
+    name: str  # of the rule, as the counts and the solver's messages give it
+    rooms: NDArray[np.integer]  # for each of the pairs; -1 for someone in no group
+    pairs: Breach
+
+
+def breaches(executor: Executor, instance: Instance, seats: Seats, r: int) -> Iterator[GroupBreach]:
+    """Each rule, with the pairs or the whole groups that break it in round `r`."""
     pool, rooms, room_of = instance.pool, instance.rooms, seats[r]
     members = members_of(room_of, len(rooms.least))
     sizes, (room, a, b) = (members >= 0).sum(axis=1), pairs_within(members)
     free = ~among(np.stack([a, b], axis=1), instance.forced)
-    broken = {SIZES: (sizes > 0) & ((sizes < rooms.least) | (sizes > rooms.most))}
 
-    def add(name: str, where: NDArray[np.integer]) -> None:
-        broken.setdefault(name, np.zeros(len(sizes), bool))[where[where >= 0]] = True
+    def by_pairs(name: str, words: str, which: NDArray[np.bool_]) -> GroupBreach:
+        return GroupBreach(name, room[which], Breach(words, a, b).where(which))
 
+    def by_groups(name: str, which: NDArray[np.bool_]) -> GroupBreach:
+        nobody = np.full(np.count_nonzero(which), -1, np.int32)
+        return GroupBreach(name, np.flatnonzero(which), Breach(name, nobody, nobody))
+
+    yield by_groups(SIZES, (sizes > 0) & ((sizes < rooms.least) | (sizes > rooms.most)))
     for rule in pool.rules:
-        add(rule.called(), room[free & ~rule.allows(a, b)])
-    add(SCORES, room[free & ~(of_pairs(executor, pool, scores_of, a, b) > pool.least_score)])
+        yield by_pairs(rule.called(), in_words(rule), free & ~rule.allows(a, b))
+    for cause, low in low_scores(pool, of_pairs(executor, pool, scores_of, a, b)):
+        yield by_pairs(SCORES, cause, free & low)
     for whole in instance.rules:
-        add(whole.title, np.flatnonzero(breaks(whole, members)))
-    for earlier in seats[:r]:
-        add(NO_REPEATS, room[(earlier[a] == earlier[b]) & (earlier[a] >= 0)])
-    add(REQUESTS, room_of[parted(instance, seats) & (r == 0)])
+        yield by_groups(whole.title, breaks(whole, members))
+    met = ((seats[:r, a] == seats[:r, b]) & (seats[:r, a] >= 0)).any(axis=0)
+    yield by_pairs(NO_REPEATS, MET_BEFORE, met)
+    apart = np.flatnonzero(parted(instance, seats) & (r == 0)).astype(np.int32)
+    words = "they are kept apart from a requested or forced partner"
+    yield GroupBreach(REQUESTS, room_of[apart], Breach(words, apart, np.full_like(apart, -1)))
+
+
+def broken_rules(
+    executor: Executor, instance: Instance, seats: Seats, r: int
+) -> dict[str, NDArray[np.bool_]]:
+    """By the name of each rule, the rooms whose group in round `r` breaks it."""
+    broken: dict[str, NDArray[np.bool_]] = {}
+    count = max(len(instance.rooms.least), seats[r].max() + 1)
+    for name, rooms, _ in breaches(executor, instance, seats, r):
+        broken.setdefault(name, np.zeros(count, bool))[rooms[rooms >= 0]] = True
     return broken
 
 

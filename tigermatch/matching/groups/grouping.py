@@ -13,6 +13,7 @@ from tigermatch.errors import InputError
 from tigermatch.matching.audit import meet_nobody, without_candidates
 from tigermatch.matching.groups.audit import (
     NO_REPEATS,
+    breaches,
     broken_rules,
     count_swaps,
     mean_scores,
@@ -54,8 +55,8 @@ def form_groups(
     request: GroupRequest,
 ) -> Grouping:
     """Form groups, or audit or repair the given ones."""
-    options, earlier = request.options, request.given or request.repair
-    if request.repair and options.aim != "total":
+    options, earlier = request.options, request.repair or request.given
+    if request.repair and not request.given and options.aim != "total":
         note("A repair moves as few people as it can, and then goes by the total score.")
         options = options.model_copy(update={"aim": "total"})
     rooms, home = _rooms_and_homes(request, len(pool))
@@ -74,8 +75,8 @@ def form_groups(
         )
     instance, seats = whole.among(people), np.full(whole.home.shape, -1, np.int32)
     if request.given:
-        instance, seats = replace(instance, home=seats[:, people]), home
-        found = unsolved(executor, instance)._replace(seats=home[:, people])
+        instance, seats = replace(instance, home=seats[:, people]), whole.home
+        found = unsolved(executor, instance)._replace(seats=seats[:, people])
         details["broken"] = _broken(executor, whole, seats)
         reasons[~out] = "the given groups leave them out"
     else:
@@ -101,8 +102,18 @@ def form_groups(
     )
     details |= _figures(executor, pool, seats, out, float(pairs["score"].sum()), details)
     details |= {"status": GIVEN} if request.given else {}
-    changes = tables.changes(home, plan.gone, reasons) if request.repair else None
+    changes, breaking = None, None
+    if request.given:
+        breaking = tables.broken(
+            [
+                (len(played) + r, breach)
+                for r in range(len(whole.home))
+                for breach in breaches(executor, whole, whole.home, r)
+            ]
+        )
     if request.repair:
+        home = request.repair.group_of if request.given else home
+        changes = tables.changes(home, plan.gone, reasons, by_hand=bool(request.given))
         details["moved"] = int(((home >= 0) & (seats >= 0) & (seats != home)).any(axis=0).sum())
     grouping = Grouping(
         tables.groups(),
@@ -112,6 +123,7 @@ def form_groups(
         {"aim": options.aim, "rounds": len(seats)} | details,
         tables.schedules(reasons) if len(seats) > 1 else None,
         changes,
+        breaking,
     )
     for caveat in _caveats(grouping.details, int((seats[:, ~out] < 0).sum()), rooms):
         note(caveat)

@@ -8,8 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.data.groupings import Seating
+from tigermatch.matching.broken import named_pairs
+from tigermatch.matching.groups.audit import GroupBreach
 from tigermatch.matching.groups.problem import Seats
-from tigermatch.matching.rounds.plan import WITHDREW
+from tigermatch.matching.rounds.plan import BY_HAND, WITHDREW
 
 
 class Tables:
@@ -67,6 +69,17 @@ class Tables:
             rounds[order], group=self._named(rooms[order]), a=one, b=other, score=scores[order]
         )
 
+    def broken(self, found: list[tuple[int, GroupBreach]]) -> pd.DataFrame:
+        """`found` has each breach with its round."""
+        counts = [len(breach.rooms) for _, breach in found]
+        rounds = np.repeat([r for r, _ in found], counts)
+        rooms = np.concatenate([breach.rooms for _, breach in found])
+        rules, a, b = zip(*(breach.pairs for _, breach in found), strict=True)
+        table = self._table(rounds, group=self._named(rooms))
+        table[["a", "b"]] = named_pairs(self._ids, np.concatenate(a), np.concatenate(b))
+        table["rule"] = pd.Index(rules, dtype=str).repeat(counts)
+        return table.sort_values([*table.columns], ignore_index=True)
+
     def unmatched(self, reasons: NDArray[np.object_]) -> pd.DataFrame:
         people = self._by_id[(self._seats[:, self._by_id] < 0).all(axis=0)]
         return pd.DataFrame(
@@ -86,7 +99,7 @@ class Tables:
         return pd.DataFrame(columns | {"reason": why})
 
     def changes(
-        self, home: Seats, gone: NDArray[np.bool_], reasons: NDArray[np.object_]
+        self, home: Seats, gone: NDArray[np.bool_], reasons: NDArray[np.object_], by_hand: bool
     ) -> pd.DataFrame:
         """Those who left, joined or changed a group, and those who are gone from the export."""
         assert self._earlier
@@ -99,7 +112,7 @@ class Tables:
         why = np.select(
             [gone[people], after < 0, before < 0],
             [WITHDREW, reasons[people], "was in no group"],
-            "moved, so that every group obeys the rules",
+            BY_HAND if by_hand else "moved, so that every group obeys the rules",
         )
         none = np.full(len(outsiders), -1)
         ends = np.append(before, outsiders["group"]).astype(int), np.append(after, none)

@@ -19,7 +19,7 @@ from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.rule import Rule
 from tigermatch.text.mentions import Directory, named_pairs
 
-WITHDREW = "withdrew"
+WITHDREW, ONE_WITHDREW, BY_HAND = "withdrew", "one of them withdrew", "changed by hand"
 NO_PAIRS = np.empty((0, 2), np.int32)
 
 
@@ -117,6 +117,10 @@ class Plan:
         rules += [NoConsent(self.declined)] if self.declined.any() else []
         return [*rules, History(np.vstack(self.history))] if self.history else rules
 
+    def recent_history(self) -> History:
+        """The earlier rounds whose pairs may not be repeated, not even as a last resort."""
+        return History(np.vstack(self.history[-(self.repeat_after or 0) :]))
+
     def forced_now(self) -> NDArray[np.int32]:
         return self.forced[~self.gone[self.forced].any(axis=1)]
 
@@ -146,14 +150,17 @@ class Repair(NamedTuple):
     written: NDArray[np.object_]  # the same, as the file names them
     ids: pd.Index
 
-    def changes(self, now: NDArray[np.int32], gone: NDArray[np.bool_]) -> pd.DataFrame:
+    def changes(
+        self, now: NDArray[np.int32], gone: NDArray[np.bool_], by_hand: bool
+    ) -> pd.DataFrame:
         """change, a, b, reason: the pairs that ended, and those that are new."""
         ended, new = ~among(self.pairs, now), ~among(now, self.pairs)
         withdrew = ((self.pairs < 0) | gone[self.pairs]).sum(axis=1) > 0
         ids = self.ids.to_numpy(object)
         before = np.where(self.pairs < 0, self.written, ids[self.pairs])
+        otherwise = BY_HAND if by_hand else "no longer allowed"
         rows = [
-            ("ended", *pair, "one of them withdrew" if left else "no longer allowed")
+            ("ended", *pair, ONE_WITHDREW if left else otherwise)
             for pair, left in zip(before[ended], withdrew[ended], strict=True)
         ]
         rows += sorted(("new", *sorted(pair), "") for pair in ids[now[new]])

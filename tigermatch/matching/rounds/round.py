@@ -8,19 +8,21 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.data.loads import Loads
-from tigermatch.data.results import Matching, pairs_table, reasons_table
+from tigermatch.data.results import Matching, matched_pairs, pairs_table, reasons_table
 from tigermatch.matching.audit import (
     blocking_pairs_in_pool,
     estimate_after_pruning,
     meet_nobody,
     without_candidates,
 )
+from tigermatch.matching.broken import broken_table
 from tigermatch.matching.derived import tabulated_if_small
 from tigermatch.matching.greedy import stable_matching
 from tigermatch.matching.on_pool import bytes_needed, prunable, solve_pool
 from tigermatch.matching.outcome import GIVEN, Outcome, left_over, named_details, with_caveats_noted
 from tigermatch.matching.request import SolverOptions
-from tigermatch.matching.rounds.plan import Plan, Repair
+from tigermatch.matching.rounds.hand_made import breaches_of_round
+from tigermatch.matching.rounds.plan import NO_PAIRS, Plan, Repair
 from tigermatch.matching.rounds.steps import run_round
 from tigermatch.matching.rounds.trios import groups
 from tigermatch.matching.wishes import PoolPreferences
@@ -93,6 +95,31 @@ def audit_outcome(
     return with_caveats_noted(
         Matching(pairs, unmatched, len(pool), outcome.solver, blocking, checked, details)
     )
+
+
+def compared_with_request(
+    ids: pd.Index,
+    plan: Plan,
+    pool: Pool,
+    min_score: float | None,
+    request: MatchRequest,
+    matching: Matching,
+) -> Matching:
+    """With the rules that given pairs break, and the changes that a repair made.
+
+    `min_score` is the user's own. A model's default only says which pairs a solver leaves out.
+    """
+    repair, by_hand = request.repair, request.given_pairs is not None
+    if not repair and not by_hand:
+        return matching
+    pairs = np.stack(matched_pairs(ids, matching), axis=1)
+    if by_hand:
+        pool = pool.with_scorer(pool.scorer, min_score)
+        breaches = breaches_of_round(pool, plan, pairs, repair.pairs if repair else NO_PAIRS)
+        matching = replace(matching, broken=broken_table(ids, breaches))
+    if repair:
+        matching = replace(matching, changes=repair.changes(pairs, plan.gone, by_hand))
+    return matching
 
 
 # Tries a drafted config on its export, so that `init` never offers one that matches nobody.

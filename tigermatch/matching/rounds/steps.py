@@ -58,7 +58,7 @@ def run_round(
 
     before = len(pairs)
     if plan.repeat_after and len(plan.history) > plan.repeat_after:
-        recent = History(np.vstack(plan.history[-plan.repeat_after :]))
+        recent = plan.recent_history()
         lenient = pool.with_rules([recent if isinstance(r, History) else r for r in pool.rules])
         pairs = steps.with_partners_for(lenient, pairs, steps.single(pairs))
     counts["repeated_pairs"] = len(pairs) - before

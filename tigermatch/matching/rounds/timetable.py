@@ -12,12 +12,14 @@ from tigermatch.matching.wishes import PoolPreferences
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.pool import Pool
 
+_AS_TABLE = {"group": "table"}
+
 
 def audit_timetable(
     executor: Executor, ids: pd.Index, plan: Plan, pool: Pool, timetable: Grouping
 ) -> Matching:
     """Blocking pairs are counted as if each person's capacity were the number of rounds."""
-    pairs = timetable.pairs.rename(columns={"group": "table"})
+    pairs = timetable.pairs.rename(columns=_AS_TABLE)
     pairs = pairs[["a", "b", "score", "round", "table"]]
     a, b = (positions_in(ids, pairs[end]) for end in "ab")
     loads = Loads.up_to(plan.capacity.clip(max=1) * timetable.details["rounds"])
@@ -26,4 +28,5 @@ def audit_timetable(
     details = dict(timetable.details)
     details["swaps_checked"] = details.pop("checked")  # a matching's own is of its blocking pairs
     figures = timetable.people, "timetable", blocking, checked, details
-    return Matching(pairs, timetable.unmatched, *figures, timetable.changes, timetable)
+    broken = None if timetable.broken is None else timetable.broken.rename(columns=_AS_TABLE)
+    return Matching(pairs, timetable.unmatched, *figures, timetable.changes, timetable, broken)
