@@ -195,6 +195,15 @@ def test_help_does_not_load_the_executor():
     assert "recommend" in words and not {"numba", "pandas", "dask"} & set(words)
 
 
+def test_help_says_where_to_start_and_leaves_nothing_outside_its_panels(cli):
+    text = cli("--help").out
+    assert text.index("tigermatch demo") < text.index("Start here") < text.index("Research")
+    assert "─ Commands ─" not in text
+    usual, _, large = cli("match", "--help").out.partition("Large runs and clusters")
+    assert "--config" in usual and "--solver" in usual and "--workers" not in usual
+    assert "--workers" in large and "--scheduler" in large
+
+
 @pytest.fixture(scope="module")
 def client():
     with local_cluster(2) as own:

@@ -194,7 +194,10 @@ def test_one_round_of_pairs_names_the_settings_that_it_leaves_unused(cli, inputs
 
 def test_check_counts_candidates_seats_and_those_left_out(cli, inputs):
     done = cli("check", *inputs("", APART), "--size", 2, "--rounds", 7, "--out", "run")
-    assert "the 7 that each needs: 9." in done.err and "only 8 of the 9" in done.err
+    assert (
+        "least 7 whom they may meet, and 9 people have" in done.err
+        and "only 8 of the 9" in done.err
+    )
     assert set(read("run/check.csv")["short_by"]) == {"1"}
     assert set(tm.check(cohort(), size=3)["short_by"]) == {0}
     done = cli("check", *inputs("group_size = 3", ONE_LEAD), "--out", "run")

@@ -75,14 +75,17 @@ def test_it_shows_beforehand_what_many_mandatories_cost(tmp_path, cli):
         done = cli("check", export, "--config", config, "--out", out)
         unmatched = len(tm.match(tm.read_cohort(export, config=config)).unmatched)
         assert (done.status, done.out) == (0, "")
-        assert f"Unmatched in a trial of the round: {unmatched} (" in done.err
+        assert (
+            f"round, {unmatched} of the 300 people got no" if unmatched else "everyone got"
+        ) in done.err
         summary = json.loads((out / "summary.json").read_text())
         assert summary["unmatched_without_vetoes"] <= summary["unmatched"] == unmatched
         left_out.append(unmatched)
     assert left_out[1] > 2 * left_out[0]
     table = pd.read_csv(out / "check.csv")
     assert list(table) == ["id", "candidates", "mandatory", "gain", "reason"]
-    assert f"With none: {(table['candidates'] == 0).sum()} of 300, of whom" in done.err
+    assert f"{(table['candidates'] == 0).sum()} of the 300 people have nobody" in done.err
+    assert f"It would be {summary['unmatched_without_vetoes']} if Mandatory" in done.err
     assert (out / "check.csv").stat().st_mode & 0o077 == 0
 
 

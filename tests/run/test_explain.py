@@ -97,6 +97,66 @@ def test_it_names_what_keeps_a_pair_apart(tmp_path):
     ]
 
 
+def neighbours(**config):
+    rows = pd.DataFrame(
+        [
+            ("ann", "N", "1", "1", "1", "1", "250"),
+            ("bea", "N", "1", "1", "5", "1", "10"),
+            ("cal", "N", "5", "1", "1", "1", "10"),
+            ("dan", "S", "5", "5", "5", "5", "10"),
+            ("eli", "", "", "", "", "", "10"),
+        ],
+        columns=["id", "hall", "{tidy}", "dishes", "parties", "guests", "matters"],
+    )
+    domains = {"{tidy}": "Home", "dishes": "Home", "parties": "Social", "guests": "Social"}
+    questions = [{"column": name, "max": 5, "domain": domain} for name, domain in domains.items()]
+    questions[0]["importance_column"] = "matters"
+    rule = [{"kind": "same", "attribute": "hall"}]
+    return tm.read_cohort(rows, config={"question": questions, "rule": rule, **config})
+
+
+@pytest.mark.parametrize("model", ["baseline", "pam", "kernel", "merged"])
+def test_plain_sentences_come_first_and_go_by_the_given_names(model):
+    cohort = neighbours(model=model, min_score=-1e9)
+    told, scores = explain(cohort, "ann", "bea"), tm.score_matrix(cohort).stack().dropna()
+    words = told.in_words(str.title)
+    assert words[:3] == [
+        "Ann and Bea may meet.",
+        f"They fit better than {int(100 * (scores < told.score).mean())}% of all possible pairs.",
+        "By topic, they fit best on “Home”, and least on “Social”.",
+    ]
+    assert words[3].startswith("They fit best on “{tidy}”") and "parties" not in words[3]
+    assert words[4] == "They fit least on “parties”."
+    assert str(told).startswith("\n".join([*told.in_words(), "", "Technical details"]))
+    assert explain(cohort, "ann", "bea", "cal").in_words()[-1].endswith("“parties” and “{tidy}”.")
+
+
+def test_plain_sentences_say_why_two_may_not_meet():
+    cohort = neighbours(baseline={"penalty": 0})
+    assert explain(cohort, "dan", "ann").in_words(str.title) == [
+        "The rules keep Dan and Ann apart.",
+        "The rule on “hall” requires that both give the same answer.",
+        "Ann marked “{tidy}” as Mandatory, and does not accept the answer of Dan.",
+        "They fit too poorly to be paired.",
+        "They fit less well than 83% of all possible pairs.",
+        "They fit on no question that counts for them.",
+    ]
+    assert explain(cohort, "bea", "eli").in_words(str.title)[1:] == [
+        "Eli can meet nobody: hall is blank.",
+        "There is too little to compare them on.",
+    ]
+    words = explain(cohort, "ann", "bea", "cal").in_words(str.title)
+    assert words[:2] == [
+        "The rules do not allow Ann, Bea and Cal to form a group.",
+        "Ann and Cal may not meet. They are kept apart by Mandatory answers.",
+    ]
+    assert words[3] == "Its best pair, Ann and Bea, fits better than 83% of all possible pairs."
+    assert explain(neighbours(model="equal"), "ann", "bea").in_words() == [
+        "ann and bea may meet.",
+        "They fit as well as every other pair.",
+    ]
+
+
 def test_the_command_prints_users_text_as_text(tmp_path, cli):
     header, name = "[bold]Tidy[/bold]\x1b[2J", "[red]kim\x1b[31m"
     rows = pd.DataFrame({"id": [name, "lee"], header: ["Spotless", "Chaotic"]})

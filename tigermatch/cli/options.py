@@ -60,14 +60,17 @@ class TableFormat(StrEnum):
 
 
 Input = Annotated[
-    Path, Argument(metavar="INPUT", help="An export, rank lists, or the folder of `factorize`.")
+    Path,
+    Argument(metavar="INPUT", help="A form's export, rank lists, or the folder of `factorize`."),
 ]
 Second = Annotated[
     Path | None,
     Argument(metavar="[OTHER_SIDE]", help="With a file for each side, the other export."),
 ]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
-Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")]
+Config = Annotated[
+    Path | None, Option(metavar="FILE", help="A TOML file of settings, such as `init` drafts.")
+]
 Questions = Annotated[Path | None, Option(metavar="FILE", help="The questions.json of the export.")]
 People = Annotated[
     Path | None, Option(metavar="FILE", help="Who is active, with the columns that rules need.")

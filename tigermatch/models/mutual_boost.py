@@ -203,6 +203,10 @@ class Boosted(Scorer):
         self.screen_applies_vetoes = pool.scorer.screen_applies_vetoes
         self._everyone = Side(pool.everyone(), pool.keys, thresholds)
 
+    @property
+    def unboosted(self) -> Scorer:
+        return self._pool.scorer
+
     def block(self, rows: NDArray[np.int32], cols: NDArray[np.int32]) -> NDArray[np.float32]:
         scores, room = self._pool.scorer.block(rows, cols), Hits.room(len(rows) * len(cols))
         sides = self._everyone.of(rows), self._everyone.of(cols)

@@ -1,6 +1,7 @@
 """Before a round: each person's eligible candidates, and what each of their vetoes costs."""
 
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ from numpy.typing import NDArray
 
 from tigermatch.data.answers import Answers
 from tigermatch.data.evidence import Evidence
+from tigermatch.data.results import counted
 from tigermatch.kernels.bits import Sets, popcount, transposed
 from tigermatch.kernels.jit import hot
 from tigermatch.matching.audit import TOO_LOW, without_candidates
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.models.passing import passing
 from tigermatch.report.obstacles import vetoes_of
+from tigermatch.report.wording import counted_people, share_of_people
 from tigermatch.rules.vetoes import Refusals, Vetoes, sizes
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.progress import note
@@ -115,6 +118,38 @@ def _count(willing: Sets, own: Refusals, counts: Counts) -> None:
         for word in range(len(others)):
             size += popcount(others[word] & refused[word] & ~several[word])
         counts[i, 1 + own.question[veto]] += size
+
+
+# What `check` found, in plain sentences.
+
+
+def candidates_in_words(table: pd.DataFrame) -> Iterator[str]:
+    """Of a `candidates_table`."""
+    typical, alone = round(table["candidates"].median()), table[table["candidates"] == 0]
+    yield f"A typical person could be matched with {counted(typical, 'other')}."
+    if alone.empty:
+        yield "Everyone has someone whom they may meet."
+        return
+    yield f"{share_of_people(len(alone), len(table), 'has', 'have')} nobody whom they may meet."
+    reasons = alone["reason"].value_counts().sort_index()
+    yield f"The {'commonest ' * (len(reasons) > 1)}reason: {reasons.idxmax()}."
+    if mendable := int((alone["gain"] > 0).sum()) if "gain" in alone else 0:
+        yield f"Giving up one Mandatory answer would mend that for {counted_people(mendable)}."
+
+
+def trial_in_words(people: int, unmatched: int, without_vetoes: int | None) -> Iterator[str]:
+    """Of a trial of the round, and of one in which Mandatory answers rule nobody out."""
+    if not unmatched:
+        yield "In a trial of the round, everyone got a partner."
+        return
+    yield f"In a trial of the round, {share_of_people(unmatched, people, 'got', 'got')} no partner."
+    if without_vetoes is not None and without_vetoes < unmatched:
+        yield (
+            f"It would be {without_vetoes:,} if Mandatory answers counted heavily but ruled nobody "
+            'out (mandatory = "weight").'
+        )
+    elif without_vetoes is not None:
+        yield "Lifting the Mandatory answers would place no more."
 
 
 # What to tell an organiser whose settings leave most people no candidate.

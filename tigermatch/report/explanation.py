@@ -1,7 +1,7 @@
 """An account of one pair's score, and its text."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import cast
 
 import numpy as np
@@ -17,17 +17,18 @@ from tigermatch.data.people import People
 from tigermatch.data.results import Ends
 from tigermatch.errors import InputError, quoted
 from tigermatch.kernels.formulas import Model, Parts, pair_parts
-from tigermatch.kernels.moments import pair_moments
 from tigermatch.models.bounds import NO_BOUND
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.models.factors import RankProduct
 from tigermatch.models.own import OwnScorer
 from tigermatch.models.questionnaire import TableScorer
-from tigermatch.report.agreement import Agreement, regrouped
-from tigermatch.report.mail import score_percentiles
-from tigermatch.report.obstacles import obstacles, too_low, vetoes_of
+from tigermatch.report.agreement import Agreement
+from tigermatch.report.fit import best_and_worst, fit_by_question, satisfactions, titles
+from tigermatch.report.obstacles import Cause, broken_rules, poor_score, vetoes_of
 from tigermatch.report.pairs import RANDOM_PAIRS
+from tigermatch.report.standing import Reference, Standing, once_for
 from tigermatch.report.tables import aligned, number, printable
+from tigermatch.report.wording import Namer, with_details
 from tigermatch.rules.vetoes import Vetoes
 from tigermatch.sweep.pool import Pool
 
@@ -51,15 +52,51 @@ class Explanation:
     agreement: float
     percentile: float
     sampled: bool  # whether the percentile is from a sample of pairs
-    obstacles: list[str]  # what keeps the two apart
+    standing: Standing  # of the score
+    causes: list[Cause]  # what keeps the two apart
     steps: list[tuple[str, float]]  # from the satisfactions to the score, which is the last
     domains: pd.DataFrame
     questions: pd.DataFrame
+    fit: pd.DataFrame = field(default_factory=pd.DataFrame)  # see `fit_by_question`
+    chances: tuple[float, float] | None = None  # from likes: that A likes B, and that B likes A
     requested: bool = False  # whether the two asked for each other
 
     @property
+    def obstacles(self) -> list[str]:
+        return [cause.called for cause in self.causes]
+
+    @property
     def eligible(self) -> bool:
-        return not self.obstacles
+        return not self.causes
+
+    def in_words(self, name: Namer = str) -> list[str]:
+        """Whether the two may meet, how they compare with all pairs, and where they fit.
+
+        Parameters
+        ----------
+        name : callable, optional
+            Gives the name to show for an id. By default it is the id.
+
+        Returns
+        -------
+        list of str
+            Plain sentences, as text without markup. They quote no answer.
+        """
+        a, b = name(self.a), name(self.b)
+        causes = [cause for cause in self.causes if not (self.requested and cause.of_score)]
+        words = [f"The rules keep {a} and {b} apart." if causes else f"{a} and {b} may meet."]
+        words += [cause.in_words(a, b) for cause in causes]
+        if self.requested:
+            words.append("They asked for each other, so their score does not decide.")
+        if not np.isnan(self.standing.lower):
+            words.append(f"They fit {self.standing.in_words()}.")
+        if self.chances and not np.isnan(self.chances).any():
+            forward, back = self.chances
+            words.append(
+                f"By the likes so far, the chance that {a} likes {b} is {forward:.0%}, and that "
+                f"{b} likes {a}, {back:.0%}."
+            )
+        return [*words, *best_and_worst(self.fit)]
 
     def __repr__(self) -> str:
         asked = not self.questions.empty
@@ -76,13 +113,12 @@ class Explanation:
             f"Agreement: {agreement}" if asked else f"Percentile: {standing}",
             f"Eligible: {'yes' if self.eligible else 'no, because of'}",
             *(f"  - {obstacle}" for obstacle in self.obstacles),
-            *["They asked for each other, so their score does not decide."] * self.requested,
             *("", "How the score is made", *aligned(steps)[1:]),
         ]
         if asked:
             lines += ["", "By domain (A's figures are what A makes of B)", *aligned(self.domains)]
             lines += ["", "By question", *aligned(self.questions)]
-        return "\n".join(map(printable, lines))
+        return "\n".join(map(printable, with_details(self.in_words(), lines)))
 
 
 def people_named(people: People, names: Sequence[object]) -> NDArray[np.int32]:
@@ -107,14 +143,16 @@ def explain_answers(
     ids: pd.Index, answers: Answers, settings: ModelSettings, pool: Pool, a: int, b: int
 ) -> Explanation:
     pair = np.array([a], np.int32), np.array([b], np.int32)
-    scorer, resolved = cast(TableScorer, settings.scorer(answers)), settings.resolved()
+    scorer = once_for(pool, "scorer", lambda: cast(TableScorer, settings.scorer(answers)))
+    resolved = settings.resolved()
     parts, score = pair_parts(scorer.model, *pair), float(pool.scorer.pairs(*pair)[0])
     questions = _questions(answers, scorer.model, vetoes_of(pool), pair)
     domains = _domains(questions)
     if resolved.model in _BY_DOMAIN:
         domains = domains.merge(_terms(answers, resolved, scorer.model, parts), how="left")
-    agreement = Agreement(answers, settings, pool)
-    agreed = agreement.of(*pair)
+    agreement = once_for(pool, "agreement", lambda: Agreement(answers, settings, pool))
+    agreed, needed = agreement.of(*pair), scorer.model.overlap.least
+    too_few = f"too few answers in common: {parts.overlap[0]}, where min_overlap is {needed}"
     return Explanation(
         ids[a],
         ids[b],
@@ -123,29 +161,20 @@ def explain_answers(
         float(agreed[0]),
         float(agreement.percentile(agreed)[0]),
         agreement.sampled,
-        [*obstacles(pool, pair, questions), *_shortfall(pool, scorer.model, parts, score)],
+        Reference.of(answers, pool).standing(score),
+        [*broken_rules(pool, pair, questions), *poor_score(pool, score, too_few)],
         list(_steps(resolved, scorer, pair, parts, score)),
         domains,
         questions,
+        fit_by_question(answers, scorer.model, pair),
     )
 
 
 def _questions(answers: Answers, model: Model, vetoes: Vetoes | None, pair: Ends) -> pd.DataFrame:
-    each, sheet = np.arange(len(answers.questions)), answers.sheet
-    weighed = regrouped(model.tables, each)
-    graded = regrouped(model.tables, each, np.ones_like(weighed.weights))
-    table = pd.DataFrame({"domain": [answers.domains[d] for d in answers.domain_of]})
-    table["question"] = [question.title for question in answers.questions]
-    neither_blank = answers.by_entry(
-        stances.centre | stances.centre.any(axis=1, keepdims=True) for stances in answers.stances
-    )
-    vetoed = {}
+    each, table, vetoed = range(len(answers.questions)), titles(answers), {}
     for name, (own, other) in (("a", pair), ("b", pair[::-1])):
-        weights = pair_moments(weighed, own, other)[:, 1, 0].astype(float)
-        grades = pair_moments(graded, own, other)[:, 0, 0].astype(float)
-        both = neither_blank[sheet.stance[own[0]] + sheet.entry[other[0]]]
-        table[f"{name}_weight"] = weights / (weights.sum() or 1)
-        table[f"{name}_satisfaction"] = np.where(both, grades, np.nan)
+        weights, grades = satisfactions(answers, model, (own, other))
+        table[f"{name}_weight"], table[f"{name}_satisfaction"] = weights[:, 0], grades[:, 0]
         found = vetoes.refusals(own, other) if vetoes else None
         vetoed[name.upper()] = found.question[found.by_veto[:, 0] > 0] if found else ()
     table["veto"] = [" and ".join(name for name in vetoed if q in vetoed[name]) for q in each]
@@ -212,13 +241,6 @@ def _both_ways(name: str, parts: Parts) -> Iterator[tuple[str, float]]:
     yield f"B's {name}", float(parts.backward[0, 0])
 
 
-def _shortfall(pool: Pool, model: Model, parts: Parts, score: float) -> Iterator[str]:
-    if np.isnan(score):
-        needed = model.overlap.least
-        yield f"too few answers in common: {parts.overlap[0]}, where min_overlap is {needed}"
-    yield from too_low(pool, score)
-
-
 # How one pair comes by its score where there is no questionnaire.
 
 
@@ -227,20 +249,22 @@ def explain_score(
 ) -> Explanation:
     pair = np.array([a], np.int32), np.array([b], np.int32)
     score, nothing = float(pool.scorer.pairs(*pair)[0]), pd.DataFrame()
-    (percentile,), sampled = score_percentiles(evidence, pool, pair)
-    apart = [*obstacles(pool, pair, nothing), *too_low(pool, score)]
-    own = isinstance(pool.scorer, OwnScorer)
-    if np.isnan(score):
-        apart.append("no score" if own else f"too little in their {evidence.kind} for a score")
+    standing, own = Reference.of(evidence, pool).standing(score), isinstance(pool.scorer, OwnScorer)
+    why_none = "no score" if own else f"too little in their {evidence.kind} for a score"
+    apart = [*broken_rules(pool, pair, nothing), *poor_score(pool, score, why_none)]
+    chances = None
     if own:
         steps = [("the model's score", score)]
     elif isinstance(evidence, Factors):
         steps = list(_fusion_steps(evidence, settings.factors.fusion, pool, pair, score))
+        chances = steps[0][1], steps[1][1]
     else:
         steps = [("the distance of the two lists", 1 - score / 100)]
         steps.append(("100 × (1 − distance)", score))
-    figures = score, np.nan, float(percentile), sampled
-    return Explanation(ids[a], ids[b], settings.model, *figures, apart, steps, nothing, nothing)
+    figures = score, np.nan, standing.percentile, standing.sampled, standing
+    return Explanation(
+        ids[a], ids[b], settings.model, *figures, apart, steps, nothing, nothing, chances=chances
+    )
 
 
 def _fusion_steps(

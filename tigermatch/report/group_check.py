@@ -10,6 +10,8 @@ from tigermatch.errors import InputError
 from tigermatch.matching.groups.bounds import fit
 from tigermatch.matching.groups.grouping import form_groups
 from tigermatch.matching.groups.request import GroupRequest
+from tigermatch.report.verdicts import sitting_out
+from tigermatch.report.wording import counted_people, share_of_people
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.pool import Pool
 
@@ -27,6 +29,11 @@ def with_shortfall(candidates: pd.DataFrame, request: GroupRequest) -> pd.DataFr
     table = candidates.copy()
     table.insert(2, "short_by", (candidates_needed(request) - table["candidates"]).clip(lower=0))
     return table
+
+
+def shortfall_in_words(needed: int, short: int) -> str:
+    who = f"{counted_people(short, 'has', 'have')} fewer" if short else "everyone has enough"
+    return f"Each person needs at least {needed:,} whom they may meet, and {who}."
 
 
 class GroupForecast(NamedTuple):
@@ -51,10 +58,13 @@ class GroupForecast(NamedTuple):
         seats = f"The seats fit {some} {self.taking_part:,} who take part."
         if self.trial is None:
             return f"{seats}\nA quick trial formed no group. {self.failure}"
-        share = f"{self.unmatched:,} ({self.unmatched / self.people:.0%})"
-        sit_outs = self.trial.details.get("sit_outs")
-        rounds = f" Sit-outs in all the rounds: {sit_outs:,}." if sit_outs else ""
-        return f"{seats}\nLeft out in a quick trial: {share}.{rounds}"
+        left = share_of_people(self.unmatched, self.people, "was", "were")
+        trial = (
+            f"In a quick trial, {left if self.unmatched else 'nobody was'} left without a place."
+        )
+        if self.trial.schedules is not None and (out := sitting_out(self.trial)["id"].nunique()):
+            trial += f" {counted_people(out)} sat out a round or more."
+        return f"{seats}\n{trial}"
 
 
 def try_groups(

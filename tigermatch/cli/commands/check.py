@@ -14,10 +14,11 @@ if TYPE_CHECKING:
 def check(
     given: o.CohortArguments, size: o.Size = None, rooms: o.Rooms = None, rounds: o.Rounds = None
 ) -> o.Facts:
-    """Before a round: count each person's candidates, and find their costliest Mandatory."""
+    """Before a round: see who would be left out, and why."""
     from tigermatch.cli.recording import recorded_run
     from tigermatch.cli.results import record_group_request
     from tigermatch.matching.groups.request import GroupRequest
+    from tigermatch.report.candidates import candidates_in_words
     from tigermatch.runtime.progress import say
 
     with recorded_run(given, "check", rooms) as (run, record):
@@ -32,36 +33,32 @@ def check(
             trial, words = _try_groups(run, request, table)
         else:
             trial, words = _try_pairs(run, request)
-        people, alone = len(table), table[table["candidates"] == 0]
-        record.summary.update(people=people, without_candidates=len(alone), **trial)
-    mendable = (alone["gain"] > 0).sum() if "gain" in alone else 0
-    say(
-        f"Eligible candidates of the median person: {table['candidates'].median():,.0f}. "
-        f"With none: {len(alone):,} of {people:,}"
-        + (f", of whom {mendable:,} would have some with one Mandatory less." if mendable else ".")
-    )
-    say(f"{words} Results are in {given.out}")
+        alone = int((table["candidates"] == 0).sum())
+        record.summary.update(people=len(table), without_candidates=alone, **trial)
+    say(" ".join(candidates_in_words(table)))
+    say(words)
+    say(f"Results are in {given.out}")
     return None
 
 
 def _try_pairs(run: "Run", request: "MatchRequest") -> tuple[dict[str, Any], str]:
     """What a trial found, for the summary and in words."""
+    from tigermatch.report.candidates import trial_in_words
+
     unmatched, without_vetoes, pruning = run.forecast(request)
     trial = {"unmatched": unmatched}
     if without_vetoes is not None:
         trial["unmatched_without_vetoes"] = without_vetoes
-    shares = [f"{count:,} ({count / len(run.cohort):.0%})" for count in trial.values()]
-    otherwise = "".join(f', or {share} with mandatory = "weight"' for share in shares[1:])
-    words = f"Unmatched in a trial of the round: {shares[0]}{otherwise}."
+    words = " ".join(trial_in_words(len(run.cohort), unmatched, without_vetoes))
     return trial | run.scored.summary() | pruning.summary(), words
 
 
 def _try_groups(
     run: "Run", request: "GroupRequest", table: "pd.DataFrame"
 ) -> tuple[dict[str, Any], str]:
-    from tigermatch.report.group_check import candidates_needed
+    from tigermatch.report.group_check import candidates_needed, shortfall_in_words
 
     forecast, short = run.forecast_groups(request), int((table["short_by"] > 0).sum())
     needed = candidates_needed(request)
-    words = f"With fewer than the {needed:,} that each needs: {short:,}.\n{forecast.words()}"
+    words = f"{shortfall_in_words(needed, short)}\n{forecast.words()}"
     return {"candidates_needed": needed, "too_few_candidates": short} | forecast.summary(), words

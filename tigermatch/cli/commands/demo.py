@@ -8,7 +8,7 @@ from tigermatch.cli.commands.synth import cohort
 
 @app.command()
 def demo(out: o.Out = Path("demo")) -> None:
-    """Make a synthetic cohort of 500 people, match it and write its report."""
+    """Try it out: match 500 made-up people, and write the report."""
     from tigermatch.runtime.folder import RunFolder
     from tigermatch.runtime.progress import say
 

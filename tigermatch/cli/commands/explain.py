@@ -26,7 +26,7 @@ def explain(
     seed: o.Seed = None,
     where: o.Where = o.Where(),
 ) -> None:
-    """Show the organiser how two people come by their score, or how a group does."""
+    """Say why two people, or a group, fit or may not meet."""
     from tigermatch.api.cohorts import explain
     from tigermatch.errors import InputError
     from tigermatch.io.cohort import load_cohort
