@@ -70,6 +70,24 @@ class Loads:
         counts = {"below_minimum": loads < self.minimum, "groups_over_limit": over}
         return {name: int(which.sum()) for name, which in counts.items() if which.any()}
 
+    def excesses(self, name: Callable[[int], str], loads: NDArray[np.integer]) -> list[str]:
+        """A sentence for each capacity, of a person or a group, that these loads exceed."""
+        over = [(name(k), loads[k], self.capacity[k]) for k in _where(loads > self.capacity)]
+        if groups := self.groups:
+            totals, most = groups.totals(loads), groups.capacity
+            over += [
+                (f"The group {quoted(groups.names[k])}", totals[k], most[k])
+                for k in _where(totals > most)
+            ]
+        return [f"{who} has {load:,}, but a capacity of {limit:,}." for who, load, limit in over]
+
+    def shortfalls(self, name: Callable[[int], str], loads: NDArray[np.integer]) -> list[str]:
+        """A sentence for each minimum that these loads do not meet."""
+        return [
+            f"{name(k)} has {loads[k]:,}, but a minimum of {self.minimum[k]:,}."
+            for k in _where(loads < self.minimum)
+        ]
+
 
 def agreed_limits(
     names: pd.Index,
@@ -111,6 +129,10 @@ def check_minimums(
         )
 
     add_each(faults, np.flatnonzero((minimum > capacity) & (capacity >= 0)), too_high)
+
+
+def _where(which: NDArray[np.bool_]) -> list[int]:
+    return np.flatnonzero(which).tolist()
 
 
 def _less(limit: NDArray[np.int32], used: NDArray[np.integer]) -> NDArray[np.int32]:

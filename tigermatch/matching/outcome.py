@@ -17,6 +17,7 @@ from tigermatch.sweep.recall import NO_PRUNING, PruningReport
 
 GIVEN = "given"  # in place of a solver's name, for the user's own matching
 NO_GAIN = "no pair with anyone still free would add to the total weight"
+GROUP_FULL = "their group has reached its limit"
 _CYCLES_SHOWN = 3
 _NOBODY = np.empty(0, np.intp)
 _OVERRIDING = {  # the steps of a round that come before stability, by their keys in `details`
@@ -121,7 +122,7 @@ def left_over(outcome: Outcome, loads: Loads) -> tuple[NDArray[np.int32], NDArra
     """The people with no partner, and the reason for each, assuming that they had a candidate."""
     people = len(loads.capacity)
     reasons = np.full(people, _WHY_SINGLE.get(outcome.solver, TAKEN), object)
-    reasons[loads.in_full_group(outcome.loads(people))] = "their group has reached its limit"
+    reasons[loads.in_full_group(outcome.loads(people))] = GROUP_FULL
     reasons[[cycle[0] for cycle in outcome.odd_cycles]] = "left out of an odd cycle of preferences"
     single = outcome.single(people)
     return single, reasons[single]

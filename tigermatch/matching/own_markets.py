@@ -5,6 +5,7 @@ A *score* is what the result shows for a pair: the user's own, or the sum of its
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,15 +17,25 @@ from tigermatch.matching.audit import blocking_pairs_in_lists, blocking_pairs_in
 from tigermatch.matching.edges import Edges
 from tigermatch.matching.graphs import TableGraph
 from tigermatch.matching.on_lists import Market, solve_market
-from tigermatch.matching.outcome import Outcome
+from tigermatch.matching.outcome import GROUP_FULL, Outcome
 from tigermatch.matching.preferences import Entries, Preferences, linked
+from tigermatch.rules.participation import Absent
+from tigermatch.sweep.rule import Rule, allowed_by
+
+_NO_PLACES = "every candidate is out of this round, or has no places"
 
 
 class OwnMarket:
-    """Pairs with one score each are sorted into lists only for a solver that needs lists."""
+    """Pairs with one score each are sorted into lists only for a solver that needs lists.
 
-    def __init__(self, given: MarketInput, keys: NDArray[np.uint64]) -> None:
-        listings, self._given, self._keys = given.listings, given, keys
+    A pair that one of the `rules` bars stays on the lists as if it were not returned, so that the
+    choices after it keep their ranks.
+    """
+
+    def __init__(
+        self, given: MarketInput, keys: NDArray[np.uint64], rules: Sequence[Rule] = ()
+    ) -> None:
+        listings, self._given, self._keys, self._rules = given.listings, given, keys, rules
         self.scored = isinstance(listings, ScoredListings)
         self.sign = 1 if self.scored and not given.minimize else -1  # a weight over its score
         if isinstance(listings, ScoredListings) and given.minimize:
@@ -33,11 +44,16 @@ class OwnMarket:
         self._table = None
         if isinstance(listings, ScoredListings) and not listings.directed:
             self._table = Edges(listings.a, listings.b, listings.score)
+            if rules:
+                self._table = self._table.of(allowed_by(rules, listings.a, listings.b))
 
     @cached_property
     def lists(self) -> Preferences:
         own = self._listings
-        return linked(own.start, own.other, -own.rank, self._keys, self._given.loads.capacity)
+        lists = linked(own.start, own.other, -own.rank, self._keys, self._given.loads.capacity)
+        if self._rules:
+            lists.mirror[~allowed_by(self._rules, own.owners(), lists.other)] = -1
+        return lists
 
     @cached_property
     def pairs(self) -> Edges:
@@ -88,21 +104,35 @@ class OwnMarket:
         return 0 if self._table else int(np.count_nonzero(self.lists.mirror < 0))
 
     def reasons(self, single: NDArray[np.int32], usual: NDArray[np.object_]) -> NDArray[np.object_]:
+        """Why each of these can have no partner at all, or else the `usual` reason."""
         if not len(single):
             return usual
-        capacity = self._given.loads.capacity
-        if self._table:
-            answered = listing = self._table.loads(len(capacity)) > 0
-        else:
-            lists = self.lists
-            listing, answered = np.diff(lists.start) > 0, np.zeros(lists.people, bool)
-            answered[listing] = np.maximum.reduceat(lists.mirror, lists.start[:-1][listing]) >= 0
+        loads, whole = self._given.loads, self._under([])
+        unpaired = ~whole._has_pairs()
+        empty = unpaired if self._table else np.diff(self.lists.start) == 0
+        closed = (loads.capacity == 0) | loads.in_full_group(np.zeros_like(loads.capacity))
         causes = {
-            "their capacity is 0": capacity == 0,
-            "no pair has a score" if self.scored else "their list is empty": ~listing,
-            "nobody on their list lists them": ~answered,
+            "their capacity is 0": loads.capacity == 0,
+            "no pair has a score" if self.scored else "their list is empty": empty,
+            "nobody on their list lists them": unpaired,
+            GROUP_FULL: closed,
         }
+        bars: dict[str, Rule] = {_NO_PLACES: Absent(closed)} if closed.any() else {}
+        bars |= {rule.reason: rule for rule in self._rules}
+        for count, reason in enumerate(bars, 1):
+            causes[reason] = ~self._under([*bars.values()][:count])._has_pairs()
         return np.select([cause[single] for cause in causes.values()], list(causes), usual)
+
+    def _under(self, rules: list[Rule]) -> "OwnMarket":
+        return self if rules == list(self._rules) else OwnMarket(self._given, self._keys, rules)
+
+    def _has_pairs(self) -> NDArray[np.bool_]:
+        if self._table:
+            return self._table.loads(len(self._keys)) > 0
+        lists = self.lists
+        listing, answered = np.diff(lists.start) > 0, np.zeros(lists.people, bool)
+        answered[listing] = np.maximum.reduceat(lists.mirror, lists.start[:-1][listing]) >= 0
+        return answered
 
     @cached_property
     def _entries(self) -> Entries:

@@ -4,12 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from tigermatch.data.own_lists import Listings
 from tigermatch.data.results import Matching, matched_pairs
 from tigermatch.errors import quoted
 from tigermatch.io.markets.market import SolveInput
 from tigermatch.io.markets.sides import UNNAMED
+from tigermatch.kernels.indices import positions
 from tigermatch.kernels.jit import hot
 
 Tally = dict[str, dict[int, int]]  # side: rank: how many partners were given that rank
@@ -18,19 +21,23 @@ _PLACES_SAID = 3
 
 def described(given: SolveInput, matching: Matching) -> Matching:
     """With the tally as `details["choices"]`, and the reasons that only the reader knew."""
-    ids, unmatched = given.market.listings.names.ids, matching.unmatched
-    for reason, people in given.reasons.items():
-        theirs = unmatched["id"].isin(ids[people])
-        unmatched = unmatched.assign(reason=unmatched["reason"].mask(theirs, reason))
-    matching = replace(matching, unmatched=unmatched)
+    matching = replace(matching, unmatched=with_known_reasons(given, matching.unmatched))
     if given.scored:
         return matching
-    listings, (a, b) = given.market.listings, matched_pairs(ids, matching)
-    owner, partner = np.append(a, b), np.append(b, a)
-    entry = _entries(listings.start, listings.other, owner, partner, len(ids))
+    listings = given.market.listings
+    a, b = matched_pairs(listings.names.ids, matching)
+    entry = entries_of(listings, owner := np.append(a, b), np.append(b, a))
     owner, rank = owner[entry >= 0], listings.rank[entry[entry >= 0]]
     ranks = {name: rank[side[owner] & (rank > 0)] for name, side in given.members().items()}
     return _with_tally(matching, ranks)
+
+
+def with_known_reasons(given: SolveInput, unmatched: pd.DataFrame) -> pd.DataFrame:
+    for reason, people in given.reasons.items():
+        if people.any():
+            theirs = unmatched["id"].isin(given.market.listings.names.ids[people])
+            unmatched = unmatched.assign(reason=unmatched["reason"].mask(theirs, reason))
+    return unmatched
 
 
 def described_marriage(arrays: list[NDArray[Any]], matching: Matching) -> Matching:
@@ -51,6 +58,15 @@ def _with_tally(matching: Matching, ranks: dict[str, NDArray[Any]]) -> Matching:
         if len(places)
     }
     return replace(matching, details=matching.details | {"choices": tally})
+
+
+def entries_of(
+    listings: Listings, owner: NDArray[np.integer], partner: NDArray[np.integer]
+) -> NDArray[np.int64]:
+    """As `_entries`, for pairs of which some may be given twice."""
+    codes, again = np.unique(owner.astype(np.int64) << 32 | partner, return_inverse=True)
+    ends = positions(codes >> 32), positions(codes & 0xFFFFFFFF)
+    return _entries(listings.start, listings.other, *ends, len(listings.start) - 1)[again]
 
 
 def _entries(

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from tigermatch.config import Scoring
 from tigermatch.io.markets.options import TableOptions
 from tigermatch.matching.request import SolverOptions
+from tigermatch.settings import OneOrMore, Titles
 from tigermatch.text.files import read_toml
 
-_PATHS = ("input", "people", "audit")
+_PATHS = ("input", "people", "audit", "repair", "exclude", "forced")
 
 
 class SolveConfig(TableOptions):
@@ -17,6 +18,11 @@ class SolveConfig(TableOptions):
     input: Path | None = None
     people: Path | None = None
     audit: Path | None = None
+    repair: Path | None = None
+    withdrawn: Titles = ()
+    exclude: Path | None = None
+    history: Annotated[tuple[Path, ...], OneOrMore] = ()  # oldest first
+    forced: Path | None = None
     solver: str | None = None
     even_loads: bool = False
     time_limit: float | None = None
@@ -45,5 +51,6 @@ def read_solve_config(path: Path | None, options: Mapping[str, Any]) -> SolveCon
         own = SolveConfig.parse(values := read_toml(path), str(path))
         own.request(str(path))
         values |= {n: path.parent / file.expanduser() for n in _PATHS if (file := getattr(own, n))}
+        values["history"] = [path.parent / file.expanduser() for file in own.history]
     given = {name: value for name, value in options.items() if value is not None}
     return SolveConfig.parse(values | given, "settings")

@@ -28,6 +28,7 @@ class Identities(NamedTuple):
     ids: Column
     aliases: list[Column]  # names, titles and addresses, by which a list may name people too
     read: list[Column]  # all that say who someone is, or that the form tool wrote
+    labels: list[Column]  # whole names, and then titles
 
 
 def titled(table: Table, *titles: str | None) -> Column | None:
@@ -62,20 +63,28 @@ def identify(
     aliases += [c for c in keys if not lists and not any(c is other for other in aliases)]
     read = [*times, *tools, *parts * (is_form or len(parts) > 1), *addresses * is_form]
     read += [name] if name and is_form else []
+    labels = [*filter(None, [name]), *_titles(table)]
     if is_form:
         earlier, table = table, _submissions(table, options, keys[0], addresses, name)
-        keys, aliases, read = (same_columns(earlier, table, c) for c in (keys, aliases, read))
+        keys, aliases, read, labels = (
+            same_columns(earlier, table, some) for some in (keys, aliases, read, labels)
+        )
     ids = keys[0]
     if known and keys[1:] and not titled(table, options.id):
         ids = max(keys, key=lambda column: np.count_nonzero(known.places(column.cells) >= 0))
     aliases = [c for c in aliases if c is not ids and _differ(c, ids)]
-    return Identities(table, ids, aliases, [*read, *keys[:1], ids, *aliases])
+    return Identities(table, ids, aliases, [*read, *keys[:1], ids, *aliases], labels)
 
 
 def same_columns(table: Table, fewer: Table, columns: Sequence[Column]) -> list[Column]:
     """These columns of `table`, as they are in a table of `fewer` of its rows."""
     place = {id(column): k for k, column in table.columns.items()}
     return [fewer.columns[place[id(column)]] for column in columns]
+
+
+def contact_columns(table: Table, options: TableOptions) -> list[Column]:
+    """The names, titles and addresses."""
+    return [*_name_parts(table, options), *_titles(table), *_addresses(table, options)]
 
 
 def _keys(

@@ -58,9 +58,8 @@ def from_grid(
 ) -> tuple[Listings, bool | None]:
     """The lists and, if they are from scores, whether less is better."""
     source, held = columns[0].source, options.cells or "ranks"
-    unknown_headers = [column for column in columns if _headed_by(column, names) < 0]
     with Faults() as unknown:  # raise now: the ranks cannot be checked with columns missing
-        for title in (quoted(column.name) for column in unknown_headers):
+        for title in (quoted(column.name) for column in headed_by_nobody(columns, names)):
             fault = (
                 f"the column {title} holds {held}, but its header is an unknown name. Mend it, "
                 f"add this person in a row or with --people, or give --ignore {title}."
@@ -81,6 +80,10 @@ def from_grid(
     if not options.cells and not faults.lines:
         note(f"{source}: the cells are read as ranks, 1 the best. For scores, give --cells scores.")
     return from_parts(names, owner, columns, parts, faults), None
+
+
+def headed_by_nobody(columns: list[Column], names: Names) -> list[Column]:
+    return [column for column in columns if _headed_by(column, names) < 0]
 
 
 def less_is_better(source: str, title: str, options: TableOptions) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tigermatch.data.loads import GroupLimits
 from tigermatch.data.own_lists import Listings, MarketInput
-from tigermatch.errors import Faults, InputError
+from tigermatch.errors import Faults, InputError, quoted
 from tigermatch.io.markets import doubtful_names, limits, missing_lists
 from tigermatch.io.markets.group_rows import read_without_groups, rows_of_groups
 from tigermatch.io.markets.list_arrays import Form, from_arrays
@@ -21,12 +21,13 @@ from tigermatch.io.markets.matrices import SOURCE, from_matrix
 from tigermatch.io.markets.options import Roles, TableOptions
 from tigermatch.io.markets.participants import Elsewhere, Participants
 from tigermatch.io.markets.preflib_bids import from_preflib
-from tigermatch.io.markets.rosters import Placed, Roster, check_contact, ids_of, note_readings
+from tigermatch.io.markets.rosters import Placed, Roster, contact_doubts, ids_of, note_readings
 from tigermatch.io.markets.sides import Sides, check_sides, read_sides
 from tigermatch.io.markets.tables import Lists, from_table, people_table, read_tables
 from tigermatch.io.rankings.preflib import preflib_type
 from tigermatch.io.tables.table import Source
 from tigermatch.io.tables.unread import check_unread
+from tigermatch.matching.own_plans import OwnPlan
 from tigermatch.matching.rounds.settings import Purpose
 from tigermatch.rules.participation import NoConsent
 from tigermatch.runtime.progress import note
@@ -40,6 +41,7 @@ class SolveInput(NamedTuple):
     scored: bool  # whether the lists are made from scores
     tables: Placed
     reasons: dict[str, NDArray[np.bool_]]  # why some can have no partner; a later one overrides
+    plan: OwnPlan
 
     def members(self) -> dict[str, NDArray[np.bool_]]:
         """Each side by name, or else everyone."""
@@ -65,10 +67,9 @@ def read_market(
 ) -> SolveInput:
     """`people` is a table with a row for each person. `roles` override what files say."""
     options, given = options or TableOptions(), [roles or Roles()]
-    is_json = isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".json"
+    is_json = _is_json(source)
     is_preflib = not is_json and preflib_type(source)
-    no_table = is_json or is_preflib or isinstance(source, Mapping)
-    table, members = read_tables([None if no_table else source, people], options)  # type: ignore[list-item]
+    table, members = read_tables([table_in(source), people], options)
     place = table.source if table else "preferences" if isinstance(source, Mapping) else str(source)
     if is_json:
         source, own = read_lists(Path(place))
@@ -77,7 +78,7 @@ def read_market(
         raise InputError(f"{place}: --accept is for a PrefLib file of categories. Leave it out.")
 
     def read(roster: Roster | None, faults: Faults) -> Lists:
-        elsewhere = _elsewhere(roster, given, place, faults)
+        elsewhere = known_elsewhere(roster, given, place, faults)
         if table:
             return from_table(table, elsewhere, options, faults)
         if isinstance(source, Mapping):
@@ -85,12 +86,23 @@ def read_market(
         return Lists(*from_preflib(Path(place), options.accept))
 
     with Faults() as faults:
-        roster = people_table(members, options, table) if members else None
+        roster = people_table(members, options, table).checked() if members else None
         groups = _group_names(roster, given, place)
         lists, roster, of_groups = read_without_groups(read, roster, groups, options, faults)
         if not len(lists.who.names.ids):
             raise InputError(f"{place}: there is nobody to match. Give each person their list.")
         return _assembled(lists, roster, of_groups, given, options, place, faults, not table)
+
+
+def table_in(source: Mapping[Any, Any] | Source) -> Source | None:
+    """The source, unless it is a mapping, JSON or a PrefLib file."""
+    if isinstance(source, Mapping) or _is_json(source) or preflib_type(source):
+        return None
+    return source
+
+
+def _is_json(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".json"
 
 
 def read_matrix_market(
@@ -130,7 +142,7 @@ def _numbered_market(
     if not len(lists.who.names.ids):
         raise InputError(f"{place}: there is nobody to match. Give one pair at least.")
     with Faults() as faults:
-        roster = people_table(members, options) if members else None
+        roster = people_table(members, options).checked() if members else None
         groups = _group_names(roster, [roles], place)
         _, roster, theirs = read_without_groups(lambda *_: lists, roster, groups, options, faults)
         return _assembled(lists, roster, theirs, [roles], options, place, faults, written_out=True)
@@ -141,7 +153,9 @@ def _group_names(roster: Roster | None, roles: list[Roles], place: str) -> list[
     return [*groups, *filter(None, roster.groups.cells)] if roster and roster.groups else groups
 
 
-def _elsewhere(roster: Roster | None, roles: list[Roles], place: str, faults: Faults) -> Elsewhere:
+def known_elsewhere(
+    roster: Roster | None, roles: list[Roles], place: str, faults: Faults
+) -> Elsewhere:
     mentioned = [name for names in limits.named_in(roles, place).values() for name in names]
     ids = ids_of(roster, faults) if roster else pd.Index([], dtype=str)
     return Elsewhere(roster, ids, mentioned, _group_names(roster, roles, place))
@@ -171,8 +185,8 @@ def _assembled(
     tables = [(one, people_in(one.ids, names, faults)) for one in (own, roster) if one]
     for one, _ in tables:
         note_readings(one)
-        if options.contact:
-            check_contact(one, faults)
+        for column, doubt in contact_doubts(one) if options.contact else ():
+            faults.add(InputError(f"{column.source}: the column {quoted(column.name)} {doubt}"))
     stated = limits.Stated(tables, of_groups, roles, options, place)
     groups = limits.read_groups(names, stated, faults)
     if who.mentioned and not faults.lines:
@@ -200,7 +214,7 @@ def _assembled(
         reasons[NoConsent.why] = absent
     proposing = sides.proposing if sides else None
     market = MarketInput(listings, loads, proposing, place, bool(lists.minimize))
-    return SolveInput(market, sides, scored, tables, reasons)
+    return SolveInput(market, sides, scored, tables, reasons, OwnPlan.empty(absent))
 
 
 def _with_missing_lists(

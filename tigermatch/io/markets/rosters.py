@@ -1,7 +1,7 @@
 """Finds what each column of a table with a row for each person says: sides, limits and consent."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +40,7 @@ class Roster(NamedTuple):
     group_capacities: Column | None
     consents: list[tuple[Purpose, Column]]
     contact: list[Column]
+    doubtful: Sequence[Column] = ()  # limits that may count the table's rows instead of partners
 
     @property
     def ids(self) -> Column:
@@ -55,11 +56,21 @@ class Roster(NamedTuple):
     def has_two_sides(self) -> bool:
         return bool(self.sides and len(set(map(fold, self.sides.cells))) > 1)
 
+    def checked(self) -> "Roster":
+        for column in self.doubtful:
+            raise InputError(
+                f"{column.source}: the column {quoted(column.name)} seems to count this table's "
+                "rows, but a limit counts their partners. If it does count partners, or each row "
+                "takes one, name it with --capacity or, beside --group, --group-capacity. To match "
+                f"without it, give --ignore {quoted(column.name)}."
+            )
+        return self
+
     def only(self, rows: NDArray[np.bool_], options: TableOptions) -> "Roster":
-        table, ids, aliases, read = self.who
+        table, ids, *columns = self.who
         fewer = table.take(rows)
-        (ids,), aliases, read = (same_columns(table, fewer, c) for c in ([ids], aliases, read))
-        return roster_in(Identities(fewer, ids, aliases, read), options, bool(self.groups))
+        (ids,), *columns = (same_columns(table, fewer, some) for some in ([ids], *columns))
+        return roster_in(Identities(fewer, ids, *columns), options, bool(self.groups))
 
     def refusing(self, purpose: Purpose) -> NDArray[np.bool_]:
         """The rows without this consent. A side that left the question blank was not asked."""
@@ -103,15 +114,9 @@ def roster_in(who: Identities, options: TableOptions, any_group: bool) -> Roster
         consents,
         [column for name in options.contact if (column := titled(table, name))],
     )
-    for column in filter(None, (roster.capacities, roster.group_capacities)):
-        if any(column is c for c in free) and _counts_members(column, roster):
-            raise InputError(
-                f"{table.source}: the column {quoted(column.name)} seems to count this table's "
-                "rows, but a limit counts their partners. If it does count partners, or each row "
-                "takes one, name it with --capacity or, beside --group, --group-capacity. To match "
-                f"without it, give --ignore {quoted(column.name)}."
-            )
-    return roster
+    limits = filter(None, (roster.capacities, roster.group_capacities))
+    found = [column for column in limits if any(column is other for other in free)]
+    return roster._replace(doubtful=[c for c in found if _counts_members(c, roster)])
 
 
 def _counts_members(limit: Column, roster: Roster) -> bool:
@@ -165,7 +170,7 @@ def note_readings(roster: Roster) -> None:
         note(f"{roster.ids.source}: reads {readings}.")
 
 
-def check_contact(roster: Roster, faults: Faults) -> None:
+def contact_doubts(roster: Roster) -> Iterator[tuple[Column, str]]:
     """Before mails are written: someone may have refused them in a column that is not read."""
     for column in roster.who.table.in_use():
         place, unread = quoted(column.name), not any(column is other for other in roster.read)
@@ -174,11 +179,9 @@ def check_contact(roster: Roster, faults: Faults) -> None:
                 "looks like consent, and the mails would ignore that not everyone said yes. Give "
                 f"--contact-consent {place}, or --ignore {place} if it is no consent."
             )
+            yield column, fault
         elif any(column is other for other in roster.contact) and lacks_addresses(column):
-            fault = "holds no address. Give --contact the column where people typed theirs."
-        else:
-            continue
-        faults.add(InputError(f"{column.source}: the column {place} {fault}"))
+            yield column, "holds no address. Give --contact the column where people typed theirs."
 
 
 def side_name(column: Column) -> str | None:

@@ -75,21 +75,49 @@ class Lists(NamedTuple):
     roster: Roster | None = None  # the input itself, if it has a row for each person
 
 
+class RowAChoice(NamedTuple):
+    columns: LongColumns
+    headed: bool  # whether the headers are the user's own words, which may name two sides
+    scores: Column | None  # as in recommendations.csv, where the ranks follow from them
+
+    @property
+    def read(self) -> list[Column]:
+        return [*self.columns, *filter(None, [self.scores])]
+
+
+class RowAPair(NamedTuple):
+    ends: list[Column]
+    scores: Column
+
+    @property
+    def read(self) -> list[Column]:
+        return [*self.ends, self.scores]
+
+
+class RowAPerson(NamedTuple):
+    roster: Roster
+    owners: pd.Index
+    choices: list[Column]
+    is_grid: bool
+
+    @property
+    def read(self) -> list[Column]:
+        return [*self.roster.read, *self.choices]
+
+
+Layout = RowAChoice | RowAPair | RowAPerson  # which columns of the input hold what
+
+
 def read_tables(sources: Sequence[Source | None], options: TableOptions) -> list[Table | None]:
     """Each table, less the columns to ignore."""
-    tables = [None if source is None else _read(source, options) for source in sources]
+    tables = [None if source is None else whole_table(source, options) for source in sources]
     ignore = options.ignore
     titles = [title for table in tables if table for title in table.header]
     ignored = {name_key(title): title for title in ignore}
     if missing := [ignored[key] for key in sorted(ignored.keys() - map(name_key, titles))]:
         hint = suggestion(missing[0], titles) if titles else "There is no table."
         raise InputError(f"--ignore: no column {listed(missing)}. {hint}")
-
-    def without(table: Table) -> Table:
-        kept = {k: c for k, c in table.columns.items() if name_key(c.name) not in ignored}
-        return replace(table, columns=kept)
-
-    tables = [table and without(table) for table in tables]
+    tables = [table and without_ignored(table, options) for table in tables]
     for name in options.columns:
         if not any(table and titled(table, name) for table in tables):
             if (option := options.limit_columns.get(name)) and ("=" in name or name[0].isdigit()):
@@ -100,6 +128,12 @@ def read_tables(sources: Sequence[Source | None], options: TableOptions) -> list
             hint = suggestion(name, titles) if titles else "There is no table."
             raise InputError(f"An option names the column {quoted(name)}, which is missing. {hint}")
     return tables
+
+
+def without_ignored(table: Table, options: TableOptions) -> Table:
+    ignored = set(map(name_key, options.ignore))
+    kept = {k: c for k, c in table.columns.items() if name_key(c.name) not in ignored}
+    return replace(table, columns=kept)
 
 
 def people_table(table: Table, options: TableOptions, lists: Table | None = None) -> Roster:
@@ -117,7 +151,10 @@ def people_table(table: Table, options: TableOptions, lists: Table | None = None
     return roster
 
 
-def from_table(table: Table, elsewhere: Elsewhere, options: TableOptions, faults: Faults) -> Lists:
+def layout_of(
+    table: Table, elsewhere: Elsewhere, options: TableOptions, faults: Faults
+) -> Layout | None:
+    """None if the header fits no layout."""
     owners, candidates = titled(table, options.id, *_ID), titled(table, *_CANDIDATE)
     ranks = titled(table, "rank")
     scores = titled(table, *_SCORE) or _costs(table, owners, candidates)
@@ -127,43 +164,66 @@ def from_table(table: Table, elsewhere: Elsewhere, options: TableOptions, faults
     long = usual or (None if scores else long_columns(table, owners, candidates, options))
     if options.cells and (usual or scores):
         raise InputError(f"{table.source}: --cells is for a grid, and this is none. Leave it out.")
-    ends: list[Column] = []
     if long and options.cells == "scores":
-        ends, scores, long = [long.owners, long.candidates], long.ranks, None
-    roster = elsewhere.roster
+        return RowAPair([long.owners, long.candidates], long.ranks)
+    if long:
+        return RowAChoice(long, not usual, scores)
+    known = Names(elsewhere.ids) if elsewhere.roster else None
+    if scores:
+        headed = [titled(table, "a") or owners, titled(table, "b") or candidates]
+        ends = list(filter(None, headed)) if all(headed) else directed_ends(table.in_use())
+        return RowAPair(ends or other_ends(table, known, scores), scores)
+    rows = identify(table, options, known)
+    if not rows or (candidates and len(rows.ids.cells) < rows.table.rows):
+        return None
+    if options.numbering == "separate":
+        rows = rows._replace(ids=_set_apart(rows.ids))
+    return _row_a_person(roster_in(rows, options, any_group=False), elsewhere, options, faults)
+
+
+def _row_a_person(
+    own: Roster, elsewhere: Elsewhere, options: TableOptions, faults: Faults
+) -> RowAPerson:
+    owners, read = ids_of(own, faults), own._replace(contact=[]).read
+    rest = [c for c in own.who.table.in_use() if not any(c is other for other in read)]
+    # Whether this is a grid depends on which headers are names, so all who are named are tried.
+    named = elsewhere.ids.append(owners[Names(elsewhere.ids).places(owners) < 0])
+    known = NamesWithAliases(named, [r.who for r in (own, elsewhere.roster) if r])
+    grid = grid_columns(rest, known, known.places(own.ids.cells)[own.ids.codes], options)
+    choices = grid or ([] if options.cells else without_remarks(choice_columns(rest), known))
+    return RowAPerson(own, owners, choices, bool(grid))
+
+
+def from_table(table: Table, elsewhere: Elsewhere, options: TableOptions, faults: Faults) -> Lists:
+    layout, roster = layout_of(table, elsewhere, options, faults), elsewhere.roster
     misplaced = titled(table, *SIDE, *_LIMITS) if not roster else None
     misplaced = misplaced or titled(
         table, *(name for name in options.columns if name != options.id)
     )
-    if misplaced and (scores or long):
+    if misplaced and isinstance(layout, RowAChoice | RowAPair):
         raise InputError(
             f"{table.source}: the column {quoted(misplaced.name)} needs one row for each "
             "person. Move it to a table of its own, and give that as --people."
         )
-    separate = options.numbering == "separate" and (long or not scores)
+    separate = options.numbering == "separate" and not isinstance(layout, RowAPair)
     if separate and (titled(table, options.side, *SIDE) or (roster and roster.has_two_sides)):
         raise InputError(
             f"{table.source}: --numbering is for scored pairs, or one side's lists with no column "
             f"of sides.{NUMBERED_ALIKE}"
         )
-    if long:
-        if scores:  # as in recommendations.csv, where the ranks follow from them
-            note(f"{table.source}: the ranks are read, and {quoted(scores.name)} is not.")
-        lists = _from_long(long, not usual, elsewhere, options, faults)
-        check_unread(table, [*long, scores], lists.who.names, faults)
-        return lists
-    if scores:
-        return _from_pairs(table, ends, elsewhere, scores, options, faults)
-    known = Names(elsewhere.ids) if elsewhere.roster else None
-    rows = identify(table, options, known)
-    if not rows or (candidates and len(rows.ids.cells) < rows.table.rows):
+    if isinstance(layout, RowAPerson):
+        lists, table = _from_people(layout, elsewhere, options, faults), layout.roster.who.table
+    elif isinstance(layout, RowAChoice):
+        lists = _from_long(layout, elsewhere, options, faults)
+    elif layout and len(layout.ends) == 2:
+        lists = _from_pairs(layout, elsewhere, options, faults)
+    else:
         raise _unknown_layout(table)
-    if separate:
-        rows = rows._replace(ids=_set_apart(rows.ids))
-    return _from_people(roster_in(rows, options, any_group=False), elsewhere, options, faults)
+    check_unread(table, layout.read, lists.who.names, faults)
+    return lists
 
 
-def _read(source: Source, options: TableOptions) -> Table:
+def whole_table(source: Source, options: TableOptions) -> Table:
     expected = [*_HEADERS, *options.columns]
     table = read_table(
         source,
@@ -188,10 +248,11 @@ def _set_apart(ids: Column) -> Column:
 
 
 def _from_long(
-    columns: LongColumns, headed: bool, elsewhere: Elsewhere, options: TableOptions, faults: Faults
+    layout: RowAChoice, elsewhere: Elsewhere, options: TableOptions, faults: Faults
 ) -> Lists:
-    """If the columns are `headed` in the user's own words, these may name two sides."""
-    owners, candidates, ranks = columns
+    (owners, candidates, ranks), headed, scores = layout
+    if scores:
+        note(f"{owners.source}: the ranks are read, and {quoted(scores.name)} is not.")
     sided = headed and not are_alike(owners, candidates)
     if headed:
         note(f"{owners.source}: each {quoted(owners.name)} ranks {quoted(candidates.name)}.")
@@ -217,18 +278,14 @@ def _in_long(owners: Column, candidates: Column, elsewhere: Elsewhere) -> Partic
     return of_table(ids, None, chosen, elsewhere, anyone=True)
 
 
-def _from_people(own: Roster, elsewhere: Elsewhere, options: TableOptions, faults: Faults) -> Lists:
+def _from_people(
+    layout: RowAPerson, elsewhere: Elsewhere, options: TableOptions, faults: Faults
+) -> Lists:
     """From a row for each person, which holds their choices or their row of a grid."""
-    table, owners = own.who.table, Names(ids_of(own, faults))
-    read = own._replace(contact=[]).read
-    rest = [c for c in table.in_use() if not any(c is other for other in read)]
+    own, owners, used, is_grid = layout
+    table = own.checked().who.table
     if own.groups:
         elsewhere = elsewhere._replace(groups=[*elsewhere.groups, *filter(None, own.groups.cells)])
-    # Whether this is a grid depends on which headers are names, so all who are named are tried.
-    named = elsewhere.ids.append(owners.ids[Names(elsewhere.ids).places(owners.ids) < 0])
-    known = NamesWithAliases(named, [r.who for r in (own, elsewhere.roster) if r])
-    grid = grid_columns(rest, known, known.places(own.ids.cells)[own.ids.codes], options)
-    used = grid or ([] if options.cells else without_remarks(choice_columns(rest), known))
     if not used:
         wanted = "a column for each person" if options.cells else "`choice 1` and on"
         raise InputError(f"{table.source}: there is no column of choices. Add {wanted}.")
@@ -237,51 +294,37 @@ def _from_people(own: Roster, elsewhere: Elsewhere, options: TableOptions, fault
             f"--contact: the column {quoted(private[0])} holds choices, which a partner must not "
             "see. Leave it out."
         )
-    row_of = np.flatnonzero(~(texts := texts_of(own.ids)).duplicated() & texts.isin(owners.ids))
+    row_of = np.flatnonzero(~(texts := texts_of(own.ids)).duplicated() & texts.isin(owners))
 
     def chosen(some: NDArray[np.intp]) -> list[str]:
-        return (chosen_in_grid if grid else chosen_in)(used, row_of[some])
+        return (chosen_in_grid if is_grid else chosen_in)(used, row_of[some])
 
-    if grid:  # a plain header, such as `Height`, is a name only among several
-        anyone = bool(grid[1:] or grid_of(grid[0].name)[1])
+    if is_grid:  # a plain header, such as `Height`, is a name only among several
+        anyone = bool(used[1:] or grid_of(used[0].name)[1])
     else:
         anyone = bool(choice_titles(used) or numbered(used[0].name))
     anyone &= not own.has_two_sides
-    who = of_table(owners.ids, own.who, chosen, elsewhere, anyone)
+    who = of_table(owners, own.who, chosen, elsewhere, anyone)
     owner, minimize = people_in(own.ids, who.with_groups, faults), None
-    if grid:
-        listings, minimize = from_grid(who.with_groups, owner, grid, options, faults)
+    if is_grid:
+        listings, minimize = from_grid(who.with_groups, owner, used, options, faults)
     else:
         listings = from_choices(who.with_groups, owner, used, faults)
-    check_unread(table, [*own.read, *used], who.names, faults)
     return Lists(who, listings, minimize, own)
 
 
 def _from_pairs(
-    table: Table,
-    ends: list[Column],
-    elsewhere: Elsewhere,
-    scores: Column,
-    options: TableOptions,
-    faults: Faults,
+    layout: RowAPair, elsewhere: Elsewhere, options: TableOptions, faults: Faults
 ) -> Lists:
-    usual = [
-        titled(table, "a") or titled(table, options.id, *_ID),
-        titled(table, "b") or titled(table, *_CANDIDATE),
-    ]
-    ends = ends or (list(filter(None, usual)) if all(usual) else directed_ends(table.in_use()))
-    listed_people = Names(elsewhere.ids) if elsewhere.roster else None
-    if len(ends := ends or other_ends(table, listed_people, scores)) != 2:
-        raise _unknown_layout(table)
+    ends, scores = layout
     a, b = ends
     if options.numbering == "separate":
         a, b = map(named_by_header, ends)
     elif not options.numbering and not are_alike(a, b):
         check_shared_names(a, b)
     who = _in_pairs(a, b, elsewhere, options)
-    minimize = less_is_better(table.source, scores.name, options)
+    minimize = less_is_better(scores.source, scores.name, options)
     listings = from_scores(who.names, a, b, scores, minimize, faults)
-    check_unread(table, [*ends, scores], who.names, faults)
     return Lists(who, listings, minimize)
 
 

@@ -114,7 +114,7 @@ def check_unread(table: Table, read: Sequence[Column | None], names: Names, faul
         if not column.name:
             if column is not table.columns.get(0):  # there pandas and R write the row's number
                 _check_untitled(column, names, faults)
-        elif doubt := _doubt(column, used, names):
+        elif doubt := doubt_about(column, used, names):
             place = f"{table.source}: the column {quoted(column.name)}"
             way_round = f"To match without it, give --ignore {quoted(column.name)}."
             faults.add(InputError(f"{place} {doubt} {way_round}"))
@@ -147,7 +147,7 @@ def is_withheld_consent(column: Column) -> bool:
     return bool(Consent(column=column.name, opt_out=opt_out).refusing(column).any())
 
 
-def _doubt(column: Column, used: list[Column], names: Names) -> str | None:
+def doubt_about(column: Column, used: list[Column], names: Names) -> str | None:
     """Why it may be wrong to leave this column unread, with the mend. None if it is harmless."""
     if is_withheld_consent(column):
         return (

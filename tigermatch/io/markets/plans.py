@@ -1,0 +1,92 @@
+"""Reads a round of `solve`: its withdrawals, exclusions, history and forced pairs."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tigermatch.data.ids import Names
+from tigermatch.data.loads import UNLIMITED
+from tigermatch.data.people import within_cohort
+from tigermatch.errors import InputError, listed, quoted
+from tigermatch.io.markets.config import SolveConfig
+from tigermatch.io.markets.market import SolveInput, read_market
+from tigermatch.io.markets.options import Roles
+from tigermatch.io.pairs import PairsSource, read_matching, read_pairs
+from tigermatch.io.seatings import groups_file, read_met
+from tigermatch.matching.rounds.plan import NO_PAIRS, WITHDREW, among
+from tigermatch.runtime.progress import note
+
+
+def read_solve_input(settings: SolveConfig) -> SolveInput:
+    """The market and the plan of its round, as the command reads them."""
+    if settings.input is None:
+        raise InputError("There is nothing to solve. Give INPUT, or a --config that has `input`.")
+    given = read_market(settings.input, settings.people, Roles(settings.proposers), settings)
+    given = given.swapped() if settings.receivers_propose else given
+    return with_plan(given, settings.withdrawn, settings.exclude, settings.history, settings.forced)
+
+
+def with_plan(
+    given: SolveInput,
+    withdrawn: Sequence[Any],
+    exclude: PairsSource | None,
+    history: Sequence[Path],
+    forced: PairsSource | None,
+) -> SolveInput:
+    names, loads = given.market.listings.names, given.market.loads
+    rounds = [groups_file(path) for path in history]
+    met = [pairs for path in rounds for pairs in read_met(path, names, None).pairs]
+    files = [Path(one) for one in (exclude, forced) if isinstance(one, str | os.PathLike)]
+    plan = given.plan._replace(
+        withdrawn=_withdrawn(withdrawn, names),
+        excluded=NO_PAIRS if exclude is None else read_pairs(exclude, names, None),
+        met=within_cohort(np.vstack([NO_PAIRS, *met])),
+        files=(*files, *rounds),
+    )
+    capacity, minimum = loads.capacity * ~plan.withdrawn, loads.minimum * ~plan.withdrawn
+    given = given._replace(
+        market=given.market._replace(loads=replace(loads, capacity=capacity, minimum=minimum)),
+        reasons=given.reasons | {WITHDREW: plan.withdrawn & ~plan.declined},
+        plan=plan,
+    )
+    if forced is None:
+        return given
+    return given._replace(plan=plan._replace(forced=_forced(forced, given)))
+
+
+def _withdrawn(ids: Sequence[Any], names: Names) -> NDArray[np.bool_]:
+    found = np.array([names.find(name) for name in ids], int)
+    if (found < 0).any():
+        raise InputError(
+            f"withdrawn: {quoted(ids[int(found.argmin())])} is not in the input. Mend the "
+            "spelling or, if their row was deleted, take them off this list."
+        )
+    return np.isin(np.arange(len(names.ids)), found)
+
+
+def _forced(source: PairsSource, given: SolveInput) -> NDArray[np.int32]:
+    """The pairs of those who take part. They need be on no list, but must fit the limits."""
+    (listings, loads, proposing, *_), plan = given.market, given.plan
+    ids, anyone = listings.names.ids, np.full(len(loads.capacity), UNLIMITED, np.int32)
+    pairs = np.stack(read_matching(source, listings.names, anyone), axis=1)
+    if (dropped := plan.gone[pairs].any(axis=1)).any():
+        why = "one of the two withdrew or did not consent"
+        note(f"Forced pairs that are dropped, since {why}: {dropped.sum():,}.")
+    pairs = pairs[~dropped]
+    faults = {
+        "is also in the exclusion file. Remove it from one of the two": among(pairs, plan.excluded)
+    }
+    if proposing is not None:
+        faults["lies within one side. Remove it"] = proposing[pairs].sum(axis=1) != 1
+    for fault, wrong in faults.items():
+        if wrong.any():
+            raise InputError(f"The forced pair {listed(ids[pairs[wrong][0]])} {fault}.")
+    load = np.bincount(pairs.ravel(), minlength=len(ids))
+    if excess := loads.excesses(lambda person: quoted(ids[person]), load):
+        raise InputError(f"The forced pairs do not fit. {excess[0]} Remove a pair, or raise that.")
+    return pairs
