@@ -55,13 +55,12 @@ def column_uses(settings: SolveConfig) -> list[ColumnUse]:
 def contact_candidates(settings: SolveConfig) -> list[str]:
     """The headers of names, titles, addresses and groups, which a mail would sensibly show."""
     titles = []
-    for whole, table, roster, layout in _readings(settings)[0]:
+    for whole, _, roster, layout in _readings(settings)[0]:
         if roster:
-            choices = layout.choices if isinstance(layout, RowAPerson) else []
-            shown = {*map(id, [*contact_columns(table, settings), roster.groups])}
-            shown -= {*map(id, choices)}
-            columns = (table.columns.get(k) for k in whole.columns)
-            titles += [column.name for column in columns if column and id(column) in shown]
+            table = without_ignored(whole, settings)
+            shown = {c.name for c in [*contact_columns(table, settings), roster.groups] if c}
+            shown -= {c.name for c in layout.choices} if isinstance(layout, RowAPerson) else set()
+            titles += [column.name for column in table.in_use() if column.name in shown]
     return list(dict.fromkeys(titles))
 
 
@@ -96,7 +95,7 @@ def _column_uses(reading: _Reading, names: Names, settings: SolveConfig) -> Iter
     whole, table, roster, layout = reading
     uses = [
         *(_in_layout(layout) if layout else ()),
-        *(_in_roster(roster, settings) if roster else ()),
+        *(_in_roster(roster, contact_columns(whole, settings)) if roster else ()),
     ]
     read = [column for column, _ in uses if column]
     use_of = {id(column): use for column, use in reversed(uses) if column}
@@ -127,7 +126,7 @@ def _in_layout(layout: Layout) -> _Uses:
         yield from ((column, use) for column in layout.choices)
 
 
-def _in_roster(roster: Roster, options: SolveConfig) -> _Uses:
+def _in_roster(roster: Roster, contact: list[Column]) -> _Uses:
     who = roster.who
     # The ids may be a copy of their column, with each one's side written before it.
     yield from ((c, NAMES_PEOPLE) for c in who.table.in_use() if c.name == who.ids.name)
@@ -138,6 +137,6 @@ def _in_roster(roster: Roster, options: SolveConfig) -> _Uses:
     yield roster.group_capacities, "the most people that its whole group takes"
     yield from ((column, f"consent to {purpose}") for purpose, column in roster.consents)
     yield from ((column, "shown in the mails") for column in roster.contact)
-    describing = {*map(id, [*who.aliases, *contact_columns(who.table, options)])}
-    yield from ((c, "a name, title or address") for c in who.read if id(c) in describing)
+    describing = {column.name for column in (*who.aliases, *contact)}
+    yield from ((c, "a name, title or address") for c in who.read if c.name in describing)
     yield from ((column, "tells the responses apart") for column in who.read)
