@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from tigermatch.api.markets import equilibrium as equilibrium
     from tigermatch.api.markets import simulate as simulate
     from tigermatch.api.markets import solve as solve
+    from tigermatch.api.privacy import forget as forget
     from tigermatch.api.ranks import RankIndex as RankIndex
     from tigermatch.cohort import Cohort as Cohort
     from tigermatch.data.factors import Factors as Factors
@@ -51,6 +52,7 @@ _HOMES = {
     "evaluation_html": "report.evaluation",
     "explain": "api.cohorts",
     "factorize": "api.learning",
+    "forget": "api.privacy",
     "group": "api.groups",
     "mails": "api.cohorts",
     "make_cohort": "api.cohorts",

@@ -12,6 +12,7 @@ from pydantic import Field, field_validator, model_validator
 from tigermatch.data.answers import Answers
 from tigermatch.data.evidence import Evidence
 from tigermatch.data.identity import Identity
+from tigermatch.data.pseudonyms import Key
 from tigermatch.data.questions import Question
 from tigermatch.data.rank_lists import RankListSettings
 from tigermatch.data.sides import SideSettings
@@ -29,7 +30,8 @@ from tigermatch.sweep.scorer import Scorer
 from tigermatch.text.files import read_toml
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
-_PATHS = ("questions", "people", "exclude", *PATHS)
+_PATHS = ("questions", "people", "exclude", "pseudonyms", *PATHS)
+_USUAL_KEY = "pseudonyms.key"
 _NOT_FOR_FILES = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")
 
 
@@ -101,6 +103,19 @@ class Undecided(Settings):
     column: str = ""
     may_be: str = "something else"
     problem: str = ""
+
+
+class PseudonymSettings(Settings):
+    pseudonyms: Path | None = None  # the file of their key
+
+    @field_validator("pseudonyms", mode="before")
+    @classmethod
+    def _switch_pseudonyms(cls, value: Any) -> Any:
+        return (_USUAL_KEY if value else None) if isinstance(value, bool) else value
+
+    @property
+    def key(self) -> Key | None:
+        return Key(self.pseudonyms) if self.pseudonyms else None
 
 
 class Config(Scoring, RoundSettings, Identity, SideSettings, RankListSettings):
@@ -175,11 +190,22 @@ def read_config(source: ConfigSource) -> Config:
     return Config.parse(config_values(path := as_path(source)), str(path))
 
 
+def key_of(source: ConfigSource) -> Key | None:
+    """The key that a config's `pseudonyms` names. The other settings need not be valid."""
+    if source is None:
+        return None
+    values = source if isinstance(source, Mapping) else config_values(as_path(source))
+    own = {name: value for name, value in values.items() if name == "pseudonyms"}
+    return PseudonymSettings.parse(own, "config").key
+
+
 def config_values(path: Path) -> dict[str, Any]:
     """What a config file says, unchecked, with its paths made independent of where it lies."""
     values = read_toml(path)
     if names_file(values.get("model")):
         values["model"] = _beside(path, values["model"])
+    if values.get("pseudonyms") is True:
+        values["pseudonyms"] = _USUAL_KEY
     if isinstance(values.get("rooms"), str):  # a list holds sizes, not paths
         values["rooms"] = _beside(path, values["rooms"])
     for name in _PATHS:

@@ -7,6 +7,7 @@
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,9 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tigermatch.data.people import Column, People, Signups, TwoSides
+from tigermatch.data.people import Column, People, Signups, TwoSides, side_id
+from tigermatch.data.pseudonyms import PLACEHOLDER, PREFIX, PSEUDONYM, Key, check_key, tag_of
 from tigermatch.data.texts import as_arrow, as_index
-from tigermatch.errors import quoted, suggestion
+from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.runtime.executor import Executor
 from tigermatch.runtime.large_results import call_large
 from tigermatch.runtime.mapped import release
@@ -33,6 +35,8 @@ BLANK_NAME = "the name is blank. Fill it in, or remove the row."
 _FEW = 200  # below this many names, a dict is faster than Arrow
 # Spaces, and what surrounds the address in `Bo <bo@x.org>`, `mailto:bo@x.org` and `bo@x.org.`
 _NOT_THE_ADDRESS = "^[^@]*<|^mailto:|[\\s>.,;]+$|[\\s\u00a0\u2000-\u200d\u202f\ufeff]"
+LOOSE_PART = slice(-8)  # of a pseudonym: what stays the same if the id changes in case or spacing
+_SET_KEY = "Set `pseudonyms` in the config, as it was for that run."
 
 
 def folded(names: pd.Index) -> pd.Index:
@@ -90,6 +94,8 @@ class Names:
 
     `former` maps the ids of replaced submissions to their people. `signups` holds people's
     addresses and names, which only `with_outsiders` uses. `sides` is for readers of pairs.
+
+    A pseudonym stands for the id from which the `key` made it. One of another key is an error.
     """
 
     def __init__(
@@ -98,8 +104,9 @@ class Names:
         former: Mapping[str, int] | None = None,
         signups: Signups | None = None,
         sides: TwoSides | None = None,
+        key: Key | None = None,
     ) -> None:
-        self._signups, self.sides = signups, sides
+        self._signups, self.sides, self._key = signups, sides, key
         self.ids, self._known, self._people = ids, ids, np.arange(len(ids))
         if former:
             self._known = ids.append(pd.Index(list(former), dtype=str))
@@ -107,7 +114,7 @@ class Names:
 
     @classmethod
     def of(cls, people: People) -> "Names":
-        return cls(people.ids, people.former, people.signups, people.sides)
+        return cls(people.real_ids, people.former, people.signups, people.sides, people.key)
 
     @cached_property
     def exact(self) -> dict[Hashable, int]:
@@ -121,13 +128,42 @@ class Names:
     def _by_id_key(self) -> _KeyTable:
         return _KeyTable(id_keys(self._known.astype(str).fillna("")), self._people)
 
+    @cached_property
+    def _by_pseudonym(self) -> dict[str, str]:
+        """Each text that can name someone, by its pseudonym and, if unique, by the loose part."""
+        assert self._key
+        texts = self._known.astype(str)
+        for side in self.sides.names if self.sides else ():
+            texts = texts.append(self._known.str.removeprefix(side_id(side, "")))
+        for column in self._signups.keys if self._signups else ():
+            texts = texts.append((cells := as_index(column.cells))[cells.str.contains("@")])
+        texts = texts[~id_keys(texts).duplicated()]
+        whole = pseudonyms_of(texts, self._key)
+        loose = whole.str[LOOSE_PART]
+        unique = ~loose.duplicated(keep=False)
+        return dict(zip([*whole, *loose[unique]], [*texts, *texts[unique]], strict=True))
+
+    def _revealed(self, text: str) -> str:
+        """With the id in place of a pseudonym, which a side may precede. An outsider's stays."""
+        side, colon, name = text.rpartition(":")
+        if not (found := PSEUDONYM.fullmatch(name)) or found[1] == tag_of(self.ids):
+            return text
+        check_key(found[1], self._key, _SET_KEY)
+        known = self._by_pseudonym
+        return side + colon + (known.get(name) or known.get(name[LOOSE_PART], name))
+
+    def _all_revealed(self, texts: pd.Index) -> pd.Index:
+        if not texts.str.contains(PREFIX, regex=False).any():
+            return texts
+        return pd.Index([self._revealed(text) for text in texts.tolist()], dtype=str)
+
     def find(self, name: object) -> int:
         """The person's position in `ids`, or -1."""
         with suppress(KeyError, TypeError):
             return self.exact[name]
         if not isinstance(name, str | int | np.integer):
             return -1
-        text = str(name)
+        text = self._revealed(str(name))
         if (person := self.exact.get(text.removeprefix("'"))) is not None:
             return person
         for key in (fold(text), fold(text).removeprefix("'")):
@@ -142,7 +178,7 @@ class Names:
         """`find` for each of many texts, with the same steps done on whole arrays."""
         if not pd.api.types.is_string_dtype(self.ids) or len(self.ids) + len(cells) < _FEW:
             return np.array([self.find(cell) for cell in cells], np.intp)
-        texts = as_index(cells)
+        texts = self._all_revealed(as_index(cells))
         found = self._find_exact(texts)
         if (missed := found < 0).any():
             found[missed] = self._find_inexact(texts[missed])
@@ -172,7 +208,7 @@ class Names:
         found = self.places(column.cells)
         if not len(missed := np.flatnonzero(found < 0)):
             return found[column.codes]
-        texts = pd.Index([column.cells[k] for k in missed.tolist()], dtype=str)
+        texts = self._all_revealed(pd.Index([column.cells[k] for k in missed.tolist()], dtype=str))
         found[missed] = self._by_address(texts)
         texts, missed = texts[found[missed] < 0], missed[found[missed] < 0]
         firsts = texts.str.replace(f" *{_LIST_MARK}.*", "", regex=True)
@@ -216,10 +252,13 @@ class Names:
         return f"{quoted(name)} is an unknown name. {hint}"
 
     def in_column(self, column: Column, blanks: bool = False) -> NDArray[np.int32]:
-        """The person in each row. The first unknown name raises; a blank is -1 if `blanks`."""
+        """The person in each row. The first unknown name raises.
+
+        With `blanks`, a blank is -1, and so is the placeholder of someone who was forgotten.
+        """
         people = self.places(column.cells).astype(np.int32)
         for code in np.flatnonzero(people < 0).tolist():
-            if (cell := column.cells[code]) or not blanks:
+            if ((cell := column.cells[code]) and not PLACEHOLDER.fullmatch(cell)) or not blanks:
                 raise cell_error(column, code, self.unknown_fault(cell) if cell else BLANK_NAME)
         return people[column.codes]
 
@@ -271,6 +310,34 @@ def names_in(*columns: Column) -> Names:
 def cell_error(column: Column, code: int, fault: str) -> Exception:
     """An error at the first row that holds one of a column's distinct cells."""
     return column.error(int(np.argmax(column.codes == code)), fault)
+
+
+# Pseudonyms.
+
+
+def pseudonyms_of(ids: pd.Index, key: Key | None) -> pd.Index:
+    """The ids as results name them. With no key that is as they are.
+
+    One hash is of the folded id, and one of its `id_keys`. So `Names` can find `Bo` of an earlier
+    round as `bo`, and yet tell the two apart where both take part. The form must not change.
+    """
+    if key is None:
+        return ids
+    exact, start = id_keys(ids := ids.astype(str)), f"{PREFIX}{key.tag}-"
+    hashes = key.digests(folded(exact).tolist(), 6), key.digests(exact.tolist(), 4)
+    made = pd.Index([start + a + b for a, b in zip(*hashes, strict=True)], dtype=str, name=ids.name)
+    return made.where(~ids.str.fullmatch(f"(?:{PSEUDONYM.pattern}|{PLACEHOLDER.pattern}|)"), ids)
+
+
+def pseudonymised(people: People) -> People:
+    """With pseudonyms as their `ids`, if they have a key. Its file is made if there is none."""
+    if people.key is None:
+        return people
+    people.key.make_if_missing()
+    if (ids := pseudonyms_of(people.ids, people.key)).has_duplicates:
+        twice = quoted(people.ids[int(ids.duplicated().argmax())])
+        raise InputError(f"The id {twice} is also written another way. Keep one of the two.")
+    return replace(people, ids=ids, hidden_ids=people.ids)
 
 
 # Which ids within one list are the same person.

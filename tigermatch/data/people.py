@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tigermatch.data.pseudonyms import Key
 from tigermatch.data.texts import as_arrow
 from tigermatch.errors import Faults, InputError, quoted, row_list
 from tigermatch.runtime.executor import Executor
@@ -138,14 +139,20 @@ class People:
     )  # another id, as of a replaced row: person
     signups: Signups | None = None
     sides: TwoSides | None = None
+    key: Key | None = None  # of the pseudonyms by which results name them
+    hidden_ids: pd.Index | None = None  # those of the input, once `ids` are pseudonyms
 
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def real_ids(self) -> pd.Index:
+        return self.ids if self.hidden_ids is None else self.hidden_ids
+
     def keys(self, seed: int, executor: Executor | None = None) -> NDArray[np.uint64]:
         """A seeded hash of each id. Ties depend on these alone, never on the order of rows."""
-        in_arrow = getattr(self.ids.dtype, "storage", None) == "pyarrow"
-        shared = as_arrow(self.ids) if in_arrow else self.ids, seed
+        ids = self.real_ids
+        shared = as_arrow(ids) if getattr(ids.dtype, "storage", None) == "pyarrow" else ids, seed
         return (executor or Executor(Inline())).by_rows(shared, _hash_ids, len(self))[0]
 
 

@@ -59,7 +59,7 @@ class Marker:
         if not known:
             return None
         if trained.seal is None:  # format 1 hashed the id alone
-            return int(among([_hash(name, b"") for name in self._names(people)]).sum())
+            return int(among(marks_of_ids(self._ids.take(people))).sum())
         met = among(self._marks(people, self._questionnaire))
         if trained.seal == _hash(b"", self._questionnaire):
             return None if not met.any() and self._has_changed(trained) else int(met.sum())
@@ -99,6 +99,11 @@ class Marker:
         entries = self._sheet.entry[people][:, self._steady]
         bits = np.log2(len(people) / np.bincount(entries.ravel())[entries])
         return bits.sum(axis=1, where=entries != self._sheet.first_entry[self._steady])
+
+
+def marks_of_ids(ids: pd.Index) -> list[str]:
+    """The fingerprints that a model file of format 1 has of these people."""
+    return [_hash(name.encode(), b"") for name in id_keys(ids)]
 
 
 def _hash(text: bytes, key: bytes) -> str:

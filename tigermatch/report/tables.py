@@ -25,7 +25,7 @@ _NUMBER = r"^[+-]?\d+(\.\d+)?$"  # no formula, though it may start like one
 _FIGURES = r"^(\+\d+|\(?\d[\d ().,/:-]*|\d+[eE][+-]?\d+)$"
 _SHOWN_AS_TYPED = r"^(0|[1-9]\d{0,10})$"
 _FOR_EXCEL = "mail.csv"  # the other tables are for programs
-_MAIL_IDS = ("recipient", "partner")  # programs join the tables by these, so they stay as they are
+MAIL_IDS = ("recipient", "partner")  # programs join the tables by these, so they stay as they are
 _ROWS_AT_A_TIME = 1 << 20
 _WIDEST = 90
 
@@ -56,11 +56,20 @@ def write_parts(frames: Iterator[pd.DataFrame], path: Path, header: bool = True)
 
 def csv_lines(table: pa.Table, for_excel: bool = False) -> Iterator[pa.Buffer]:
     """The bytes of the rows, many at a time."""
-    read_by_people = [for_excel and name not in _MAIL_IDS for name in table.column_names]
+    read_by_people = [for_excel and name not in MAIL_IDS for name in table.column_names]
     for batch in filter(len, table.to_batches(_ROWS_AT_A_TIME)):
-        cells = map(_csv_cells, batch.columns, read_by_people)
-        lines = _join(_join(*cells, between=","), "\n")
-        yield lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+        yield _lines(map(_csv_cells, batch.columns, read_by_people))
+
+
+def quoted_lines(table: pa.Table) -> Iterator[pa.Buffer]:
+    """As `csv_lines`, for text that was read from such a file and so is `guarded` already."""
+    for batch in filter(len, table.to_batches(_ROWS_AT_A_TIME)):
+        yield _lines(_quoted(column.cast(pa.large_string())) for column in batch.columns)
+
+
+def _lines(columns: Iterator[pa.Array]) -> pa.Buffer:
+    lines = _join(_join(*columns, between=","), "\n")
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
@@ -128,14 +137,28 @@ def _csv_cells(values: pa.Array, for_excel: bool) -> pa.Array:
     if pa.types.is_integer(values.type):
         return values.cast(pa.large_string()).fill_null("")
     encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
-    text = encoded.dictionary.cast(pa.large_string())
-    guarded = pc.if_else(_like(text, FORMULA, unless=_NUMBER), _join("'", text), text)
-    if for_excel:  # a tab keeps figures as text and, unlike an apostrophe, is not seen in a mail
-        figures = _like(guarded, _FIGURES, unless=_SHOWN_AS_TYPED)
-        guarded = pc.if_else(figures, _join("\t", text), guarded)
-    in_quotes = _join('"', pc.replace_substring(guarded, '"', '""'), '"')
-    text = pc.if_else(pc.match_substring_regex(guarded, '[",;\t\r\n]'), in_quotes, guarded)
+    text = _quoted(guarded(encoded.dictionary.cast(pa.large_string()), for_excel))
     return text.take(encoded.indices).fill_null("")
+
+
+def guarded(text: pa.Array, for_excel: bool = False) -> pa.Array:
+    """With a mark before each cell that a spreadsheet would run or change."""
+    marked = pc.if_else(_like(text, FORMULA, unless=_NUMBER), _join("'", text), text)
+    if for_excel:  # a tab keeps figures as text and, unlike an apostrophe, is not seen in a mail
+        figures = _like(marked, _FIGURES, unless=_SHOWN_AS_TYPED)
+        marked = pc.if_else(figures, _join("\t", text), marked)
+    return marked
+
+
+def unguarded(text: pa.Array, for_excel: bool = False) -> pa.Array:
+    """The cells as they were before `guarded`."""
+    bare = pc.utf8_slice_codeunits(text, 1)
+    return pc.if_else(pc.equal(guarded(bare, for_excel), text), bare, text)
+
+
+def _quoted(text: pa.Array) -> pa.Array:
+    in_quotes = _join('"', pc.replace_substring(text, '"', '""'), '"')
+    return pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), in_quotes, text)
 
 
 def _like(text: pa.Array, pattern: str, unless: str) -> pa.Array:

@@ -10,12 +10,19 @@ from pathlib import Path
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Give an empty file, which its owner alone can read. Once written, it replaces `path`."""
+def replacing(path: Path, keep_access: bool = False) -> Iterator[Path]:
+    """Give an empty file, which its owner alone can read. Once written, it replaces `path`.
+
+    With `keep_access`, it then has the mode and the group that `path` had.
+    """
     descriptor, name = tempfile.mkstemp(prefix=_prefix(path), dir=path.parent)
     os.close(descriptor)
     try:
         yield (draft := Path(name))
+        if keep_access:
+            if (group := path.stat().st_gid) != draft.stat().st_gid:
+                shutil.chown(draft, group=group)
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         Path(name).unlink(missing_ok=True)
