@@ -111,7 +111,7 @@ def test_the_report_holds_aggregates_and_hides_a_rare_reason():
 def test_the_report_of_a_timetable_counts_those_who_sit_out():
     cohort = people()
     html = tm.report_html(cohort, tm.match(cohort, rounds=3, effort=0.01), rounds=3)
-    assert "sit some round out: 3 ." in words(html, "sit-outs")
+    assert "3 sit some round out, and nobody more than once" in words(html, "sit-outs")
     assert "rounds 3" in words(html, "settings")
 
 

@@ -13,8 +13,11 @@ from surveys import SEEKS, ranked_pairs, read_synthetic, synthetic_rows
 import tigermatch as tm
 from tigermatch.api.cohorts import report_html
 from tigermatch.report import supply
-from tigermatch.report.groups import GroupTable, outcomes, reasons
+from tigermatch.report.groups import Apart, GroupTable, outcomes, reasons
 from tigermatch.report.page import histogram
+from tigermatch.report.wording import at_least
+
+SIDES = {"kind": "sides", "attribute": "role", "sides": ["Mentor", "Mentee"]}
 
 
 def words(html, section):
@@ -42,7 +45,14 @@ def test_it_is_one_offline_file_of_aggregates(daters):
     assert not re.search(r"<script|<link|<img|src=|href=|url\(|@import|https?:", html)
     assert not any(name in html for name in daters.ids)
     assert f"scores {matching.pairs['score'].median():.3g} ," in words(html, "scores")
-    assert f"median is {tm.score_matrix(daters).stack().median():.3g}." in words(html, "scores")
+    everyone = tm.score_matrix(daters).stack().dropna()
+    assert f"random pair {everyone.median():.3g}." in words(html, "scores")
+    beaten = np.sort([(everyone < score).mean() for score in matching.pairs["score"]])
+    assert f"better than {at_least(100 * beaten[(len(beaten) - 1) // 2])} of" in words(html, "fit")
+    assert f"Better than 9 in 10 pairs {(beaten >= 0.9).mean():.0%}" in words(html, "fit")
+    plain = html[html.index("<body>") : html.index("Technical details")]
+    assert "No two people would both rather be with each other." in plain
+    assert not re.search("baseline|greedy|[Bb]locking|median", plain)
     eligible = len(ranked_pairs(daters)[0]) / (300 * 299 / 2)
     assert f"Mandatory answers {eligible:.0%}" in words(html, "rules")
     assert "rule 1 seeks: gender, seeking" in words(html, "settings")
@@ -53,12 +63,13 @@ def test_a_sample_says_so(daters, monkeypatch):
     monkeypatch.setattr(supply, "SAMPLE", 100)
     monkeypatch.setattr("tigermatch.report.pairs.RANDOM_PAIRS", 1000)
     html = report_html(daters, tm.match(daters))
-    assert all("sample of" in words(html, part) for part in ("scores", "rules", "demand", "vetoes"))
+    assert all(
+        "sample of" in words(html, part) for part in ("fit", "scores", "rules", "demand", "vetoes")
+    )
 
 
 def test_groups_come_from_the_first_rule_and_are_exact_where_none_is_small():
-    sides = {"kind": "sides", "attribute": "role", "sides": ["Mentor", "Mentee"]}
-    html = alike({"role": ["Mentor"] * 10 + ["Mentee"] * 29 + ["mentee "]}, rule=[sides])
+    html = alike({"role": ["Mentor"] * 10 + ["Mentee"] * 29 + ["mentee "]}, rule=[SIDES])
     assert "Mentee 33% Mentor 100% People Unmatched Mentee 30 20 Mentor 10 0" in words(
         html, "rates"
     )
@@ -93,24 +104,62 @@ def test_a_rule_or_reason_that_concerns_a_few_is_withheld():
     assert [str(band) for _, band in shown] == ["0–19", "0–19"]
 
 
-def test_every_small_count_has_a_rival_that_gives_the_same_bands():
-    """All rounds of two groups with 14 pairs and 6 unmatched, as a reader could list them."""
-    rounds = []
+def mix(html):
+    return words(html, "mix").partition(" Counts by group")[0]
+
+
+def test_a_zero_that_a_rule_guarantees_is_shown_among_bands():
+    roles = {"role": ["Mentor"] * 6 + ["Mentee"] * 8}
+    assert mix(alike(roles, rule=[SIDES])).endswith("Mentee 0 Mentor 5–9 0")
+    same = {"kind": "same", "attribute": "gender"}
+    genders = {"gender": ["man"] * 13 + ["woman"] * 13 + ["nonbinary"] * 6}
+    assert mix(alike(genders, rule=[same])).endswith("man 5–9 nonbinary 0 0–4 woman 0 0 5–9")
+    ages = {"age": [16] * 11 + [17] * 10 + [30] * 12}
+    html = alike(ages, rule=[{"kind": "minors", "attribute": "age"}], group_by="age")
+    assert re.search(r"17 \d+–\d+ \d+–\d+ 30 0 0 \d+–\d+$", mix(html))
+
+
+def test_a_forced_pair_against_the_rule_does_not_stand_out(tmp_path):
+    (forced := tmp_path / "forced.csv").write_text("a,b\nperson0,person1\n")
+    html = alike({"role": ["Mentor"] * 13 + ["Mentee"] * 12}, rule=[SIDES], forced=forced)
+    assert re.search(r"Mentee (0–\d+) Mentor \S+ \1$", mix(html))
+
+
+def test_a_zero_from_wishes_tells_of_no_one_person_and_no_small_group():
+    def shown(men, women, men_who_seek_men=0):
+        seeking = ["man"] * men_who_seek_men + ["woman"] * (men - men_who_seek_men)
+        columns = {"gender": ["man"] * men + ["woman"] * women}
+        return mix(alike(columns | {"seeking": seeking + ["man"] * women}, rule=[SEEKS]))
+
+    assert shown(23, 21).endswith("man 0 woman 20–24 0")
+    assert shown(23, 21, men_who_seek_men=1) == shown(23, 21)
+    assert shown(23, 21, men_who_seek_men=2).endswith("man 0–4 woman 20–24 0")
+    assert shown(6, 8).endswith("man 0–4 woman 5–9 0–4")
+
+
+@pytest.mark.parametrize("kept_apart", [(), (0, 2), (1,), (0,)])
+def test_every_small_count_has_a_rival_that_gives_the_same_bands(kept_apart):
+    """All rounds of two groups with 14 pairs and 6 unmatched, as a reader could list them.
+
+    The reader also knows which of the pairs aa, ab and bb a rule keeps at 0.
+    """
+    rounds, never = [], np.isin([[0, 1], [1, 2]], kept_apart)
     for aa, bb, left in itertools.product(range(15), range(15), range(7)):
         counts = aa, 14 - aa - bb, bb, left, 6 - left
         of = np.array([0, 0] * aa + [0, 1] * counts[1] + [1, 1] * bb + [0] * left + [1] * counts[4])
-        if counts[1] >= 0 and min(sizes := np.bincount(of, minlength=2)) >= 5:
+        possible = counts[1] >= 0 and not any(counts[cell] for cell in kept_apart)
+        if possible and min(sizes := np.bincount(of, minlength=2)) >= 5:
             ends = np.arange(0, 28, 2), np.arange(1, 28, 2)
-            rounds.append(
-                (np.array([*counts, *sizes]), outcomes(GroupTable(["a", "b"], of), ends)[1])
-            )
+            rows, width = outcomes(GroupTable(["a", "b"], of), ends, Apart(never, never))
+            assert all(rows[g].pairs[h] == (0, 0) for g, h in np.argwhere(never))
+            rounds.append((np.array([*counts, *sizes]), width))
     everything, widths = np.array([counts for counts, _ in rounds]), Counter()
     for counts, width in rounds:
         rivals = everything[(everything // width == counts // width).all(axis=1)]
         rivals = rivals[((rivals > 0) & (rivals < 5)).any(axis=1) | (width == 1)]
         assert np.ptp(rivals, axis=0)[(counts > 0) & (counts < 5)].all(), counts
         widths[width] += 1
-    assert widths.most_common(1)[0][0] == 5
+    assert widths[5] and (kept_apart or widths.most_common(1)[0][0] == 5)
 
 
 def test_the_questions_that_veto_most():
@@ -135,7 +184,8 @@ def test_users_text_stays_text_and_settings_name_nobody():
 
 @pytest.mark.parametrize("people", [1, 2, 3])
 def test_a_tiny_round_shows_no_scores(people):
-    assert "Withheld" in words(alike({"house": ["North"] * people}), "scores")
+    html = alike({"house": ["North"] * people})
+    assert "Withheld" in words(html, "fit") and 'id="scores"' not in html and "Top " not in html
 
 
 def test_a_matching_from_other_settings_is_refused(daters):
@@ -150,6 +200,15 @@ def test_the_demo_ends_by_naming_its_report(tmp_path, cli):
     assert done.status == 0 and done.err.endswith(f"{tmp_path / 'report.html'}\n")
 
 
+@pytest.mark.parametrize(("column", "best"), [("score", 1), ("distance", -1)])
+def test_an_allocation_stands_among_the_pairs_that_its_input_scores(tmp_path, cli, column, best):
+    rows = [(f"s{i}", f"p{j}", 5 + best * (i == j)) for i in range(8) for j in range(8)]
+    pd.DataFrame(rows, columns=["a", "b", column]).to_csv(tmp_path / "pairs.csv", index=False)
+    assert cli("solve", tmp_path / "pairs.csv", "--out", tmp_path / "run").status == 0
+    html = (tmp_path / "run" / "report.html").read_text("utf-8")
+    assert "better than 87% of all possible pairs" in words(html, "fit") and "Top 13%" in html
+
+
 def test_several_partners_and_a_pair_with_no_score():
     mentors, mentees = np.arange(15) // 3, np.arange(5, 20)
     rows, width = outcomes(
@@ -158,7 +217,7 @@ def test_several_partners_and_a_pair_with_no_score():
     assert width > 1 and rows[1].pairs[0].low <= 15 <= rows[1].pairs[0].high
     assert rows[0].rate[0] <= 15 / 17 <= rows[0].rate[1] and rows[1].rate[1] == 1
     plot = histogram(np.array([np.nan, 7, 7, 8, 9, 9]), np.arange(10.0))
-    assert (plot.matched_median, plot.beaten) == (8, 0.8)
+    assert (plot.matched_median, plot.random_median) == (8, 4.5)
 
 
 def test_results_hold_ids_alone_are_private_and_serve_as_history(tmp_path, cli):

@@ -23,7 +23,7 @@ def roster(people, **config):
 
 def test_the_technical_figures_follow_on_a_line_of_their_own():
     assert verdict(audited()).splitlines() == [
-        f"1 pair. 1 of the 3 people has no partner. No two people {RATHER}",
+        f"1 pair. Of the 3 people, 1 has no partner. No two people {RATHER}",
         "Solver: greedy. Blocking pairs: 0 (checked: all pairs).",
     ]
 
@@ -46,7 +46,7 @@ def test_what_the_audit_showed(matching, opening):
 def test_given_pairs_that_are_not_allowed():
     matching = tm.solve({"a": ["b"], "b": ["a"], "c": ["a"]}, audit=[("a", "c")])
     assert plain_verdict(matching)[2:] == [
-        "The rules or lists do not allow some of the given pairs.",
+        "The given pairs break some of the rules.",
         f"In 1 case, two people who were not paired {RATHER}",
     ]
 
@@ -61,13 +61,13 @@ def test_trios_and_a_repair():
 def test_groups_and_timetables():
     assert plain_verdict(tm.group(roster(9), size=4, effort=0.01)) == [
         "2 groups of 4.",
-        "1 of the 9 people has no group.",
+        "Of the 9 people, 1 has no group.",
         "No better arrangement exists.",
         "No two people would both gain by changing places.",
     ]
     assert plain_verdict(tm.match(roster(6, withdrawn=["p0"]), rounds=3, effort=0.01))[:4] == [
         "6 pairs over 3 rounds.",
-        "1 of the 6 people has no partner in any round.",
+        "Of the 6 people, 1 has no partner in any round.",
         "3 other people sit out one round each.",
         "No two people meet twice.",
     ]

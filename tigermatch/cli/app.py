@@ -17,7 +17,7 @@ COMMAND_PANELS = {
     "Many runs, and clusters": ("grid", "collect", "submit", "status"),
 }
 OPTION_PANELS = {
-    "Change or check an earlier result": ("--repair", "--played", "--audit"),
+    "Change or check an earlier result": ("--repair", "--played", "--audit", "--accept-broken"),
     "Fine-tuning": (
         *("--model", "--solver", "--preferences", "--proposers", "--receivers-propose"),
         *("--effort", "--time-limit", "--seed"),

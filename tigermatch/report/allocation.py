@@ -11,9 +11,11 @@ from tigermatch.data.people import Column
 from tigermatch.data.results import Matching, matched_pairs
 from tigermatch.io.markets.identities import texts_of
 from tigermatch.io.markets.market import SolveInput
+from tigermatch.matching.own_markets import OwnMarket
 from tigermatch.report.choices import first_places
 from tigermatch.report.mail import mail_rows
-from tigermatch.report.page import template
+from tigermatch.report.page import Comparison, compared, opening, template
+from tigermatch.report.standing import Reference
 from tigermatch.runtime.progress import note
 from tigermatch.text.cells import name_key
 from tigermatch.version import __version__
@@ -36,6 +38,8 @@ def allocation_page(given: SolveInput, matching: Matching, settings: dict[str, A
     shown |= {name: matching.details[name] for name in ("status",) if name in matching.details}
     groups = loads.groups
     return template("allocation.html").render(
+        sentences=opening(matching),
+        comparison=_among_listed(given, scores) if given.scored else None,
         people=matching.people,
         pairs=len(matching.pairs),
         unmatched=len(matching.unmatched),
@@ -55,6 +59,12 @@ def allocation_page(given: SolveInput, matching: Matching, settings: dict[str, A
         },
         settings=shown | settings,
     )
+
+
+def _among_listed(given: SolveInput, scores: pd.Series) -> Comparison | None:
+    """The matched pairs against all the pairs that the input scores."""
+    market = OwnMarket(given.market, np.arange(len(given.market.loads.capacity), dtype=np.uint64))
+    return compared(market.sign * scores.to_numpy(float), Reference(market.pairs.weight, False))
 
 
 def _side(

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import pandas as pd
-
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
 from tigermatch.data.groupings import Grouping
@@ -13,6 +11,7 @@ from tigermatch.report.groups import FEWEST, reasons
 from tigermatch.report.page import common_parts, shown_settings, template
 from tigermatch.report.schedules import grouping_of
 from tigermatch.report.supply import Supply
+from tigermatch.report.verdicts import sitting_out
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.pool import Pool
 
@@ -37,13 +36,13 @@ def group_page(
         sizes=list(sizes.value_counts().sort_index().items()),
         total=grouping.total_weight if len(grouping.pairs) >= FEWEST else None,
         details=details,
-        sit_outs=None if grouping.schedules is None else _sit_outs(grouping, grouping.schedules),
+        sit_outs=None if grouping.schedules is None else _sit_outs(grouping),
     )
 
 
-def _sit_outs(timetable: Grouping, schedules: pd.DataFrame) -> dict[str, Any]:
+def _sit_outs(timetable: Grouping) -> dict[str, Any]:
     """Of those who have a group in some round. A person counts once for each of their reasons."""
-    out = schedules[schedules["group"].isna() & ~schedules["id"].isin(timetable.unmatched["id"])]
+    out = sitting_out(timetable)
     times = out["id"].value_counts()
     return {
         "people": len(times),

@@ -43,12 +43,6 @@ def vetoes_of(pool: Pool) -> Vetoes | None:
     return next((rule for rule in pool.rules if isinstance(rule, Vetoes)), None)
 
 
-def obstacles(
-    pool: Pool, pair: Ends, questions: pd.DataFrame, names: Sequence[str] = ("A", "B")
-) -> Iterator[str]:
-    return (cause.called for cause in broken_rules(pool, pair, questions, names))
-
-
 def broken_rules(
     pool: Pool, pair: Ends, questions: pd.DataFrame, names: Sequence[str] = ("A", "B")
 ) -> Iterator[Cause]:
@@ -90,13 +84,9 @@ def _literal(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 
 
-def too_low(pool: Pool, score: float) -> Iterator[str]:
-    if np.float32(score) <= pool.least_score:
-        yield f"a score that is not above min_score, which is {pool.min_score:g}"
-
-
 def poor_score(pool: Pool, score: float, why_none: str) -> Iterator[Cause]:
     if np.isnan(score):
         yield Cause(why_none, "There is too little to compare them on.", of_score=True)
-    for called in too_low(pool, score):
+    if np.float32(score) <= pool.least_score:
+        called = f"a score that is not above min_score, which is {pool.min_score:g}"
         yield Cause(called, "They fit too poorly to be paired.", of_score=True)

@@ -1,7 +1,7 @@
 """report.html: one offline file of aggregates. No id reaches the template."""
 
 import math
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +12,16 @@ from tigermatch.config import Scoring
 from tigermatch.data.answers import Answers
 from tigermatch.data.evidence import Evidence
 from tigermatch.data.groupings import Grouping
-from tigermatch.data.people import Column, People
+from tigermatch.data.people import Column
 from tigermatch.data.results import Matching, matched_pairs
-from tigermatch.report.groups import FEWEST, GroupTable, outcomes, reasons
+from tigermatch.report.groups import FEWEST, Apart, GroupTable, outcomes, reasons
 from tigermatch.report.mail import reference_pairs, two_sided
+from tigermatch.report.standing import Reference, Standing
 from tigermatch.report.supply import Supply
-from tigermatch.rules.groups import SameSettings, SidesSettings
+from tigermatch.report.verdicts import plain_verdict
+from tigermatch.report.wording import top
+from tigermatch.rules.attributes import AttributeRule
+from tigermatch.rules.groups import MinorsSettings, SameSettings, SidesSettings
 from tigermatch.rules.seeks import SeeksSettings
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.listed import of_pairs, scores_of
@@ -25,31 +29,27 @@ from tigermatch.sweep.pool import Pool
 from tigermatch.version import __version__
 
 _TICKS = 6
+_LEVELS = (2, 4, 10, 20, 100)  # the matched pairs are held against the best one in so many
 _TAIL = 0.002  # of each distribution, at either end, is drawn in the outermost bars
 
 
-def page(
-    executor: Executor,
-    people: People,
-    evidence: Evidence,
-    pool: Pool,
-    matching: Matching,
-    group_by: Column | None,
-    settings: Mapping[str, str],
+def report_page(
+    executor: Executor, cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching
 ) -> str:
-    pairs, supply, by_group = matched_pairs(people.ids, matching), Supply(pool), {}
-    if group_by and len((groups := GroupTable.by(group_by)).shown) > 1:
-        rows, width = outcomes(groups, pairs)
+    """The text of report.html, to be saved as UTF-8."""
+    pairs, supply, by_group = matched_pairs(cohort.ids, matching), Supply(pool), {}
+    if (group_by := _group_by(cohort)) and len((groups := GroupTable.by(group_by)).shown) > 1:
+        rows, width = outcomes(groups, pairs, _apart(cohort, pool, group_by, groups))
         by_group = {"rows": rows, "width": width, "demand": supply.by_group(groups, width)}
     return template("report.html").render(
-        **common_parts(executor, evidence, pool, supply, matching),
+        **common_parts(executor, cohort.evidence, pool, supply, matching),
         pairs=len(matching.pairs),
         match_rate=matching.match_rate,
         blocking_pairs=matching.blocking_pairs,
         checked=matching.checked,
         group_by=group_by.name if group_by else None,
         groups=by_group,
-        settings=settings,
+        settings=shown_settings(cohort, settings, _how_solved(cohort, matching)),
     )
 
 
@@ -60,6 +60,8 @@ def common_parts(
     others, sampled = reference_pairs(evidence, pool)
     scores = result.pairs["score"].to_numpy(float), of_pairs(executor, pool, scores_of, *others)
     return {
+        "sentences": opening(result),
+        "comparison": compared(scores[0], Reference(scores[1], sampled)),
         "fewest": FEWEST,
         "people": result.people,
         "unmatched": len(result.unmatched),
@@ -73,6 +75,13 @@ def common_parts(
     }
 
 
+def opening(result: Matching | Grouping) -> list[str]:
+    """The plain verdict, without the few whom a repair concerns."""
+    if isinstance(result, Matching) and result.timetable:
+        result = result.timetable
+    return plain_verdict(replace(result, changes=None))
+
+
 def template(name: str) -> Any:
     import jinja2
 
@@ -83,7 +92,7 @@ def template(name: str) -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number="{:,}".format, percent=_percent)
+    environment.filters.update(number="{:,}".format, percent=_percent, top=top)
     return environment.get_template(name)
 
 
@@ -94,18 +103,13 @@ def _percent(share: float) -> str:
     return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def report_page(
-    executor: Executor, cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching
-) -> str:
-    """The text of report.html, to be saved as UTF-8."""
+def _how_solved(cohort: Cohort, matching: Matching) -> dict[str, Any]:
     details, solved = matching.details, {"solver": matching.solver}
     solved |= {name: details[name] for name in ("preferences", "status") if name in details}
     if (pruning := details.get("prune", {})).get("approximate"):
         solved["prune"] = f"the matching is approximate, at a recall of {pruning['recall']:.3f}"
     of_round = {"capacity", "trios", "repeat_after"}
-    solved |= cohort.config.model_dump(include=of_round, exclude_defaults=True)
-    shown = shown_settings(cohort, settings, solved)
-    return page(executor, cohort.people, cohort.evidence, pool, matching, _group_by(cohort), shown)
+    return solved | cohort.config.model_dump(include=of_round, exclude_defaults=True)
 
 
 def _group_by(cohort: Cohort) -> Column | None:
@@ -115,6 +119,17 @@ def _group_by(cohort: Cohort) -> Column | None:
         if isinstance(rule, SeeksSettings | SidesSettings | SameSettings):
             return rule.column(cohort.people, rule.attribute)
     return None
+
+
+def _apart(cohort: Cohort, pool: Pool, group_by: Column, groups: GroupTable) -> Apart:
+    on_labels = [
+        rule.bind(cohort.people)
+        for rule in cohort.config.rule
+        if isinstance(rule, SameSettings | SidesSettings | MinorsSettings)
+        and cohort.people.attributes[rule.attribute].name == group_by.name
+    ]
+    on_answers = [rule for rule in pool.rules if isinstance(rule, AttributeRule)]
+    return Apart.of(groups, pool.with_rules(on_labels), pool.with_rules(on_answers))
 
 
 def shown_settings(cohort: Cohort, settings: Scoring, solved: dict[str, Any]) -> dict[str, str]:
@@ -145,7 +160,24 @@ def _words(value: Any) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-# The scores of the matched pairs against those of random pairs, as shapes to draw.
+# The scores of the matched pairs against those of random pairs, as percentiles and as shapes.
+
+
+class Comparison(NamedTuple):
+    typical: Standing  # of the median matched pair
+    levels: list[tuple[str, float]]  # such as `9 in 10`, and the share that beat so many pairs
+
+
+def compared(matched: NDArray[np.floating], reference: Reference) -> Comparison | None:
+    """None where there are so few pairs that a figure would be one of them."""
+    matched, others = np.sort(matched[~np.isnan(matched)]), reference.scores
+    if min(len(matched), len(others)) < FEWEST:
+        return None
+    beaten = others.searchsorted(matched.astype(others.dtype))
+    levels = [
+        (f"{k - 1} in {k}", float((k * beaten >= (k - 1) * len(others)).mean())) for k in _LEVELS
+    ]
+    return Comparison(reference.standing(matched[(len(matched) - 1) // 2]), levels)
 
 
 class Histogram(NamedTuple):
@@ -157,7 +189,6 @@ class Histogram(NamedTuple):
     tallest: float  # the share of its pairs in the tallest bar
     matched_median: float
     random_median: float
-    beaten: float  # the share of random pairs below the median matched pair
 
 
 def histogram(matched: NDArray[np.floating], random: NDArray[np.floating]) -> Histogram | None:
@@ -174,11 +205,8 @@ def histogram(matched: NDArray[np.floating], random: NDArray[np.floating]) -> Hi
     shares = np.array([np.histogram(s.clip(*edges[[0, -1]]), edges)[0] / len(s) for s in both])
     heights = (100 * shares / shares.max()).round(1).tolist()
     ticks = [(round(100 * k / steps, 2), f"{(first + k) * step:g}") for k in range(steps + 1)]
-    middle = float(np.median(matched))
-    beaten = float((random < middle).mean())
-    return Histogram(
-        heights[0], heights[1], ticks, shares.max(), middle, float(np.median(random)), beaten
-    )
+    medians = float(np.median(matched)), float(np.median(random))
+    return Histogram(heights[0], heights[1], ticks, shares.max(), *medians)
 
 
 def _round_step(least: float) -> float:

@@ -51,7 +51,7 @@ class Standing(NamedTuple):
 class Reference:
     """The scores of all pairs, or of a sample of them."""
 
-    def __init__(self, scores: NDArray[np.float32], sampled: bool) -> None:
+    def __init__(self, scores: NDArray[np.floating], sampled: bool) -> None:
         self.scores, self.sampled = np.sort(scores[~np.isnan(scores)]), sampled
 
     @classmethod

@@ -8,7 +8,7 @@ from tigermatch.data.groupings import Grouping
 from tigermatch.data.results import Matching, counted
 from tigermatch.matching.outcome import GIVEN
 from tigermatch.matching.rounds.sizes import size_text
-from tigermatch.report.wording import counted_people, share_of_people
+from tigermatch.report.wording import counted_people
 
 _AIMS = {  # of the solvers that do not seek a stable matching
     "max-weight": "the best fit over all the pairs",
@@ -17,7 +17,6 @@ _AIMS = {  # of the solvers that do not seek a stable matching
     "rank-maximal": "to grant as many first choices as possible",
 }
 _FAULTS = {
-    "unacceptable_pairs": "The rules or lists do not allow some of the given pairs.",
     "below_minimum": "Not everyone has their minimum of partners.",
     "groups_over_limit": "Not every group keeps to its limit.",
 }
@@ -45,6 +44,10 @@ def _grouping(result: Matching | Grouping) -> Grouping:
     return grouping
 
 
+def _of_the_people(count: int, total: int) -> str:
+    return f"Of the {counted_people(total)}, {count:,} {'has' if count == 1 else 'have'}"
+
+
 def _cases(count: int, what: str, sampled: bool, qualifier: str = "") -> str:
     """How often two people `what`. A sample proves no zero."""
     if count:
@@ -61,8 +64,10 @@ def _outcome_of_pairs(matching: Matching) -> Iterator[str]:
     made = counted(len(pairs) - 3 * trios, "pair") + f" and {counted(trios, 'trio')}" * bool(trios)
     yield f"{made}." if len(pairs) else "No pair was made."
     if len(pairs):
-        without = f"{share_of_people(left, matching.people, 'has', 'have')} no partner."
+        without = f"{_of_the_people(left, matching.people)} no partner."
         yield without if left else "Everyone has a partner."
+    if matching.broken is not None and len(matching.broken):
+        yield "The given pairs break some of the rules."
     yield from (text for name, text in _FAULTS.items() if matching.details.get(name))
 
 
@@ -125,7 +130,7 @@ def _outcome_of_groups(grouping: Grouping) -> Iterator[str]:
     yield made + f" over {rounds} rounds" * (rounds > 1) + "."
     if left:
         ever = " in any round" * (rounds > 1)
-        yield f"{share_of_people(left, grouping.people, 'has', 'have')} {none}{ever}."
+        yield f"{_of_the_people(left, grouping.people)} {none}{ever}."
     if grouping.schedules is None:
         yield from [f"Everyone {everyone}."] * (not left)
         return

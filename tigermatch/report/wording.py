@@ -24,6 +24,11 @@ def at_least(percentage: float) -> str:
     return f"{min(tenths, 999) / 10:g}%" if tenths >= 990 else f"{tenths // 10}%"
 
 
+def top(beaten: float) -> str:
+    """Such as `Top 2%`, for what is better than this percentage of all."""
+    return f"Top {100 - float(at_least(beaten).rstrip('%')):.3g}%"
+
+
 def joined(items: Iterable[str]) -> str:
     """Such as `a, b and c`."""
     *first, last = items
