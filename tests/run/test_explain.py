@@ -157,6 +157,18 @@ def test_plain_sentences_say_why_two_may_not_meet():
     ]
 
 
+def test_likes_give_chances_and_compare_no_pair_within_a_side():
+    log = [(f"x{i}", f"y{j}", (i + j) % 3 == 0) for i in range(6) for j in range(6)]
+    log += [(other, one, liked) for one, other, liked in log]
+    cohort = tm.read_cohort(tm.factorize(pd.DataFrame(log, columns=["from", "to", "liked"])))
+    assert "the chance that X0 likes Y0 is" in explain(cohort, "x0", "y0").in_words(str.upper)[-1]
+    assert explain(cohort, "x0", "x1").in_words() == [
+        "The rules keep x0 and x1 apart.",
+        "They are kept apart by the sides of the market.",
+    ]
+    assert not any("fits" in text for text in explain(cohort, "x0", "x1", "x2").in_words())
+
+
 def test_the_command_prints_users_text_as_text(tmp_path, cli):
     header, name = "[bold]Tidy[/bold]\x1b[2J", "[red]kim\x1b[31m"
     rows = pd.DataFrame({"id": [name, "lee"], header: ["Spotless", "Chaotic"]})

@@ -17,6 +17,7 @@ from tigermatch.matching.audit import TOO_LOW, without_candidates
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.models.passing import passing
 from tigermatch.report.obstacles import vetoes_of
+from tigermatch.report.tables import printable
 from tigermatch.report.wording import counted_people, share_of_people
 from tigermatch.rules.vetoes import Refusals, Vetoes, sizes
 from tigermatch.runtime.executor import Executor
@@ -132,7 +133,7 @@ def candidates_in_words(table: pd.DataFrame) -> Iterator[str]:
         return
     yield f"{share_of_people(len(alone), len(table), 'has', 'have')} nobody whom they may meet."
     reasons = alone["reason"].value_counts().sort_index()
-    yield f"The {'commonest ' * (len(reasons) > 1)}reason: {reasons.idxmax()}."
+    yield f"The {'commonest ' * (len(reasons) > 1)}reason: {printable(str(reasons.idxmax()))}."
     if mendable := int((alone["gain"] > 0).sum()) if "gain" in alone else 0:
         yield f"Giving up one Mandatory answer would mend that for {counted_people(mendable)}."
 

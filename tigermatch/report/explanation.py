@@ -26,7 +26,7 @@ from tigermatch.report.agreement import Agreement
 from tigermatch.report.fit import best_and_worst, fit_by_question, satisfactions, titles
 from tigermatch.report.obstacles import Cause, broken_rules, poor_score, vetoes_of
 from tigermatch.report.pairs import RANDOM_PAIRS
-from tigermatch.report.standing import Reference, Standing, once_for
+from tigermatch.report.standing import Reference, Standing, comparable, once_for
 from tigermatch.report.tables import aligned, number, printable
 from tigermatch.report.wording import Namer, with_details
 from tigermatch.rules.vetoes import Vetoes
@@ -249,7 +249,8 @@ def explain_score(
 ) -> Explanation:
     pair = np.array([a], np.int32), np.array([b], np.int32)
     score, nothing = float(pool.scorer.pairs(*pair)[0]), pd.DataFrame()
-    standing, own = Reference.of(evidence, pool).standing(score), isinstance(pool.scorer, OwnScorer)
+    meaningful, own = comparable(evidence, pair)[0], isinstance(pool.scorer, OwnScorer)
+    standing = Reference.of(evidence, pool).standing(score if meaningful else np.nan)
     why_none = "no score" if own else f"too little in their {evidence.kind} for a score"
     apart = [*broken_rules(pool, pair, nothing), *poor_score(pool, score, why_none)]
     chances = None
@@ -257,7 +258,7 @@ def explain_score(
         steps = [("the model's score", score)]
     elif isinstance(evidence, Factors):
         steps = list(_fusion_steps(evidence, settings.factors.fusion, pool, pair, score))
-        chances = steps[0][1], steps[1][1]
+        chances = (steps[0][1], steps[1][1]) if meaningful else None
     else:
         steps = [("the distance of the two lists", 1 - score / 100)]
         steps.append(("100 × (1 − distance)", score))

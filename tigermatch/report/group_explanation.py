@@ -16,7 +16,7 @@ from tigermatch.models.mutual_boost import Boosted
 from tigermatch.models.questionnaire import TableScorer
 from tigermatch.report.fit import best_and_worst, fit_by_question
 from tigermatch.report.obstacles import Cause, broken_rules, poor_score
-from tigermatch.report.standing import Reference, Standing
+from tigermatch.report.standing import Reference, Standing, comparable
 from tigermatch.report.tables import aligned, number, printable
 from tigermatch.report.wording import Namer, joined, with_details
 from tigermatch.sweep.pool import Pool
@@ -82,7 +82,7 @@ class GroupExplanation:
         if np.isnan(self.typical.lower):
             return
         yield f"A typical pair in this group fits {self.typical.in_words()}."
-        scores = self.pairs["score"]
+        scores = self.pairs["score"].mask(np.isnan([each.lower for each in self.standings]))
         if scores.min() < scores.max():
             for which, row in (("best", int(scores.argmax())), ("weakest", int(scores.argmin()))):
                 both = joined(map(name, self.pairs.iloc[row, :2]))
@@ -114,7 +114,7 @@ def explain_group(
         for one, other, score in zip(a, b, scores, strict=True)
         if (found := _between(ids, pool, one, other, score))
     }
-    fit = pd.DataFrame()
+    scores, fit = scores.where(comparable(cohort.evidence, (a, b))), pd.DataFrame()
     scorer = pool.scorer.unboosted if isinstance(pool.scorer, Boosted) else pool.scorer
     if isinstance(cohort.evidence, Answers) and isinstance(scorer, TableScorer):
         fit = fit_by_question(cohort.evidence, scorer.model, (a, b))
