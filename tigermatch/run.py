@@ -24,6 +24,7 @@ from tigermatch.errors import InputError, quoted
 from tigermatch.io.chosen import Chosen, read_chosen
 from tigermatch.io.groups import read_group_request
 from tigermatch.io.hand_made import has_several_rounds, read_repair_by_hand, without_limits
+from tigermatch.io.left_out import with_left_out
 from tigermatch.io.pairs import PairsSource, read_couples, read_pairs
 from tigermatch.io.plans import read_match_request
 from tigermatch.io.timetables import check_one_round, check_timetable, is_timetable
@@ -65,14 +66,12 @@ from tigermatch.matching.rounds.round import (
 from tigermatch.matching.rounds.timetable import audit_timetable
 from tigermatch.matching.wishes import PoolPreferences
 from tigermatch.models.trained import TrainedModel
-from tigermatch.report.broken import refuse_broken
 from tigermatch.report.candidates import advise_on_low_scores, candidates_table
 from tigermatch.report.explanation import Explanation, explain_answers, explain_score, people_named
 from tigermatch.report.group_check import GroupForecast, try_groups, with_shortfall
 from tigermatch.report.group_explanation import GroupExplanation, explain_group
-from tigermatch.report.group_mail import group_mail_table
 from tigermatch.report.group_page import group_page
-from tigermatch.report.mail import mail_table
+from tigermatch.report.mailing import mails_of
 from tigermatch.report.obstacles import vetoes_of
 from tigermatch.report.page import report_page
 from tigermatch.report.recommendations import ListsTable
@@ -216,7 +215,8 @@ class Run:
             even_loads=config.even_loads,
         )
         cohort = self.cohort if audit is None else without_limits(self.cohort)
-        return read_match_request(cohort, self.settings, solving, proposers, audit, repair)
+        request = read_match_request(cohort, self.settings, solving, proposers, audit, repair)
+        return with_left_out(cohort, request, repair)
 
     def match(self, request: MatchRequest | GroupRequest) -> Matching:
         cohort, executor, plan = self.cohort, self.executor, self.cohort.plan
@@ -243,18 +243,13 @@ class Run:
         min_score = self.settings.least_score_in_groups()
         return compared_with_request(cohort.ids, plan, self.pool, min_score, request, matching)
 
-    def mails(self, result: Matching | Grouping, accept_broken: bool = False) -> pd.DataFrame:
-        cohort, settings = self.cohort, self.settings
-        grouping_of(result)  # refuses anything but a result
-        if not accept_broken:
-            refuse_broken(result)
-        # The mails of a questionnaire show no score of the model, so they need no sweep.
-        needs_scores = isinstance(result, Matching) and not isinstance(cohort.evidence, Answers)
-        pool = self.pool_of(result) if needs_scores else self._unswept
+    def mails(
+        self, result: Matching | Grouping | pd.DataFrame, accept_broken: bool = False
+    ) -> pd.DataFrame:
+        """Of a round, or of a table of recommendations."""
+        given = self.executor, self.cohort, self.settings, result
         with self.stopwatch.stage("mail"):
-            if isinstance(result, Matching) and not result.timetable:
-                return mail_table(cohort, pool, settings, result)
-            return group_mail_table(cohort, pool, settings, result)
+            return mails_of(*given, self._unswept, self.pool_of, accept_broken)
 
     def report(self, result: Matching | Grouping) -> str:
         given = self.executor, self.cohort, self.pool_of(result), self.settings
@@ -319,7 +314,8 @@ class Run:
         if self.settings.prune.on and not self.cohort.config.prune.on:
             raise InputError("`prune` does not apply to groups or a timetable. Leave it out.")
         by_hand = asked.get("audit") is not None and asked.get("repair") is not None
-        return (read_repair_by_hand if by_hand else read_group_request)(self.cohort, **asked)
+        request = (read_repair_by_hand if by_hand else read_group_request)(self.cohort, **asked)
+        return with_left_out(self.cohort, request, asked.get("repair"))
 
     def read_groups_to_check(
         self, size: Any, rooms: Any, rounds: int | None
@@ -412,6 +408,8 @@ class Run:
         found = self.recommend(request)
         table = found.table.frame(self.executor)
         table.attrs.update(found.summary())
+        if self.cohort.config.mail:  # they have no row here, but get a mail
+            table.attrs["no_candidates"] = self.cohort.ids.take(found.without_list).tolist()
         return table
 
     def _lists_wanted(self, request: ListRequest) -> int:

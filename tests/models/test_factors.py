@@ -240,7 +240,8 @@ def test_the_commands_on_a_cohort_of_factors(cli, tmp_path):
     summary = json.loads((out / "summary.json").read_text())
     assert (summary["model"], summary["blocking_pairs"]) == ("factors", 0)
     mail = pd.read_csv(out / "mail.csv")
-    assert mail.columns[-2:].tolist() == ["partner_address", "percentile"]
+    assert mail.columns[-3:].tolist() == ["partner_address", "percentile", "why"]
+    mail = mail[mail["status"] == "matched"]
     assert mail["percentile"].isna().tolist() == (mail["partner"] == "withheld").tolist()
     page = (out / "report.html").read_text()
     assert "The sides rule on side" in page

@@ -31,7 +31,7 @@ def test_each_member_is_told_their_room_and_mates_and_no_figure():
     cohort = people()
     grouping = tm.group(cohort, rooms={"Oak": "4-4", "Elm": "4-4", "Attic": 1})
     mails = tm.mails(cohort, grouping).set_index("recipient")
-    details = ["recipient_Name", "recipient_Email", "group", "partner"]
+    details = ["recipient_Name", "recipient_Email", "status", "group", "partner"]
     assert list(mails) == [*details, "partner_Name", "partner_Email"]
     assert len(mails) == 9
     for room, ids in members(grouping).items():

@@ -208,3 +208,12 @@ def test_a_played_round_is_neither_audited_nor_changed():
     assert broken(again) == [(2, 1, "a", "b", "the rounds that were played")]
     with pytest.raises(tm.InputError, match="Round 1 was played"):
         tm.match(cohort, audit=timetable(["ac", "bd", "ef"], ["ab"]), **repair)
+
+
+@pytest.mark.parametrize(("command", "options"), [("match", ()), ("group", ("--size", 2))])
+def test_a_folder_says_who_has_been_told_that_they_are_unmatched(run, command, options):
+    first = run(command, None, *options, config='withdrawn = ["f"]', out="first")
+    assert first.mail["status"].tolist() == ["matched"] * 4 + ["unmatched"]
+    own = "a,b a,c b,d" if command == "match" else "group,id 1,a 1,c 2,b 2,d"
+    done = run(command, own, *options, "--repair", "first", config='withdrawn = ["f"]')
+    assert done.mail["status"].tolist() == ["changed"] * 4

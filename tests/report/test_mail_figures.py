@@ -9,8 +9,9 @@ import pytest
 
 import tigermatch as tm
 from tigermatch.report.mail import ShownAgreement
+from tigermatch.report.why import why_sentences
 
-FIGURES = ["agreement", "percentile", "domains"]
+FIGURES = ["agreement", "percentile", "domains", "why"]
 
 
 def yes_no(domains, importances=None):
@@ -91,6 +92,32 @@ def test_the_whole_mail_tells_nothing_to_someone_who_knows_everyone_elses_answer
         mails = (mails_of(table_of([row, *others]), pairs, **config) for row in partners)
         seen = [tuple(map(str, table.loc["p1", FIGURES])) for table in mails]
         assert assert_hidden(seen, partners, range(4)) == 3
+
+
+def test_the_why_of_several_partners_tells_nothing_of_any_one():
+    partners, config = list(itertools.product("12", repeat=6)), {"question": yes_no("AAABBB")}
+    cohort = tm.read_cohort(table_of(partners), config=config)
+    others = np.arange(len(partners), dtype=np.int32)
+    whole, domains = ShownAgreement(cohort.answers, cohort.config, []).of((others * 0, others))
+    figures = pd.DataFrame({"agreement": whole, "percentile": whole, "domains": domains})
+    for known in (0, 7, 63):  # the recipient knows all the answers of their other partner
+        both = pd.concat([figures, figures.iloc[[known] * len(others)]])
+        why = why_sentences(np.tile(others, 2), both, np.ones(len(both), bool))
+        assert assert_hidden(why, partners, range(6)) > 1 or known == 63
+
+
+def test_candidates_cells_are_the_same_whatever_they_answered():
+    others = [tuple("1111"), tuple("1111"), tuple("1112"), tuple("1122"), tuple("1222")]
+    config = {"question": yes_no("AAAA", [50, 10, 1, 10]), "min_score": -1e9}
+    config["mail"] = {"contact": "id", "next_best": 4, "candidate_contact": "id"}
+    seen, orders = set(), set()
+    for answers in itertools.product("12", repeat=4):
+        cohort = tm.read_cohort(table_of([*others, answers]), config=config)
+        lists = tm.recommend(cohort)
+        orders.add(tuple(lists["candidate"][lists["id"] == "p0"]))
+        next_best = tm.mails(cohort, tm.match(cohort, audit=[("p0", "p1")]))
+        seen.add((*next_best.filter(like="candidate").iloc[0], *tm.mails(cohort, lists).iloc[0]))
+    assert len(seen) == 1 < len(orders)
 
 
 def test_a_column_that_a_rule_reads_does_not_count():

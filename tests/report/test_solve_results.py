@@ -114,3 +114,12 @@ def test_a_doubtful_consent_stops_the_mails(solve):
     assert done.status == 2 and "--contact-consent 'Email visible to others'" in done.err
     options = "--contact", "Email", "--contact-consent", "Email visible to others"
     assert "cy" not in solve(*options, lists=lists).mail.index
+
+
+def test_the_unmatched_get_a_mail_too(solve):
+    lists = LISTS.format("ana,bo").replace("x,mentor,2", "x,mentor,1")
+    mail = solve("--contact", "Email", lists=lists).mail
+    assert mail.status.to_dict() == dict.fromkeys(["ana", "x", "y"], "matched") | {
+        "bo": "unmatched"
+    }
+    assert mail.loc["bo", ["partner", "partner_Email"]].isna().all()

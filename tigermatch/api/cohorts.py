@@ -398,7 +398,7 @@ def explain(
 @documented
 def mails(
     cohort: Cohort,
-    matching: Matching | Grouping,
+    matching: Matching | Grouping | pd.DataFrame,
     *,
     accept_broken: bool = False,
     model: Model = None,
@@ -410,13 +410,13 @@ def mails(
     progress: bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
-    """Make the mail-merge table of a matching or of groups. The config needs a `[mail]` table.
+    """Make the mail-merge table of a round or of recommendations. The config needs `[mail]`.
 
     Parameters
     ----------
     {cohort}
-    matching : Matching or Grouping
-        What `match` or `group` returned. Give the same model and settings as there.
+    matching : Matching, Grouping or pandas.DataFrame
+        What `match`, `group` or `recommend` returned. Give the same model and settings as there.
     accept_broken : bool, default False
         Make the mails of an audited result although it breaks rules, which its `broken` lists.
     {model}
@@ -426,8 +426,9 @@ def mails(
     Returns
     -------
     pandas.DataFrame
-        A row for each matched person who may be contacted, with the details of their partner or
-        their group mates. In a timetable it also has the text of their `schedule`.
+        A row for each person who may be contacted, with their `status` and the details of their
+        partner, their group mates or their candidates. After a repair, only those who have news
+        have one. In a timetable it also has the text of their `schedule`.
 
     Examples
     --------
@@ -501,7 +502,8 @@ def report_html(
 
 
 def _without_solving(options: dict[str, Any]) -> dict[str, Any]:
-    """Of the options of `match` and `group`, those that are not about how to solve."""
+    """Of the options of `match`, `group` and `recommend`, those that are not about how to solve."""
     solving = {"solver", "preferences", "proposers", "time_limit", "audit", "repair"}
     solving |= {"size", "rooms", "aim", "rounds", "effort", "played"}
+    solving |= {"k", "tiers", "only", "balance", "equilibrium"}
     return {name: value for name, value in options.items() if name not in solving}

@@ -50,6 +50,7 @@ class Seating(NamedTuple):
     group_of: NDArray[np.int32]  # [round, person]: a place in `names`, or -1
     names: pd.Index  # as text. Where the rooms have names, these are those, and then any others.
     outsiders: pd.DataFrame  # round (from 0), group (a place in `names`), id: not in the export
+    left_out: pd.Index | None = None  # the ids of those who took part and had no group, if known
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class Grouping:
     changes: pd.DataFrame | None = field(default=None, repr=False)
     # Of audited groups: group, a, b, rule. A rule on a whole group has a blank `a` and `b`.
     broken: pd.DataFrame | None = field(default=None, repr=False)
+    # After a repair, the ids of those whom the earlier run left out, if that is known.
+    left_out_before: pd.Index | None = field(default=None, repr=False)
 
     @property
     def total_weight(self) -> float:

@@ -41,6 +41,8 @@ class Matching:
     timetable: "Grouping | None" = field(default=None, repr=False)
     # Of an audited matching: a, b, rule, for each rule that a pair breaks.
     broken: pd.DataFrame | None = field(default=None, repr=False)
+    # After a repair, the ids of those whom the earlier run left out, if that is known.
+    left_out_before: pd.Index | None = field(default=None, repr=False)
 
     @property
     def stable(self) -> bool | None:

@@ -13,7 +13,7 @@ from tigermatch.io.markets.identities import texts_of
 from tigermatch.io.markets.market import SolveInput
 from tigermatch.matching.own_markets import OwnMarket
 from tigermatch.report.choices import first_places
-from tigermatch.report.mail import mail_rows
+from tigermatch.report.mail import Audience, mail_rows
 from tigermatch.report.page import Comparison, compared, opening, template
 from tigermatch.report.standing import Reference
 from tigermatch.runtime.progress import note
@@ -95,7 +95,7 @@ def _span(values: Any) -> str:
 def allocation_mails(
     given: SolveInput, matching: Matching, titles: tuple[str, ...]
 ) -> pd.DataFrame:
-    """A row for each matched person who has contact details, in the columns of these `titles`."""
+    """A row for each person who has contact details, in the columns of these `titles`."""
     ids = given.market.id_texts().astype(str)
     a, b = matched_pairs(given.market.listings.names.ids, matching)
     recipient, partner = np.append(a, b), np.append(b, a)
@@ -105,10 +105,11 @@ def allocation_mails(
         note(f"Matched people with no contact details, who get no mail: {count:,}.")
     # The pairs are in the order of their ranks, which a recipient with several must not learn.
     order = ids.take(partner).argsort()
-    order = order[reachable[recipient[order]]]
-    no_contact = given.refusing("be contacted") | given.refusing("take part")
-    mailed = recipient[order], partner[order]
-    return mail_rows(ids, contact, no_contact, mailed, pd.DataFrame(index=range(len(order))))
+    absent = given.refusing("take part")
+    no_contact = given.refusing("be contacted") | absent
+    audience = Audience(ids, contact, absent, no_contact, no_contact)
+    rows = mail_rows(audience, (recipient[order], partner[order]), pd.DataFrame())
+    return rows[rows["recipient"].isin(ids[reachable])].reset_index(drop=True)
 
 
 def _contact_column(given: SolveInput, title: str) -> Column:

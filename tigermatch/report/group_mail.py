@@ -15,9 +15,9 @@ from tigermatch.data.groupings import Grouping
 from tigermatch.data.results import Matching, positions_in
 from tigermatch.report.mail import (
     WITHHELD,
+    Audience,
     contact_columns,
     mail_rows,
-    not_to_contact,
     partner_figures,
 )
 from tigermatch.report.schedules import group_mates, grouping_of, mates_named, place_word
@@ -28,28 +28,27 @@ from tigermatch.sweep.pool import Pool
 def group_mail_table(
     cohort: Cohort, pool: Pool, settings: Scoring, result: Grouping | Matching
 ) -> pd.DataFrame:
-    """A `Matching` must have a timetable. After a repair, only those affected have a row."""
+    """A `Matching` must have a timetable."""
     grouping, place = grouping_of(result), place_word(result)
     assert grouping is not None
-    no_contact = not_to_contact(cohort)
+    audience = Audience.of(cohort)
+    no_contact = audience.no_contact
     groups = _in_mail_order(grouping.groups, cohort.ids[no_contact])
     person, (row, mate) = positions_in(cohort.ids, groups["id"]), group_mates(groups)
     mailed, figures = (person[row], person[mate]), pd.DataFrame(index=range(len(row)))
     if isinstance(result, Matching):
         figures = partner_figures(cohort, pool, settings, mailed)
-    rows = mail_rows(cohort.ids, contact_columns(cohort), no_contact, mailed, figures)
+    rows = mail_rows(audience, mailed, figures)
     if grouping.schedules is None:
-        places = groups.set_index("id")
+        places = groups.set_index("id").convert_dtypes()  # numbers stay whole beside a blank
     else:
         places = _by_person(groups.take(row), "; ").rename(columns={"group": place})
         names = _names(cohort, person).mask(no_contact[person], f"(name {WITHHELD})")
         places["schedule"] = _schedules(grouping.schedules, mates_named(groups, names, ", "), place)
     places = places.reindex(rows["recipient"]).reset_index(drop=True)
+    places = places.fillna(dict.fromkeys(places.select_dtypes(exclude="number").columns, ""))
     own = rows.columns.get_loc("partner")
-    rows = pd.concat([rows.iloc[:, :own], places, rows.iloc[:, own:]], axis=1)
-    if grouping.changes is None:
-        return rows
-    return rows[rows["recipient"].isin(_affected(groups, grouping.changes))].reset_index(drop=True)
+    return pd.concat([rows.iloc[:, :own], places, rows.iloc[:, own:]], axis=1)
 
 
 def _in_mail_order(groups: pd.DataFrame, withheld: pd.Index) -> pd.DataFrame:
@@ -84,11 +83,3 @@ def _schedules(schedules: pd.DataFrame, mates: pd.DataFrame, place: str) -> pd.S
     what = (where + company).fillna("you sit this one out")
     lines = "Round " + rows["round"].astype("string") + ": " + what
     return _by_person(pd.DataFrame({"id": rows["id"], "lines": lines}), "\n")["lines"]
-
-
-def _affected(groups: pd.DataFrame, changes: pd.DataFrame) -> pd.Series:
-    """The ids of those who moved, and of everyone in a group that someone left or joined."""
-    rounds = [*groups.columns.intersection(["round"])]
-    ends = pd.concat(changes[rounds].assign(group=changes[end]) for end in ("from", "to"))
-    ends = ends.dropna().astype("string").drop_duplicates()
-    return pd.concat([changes["id"], groups.astype("string").merge(ends)["id"]])

@@ -1,6 +1,7 @@
 """The mail-merge table: the only result that holds personal columns."""
 
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from tigermatch.data.answers import IS_MANDATORY, Answers, column_names
 from tigermatch.data.evidence import Evidence
 from tigermatch.data.factors import Factors
 from tigermatch.data.people import Column
-from tigermatch.data.results import Ends, Matching, matched_pairs
+from tigermatch.data.results import Ends, Matching, matched_pairs, positions_in
 from tigermatch.errors import InputError, quoted
 from tigermatch.kernels.moments import pair_moments
 from tigermatch.matching.rounds.settings import without_consent
@@ -20,8 +21,10 @@ from tigermatch.models.baseline import Baseline
 from tigermatch.models.catalogue import ModelSettings
 from tigermatch.models.equal import Equal
 from tigermatch.models.questionnaire import tables_of
+from tigermatch.report.mail_status import MATCHED, UNMATCHED
 from tigermatch.report.pairs import random_pairs
 from tigermatch.report.tables import joined
+from tigermatch.report.why import why_sentences
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.pool import Pool
 from tigermatch.text.cells import name_key
@@ -36,35 +39,56 @@ _MOST_DOMAINS = 3
 _PAIRS_AT_A_TIME = 1 << 14
 
 
-def mail_rows(
-    ids: pd.Index,
-    contact: Mapping[str, Column],
-    no_contact: NDArray[np.bool_],
-    mailed: Ends,
-    figures: pd.DataFrame,
-) -> pd.DataFrame:
-    """One row for each matched person who may be contacted. Several partners share its cells.
+class Audience(NamedTuple):
+    """Everyone, with their contact details and what they allow."""
 
-    Someone who has a room to themselves is given as their own partner, and gets blank cells.
+    ids: pd.Index
+    contact: Mapping[str, Column]
+    absent: NDArray[np.bool_]  # who withdrew, or did not consent to take part
+    no_contact: NDArray[np.bool_]  # those, and whoever did not consent to be contacted
+    undescribed: NDArray[np.bool_]  # those, and whoever did not consent to be described
+    why: bool = False
+
+    @classmethod
+    def of(cls, cohort: Cohort) -> "Audience":
+        config, no_contact = cohort.config, not_to_contact(cohort)
+        undescribed = no_contact | without_consent(config.consents, cohort.people, "be described")
+        masks = cohort.plan.gone, no_contact, undescribed
+        return cls(cohort.ids, contact_columns(cohort), *masks, not config.mail or config.mail.why)
+
+
+def mail_rows(audience: Audience, mailed: Ends, figures: pd.DataFrame) -> pd.DataFrame:
+    """One row for each person who may be contacted. Several partners share its cells.
+
+    Whoever is no recipient in `mailed` is unmatched. Someone who has a room to themselves is given
+    as their own partner. Both get blank cells.
     """
-    recipient, partner = mailed
-    own = _details("recipient", ids, contact, recipient)
-    theirs = _details("partner", ids, contact, partner)
-    theirs.loc[no_contact[partner]] = WITHHELD
-    theirs.loc[alone := recipient == partner] = ""
-    for name in figures:
-        figures.loc[no_contact[partner] | alone, name] = "" if name == "domains" else pd.NA
-    if left_out := len(np.unique(recipient[no_contact[recipient]])):
+    ids, no_contact, placed = audience.ids, audience.no_contact, len(mailed[0])
+    if left_out := np.count_nonzero((no_contact & ~audience.absent)[np.unique(mailed[0])]):
         note(
             f"Matched people who did not consent to be contacted, or opted out: {left_out:,}. They "
             f"get no mail, and their partners' rows say '{WITHHELD}'. Introduce them yourself."
         )
+    unmatched = np.flatnonzero(np.bincount(mailed[0], minlength=len(ids)) == 0).astype(np.int32)
+    recipient, partner = (np.append(side, unmatched) for side in mailed)
+    own = details("recipient", ids, audience.contact, recipient)
+    own["status"] = pd.Index([MATCHED, UNMATCHED], dtype=str).repeat([placed, len(unmatched)])
+    theirs = details("partner", ids, audience.contact, partner)
+    theirs.loc[no_contact[partner]] = WITHHELD
+    theirs.loc[alone := recipient == partner] = ""
+    figures, hidden = figures.reindex(own.index), audience.undescribed[partner] | alone
+    for name in figures:
+        figures.loc[hidden, name] = "" if name == "domains" else pd.NA
     rows = pd.concat([own, theirs, figures], axis=1)[~no_contact[recipient]]
     rows = rows.sort_values("recipient", kind="stable", ignore_index=True)
-    return _one_row_each(rows, [*theirs.columns, *figures.columns])
+    rows = _one_row_each(rows, [*theirs.columns, *figures.columns])
+    if not audience.why or "percentile" not in figures:
+        return rows
+    why = why_sentences(recipient[~alone], figures[~alone], ~hidden[~alone])
+    return rows.assign(why=why.reindex(positions_in(ids, rows["recipient"]), fill_value="").array)
 
 
-def _details(
+def details(
     role: str, ids: pd.Index, contact: Mapping[str, Column], people: NDArray[np.int32]
 ) -> pd.DataFrame:
     cells = {
@@ -86,15 +110,10 @@ def _one_row_each(rows: pd.DataFrame, listing: list[str]) -> pd.DataFrame:
 
 
 def mail_table(cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching) -> pd.DataFrame:
-    """After a repair, it has rows only for those affected."""
     a, b = matched_pairs(cohort.ids, matching)
     mailed = np.append(a, b), np.append(b, a)  # each recipient, and their partner
     figures = partner_figures(cohort, pool, settings, mailed)
-    rows = mail_rows(cohort.ids, contact_columns(cohort), not_to_contact(cohort), mailed, figures)
-    if matching.changes is None:
-        return rows
-    changed = rows["recipient"].isin(matching.changes[["a", "b"]].to_numpy().ravel())
-    return rows[changed].reset_index(drop=True)
+    return mail_rows(Audience.of(cohort), mailed, figures)
 
 
 def not_to_contact(cohort: Cohort) -> NDArray[np.bool_]:

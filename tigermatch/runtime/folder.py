@@ -20,8 +20,9 @@ _ERASING_TRIES = 8
 SUMMARY = "summary.json"
 # These files are moved in last and moved out first, so that a folder never shows mails without
 # their matches, or matches without the other results.
-_LAST = ("matches", "groups", "mail", "summary")
+_LAST = ("matches", "groups", "recommendations", "mail", "summary")
 FORMAT = 1
+_ROUNDS, _MAIL = ("match", "group", "solve"), "mail.csv"
 _BESIDE_PAIRS_OR_GROUPS = ("unmatched", "schedules", "changes", "broken", "mail.csv", "report.html")
 # The files of each command. One with no ending is a table, in the format asked for.
 OUTPUTS = {
@@ -29,7 +30,10 @@ OUTPUTS = {
     "group": ("groups", *_BESIDE_PAIRS_OR_GROUPS),
     "check": ("check",),
     "tensors": ("tensors",),
-    "recommend": ("recommendations", "no_candidates", "equilibrium.npz", "single_chances"),
+    "recommend": (
+        *("recommendations", "no_candidates", "equilibrium.npz", "single_chances"),
+        "mail.csv",
+    ),
     "solve": ("matches", "unmatched", "broken", "mail.csv", "report.html"),
     "synth": ("export", "couples", "questions.json", "tigermatch.toml"),
     "synth likes": ("likes", "people", "factors.npz"),
@@ -235,6 +239,11 @@ def finished_runs(folder: Path) -> dict[str, Any]:
     return {}
 
 
+def _has_other_mails(folder: Path, runs: dict[str, Any], ours: list[str]) -> bool:
+    """Whether the folder's mail.csv is the user's own, or is kept for a round's mails."""
+    return not runs.keys().isdisjoint(_ROUNDS) or ((folder / _MAIL).exists() and _MAIL not in ours)
+
+
 class RunFolder:
     """Refuses, before any work, a folder in which the command would replace a user's own file."""
 
@@ -247,12 +256,18 @@ class RunFolder:
         self.scratch = Scratch(path)
         with writing_to(path):
             recovered(path)
-            ours = self._read_runs().get(command, {}).get("files", [])
+            runs = self._read_runs()
+            ours = self._take_files(runs)
+            if command == "recommend" and _has_other_mails(path, runs, ours):
+                del self._names["mail"]
             for name in self._names.values():
                 if (path / name).exists() and name not in ours:
                     raise self._not_ours(name)
             tempfile.TemporaryFile(dir=next(p for p in (path, *path.parents) if p.exists())).close()
         self._replaced = self._outputs_among(ours)
+
+    def may_write(self, name: str) -> bool:
+        return name in self._names
 
     def file(self, name: str) -> Path:
         return self.path / self._names[name]
@@ -289,13 +304,23 @@ class RunFolder:
         files = sorted(path.name for path in self.scratch.staging.iterdir())
         record = {"format": FORMAT, "command": self.command, **summary, "files": files}
         earlier = self._read_runs()  # another command may have finished meanwhile
-        ours = earlier.pop(self.command, {}).get("files", [])
+        ours = self._take_files(earlier)
         for name in files:
             if (self.path / name).exists() and name not in ours:
                 raise self._not_ours(name)
         if earlier:
             record["other_commands"] = earlier
         handover.carry_out(json.dumps(record, indent=2) + "\n", self._outputs_among(ours))
+
+    def _take_files(self, runs: dict[str, Any]) -> list[str]:
+        """Take out of `runs` what this command replaces. A round's mails replace `recommend`'s."""
+        ours: list[str] = runs.pop(self.command, {}).get("files", [])
+        if self.command in _ROUNDS and _MAIL in (
+            theirs := runs.get("recommend", {}).get("files", [])
+        ):
+            theirs.remove(_MAIL)
+            return [*ours, _MAIL]
+        return ours
 
     def _outputs_among(self, names: list[str]) -> set[str]:
         """Only this command's own file names, so that an edited summary cannot delete others."""

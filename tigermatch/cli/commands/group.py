@@ -36,7 +36,7 @@ def group(
     from tigermatch.cli.recording import recorded_run
     from tigermatch.cli.results import record_group_request, record_result
     from tigermatch.io.groups import groups_file
-    from tigermatch.report.mail import contact_columns
+    from tigermatch.report.candidate_mail import check_mail_settings
     from tigermatch.report.verdicts import verdict
     from tigermatch.runtime.progress import say
 
@@ -54,7 +54,7 @@ def group(
             repair=repair,
         )
         record_group_request(run, record, request)
-        contact_columns(run.cohort)  # refused now, not once the groups are formed
+        check_mail_settings(run.cohort)  # refused now, not once the groups are formed
         if given.dry_run:
             return record.facts()
         grouping = run.group(request)

@@ -36,7 +36,7 @@ def match(
     from tigermatch.cli.results import record_group_request, record_result
     from tigermatch.io.plans import pairs_file, run_or_pairs
     from tigermatch.matching.groups.request import GroupRequest
-    from tigermatch.report.mail import contact_columns
+    from tigermatch.report.candidate_mail import check_mail_settings
     from tigermatch.report.verdicts import verdict
     from tigermatch.runtime.progress import say
 
@@ -46,7 +46,7 @@ def match(
         request = run.read_match_request(*asked, rounds=rounds, effort=effort, played=played)
         if isinstance(request, GroupRequest):
             record_group_request(run, record, request)
-        contact_columns(run.cohort)  # refused now, not once the matching is made
+        check_mail_settings(run.cohort)  # refused now, not once the matching is made
         if given.dry_run:
             return record.facts()
         matching = run.match(request)

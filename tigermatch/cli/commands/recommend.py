@@ -33,7 +33,12 @@ def recommend(
     from tigermatch.cli.recording import recorded_run
     from tigermatch.market.exposure import in_words
     from tigermatch.market.saved import equilibrium_file
-    from tigermatch.runtime.progress import say
+    from tigermatch.report.candidate_mail import (
+        owners_and_candidates,
+        recommendation_mails,
+        will_mail_lists,
+    )
+    from tigermatch.runtime.progress import note, say
 
     saved = equilibrium and equilibrium_file(equilibrium)
     # An equilibrium inside --out is only a start, which this run overwrites. So it is no input.
@@ -42,6 +47,12 @@ def recommend(
     changes = {"on": balance or bool(saved) or beta is not None or None, "beta": beta}
     with recorded_run(given, "recommend", *inputs, balance=changes) as (run, record):
         request = run.read_list_request(k, tiers, only, saved)
+        mailing = will_mail_lists(run.cohort, request.k, request.only)
+        if mailing and not (mailing := record.folder.may_write("mail")):
+            note(
+                f"No mails are written, since {given.out} holds a round or another mail.csv. "
+                "Choose another --out to get them."
+            )
         if given.dry_run:
             return record.facts()
         found = run.recommend(request)
@@ -50,6 +61,10 @@ def recommend(
         record.files["recommendations"] = partial(table.write, run.executor)
         record.summary.update(people=len(run.cohort), k=k, recommendations=table.rows)
         record.summary.update(found.summary())
+        if mailing:
+            with record.stopwatch.stage("mail"):
+                lists = table.lists.owner, owners_and_candidates(table.lists)
+                record.tables["mail"] = recommendation_mails(run.cohort, *lists)
         if found.equilibrium:
             record.tables["single_chances"] = found.equilibrium.singles
             record.files["equilibrium"] = found.equilibrium.save

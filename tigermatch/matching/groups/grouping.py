@@ -124,6 +124,7 @@ def form_groups(
         tables.schedules(reasons) if len(seats) > 1 else None,
         changes,
         breaking,
+        request.repair.left_out if request.repair else None,
     )
     for caveat in _caveats(grouping.details, int((seats[:, ~out] < 0).sum()), rooms):
         note(caveat)

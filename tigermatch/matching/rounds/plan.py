@@ -149,6 +149,7 @@ class Repair(NamedTuple):
     pairs: NDArray[np.int32]  # [pair, 2]
     written: NDArray[np.object_]  # the same, as the file names them
     ids: pd.Index
+    left_out: pd.Index | None = None  # the ids of those who took part and had no partner, if known
 
     def changes(
         self, now: NDArray[np.int32], gone: NDArray[np.bool_], by_hand: bool

@@ -118,7 +118,8 @@ def compared_with_request(
         breaches = breaches_of_round(pool, plan, pairs, repair.pairs if repair else NO_PAIRS)
         matching = replace(matching, broken=broken_table(ids, breaches))
     if repair:
-        matching = replace(matching, changes=repair.changes(pairs, plan.gone, by_hand))
+        changes = repair.changes(pairs, plan.gone, by_hand)
+        matching = replace(matching, changes=changes, left_out_before=repair.left_out)
     return matching
 
 

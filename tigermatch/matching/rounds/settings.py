@@ -10,20 +10,23 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tigermatch.data.groupings import MOST_ROUNDS
 from tigermatch.data.people import Column, People
+from tigermatch.errors import quoted
 from tigermatch.matching.groups.request import Aim
 from tigermatch.matching.rounds.sizes import Size, group_size, rooms_setting
 from tigermatch.settings import OneOrMore, Settings, Titles
+from tigermatch.text.cells import name_key
 from tigermatch.text.yes_no import is_plain_no, yeses
 
-Purpose = Literal["take part", "be contacted", "nothing"]
+Purpose = Literal["take part", "be contacted", "be described", "nothing"]
 # A number for everyone, the column that holds each person's, or one of those for each side.
 Limit = int | str | dict[str, int | str]
 _GroupSize = Annotated[Size, BeforeValidator(group_size)]
 _Rooms = Annotated[Path | dict[str, Size] | tuple[Size, ...], BeforeValidator(rooms_setting)]
+MOST_NEXT_BEST = 20
 PATHS = ("history", "forced", "sat_out")  # each is a path or a list of paths
 
 
-# Who has not consented to take part, or to be contacted.
+# Who has not consented to take part, to be contacted, or to be described to their partner.
 
 
 class Consent(Settings):
@@ -62,6 +65,20 @@ def without_consent(
 class MailSettings(Settings):
     contact: Titles = Field(min_length=1)
     opt_out: str | None = None
+    why: bool = True
+    next_best: int = Field(0, ge=0, le=MOST_NEXT_BEST)
+    candidate_contact: Titles | None = None  # by default, those of `contact` that hold names
+
+    @model_validator(mode="after")
+    def _candidates_show_no_more(self) -> Self:
+        contact = set(map(name_key, self.contact))
+        for name in self.candidate_contact or ():
+            if name_key(name) not in contact:
+                raise ValueError(
+                    f"`candidate_contact` names {quoted(name)}, which is not in `contact`. Add it "
+                    "there, or remove it here."
+                )
+        return self
 
 
 class RequestSettings(Settings):

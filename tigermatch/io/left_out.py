@@ -1,0 +1,48 @@
+"""Reads whom the run that is being repaired left out. They have had their mail."""
+
+import os
+from typing import TypeVar
+
+import pandas as pd
+
+from tigermatch.cohort import Cohort
+from tigermatch.data.groupings import Grouping
+from tigermatch.data.ids import Names
+from tigermatch.data.results import Matching
+from tigermatch.io.tables.sources import Source
+from tigermatch.io.tables.table import read_table
+from tigermatch.matching.groups.request import GroupRequest
+from tigermatch.matching.rounds.plan import WITHDREW
+from tigermatch.matching.rounds.round import MatchRequest
+from tigermatch.rules.participation import NoConsent
+from tigermatch.runtime.folder import as_path, earlier_table
+
+Request = TypeVar("Request", MatchRequest, GroupRequest)
+
+
+def with_left_out(cohort: Cohort, request: Request, earlier: object) -> Request:
+    """If the request is to repair the `earlier` run, it also says whom that left out."""
+    if request.repair is None:
+        return request
+    return request._replace(repair=request.repair._replace(left_out=_left_out(cohort, earlier)))
+
+
+def _left_out(cohort: Cohort, earlier: object) -> pd.Index | None:
+    """Their ids. None if `earlier` is only a table of pairs or groups, which does not say."""
+    if not cohort.config.mail or (source := _unmatched_of(earlier)) is None:
+        return None
+    table = read_table(source, ("id", "reason"))
+    people = table.need("id", purpose="the unmatched").values(Names.of(cohort.people).find, int)
+    if reasons := table.find("reason"):
+        people = people[reasons.values(lambda why: why not in (WITHDREW, NoConsent.why), bool)]
+    return cohort.ids.take(people[people >= 0])
+
+
+def _unmatched_of(earlier: object) -> Source | None:
+    if isinstance(earlier, Matching | Grouping):
+        return earlier.unmatched if len(earlier.unmatched) else None
+    if not isinstance(earlier, str | os.PathLike):
+        return None
+    if (path := as_path(earlier)).is_dir():
+        return earlier_table(path, "unmatched")
+    return earlier_table(path.parent, "unmatched") if path.stem in ("matches", "groups") else None
