@@ -5,22 +5,38 @@ import zipfile
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from pyarrow import parquet
 
 NAMES = ["ann", "joann", "bob", "cyd", "dee", "eli", "fay", "gus", "hal"]
 IDS = [f"{name}@x.org" for name in NAMES]
+QUICK = "--effort", 0.01
+CANDIDATES = 'next_best = 3\ncandidate_contact = ["Name", "Phone"]'
 TABLES = '[[question]]\ncolumn = "Tidy"\nmax = 9\n[mail]\ncontact = ["Name", "Phone"]\n'
 
 
-def programme(settings="", ids=IDS, without=(), **columns):
+def programme(settings="", ids=IDS, without=(), mail="", **columns):
     """Write the export and the config here. Gives the arguments that name them."""
     rows = range(len(ids))
     people = {"id": ids, "Name": [f"Name{k} Surname{k}" for k in rows]}
     people |= {"Phone": [f"+4420794609{k}" for k in rows], "Tidy": [1 + k * k % 9 for k in rows]}
     table = pd.DataFrame(people | columns)
     table[~table["id"].isin(without)].to_csv("people.csv", index=False)
-    Path("c.toml").write_text(f'model = "pam"\n{settings}\n{TABLES}')
+    Path("c.toml").write_text(f'model = "pam"\n{settings}\n{TABLES}{mail}')
     return "people.csv", "--config", "c.toml"
+
+
+@pytest.fixture
+def run(cli, tmp_path, monkeypatch):
+    """Run a command that must succeed, in a folder of the test's own."""
+    monkeypatch.chdir(tmp_path)
+
+    def succeeding(*args):
+        done = cli(*args)
+        assert done.status == 0, done.err
+        return done
+
+    return succeeding
 
 
 def read(path):

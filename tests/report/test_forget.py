@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import privacy
 import pytest
 from conftest import ROOT
-from privacy import IDS, files_with, pairs, programme, read, snapshot, summary
+from privacy import CANDIDATES, IDS, QUICK, files_with, pairs, programme, read, snapshot, summary
 
 import tigermatch as tm
 from tigermatch.report import recommendations
@@ -16,19 +17,7 @@ from tigermatch.report.forgetting import tables
 from tigermatch.runtime.folder import Scratch
 
 BOB, TRACES = IDS[2], (IDS[2], "Surname2", "44207946092")
-QUICK = "--effort", 0.01
-
-
-@pytest.fixture
-def run(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def succeeding(*args):
-        done = cli(*args)
-        assert done.status == 0, done.err
-        return done
-
-    return succeeding
+run = privacy.run
 
 
 def traces(folder, texts=TRACES):
@@ -43,8 +32,8 @@ def lines_without(path, *texts):
 def test_no_byte_remains_in_the_results_of_any_command(run, ending, monkeypatch):
     monkeypatch.setattr(recommendations, "_MOST_IN_ONE_FILE", 2)
     monkeypatch.setattr(recommendations, "_ENTRIES_A_TASK", 12)
-    monkeypatch.setattr(tables, "_BLOCK_BYTES", 400)
-    given = *programme(), "--format", ending
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", 1000)
+    given = *programme(mail=CANDIDATES), "--format", ending
     run("match", *given, "--out", "all/pairs")
     run("check", *given, "--out", "all/pairs")
     run("match", *given, "--rounds", 3, *QUICK, "--out", "all/evening")
@@ -52,7 +41,8 @@ def test_no_byte_remains_in_the_results_of_any_command(run, ending, monkeypatch)
     run("recommend", *given, "-k", 4, "--balance", "--out", "all/lists")
     run("tensors", *programme(), "--out", "all/dense")
     run("tensors", *programme(), "--pairs", f"all/evening/matches.{ending}", "--out", "all/listed")
-    programme(f'withdrawn = ["{BOB}"]')
+    programme(f'withdrawn = ["{BOB}"]', mail=CANDIDATES)
+    run("match", *given, "--audit", "all/pairs", "--accept-broken", "--out", "all/broken")
     run("match", *given, "--repair", "all/pairs", "--out", "all/repaired")
     run("group", *given, "--repair", "all/deep/groups", *QUICK, "--out", "all/regrouped")
     dense, lists = dict(np.load("all/dense/tensors.npz")), f"all/lists/recommendations.{ending}"
@@ -84,7 +74,7 @@ def test_the_partner_keeps_their_mail_and_their_history_and_is_freed(run):
     assert Path("one/mail.csv").stat().st_mode & 0o777 == 0o640
     row = read("one/mail.csv").set_index("recipient").loc[partner]
     assert {row["partner"], row["partner_Name"], row["partner_Phone"]} == {"forgotten"}
-    assert row["recipient_Phone"].startswith("\t+44")
+    assert row["recipient_Phone"].startswith("\t+44") and row["status"] == "matched"
 
     programme('history = "one"', without=[BOB])
     cohort = tm.read_cohort("people.csv", config="c.toml")
@@ -121,12 +111,14 @@ def test_their_entry_alone_goes_from_lists_and_schedules(run):
     names = ["=Lee, Ann", "Lee", "Lee; Bob, Jr", "Lee", "", "Eli; E", "Lee", "Gus", "Hal"]
     phones = [f"0{k}; 1{k}" for k in range(9)]
     given = "--size", 3, "--rounds", 2, *QUICK
-    run("group", *programme(Name=names, Phone=phones), *given, "--out", "one")
+    run("group", *programme(mail=CANDIDATES, Name=names, Phone=phones), *given, "--out", "one")
     tm.forget(BOB, "one")
     names[2] = phones[2] = "forgotten"
-    run("group", *programme(Name=names, Phone=phones), *given, "--out", "expected")
+    run("group", *programme(mail=CANDIDATES, Name=names, Phone=phones), *given, "--out", "expected")
     expected = read("expected/mail.csv").query("recipient != @BOB")
-    expected["partner"] = expected["partner"].str.replace(BOB, "forgotten")
+    for role in ("partner", "candidate"):
+        assert expected[role].str.contains(BOB).any()
+        expected[role] = expected[role].str.replace(BOB, "forgotten")
     assert read("one/mail.csv").to_numpy().tolist() == expected.to_numpy().tolist()
 
 

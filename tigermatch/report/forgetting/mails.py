@@ -18,7 +18,8 @@ from tigermatch.report.tables import MAIL_IDS, guarded, unguarded
 _OWN = "recipient"
 # For each column that lists ids, the columns that say how each of those people suits the recipient.
 # The column `partner_Name` holds the details of those in `partner`, and so on.
-_LISTS = {"partner": ("agreement", "percentile", "domains", "why")}
+_LISTS = {"partner": ("agreement", "percentile", "domains"), "candidate": ()}
+_WHY = "why"  # one text for all the partners, which is made from their figures
 Row = dict[str, str]
 
 
@@ -65,6 +66,8 @@ class _Mails:
             figures = _replaced(row[title], [None] * len(listed), place, "")
             row[title] = figures if figures.strip(BETWEEN) else ""
         listed[place] = FORGOTTEN
+        if role == "partner" and _WHY in row and set(listed) <= {FORGOTTEN, WITHHELD}:
+            row[_WHY] = ""
         row[role] = BETWEEN.join(listed)
 
     def _details(self, listed: list[str], detail: str) -> list[str | None]:

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from tigermatch.data.ids import LOOSE_PART, folded, id_keys, pseudonyms_of
 from tigermatch.data.people import side_id
 from tigermatch.data.pseudonyms import PREFIX, PSEUDONYM, Key, check_key, new_placeholder
-from tigermatch.report.tables import unguarded
+from tigermatch.text.cells import unguarded
 
 BETWEEN = "; "
 _GIVE_KEY = "Give its --config or --key. If the key is lost, delete these results."
@@ -30,7 +29,7 @@ class Person:
     def __init__(self, name: str, key: Key | None, sides: Iterable[str]) -> None:
         self.name, self._key = name, key
         # The `'` by which a spreadsheet marks text may have been copied with the id.
-        self.id = str(unguarded(pa.array([name], pa.large_string()))[0])
+        self.id = unguarded(name)
         with_sides = [side_id(side, self.id) for side in sides]
         # An address is one person on whichever side, but each side may have its own number 7.
         self.spellings = pd.Index([self.id, *with_sides * ("@" in name)], dtype=str)
