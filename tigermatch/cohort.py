@@ -47,7 +47,16 @@ class Cohort:
 
     @property
     def ids(self) -> pd.Index:
+        """Under the setting `pseudonyms` these are the pseudonyms, as in every result."""
         return self.people.ids
+
+    @property
+    def real_ids(self) -> pd.Index:
+        """The ids of the input, in the order of `ids`."""
+        return self.people.real_ids
+
+    def with_real_ids(self) -> "Cohort":
+        return replace(self, people=replace(self.people, ids=self.real_ids, hidden_ids=None))
 
     @property
     def answers(self) -> Answers:

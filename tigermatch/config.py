@@ -24,6 +24,7 @@ from tigermatch.models.catalogue import ModelSettings
 from tigermatch.models.trained import TrainedModel, names_file, read_model
 from tigermatch.rules.catalogue import AnyGroupRule, AnyRule
 from tigermatch.runtime.folder import as_path
+from tigermatch.runtime.progress import note
 from tigermatch.settings import Settings, Titles
 from tigermatch.sweep.recall import PruneSettings
 from tigermatch.sweep.scorer import Scorer
@@ -117,8 +118,12 @@ class PseudonymSettings(Settings):
     def key(self) -> Key | None:
         return Key(self.pseudonyms) if self.pseudonyms else None
 
+    def note_ids_kept(self, where: str) -> None:
+        if self.pseudonyms:
+            note(f"`pseudonyms` does not apply to {where}. The real ids stand there.")
 
-class Config(Scoring, RoundSettings, Identity, SideSettings, RankListSettings):
+
+class Config(Scoring, RoundSettings, Identity, SideSettings, RankListSettings, PseudonymSettings):
     format: Literal[1] = 1
     encoding: str | None = None
     questions: Path | None = None
@@ -204,7 +209,7 @@ def config_values(path: Path) -> dict[str, Any]:
     values = read_toml(path)
     if names_file(values.get("model")):
         values["model"] = _beside(path, values["model"])
-    if values.get("pseudonyms") is True:
+    if values.get("pseudonyms") is True:  # so that the key lies beside the config
         values["pseudonyms"] = _USUAL_KEY
     if isinstance(values.get("rooms"), str):  # a list holds sizes, not paths
         values["rooms"] = _beside(path, values["rooms"])

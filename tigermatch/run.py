@@ -352,7 +352,7 @@ class Run:
         config, balance = self.cohort.config, self.settings.balance.on or earlier is not None
         chosen = None
         if only is not None:
-            chosen = read_chosen(only, self.cohort.ids, config.id, config.encoding)
+            chosen = read_chosen(only, self.cohort.people, config.id, config.encoding)
         if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
             raise InputError(f"k is {k!r}. Ask for a whole number of candidates, 1 at least.")
         if not isinstance(tiers, bool | np.bool_ | int | None):
@@ -469,7 +469,7 @@ class Run:
 
     def train(self, learner: str, training_set: TrainingSet) -> TrainedModel:
         with self.stopwatch.stage("train"):
-            return trained_model(self.executor, self.cohort.ids, learner, training_set)
+            return trained_model(self.executor, self.cohort.real_ids, learner, training_set)
 
     def read_protocol(
         self, couples: PairsSource, models: Models, changes: dict[str, Any]

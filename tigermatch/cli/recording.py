@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from tigermatch.cli.options import CohortArguments, Where
-from tigermatch.config import Config
+from tigermatch.cohort import Cohort
+from tigermatch.data.pseudonyms import Key
 from tigermatch.errors import InputError
 from tigermatch.io.cohort import load_cohort
 from tigermatch.io.likes.cohort import factors_file
@@ -114,7 +115,14 @@ def recorded_run(
             cohort = load_cohort(record.executor, *files, people=given.people, model=given.model)
             shared = {"model": given.model, "seed": given.seed, "prune": given.prune or None}
             config, settings = cohort.config, cohort.scoring(shared | changes)
-            named = config.questions, config.people, config.exclude, *other_inputs
+            refuse_key_in(given.out, config.key)
+            named = (
+                config.questions,
+                config.people,
+                config.exclude,
+                config.pseudonyms,
+                *other_inputs,
+            )
             if sides := cohort.people.sides:  # in the order of the sides, however they were given
                 sources = list(map(Path, sides.sources))
             record.depends_on(
@@ -123,17 +131,27 @@ def recorded_run(
                     *named,
                     *cohort.plan.files,
                 ],
-                _recorded(config) | settings.spelt_out(cohort.evidence),
+                _recorded(cohort) | settings.spelt_out(cohort.evidence),
             )
         record.summary["model"] = settings.model
         yield Run(cohort, settings, record.executor, record.stopwatch), record
 
 
-def _recorded(config: Config) -> dict[str, Any]:
+def refuse_key_in(out: Path, key: Key | None) -> None:
+    if key and key.path.resolve().is_relative_to(out.resolve()):
+        raise InputError(
+            f"The key {key.path} would lie among the results, and undo their pseudonyms. Choose "
+            "another --out, or another file as `pseudonyms`."
+        )
+
+
+def _recorded(cohort: Cohort) -> dict[str, Any]:
     """Some settings list cells as people typed them, so only a hash tells that they changed."""
     quoting = {"__all__": {"skip", "options", "rank_of", "sides", "refuses", "yes", "values"}}
     hidden: dict[str, Any] = dict.fromkeys(("question", "rule", "group_rule", "consent"), quoting)
-    hidden["withdrawn"] = True
-    cells = json.dumps(config.model_dump(mode="json", include=hidden), sort_keys=True)
-    values = config.model_dump(mode="json", exclude=hidden)
+    # By position, since a hash of a few ids could be undone by trying those that are known.
+    withdrawn = {"withdrawn": cohort.plan.withdrawn.nonzero()[0].tolist()}
+    quoted = cohort.config.model_dump(mode="json", include=hidden) | withdrawn
+    cells = json.dumps(quoted, sort_keys=True)
+    values = cohort.config.model_dump(mode="json", exclude=hidden | {"withdrawn": True})
     return values | {"cells_hash": hashlib.sha256(cells.encode()).hexdigest()}

@@ -106,7 +106,7 @@ class Names:
         sides: TwoSides | None = None,
         key: Key | None = None,
     ) -> None:
-        self._signups, self.sides, self._key = signups, sides, key
+        self._signups, self.sides, self.key = signups, sides, key
         self.ids, self._known, self._people = ids, ids, np.arange(len(ids))
         if former:
             self._known = ids.append(pd.Index(list(former), dtype=str))
@@ -131,14 +131,14 @@ class Names:
     @cached_property
     def _by_pseudonym(self) -> dict[str, str]:
         """Each text that can name someone, by its pseudonym and, if unique, by the loose part."""
-        assert self._key
+        assert self.key
         texts = self._known.astype(str)
         for side in self.sides.names if self.sides else ():
             texts = texts.append(self._known.str.removeprefix(side_id(side, "")))
         for column in self._signups.keys if self._signups else ():
             texts = texts.append((cells := as_index(column.cells))[cells.str.contains("@")])
         texts = texts[~id_keys(texts).duplicated()]
-        whole = pseudonyms_of(texts, self._key)
+        whole = pseudonyms_of(texts, self.key)
         loose = whole.str[LOOSE_PART]
         unique = ~loose.duplicated(keep=False)
         return dict(zip([*whole, *loose[unique]], [*texts, *texts[unique]], strict=True))
@@ -148,7 +148,7 @@ class Names:
         side, colon, name = text.rpartition(":")
         if not (found := PSEUDONYM.fullmatch(name)) or found[1] == tag_of(self.ids):
             return text
-        check_key(found[1], self._key, _SET_KEY)
+        check_key(found[1], self.key, _SET_KEY)
         known = self._by_pseudonym
         return side + colon + (known.get(name) or known.get(name[LOOSE_PART], name))
 

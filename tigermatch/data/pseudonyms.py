@@ -8,8 +8,8 @@ import os
 import re
 import secrets
 import tempfile
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
@@ -32,6 +32,15 @@ _KEY_FILE = re.compile(rf"tigermatch key {_FORMAT}\s+([0-9a-f]{{64}})")
 
 class WrongKey(InputError):
     """Pseudonyms cannot be read, since their key is not at hand."""
+
+
+@contextmanager
+def naming_file(path: Path) -> Iterator[None]:
+    """Say where the pseudonyms stand, if they cannot be read."""
+    try:
+        yield
+    except WrongKey as fault:
+        raise InputError(f"{path}: {fault}") from None
 
 
 @dataclass(frozen=True)
@@ -107,9 +116,9 @@ def tag_of(ids: pd.Index) -> str | None:
     return found[1] if found else None
 
 
-def result_order(ids: pd.Index) -> NDArray[np.intp] | slice:
+def result_order(ids: pd.Index, *then: pd.Index) -> NDArray[np.intp] | slice:
     """The order of a result's rows. Pseudonyms are sorted, or it would tell who is who."""
-    return ids.argsort() if tag_of(ids) else slice(None)
+    return np.lexsort([key.to_numpy(str) for key in (*then, ids)]) if tag_of(ids) else slice(None)
 
 
 def new_placeholder() -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tigermatch.data.pseudonyms import result_order
 from tigermatch.errors import InputError, quoted
 
 if TYPE_CHECKING:
@@ -232,7 +233,8 @@ def pairs_table(
 def reasons_table(
     ids: pd.Index, people: NDArray[np.int32], reasons: NDArray[np.object_]
 ) -> pd.DataFrame:
-    return pd.DataFrame({"id": ids.take(people), "reason": pd.Index(reasons, dtype=str)})
+    order = result_order(named := ids.take(people))
+    return pd.DataFrame({"id": named[order], "reason": pd.Index(reasons[order], dtype=str)})
 
 
 def matched_pairs(ids: pd.Index, matching: Matching) -> Ends:

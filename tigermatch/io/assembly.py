@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config
 from tigermatch.data.evidence import Evidence
-from tigermatch.data.ids import Names, full_names
+from tigermatch.data.ids import Names, full_names, pseudonymised
 from tigermatch.data.people import People, Signups, in_both_roles
 from tigermatch.errors import Faults, InputError, listed, quoted, row_list
 from tigermatch.io.forms.mail_checks import check_mails, unnamed_consents
@@ -171,6 +171,7 @@ def assemble(
             f"The config reads the column {quoted(missing[0])}, which {evidence.kind} do not "
             "have. Give a table of people with --people FILE."
         )
+    people = replace(people, key=settings.key)
     names, sides = Names.of(people), people.sides
     if withdrawn := ids_with_sides(settings.withdrawn, names, "withdrawn"):
         settings = settings.model_copy(update={"withdrawn": withdrawn})
@@ -192,4 +193,4 @@ def assemble(
         rules += [Exclusions(pairs)] if len(pairs) else []
     if "model" not in settings.model_fields_set:
         settings = settings.model_copy(update={"model": evidence.default_model})
-    return Cohort(people, evidence, tuple(rules), settings, plan, tuple(group_rules))
+    return Cohort(pseudonymised(people), evidence, tuple(rules), settings, plan, tuple(group_rules))

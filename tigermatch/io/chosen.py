@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.data.ids import Names
+from tigermatch.data.people import People
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.io.tables.sources import Source, is_file_list, is_table
 from tigermatch.io.tables.table import read_table
@@ -17,10 +17,10 @@ Chosen = Source | Iterable[Any]
 
 
 def read_chosen(
-    given: Chosen, ids: pd.Index, id_column: str | None, encoding: str | None
+    given: Chosen, people: People, id_column: str | None, encoding: str | None
 ) -> NDArray[np.int32]:
     """From ids, or from a table with a column of them. Unknown ids are counted in a note."""
-    known = Names(ids)
+    known = Names.of(people)
     # People may have ids that end as file names do.
     are_ids = is_file_list(given) and any(known.find(name) >= 0 for name in given)
     if is_table(given) and not are_ids:

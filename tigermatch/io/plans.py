@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from tigermatch.cohort import Cohort
 from tigermatch.config import Config, Scoring
-from tigermatch.data.ids import Names
+from tigermatch.data.ids import Names, pseudonyms_of
 from tigermatch.data.own_lists import MarketInput
 from tigermatch.data.people import People, within_cohort
+from tigermatch.data.pseudonyms import naming_file
 from tigermatch.data.results import Matching
+from tigermatch.data.texts import as_index
 from tigermatch.errors import InputError, quoted
 from tigermatch.io.loads import read_loads
 from tigermatch.io.markets.roles import cohort_proposers
@@ -57,7 +59,10 @@ def read_plan(settings: Config, people: People, encoding: str | None) -> Plan:
         )
 
     rounds = [groups_file(path) for path in settings.history]
-    met = [read_met(path, names, encoding_for(path, encoding)) for path in rounds]
+    met = []
+    for path in rounds:
+        with naming_file(path):
+            met.append(read_met(path, names, encoding_for(path, encoding)))
     history = [within_cohort(pairs) for earlier in met for pairs in earlier.pairs]
     # The unmatched of a timetable are only those who sat out every round.
     one_round = bool(met) and len(met[-1].pairs) == 1
@@ -199,5 +204,6 @@ def _read_repair(source: PairsSource, people: People, plan: Plan) -> Repair:
             f"{columns[0].source}: no row holds two ids of the export, so there is no pair to "
             "keep. Name the earlier round's folder, or its matches."
         )
-    written = np.stack([column.values(str, object) for column in columns], axis=1)
+    cells = (pseudonyms_of(as_index(c.cells), people.key).take(c.codes) for c in columns)
+    written = np.stack([own.to_numpy(object) for own in cells], axis=1)
     return Repair(pairs, written, people.ids)

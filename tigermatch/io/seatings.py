@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.data.groupings import LARGEST_GROUP, MOST_ROUNDS, Grouping, Seating
-from tigermatch.data.ids import Names, refuse_totals
+from tigermatch.data.ids import Names, pseudonyms_of, refuse_totals
 from tigermatch.data.people import Column
 from tigermatch.data.results import Matching
 from tigermatch.errors import InputError, listed, quoted
@@ -136,6 +136,7 @@ def read_seating(
     group_of, seated = np.full((rounds, len(names.ids)), -1, np.int32), seats[inside[seats.index]]
     group_of[seated["round"], seated["person"]] = seated["group"]
     gone = seats.loc[seats["person"] < 0, ["round", "group", "id"]]
+    gone = gone.assign(id=pseudonyms_of(pd.Index(gone["id"], dtype=str), names.key))
     gone = gone.sort_values(["round", "group", "id"], ignore_index=True)
     return Seating(group_of, pd.Index(list(titles.values()), dtype=str), gone)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tigermatch.data.pseudonyms import result_order
 from tigermatch.errors import InputError
 from tigermatch.market.balance import balanced_pool, cached_lists, surplus_pool
 from tigermatch.market.ipfp import Floats
@@ -131,8 +132,9 @@ def solve_equilibrium(
     converged = bool(sampled) or residual <= balance.tolerance
     if not converged:
         warn_unconverged(residual, sweeps)
+    people = np.sort(problem.people)
     record = CohortEquilibrium(
-        market.ids[people := np.sort(problem.people)],
+        market.ids[people := people[result_order(market.ids[people])]],
         log_u[people],
         np.exp(np.minimum(2 * log_u[people] - np.log(problem.capacity[people]), 0)),
         market.model,

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tigermatch.data.archives import load_arrays, save_arrays, utf8
 from tigermatch.data.ids import join_ids
+from tigermatch.data.pseudonyms import tag_of
 from tigermatch.errors import InputError
 from tigermatch.market.ipfp import Floats
 from tigermatch.runtime.folder import as_path, earlier_file
@@ -49,6 +50,11 @@ class CohortEquilibrium:
 
     def potentials(self, ids: pd.Index) -> Floats:
         """The log u of these people; NaN for a newcomer."""
+        if tag_of(ids) != tag_of(self.ids):
+            raise InputError(
+                "The saved equilibrium is of a run with another key or setting of `pseudonyms`. "
+                "Give that run's config and key, or work it out anew."
+            )
         return np.append(self.log_u, np.nan)[join_ids(ids, self.ids)]
 
     def save(self, path: str | os.PathLike[str]) -> None:

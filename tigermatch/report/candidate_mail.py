@@ -52,7 +52,7 @@ def why_no_candidates(cohort: Cohort, entries: int = 0) -> str | None:
             f"{entries:,}. Ask for fewer with -k, or for some people at a time with --only."
         )
     deliberate = cohort.config.mail.candidate_contact is not None
-    if not deliberate and cohort.ids.str.contains("@", regex=False).any():
+    if not deliberate and cohort.real_ids.str.contains("@", regex=False).any():
         return (
             "The ids are addresses, so mails that list candidates would hold the addresses of "
             "people whom their recipients were not matched with. To allow that, name the columns "
@@ -131,6 +131,7 @@ def recommendation_mails(cohort: Cohort, people: NDArray[np.int32], listed: Ends
     """A row for each of these `people`. Whoever may not be contacted is left off every list."""
     if fault := why_no_candidates(cohort, len(listed[0])):
         raise InputError(fault)
+    cohort = cohort.with_real_ids()
     no_contact, (owners, candidates) = not_to_contact(cohort), listed
     people, shown = people[~no_contact[people]], ~no_contact[candidates]
     people = people[cohort.ids.take(people).argsort()]

@@ -20,6 +20,7 @@ from tigermatch.report.candidate_mail import (
 from tigermatch.report.group_mail import group_mail_table
 from tigermatch.report.mail import mail_table
 from tigermatch.report.mail_status import after_repair
+from tigermatch.report.renaming import with_real_ids
 from tigermatch.report.schedules import grouping_of
 from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.pool import Pool
@@ -35,6 +36,9 @@ def mails_of(
     accept_broken: bool,
 ) -> pd.DataFrame:
     """`scored` gives a result's pool under its final scores, which may take a sweep."""
+    if not accept_broken and isinstance(result, Matching | Grouping):
+        refuse_broken(result)
+    cohort, result = cohort.with_real_ids(), with_real_ids(result, cohort.people)
     if isinstance(result, pd.DataFrame):
         people, listed = listed_in(cohort, result)
         if not accept_broken:
@@ -42,8 +46,6 @@ def mails_of(
         return recommendation_mails(cohort, people, listed)
     in_groups = grouping_of(result) is not None
     check_mail_settings(cohort)
-    if not accept_broken:
-        refuse_broken(result)
     # The mails of a questionnaire show no score of the model.
     needs_scores = isinstance(result, Matching) and not isinstance(cohort.evidence, Answers)
     pool = scored(result) if needs_scores else unswept

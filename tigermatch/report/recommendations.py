@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from tigermatch.data.pseudonyms import tag_of
 from tigermatch.data.texts import as_arrow, as_index
 from tigermatch.kernels.exponentials import MOST_LOG
 from tigermatch.kernels.heaps import TopK
@@ -33,6 +35,7 @@ class ListsTable(NamedTuple):
     lists: TopK
     prices: Floats | None  # if a market ranked the lists, which adds its columns
     tau: float | None  # for tiers
+    order: NDArray[np.intp] | None  # of the lists in the table, if it is not their own
 
     @classmethod
     def of(
@@ -44,7 +47,8 @@ class ListsTable(NamedTuple):
         tau: float | None,
     ) -> "ListsTable":
         prices = market.record.beta * market.log_u if market else None
-        return cls(as_arrow(ids), pool, lists, prices, tau)
+        order = ids.take(lists.owner).argsort() if tag_of(ids) else None
+        return cls(as_arrow(ids), pool, lists, prices, tau, order)
 
     @property
     def rows(self) -> int:
@@ -66,7 +70,7 @@ class ListsTable(NamedTuple):
 
 
 def _part(part: slice, whole: ListsTable) -> pd.DataFrame:
-    pool, lists = whole.pool, whole.lists.of(part)
+    pool, lists = whole.pool, whole.lists.of(part if whole.order is None else whole.order[part])
     rows, candidates, scores = lists.entries()
     ends = lists.owner[rows], candidates
     owner, other = (as_index(whole.ids.take(end)) for end in ends)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tigermatch.cohort import Cohort
 from tigermatch.config import Scoring
+from tigermatch.data.pseudonyms import result_order
 from tigermatch.errors import InputError, quoted, suggestion
 from tigermatch.models.tensors import FEATURES, WIDTH, Features
 from tigermatch.runtime.executor import Executor
@@ -70,15 +71,16 @@ def dense_tensors(executor: Executor, cohort: Cohort, settings: Scoring) -> dict
     _must_fit_dense(n, len(domains), copies=1)
     stacked, people = (
         np.empty((n, n, len(domains), WIDTH), np.float32),
-        np.arange(n, dtype=np.int32),
+        np.arange(n, dtype=np.int32)[result_order(cohort.ids)],
     )
-    strips = np.array_split(people, min(n, 1 + n * n // _PAIRS_A_TASK))
-    tasks = (partial(Features.block, rows=rows, cols=people) for rows in strips)
+    strips = np.array_split(np.arange(n), min(n, 1 + n * n // _PAIRS_A_TASK))
+    tasks = (partial(Features.block, rows=people[rows], cols=people) for rows in strips)
     for rows, block in zip(
         strips, executor.in_order(_features(cohort, settings), tasks), strict=True
     ):
         stacked[rows] = block
-    return {"ids": cohort.ids.to_numpy(str), "domains": np.array(domains), **_by_name(stacked)}
+    ids = cohort.ids.take(people).to_numpy(str)
+    return {"ids": ids, "domains": np.array(domains), **_by_name(stacked)}
 
 
 def listed_tensors(
@@ -86,6 +88,7 @@ def listed_tensors(
 ) -> Iterator[pd.DataFrame]:
     """A row for each pair and domain, in several frames that are made as they are asked for."""
     domains = cohort.answers.domains
+    pairs = pairs[result_order(cohort.ids.take(pairs[:, 0]), cohort.ids.take(pairs[:, 1]))]
     parts = [part.T.copy() for part in np.array_split(pairs, 1 + len(pairs) // _PAIRS_A_TASK)]
     tasks = (partial(Features.pairs, a=a, b=b) for a, b in parts)
     for (a, b), values in zip(

@@ -82,6 +82,7 @@ def query(
 ) -> o.Facts:
     """Find the lists within a radius or a ring, or the nearest."""
     from tigermatch.cli.recording import recording
+    from tigermatch.config import key_of
     from tigermatch.io.rankings.for_index import new_queries, opened
     from tigermatch.rank_index.catalogue import held_lists, wanted_of
     from tigermatch.rank_index.storage import index_file
@@ -92,6 +93,8 @@ def query(
         raise InputError("Ask with one of --id, --list, --queries and --all.")
     if radius is None and k is None:
         raise InputError("Say how far to look: give --radius R, or -k K.")
+    if key_of(config):
+        raise InputError("A search of an index gives ids. Use a --config without `pseudonyms`.")
     totals: dict[str, int] = {}
 
     def write(path: Path) -> None:

@@ -103,7 +103,7 @@ def solve(
     dry_run: o.DryRun = False,
 ) -> o.Facts:
     """Match people by their own preference lists, or by scored pairs."""
-    from tigermatch.cli.recording import recording
+    from tigermatch.cli.recording import recording, refuse_key_in
     from tigermatch.cli.results import record_mails
     from tigermatch.errors import InputError
     from tigermatch.io.hand_made import read_own_pairs
@@ -114,6 +114,7 @@ def solve(
     from tigermatch.matching.own_lists import solve_lists
     from tigermatch.report.allocation import allocation_mails, allocation_page
     from tigermatch.report.choices import described, tally_lines
+    from tigermatch.report.renaming import with_pseudonyms
     from tigermatch.report.verdicts import verdict
     from tigermatch.runtime.progress import say
 
@@ -121,6 +122,7 @@ def solve(
     if settings.input is None:
         raise InputError("There is nothing to solve. Give INPUT, or a --config that has `input`.")
     request, audit = settings.request(), settings.audit and run_or_pairs(settings.audit)
+    refuse_key_in(out, key := settings.key)
     with recording(out, "solve", table_format, o.Where(), dry_run) as record:
         with record.stopwatch.stage("read"):
             given = read_market(
@@ -128,16 +130,18 @@ def solve(
             )
             record.depends_on([settings.input, settings.people, audit], settings.recorded())
         given = given.swapped() if settings.receivers_propose else given
+        given.market.listings.names.key = key
         audited = read_own_pairs(given.market, request, audit)
         if dry_run:
             return record.facts()
         asked = request, settings.seed, audited, given.refusing("take part")
         matching = solve_lists(record.stopwatch, given.market, *asked)
         matching = described(given, matching)
-        record.summary.update(matching.summary(), model=None)
-        record.tables.update(matches=matching.pairs, unmatched=matching.unmatched)
+        shown = with_pseudonyms(matching, key, sided=given.market.proposing is not None)
+        record.summary.update(shown.summary(), model=None)
+        record.tables.update(matches=shown.pairs, unmatched=shown.unmatched)
         mails = partial(allocation_mails, given, matching, settings.contact)
-        record_mails(record, matching, mails if settings.contact else None, accept_broken)
+        record_mails(record, shown, mails if settings.contact else None, accept_broken)
         page = allocation_page(given, matching, settings.model_dump(include={"even_loads", "seed"}))
         record.files["report"] = lambda path: path.write_text(page, encoding="utf-8")
     for line in tally_lines(matching.details.get("choices", {})):

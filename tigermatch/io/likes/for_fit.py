@@ -37,6 +37,7 @@ def read_likes(
     als: AlsSettings,
     config: Config,
 ) -> tuple[Likes, Factors | None]:
+    config.note_ids_kept("factors, which are the input of later runs")
     config = config.model_copy(update={"ignore": (*config.ignore, *columns.ignore)})
     columns = columns.model_copy(update={"ignore": config.ignore})
     likes = Likes(*read_log(log, columns, config.encoding, config.day_first, own is None, executor))

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from tigermatch.config import Scoring
+from tigermatch.config import PseudonymSettings, Scoring
 from tigermatch.io.markets.options import TableOptions
 from tigermatch.matching.request import SolverOptions
 from tigermatch.settings import OneOrMore, Titles
 from tigermatch.text.files import read_toml
 
-_PATHS = ("input", "people", "audit", "repair", "exclude", "forced")
+_PATHS = ("input", "people", "audit", "repair", "exclude", "forced", "pseudonyms")
 
 
-class SolveConfig(TableOptions):
+class SolveConfig(TableOptions, PseudonymSettings):
     format: Literal[1] = 1
     input: Path | None = None
     people: Path | None = None
@@ -41,6 +41,9 @@ class SolveConfig(TableOptions):
         columns = set(TableOptions.model_fields)
         settings = self.request().model_dump(exclude={"preferences"})
         settings |= self.model_dump(mode="json", include=always)
+        if self.key and self.proposers:  # they may be ids, so only a hash shows a change
+            self.key.make_if_missing()
+            settings["proposers"] = self.key.digests([repr(self.proposers)], 8)[0]
         return settings | self.model_dump(mode="json", include=columns, exclude_defaults=True)
 
 

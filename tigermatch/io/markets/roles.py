@@ -43,7 +43,7 @@ def named_proposers(given: Any, names: Names, source: str) -> NDArray[np.bool_] 
 def cohort_proposers(given: Any, people: People) -> NDArray[np.bool_] | None:
     """From ids, or from `column=value`, where a rule reads that column."""
     if not isinstance(given, str) or "=" not in given:
-        return named_proposers(given, Names(people.ids), "settings")
+        return named_proposers(given, Names(people.real_ids, key=people.key), "settings")
     title, value = map(fold, given.split("=", 1))
     for column in people.attributes.values():
         if fold(column.name) == title and (rows := column.values(fold, object) == value).any():

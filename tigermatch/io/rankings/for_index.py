@@ -59,7 +59,11 @@ class ListFormat:
         """Read lists for a query or an update. A single list need not be wrapped in another."""
         rankings = self.coder.rankings
         if isinstance(lists, Cohort):
-            ids, places, named = lists.ids, fitted(_evidence(lists), rankings, source).places, True
+            ids, places, named = (
+                lists.real_ids,
+                fitted(_evidence(lists), rankings, source).places,
+                True,
+            )
         elif is_table(lists := as_frame(lists)):
             table, settings = (
                 self._with_index_layout(lists) if config is None else (lists, read_config(config))
@@ -116,13 +120,14 @@ def read_first(
 ) -> tuple[ListFormat, Given]:
     """Read the lists that an index is built from. `changes` override the [kendall] settings."""
     settings = lists.config if isinstance(lists, Cohort) and not config else read_config(config)
+    settings.note_ids_kept("an index, or to what a search of it finds")
     changes = {name: value for name, value in changes.items() if value is not None}
     kendall = KendallSettings.parse(settings.kendall.model_dump() | changes, "settings")
     if isinstance(lists, Cohort) or is_table(lists := as_frame(lists)):
         if items is not None:
             raise InputError("For a table, name the `items` under [[ranking]] in the config.")
         if isinstance(lists, Cohort):
-            ids, found = lists.ids, _evidence(lists)
+            ids, found = lists.real_ids, _evidence(lists)
         else:
             people, found, settings = read_lists(lists, settings, executor)
             ids = people.ids

@@ -162,7 +162,7 @@ def _contender(
         settings = settings.changed({"merged": {"mutual_boost": 1}})
     if not settings.trained:
         return Contender(name, settings)
-    if (seen := Marker(cohort.ids, cohort.answers).seen(settings.trained, couples)) is None:
+    if (seen := Marker(cohort.real_ids, cohort.answers).seen(settings.trained, couples)) is None:
         note(
             f"{name} has no fingerprints that fit this export, so it may have been trained on "
             "these very couples."

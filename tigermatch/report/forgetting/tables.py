@@ -19,10 +19,10 @@ from pyarrow import parquet
 from tigermatch.report.forgetting.mails import mails_without
 from tigermatch.report.forgetting.person import BETWEEN, Person
 from tigermatch.report.forgetting.texts import ID_KEYS
+from tigermatch.report.renaming import ID_COLUMNS
 from tigermatch.report.tables import guarded, quoted_lines, unguarded
 from tigermatch.runtime.atomic import replacing
 
-_ID_COLUMNS = ("id", "a", "b", "candidate", "query")
 # Rows that say whom others met stay, with a placeholder. Any other row that names them goes.
 _KEPT_ROWS = {"matches": "id a b", "groups": "id", "changes": "a b", "broken": "a b"}
 _LIST_COLUMN, _MESSAGE_COLUMN = "with", "error"
@@ -68,7 +68,7 @@ def _without(table: pa.Table, name: str, person: Person, is_csv: bool) -> pa.Tab
             name == "grid" and title.endswith(ID_KEYS)
         ):
             table = _changed(table, title, person.replaced, is_csv)
-        elif title in _ID_COLUMNS:
+        elif title in ID_COLUMNS:
             cells, codes = _distinct(table[title], is_csv)
             if (theirs := person.among(pd.Index(cells.to_pandas()))).any():
                 table = table.filter(~theirs[codes])
