@@ -15,11 +15,11 @@ from tigermatch.config import Scoring
 from tigermatch.data.factors import Factors
 from tigermatch.data.results import Equilibrium, Matching
 from tigermatch.errors import InputError
-from tigermatch.io.hand_made import read_own_pairs
 from tigermatch.io.markets.list_arrays import Form, read_arrays
 from tigermatch.io.markets.market import read_array_market, read_market, read_matrix_market
 from tigermatch.io.markets.matrices import is_matrix
 from tigermatch.io.markets.options import Roles, TableOptions
+from tigermatch.io.markets.plans import with_plan
 from tigermatch.io.markets.utilities import read_utilities
 from tigermatch.io.pairs import PairsSource
 from tigermatch.io.tables.sources import Source, as_frame
@@ -28,11 +28,13 @@ from tigermatch.market.equilibrium import Earlier, warn_unconverged
 from tigermatch.market.saved import CohortEquilibrium
 from tigermatch.market.settings import PAPERS_BETA, BalanceSettings
 from tigermatch.market.simulation import Simulation, simulate_synthetic
-from tigermatch.matching.own_lists import solve_arrays, solve_lists
+from tigermatch.matching.own_lists import solve_arrays
 from tigermatch.matching.request import SolverOptions
-from tigermatch.report.choices import described, described_marriage
+from tigermatch.report.choices import described_marriage
+from tigermatch.report.solve_run import SolveRun
 from tigermatch.run import Run
 from tigermatch.runtime.executor import Executor
+from tigermatch.runtime.folder import as_path
 from tigermatch.runtime.stopwatch import Stopwatch
 
 
@@ -70,6 +72,11 @@ def solve(
     consent: str | Iterable[str] = (),
     contact_consent: str | Iterable[str] = (),
     accept: str | Iterable[str] = (),
+    withdrawn: Any = (),
+    exclude: PairsSource | None = None,
+    history: Folder | Iterable[Folder] = (),
+    forced: PairsSource | None = None,
+    repair: PairsSource | Matching | None = None,
 ) -> Matching:
     """Match people by their own preference lists, or by scores for their pairs.
 
@@ -149,6 +156,18 @@ def solve(
         Columns that ask for consent to take part, and to be contacted.
     accept : str or iterable of str, optional
         The categories of a PrefLib .cat file that may be assigned.
+    withdrawn : id or iterable of ids, optional
+        Those who take no part, on either side. No minimum holds for them.
+    exclude : table or pairs of ids, optional
+        Pairs that must never be made.
+    history : path or iterable of paths, optional
+        Earlier rounds, oldest first: run folders, or files of pairs. None of their pairs is made
+        again, and whoever was left out of the last goes first.
+    forced : table or pairs of ids, optional
+        Pairs that are placed first, even if they are on no list. They count towards every limit.
+    repair : path, table, pairs of ids or Matching, optional
+        An earlier result. Every pair of it that can stay does, and the result has the `changes`.
+        With `audit`, the audited pairs are its repair.
 
     Returns
     -------
@@ -180,6 +199,7 @@ def solve(
     options = TableOptions.parse(answers, "settings")
     roles = Roles(proposers, capacities, minimums, groups, group_capacities)
     seed = Scoring.parse({"seed": seed}, "settings").seed
+    withdrawn, rounds = _each(withdrawn), [as_path(path) for path in _each(history)]
     if lists is None and ranks is None:
         source: Any = preferences if scores is None else scores
         read = read_market if scores is None and not is_matrix(source) else read_matrix_market
@@ -187,13 +207,19 @@ def solve(
     else:
         form: Form = "lists" if ranks is None else "ranks"
         arrays = read_arrays(lists if ranks is None else ranks, form)
-        plain = all(one is None for one in (ranks, people, audit, *roles)) and not even_loads
+        others = ranks, people, audit, exclude, forced, repair, *roles
+        plain = all(one is None for one in others) and not (even_loads or withdrawn or rounds)
         if plain and options == TableOptions() and (matching := solve_arrays(arrays, request)):
             return described_marriage(arrays, matching)
         given = read_array_market(arrays, form, people, roles, options)
-    audited, declined = read_own_pairs(given.market, request, audit), given.refusing("take part")
-    matching = solve_lists(Stopwatch(Executor()), given.market, request, seed, audited, declined)
-    return described(given, matching)
+    given = with_plan(given, withdrawn, exclude, rounds, forced)
+    return SolveRun.of(given, request, seed, audit, repair).solve(Stopwatch(Executor()))
+
+
+def _each(given: Any) -> list[Any]:
+    """From one value, or from several."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return list(given) if several else [] if given is None else [given]
 
 
 @overload

@@ -64,6 +64,10 @@ class Loads:
             return np.zeros(len(loads), bool)
         return np.append(self.groups.totals(loads) >= self.groups.capacity, False)[self.groups.of]
 
+    def closed(self) -> NDArray[np.bool_]:
+        """Who can take no partner at all."""
+        return (self.capacity == 0) | self.in_full_group(np.zeros_like(self.capacity))
+
     def broken_by(self, loads: NDArray[np.integer]) -> dict[str, int]:
         """How many minimums and group limits these loads break, if any."""
         over = self.groups.totals(loads) > self.groups.capacity if self.groups else np.zeros(0)

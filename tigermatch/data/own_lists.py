@@ -48,6 +48,10 @@ class Listings:
     def owners(self) -> NDArray[np.int32]:
         return np.arange(len(self.start) - 1, dtype=np.int32).repeat(np.diff(self.start))
 
+    def ranks_anyone(self) -> NDArray[np.bool_]:
+        """Who has a list that does more than accept anyone."""
+        return np.bincount(self.owners()[self.rank > 0], minlength=len(self.start) - 1) > 0
+
     def checked(self, blame: Blame, source: str, faults: Faults) -> "Listings":
         """Nobody may list themselves. Someone who is listed twice keeps the better place."""
         if (lengths := np.diff(self.start)).max(initial=0) > limits.LIST.most:

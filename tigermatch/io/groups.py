@@ -10,6 +10,7 @@ from tigermatch.cohort import Cohort
 from tigermatch.data.groupings import Rooms, Seating
 from tigermatch.data.ids import Names
 from tigermatch.errors import InputError
+from tigermatch.io.forced import check_forced_sets
 from tigermatch.io.plans import check_repairable, encoding_for
 from tigermatch.io.rooms import RoomsSource, narrowed, read_rooms
 from tigermatch.io.seatings import GroupsSource, groups_file, read_seating
@@ -78,6 +79,9 @@ def read_group_request(
     if audit is not None:
         return GroupRequest(places, options, given=seating)
     cohort.plan.check_forced(cohort.rules, cohort.ids)
+    most = int(places.most.max())
+    limit = f"the largest group has {most}"
+    check_forced_sets(cohort.plan.forced_now(), cohort.ids, most, limit, "allow larger groups")
     for rule in cohort.group_rules:
         check_fit(rule, cohort.plan.present, places.least.min(), places.most.max())
     if seating:  # the rounds that are added have no groups yet

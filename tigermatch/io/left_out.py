@@ -22,20 +22,21 @@ Request = TypeVar("Request", MatchRequest, GroupRequest)
 
 def with_left_out(cohort: Cohort, request: Request, earlier: object) -> Request:
     """If the request is to repair the `earlier` run, it also says whom that left out."""
-    if request.repair is None:
+    if request.repair is None or not cohort.config.mail:
         return request
-    return request._replace(repair=request.repair._replace(left_out=_left_out(cohort, earlier)))
+    left_out = read_left_out(earlier, Names.of(cohort.people), cohort.ids)
+    return request._replace(repair=request.repair._replace(left_out=left_out))
 
 
-def _left_out(cohort: Cohort, earlier: object) -> pd.Index | None:
+def read_left_out(earlier: object, names: Names, ids: pd.Index) -> pd.Index | None:
     """Their ids. None if `earlier` is only a table of pairs or groups, which does not say."""
-    if not cohort.config.mail or (source := _unmatched_of(earlier)) is None:
+    if (source := _unmatched_of(earlier)) is None:
         return None
     table = read_table(source, ("id", "reason"))
-    people = table.need("id", purpose="the unmatched").values(Names.of(cohort.people).find, int)
+    people = table.need("id", purpose="the unmatched").values(names.find, int)
     if reasons := table.find("reason"):
         people = people[reasons.values(lambda why: why not in (WITHDREW, NoConsent.why), bool)]
-    return cohort.ids.take(people[people >= 0])
+    return ids.take(people[people >= 0])
 
 
 def _unmatched_of(earlier: object) -> Source | None:

@@ -1,11 +1,12 @@
 """Reads the files that a round depends on: its history, forced pairs and who sat out."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from tigermatch.cohort import Cohort
@@ -17,6 +18,7 @@ from tigermatch.data.pseudonyms import naming_file
 from tigermatch.data.results import Matching
 from tigermatch.data.texts import as_index
 from tigermatch.errors import InputError, quoted
+from tigermatch.io.forced import check_forced_sets, read_forced
 from tigermatch.io.loads import read_loads
 from tigermatch.io.markets.roles import cohort_proposers
 from tigermatch.io.pairs import (
@@ -40,16 +42,8 @@ from tigermatch.sweep.pool import Pool
 
 
 def read_plan(settings: Config, people: People, encoding: str | None) -> Plan:
-    names, everyone = Names.of(people), np.arange(len(people), dtype=np.int32)
-    withdrawn = np.zeros(len(people), bool)
-    if settings.withdrawn:
-        if (found := names.places(settings.withdrawn)).min() < 0:
-            raise InputError(
-                f"withdrawn: {quoted(settings.withdrawn[found.argmin()])} is not in the export. "
-                "Mend the spelling or, if their row was deleted, take them off this list."
-            )
-        withdrawn[found] = True
-
+    names = Names.of(people)
+    withdrawn = read_withdrawn(settings.withdrawn, names)
     declined = without_consent(settings.consents, people, "take part")
     loads = read_loads(settings, people, withdrawn | declined)
     if settings.trios and (loads.capacity.max() > 1 or loads.groups):
@@ -58,28 +52,14 @@ def read_plan(settings: Config, people: People, encoding: str | None) -> Plan:
             "one of the two."
         )
 
-    rounds = [groups_file(path) for path in settings.history]
-    met = []
-    for path in rounds:
-        with naming_file(path):
-            met.append(read_met(path, names, encoding_for(path, encoding)))
-    history = [within_cohort(pairs) for earlier in met for pairs in earlier.pairs]
-    # The unmatched of a timetable are only those who sat out every round.
-    one_round = bool(met) and len(met[-1].pairs) == 1
-    left_out = settings.sat_out or (_unmatched_beside(rounds[-1]) if one_round else None)
-    if left_out:
-        sat_out = np.isin(everyone, _sat_out(left_out, names, encoding_for(left_out, encoding)))
-    else:
-        sat_out = ~np.isin(everyone, met[-1].last) if met else np.zeros(len(people), bool)
-    forced = (
-        np.stack(read_matching(settings.forced, names, loads.capacity, encoding), 1)
-        if settings.forced
-        else NO_PAIRS
-    )
+    history, sat_out, files = read_history(settings.history, settings.sat_out, names, encoding)
+    forced = NO_PAIRS
+    if settings.forced:
+        forced = read_forced(settings.forced, names, loads.capacity, encoding)
     if dropped := np.count_nonzero(declined[forced].any(axis=1)):
         note(f"Forced pairs that are dropped, since one of the two did not consent: {dropped:,}.")
     requests = read_requests([request.column for request in settings.request], people)
-    files = [*rounds, *filter(None, (left_out, settings.forced))]
+    files += [settings.forced] if settings.forced else []
     files += [settings.rooms] if isinstance(settings.rooms, Path) else []
     return Plan(
         loads,
@@ -93,6 +73,38 @@ def read_plan(settings: Config, people: People, encoding: str | None) -> Plan:
         settings.repeat_after,
         files,
     )
+
+
+def read_withdrawn(ids: Sequence[Any], names: Names) -> NDArray[np.bool_]:
+    withdrawn = np.zeros(len(names.ids), bool)
+    if len(ids):
+        if (found := names.places(ids)).min() < 0:
+            raise InputError(
+                f"withdrawn: {quoted(ids[int(found.argmin())])} is not in the export. "
+                "Mend the spelling or, if their row was deleted, take them off this list."
+            )
+        withdrawn[found] = True
+    return withdrawn
+
+
+def read_history(
+    paths: Sequence[Path], left_out: Path | None, names: Names, encoding: str | None
+) -> tuple[list[NDArray[np.int32]], NDArray[np.bool_], list[Path]]:
+    """Each round's pairs, who sat out the last unless `left_out` names them, and the files read."""
+    rounds, everyone = [groups_file(path) for path in paths], np.arange(len(names.ids))
+    met = []
+    for path in rounds:
+        with naming_file(path):
+            met.append(read_met(path, names, encoding_for(path, encoding)))
+    history = [within_cohort(pairs) for earlier in met for pairs in earlier.pairs]
+    # The unmatched of a timetable are only those who sat out every round.
+    one_round = bool(met) and len(met[-1].pairs) == 1
+    left_out = left_out or (_unmatched_beside(rounds[-1]) if one_round else None)
+    if left_out:
+        sat_out = np.isin(everyone, _sat_out(left_out, names, encoding_for(left_out, encoding)))
+    else:
+        sat_out = ~np.isin(everyone, met[-1].last) if met else np.zeros(len(everyone), bool)
+    return history, sat_out, [*rounds, *filter(None, [left_out])]
 
 
 def pairs_file(path: Path) -> Path:
@@ -145,6 +157,10 @@ def read_match_request(
     if audit is None:
         request.check(plan.loads)
         plan.check_forced(cohort.rules, cohort.ids)
+        if plan.capacity.max() <= 1:
+            limit = "a trio has three" if plan.trios else "each has a capacity of 1"
+            mend = "form groups" if plan.trios else "set `trios`, raise a capacity or form groups"
+            check_forced_sets(plan.forced_now(), cohort.ids, 2 + plan.trios, limit, mend)
     else:
         room = plan.capacity * (1 + plan.trios)
         audited = read_matching(run_or_pairs(audit), Names.of(cohort.people), room)
@@ -179,11 +195,14 @@ def read_solve_audit(
         request.check(given.loads)
         return None
     names = given.listings.names
-    if isinstance(audit, Matching) and names.ids.inferred_type != "string":
-        audit = list(
-            zip(audit.pairs["a"], audit.pairs["b"], strict=True)
-        )  # a table holds only text
-    return read_matching(run_or_pairs(audit), names, given.loads.capacity)
+    return read_matching(own_pairs(audit, names), names, given.loads.capacity)
+
+
+def own_pairs(given: PairsSource | Matching, names: Names) -> Any:
+    """As `run_or_pairs`, for ids that may be no text, which is all that a table holds."""
+    if isinstance(given, Matching) and names.ids.inferred_type != "string":
+        return list(zip(given.pairs["a"], given.pairs["b"], strict=True))
+    return run_or_pairs(given)
 
 
 def check_repairable(source: object, people: People, plan: Plan) -> None:
@@ -191,19 +210,28 @@ def check_repairable(source: object, people: People, plan: Plan) -> None:
         raise InputError(
             "A repair needs an id column, since row numbers shift. Name one with `id`."
         )
-    if isinstance(source, Path) and source.resolve() in map(Path.resolve, plan.files):
+    check_not_in_history(source, plan.files)
+
+
+def check_not_in_history(source: object, files: Iterable[Path]) -> None:
+    if isinstance(source, Path) and source.resolve() in map(Path.resolve, files):
         raise InputError(f"{source} is in the history. Take it out while you repair that round.")
 
 
 def _read_repair(source: PairsSource, people: People, plan: Plan) -> Repair:
     check_repairable(source, people, plan)
-    columns = read_ends(source, known := Names.of(people), None, "repair", titled=True)
+    return read_repair(source, Names.of(people), people.ids)
+
+
+def read_repair(source: PairsSource, known: Names, ids: pd.Index) -> Repair:
+    """`ids` name people in the changes."""
+    columns = read_ends(source, known, None, "repair", titled=True)
     pairs = np.stack(list(map(known.with_outsiders, columns)), axis=1).astype(np.int32)
     if not has_usual_header(columns) and not len(within_cohort(pairs)):
         raise InputError(
             f"{columns[0].source}: no row holds two ids of the export, so there is no pair to "
             "keep. Name the earlier round's folder, or its matches."
         )
-    cells = (pseudonyms_of(as_index(c.cells), people.key).take(c.codes) for c in columns)
+    cells = (pseudonyms_of(as_index(c.cells), known.key).take(c.codes) for c in columns)
     written = np.stack([own.to_numpy(object) for own in cells], axis=1)
-    return Repair(pairs, written, people.ids)
+    return Repair(pairs, written, ids)

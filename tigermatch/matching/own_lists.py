@@ -10,12 +10,20 @@ from numpy.typing import NDArray
 from tigermatch.data.loads import Loads
 from tigermatch.data.own_lists import MarketInput, as_texts
 from tigermatch.data.people import People
-from tigermatch.data.results import Matching, reasons_table
-from tigermatch.errors import InputError
+from tigermatch.data.results import Ends, Matching, reasons_table
+from tigermatch.errors import InputError, quoted
 from tigermatch.matching.allocation.problem import Problem, filling_for
 from tigermatch.matching.allocation.solve import allocate
 from tigermatch.matching.audit import TAKEN
-from tigermatch.matching.broken import DECLINED, NO_CAPACITY, Breach, beyond_limits, broken_table
+from tigermatch.matching.broken import (
+    DECLINED,
+    NO_CAPACITY,
+    PARTED,
+    Breach,
+    beyond_limits,
+    broken_table,
+    in_words,
+)
 from tigermatch.matching.edges import Edges
 from tigermatch.matching.marriage import SideLists, complete_sides, stable_marriage
 from tigermatch.matching.on_lists import fitting_solver
@@ -28,9 +36,14 @@ from tigermatch.matching.outcome import (
     with_caveats_noted,
 )
 from tigermatch.matching.own_markets import OwnMarket
+from tigermatch.matching.own_plans import OwnPlan
+from tigermatch.matching.own_rounds import Solve, run_own_round
 from tigermatch.matching.request import OPTIMISING, SolverOptions
+from tigermatch.matching.rounds.plan import NO_PAIRS, ONE_WITHDREW, Repair, among
 from tigermatch.runtime.progress import note
 from tigermatch.runtime.stopwatch import Stopwatch
+
+_MOST_NAMED = 10
 
 
 def solve_lists(
@@ -38,35 +51,46 @@ def solve_lists(
     given: MarketInput,
     request: SolverOptions,
     seed: int,
-    audited: tuple[NDArray[np.int32], NDArray[np.int32]] | None,
-    declined: NDArray[np.bool_] | None = None,
+    audited: Ends | None,
+    plan: OwnPlan | None = None,
+    repair: Repair | None = None,
 ) -> Matching:
-    """Given pairs to be `audited`, no solver runs. `declined` marks who takes no part."""
+    """Given pairs to be `audited`, no solver runs."""
     ids, loads = given.listings.names.ids, given.loads
+    plan = plan or OwnPlan.empty(np.zeros(len(ids), bool))
     with stopwatch.stage("match"):
-        sides = complete_sides(given) if audited is None else None
+        plain = audited is None and not (repair or plan.has_pairs or plan.sat_out.any())
+        sides = complete_sides(given) if plain else None
         if sides and (matching := _marriage(ids, *sides, request)):
             return matching
         own = OwnMarket(given, People(given.id_texts()).keys(seed))
-        outcome = _solve(given, own, request) if audited is None else Outcome(GIVEN, *audited)
-        outcome.refuse_conflicts(ids, loads)
+        if audited is None:
+            earlier = repair.pairs if repair else None
+            outcome = run_own_round(own, plan, _solver(own, request), earlier, request.deadline())
+        else:
+            outcome = Outcome(GIVEN, *audited)
+        if not repair:  # a repair keeps its pairs, and names who is short
+            outcome.refuse_conflicts(ids, loads)
+        elif outcome.conflicts:
+            _note_shortfalls(given, outcome)
     with stopwatch.stage("audit"):
-        weights = own.weights(outcome)
-        blocking = own.blocking_pairs(Edges(outcome.a, outcome.b, weights))
+        weights, allowed = own.weights(outcome), own.under(plan.rules())
+        blocking = allowed.blocking_pairs(Edges(outcome.a, outcome.b, weights))
         single, reasons = left_over(outcome, loads)
     details = named_details(outcome, ids) | loads.broken_by(outcome.loads(len(ids)))
     details |= {
         name: own.sign * details[name] + 0 for name in ("bound", "worst") if name in details
     }
     details["one_sided_listings"] = own.one_sided_listings()
-    broken = None
+    made, broken = np.stack([outcome.a, outcome.b], axis=1), None
     if audited is not None:
-        details["unacceptable_pairs"] = int(np.isnan(weights).sum())
-        broken = broken_table(ids, _breaches(own, loads, outcome, declined))
+        unlisted = np.isnan(weights) & ~among(made, plan.forced)
+        details["unacceptable_pairs"] = int(unlisted.sum())
+        broken = broken_table(ids, _breaches(own, plan, made, unlisted, repair))
     if outcome.solver == "max-weight" and len(single):
         if not _has_zero(own):
             reasons[reasons == NO_GAIN] = TAKEN
-        elif (too_low := _left_out_by_scores(own, loads, outcome)[single]).any():
+        elif (too_low := _left_out_by_scores(allowed, loads, outcome)[single]).any():
             reasons[too_low] = "their pairs with those still free score 0 or less"
             details["left_out_by_scores"] = count = int(too_low.sum())
             note(
@@ -74,41 +98,72 @@ def solve_lists(
                 f"partner: {count:,}. If any listed pair is better, use --solver place-everyone."
             )
     pairs = _pairs_table(ids, given.proposing, outcome, own.sign * weights + 0, -weights)
-    unmatched = reasons_table(ids, single, own.reasons(single, reasons))
+    unmatched = reasons_table(ids, single, allowed.reasons(single, reasons))
     matching = Matching(pairs, unmatched, len(ids), outcome.solver, blocking, "all pairs", details)
+    if repair:
+        changes = repair.changes(made, plan.gone, by_hand=audited is not None)
+        matching = replace(matching, changes=changes, left_out_before=repair.left_out)
     return with_caveats_noted(replace(matching, broken=broken))
 
 
-def _breaches(
-    own: OwnMarket, loads: Loads, given: Outcome, declined: NDArray[np.bool_] | None
-) -> Iterator[Breach]:
-    a, b = given.a, given.b
-    declined = np.zeros(len(loads.capacity), bool) if declined is None else declined
-    for rule, who in {DECLINED: declined, NO_CAPACITY: (loads.capacity == 0) & ~declined}.items():
-        yield Breach(rule, a, b).where(who[a] | who[b])
-    unlisted = "the pair has no score" if own.scored else "they are not both on each other's list"
-    yield Breach(unlisted, a, b).where(np.isnan(own.weights(given)))
-    yield from beyond_limits(loads, a, b)
-
-
-def _solve(given: MarketInput, own: OwnMarket, request: SolverOptions) -> Outcome:
-    solver, why = (
-        _fitting(given, own, request) if request.solver == "auto" else (request.solver, "")
+def _note_shortfalls(given: MarketInput, outcome: Outcome) -> None:
+    ids = given.listings.names.ids
+    short = given.loads.shortfalls(lambda person: quoted(ids[person]), outcome.loads(len(ids)))
+    note(
+        f"The minimums can no longer all be met while the earlier pairs stay. "
+        f"{' '.join(short[:_MOST_NAMED])}{' And more.' * (len(short) > _MOST_NAMED)} Lower the "
+        "minimum, withdraw whoever cannot do without it, or solve afresh without --repair."
     )
-    if solver == "greedy" and not own.scored:
+
+
+def _breaches(
+    own: OwnMarket,
+    plan: OwnPlan,
+    pairs: NDArray[np.int32],
+    unlisted: NDArray[np.bool_],
+    repair: Repair | None,
+) -> Iterator[Breach]:
+    """What a round itself allows is no breach: a forced pair, or one that a repair keeps."""
+    loads, (a, b) = own.given.loads, pairs.T.copy()
+    absences = {DECLINED: plan.declined, ONE_WITHDREW: plan.withdrawn}
+    for rule, who in (absences | {NO_CAPACITY: (loads.capacity == 0) & ~plan.gone}).items():
+        yield Breach(rule, a, b).where(who[a] | who[b])
+    words = "the pair has no score" if own.scored else "they are not both on each other's list"
+    yield Breach(words, a, b).where(unlisted)
+    allowed_again = np.vstack([plan.forced, repair.pairs if repair else NO_PAIRS])
+    for bar in plan.rules():
+        barred = ~bar.allows(a, b) & (bool(bar.source) | ~among(pairs, allowed_again))
+        yield Breach(in_words(bar), a, b).where(barred)
+    for breach in beyond_limits(loads, a, b):
+        yield breach.where(~among(np.stack([breach.a, breach.b], axis=1), plan.forced))
+    yield Breach(PARTED, *plan.forced.T).where(~among(plan.forced, pairs))
+
+
+def _solver(whole: OwnMarket, request: SolverOptions) -> Solve:
+    """The whole market decides which solver it is, whatever part of it is left to that solver."""
+    given = whole.given
+    solver, why = (
+        _fitting(given, whole, request) if request.solver == "auto" else (request.solver, "")
+    )
+    if solver == "greedy" and not whole.scored:
         raise InputError(
             "The solver greedy needs one score for each pair, and these are lists. "
             "Use auto, da or roommates."
         )
-    if solver in OPTIMISING:
-        filling = filling_for(solver, request.even_loads, has_zero := _has_zero(own))
-        if solver == "max-weight" and not request.needs_optimum(given.loads):
-            _check_zero(own, has_zero)
-        problem = Problem(given.loads, filling, given.proposing, request.deadline())
-        outcome = allocate(own.graph(solver), problem, solver)
-    else:
-        outcome = own.stable(solver, request.time_limit)
-    return outcome.with_details(auto=why) if why else outcome
+    has_zero = solver in OPTIMISING and _has_zero(whole)
+    if solver == "max-weight" and not request.needs_optimum(given.loads):
+        _check_zero(whole, has_zero)
+
+    def solve(own: OwnMarket) -> Outcome:
+        if solver in OPTIMISING:
+            filling = filling_for(solver, request.even_loads, has_zero)
+            problem = Problem(own.given.loads, filling, given.proposing, request.deadline())
+            outcome = allocate(own.graph(solver), problem, solver)
+        else:
+            outcome = own.stable(solver, request.time_limit)
+        return outcome.with_details(auto=why) if why else outcome
+
+    return solve
 
 
 def _fitting(given: MarketInput, own: OwnMarket, request: SolverOptions) -> tuple[str, str]:

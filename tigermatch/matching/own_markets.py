@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from tigermatch.data.loads import Loads
 from tigermatch.data.own_lists import MarketInput, ScoredListings
 from tigermatch.matching.audit import blocking_pairs_in_lists, blocking_pairs_in_table
 from tigermatch.matching.edges import Edges
@@ -35,7 +36,7 @@ class OwnMarket:
     def __init__(
         self, given: MarketInput, keys: NDArray[np.uint64], rules: Sequence[Rule] = ()
     ) -> None:
-        listings, self._given, self._keys, self._rules = given.listings, given, keys, rules
+        listings, self.given, self.keys, self._rules = given.listings, given, keys, rules
         self.scored = isinstance(listings, ScoredListings)
         self.sign = 1 if self.scored and not given.minimize else -1  # a weight over its score
         if isinstance(listings, ScoredListings) and given.minimize:
@@ -50,7 +51,7 @@ class OwnMarket:
     @cached_property
     def lists(self) -> Preferences:
         own = self._listings
-        lists = linked(own.start, own.other, -own.rank, self._keys, self._given.loads.capacity)
+        lists = linked(own.start, own.other, -own.rank, self.keys, self.given.loads.capacity)
         if self._rules:
             lists.mirror[~allowed_by(self._rules, own.owners(), lists.other)] = -1
         return lists
@@ -68,18 +69,18 @@ class OwnMarket:
             merit, entries = self.lists.merit if own is None else own, self._entries
             views = np.stack([merit[entries], merit[self.lists.mirror[entries]]])
             return TableGraph(
-                Edges(*self.lists.ends(entries), self._weigh(entries)), self._keys, views
+                Edges(*self.lists.ends(entries), self._weigh(entries)), self.keys, views
             )
-        return TableGraph(self.pairs, self._keys)
+        return TableGraph(self.pairs, self.keys)
 
     def stable(self, solver: str, time_limit: float) -> Outcome:
         """Where less is better, the best matching has the most pairs, and then the least total."""
-        given, bonus = self._given, self._bonus() if solver == "best-stable" else 0.0
+        given, bonus = self.given, self._bonus() if solver == "best-stable" else 0.0
 
         def weigh(entries: Entries) -> NDArray[np.float64]:
             return self._weigh(entries) + bonus
 
-        market = Market(self.lists, self._keys, given.proposing, weigh, groups=given.loads.groups)
+        market = Market(self.lists, self.keys, given.proposing, weigh, groups=given.loads.groups)
         outcome = solve_market(market, solver, time_limit)
         return (
             self._without_bonus(outcome, bonus) if bonus and "bound" in outcome.details else outcome
@@ -97,8 +98,8 @@ class OwnMarket:
 
     def blocking_pairs(self, matched: Edges) -> int:
         if self._table:
-            return blocking_pairs_in_table(self._table, self._given.loads, matched)
-        return blocking_pairs_in_lists(self.lists, self._given.loads, matched.a, matched.b)
+            return blocking_pairs_in_table(self._table, self.given.loads, matched)
+        return blocking_pairs_in_lists(self.lists, self.given.loads, matched.a, matched.b)
 
     def one_sided_listings(self) -> int:
         return 0 if self._table else int(np.count_nonzero(self.lists.mirror < 0))
@@ -107,10 +108,10 @@ class OwnMarket:
         """Why each of these can have no partner at all, or else the `usual` reason."""
         if not len(single):
             return usual
-        loads, whole = self._given.loads, self._under([])
+        loads, whole = self.given.loads, self.under([])
         unpaired = ~whole._has_pairs()
         empty = unpaired if self._table else np.diff(self.lists.start) == 0
-        closed = (loads.capacity == 0) | loads.in_full_group(np.zeros_like(loads.capacity))
+        closed = loads.closed()
         causes = {
             "their capacity is 0": loads.capacity == 0,
             "no pair has a score" if self.scored else "their list is empty": empty,
@@ -120,15 +121,22 @@ class OwnMarket:
         bars: dict[str, Rule] = {_NO_PLACES: Absent(closed)} if closed.any() else {}
         bars |= {rule.reason: rule for rule in self._rules}
         for count, reason in enumerate(bars, 1):
-            causes[reason] = ~self._under([*bars.values()][:count])._has_pairs()
+            causes[reason] = ~self.under([*bars.values()][:count])._has_pairs()
         return np.select([cause[single] for cause in causes.values()], list(causes), usual)
 
-    def _under(self, rules: list[Rule]) -> "OwnMarket":
-        return self if rules == list(self._rules) else OwnMarket(self._given, self._keys, rules)
+    def under(self, rules: Sequence[Rule], loads: Loads | None = None) -> "OwnMarket":
+        """The same lists under these rules instead and, if they are given, other limits."""
+        if loads is None and list(rules) == list(self._rules):
+            return self
+        return OwnMarket(self.given._replace(loads=loads or self.given.loads), self.keys, rules)
+
+    def can_be_paired(self) -> NDArray[np.bool_]:
+        """Who has a place, and a candidate who has one."""
+        return self.under([*self._rules, Absent(self.given.loads.closed())])._has_pairs()
 
     def _has_pairs(self) -> NDArray[np.bool_]:
         if self._table:
-            return self._table.loads(len(self._keys)) > 0
+            return self._table.loads(len(self.keys)) > 0
         lists = self.lists
         listing, answered = np.diff(lists.start) > 0, np.zeros(lists.people, bool)
         answered[listing] = np.maximum.reduceat(lists.mirror, lists.start[:-1][listing]) >= 0
@@ -152,7 +160,7 @@ class OwnMarket:
         own, sizes = self._listings, np.diff(self._listings.start)
         costs = own.rank if own.scores is None else np.abs(own.scores)
         worst = np.maximum.reduceat(costs, own.start[:-1][sizes > 0]).astype(float)
-        return float(worst @ np.minimum(self._given.loads.capacity, sizes)[sizes > 0]) + 1
+        return float(worst @ np.minimum(self.given.loads.capacity, sizes)[sizes > 0]) + 1
 
     def _without_bonus(self, outcome: Outcome, bonus: float) -> Outcome:
         """Restate a bound as one on the number of pairs, or else on their weight without it."""

@@ -29,6 +29,10 @@ class OwnPlan(NamedTuple):
     def gone(self) -> NDArray[np.bool_]:
         return self.withdrawn | self.declined
 
+    @property
+    def has_pairs(self) -> bool:
+        return bool(len(self.excluded) or len(self.met) or len(self.forced))
+
     def rules(self) -> list[Exclusions]:
         """Those that bar any pair: the exclusions, and then the history."""
         rules = [Exclusions(self.excluded, "the exclusion file")] if len(self.excluded) else []

@@ -105,7 +105,7 @@ def allocation_mails(
         note(f"Matched people with no contact details, who get no mail: {count:,}.")
     # The pairs are in the order of their ranks, which a recipient with several must not learn.
     order = ids.take(partner).argsort()
-    absent = given.refusing("take part")
+    absent = given.plan.gone
     no_contact = given.refusing("be contacted") | absent
     audience = Audience(ids, contact, absent, no_contact, no_contact)
     rows = mail_rows(audience, (recipient[order], partner[order]), pd.DataFrame())

@@ -126,8 +126,7 @@ class ListAccount:
 
     @cached_property
     def _ranks_anyone(self) -> NDArray[np.bool_]:
-        ranking = self._listings.owners()[self._listings.rank > 0]
-        return np.bincount(ranking, minlength=len(self._ids)) > 0
+        return self._listings.ranks_anyone()
 
     @cached_property
     def _labels(self) -> list[str]:

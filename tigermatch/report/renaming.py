@@ -44,12 +44,13 @@ def with_pseudonyms(matching: Matching, key: Key | None, sided: bool) -> Matchin
         return pairs.take(np.lexsort((pairs["b"], pairs["a"], place))).reset_index(drop=True)
 
     cycles = [pseudonyms_of(pd.Index(cycle), key).tolist() for cycle in matching.odd_cycles]
-    broken = matching.broken
+    broken, changes = matching.broken, matching.changes
     return replace(
         matching,
         pairs=in_order(matching.pairs, "score", sided),
         unmatched=matching.unmatched.sort_values("id", ignore_index=True),
         broken=broken if broken is None else in_order(broken, "rule", False),
+        changes=changes if changes is None else in_order(changes, "change", False),
         details=matching.details | ({"odd_cycles": cycles} if cycles else {}),
     )
 

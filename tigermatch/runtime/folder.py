@@ -34,7 +34,7 @@ OUTPUTS = {
         *("recommendations", "no_candidates", "equilibrium.npz", "single_chances"),
         "mail.csv",
     ),
-    "solve": ("matches", "unmatched", "broken", "mail.csv", "report.html"),
+    "solve": ("matches", "unmatched", "changes", "broken", "mail.csv", "report.html"),
     "synth": ("export", "couples", "questions.json", "tigermatch.toml"),
     "synth likes": ("likes", "people", "factors.npz"),
     "synth ranks": ("lists", "tigermatch.toml"),

@@ -44,6 +44,23 @@ class _Settings:
     time_limit: o.TimeLimit = None
     audit: o.Audit = None
     seed: o.Seed = None
+    withdrawn: Annotated[
+        list[str] | None, _option("A round", "Takes no part. Repeatable.", metavar="ID")
+    ] = None
+    exclude: Annotated[
+        Path | None, _option("A round", "Pairs that must never be made.", metavar="FILE")
+    ] = None
+    history: Annotated[
+        list[Path] | None,
+        _option("A round", "A round whose pairs do not repeat. Repeatable.", metavar="DIR|FILE"),
+    ] = None
+    forced: Annotated[
+        Path | None, _option("A round", "Pairs that are placed first.", metavar="FILE")
+    ] = None
+    repair: Annotated[
+        Path | None,
+        _option("A round", "Keep every pair of this earlier run that can stay.", metavar="DIR"),
+    ] = None
     capacity: Annotated[
         list[str] | None, _option("Limits", "The most partners. Repeatable.", metavar=_LIMIT)
     ] = None
@@ -105,44 +122,29 @@ def solve(
     """Match people by their own preference lists, or by scored pairs."""
     from tigermatch.cli.recording import recording, refuse_key_in
     from tigermatch.cli.results import record_mails
-    from tigermatch.errors import InputError
-    from tigermatch.io.hand_made import read_own_pairs
     from tigermatch.io.markets.config import read_solve_config
-    from tigermatch.io.markets.market import read_market
-    from tigermatch.io.markets.options import Roles
-    from tigermatch.io.plans import run_or_pairs
-    from tigermatch.matching.own_lists import solve_lists
-    from tigermatch.report.allocation import allocation_mails, allocation_page
-    from tigermatch.report.choices import described, tally_lines
-    from tigermatch.report.renaming import with_pseudonyms
+    from tigermatch.report.choices import tally_lines
+    from tigermatch.report.solve_run import SolveRun
     from tigermatch.report.verdicts import verdict
     from tigermatch.runtime.progress import say
 
     settings = read_solve_config(config, asdict(options))
-    if settings.input is None:
-        raise InputError("There is nothing to solve. Give INPUT, or a --config that has `input`.")
-    request, audit = settings.request(), settings.audit and run_or_pairs(settings.audit)
-    refuse_key_in(out, key := settings.key)
+    refuse_key_in(out, settings.key)
     with recording(out, "solve", table_format, o.Where(), dry_run) as record:
         with record.stopwatch.stage("read"):
-            given = read_market(
-                settings.input, settings.people, Roles(settings.proposers), settings
-            )
-            record.depends_on([settings.input, settings.people, audit], settings.recorded())
-        given = given.swapped() if settings.receivers_propose else given
-        given.market.listings.names.key = key
-        audited = read_own_pairs(given.market, request, audit)
+            run = SolveRun.read(settings)
+            record.depends_on(run.files(settings), settings.recorded())
         if dry_run:
             return record.facts()
-        asked = request, settings.seed, audited, given.refusing("take part")
-        matching = solve_lists(record.stopwatch, given.market, *asked)
-        matching = described(given, matching)
-        shown = with_pseudonyms(matching, key, sided=given.market.proposing is not None)
+        matching = run.solve(record.stopwatch)
+        shown = run.shown(matching)
         record.summary.update(shown.summary(), model=None)
         record.tables.update(matches=shown.pairs, unmatched=shown.unmatched)
-        mails = partial(allocation_mails, given, matching, settings.contact)
+        if shown.changes is not None:
+            record.tables["changes"] = shown.changes
+        mails = partial(run.mails, matching, settings.contact)
         record_mails(record, shown, mails if settings.contact else None, accept_broken)
-        page = allocation_page(given, matching, settings.model_dump(include={"even_loads", "seed"}))
+        page = run.report(matching)
         record.files["report"] = lambda path: path.write_text(page, encoding="utf-8")
     for line in tally_lines(matching.details.get("choices", {})):
         say(line)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from tigermatch.config import PseudonymSettings, Scoring
 from tigermatch.io.markets.options import TableOptions
 from tigermatch.matching.request import SolverOptions
+from tigermatch.runtime.fingerprints import fingerprint
 from tigermatch.settings import OneOrMore, Titles
 from tigermatch.text.files import read_toml
 
@@ -41,10 +42,17 @@ class SolveConfig(TableOptions, PseudonymSettings):
         columns = set(TableOptions.model_fields)
         settings = self.request().model_dump(exclude={"preferences"})
         settings |= self.model_dump(mode="json", include=always)
-        if self.key and self.proposers:  # they may be ids, so only a hash shows a change
+        if self.key and (self.proposers or self.withdrawn):
             self.key.make_if_missing()
+        if self.key and self.proposers:  # they may be ids, so only a hash shows a change
             settings["proposers"] = self.key.digests([repr(self.proposers)], 8)[0]
-        return settings | self.model_dump(mode="json", include=columns, exclude_defaults=True)
+        if self.withdrawn:  # a hash tells that they changed, and names nobody
+            ids = "\n".join(sorted(self.withdrawn))
+            settings["withdrawn_hash"] = (
+                self.key.digests([ids], 8)[0] if self.key else fingerprint(ids)
+            )
+        if_given = columns | {"exclude", "history", "forced", "repair"}
+        return settings | self.model_dump(mode="json", include=if_given, exclude_defaults=True)
 
 
 def read_solve_config(path: Path | None, options: Mapping[str, Any]) -> SolveConfig:

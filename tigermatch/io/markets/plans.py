@@ -9,16 +9,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.data.ids import Names
-from tigermatch.data.loads import UNLIMITED
-from tigermatch.data.people import within_cohort
+from tigermatch.data.loads import UNLIMITED, Loads
+from tigermatch.data.results import Matching
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.io.markets.config import SolveConfig
 from tigermatch.io.markets.market import SolveInput, read_market
 from tigermatch.io.markets.options import Roles
 from tigermatch.io.pairs import PairsSource, read_matching, read_pairs
-from tigermatch.io.seatings import groups_file, read_met
-from tigermatch.matching.rounds.plan import NO_PAIRS, WITHDREW, among
+from tigermatch.io.plans import (
+    check_not_in_history,
+    own_pairs,
+    read_history,
+    read_repair,
+    read_withdrawn,
+)
+from tigermatch.matching.rounds.plan import NO_PAIRS, WITHDREW, Repair, among
 from tigermatch.runtime.progress import note
 
 
@@ -28,6 +33,7 @@ def read_solve_input(settings: SolveConfig) -> SolveInput:
         raise InputError("There is nothing to solve. Give INPUT, or a --config that has `input`.")
     given = read_market(settings.input, settings.people, Roles(settings.proposers), settings)
     given = given.swapped() if settings.receivers_propose else given
+    given.market.listings.names.key = settings.key  # earlier rounds may hold pseudonyms
     return with_plan(given, settings.withdrawn, settings.exclude, settings.history, settings.forced)
 
 
@@ -39,13 +45,13 @@ def with_plan(
     forced: PairsSource | None,
 ) -> SolveInput:
     names, loads = given.market.listings.names, given.market.loads
-    rounds = [groups_file(path) for path in history]
-    met = [pairs for path in rounds for pairs in read_met(path, names, None).pairs]
+    met, sat_out, rounds = read_history(history, None, names, None)
     files = [Path(one) for one in (exclude, forced) if isinstance(one, str | os.PathLike)]
     plan = given.plan._replace(
-        withdrawn=_withdrawn(withdrawn, names),
+        withdrawn=read_withdrawn(withdrawn, names),
+        sat_out=sat_out,
         excluded=NO_PAIRS if exclude is None else read_pairs(exclude, names, None),
-        met=within_cohort(np.vstack([NO_PAIRS, *met])),
+        met=np.vstack([NO_PAIRS, *met]),
         files=(*files, *rounds),
     )
     capacity, minimum = loads.capacity * ~plan.withdrawn, loads.minimum * ~plan.withdrawn
@@ -59,18 +65,14 @@ def with_plan(
     return given._replace(plan=plan._replace(forced=_forced(forced, given)))
 
 
-def _withdrawn(ids: Sequence[Any], names: Names) -> NDArray[np.bool_]:
-    found = np.array([names.find(name) for name in ids], int)
-    if (found < 0).any():
-        raise InputError(
-            f"withdrawn: {quoted(ids[int(found.argmin())])} is not in the input. Mend the "
-            "spelling or, if their row was deleted, take them off this list."
-        )
-    return np.isin(np.arange(len(names.ids)), found)
+def read_own_repair(source: PairsSource | Matching, given: SolveInput) -> Repair:
+    names = given.market.listings.names
+    check_not_in_history(source := own_pairs(source, names), given.plan.files)
+    return read_repair(source, names, given.market.id_texts())
 
 
 def _forced(source: PairsSource, given: SolveInput) -> NDArray[np.int32]:
-    """The pairs of those who take part. They need be on no list, but must fit the limits."""
+    """The pairs of those who take part. They need be on no list, but must fit the capacities."""
     (listings, loads, proposing, *_), plan = given.market, given.plan
     ids, anyone = listings.names.ids, np.full(len(loads.capacity), UNLIMITED, np.int32)
     pairs = np.stack(read_matching(source, listings.names, anyone), axis=1)
@@ -87,6 +89,6 @@ def _forced(source: PairsSource, given: SolveInput) -> NDArray[np.int32]:
         if wrong.any():
             raise InputError(f"The forced pair {listed(ids[pairs[wrong][0]])} {fault}.")
     load = np.bincount(pairs.ravel(), minlength=len(ids))
-    if excess := loads.excesses(lambda person: quoted(ids[person]), load):
+    if excess := Loads.up_to(loads.capacity).excesses(lambda person: quoted(ids[person]), load):
         raise InputError(f"The forced pairs do not fit. {excess[0]} Remove a pair, or raise that.")
     return pairs
