@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slurm lint bench
+.PHONY: demo test test-browser test-slurm lint bench
 
 demo: $(BIN)/tigermatch
 	$(BIN)/tigermatch demo
 
 test: .venv/dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Needs Chromium on the PATH.
+test-browser: .venv/dev
+	$(BIN)/pytest -m browser --numprocesses 2 tests/ui
 
 # Needs root, and the packages that .ci/run installs.
 test-slurm: .venv/dev

@@ -61,21 +61,28 @@ def a_class(cli):
     return {"cohort": tm.read_cohort("responses.csv", config="tigermatch.toml")}
 
 
+def a_round(cli):
+    names = a_class(cli)
+    cli("match", "responses.csv", "--config", "tigermatch.toml", "--out", "week1")
+    Path("mine.csv").write_text("a,b\np0,p1\n")
+    return names
+
+
 def rankings(cli):
     Path("changes.csv").write_text("id,ranking\np3,i2 > i1\n")
     return {"orders": np.random.default_rng(0).random((50, 8)).argsort()}
 
 
 FILES = {"README": a_form, "rounds": a_form, "init": a_form, "likes": a_market, "balance": a_market}
-FILES |= {"ranks": rankings, "groups": a_class}
+FILES |= {"ranks": rankings, "groups": a_class, "mails": a_round}
 
 
 def run_line(cli, line):
     words = shlex.split(line, comments=True)
     if words[:1] == ["cp"]:
         shutil.copy(*words[1:])
-    if words[:1] != ["tigermatch"] or "--scheduler" in words or words[1] == "status":
-        return  # those need a cluster, and have tests of their own
+    if words[:1] != ["tigermatch"] or "--scheduler" in words or words[1] in ("status", "ui"):
+        return  # those need a cluster or a browser, and have tests of their own
     result = cli(words[1], *["--dry-run"] * (words[1] == "submit"), *words[2:])
     assert result.status == 0, f"{line}\n{result.err}"
 

@@ -191,7 +191,6 @@ def test_a_repair_keeps_the_rooms_names_and_those_who_left():
         ({"audit": "team,room,id / 1,2,a"}, "'team', 'room' could hold the groups"),
         ({"audit": "who,where / a,1"}, "Head the groups' names `group`"),
         ({"audit": ["ab", "cd"]}, "audit: 'ab' is not a group"),
-        ({"audit": [["a", "b"]], "repair": [["a", "b"]]}, "Give one of the two"),
         ({"audit": [["a", "b"]], "rounds": 2}, "`rounds` is 2, but the given groups have 1"),
         ({"repair": TIMETABLES[0], "rounds": 1}, "`rounds` is 1, but the given groups have 2"),
         ({"repair": TIMETABLES[0], "played": 2}, "leaves no round to repair. Give 1 at most"),

@@ -140,7 +140,7 @@ def test_a_summary_holds_no_cell_but_tells_when_one_changes():
         ]
         config = {"rule": rules, "consent": [{"column": "x", "yes": [word]}], "withdrawn": [word]}
         config["question"] = [{"column": "x", "type": "single", "options": [word, "b"]}]
-        return str(_recorded(signups(config, x=[word, "b"], id=[word, "b"]).config))
+        return str(_recorded(signups(config, x=[word, "b"], id=[word, "b"])))
 
     assert "secret" not in recorded("secret") != recorded("other")
 

@@ -11,6 +11,7 @@ from tigermatch.data.results import Matching
 from tigermatch.matching.groups.request import GroupRequest
 from tigermatch.report.broken import breaks_rules, broken_in_words
 from tigermatch.report.schedules import grouping_of, place_word
+from tigermatch.report.verdicts import plain_verdict
 from tigermatch.run import Run
 from tigermatch.runtime.progress import say
 
@@ -52,6 +53,7 @@ def record_mails(
     accept_broken: bool,
 ) -> None:
     """The rules that a hand-made result breaks and, unless those stand in the way, any `mails`."""
+    record.summary["in_words"] = plain_verdict(result)
     if result.broken is not None and breaks_rules(result):
         record.tables["broken"] = result.broken
         record.summary.update(broken_rules=len(result.broken), broken_accepted=accept_broken)

@@ -50,8 +50,6 @@ def read_group_request(
     With `pairs`, it is a timetable of pairs: no size or rooms apply, but `trios` and `solver` do.
     """
     config = cohort.config
-    if audit is not None and repair is not None:
-        raise InputError("An audit forms no groups, so it cannot repair. Give one of the two.")
     _check_settings(cohort, pairs, solver)
     if pairs:
         places: Rooms | None = _tables_for_pairs(cohort)
@@ -60,7 +58,7 @@ def read_group_request(
         places = _rooms(cohort, size, rooms)
     seating = None
     if (given := repair if audit is None else audit) is not None:
-        seating = _seating(cohort, given, places, repairing=audit is None)
+        seating = seating_of(cohort, given, places.names if places else None, audit is None)
         places = places or _rooms_like(seating, len(cohort))
         rounds = _rounds_of(seating, cohort) if rounds is None else rounds
     if not places:
@@ -171,14 +169,16 @@ def _rooms_like(seating: Seating, people: int) -> Rooms:
 # Groups that the user gave.
 
 
-def _seating(cohort: Cohort, given: GroupsSource, rooms: Rooms | None, repairing: bool) -> Seating:
+def seating_of(
+    cohort: Cohort, given: GroupsSource, names: pd.Index | None, repairing: bool
+) -> Seating:
+    """`names` are those of the rooms, if they have any."""
     encoding = cohort.config.encoding
     if isinstance(given, str | os.PathLike):
         given = groups_file(as_path(given))
         encoding = encoding_for(given, encoding)
     if repairing:
         check_repairable(given, cohort.people, cohort.plan)
-    names = rooms.names if rooms else None
     return read_seating(given, Names.of(cohort.people), names, encoding, outsiders=repairing)
 
 

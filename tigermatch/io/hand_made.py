@@ -3,7 +3,6 @@
 The audit names what it breaks, so it is read under no capacity.
 """
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,19 +12,16 @@ import pandas as pd
 
 from tigermatch.cohort import Cohort
 from tigermatch.data.groupings import Seating
-from tigermatch.data.ids import Names
 from tigermatch.data.loads import UNLIMITED, Loads
 from tigermatch.data.own_lists import MarketInput
 from tigermatch.data.results import Ends, Matching
 from tigermatch.errors import InputError, quoted
-from tigermatch.io.groups import GroupsSource, groups_file, read_group_request
+from tigermatch.io.groups import GroupsSource, read_group_request, seating_of
 from tigermatch.io.pairs import PairsSource
-from tigermatch.io.plans import check_repairable, encoding_for, read_solve_audit, run_or_pairs
-from tigermatch.io.seatings import read_seating
+from tigermatch.io.plans import read_solve_audit, run_or_pairs
 from tigermatch.io.tables.table import read_table
 from tigermatch.matching.groups.request import GroupOptions, GroupRequest
 from tigermatch.matching.request import SolverOptions
-from tigermatch.runtime.folder import as_path
 
 
 def _no_limits(people: int) -> Loads:
@@ -60,14 +56,9 @@ def read_repair_by_hand(
     cohort: Cohort, *, repair: GroupsSource, played: int | None = None, **asked: Any
 ) -> GroupRequest:
     """The groups to `audit`, as the repair of earlier ones. Both seatings get the same names."""
-    request, encoding = read_group_request(cohort, **asked), cohort.config.encoding
+    request = read_group_request(cohort, **asked)
     assert request.given
-    if isinstance(repair, str | os.PathLike):
-        repair = groups_file(as_path(repair))
-        encoding = encoding_for(repair, encoding)
-    check_repairable(repair, cohort.people, cohort.plan)
-    names = Names.of(cohort.people)
-    earlier = read_seating(repair, names, request.given.names, encoding, outsiders=True)
+    earlier = seating_of(cohort, repair, request.given.names, repairing=True)
     given = request.given._replace(names=earlier.names)
     options = GroupOptions.of(**request.options.model_dump() | {"played": played})
     _check_rounds(cohort, given, earlier, options.played)

@@ -9,12 +9,10 @@ from tigermatch.cohort import Cohort
 from tigermatch.data.groupings import Grouping
 from tigermatch.data.ids import Names
 from tigermatch.data.results import Matching
+from tigermatch.io.plans import read_sat_out, unmatched_beside
 from tigermatch.io.tables.sources import Source
-from tigermatch.io.tables.table import read_table
 from tigermatch.matching.groups.request import GroupRequest
-from tigermatch.matching.rounds.plan import WITHDREW
 from tigermatch.matching.rounds.round import MatchRequest
-from tigermatch.rules.participation import NoConsent
 from tigermatch.runtime.folder import as_path, earlier_table
 
 Request = TypeVar("Request", MatchRequest, GroupRequest)
@@ -32,11 +30,7 @@ def read_left_out(earlier: object, names: Names, ids: pd.Index) -> pd.Index | No
     """Their ids. None if `earlier` is only a table of pairs or groups, which does not say."""
     if (source := _unmatched_of(earlier)) is None:
         return None
-    table = read_table(source, ("id", "reason"))
-    people = table.need("id", purpose="the unmatched").values(names.find, int)
-    if reasons := table.find("reason"):
-        people = people[reasons.values(lambda why: why not in (WITHDREW, NoConsent.why), bool)]
-    return ids.take(people[people >= 0])
+    return ids.take([person for person in read_sat_out(source, names, None) if person >= 0])
 
 
 def _unmatched_of(earlier: object) -> Source | None:
@@ -46,4 +40,4 @@ def _unmatched_of(earlier: object) -> Source | None:
         return None
     if (path := as_path(earlier)).is_dir():
         return earlier_table(path, "unmatched")
-    return earlier_table(path.parent, "unmatched") if path.stem in ("matches", "groups") else None
+    return unmatched_beside(path)

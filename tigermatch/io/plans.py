@@ -28,6 +28,7 @@ from tigermatch.io.pairs import (
     read_matching,
 )
 from tigermatch.io.seatings import groups_file, read_met
+from tigermatch.io.tables.sources import Source
 from tigermatch.io.tables.table import read_table
 from tigermatch.matching.on_pool import needs_sides, proposing_side
 from tigermatch.matching.request import SolverOptions
@@ -39,6 +40,7 @@ from tigermatch.rules.participation import Absent, NoConsent
 from tigermatch.runtime.folder import OUTPUTS, SUMMARY, as_path, earlier_table
 from tigermatch.runtime.progress import note
 from tigermatch.sweep.pool import Pool
+from tigermatch.text.cells import unguarded
 
 
 def read_plan(settings: Config, people: People, encoding: str | None) -> Plan:
@@ -99,9 +101,9 @@ def read_history(
     history = [within_cohort(pairs) for earlier in met for pairs in earlier.pairs]
     # The unmatched of a timetable are only those who sat out every round.
     one_round = bool(met) and len(met[-1].pairs) == 1
-    left_out = left_out or (_unmatched_beside(rounds[-1]) if one_round else None)
+    left_out = left_out or (unmatched_beside(rounds[-1]) if one_round else None)
     if left_out:
-        sat_out = np.isin(everyone, _sat_out(left_out, names, encoding_for(left_out, encoding)))
+        sat_out = np.isin(everyone, read_sat_out(left_out, names, encoding_for(left_out, encoding)))
     else:
         sat_out = ~np.isin(everyone, met[-1].last) if met else np.zeros(len(everyone), bool)
     return history, sat_out, [*rounds, *filter(None, [left_out])]
@@ -129,11 +131,11 @@ def encoding_for(path: Path, configured: str | None) -> str | None:
     return None if ours else configured
 
 
-def _unmatched_beside(table: Path) -> Path | None:
+def unmatched_beside(table: Path) -> Path | None:
     return earlier_table(table.parent, "unmatched") if table.stem in ("matches", "groups") else None
 
 
-def _sat_out(path: Path, names: Names, encoding: str | None) -> list[int]:
+def read_sat_out(path: Source, names: Names, encoding: str | None) -> list[int]:
     table = read_table(path, ("id", "reason"), encoding=encoding)
     people = table.need("id", purpose="those who sat out").values(names.find, np.int64)
     reasons = table.find("reason")
@@ -232,6 +234,7 @@ def read_repair(source: PairsSource, known: Names, ids: pd.Index) -> Repair:
             f"{columns[0].source}: no row holds two ids of the export, so there is no pair to "
             "keep. Name the earlier round's folder, or its matches."
         )
-    cells = (pseudonyms_of(as_index(c.cells), known.key).take(c.codes) for c in columns)
+    texts = (as_index([unguarded(str(cell)) for cell in c.cells]).take(c.codes) for c in columns)
+    cells = (pseudonyms_of(own, known.key) for own in texts)
     written = np.stack([own.to_numpy(object) for own in cells], axis=1)
     return Repair(pairs, written, ids)

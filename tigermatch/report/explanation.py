@@ -24,9 +24,10 @@ from tigermatch.models.own import OwnScorer
 from tigermatch.models.questionnaire import TableScorer
 from tigermatch.report.agreement import Agreement
 from tigermatch.report.fit import best_and_worst, fit_by_question, satisfactions, titles
+from tigermatch.report.mail import comparable
 from tigermatch.report.obstacles import Cause, broken_rules, poor_score, vetoes_of
 from tigermatch.report.pairs import RANDOM_PAIRS
-from tigermatch.report.standing import Reference, Standing, comparable, once_for
+from tigermatch.report.standing import Reference, Standing, once_for
 from tigermatch.report.tables import aligned, number, printable
 from tigermatch.report.wording import Namer, with_details
 from tigermatch.rules.vetoes import Vetoes

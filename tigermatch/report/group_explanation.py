@@ -15,8 +15,9 @@ from tigermatch.matching.groups.problem import breaks
 from tigermatch.models.mutual_boost import Boosted
 from tigermatch.models.questionnaire import TableScorer
 from tigermatch.report.fit import best_and_worst, fit_by_question
+from tigermatch.report.mail import comparable
 from tigermatch.report.obstacles import Cause, broken_rules, poor_score
-from tigermatch.report.standing import Reference, Standing, comparable
+from tigermatch.report.standing import Reference, Standing
 from tigermatch.report.tables import aligned, number, printable
 from tigermatch.report.wording import Namer, joined, with_details
 from tigermatch.sweep.pool import Pool

@@ -280,13 +280,18 @@ def two_sided(evidence: Evidence) -> bool:
     return set(np.unique(evidence.sides.side)) >= {1, 2}
 
 
-def reference_pairs(evidence: Evidence, pool: Pool) -> tuple[Ends, bool]:
-    """As `random_pairs`, but without pairs within one side, for which factors mean nothing."""
-    (a, b), sampled = random_pairs(pool)
+def comparable(evidence: Evidence, pairs: Ends) -> NDArray[np.bool_]:
+    """False within one side of a market of likes, where a score means nothing."""
     if isinstance(evidence, Factors) and two_sided(evidence):
-        across = evidence.sides.side[a] != evidence.sides.side[b]
-        a, b = a[across], b[across]
-    return (a, b), sampled
+        return evidence.sides.side[pairs[0]] != evidence.sides.side[pairs[1]]
+    return np.ones(len(pairs[0]), bool)
+
+
+def reference_pairs(evidence: Evidence, pool: Pool) -> tuple[Ends, bool]:
+    """As `random_pairs`, but only those that are `comparable`."""
+    (a, b), sampled = random_pairs(pool)
+    kept = comparable(evidence, (a, b))
+    return (a[kept], b[kept]), sampled
 
 
 def percentiles(reference: NDArray[np.float32], values: NDArray[np.float32]) -> NDArray[np.float64]:
@@ -296,11 +301,3 @@ def percentiles(reference: NDArray[np.float32], values: NDArray[np.float32]) -> 
         return np.full(len(values), np.nan)
     no_better = np.searchsorted(reference, values, side="right")
     return np.where(np.isnan(values), np.nan, 100 * no_better / len(reference))
-
-
-def score_percentiles(
-    evidence: Evidence, pool: Pool, pairs: Ends
-) -> tuple[NDArray[np.float64], bool]:
-    """Each pair's percentile among the cohort's scores, and whether that is from a sample."""
-    others, sampled = reference_pairs(evidence, pool)
-    return percentiles(pool.scorer.pairs(*others), pool.scorer.pairs(*pairs)), sampled

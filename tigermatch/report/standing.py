@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tigermatch.data.evidence import Evidence
-from tigermatch.data.factors import Factors
-from tigermatch.data.results import Ends
-from tigermatch.report.mail import reference_pairs, two_sided
+from tigermatch.report.mail import reference_pairs
 from tigermatch.report.wording import at_least
 from tigermatch.sweep.pool import Pool
 
@@ -24,13 +22,6 @@ def once_for(pool: Pool, name: str, make: Callable[[], T]) -> T:
     if name not in made:
         made[name] = make()
     return made[name]
-
-
-def comparable(evidence: Evidence, pairs: Ends) -> NDArray[np.bool_]:
-    """False within one side of a market of likes, where a score means nothing."""
-    if isinstance(evidence, Factors) and two_sided(evidence):
-        return evidence.sides.side[pairs[0]] != evidence.sides.side[pairs[1]]
-    return np.ones(len(pairs[0]), bool)
 
 
 class Standing(NamedTuple):

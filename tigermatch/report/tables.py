@@ -25,7 +25,8 @@ _NUMBER = r"^[+-]?\d+(\.\d+)?$"  # no formula, though it may start like one
 _FIGURES = r"^(\+\d+|\(?\d[\d ().,/:-]*|\d+[eE][+-]?\d+)$"
 _SHOWN_AS_TYPED = r"^(0|[1-9]\d{0,10})$"
 _FOR_EXCEL = "mail.csv"  # the other tables are for programs
-MAIL_IDS = ("recipient", "partner")  # programs join the tables by these, so they stay as they are
+# Programs join the tables by these, so they stay as they are.
+MAIL_IDS = ("recipient", "partner", "candidate")
 _ROWS_AT_A_TIME = 1 << 20
 _WIDEST = 90
 

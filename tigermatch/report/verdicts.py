@@ -7,6 +7,7 @@ import pandas as pd
 from tigermatch.data.groupings import Grouping
 from tigermatch.data.results import Matching, counted
 from tigermatch.matching.outcome import GIVEN
+from tigermatch.matching.rounds.plan import WITHDREW
 from tigermatch.matching.rounds.sizes import size_text
 from tigermatch.report.wording import counted_people
 
@@ -113,7 +114,8 @@ def sitting_out(timetable: Grouping) -> pd.DataFrame:
     """The rows of the schedules in which someone who has a group in another round has none."""
     schedules = timetable.schedules
     assert schedules is not None
-    return schedules[schedules["group"].isna() & ~schedules["id"].isin(timetable.unmatched["id"])]
+    present = (schedules["reason"] != WITHDREW) & ~schedules["id"].isin(timetable.unmatched["id"])
+    return schedules[schedules["group"].isna() & present]
 
 
 def _of_two(grouping: Grouping) -> bool:

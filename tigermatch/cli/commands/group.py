@@ -59,5 +59,5 @@ def group(
             return record.facts()
         grouping = run.group(request)
         record_result(run, record, grouping, accept_broken)
-    say(f"{verdict(grouping)} Results are in {given.out}")
+    say(f"{verdict(grouping)}\nResults are in {given.out}")
     return None

@@ -51,5 +51,5 @@ def match(
             return record.facts()
         matching = run.match(request)
         record_result(run, record, matching, accept_broken)
-    say(f"{verdict(matching)} Results are in {given.out}")
+    say(f"{verdict(matching)}\nResults are in {given.out}")
     return None

@@ -68,12 +68,11 @@ def recommend(
         if found.equilibrium:
             record.tables["single_chances"] = found.equilibrium.singles
             record.files["equilibrium"] = found.equilibrium.save
+    nobody = f" With nobody whom they may meet: {len(alone):,}." * bool(len(alone))
+    say(f"{table.rows:,} suggestions for {found.people - len(alone):,} people.{nobody}")
     if found.exposure:
         say(in_words(found.exposure))
     if found.accuracy:
         say(found.accuracy.in_words())
-    say(
-        f"Recommendations: {table.rows:,}. Without a candidate: {len(alone):,} of "
-        f"{found.people:,}. Results are in {given.out}"
-    )
+    say(f"Results are in {given.out}")
     return None

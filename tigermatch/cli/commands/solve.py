@@ -146,7 +146,6 @@ def solve(
         record_mails(record, shown, mails if settings.contact else None, accept_broken)
         page = run.report(matching)
         record.files["report"] = lambda path: path.write_text(page, encoding="utf-8")
-    for line in tally_lines(matching.details.get("choices", {})):
-        say(line)
-    say(f"{verdict(matching)} Results are in {out}")
+    tally = tally_lines(matching.details.get("choices", {}))
+    say("\n".join([verdict(matching), *tally, f"Results are in {out}"]))
     return None

@@ -132,7 +132,7 @@ class Draft:
         for finding in (f for f in self._paired() if same_column(f)):
             headers = "; ".join(own.name for own in finding.by_side.values())
             lines.append(f"  {headers}: One column in the two files.")
-        lines += [f"  {remark}" for remark in _remarks(self.form)]
+        lines += [f"  {remark}" for remark in remarks(self.form)]
         alike: dict[str, list[str]] = defaultdict(list)
         for finding, words in self._unused().items():
             alike[words].append(finding.name)
@@ -307,7 +307,7 @@ def _applies(finding: Finding, form: Form) -> bool:
     return True
 
 
-def _remarks(form: Form) -> Iterator[str]:
+def remarks(form: Form) -> Iterator[str]:
     if not any(form.perhaps(role) for role in (Role.AGE, Role.BIRTH, Role.OF_AGE)):
         of_all = "both sides' ages" if form.files else "an age"
         yield f"No column gives {of_all}, so nothing keeps minors from adults."

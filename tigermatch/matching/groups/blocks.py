@@ -22,7 +22,8 @@ from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import People
 
 BLOCK = 1024  # people
-_PASSES, _STEPS = 12, 150  # for each person in a pass
+_PASSES, _PEOPLE = 12, 50_000  # for a cohort of so many or more
+_STEPS = 150  # for each person in a pass
 _WARM = 0.14  # the temperature of the first pass after the groups are formed
 _FOLLOWED = 12  # of each person's candidates, as a block grows
 _PATIENCE = 12  # blocks in a row that bring no gain
@@ -34,11 +35,13 @@ class Block(NamedTuple):
     seats: Seats  # of its people, in every round
     round: int
 
-    def search(self, instance: Instance, seed: list[int]) -> tuple[Search, Seats]:
-        """A search of its round, and where that starts."""
-        problem = one_round(
-            instance.among(self.people, self.rooms).problem(), self.seats, self.round
-        )
+    def search(
+        self, instance: Instance, seed: list[int], first: NDArray[np.bool_] | bool = False
+    ) -> tuple[Search, Seats]:
+        """A search of its round, and where that starts. `first` breaks ties for a seat."""
+        problem = instance.among(self.people, self.rooms).problem()
+        problem = one_round(problem, self.seats, self.round)
+        problem = problem._replace(sat_out=2 * problem.sat_out + np.int32(first))
         start = places_in(self.rooms, len(instance.rooms.least))[self.seats[[self.round]]]
         return Search(problem, [instance.seed, self.round, *seed]), start
 
@@ -46,7 +49,8 @@ class Block(NamedTuple):
 class BlockSearch:
     def __init__(self, executor: Executor, instance: Instance, lists: TopK, effort: float) -> None:
         self._executor, self._instance, self._lists = executor, instance, lists
-        self._passes = max(round(_PASSES * effort / instance.rounds), 1)
+        more = max(_PEOPLE / len(instance), 1) ** 0.5  # a smaller cohort has time for more passes
+        self._passes = max(round(_PASSES * more * effort / instance.rounds), 1)
         self._steps = _STEPS * min(effort * 4, 1) * 4 / max(instance.rooms.most.mean(), 4)
         self._random = np.random.default_rng(instance.seed)
         self.seats = np.full(instance.home.shape, -1, np.int32)
@@ -182,7 +186,9 @@ def _formed(
 
 
 def _placed(block: Block, steps: float, seed: list[int], instance: Instance) -> Seats:
-    search, start = block.search(instance, seed)
+    """Where not all fit, those who wait go first. Whoever they displace is easier to place."""
+    waiting = (block.seats[block.round] < 0) & (not instance.repairs)
+    search, start = block.search(instance, seed, waiting)
     return search.improved(search.placed(start), steps * len(block.people) * instance.repairs)
 
 

@@ -144,6 +144,14 @@ def best_total(lists: TopK, rounds: int, least: int, largest: int, placed: int) 
     return best
 
 
+def best_total_by_sizes(lists: TopK, rooms: Rooms, rounds: int, people: int) -> float:
+    """Every pair has the best score, and so many people fill the largest rooms first."""
+    most = -np.sort(-rooms.most)
+    sizes = (people - most.cumsum() + most).clip(0, most)
+    best = lists.score[lists.length > 0, 0].max(initial=0)
+    return float(best) * rounds * int(sizes @ (sizes - 1)) / 2
+
+
 @kernel
 def _best_at_prices(
     lists: TopK, prices: NDArray[np.float64], mates: int

@@ -60,8 +60,10 @@ def solved_exactly(
             allowed = model.worst >= worst_score(problem, seats)
             break
         seats = found
-    seats, bound = model.heaviest(seats, allowed)
-    best = bound <= merit(problem, seats).value + model.tolerance
+    start, best = None, False
+    while not best and seats is not start:  # better seats leave fewer columns open for a proof
+        seats, bound = model.heaviest(start := seats, allowed)
+        best = bound <= merit(problem, seats).value + model.tolerance
     return seats, Proof(placed, worst, best, bound, time.monotonic() > model.deadline)
 
 

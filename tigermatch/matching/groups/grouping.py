@@ -241,6 +241,11 @@ def _in_words(named: list[list[str]]) -> str:
     return "; or under ".join(" together with ".join(names) for names in named)
 
 
+def _is_by_sides(named: list[list[str]]) -> bool:
+    """With a file for each side, the organiser wrote no such rule, and cannot relax it."""
+    return [name.split(" on ")[0] for names in named for name in names] == ["the sides rule"]
+
+
 def _sizes(rooms: Rooms) -> str:
     if rooms.names is not None:
         return "these rooms"
@@ -267,7 +272,9 @@ def _caveats(details: dict[str, Any], left_out: int, rooms: Rooms) -> Iterator[s
     if details["status"] == GIVEN:
         return
     left = f"{'Sit-outs' if details['rounds'] > 1 else 'People left out'}: {left_out:,}."
-    if "conflicts" in details:
+    if _is_by_sides(details.get("conflicts", [])):
+        yield f"{left} The two sides differ in size."
+    elif "conflicts" in details:
         yield f"{left} {_conflict(rooms, details, _NOT_ALL[details['most_placed']])}"
     elif left_out and details["rounds"] == 1:
         mend = "Add seats" if rooms.names is not None else "Give a wider range of sizes"

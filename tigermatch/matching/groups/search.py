@@ -86,6 +86,10 @@ class Search:
                 best = self._best(best, self._filled(best, care_now))
         if merit(problem, best)[:2] < self._goal(int((best >= 0).sum())):
             best = self._best(best, self._mended(problem, best, care))
+        if merit(problem, best)[:2] < (goal := self._goal(int((best >= 0).sum()))):
+            strict = _STRICT._replace(score=self._prices(care).score)  # the goal is out of reach
+            found = self._annealed(problem, best, self._placing_steps, _CAREFUL, strict, None, goal)
+            best = self._best(best, found)
         return best
 
     def _dealt(self) -> Seats:

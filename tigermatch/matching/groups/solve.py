@@ -9,7 +9,13 @@ import pandas as pd
 from tigermatch.kernels.heaps import TopK
 from tigermatch.matching.groups.audit import mean_scores, parted, total_score
 from tigermatch.matching.groups.blocks import BlockSearch
-from tigermatch.matching.groups.bounds import Places, best_total, best_worst_score, fairest
+from tigermatch.matching.groups.bounds import (
+    Places,
+    best_total,
+    best_total_by_sizes,
+    best_worst_score,
+    fairest,
+)
 from tigermatch.matching.groups.exact import Proof, solved_exactly
 from tigermatch.matching.groups.instance import MOST_TABULATED, Instance
 from tigermatch.matching.groups.problem import Problem, Seats, merit, worst_score
@@ -70,7 +76,7 @@ def _chain(
 ) -> Seats:
     """One search. With a `ceiling` for the worst-off, they come before the total."""
     search, share = Search(problem, seed, effort), problem.rounds * problem.people / _SEATS
-    steps = effort * _STEPS * min(share, share**0.5) * 4 / max(problem.most.mean(), 4)
+    steps = effort * _STEPS * min(share, share**0.3) * 4 / max(problem.most.mean(), 4)
     seats = search.improved(search.placed_with_patience(start), steps / (4 if problem.bonus else 1))
     if ceiling is None:
         return seats
@@ -117,9 +123,10 @@ def what_is_proven(
         (rooms.least.min(), rooms.most.max()),
     )
     fair = -sit_outs @ sit_outs == fairest(instance.sat_out, rounds, placed)
-    details: dict[str, Any] = {"most_placed": proof.placed or placed == most * rounds}
+    details: dict[str, Any] = {"most_placed": bool(proof.placed or placed == most * rounds)}
     proven = proof.placed or (details["most_placed"] and fair)
     bound = best_total(lists, rounds, int(sizes[0]), int(sizes[1]), placed)
+    bound = min(bound, best_total_by_sizes(lists, rooms, rounds, most))
     if not instance.repairs:
         bound = min(bound, proof.bound)
     if proof.value or relative_gap(total, bound) < _ROUNDING:

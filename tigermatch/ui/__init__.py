@@ -1,0 +1,1 @@
+"""The page for organisers. It writes a config, runs the commands, and shows their results."""
