@@ -7,6 +7,7 @@ demo: $(BIN)/tigermatch
 	$(BIN)/tigermatch demo
 
 test: .venv/dev
+	$(BIN)/python -m compileall -q tigermatch  # many tests start a process
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Needs Chromium on the PATH.

@@ -20,10 +20,11 @@ from forms import AGREEMENT
 from organiser import Organiser, export, name, page_served
 
 SEED, QUESTIONS = 2027, 40
+PAUSE = 2  # seconds before each step, in which an organiser reads the page
 
 
-def form(folder, people):
-    answers = np.random.default_rng(SEED).choice(AGREEMENT, (QUESTIONS - 4, people))
+def form(folder, people, questions=QUESTIONS):
+    answers = np.random.default_rng(SEED).choice(AGREEMENT, (questions - 4, people))
     columns = {f"Statement {k} suits me.": cells for k, cells in enumerate(answers.tolist(), 1)}
     columns |= {"Gender": ["Woman", "Man"], "Seeking": ["Men", "Women"]}
     return export(folder / "form.csv", people, **columns)
@@ -63,15 +64,17 @@ if __name__ == "__main__":
     ):
         quiet = ["--disable-background-networking", "--disable-component-update"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        page = browser.new_page(viewport={"width": 1100, "height": 760})
+        page = browser.new_page(viewport={"width": 1100, "height": 780})
         page.set_default_timeout(300_000)
         organiser = Organiser(page, home, root)
         for _, step in steps(organiser, form(root.parent, 100)):
             step()
         if arguments.screenshot:
-            organiser.press("Undo")
+            organiser.start("dating", form(root.parent, 100, 4), title="Autumn dates")
+            organiser.match()
             organiser.open(name(2))
             page.screenshot(path=arguments.screenshot)
         heading(f"With {arguments.people:,} people and {QUESTIONS} questions", "Seconds")
         for label, step in steps(organiser, form(root.parent, arguments.people)):
+            page.wait_for_timeout(1000 * PAUSE)
             row(label, f"{timed(step)[0]:.1f}")

@@ -107,7 +107,7 @@ def _start(desks: Desks) -> Reply:
     title, purpose = (request.form.get(name, "") for name in ("title", "purpose"))
     try:
         with Programme.started(desks.root, title, purpose) as programme:
-            desk = Desk(programme)
+            desk = Desk(programme, desks.standby)
             try:
                 decisions.bring_in(desk, uploads())
             except InputError as error:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from tigermatch.errors import InputError
 from tigermatch.runtime.folder import SUMMARY
 from tigermatch.ui.arrangement import Arrangement, Unit
-from tigermatch.ui.job import LOG, Job
+from tigermatch.ui.job import LOG, Job, Standby
 from tigermatch.ui.programme import Programme, State, programme_folders
 from tigermatch.ui.projects import ProjectsSetup
 from tigermatch.ui.questionnaire import QuestionnaireSetup
@@ -28,8 +28,8 @@ _NOTE, COMPILING = "note: ", "Compiling the kernels"
 
 
 class Desk:
-    def __init__(self, programme: Programme) -> None:
-        self.programme = programme
+    def __init__(self, programme: Programme, standby: Standby) -> None:
+        self.programme, self._standby = programme, standby
         self.job: Job | None = None
         self.page_after_job = ""
         self._kept = OrderedDict[Any, tuple[Any, list[str]]]()
@@ -157,7 +157,8 @@ class Desk:
             else:
                 steps = [[*solving, "--out", _DRAFT], ["--audit", _DRAFT, *since_sent]]
             steps[-1] += ["--out", programme.results(0).name]
-            self.job = Job(folder, [[*command, *step] for step in steps], succeeded)
+            commands = [[*command, *step] for step in steps]
+            self.job = Job(self._standby, folder, commands, succeeded)
 
     @property
     def is_busy(self) -> bool:
@@ -168,18 +169,19 @@ class Desks:
     """The programmes in one folder. One request at a time works on them."""
 
     def __init__(self, root: Path) -> None:
-        self.root, self.lock = root, threading.Lock()
+        self.root, self.lock, self.standby = root, threading.Lock(), Standby()
         self._open: dict[str, Desk] = {}
 
     def get(self, name: str) -> Desk | None:
         if name not in self._open and (folder := programme_folders(self.root).get(name)):
-            self._open[name] = Desk(Programme.open(folder))
+            self._open[name] = Desk(Programme.open(folder), self.standby)
         return self._open.get(name)
 
     def delete(self, name: str) -> None:
         shutil.rmtree(self._open.pop(name).programme.folder)
 
     def stop(self) -> None:
+        self.standby.stop()
         for desk in list(self._open.values()):
             if desk.job:
                 desk.job.stop()

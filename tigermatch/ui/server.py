@@ -108,4 +108,5 @@ def serving(root: Path, port: int = 0) -> Iterator[Server]:
         stack.callback((desks := Desks(root)).stop)
         server = Server(desks, port)
         stack.callback(server.door.unlink, missing_ok=True)
+        desks.standby.prepare()
         yield server
