@@ -1,6 +1,7 @@
 """Groups and timetables against brute force, and against an independent checker."""
 
 import itertools
+import json
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -291,3 +292,31 @@ def test_a_repair_leaves_the_rounds_that_were_played():
     after = case.seats(found)
     assert case.checked(found)[0] == 54 and found.details["most_sit_outs"] == 1
     assert (after[:2] == before[:2]).all() and (after[2:, 3] == -1).all()
+
+
+def departments(*sizes):
+    roster = pd.DataFrame({"department": np.arange(len(sizes)).repeat(sizes)})
+    config = {"rule": [{"kind": "different", "attribute": "department"}]}
+    return tm.read_cohort(roster.reset_index(names="id"), config=config)
+
+
+def test_colleagues_share_their_sit_outs_where_not_everyone_can():
+    found = tm.group(departments(14, 13, 8, 6, 4), 5, rounds=6, effort=0.05)
+    played = np.bincount(found.groups["id"].astype(int), minlength=45)
+    assert played.sum() == 120 and set(played[:27]) == {1, 2}
+
+
+def test_a_plain_roster_in_rooms_is_proven_best_by_their_sizes():
+    roster = tm.read_cohort(pd.DataFrame({"id": range(45)}))
+    found = tm.group(roster, rooms=[10, 10, 8, 8, 6, 6], effort=0.1)
+    assert found.details["status"] == "optimal" and found.total_weight == 45 + 45 + 28 + 28 + 15 + 3
+
+
+def test_sides_of_two_sizes_give_a_summary_and_blame_no_rule(cli, tmp_path):
+    for side, people in (("women", 8), ("men", 10)):
+        (tmp_path / f"{side}.csv").write_text(
+            "id\n" + "".join(f"{side}{k}\n" for k in range(people))
+        )
+    done = cli("match", *tmp_path.glob("*.csv"), "--rounds", 6, "--out", tmp_path / "out")
+    assert "The two sides differ in size" in done.err and "Relax" not in done.err
+    assert json.loads((tmp_path / "out" / "summary.json").read_text())["most_placed"] is True
