@@ -23,11 +23,15 @@ from tigermatch.data.results import Matching, reasons_table
 from tigermatch.errors import InputError, quoted
 from tigermatch.io.chosen import Chosen, read_chosen
 from tigermatch.io.groups import read_group_request
-from tigermatch.io.hand_made import has_several_rounds, read_repair_by_hand, without_limits
-from tigermatch.io.left_out import with_left_out
 from tigermatch.io.pairs import PairsSource, read_couples, read_pairs
 from tigermatch.io.plans import read_match_request
-from tigermatch.io.timetables import check_one_round, check_timetable, is_timetable
+from tigermatch.io.timetables import (
+    check_one_round,
+    check_timetable,
+    has_several_rounds,
+    is_timetable,
+)
+from tigermatch.io.told import with_told
 from tigermatch.learning.evaluation.protocol import Models, Protocol, protocol_of
 from tigermatch.learning.evaluation.result import Evaluation
 from tigermatch.learning.evaluation.study import evaluation_of
@@ -200,7 +204,9 @@ class Run:
         played: int | None = None,
     ) -> MatchRequest | GroupRequest:
         config = self.cohort.config
-        if is_timetable(config, rounds, audit, repair) or has_several_rounds(self.cohort, audit):
+        if is_timetable(config, rounds, audit, repair) or any(
+            has_several_rounds(self.cohort, given) for given in (audit, repair)
+        ):
             check_timetable(preferences=preferences, proposers=proposers)
             search = {"solver": solver, "effort": effort, "time_limit": time_limit}
             return self.read_group_request(
@@ -214,9 +220,8 @@ class Run:
             time_limit=time_limit,
             even_loads=config.even_loads,
         )
-        cohort = self.cohort if audit is None else without_limits(self.cohort)
-        request = read_match_request(cohort, self.settings, solving, proposers, audit, repair)
-        return with_left_out(cohort, request, repair)
+        request = read_match_request(self.cohort, self.settings, solving, proposers, audit, repair)
+        return with_told(self.cohort, request, repair)
 
     def match(self, request: MatchRequest | GroupRequest) -> Matching:
         cohort, executor, plan = self.cohort, self.executor, self.cohort.plan
@@ -313,9 +318,7 @@ class Run:
     def read_group_request(self, **asked: Any) -> GroupRequest:
         if self.settings.prune.on and not self.cohort.config.prune.on:
             raise InputError("`prune` does not apply to groups or a timetable. Leave it out.")
-        by_hand = asked.get("audit") is not None and asked.get("repair") is not None
-        request = (read_repair_by_hand if by_hand else read_group_request)(self.cohort, **asked)
-        return with_left_out(self.cohort, request, asked.get("repair"))
+        return with_told(self.cohort, read_group_request(self.cohort, **asked), asked.get("repair"))
 
     def read_groups_to_check(
         self, size: Any, rooms: Any, rounds: int | None
@@ -339,9 +342,10 @@ class Run:
     def _form_groups(self, request: GroupRequest) -> Grouping:
         cohort, pool = self.cohort, self.group_pool
         with self.stopwatch.stage("group"):
-            return form_groups(
+            grouping = form_groups(
                 self.executor, cohort.ids, pool, cohort.plan, cohort.group_rules, request
             )
+        return replace(grouping, mailed_before=not request.repair or request.repair.mailed)
 
     # Recommendations
 

@@ -243,3 +243,17 @@ def test_a_removed_list_and_a_fingerprint_of_the_id_alone_are_erased_too(run):
         "--out",
         "m",
     )
+
+
+def test_nothing_in_a_repair_by_solve_depends_on_the_id(run):
+    settings = []
+    for name in ("zoe", "xia"):
+        Path("lists.csv").write_text(f"Student,1st,2nd\n{name},kiln,\nann,kiln,loom\n")
+        run("solve", "lists.csv", "--out", f"{name}/one")
+        again = "--withdrawn", name, "--repair", f"{name}/one"
+        run("solve", "lists.csv", *again, "--out", f"{name}/two")
+        assert "changes.csv" in files_with(name, name)
+        assert tm.forget(name, name).found
+        assert not files_with(f"{name},", name) and not files_with(f'"{name}"', name)
+        settings.append(privacy.summary(f"{name}/two")["settings"]["withdrawn_hash"])
+    assert settings[0] == settings[1]

@@ -217,3 +217,40 @@ def test_a_folder_says_who_has_been_told_that_they_are_unmatched(run, command, o
     own = "a,b a,c b,d" if command == "match" else "group,id 1,a 1,c 2,b 2,d"
     done = run(command, own, *options, "--repair", "first", config='withdrawn = ["f"]')
     assert done.mail["status"].tolist() == ["changed"] * 4
+
+
+@pytest.mark.parametrize(("command", "options"), [("match", ()), ("group", ("--size", 2))])
+def test_the_repair_of_a_run_that_held_back_its_mails_mails_everyone(run, command, options):
+    own, config = "group,id 1,a 1,b 2,c 2,d 3,e 3,f", 'withdrawn = ["f"]'
+    own = "a,b a,b c,d e,f" if command == "match" else own
+    assert run(command, own, *options, config=config, out="held").mail is None
+    mails = run(command, None, *options, "--repair", "held", config=config).mail
+    assert mails["status"].tolist() == ["matched"] * 4 + ["unmatched"]
+    run(command, own, *options, "--accept-broken", config=config, out="sent")
+    mails = run(command, None, *options, "--repair", "sent", config=config).mail
+    assert mails[["recipient", "status"]].to_numpy().tolist() == [["e", "partner withdrew"]]
+
+
+def test_someone_who_is_gone_from_the_export_changes_no_played_round():
+    rows = [
+        (*"ag", 1, 1),
+        (*"cd", 1, 2),
+        (*"ef", 1, 3),
+        (*"ac", 2, 1),
+        (*"de", 2, 2),
+        (*"bf", 2, 3),
+    ]
+    earlier, cohort = pd.DataFrame(rows, columns=["a", "b", "round", "table"]), six()
+    found = tm.match(cohort, repair=earlier, played=1, effort=0.01)
+    assert found.changes.empty and tm.mails(cohort, found).empty
+
+
+def test_a_forced_trio_does_not_stop_the_repair_of_the_rounds_after_it(run, cli, tmp_path):
+    (tmp_path / "trio.csv").write_text("a,b\na,b\nb,c\n")
+    config, quick = 'trios = true\nforced = "trio.csv"\nwithdrawn = ', ("--effort", 0.01)
+    run("match", None, "--rounds", 2, *quick, config=config + '["f"]', out="first")
+    repair = "--repair", "first", *quick
+    later = run("match", None, *repair, "--played", 1, config=config + '["e", "f"]').matches
+    assert "e" not in later[later["round"] == "2"][["a", "b"]].to_numpy()
+    done = cli("match", "form.csv", "--config", "config.toml", *repair, "--out", "refused")
+    assert done.status == 2 and "an odd number of people" in done.err

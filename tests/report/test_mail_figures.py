@@ -159,3 +159,22 @@ def test_an_own_gap_is_no_contact_detail():
     config |= {"question": yes_no("A"), "mail": {"contact": "q2"}}
     with pytest.raises(tm.InputError, match="a partner must not see"):
         mails_of(table_of([tuple("111")] * 2), [("p0", "p1")], **config)
+
+
+@pytest.mark.parametrize("timetable", [{}, {"rounds": 1, "effort": 0.01}])
+def test_two_of_a_trio_have_no_figures_to_compare(timetable):
+    rows = ["1111", "1112", "1111", "2222", "2222"]
+    config = {"question": yes_no("AAAA"), "trios": True, "mail": {"contact": "id"}}
+    cohort = tm.read_cohort(table_of(map(tuple, rows)), config=config | {"min_score": -1e9})
+    mails = tm.mails(cohort, tm.match(cohort, **timetable))
+    in_trio = mails["partner"].str.contains(";")
+    assert in_trio.sum() == 3 and mails["why"][in_trio].nunique() == 1
+    assert set(mails.loc[in_trio, FIGURES[:3]].to_numpy().ravel()) == {""}
+    assert (mails["agreement"][~in_trio] != "").all()
+
+
+def test_the_order_of_several_partners_is_not_that_of_their_scores():
+    frame = table_of(map(tuple, ["1111"] * 4)).assign(out=["", "yes", "", ""])
+    config = {"question": yes_no("AAAA"), "mail": {"contact": "id", "opt_out": "out"}}
+    row = mails_of(frame, [("p0", "p3"), ("p0", "p1"), ("p0", "p2")], **config).loc["p0"]
+    assert row["partner"] == "p2; p3; withheld"

@@ -204,3 +204,20 @@ def test_solve_has_them_too_and_factors_say_that_they_do_not(run):
     assert "`pseudonyms` does not apply to factors" in said
     run("recommend", "fitted", "--config", "c.toml", "--out", "lists")
     assert read("lists/recommendations.csv")["candidate"].str.startswith("anon-").all()
+
+
+@pytest.mark.parametrize("lists", [{"zoe": ["kiln"], "yan": ["kiln", "loom"]}, {1: [2], 2: [1]}])
+def test_solve_in_python_makes_and_reads_them(run, lists):
+    hidden = tm.solve(lists, pseudonyms=True)
+    assert hidden.pairs[["a", "b"]].map(lambda name: name.startswith("anon-")).all(axis=None)
+    assert tm.solve(lists, repair=hidden, pseudonyms="pseudonyms.key").changes.empty
+    assert tm.solve(lists=([[0]], [[0]]), pseudonyms=True).pairs["a"][0].startswith("anon-")
+    with pytest.raises(tm.InputError, match="no key is given"):
+        tm.solve(lists, repair=hidden)
+
+
+def test_learning_finds_couples_by_their_ids_and_names_nobody(run):
+    ids = [f"u{k}@x.org" for k in range(60)]
+    pd.DataFrame({"a": ids[:20], "b": ids[27:47]}).to_csv("couples.csv", index=False)
+    done = run("train", *programme(ON, ids), "--couples", "couples.csv", "--out", "model")
+    assert "20 couples" in done.err + done.out and not files_with("@x.org", "model")

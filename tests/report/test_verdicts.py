@@ -75,3 +75,11 @@ def test_groups_and_timetables():
 
 def test_a_percentage_is_never_rounded_up():
     assert list(map(at_least, (57.99, 99.0, 99.29, 99.999))) == ["57%", "99%", "99.2%", "99.9%"]
+
+
+def test_solve_counts_each_of_two_sides_on_its_own():
+    found = tm.solve({"ana": ["kiln", "loom", "mill"], "bo": ["kiln"]})
+    assert verdict(found).startswith(
+        "2 pairs. On the side that chooses, all have a partner. "
+        "On the side that is chosen, 1 of 3 has no partner."
+    )

@@ -11,7 +11,7 @@ from tigermatch.api.calls import Folder, Where
 from tigermatch.api.docstrings import documented
 from tigermatch.api.options import must_be_cohort, own_code, running
 from tigermatch.cohort import Cohort
-from tigermatch.config import Scoring
+from tigermatch.config import Scoring, key_of
 from tigermatch.data.factors import Factors
 from tigermatch.data.results import Equilibrium, Matching
 from tigermatch.errors import InputError
@@ -77,6 +77,7 @@ def solve(
     history: Folder | Iterable[Folder] = (),
     forced: PairsSource | None = None,
     repair: PairsSource | Matching | None = None,
+    pseudonyms: bool | Folder = False,
 ) -> Matching:
     """Match people by their own preference lists, or by scores for their pairs.
 
@@ -168,6 +169,9 @@ def solve(
     repair : path, table, pairs of ids or Matching, optional
         An earlier result. Every pair of it that can stay does, and the result has the `changes`.
         With `audit`, the audited pairs are its repair.
+    pseudonyms : bool or path, default False
+        Name people in the result by pseudonyms, and read those of earlier results. A path is the
+        file of their key, and True is `pseudonyms.key` in the current folder.
 
     Returns
     -------
@@ -199,6 +203,7 @@ def solve(
     options = TableOptions.parse(answers, "settings")
     roles = Roles(proposers, capacities, minimums, groups, group_capacities)
     seed = Scoring.parse({"seed": seed}, "settings").seed
+    key = key_of({"pseudonyms": pseudonyms})
     withdrawn, rounds = _each(withdrawn), [as_path(path) for path in _each(history)]
     if lists is None and ranks is None:
         source: Any = preferences if scores is None else scores
@@ -207,13 +212,14 @@ def solve(
     else:
         form: Form = "lists" if ranks is None else "ranks"
         arrays = read_arrays(lists if ranks is None else ranks, form)
-        others = ranks, people, audit, exclude, forced, repair, *roles
+        others = ranks, people, audit, exclude, forced, repair, key, *roles
         plain = all(one is None for one in others) and not (even_loads or withdrawn or rounds)
         if plain and options == TableOptions() and (matching := solve_arrays(arrays, request)):
             return described_marriage(arrays, matching)
         given = read_array_market(arrays, form, people, roles, options)
-    given = with_plan(given, withdrawn, exclude, rounds, forced)
-    return SolveRun.of(given, request, seed, audit, repair).solve(Stopwatch(Executor()))
+    given = with_plan(given, withdrawn, exclude, rounds, forced, key)
+    run = SolveRun.of(given, request, seed, audit, repair)
+    return run.shown(run.solve(Stopwatch(Executor())))
 
 
 def _each(given: Any) -> list[Any]:

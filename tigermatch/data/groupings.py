@@ -51,6 +51,7 @@ class Seating(NamedTuple):
     names: pd.Index  # as text. Where the rooms have names, these are those, and then any others.
     outsiders: pd.DataFrame  # round (from 0), group (a place in `names`), id: not in the export
     left_out: pd.Index | None = None  # the ids of those who took part and had no group, if known
+    mailed: bool = True  # False if that run held back its mails
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class Grouping:
     broken: pd.DataFrame | None = field(default=None, repr=False)
     # After a repair, the ids of those whom the earlier run left out, if that is known.
     left_out_before: pd.Index | None = field(default=None, repr=False)
+    mailed_before: bool = field(default=True, repr=False)  # False if that run held back its mails
 
     @property
     def total_weight(self) -> float:

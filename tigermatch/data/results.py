@@ -44,6 +44,9 @@ class Matching:
     broken: pd.DataFrame | None = field(default=None, repr=False)
     # After a repair, the ids of those whom the earlier run left out, if that is known.
     left_out_before: pd.Index | None = field(default=None, repr=False)
+    mailed_before: bool = field(default=True, repr=False)  # False if that run held back its mails
+    # From `solve`, for each of two sides in words: how many it has, and how many have no partner.
+    sides: dict[str, tuple[int, int]] = field(default_factory=dict, repr=False)
 
     @property
     def stable(self) -> bool | None:

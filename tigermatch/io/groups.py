@@ -9,7 +9,7 @@ import pandas as pd
 from tigermatch.cohort import Cohort
 from tigermatch.data.groupings import Rooms, Seating
 from tigermatch.data.ids import Names
-from tigermatch.errors import InputError
+from tigermatch.errors import InputError, quoted
 from tigermatch.io.forced import check_forced_sets
 from tigermatch.io.plans import check_repairable, encoding_for
 from tigermatch.io.rooms import RoomsSource, narrowed, read_rooms
@@ -48,6 +48,7 @@ def read_group_request(
     """An argument overrides the config's setting.
 
     With `pairs`, it is a timetable of pairs: no size or rooms apply, but `trios` and `solver` do.
+    With both `audit` and `repair`, the groups to audit are the repair of the earlier ones.
     """
     config = cohort.config
     _check_settings(cohort, pairs, solver)
@@ -58,7 +59,7 @@ def read_group_request(
         places = _rooms(cohort, size, rooms)
     seating = None
     if (given := repair if audit is None else audit) is not None:
-        seating = seating_of(cohort, given, places.names if places else None, audit is None)
+        seating = _seating_of(cohort, given, places.names if places else None, audit is None)
         places = places or _rooms_like(seating, len(cohort))
         rounds = _rounds_of(seating, cohort) if rounds is None else rounds
     if not places:
@@ -73,19 +74,21 @@ def read_group_request(
         effort=effort,
         time_limit=time_limit,
     )
+    if seating and audit is not None and repair is not None:
+        earlier = _earlier_than(seating, cohort, repair, options.played)
+        _check_rounds(options.model_copy(update={"played": 0}), seating, repairing=False)
+        return GroupRequest(places, options, seating._replace(names=earlier.names), earlier)
     _check_rounds(options, seating, repairing=repair is not None)
     if audit is not None:
         return GroupRequest(places, options, given=seating)
     cohort.plan.check_forced(cohort.rules, cohort.ids)
-    most = int(places.most.max())
-    limit = f"the largest group has {most}"
-    check_forced_sets(cohort.plan.forced_now(), cohort.ids, most, limit, "allow larger groups")
+    if not options.played:  # `forced` is for the first round
+        _check_forced_sets(cohort, places, pairs)
     for rule in cohort.group_rules:
         check_fit(rule, cohort.plan.present, places.least.min(), places.most.max())
-    if seating:  # the rounds that are added have no groups yet
-        added = (0, options.rounds - len(seating.group_of)), (0, 0)
-        seating = seating._replace(group_of=np.pad(seating.group_of, added, constant_values=-1))
-    return GroupRequest(places, options, repair=seating)
+    return GroupRequest(
+        places, options, repair=seating and _to_repair(seating, options.rounds, options.played)
+    )
 
 
 # The settings of a matching.
@@ -112,6 +115,15 @@ def _check_settings(cohort: Cohort, pairs: bool, solver: str | None) -> None:
         unused |= {"trios": config.trios, "solver": (solver or config.solver) != "auto"}
     if names := [name for name, is_set in unused.items() if is_set]:
         note(f"Settings that do not apply to {what}, and are not used: {', '.join(names)}.")
+
+
+def _check_forced_sets(cohort: Cohort, places: Rooms, pairs: bool) -> None:
+    most = int(places.most.max())
+    limit, mend = f"the largest group has {most}", "allow larger groups"
+    if pairs:
+        limit = "a timetable of pairs has a trio only with `trios` and an odd number of people"
+        mend = "form groups of 2-3 with `tigermatch group`"
+    check_forced_sets(cohort.plan.forced_now(), cohort.ids, most, limit, mend)
 
 
 def _aim_of_pairs(aim: str | None, solver: str | None) -> str | None:
@@ -169,7 +181,7 @@ def _rooms_like(seating: Seating, people: int) -> Rooms:
 # Groups that the user gave.
 
 
-def seating_of(
+def _seating_of(
     cohort: Cohort, given: GroupsSource, names: pd.Index | None, repairing: bool
 ) -> Seating:
     """`names` are those of the rooms, if they have any."""
@@ -180,6 +192,36 @@ def seating_of(
     if repairing:
         check_repairable(given, cohort.people, cohort.plan)
     return read_seating(given, Names.of(cohort.people), names, encoding, outsiders=repairing)
+
+
+def _earlier_than(given: Seating, cohort: Cohort, repair: GroupsSource, played: int) -> Seating:
+    """The groups of which the `given` ones are the repair. Its names begin with theirs."""
+    earlier = _seating_of(cohort, repair, given.names, repairing=True)
+    now, before = len(given.group_of), len(earlier.group_of)
+    if now < before:
+        raise InputError(
+            f"The run to repair has {before} rounds, but the groups to audit have {now}. Give "
+            "every round, also those that were played."
+        )
+    if played > (most := min(before, now - 1)):
+        raise InputError(
+            f"`played` is {played}, which leaves nothing to repair. Give {most} at most."
+        )
+    for r, person in np.argwhere(given.group_of[:played] != earlier.group_of[:played])[:1]:
+        raise InputError(
+            f"Round {r + 1} was played, but the groups to audit change the place of "
+            f"{quoted(cohort.ids[person])} in it. Put them back, or lower `played`."
+        )
+    return _to_repair(earlier, now, played)
+
+
+def _to_repair(seating: Seating, rounds: int, played: int) -> Seating:
+    """Rounds that are added have no groups yet. Nobody drops out of one that was played."""
+    added = (0, rounds - len(seating.group_of)), (0, 0)
+    return seating._replace(
+        group_of=np.pad(seating.group_of, added, constant_values=-1),
+        outsiders=seating.outsiders[seating.outsiders["round"] >= played],
+    )
 
 
 def _rounds_of(seating: Seating, cohort: Cohort) -> int:

@@ -190,11 +190,15 @@ def _one_couple_each(
 
 
 def read_matching(
-    source: PairsSource, names: Names, capacity: NDArray[np.int32], encoding: str | None = None
+    source: PairsSource,
+    names: Names,
+    capacity: NDArray[np.int32] | None = None,
+    encoding: str | None = None,
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """From a table of two names a row, from pairs, or from a mapping to each one's partners.
 
-    A pair may be given in both orders, and a row with one name is a person left single.
+    A pair may be given in both orders, and a row with one name is a person left single. Pairs
+    to audit are read with no `capacity`, since the audit names the limits that they break.
     """
     ends = read_ends(source, names, encoding, "the matching", titled=True)
     pairs = within_cohort(np.stack([names.in_column(end, blanks=True) for end in ends], axis=1))
@@ -203,6 +207,8 @@ def read_matching(
     if (a == b).any():
         name = quoted(names.ids[a[a == b][0]])
         raise InputError(f"{place}: {name} is paired with themselves. Remove that pair.")
+    if capacity is None:
+        return a, b
     partners = np.bincount(pairs.ravel(), minlength=len(capacity))
     if len(over := np.flatnonzero(partners > capacity)):
         theirs = listed(names.ids[np.append(b[a == over[0]], a[b == over[0]])])

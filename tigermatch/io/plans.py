@@ -164,8 +164,7 @@ def read_match_request(
             mend = "form groups" if plan.trios else "set `trios`, raise a capacity or form groups"
             check_forced_sets(plan.forced_now(), cohort.ids, 2 + plan.trios, limit, mend)
     else:
-        room = plan.capacity * (1 + plan.trios)
-        audited = read_matching(run_or_pairs(audit), Names.of(cohort.people), room)
+        audited = read_matching(run_or_pairs(audit), Names.of(cohort.people))
         if plan.trios and not only_pairs_and_trios(*audited):
             raise InputError("Someone's two partners are not a pair themselves. Complete the trio.")
     given = MatchRequest(
@@ -197,7 +196,7 @@ def read_solve_audit(
         request.check(given.loads)
         return None
     names = given.listings.names
-    return read_matching(own_pairs(audit, names), names, given.loads.capacity)
+    return read_matching(own_pairs(audit, names), names)
 
 
 def own_pairs(given: PairsSource | Matching, names: Names) -> Any:

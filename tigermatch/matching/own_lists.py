@@ -102,7 +102,9 @@ def solve_lists(
     matching = Matching(pairs, unmatched, len(ids), outcome.solver, blocking, "all pairs", details)
     if repair:
         changes = repair.changes(made, plan.gone, by_hand=audited is not None)
-        matching = replace(matching, changes=changes, left_out_before=repair.left_out)
+        matching = replace(
+            matching, changes=changes, left_out_before=repair.left_out, mailed_before=repair.mailed
+        )
     return with_caveats_noted(replace(matching, broken=broken))
 
 

@@ -13,7 +13,7 @@ from tigermatch.io.markets.identities import texts_of
 from tigermatch.io.markets.market import SolveInput
 from tigermatch.matching.own_markets import OwnMarket
 from tigermatch.report.choices import first_places
-from tigermatch.report.mail import Audience, mail_rows
+from tigermatch.report.mail import Audience, both_ways, mail_rows
 from tigermatch.report.page import Comparison, compared, opening, template
 from tigermatch.report.standing import Reference
 from tigermatch.runtime.progress import note
@@ -28,8 +28,9 @@ def allocation_page(given: SolveInput, matching: Matching, settings: dict[str, A
     ids, loads = given.market.listings.names.ids, given.market.loads
     load = np.bincount(np.append(*matched_pairs(ids, matching)), minlength=len(ids))
     single = ids.get_indexer(pd.Index(matching.unmatched["id"]))
+    called = given.sides_in_words()
     sides = [
-        _side(name, members, load, loads, matching.unmatched["reason"][members[single]])
+        _side(called[name], members, load, loads, matching.unmatched["reason"][members[single]])
         for name, members in given.members().items()
         if members.any()
     ]
@@ -45,7 +46,7 @@ def allocation_page(given: SolveInput, matching: Matching, settings: dict[str, A
         unmatched=len(matching.unmatched),
         match_rate=matching.match_rate,
         blocking_pairs=matching.blocking_pairs,
-        choices={side: first_places(counts, _MOST_BARS) for side, counts in tally.items()},
+        choices={called[side]: first_places(counts, _MOST_BARS) for side, counts in tally.items()},
         scores=scores.agg(["sum", "min", "median", "max"])
         if given.scored and len(scores)
         else None,
@@ -97,18 +98,18 @@ def allocation_mails(
 ) -> pd.DataFrame:
     """A row for each person who has contact details, in the columns of these `titles`."""
     ids = given.market.id_texts().astype(str)
-    a, b = matched_pairs(given.market.listings.names.ids, matching)
-    recipient, partner = np.append(a, b), np.append(b, a)
     contact = {title: _contact_column(given, title) for title in titles}
     reachable = np.any([column.values(bool, bool) for column in contact.values()], axis=0)
-    if count := len(np.unique(recipient[~reachable[recipient]])):
-        note(f"Matched people with no contact details, who get no mail: {count:,}.")
-    # The pairs are in the order of their ranks, which a recipient with several must not learn.
-    order = ids.take(partner).argsort()
     absent = given.plan.gone
     no_contact = given.refusing("be contacted") | absent
     audience = Audience(ids, contact, absent, no_contact, no_contact)
-    rows = mail_rows(audience, (recipient[order], partner[order]), pd.DataFrame())
+    mailed, _ = both_ways(audience, *matched_pairs(given.market.listings.names.ids, matching))
+    # A side on which nobody has any, such as the projects, was not meant to get mails.
+    sides = [side for side in given.members().values() if reachable[side].any()]
+    missed = ~reachable & (np.any(sides, axis=0) if sides else True)
+    if count := np.count_nonzero(missed[np.unique(mailed[0])]):
+        note(f"Matched people with no contact details, who get no mail: {count:,}.")
+    rows = mail_rows(audience, mailed, pd.DataFrame())
     return rows[rows["recipient"].isin(ids[reachable])].reset_index(drop=True)
 
 

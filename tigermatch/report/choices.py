@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from tigermatch.data.own_lists import Listings
 from tigermatch.data.results import Matching, matched_pairs
-from tigermatch.errors import quoted
 from tigermatch.io.markets.market import SolveInput
 from tigermatch.io.markets.sides import UNNAMED
 from tigermatch.kernels.indices import positions
 from tigermatch.kernels.jit import hot
+from tigermatch.report.tables import printable
 
 Tally = dict[str, dict[int, int]]  # side: rank: how many partners were given that rank
 _PLACES_SAID = 3
@@ -22,10 +22,15 @@ _PLACES_SAID = 3
 def described(given: SolveInput, matching: Matching) -> Matching:
     """With the tally as `details["choices"]`, and the reasons that only the reader knew."""
     matching = replace(matching, unmatched=with_known_reasons(given, matching.unmatched))
-    if given.scored:
-        return matching
     listings = given.market.listings
     a, b = matched_pairs(listings.names.ids, matching)
+    if given.sides:
+        single = np.bincount(np.append(a, b), minlength=len(listings.names.ids)) == 0
+        words, sides = given.sides_in_words(), given.members().items()
+        counts = {words[name]: (int(own.sum()), int(single[own].sum())) for name, own in sides}
+        matching = replace(matching, sides=counts)
+    if given.scored:
+        return matching
     entry = entries_of(listings, owner := np.append(a, b), np.append(b, a))
     owner, rank = owner[entry >= 0], listings.rank[entry[entry >= 0]]
     ranks = {name: rank[side[owner] & (rank > 0)] for name, side in given.members().items()}
@@ -119,9 +124,9 @@ def first_places(counts: dict[int, int], most: int) -> list[tuple[str, int]]:
     return rows + [(f"{ordinal(most + 1)} or later", later)] * bool(later)
 
 
-def tally_lines(tally: Tally) -> list[str]:
+def tally_lines(tally: Tally, sides_in_words: dict[str, str]) -> list[str]:
     return [
-        f"Choices received by {quoted(side)}: "
+        f"Choices received by {printable(sides_in_words[side])}: "
         + ", ".join(f"{place}: {count:,}" for place, count in first_places(counts, _PLACES_SAID))
         + "."
         for side, counts in tally.items()

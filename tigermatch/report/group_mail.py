@@ -37,7 +37,8 @@ def group_mail_table(
     person, (row, mate) = positions_in(cohort.ids, groups["id"]), group_mates(groups)
     mailed, figures = (person[row], person[mate]), pd.DataFrame(index=range(len(row)))
     if isinstance(result, Matching):
-        figures = partner_figures(cohort, pool, settings, mailed)
+        in_trio = np.bincount(row)[row] > 1
+        figures = partner_figures(cohort, pool, settings, mailed, in_trio)
     rows = mail_rows(audience, mailed, figures)
     if grouping.schedules is None:
         places = groups.set_index("id").convert_dtypes()  # numbers stay whole beside a blank

@@ -76,9 +76,8 @@ def mail_rows(audience: Audience, mailed: Ends, figures: pd.DataFrame) -> pd.Dat
     theirs = details("partner", ids, audience.contact, partner)
     theirs.loc[no_contact[partner]] = WITHHELD
     theirs.loc[alone := recipient == partner] = ""
-    figures, hidden = figures.reindex(own.index), audience.undescribed[partner] | alone
-    for name in figures:
-        figures.loc[hidden, name] = "" if name == "domains" else pd.NA
+    hidden = audience.undescribed[partner] | alone
+    figures = _blanked(figures.reindex(own.index), hidden)
     rows = pd.concat([own, theirs, figures], axis=1)[~no_contact[recipient]]
     rows = rows.sort_values("recipient", kind="stable", ignore_index=True)
     rows = _one_row_each(rows, [*theirs.columns, *figures.columns])
@@ -110,10 +109,29 @@ def _one_row_each(rows: pd.DataFrame, listing: list[str]) -> pd.DataFrame:
 
 
 def mail_table(cohort: Cohort, pool: Pool, settings: Scoring, matching: Matching) -> pd.DataFrame:
-    a, b = matched_pairs(cohort.ids, matching)
-    mailed = np.append(a, b), np.append(b, a)  # each recipient, and their partner
-    figures = partner_figures(cohort, pool, settings, mailed)
-    return mail_rows(Audience.of(cohort), mailed, figures)
+    audience, pairs = Audience.of(cohort), matching.pairs
+    mailed, order = both_ways(audience, *matched_pairs(cohort.ids, matching))
+    in_trio = np.zeros(len(pairs), bool)
+    if "group" in pairs:  # a trio has three rows
+        in_trio = pairs["group"].duplicated(keep=False).to_numpy()
+    figures = partner_figures(cohort, pool, settings, mailed, np.tile(in_trio, 2)[order])
+    return mail_rows(audience, mailed, figures)
+
+
+def both_ways(
+    audience: Audience, a: NDArray[np.int32], b: NDArray[np.int32]
+) -> tuple[Ends, NDArray[np.intp]]:
+    """Each recipient and their partner, and where they stood among the pairs a-b and then b-a.
+
+    Pairs come in the order of their scores or ranks, which a recipient with several must not learn.
+    So partners are put in the order of their ids, and the withheld last, to give no hint of theirs.
+    """
+    recipient, partner = np.append(a, b), np.append(b, a)
+    order = np.arange(len(partner))
+    if np.bincount(recipient).max(initial=0) > 1:
+        place = np.argsort(audience.ids.argsort())
+        order = np.lexsort((place[partner], audience.no_contact[partner]))
+    return (recipient[order], partner[order]), order
 
 
 def not_to_contact(cohort: Cohort) -> NDArray[np.bool_]:
@@ -121,14 +139,26 @@ def not_to_contact(cohort: Cohort) -> NDArray[np.bool_]:
     return refusing | cohort.plan.gone  # a hand-made matching, or a played round, may hold them
 
 
-def partner_figures(cohort: Cohort, pool: Pool, settings: Scoring, mailed: Ends) -> pd.DataFrame:
-    """What each recipient in `mailed` is told of how well their partner suits them."""
+def partner_figures(
+    cohort: Cohort, pool: Pool, settings: Scoring, mailed: Ends, in_trio: NDArray[np.bool_]
+) -> pd.DataFrame:
+    """What each recipient in `mailed` is told of how well their partner suits them.
+
+    Within a trio that is nothing, as in a group: two could compare their figures for the third.
+    """
     if settings.model_class() is Equal:
         return pd.DataFrame(index=range(len(mailed[0])))
     if not isinstance(evidence := cohort.evidence, Answers):
-        return score_figures(evidence, pool, mailed)
+        return _blanked(score_figures(evidence, pool, mailed), in_trio)
     ruled = [cohort.people.attributes[name].name for name in cohort.config.rule_columns]
-    return answer_figures(ShownAgreement(evidence, settings, ruled), pool, mailed)
+    agreement = ShownAgreement(evidence, settings, ruled)
+    return _blanked(answer_figures(agreement, pool, mailed), in_trio)
+
+
+def _blanked(figures: pd.DataFrame, rows: NDArray[np.bool_]) -> pd.DataFrame:
+    for name in figures:
+        figures.loc[rows, name] = "" if name == "domains" else pd.NA
+    return figures
 
 
 def contact_columns(cohort: Cohort) -> dict[str, Column]:

@@ -6,6 +6,7 @@ from tigermatch.data.groupings import Grouping
 from tigermatch.data.results import Matching
 from tigermatch.matching.rounds.plan import ONE_WITHDREW, WITHDREW
 from tigermatch.report.schedules import grouping_of
+from tigermatch.runtime.progress import note
 
 MATCHED, UNMATCHED, CHANGED, LEFT_ALONE = "matched", "unmatched", "changed", "partner withdrew"
 
@@ -15,6 +16,9 @@ def after_repair(mails: pd.DataFrame, result: Matching | Grouping) -> pd.DataFra
     if (changes := result.changes) is None:
         return mails
     grouping = grouping_of(result)
+    if not (grouping or result).mailed_before:
+        note("The run that is repaired held back its mails, so these are for everyone.")
+        return mails
     people = _of_groups(grouping, changes) if grouping else _of_pairs(result.pairs, changes)
     affected, had_place, deserted = (mails["recipient"].isin(ids) for ids in people)
     alone, known = mails["status"] == UNMATCHED, (grouping or result).left_out_before

@@ -6,13 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 from tigermatch.data.results import Ends, Matching
-from tigermatch.io.hand_made import read_own_pairs
-from tigermatch.io.left_out import read_left_out
 from tigermatch.io.markets.config import SolveConfig
 from tigermatch.io.markets.market import SolveInput
 from tigermatch.io.markets.plans import read_own_repair, read_solve_input
 from tigermatch.io.pairs import PairsSource
-from tigermatch.io.plans import run_or_pairs
+from tigermatch.io.plans import read_solve_audit, run_or_pairs
+from tigermatch.io.told import read_told
 from tigermatch.matching.own_lists import solve_lists
 from tigermatch.matching.request import SolverOptions
 from tigermatch.matching.rounds.plan import Repair
@@ -43,7 +42,7 @@ class SolveRun:
         repair: PairsSource | Matching | None = None,
     ) -> "SolveRun":
         """With both, the pairs to `audit` are the repair of the earlier ones."""
-        audited = read_own_pairs(given.market, request, audit)
+        audited = read_solve_audit(given.market, request, audit)
         earlier = None if repair is None else read_own_repair(repair, given)
         return cls(given, request, seed, audited, earlier)
 
@@ -53,8 +52,8 @@ class SolveRun:
         run = cls.of(given, request, settings.seed, settings.audit, settings.repair)
         if not (run.repair and settings.contact):
             return run
-        left_out = read_left_out(settings.repair, given.market.listings.names, run.repair.ids)
-        return replace(run, repair=run.repair._replace(left_out=left_out))
+        told = read_told(settings.repair, given.market.listings.names, run.repair.ids)
+        return replace(run, repair=run.repair._replace(**told))
 
     def files(self, settings: SolveConfig) -> list[Path]:
         """All that `read` took its input from."""

@@ -9,6 +9,7 @@ from tigermatch.data.results import Matching, counted
 from tigermatch.matching.outcome import GIVEN
 from tigermatch.matching.rounds.plan import WITHDREW
 from tigermatch.matching.rounds.sizes import size_text
+from tigermatch.report.tables import printable
 from tigermatch.report.wording import counted_people
 
 _AIMS = {  # of the solvers that do not seek a stable matching
@@ -64,7 +65,11 @@ def _outcome_of_pairs(matching: Matching) -> Iterator[str]:
     trios = int((pairs["group"].value_counts() == 3).sum()) if "group" in pairs else 0
     made = counted(len(pairs) - 3 * trios, "pair") + f" and {counted(trios, 'trio')}" * bool(trios)
     yield f"{made}." if len(pairs) else "No pair was made."
-    if len(pairs):
+    if len(pairs) and left and matching.sides:  # of which one may be projects, and no people
+        for side, (members, single) in matching.sides.items():
+            have = f"{single:,} of {members:,} {'has' if single == 1 else 'have'} no partner"
+            yield f"On {printable(side)}, {have if single else 'all have a partner'}."
+    elif len(pairs):
         without = f"{_of_the_people(left, matching.people)} no partner."
         yield without if left else "Everyone has a partner."
     if matching.broken is not None and len(matching.broken):

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from tigermatch.report.tables import joined
+
 _AMONG_THE_BEST, _ABOVE_HALF = 80, 50  # percentiles
 # For one partner and for several, from the lowest fit to the highest. None says that a fit is poor.
 _FIT = (
@@ -17,6 +19,7 @@ _FIT = (
     ),
 )
 _TOPICS = "You go together especially well on {}."
+_APART = "\x1f"  # between the domains of one partner and those of the next
 
 
 def why_sentences(
@@ -37,15 +40,19 @@ def why_sentences(
     told = own.agg(
         level=("level", "min"), partners=("level", "size"), domains=("domains", "first")
     )[own["described"].any()]
-    several = rows[rows.index.duplicated(keep=False)]
-    told.update(several.groupby(level=0)["domains"].agg(_in_all))
+    several = rows["domains"][rows.index.duplicated(keep=False)].sort_index(kind="stable")
+    if len(several):
+        people, counts = np.unique(several.index, return_counts=True)
+        told.update(
+            joined(several, counts, _APART).map(cache(_in_all)).set_axis(people).rename("domains")
+        )
     sentences = cache(_sentences)
     texts = map(sentences, told["level"], told["partners"] > 1, told["domains"])
     return pd.Series(list(texts), told.index, dtype=str)
 
 
-def _in_all(cells: pd.Series) -> str:
-    first, *others = (cell.split(", ") for cell in cells)
+def _in_all(cells: str) -> str:
+    first, *others = (cell.split(", ") for cell in cells.split(_APART))
     return ", ".join(name for name in first if all(name in other for other in others))
 
 

@@ -133,7 +133,8 @@ def solve(
     with recording(out, "solve", table_format, o.Where(), dry_run) as record:
         with record.stopwatch.stage("read"):
             run = SolveRun.read(settings)
-            record.depends_on(run.files(settings), settings.recorded())
+            withdrawn = run.given.plan.withdrawn.nonzero()[0].tolist()
+            record.depends_on(run.files(settings), settings.recorded(withdrawn))
         if dry_run:
             return record.facts()
         matching = run.solve(record.stopwatch)
@@ -146,6 +147,6 @@ def solve(
         record_mails(record, shown, mails if settings.contact else None, accept_broken)
         page = run.report(matching)
         record.files["report"] = lambda path: path.write_text(page, encoding="utf-8")
-    tally = tally_lines(matching.details.get("choices", {}))
+    tally = tally_lines(matching.details.get("choices", {}), run.given.sides_in_words())
     say("\n".join([verdict(matching), *tally, f"Results are in {out}"]))
     return None

@@ -36,21 +36,17 @@ class SolveConfig(TableOptions, PseudonymSettings):
         asked = self.model_dump(include=set(SolverOptions.model_fields), exclude_none=True)
         return SolverOptions.parse(asked, source)
 
-    def recorded(self) -> dict[str, Any]:
-        """As summary.json gives them."""
+    def recorded(self, withdrawn: list[int]) -> dict[str, Any]:
+        """As summary.json gives them. `withdrawn` are the positions of those people."""
         always = {"seed", "proposers", "receivers_propose"}
         columns = set(TableOptions.model_fields)
         settings = self.request().model_dump(exclude={"preferences"})
         settings |= self.model_dump(mode="json", include=always)
-        if self.key and (self.proposers or self.withdrawn):
-            self.key.make_if_missing()
         if self.key and self.proposers:  # they may be ids, so only a hash shows a change
+            self.key.make_if_missing()
             settings["proposers"] = self.key.digests([repr(self.proposers)], 8)[0]
-        if self.withdrawn:  # a hash tells that they changed, and names nobody
-            ids = "\n".join(sorted(self.withdrawn))
-            settings["withdrawn_hash"] = (
-                self.key.digests([ids], 8)[0] if self.key else fingerprint(ids)
-            )
+        if withdrawn:  # not of their ids, which could be found by trying those that are known
+            settings["withdrawn_hash"] = fingerprint(withdrawn)
         if_given = columns | {"exclude", "history", "forced", "repair"}
         return settings | self.model_dump(mode="json", include=if_given, exclude_defaults=True)
 

@@ -22,7 +22,7 @@ from tigermatch.io.markets.options import Roles, TableOptions
 from tigermatch.io.markets.participants import Elsewhere, Participants
 from tigermatch.io.markets.preflib_bids import from_preflib
 from tigermatch.io.markets.rosters import Placed, Roster, contact_doubts, ids_of, note_readings
-from tigermatch.io.markets.sides import Sides, check_sides, read_sides
+from tigermatch.io.markets.sides import UNNAMED, Sides, check_sides, read_sides
 from tigermatch.io.markets.tables import Lists, from_table, people_table, read_tables
 from tigermatch.io.rankings.preflib import preflib_type
 from tigermatch.io.tables.table import Source
@@ -48,6 +48,18 @@ class SolveInput(NamedTuple):
         if not (sides := self.sides):
             return {"everyone": np.ones(len(self.market.loads.capacity), bool)}
         return dict(zip(sides.names, (sides.proposing, ~sides.proposing), strict=True))
+
+    def sides_in_words(self) -> dict[str, str]:
+        """What a sentence calls each of `members`. Summaries keep `proposers` and `receivers`."""
+        if not self.sides:
+            return {"everyone": "everyone"}
+        members, listings = self.members(), self.market.listings
+        choosing = [listings.ranks_anyone()[side].any() for side in members.values()]
+        usual = ["the first side", "the second side"]
+        if not self.scored and sum(choosing) == 1:
+            usual = [f"the side that {'chooses' if own else 'is chosen'}" for own in choosing]
+        named = zip(members, usual, strict=True)
+        return {name: words if name in UNNAMED else f"the side “{name}”" for name, words in named}
 
     def swapped(self) -> "SolveInput":
         """With the other side proposing."""

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tigermatch.data.loads import UNLIMITED, Loads
+from tigermatch.data.loads import Loads
+from tigermatch.data.pseudonyms import Key
 from tigermatch.data.results import Matching
 from tigermatch.errors import InputError, listed, quoted
 from tigermatch.io.markets.config import SolveConfig
@@ -33,8 +34,8 @@ def read_solve_input(settings: SolveConfig) -> SolveInput:
         raise InputError("There is nothing to solve. Give INPUT, or a --config that has `input`.")
     given = read_market(settings.input, settings.people, Roles(settings.proposers), settings)
     given = given.swapped() if settings.receivers_propose else given
-    given.market.listings.names.key = settings.key  # earlier rounds may hold pseudonyms
-    return with_plan(given, settings.withdrawn, settings.exclude, settings.history, settings.forced)
+    plan = settings.withdrawn, settings.exclude, settings.history, settings.forced
+    return with_plan(given, *plan, settings.key)
 
 
 def with_plan(
@@ -43,8 +44,10 @@ def with_plan(
     exclude: PairsSource | None,
     history: Sequence[Path],
     forced: PairsSource | None,
+    key: Key | None,
 ) -> SolveInput:
     names, loads = given.market.listings.names, given.market.loads
+    names.key = key  # earlier rounds may hold pseudonyms
     met, sat_out, rounds = read_history(history, None, names, None)
     files = [Path(one) for one in (exclude, forced) if isinstance(one, str | os.PathLike)]
     plan = given.plan._replace(
@@ -74,8 +77,7 @@ def read_own_repair(source: PairsSource | Matching, given: SolveInput) -> Repair
 def _forced(source: PairsSource, given: SolveInput) -> NDArray[np.int32]:
     """The pairs of those who take part. They need be on no list, but must fit the capacities."""
     (listings, loads, proposing, *_), plan = given.market, given.plan
-    ids, anyone = listings.names.ids, np.full(len(loads.capacity), UNLIMITED, np.int32)
-    pairs = np.stack(read_matching(source, listings.names, anyone), axis=1)
+    ids, pairs = listings.names.ids, np.stack(read_matching(source, listings.names), axis=1)
     if (dropped := plan.gone[pairs].any(axis=1)).any():
         why = "one of the two withdrew or did not consent"
         note(f"Forced pairs that are dropped, since {why}: {dropped.sum():,}.")

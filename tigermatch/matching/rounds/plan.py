@@ -150,6 +150,7 @@ class Repair(NamedTuple):
     written: NDArray[np.object_]  # the same, as the file names them
     ids: pd.Index
     left_out: pd.Index | None = None  # the ids of those who took part and had no partner, if known
+    mailed: bool = True  # False if that run held back its mails
 
     def changes(
         self, now: NDArray[np.int32], gone: NDArray[np.bool_], by_hand: bool

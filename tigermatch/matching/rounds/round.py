@@ -119,7 +119,9 @@ def compared_with_request(
         matching = replace(matching, broken=broken_table(ids, breaches))
     if repair:
         changes = repair.changes(pairs, plan.gone, by_hand)
-        matching = replace(matching, changes=changes, left_out_before=repair.left_out)
+        matching = replace(
+            matching, changes=changes, left_out_before=repair.left_out, mailed_before=repair.mailed
+        )
     return matching
 
 

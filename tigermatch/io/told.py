@@ -1,7 +1,8 @@
-"""Reads whom the run that is being repaired left out. They have had their mail."""
+"""Reads what people were told by the run that is being repaired, so that mails hold only news."""
 
 import os
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -13,24 +14,26 @@ from tigermatch.io.plans import read_sat_out, unmatched_beside
 from tigermatch.io.tables.sources import Source
 from tigermatch.matching.groups.request import GroupRequest
 from tigermatch.matching.rounds.round import MatchRequest
-from tigermatch.runtime.folder import as_path, earlier_table
+from tigermatch.runtime.folder import as_path, earlier_table, finished_runs
 
 Request = TypeVar("Request", MatchRequest, GroupRequest)
 
 
-def with_left_out(cohort: Cohort, request: Request, earlier: object) -> Request:
-    """If the request is to repair the `earlier` run, it also says whom that left out."""
+def with_told(cohort: Cohort, request: Request, earlier: object) -> Request:
     if request.repair is None or not cohort.config.mail:
         return request
-    left_out = read_left_out(earlier, Names.of(cohort.people), cohort.ids)
-    return request._replace(repair=request.repair._replace(left_out=left_out))
+    told = read_told(earlier, Names.of(cohort.people), cohort.ids)
+    return request._replace(repair=request.repair._replace(**told))
 
 
-def read_left_out(earlier: object, names: Names, ids: pd.Index) -> pd.Index | None:
-    """Their ids. None if `earlier` is only a table of pairs or groups, which does not say."""
+def read_told(earlier: object, names: Names, ids: pd.Index) -> dict[str, Any]:
+    """Whom it `left_out`, and whether it `mailed`. A bare table of pairs or groups says neither."""
     if (source := _unmatched_of(earlier)) is None:
-        return None
-    return ids.take([person for person in read_sat_out(source, names, None) if person >= 0])
+        return {}
+    left_out = ids.take([person for person in read_sat_out(source, names, None) if person >= 0])
+    runs = finished_runs(source.parent).values() if isinstance(source, Path) else ()
+    held_back = any(run.get("broken_accepted") is False for run in runs)
+    return {"left_out": left_out, "mailed": not held_back}
 
 
 def _unmatched_of(earlier: object) -> Source | None:
