@@ -339,3 +339,13 @@ def test_it_works_by_keyboard_in_a_narrow_window(organiser, tmp_path):
     for words in (name(2), "Swap", "Make this change", "Next: the mails", "I have sent these"):
         tab_to(words)
     assert "marked as sent" in organiser.text
+
+
+def test_a_change_leaves_other_lists_open_and_shows_what_was_saved(organiser, tmp_path):
+    organiser.start("friends", export(tmp_path / "form.csv", 12))
+    (other := organiser.column("Age")).locator("summary").click()
+    (weight := organiser.column("I am up early.").get_by_label("Weight")).focus()
+    weight.select_option("Very")
+    organiser.settle()
+    assert other.get_by_role("button", name="Add").is_visible()
+    assert weight.locator("[selected]").inner_text() == "Very"

@@ -35,7 +35,6 @@ class CohortAccount(Account):
         self.names, self.capacity = Names.of(people), plan.capacity * plan.present
         self.labels = told_apart(_full_names(people), people.ids)
         self._label_of = dict(zip(people.ids, self.labels, strict=True)).__getitem__
-        self.has_ids = not people.numbered
         self.largest = int(self._groups.rooms.most.max()) if self._groups else 2 + plan.trios
 
     def fits(self, units: Sequence[Members]) -> list[Fit]:
@@ -46,6 +45,9 @@ class CohortAccount(Account):
         medians = pd.Series(self._pool.scorer.pairs(*pairs)).groupby(unit).median()
         standings = map(reference.standing, medians.reindex(range(len(units))))
         return [_at_percentile(standing.percentile) for standing in standings]
+
+    def ids_of(self, person: int) -> list[str]:
+        return [str(own) for own, one in self.names.exact.items() if one == person]
 
     def in_order(self, members: Members) -> Members:
         """Mentors first: by their file, or else because they take several partners."""
@@ -74,6 +76,8 @@ class CohortAccount(Account):
         return words
 
     def check_lock(self, members: Members) -> None:
+        if len(members) > self.largest:
+            raise InputError(f"At most {self.largest} people can be locked together.")
         if self._of_group(members).group_rules:
             raise InputError("A group that breaks a rule for whole groups cannot be locked.")
         plan = replace(self._cohort.plan, forced=np.stack(_pairs([members])[1], axis=1))

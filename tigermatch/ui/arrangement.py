@@ -25,8 +25,10 @@ class Unit(NamedTuple):
     name: str = ""  # of a group
 
     def changed(self, without: int | None, joined_by: int | None) -> "Unit":
-        staying = [person for person in self.members if person != without]
-        return self._replace(members=tuple(staying if joined_by is None else [*staying, joined_by]))
+        """Whoever joins takes the seat that is left, so that each side stays where it stood."""
+        seats = [*self.members, *[None] * (without is None)]
+        members = (joined_by if person == without else person for person in seats)
+        return self._replace(members=tuple(person for person in members if person is not None))
 
 
 class Change(NamedTuple):

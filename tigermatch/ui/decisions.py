@@ -9,7 +9,7 @@ from tigermatch.errors import InputError
 from tigermatch.report.wording import joined
 from tigermatch.ui.arrangement import Change, Unit
 from tigermatch.ui.desk import Desk
-from tigermatch.ui.programme import State
+from tigermatch.ui.programme import State, Waiver
 from tigermatch.ui.setup import Account, Members
 
 Upload = tuple[str, IO[bytes]]  # a file's name and content
@@ -29,8 +29,11 @@ def bring_in(desk: Desk, uploads: Sequence[Upload | None]) -> None:
             exports.append(programme.store(folder, *upload, stem) if upload else earlier)
         new = desk.setup(state.but(exports=tuple(filter(None, exports))))
         new.cards()  # so that a file that cannot be read is refused, and not kept
-        label = "Bring in a newer export" if state.exports else "Bring in the export"
-        programme.record(label, new.keeping_rules_of(desk.setup()) if state.exports else new.state)
+        if not state.exports:
+            programme.record("Bring in the export", new.state)
+            return
+        kept = desk.less_result_by_rows(new.keeping_rules_of(desk.setup()))
+        programme.record("Bring in a newer export", kept)
 
 
 def match(desk: Desk, keep: bool) -> None:
@@ -46,9 +49,7 @@ def _run(desk: Desk, label: str, state: State, repair: bool) -> None:
         members = members_of(account, ids)
         if min(members) < 0 or not account.capacity[list(members)].all():
             return False
-        return _may_lock(account, members) and (
-            ids in state.accepted or not account.obstacles(members)
-        )
+        return _may_lock(account, members) and _is_allowed(account, state, members)
 
     locked = tuple(filter(holds, state.locked))
     if (lost := len(state.locked) - len(locked)) > 0:
@@ -56,17 +57,26 @@ def _run(desk: Desk, label: str, state: State, repair: bool) -> None:
     desk.start(label, state.but(locked=locked), repair)
 
 
+def _is_allowed(account: Account, state: State, members: Members) -> bool:
+    """Whether each rule that they break together is one that was accepted for them."""
+    own = (one for one in state.accepted if {*members_of(account, one.people)} == {*members})
+    accepted = {rule for waiver in own for rule in waiver.rules}
+    return accepted.issuperset(_rules_broken(account, members))
+
+
+def _rules_broken(account: Account, members: Members) -> tuple[str, ...]:
+    """The words follow the order of the people, so that is fixed."""
+    return tuple(account.obstacles(tuple(sorted(members, key=account.handles.__getitem__))))
+
+
 def locked_sets(desk: Desk) -> set[frozenset[int]]:
     return {frozenset(members_of(desk.account(), ids)) for ids in desk.state.locked}
 
 
 def lock(desk: Desk, unit: Unit, locked: bool) -> None:
-    account = _with_ids(desk)
+    account = with_ids(desk)
     if locked:
-        if (
-            account.obstacles(unit.members)
-            and _ids(account, unit.members) not in desk.state.accepted
-        ):
+        if not _is_allowed(account, desk.state, unit.members):
             raise InputError("They break a rule. Accept that first, or part them.")
         account.check_lock(unit.members)
     others = _without(account, desk.state.locked, [unit])
@@ -75,29 +85,25 @@ def lock(desk: Desk, unit: Unit, locked: bool) -> None:
 
 
 def forbid(desk: Desk, pair: Members, forbidden: bool) -> None:
-    account, state = _with_ids(desk), desk.state
+    account, state = with_ids(desk), desk.state
     others = _without(account, state.forbidden, [Unit(pair)])
     locked = tuple(ids for ids in state.locked if not set(pair) <= set(members_of(account, ids)))
     state = state.but(forbidden=others + (_ids(account, pair),) * forbidden, locked=locked)
-    _follow(desk, f"{'Forbid' if forbidden else 'Allow'} {named(account, pair)}", state)
+    _follow(desk, f"{'Keep apart' if forbidden else 'Allow'} {named(account, pair)}", state)
 
 
 def withdraw(desk: Desk, person: int, withdrawn: bool) -> None:
-    label = f"{'Withdraw' if withdrawn else 'Bring back'} {desk.account().labels[person]}"
-    _follow(desk, label, withdrawing(desk, person, withdrawn))
-
-
-def withdrawing(desk: Desk, person: int, withdrawn: bool) -> State:
-    account, state = _with_ids(desk), desk.state
+    account, state = with_ids(desk), desk.state
     withdrew, erased = (
         tuple(one for one in ids if account.names.find(one) != person)
         for ids in (state.withdrawn, state.erased)
     )
-    return state.but(
+    state = state.but(
         withdrawn=withdrew + _ids(account, (person,)) * withdrawn,
         erased=state.erased if withdrawn else erased,
         locked=tuple(ids for ids in state.locked if person not in members_of(account, ids)),
     )
+    _follow(desk, f"{'Withdraw' if withdrawn else 'Bring back'} {account.labels[person]}", state)
 
 
 def _follow(desk: Desk, label: str, state: State) -> None:
@@ -109,7 +115,7 @@ def _follow(desk: Desk, label: str, state: State) -> None:
 
 
 def change_by_hand(desk: Desk, pair: Members, change: Change) -> None:
-    account, state = _with_ids(desk), _up_to_date(desk)
+    account, state = with_ids(desk), _up_to_date(desk)
     state = state.but(locked=_without(account, state.locked, change.ended))
     desk.start(
         f"Put {named(account, pair)} together", state, by_hand=desk.arrangement().after(change)
@@ -121,18 +127,25 @@ def accept_broken_rules(desk: Desk) -> None:
     account, state = desk.account(), _up_to_date(desk)
     units = [unit for unit in desk.arrangement().broken if _may_lock(account, unit.members)]
     ids = tuple(_ids(account, unit.members) for unit in units)
+    waivers = (
+        Waiver(people=own, rules=_rules_broken(account, unit.members))
+        for own, unit in zip(ids, units, strict=True)
+    )
     state = state.but(
-        locked=_without(account, state.locked, units) + ids,
-        accepted=_without(account, state.accepted, units) + ids,
+        locked=_without(account, state.locked, units) + ids, accepted=(*state.accepted, *waivers)
     )
     desk.start("Accept the broken rules", state, by_hand=desk.arrangement().units, accept=True)
 
 
-def change_mails(desk: Desk, state: State) -> None:
-    label = "Change what the mails say"
+def mail_everyone(desk: Desk) -> None:
+    change_mails(desk, _up_to_date(desk).but(sent=None), "Write the mails for everyone")
+
+
+def change_mails(desk: Desk, state: State, label: str = "Change what the mails say") -> None:
     if state.run is None or desk.is_out_of_date():
         desk.account(state)
-        desk.programme.record(label, state)
+        # The result's mails say something else, even if the other settings are put back.
+        desk.programme.record(label, state.but(basis=""))
     else:
         accept = bool(desk.summary(state.run).get("broken_accepted"))
         desk.start(label, state, by_hand=desk.arrangement().units, accept=accept)
@@ -144,7 +157,7 @@ def mark_sent(desk: Desk) -> None:
 
 
 def next_round(desk: Desk) -> None:
-    _with_ids(desk)
+    with_ids(desk)
     if (run := (state := desk.state).run) is None:
         raise InputError("Nobody is matched yet in this round.")
     if state.sent and any(desk.arrangement().since(desk.arrangement(state.sent))):
@@ -162,13 +175,13 @@ def _up_to_date(desk: Desk) -> State:
     return desk.state
 
 
-def _with_ids(desk: Desk) -> Account:
-    if not (account := desk.account()).has_ids:
+def with_ids(desk: Desk) -> Account:
+    if not desk.setup().has_ids:
         raise InputError(
             "No column tells people apart, so nothing can be kept about anyone. Under Columns, "
             "choose one that does, such as their address."
         )
-    return account
+    return desk.account()
 
 
 def _may_lock(account: Account, members: Members) -> bool:

@@ -12,7 +12,7 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tigermatch.errors import InputError
+from tigermatch.errors import InputError, listed
 from tigermatch.runtime.folder import SUMMARY
 from tigermatch.ui.arrangement import Arrangement, Unit
 from tigermatch.ui.job import LOG, Job, Standby
@@ -20,6 +20,7 @@ from tigermatch.ui.programme import Programme, State, programme_folders
 from tigermatch.ui.projects import ProjectsSetup
 from tigermatch.ui.questionnaire import QuestionnaireSetup
 from tigermatch.ui.setup import CONFIG, Account, Setup, relative, write_private
+from tigermatch.ui.wording import for_the_page
 
 T = TypeVar("T")
 _KEPT = 12  # things that were read or worked out
@@ -52,8 +53,8 @@ class Desk:
         self._kept.clear()
 
     def plain(self, message: object) -> str:
-        """With the files by their own names, and not by where the page keeps them."""
-        return self.programme.without_paths(str(message))
+        """For someone who has only the page, and knows their files by their names."""
+        return for_the_page(self.programme.without_paths(str(message)))
 
     # The input
 
@@ -74,7 +75,13 @@ class Desk:
     def _read(self, state: State) -> Account:
         def read() -> Account:
             if undecided := (setup := self.setup(state)).undecided():
-                raise InputError(f"Columns that are still undecided: {len(undecided)}.")
+                names = listed([card.name for card in undecided])
+                raise InputError(f"Some columns are still undecided: {names}. See Columns.")
+            if stranded := setup.uses_without_column():
+                raise InputError(
+                    f"The export lacks a column for the use of {listed(stranded[0].columns)}. "
+                    "Remove that use under Columns, or bring in an export that has the column."
+                )
             with tempfile.TemporaryDirectory(prefix=".", dir=self.programme.folder) as folder:
                 return setup.read(setup.write(Path(folder)))
 
@@ -117,7 +124,12 @@ class Desk:
 
     def can_repair(self, run: int | None, state: State) -> bool:
         """A run of pairs is no start for groups, nor the other way round."""
-        return run is not None and self.summary(run)["command"] == self.setup(state).command
+        setup = self.setup(state)
+        return run is not None and setup.has_ids and self.summary(run)["command"] == setup.command
+
+    def less_result_by_rows(self, state: State) -> State:
+        """For a state with other exports or ids, in which a row's number may mean someone else."""
+        return state if self.setup().has_ids else state.but(run=None, sent=None, basis="")
 
     # Runs
 

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from tigermatch.data.people import side_id
 from tigermatch.errors import InputError, writing_to
 from tigermatch.report.forgetting.steps import forget_person
-from tigermatch.ui.decisions import members_of, withdrawing
+from tigermatch.ui.decisions import members_of, with_ids
 from tigermatch.ui.desk import Desk
 from tigermatch.ui.programme import State, Step
+from tigermatch.ui.setup import Account
 
 _NOT_REACHED = (
     "They are withdrawn, and erased from every result. They are still in the present export: "
@@ -20,14 +22,28 @@ _NOT_REACHED = (
 
 def erase(desk: Desk, person: int) -> str:
     """Returns what could not be reached, in words."""
-    account, state = desk.account(), withdrawing(desk, person, True)
-    own = str(account.names.ids[person])
-    lists = {
-        name: tuple(ids for ids in getattr(state, name) if person not in members_of(account, ids))
-        for name in ("accepted", "forbidden")
-    }
-    _purge(desk, state.but(erased=tuple({*state.erased, own}), **lists), [own], "Erase someone")
+    account, state = with_ids(desk), desk.state
+    roles = account.roles_of(person)
+    ids = [own for role in roles for own in account.ids_of(role)]
+
+    def is_of_others(people: Iterable[str]) -> bool:
+        return set(roles).isdisjoint(members_of(account, people))
+
+    state = state.but(
+        erased=tuple(dict.fromkeys([*state.erased, *ids])),
+        withdrawn=(*(own for own in state.withdrawn if is_of_others([own])), *ids),
+        locked=tuple(filter(is_of_others, state.locked)),
+        forbidden=tuple(filter(is_of_others, state.forbidden)),
+        accepted=tuple(one for one in state.accepted if is_of_others(one.people)),
+    )
+    _purge(desk, state, [*ids, *_addresses_in(ids, account)], "Erase someone")
     return _NOT_REACHED
+
+
+def _addresses_in(ids: list[str], account: Account) -> list[str]:
+    """In a round in which they were on one side only, their id was an address with no side."""
+    sides = account.names.sides.names if account.names.sides else ()
+    return [own.removeprefix(side_id(side, "")) for own in ids for side in sides if "@" in own]
 
 
 def finish_erasing(desk: Desk) -> None:
@@ -47,7 +63,7 @@ def _purge(desk: Desk, state: State, ids: Iterable[str], label: str) -> None:
     """Keep only the present exports and the results in use, and erase the people from those."""
     programme = desk.programme
     results = [programme.results(run) for run in {*state.history, state.run, state.sent} if run]
-    for own in ids if results else ():
+    for own in dict.fromkeys(ids) if results else ():
         forget_person(own, results, key=programme.key if programme.key.exists() else None)
     programme.save([Step(label=label, state=state)])
     desk.forget_what_was_read()

@@ -8,6 +8,7 @@ from tigermatch.ui import decisions
 from tigermatch.ui.erasure import finish_erasing
 from tigermatch.ui.options import changes_in, options_of
 from tigermatch.ui.pages import back, desk, done, uploads
+from tigermatch.ui.programme import State
 from tigermatch.ui.setup import Card
 from tigermatch.ui.uses import Use
 
@@ -25,9 +26,8 @@ def files() -> Reply:
 def bring_in() -> Reply:
     decisions.bring_in(desk, uploads())
     finish_erasing(desk)
-    return done(
-        url_for("programme.input.columns" if desk.setup().undecided() else "programme.resume")
-    )
+    has_questions = (setup := desk.setup()).undecided() or setup.uses_without_column()
+    return done(url_for("programme.input.columns" if has_questions else "programme.resume"))
 
 
 @pages.get("/columns")
@@ -38,7 +38,8 @@ def columns() -> Reply:
         "columns.html",
         undecided=[(k, card) for k, card in cards if card.doubt],
         decided=[(k, card) for k, card in cards if not card.doubt],
-        homeless=setup.uses_without_column(),
+        without_column=setup.uses_without_column(),
+        can_remove=setup.can_remove,
         options_of=options_of,
     )
 
@@ -72,8 +73,12 @@ def _use() -> Use:
 @pages.post("/columns/answer")
 def answer() -> Reply:
     state = desk.setup().answered(card := _card(), _chosen(list(card.choices)))
-    desk.setup(state).cards()
-    desk.programme.record(f"Settle “{card.name}”", state)
+    return _decided(f"Settle “{card.name}”", state)
+
+
+def _decided(label: str, state: State) -> Reply:
+    (setup := desk.setup(state)).cards()  # so that nothing is kept that this page cannot show
+    desk.programme.record(label, desk.less_result_by_rows(state) if setup.has_ids else state)
     return back()
 
 
@@ -82,15 +87,14 @@ def add_use() -> Reply:
     card = _card()
     offers = {use.words: use for use in card.offers}
     state = desk.setup().with_use(offers[_chosen(list(offers))])
-    desk.programme.record(f"Add a use of “{card.name}”", state)
-    return back()
+    return _decided(f"Add a use of “{card.name}”", state)
 
 
 @pages.post("/columns/remove")
 def remove_use() -> Reply:
-    use = _use()
-    desk.programme.record(f"Remove a use of “{use.columns[0]}”", desk.setup().without_use(use))
-    return back()
+    if not (setup := desk.setup()).can_remove(use := _use()):
+        raise InputError(_GONE)
+    return _decided(f"Remove a use of “{use.columns[0]}”", setup.without_use(use))
 
 
 @pages.post("/columns/change")

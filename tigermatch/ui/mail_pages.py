@@ -28,10 +28,10 @@ _REPORT_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-sr
 
 
 def _downloads(run: int) -> dict[str, Path]:
-    """Mails go only with a result that is up to date, as someone may have withdrawn consent."""
+    """Mails go only with this round's result while it is up to date, as consent can be revoked."""
     folder = desk.programme.results(run)
     files = {name: folder / name for name in _DOWNLOADS if (folder / name).is_file()}
-    if run == desk.state.run and desk.is_out_of_date():
+    if run != desk.state.run or desk.is_out_of_date():
         files.pop(_MAIL, None)
     return {
         n: path for n, path in files.items() if path.resolve().is_relative_to(desk.programme.folder)
@@ -76,6 +76,12 @@ def change_mails() -> Reply:
 @pages.post("/mails/sent")
 def mark_sent() -> Reply:
     decisions.mark_sent(desk)
+    return done()
+
+
+@pages.post("/mails/everyone")
+def mail_everyone() -> Reply:
+    decisions.mail_everyone(desk)
     return done()
 
 

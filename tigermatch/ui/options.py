@@ -57,6 +57,8 @@ def with_options(config: Mapping[str, Any], values: Mapping[str, Any]) -> dict[s
     for path, value in values.items():
         table, _, name = path.partition(".")
         earlier = changed.get(table)
+        if name and isinstance(earlier, str):
+            continue  # a column says it for each person
         within = earlier if isinstance(earlier, dict) else {}
         changed[table] = within | {name: value} if name else value
     return {name: value for name, value in changed.items() if value is not None}

@@ -32,6 +32,13 @@ _MOST_STEPS = 100
 _Export = Annotated[str, Field(pattern=r"^exports/\d+/\w[\w.-]*$")]
 
 
+class Waiver(Settings):
+    """The rules that some people may break together, in the words that the organiser accepted."""
+
+    people: tuple[str, ...]
+    rules: tuple[str, ...]
+
+
 class State(Settings):
     """All that the organiser has decided. People go by their ids, and runs by their numbers."""
 
@@ -43,7 +50,7 @@ class State(Settings):
     options: dict[str, Any] = Field(default_factory=dict)  # by `Option.name`
     withdrawn: tuple[str, ...] = ()
     locked: tuple[tuple[str, ...], ...] = ()
-    accepted: tuple[tuple[str, ...], ...] = ()  # the locks that may break a rule
+    accepted: tuple[Waiver, ...] = ()
     forbidden: tuple[tuple[str, str], ...] = ()
     erased: tuple[str, ...] = ()  # who was erased, but is still in an export
     history: tuple[int, ...] = ()  # the last run of each earlier round
@@ -118,6 +125,12 @@ class Programme:
         """With each file by its own name, and not by where it is kept."""
         message = message.replace(f"{self.folder}{os.sep}", "")
         return re.sub(r"(\.[\w.]+[/\\])*exports[/\\]\d+[/\\]", "", message)
+
+    def stamps(self, exports: Sequence[str]) -> tuple[tuple[Path, int], ...]:
+        """Each one's path and time, as a key for caches. A path alone may be used again."""
+        paths = [self.folder / export for export in exports]
+        with reading(self.folder):
+            return tuple((path, path.stat().st_mtime_ns) for path in paths)
 
     def run_folder(self, run: int) -> Path:
         return self.folder / "runs" / str(run)

@@ -14,7 +14,7 @@ from tigermatch.io.markets.plans import read_solve_input
 from tigermatch.text.options import tally
 from tigermatch.ui.accounts import ChoicesAccount
 from tigermatch.ui.options import Option
-from tigermatch.ui.programme import Programme, State
+from tigermatch.ui.programme import State
 from tigermatch.ui.setup import PSEUDONYMS, Card, Setup, read_export, relative
 from tigermatch.ui.uses import Use, joined_config
 
@@ -31,6 +31,7 @@ _CELLS = {
     "Scores: more is better": "scores",
 }
 _ZERO = {"Ask if there is one": None, "Not chosen": "unranked", "The first choice": "first"}
+_NUMBERING = {"Ask if there is one": None, "Two people": "separate", "One person": "shared"}
 
 
 class _Reading(NamedTuple):
@@ -39,8 +40,8 @@ class _Reading(NamedTuple):
 
 
 @lru_cache(maxsize=4)
-def _read_columns(programme: Programme, exports: tuple[str, ...], config: str) -> _Reading:
-    paths = [programme.folder / export for export in exports]
+def _read_columns(stamps: tuple[tuple[Path, int], ...], config: str) -> _Reading:
+    paths = [path for path, _ in stamps]
     for path in paths:
         read_export(path)
     values = json.loads(config) | dict(zip(_FILES, paths, strict=False))
@@ -65,7 +66,7 @@ class ProjectsSetup(Setup):
         return self._reading(joined_config(chosen, {})).contact
 
     def _reading(self, config: dict[str, Any]) -> _Reading:
-        return _read_columns(self.programme, self.state.exports, json.dumps(config))
+        return _read_columns(self.programme.stamps(self.state.exports), json.dumps(config))
 
     def finished(self, config: dict[str, Any], folder: Path) -> dict[str, Any]:
         paths = (relative(path, folder) for path in self.paths)
@@ -79,7 +80,7 @@ class ProjectsSetup(Setup):
         for column, use, undecided in self._reading(self.config).uses:
             place = Path(column.source).name * (len(self.paths) > 1)
             cells = tally(column)
-            offers = self.new_among(_offers(column.name, cells))
+            offers = self.new_among(_offers(column.name, cells, self.ids_are_fixed))
             card = Card(
                 column.name, place, cells, use, self.uses_of(column.name), offers, is_read=True
             )
@@ -98,6 +99,9 @@ class ProjectsSetup(Setup):
             Option("even_loads", "Spread people evenly over the projects", "switch", False),
             Option("cells", "In a grid, the numbers are", "one", None, _CELLS),
             Option("zero", "In a grid of places, 0 means", "one", None, _ZERO),
+            Option(
+                "numbering", "A number that stands on both sides means", "one", None, _NUMBERING
+            ),
         ]
 
     def mail_options(self) -> list[Option]:
@@ -105,11 +109,16 @@ class ProjectsSetup(Setup):
         return [Option("contact", "What partners see of each other", "several", [], names)]
 
 
-def _offers(name: str, cells: Counter[str]) -> Iterator[Use]:
-    limits = ("capacity", "minimum", "group_capacity") * (shapes.share(cells, str.isdigit) > 0.9)
-    others = ("id", "group", "side") + ("timestamp",) * (
-        shapes.share(cells, shapes.is_moment) > 0.8
-    )
-    yield from (Use(table="", settings={setting: name}) for setting in (*limits, *others))
+def _offers(name: str, cells: Counter[str], ids_are_fixed: bool) -> Iterator[Use]:
+    numbers = shapes.share(cells, str.isdigit) > 0.9
+    moments = shapes.share(cells, shapes.is_moment) > 0.8
+    suits = {
+        **dict.fromkeys(("capacity", "minimum", "group_capacity"), numbers),
+        "id": not (ids_are_fixed or moments),
+        "group": not moments,
+        "side": len(cells) == 2,
+        "timestamp": moments,
+    }
+    yield from (Use(table="", settings={setting: name}) for setting in filter(suits.get, suits))
     for setting in ("consent", "contact_consent", "ignore"):
         yield Use(table="", settings={setting: [name]})

@@ -29,8 +29,10 @@ from tigermatch.ui.uses import Use, split_config
 
 _UNUSED = "Leave it unused."
 _SIDES = "Which file is the mentors'?"
+_SIZES = "Such as 4, or 4-5. Leave it empty for pairs."
 _CONSENTS = (Role.TAKE_PART, Role.CONTACT, Role.OPT_OUT)
-_USUAL_SIZE, _USUAL_GAP, _FEW = 4, 5, 6
+_USUAL_SIZE = "3-4"  # a single size would leave people over
+_USUAL_GAP, _FEW = 5, 6
 _SOLVERS = {
     "No two people would both rather be with each other": "auto",
     "As many people as possible get a partner": "place-everyone",
@@ -46,17 +48,15 @@ _MANDATORY = {"Rule a partner out": "veto", "Only weigh heavily": "weight"}
 
 class _Drafted(NamedTuple):
     form: Form
-    draft: Draft
     uses: list[Use]
     others: dict[str, Any]
 
 
 @lru_cache(maxsize=2)
 def _drafted(
-    programme: Programme, exports: tuple[str, ...], answers: tuple[tuple[str, str], ...]
+    purpose: str, stamps: tuple[tuple[Path, int], ...], answers: tuple[tuple[str, str], ...]
 ) -> _Drafted:
-    tables = [read_export(programme.folder / export) for export in exports]
-    purpose, given, no_consent = programme.saved.purpose, dict(answers), []
+    tables, given, no_consent = [read_export(path) for path, _ in stamps], dict(answers), []
     form = survey_sides(tables, purpose, False) if tables[1:] else survey(tables[0], purpose)
     for finding in form.undecided:
         offered = _answers(finding, form)
@@ -65,14 +65,13 @@ def _drafted(
             if set(finding.doubts) & set(_CONSENTS) and not (choice and choice.role in _CONSENTS):
                 no_consent.append(_no_consent(finding))
             form.settle(finding, choice)
-    draft = Draft(form, None, None)
-    drafted, others = split_config(tomllib.loads(draft.text(undecided=False)))
+    drafted, others = split_config(tomllib.loads(Draft(form, None, None).text(undecided=False)))
     if address := form.one(Role.EMAIL):
         names = [finding.name for finding in form.findings if finding in form.all(Role.NAME)]
         others["mail"] = {"contact": [*names, address.name]}
     if form.is_for_groups:
         others["group_size"] = _USUAL_SIZE
-    return _Drafted(form, draft, [*drafted, *no_consent], others)
+    return _Drafted(form, [*drafted, *no_consent], others)
 
 
 def _answers(finding: Finding, form: Form) -> dict[str, Choice | None]:
@@ -96,12 +95,17 @@ def _no_consent(finding: Finding) -> Use:
 class QuestionnaireSetup(Setup):
     def __init__(self, programme: Programme, state: State) -> None:
         super().__init__(programme, state)
-        self._found = _drafted(programme, state.exports, tuple(state.answers.items()))
+        stamps, answers = programme.stamps(state.exports), tuple(state.answers.items())
+        self._found = _drafted(programme.saved.purpose, stamps, answers)
         self._form = self._found.form
 
     @property
     def command(self) -> str:
         return "group" if "group_size" in self.config else "match"
+
+    @property
+    def has_ids(self) -> bool:
+        return all("id" in table for table in self.config.get("side", [self.config]))
 
     def arguments(self, folder: Path) -> list[str]:
         return [relative(path, folder) for path in self.paths]
@@ -126,8 +130,6 @@ class QuestionnaireSetup(Setup):
         if self.command == "group":
             for name in ("solver", "trios", "capacity", "minimum", "even_loads"):
                 config.pop(name, None)
-        else:
-            config.pop("aim", None)
         return config | self._tables_of_two_files(config) if self._form.files else config
 
     def _tables_of_two_files(self, config: dict[str, Any]) -> dict[str, Any]:
@@ -155,15 +157,28 @@ class QuestionnaireSetup(Setup):
         return [*self._card_of_sides(), *map(self._card, self._form.undecided)]
 
     def _card_of_sides(self) -> Iterator[Card]:
-        if self._found.draft.problem:
-            doubt = "Nothing shows it for sure, and some rules treat the two sides differently."
+        if self._form.sides_guessed:
+            doubt = (
+                "Nothing shows it for sure, and rules and limits treat the two sides differently."
+            )
             names = [path.name for path in self.paths]
             yield Card(_SIDES, "", Counter(), "", [], [], doubt, names)
 
     def answered(self, card: Card, choice: str) -> State:
-        if card.name != _SIDES:
-            return super().answered(card, choice)
-        paths = sorted(self.paths, key=lambda path: path.name != choice)
+        """The answer replaces any that was kept from an earlier export, or removed since."""
+        if card.name == _SIDES:
+            return self._with_mentors_in(choice)
+        finding = next(one for one in self._form.undecided if one.name == card.name)
+        sections = (one.section for one in choices(finding, self._form))
+        keys, state = {use.key for use in (*_uses_in(*sections), _no_consent(finding))}, self.state
+        return state.but(
+            answers=state.answers | {card.name: choice},
+            added=tuple(u for u in state.added if u.key not in keys or card.name not in u.columns),
+            removed=tuple(key for key in state.removed if key not in keys),
+        )
+
+    def _with_mentors_in(self, file: str) -> State:
+        paths = sorted(self.paths, key=lambda path: path.name != file)
         with self.programme.numbered_folder("exports") as folder, ExitStack() as files:
             exports = tuple(
                 self.programme.store(folder, path.name, files.enter_context(path.open("rb")), side)
@@ -190,8 +205,10 @@ class QuestionnaireSetup(Setup):
         yield from (use for use in self._found.uses if name in use.columns)
         if not cells or finding.parts or finding.role is Role.NO_HEADER:
             return
-        distinct, state = shapes.mostly_distinct(cells), self.state
-        if len(cells) == form.rows and not (form.files or state.run or state.history):
+        distinct = shapes.mostly_distinct(cells)
+        is_last_resort = finding.role is Role.TIME or bool(finding.question)
+        has_better = self.ids_are_fixed or (self.has_ids and is_last_resort)
+        if len(cells) == form.rows and not (form.files or has_better):
             yield Use(table="", settings={"id": name})
         if finding.role in (*TOOL_ROLES, Role.ID, Role.EMAIL, Role.NAME):
             return
@@ -210,19 +227,24 @@ class QuestionnaireSetup(Setup):
             for rule in ({"kind": "not_alone"}, {"kind": "covers"}, {"kind": "count", "most": 2}):
                 yield Use(table="group_rule", settings=rule | {"attribute": name})
         few = len(cells) <= _FEW and not numbers
+        # Two files are joined with a consent as yes or no, which leaves nothing for another use.
+        has_other_use = any(use.table != "consent" for use in self.uses_of(name))
+        may_consent = few and not (form.files and has_other_use)
         suits = {
             Role.AGE: numbers,
             Role.CAPACITY: numbers and not groups,
             Role.SLOTS: repeated and not numbers,
             Role.SEEKING: repeated and not numbers,
             Role.SIDE: len(cells) <= 3 and not (numbers or groups or form.files),
-            **dict.fromkeys((*_CONSENTS, Role.DEAL_BREAKER), few),
+            **dict.fromkeys(_CONSENTS, may_consent),
+            Role.DEAL_BREAKER: few,
             **dict.fromkeys((Role.REQUEST, Role.AVOID), not question),
         }
         for role in filter(suits.get, suits):
             yield from _uses_in(*uses(role, finding, form))
-        if few:
+        if may_consent:
             yield Use(table="consent", settings={"column": name, "to": "be described"})
+        if few or finding.role in _CONSENTS:
             yield _no_consent(finding)
 
     def remarks(self) -> list[str]:
@@ -237,10 +259,8 @@ class QuestionnaireSetup(Setup):
 
     def round_options(self) -> list[Option]:
         form = self._form
-        size = Option("group_size", "Size of a group", "text", None, help="Such as 4, or 4-5.")
-        if not form.is_for_groups:
-            size = size._replace(help="Leave it empty for pairs. Else such as 4, or 4-5.")
-        options = [size] * (not form.sides and form.purpose != "dating")
+        size = Option("group_size", "Size of a group", "text", None, help=_SIZES)
+        options = [size] * (self.command == "group" or not (form.sides or form.purpose == "dating"))
         if self.command == "group":
             options.append(Option("aim", "Aim", "one", "total", _AIMS))
         else:

@@ -89,9 +89,9 @@ def matches() -> Reply:
     found = _people_found(request.args.get("q", ""))
     rows = desk.kept((arrangement, "rows"), lambda: _rows(arrangement.units))
     locked, account = decisions.locked_sets(desk), desk.account()
-    accepted = {frozenset(decisions.members_of(account, ids)) for ids in desk.state.accepted}
-    broken = {*arrangement.broken}
-    broken |= {unit for unit in arrangement.units if frozenset(unit.members) in accepted}
+    accepted = {frozenset(decisions.members_of(account, one.people)) for one in desk.state.accepted}
+    waived = (unit for unit in arrangement.units if frozenset(unit.members) in accepted)
+    broken = {*arrangement.broken, *(unit for unit in waived if account.obstacles(unit.members))}
     rows = [
         row
         for row in rows

@@ -66,7 +66,6 @@ class Account(ABC):
     """The people of a round, and what the engine says of any of them together."""
 
     scale: str  # what a fit's value is
-    has_ids = True  # and not only the numbers of their rows
     names: Names
     labels: list[str]  # what the page calls each person
     capacity: NDArray[np.int32]
@@ -80,6 +79,15 @@ class Account(ABC):
     @cached_property
     def by_handle(self) -> dict[str, int]:
         return {handle: person for person, handle in enumerate(self.handles)}
+
+    def roles_of(self, person: int) -> list[int]:
+        """Their places among the ids: two for someone who is on both sides."""
+        twins = self.names.sides.twins.tolist() if self.names.sides else []
+        return next((pair for pair in twins if person in pair), [person])
+
+    def ids_of(self, person: int) -> list[str]:
+        """With those of any answers that they have replaced."""
+        return [str(self.names.ids[person])]
 
     @abstractmethod
     def fits(self, units: Sequence[Members]) -> list[Fit]: ...
@@ -146,6 +154,17 @@ class Setup(ABC):
     @abstractmethod
     def read(self, config: Path) -> Account: ...
 
+    @property
+    def has_ids(self) -> bool:
+        """And not only the numbers of people's rows."""
+        return True
+
+    @property
+    def ids_are_fixed(self) -> bool:
+        """Whether anything is kept about anyone, which another column of ids would lose."""
+        state = self.state
+        return self.has_ids and any((state.run, state.history, state.withdrawn, state.forbidden))
+
     def options(self) -> list[Option]:
         """Results that have pseudonyms could not be read without them."""
         fixed = PSEUDONYMS.value_in(self.config) and (self.state.run or self.state.history)
@@ -154,8 +173,9 @@ class Setup(ABC):
     def undecided(self) -> list[Card]:
         return [card for card in self.cards() if card.doubt]
 
+    @abstractmethod
     def answered(self, card: Card, choice: str) -> State:
-        return self.state.but(answers=self.state.answers | {card.name: choice})
+        """The state in which an undecided column is settled."""
 
     def remarks(self) -> list[str]:
         """What the round does not guard against."""
@@ -179,8 +199,9 @@ class Setup(ABC):
         return [use for use in self.uses.values() if not set(columns).isdisjoint(use.columns)]
 
     def new_among(self, offers: Iterable[Use]) -> list[Use]:
-        taken = {(key, use.words) for key, use in self.uses.items()}
-        new = (use for use in offers if (use.key, use.words) not in taken)
+        """Those that are not yet in force, and of any that read alike the first."""
+        taken = {(key, use.words, *use.columns) for key, use in self.uses.items()}
+        new = (use for use in offers if (use.key, use.words, *use.columns) not in taken)
         return list({use.words: use for use in reversed(list(new))}.values())[::-1]
 
     def with_use(self, use: Use) -> State:
@@ -191,28 +212,49 @@ class Setup(ABC):
             changed={key: own for key, own in state.changed.items() if key != use.key},
         )
 
+    def can_remove(self, use: Use) -> bool:
+        """Without the columns that tell people apart, someone could be matched with themselves."""
+        if not use.identifies:
+            return use.key in self.uses
+        fixed = "id" in use.settings and self.ids_are_fixed
+        return use in self.state.added and (not fixed or use in self.uses_without_column())
+
     def without_use(self, use: Use) -> State:
-        return self.state.but(removed=(*self.state.removed, use.key))
+        """One that tells people apart gives way to the draft's."""
+        state = self.state
+        return state.but(
+            added=tuple(one for one in state.added if one.key != use.key),
+            removed=state.removed + (use.key,) * (not use.identifies),
+        )
 
     def with_use_changed(self, use: Use, changes: dict[str, Any]) -> State:
         own = self.state.changed.get(use.key, {}) | changes
         return self.state.but(changed=self.state.changed | {use.key: own})
 
     def keeping_rules_of(self, earlier: "Setup") -> State:
-        """A newer export is drafted anew. No rule may go with that, and the id must stay."""
-        columns = {name for card in self.cards() for name in (card.name, *card.parts)}
+        """A newer export is drafted anew. No rule may go with that, and the id must stay.
+
+        One whose column is gone or renamed stops the round, until the organiser removes it.
+        """
+        columns = self._columns()
         lost = [
             use
             for key, use in earlier.uses.items()
-            if use.table not in ("question", "ranking") and columns.issuperset(use.columns)
+            if use.table not in ("question", "ranking")
+            if columns.issuperset(use.columns) or use.guards
             if key not in self.uses or (not use.table and use != self.uses[key])
         ]
         return self.state.but(added=(*self.state.added, *lost))
 
     def uses_without_column(self) -> list[Use]:
-        """Those that the organiser added for a column that the latest export lacks."""
-        shown = {use.key for card in self.cards() for use in card.uses}
-        return [use for use in self.state.added if use.key in self.uses.keys() - shown]
+        """Those that were added or kept, and name a column that the latest export lacks."""
+        columns, added = self._columns(), {use.key for use in self.state.added}
+        own = (use for key, use in self.uses.items() if key in added)
+        return [use for use in own if not columns.issuperset(use.columns)]
+
+    def _columns(self) -> set[str]:
+        shown = {name for card in self.cards() for name in (card.name, *card.parts)}
+        return shown.union(*(use.columns for use in self.drafted()[0]))
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -231,9 +273,18 @@ class Setup(ABC):
         state = self.state
         return fingerprint([repr((config, state.exports, state.withdrawn, state.forbidden))])
 
+    def _as_shown(self) -> dict[str, Any]:
+        """The config less any option or choice that has lost its control, and so could not go."""
+        shown = {one.name: one for one in (*self.round_options(), *self.mail_options(), PSEUDONYMS)}
+        values = {name: value for name, value in self.state.options.items() if name in shown}
+        for name, option in shown.items():
+            if option.kind == "several":
+                values[name] = [v for v in option.value_in(self.config) if v in option.choices]
+        return with_options(joined_config(self.uses.values(), self.drafted()[1]), values)
+
     def write(self, folder: Path) -> Path:
         """Write the config, and the lists that it names."""
-        state, config = self.state, self.finished(dict(self.config), folder)
+        state, config = self.state, self.finished(self._as_shown(), folder)
         history = [relative(self.programme.results(run), folder) for run in state.history]
         if config.pop(PSEUDONYMS.name, False):
             config[PSEUDONYMS.name] = relative(self.programme.key, folder)

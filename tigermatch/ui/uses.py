@@ -8,6 +8,7 @@ from tigermatch.data.questions import IMPORTANCES, importance_level
 from tigermatch.settings import Settings
 
 _TABLES = ("question", "ranking", "rule", "group_rule", "consent", "request")
+_GUARDING = ("rule", "group_rule", "consent")
 _NAMING = ("column", "columns", "attribute", "wants", "when", "about")  # as do all in `_column`
 _TELLING_APART = ("kind", "rank_of", "to", "opt_out")  # two uses of the same columns
 
@@ -107,11 +108,16 @@ class Use(Settings):
         )
 
     @property
-    def can_go(self) -> bool:
-        """Without the columns that tell people apart, someone could be matched with themselves."""
-        return bool(self.table) or self.settings.keys().isdisjoint(
-            ("id", "email", "name", "timestamp")
-        )
+    def identifies(self) -> bool:
+        """Whether it tells people, or one person's answers, apart."""
+        return not self.table and next(iter(self.settings)) in ("id", "email", "name", "timestamp")
+
+    @property
+    def guards(self) -> bool:
+        """Whether people could meet who must not, were it lost."""
+        if self.table:
+            return self.table in _GUARDING and self.settings.get("to") != "nothing"
+        return "id" in self.settings or not (self.identifies or "ignore" in self.settings)
 
     def but(self, changes: Mapping[str, Any]) -> "Use":
         return Use(table=self.table, settings=self.settings | dict(changes))

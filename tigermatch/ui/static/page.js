@@ -9,7 +9,6 @@
 
 let queue = Promise.resolve(); // changes go one at a time, in the order in which they were made
 let latestSearch = 0;
-
 let waiting = 0;
 
 // The page counts as busy, for a screen reader too, until all such work has ended.
@@ -43,19 +42,21 @@ function renew(old, fresh) {
   }
   const [ours, theirs] = [[...old.childNodes], [...fresh.childNodes]];
   if (old.matches("select, input") || old.querySelector(":scope > label > [type=radio]")) {
-    if (old === document.activeElement && old.value === fresh.value) return;
-    return old.replaceWith(fresh);
+    const showsTheSame = old.value === fresh.value && old.checked === fresh.checked;
+    if (old !== document.activeElement || !showsTheSame) return old.replaceWith(fresh);
   }
+  if (old.matches("details")) fresh.open = old.open;
   for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
   if (ours.length !== theirs.length) return old.replaceChildren(...theirs);
   ours.forEach((child, k) => renew(child, theirs[k]));
 }
 
-async function send(address, body, anchor) {
+async function send(address, body, anchor, list) {
   const { reply, page } = await fetchPage(address, { method: "POST", body });
   if (!reply.ok || reply.url !== location.href.split("#")[0]) return location.assign(reply.url);
   const focused = document.activeElement.id;
+  if (list) list.open = false;
   for (const part of ["header", "#messages", "#content"]) {
     renew(document.querySelector(part), page.querySelector(part));
   }
@@ -69,7 +70,7 @@ async function send(address, body, anchor) {
 function submit(form, button) {
   const address = button?.hasAttribute("formaction") ? button.formAction : form.action;
   const [body, anchor] = [new FormData(form, button), form.closest("[tabindex]").id];
-  queue = whileBusy(queue.then(() => send(address, body, anchor)));
+  queue = whileBusy(queue.then(() => send(address, body, anchor, form.closest("details"))));
 }
 
 async function search(form) {
