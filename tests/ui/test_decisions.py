@@ -289,3 +289,13 @@ def test_someone_who_agrees_to_be_contacted_later_can_still_get_their_mail(page,
     assert "Write them for everyone" in page.text("/mails")
     page.do("/mails/everyone")
     assert set(page.mails()["recipient"]) == set(map(address, range(12)))
+
+
+def test_a_round_is_not_closed_before_the_partner_of_someone_erased_can_be_told(page, form):
+    page.start("friends", form)
+    page.do("/match")
+    page.do("/mails/sent")
+    page.erase(address(0))
+    assert "so that their partners are told" in page.post("/rounds")
+    page.do("/match", match="keep")
+    assert list(page.mails()["status"]) == ["partner withdrew"]

@@ -10,6 +10,8 @@ from tigermatch.runtime.progress import note
 
 MATCHED, UNMATCHED, CHANGED, LEFT_ALONE = "matched", "unmatched", "changed", "partner withdrew"
 
+FOR_EVERYONE = "The run that is repaired held back its mails, so these are for everyone."
+
 
 def after_repair(mails: pd.DataFrame, result: Matching | Grouping) -> pd.DataFrame:
     """The rows that are news to their recipients, each with what the repair meant for them."""
@@ -17,7 +19,7 @@ def after_repair(mails: pd.DataFrame, result: Matching | Grouping) -> pd.DataFra
         return mails
     grouping = grouping_of(result)
     if not (grouping or result).mailed_before:
-        note("The run that is repaired held back its mails, so these are for everyone.")
+        note(FOR_EVERYONE)
         return mails
     people = _of_groups(grouping, changes) if grouping else _of_pairs(result.pairs, changes)
     affected, had_place, deserted = (mails["recipient"].isin(ids) for ids in people)

@@ -164,6 +164,8 @@ def next_round(desk: Desk) -> None:
         raise InputError(
             "The matches have changed since the mails were sent. Send the new ones, or undo that."
         )
+    if state.sent and state.erased and not desk.arrangement().is_whole:
+        raise InputError("Someone was erased. Update the matches, so that their partners are told.")
     fresh = {"run": None, "sent": None, "basis": "", "locked": (), "accepted": ()}
     label = f"Start round {len(state.history) + 2}"
     desk.programme.record(label, state.but(history=(*state.history, run), **fresh))

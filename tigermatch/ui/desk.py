@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tigermatch.errors import InputError, listed
+from tigermatch.report.mail_status import FOR_EVERYONE
 from tigermatch.runtime.folder import SUMMARY
 from tigermatch.ui.arrangement import Arrangement, Unit
 from tigermatch.ui.job import LOG, Job, Standby
@@ -120,7 +121,8 @@ class Desk:
         log = self.programme.run_folder(run) / LOG
         lines = log.read_text(encoding="utf-8").splitlines() if log.exists() else []
         notes = (line.removeprefix(_NOTE) for line in lines if line.startswith(_NOTE))
-        return [note for note in dict.fromkeys(notes) if not note.startswith(COMPILING)]
+        # The second is of a draft's mails, which nobody sees.
+        return [n for n in dict.fromkeys(notes) if not n.startswith((COMPILING, FOR_EVERYONE))]
 
     def can_repair(self, run: int | None, state: State) -> bool:
         """A run of pairs is no start for groups, nor the other way round."""

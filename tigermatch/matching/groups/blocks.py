@@ -22,7 +22,7 @@ from tigermatch.runtime.executor import Executor
 from tigermatch.sweep.blocks import People
 
 BLOCK = 1024  # people
-_PASSES, _PEOPLE = 12, 50_000  # for a cohort of so many or more
+_PASSES, _PEOPLE = 8, 100_000  # for a cohort of so many or more
 _STEPS = 150  # for each person in a pass
 _WARM = 0.14  # the temperature of the first pass after the groups are formed
 _FOLLOWED = 12  # of each person's candidates, as a block grows
