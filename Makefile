@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-browser test-slurm lint bench
+.PHONY: demo test test-slow test-browser test-slurm lint bench
 
 demo: $(BIN)/tigermatch
 	$(BIN)/tigermatch demo
@@ -9,6 +9,9 @@ demo: $(BIN)/tigermatch
 test: .venv/dev
 	$(BIN)/python -m compileall -q tigermatch  # many tests start a process
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-slow: .venv/dev
+	$(BIN)/pytest -m slow --numprocesses 2 --dist loadfile
 
 # Needs Chromium on the PATH.
 test-browser: .venv/dev

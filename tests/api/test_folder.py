@@ -18,6 +18,8 @@ from tigermatch.runtime.mapped import mapping_of
 from tigermatch.sweep import blocks, driver
 from tigermatch.synth.ranks import RanksRecipe
 
+pytestmark = pytest.mark.slow
+
 HALTING = """
 import itertools, sys, threading
 import tigermatch as tm

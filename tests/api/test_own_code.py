@@ -105,6 +105,7 @@ def test_a_copy_of_a_built_in_model_gives_its_results(cohort):
     assert "own" in tm.report_html(cohort, best, model=copy)
 
 
+@pytest.mark.slow
 def test_they_run_on_a_cluster_and_under_pruning():
     points = POINTS[:, :3].copy()  # workers get a closure, since they cannot import this file
 

@@ -214,6 +214,7 @@ def client():
     ("shape", "model"),
     [("alike", "baseline"), ("typical", "pam"), ("typical", "kernel"), ("typical", "merged")],
 )
+@pytest.mark.slow
 def test_workers_give_the_same_results_as_threads(client, tmp_path, shape, model):
     cohort = read_synthetic(synthetic_rows(3200, shape), tmp_path, model=model)
     pd.testing.assert_frame_equal(tm.recommend(cohort, client=client), tm.recommend(cohort))
@@ -225,6 +226,7 @@ def test_workers_give_the_same_results_as_threads(client, tmp_path, shape, model
     assert set(map(frozenset, remote[0])) == set(map(frozenset, local[0]))
 
 
+@pytest.mark.slow
 def test_the_workers_option_gives_the_same_pairs(cli, tmp_path):
     cli("synth", "cohort", "-n", 2500, "--out", tmp_path)
     args = tmp_path / "export.csv", "--questions", tmp_path / "questions.json"

@@ -55,6 +55,7 @@ def swollen(path, stated=None):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps a process's data")
+@pytest.mark.slow
 def test_the_command_refuses_huge_input_under_a_memory_cap(tmp_path):
     rows = "id,q\n" + "".join(f"p{k},{k % 5 + 1}\n" for k in range(60))
     long_cell = pd.DataFrame({"id": ["a", "b"], "q": ["1", "x" * (17 << 20)]})

@@ -9,6 +9,8 @@ import pytest
 
 from tigermatch.kernels import jit
 
+pytestmark = pytest.mark.slow
+
 FILES = {
     "limits.py": "STEP = 1\n",
     "helpers.py": """

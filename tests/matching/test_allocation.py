@@ -268,6 +268,7 @@ def by_milp(case, aims, usable=True):
     ("people", "two_sided", "shape"),
     [(300, True, "near"), (201, True, "popular"), (200, True, "whole"), (101, False, "near")],
 )
+@pytest.mark.slow
 def test_hundreds_of_people_get_the_optimum_of_a_milp(people, two_sided, shape):
     case = large_case(people, people, two_sided, shape)
     weights, nth = case.weights(case.pairs()), np.arange(case.loads.capacity.max())

@@ -11,6 +11,8 @@ import tigermatch as tm
 from tigermatch.kernels.bit_planes import transpose_runs
 from tigermatch.kernels.order import Hits, Side, Thresholds, ties
 
+pytestmark = pytest.mark.slow
+
 PEOPLE, ROWS = 1300, 700
 # The two long forms both fill four vectors of lanes, and so share their compiled kernels.
 FORMS = {

@@ -52,13 +52,19 @@ def workers(monkeypatch):
     return started
 
 
+@pytest.fixture(scope="module", params=[("-k", 30), ("--radius", 0.3)])
+def one_by_one(request, saved):
+    """What is asked, and the hits of a query for each person."""
+    (index, _), asked = saved, request.param
+    search = index.nearest if asked[0] == "-k" else index.within
+    hits = [search(None, asked[1], ids=[one]) for one in index.ids]
+    return asked, pd.concat(hits, ignore_index=True)
+
+
 @pytest.mark.parametrize("threads", [1, 16])
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
-@pytest.mark.parametrize("asked", [("-k", 30), ("--radius", 0.3)])
-def test_the_file_is_that_of_one_table(cli, saved, request, tmp_path, asked, ending, threads):
-    index, path = saved
-    search = index.nearest if asked[0] == "-k" else index.within
-    whole = pd.concat([search(None, asked[1], ids=[one]) for one in index.ids], ignore_index=True)
+def test_the_file_is_that_of_one_table(cli, saved, one_by_one, request, tmp_path, ending, threads):
+    (_, path), (asked, whole) = saved, one_by_one
     write_table(whole, expected := tmp_path / f"whole.{ending}")
     workers = request.getfixturevalue("workers")
     options = "--all", *asked, "--format", ending, "--threads", threads, "--out", tmp_path / "out"

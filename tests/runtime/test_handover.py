@@ -14,6 +14,8 @@ from conftest import ROOT
 from tigermatch.errors import InputError
 from tigermatch.runtime.folder import RunFolder, Scratch, finished_runs, recovered
 
+pytestmark = pytest.mark.slow
+
 OLD = ["mail.csv", "matches.csv", "unmatched.csv", "changes.csv", "report.html", "summary.json"]
 NEW = [name for name in OLD if name != "changes.csv"]
 OTHERS = {"notes.txt": "mine", "check.csv": "checked"}

@@ -38,6 +38,8 @@ from tigermatch.sweep import blocks, driver
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.synth.questionnaire import questionnaire
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def export(tmp_path_factory):

@@ -24,6 +24,8 @@ from tigermatch.sweep.driver import exact_candidates
 from tigermatch.sweep.pool import Pool
 from tigermatch.sweep.scorer import _ScorerAmong
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cohort(tmp_path_factory):

@@ -18,7 +18,7 @@ from tigermatch.models.equal import Equal
 from tigermatch.report.choices import ordinal
 from tigermatch.report.group_explanation import GroupExplanation, explain_group
 from tigermatch.report.own_lists import ListAccount, labels
-from tigermatch.report.standing import Reference
+from tigermatch.report.standing import Reference, Standing
 from tigermatch.run import Run
 from tigermatch.sweep.driver import best_candidates
 from tigermatch.ui.setup import Account, Fit, Members, told_apart
@@ -44,7 +44,7 @@ class CohortAccount(Account):
         reference, (unit, pairs) = Reference.of(self._cohort.evidence, self._pool), _pairs(units)
         medians = pd.Series(self._pool.scorer.pairs(*pairs)).groupby(unit).median()
         standings = map(reference.standing, medians.reindex(range(len(units))))
-        return [_at_percentile(standing.percentile) for standing in standings]
+        return [_at_percentile(standing) for standing in standings]
 
     def ids_of(self, person: int) -> list[str]:
         return [str(own) for own, one in self.names.exact.items() if one == person]
@@ -140,7 +140,10 @@ class ChoicesAccount(Account):
         return list(zip(map(self.names.find, table["id"]), table["reason"], strict=True))
 
 
-def _at_percentile(percentile: float) -> Fit:
+def _at_percentile(standing: Standing) -> Fit:
+    """Pairs that tie count as they do in `Standing.in_words`, which a page shows beside it."""
+    is_good = standing.lower >= standing.higher and standing.lower > 0
+    percentile = standing.lower if is_good else standing.percentile
     if np.isnan(percentile):
         return Fit(percentile, "No score")
     whole = min(max(int(percentile), 1), 99)
