@@ -196,7 +196,7 @@ def test_help_does_not_load_the_executor():
 
 
 def test_help_says_where_to_start_and_leaves_nothing_outside_its_panels(cli):
-    text = cli("--help").out
+    text = " ".join(cli("--help").out.split())
     assert text.index("tigermatch demo") < text.index("Start here") < text.index("Research")
     assert "─ Commands ─" not in text
     usual, _, large = cli("match", "--help").out.partition("Large runs and clusters")

@@ -122,7 +122,7 @@ def test_a_form_from_an_earlier_page_changes_nothing(visitor, form):
 def test_the_command_listens_on_loopback_alone_and_holds_its_folder(tmp_path):
     with page_served(root := tmp_path / "programmes") as home:
         parts = urlsplit(home)
-        sockets = [one for child in psutil.Process().children() for one in child.net_connections()]
+        sockets = [one for one in psutil.net_connections() if one.status == psutil.CONN_LISTEN]
         listening = [one.laddr.ip for one in sockets if one.laddr.port == parts.port]
         assert listening == ["127.0.0.1"]
         (connection := HTTPConnection(parts.netloc)).request("GET", parts.path)
