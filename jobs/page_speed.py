@@ -6,18 +6,16 @@ A small programme goes first, so that compiling is not counted.
 """
 
 import argparse
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from playwright.sync_api import sync_playwright
 from timing import heading, row, timed
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from forms import AGREEMENT
-from organiser import Organiser, export, name, page_served
+from organiser import Organiser, chromium, export, name, page_served
 
 SEED, QUESTIONS = 2027, 40
 PAUSE = 2  # seconds before each step, in which an organiser reads the page
@@ -60,10 +58,8 @@ if __name__ == "__main__":
     with (
         tempfile.TemporaryDirectory() as temporary,
         page_served(root := Path(temporary) / "programmes") as home,
-        sync_playwright() as playwright,
+        chromium() as browser,
     ):
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
         page = browser.new_page(viewport={"width": 1100, "height": 780})
         page.set_default_timeout(300_000)
         organiser = Organiser(page, home, root)

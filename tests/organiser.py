@@ -1,6 +1,7 @@
 """An organiser at the page: invented exports, and the steps that they take in a browser."""
 
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -44,6 +45,17 @@ def page_served(folder):
             yield server.stdout.readline().strip()
         finally:
             server.terminate()
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert path, "This needs Chromium on the PATH."
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
 
 
 class Organiser:

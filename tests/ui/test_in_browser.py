@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from organiser import SKILLS, Organiser, address, export, name, page_served
+from organiser import SKILLS, Organiser, address, chromium, export, name, page_served
 
 pytestmark = pytest.mark.browser
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -20,13 +20,8 @@ DATING = {"Gender": ["Woman", "Man"], "Seeking": ["Men", "Women"]}
 
 @pytest.fixture(scope="module")
 def browser():
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "These tests need Chromium on the PATH."
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+    with chromium() as own:
+        yield own
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tigermatch.data.results import axes_or_new, counted, notebook_html
+from tigermatch.data.results import counted, histogram, notebook_html
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -110,11 +110,8 @@ class Grouping:
         matplotlib.axes.Axes
         """
         means = self.pairs.groupby([*self.groups.columns.drop("id")])["score"].mean()
-        ax = axes_or_new(ax)
-        ax.hist(means.dropna(), bins="sturges", edgecolor="white")
-        ax.set(xlabel="Mean score of the group's pairs", ylabel="Groups", title=self._counts())
-        ax.locator_params(axis="y", integer=True)
-        return ax
+        labels = {"xlabel": "Mean score of the group's pairs", "ylabel": "Groups"}
+        return histogram(ax, means.dropna().to_numpy(), title=self._counts(), **labels)
 
     def __repr__(self) -> str:
         return f"<Grouping: {self._counts()}, {self.details['status']}>"

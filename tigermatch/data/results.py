@@ -112,11 +112,9 @@ class Matching:
         -------
         matplotlib.axes.Axes
         """
-        ax, scores = axes_or_new(ax), self.pairs["score"].to_numpy(float)
-        ax.hist(scores[np.isfinite(scores)], bins="sturges", edgecolor="white")
-        ax.set(xlabel="Score of the pair", ylabel="Pairs", title=self._counts())
-        ax.locator_params(axis="y", integer=True)
-        return ax
+        scores = self.pairs["score"].to_numpy(float)
+        labels = {"xlabel": "Score of the pair", "ylabel": "Pairs"}
+        return histogram(ax, scores[np.isfinite(scores)], title=self._counts(), **labels)
 
     def __repr__(self) -> str:
         return f"<Matching by {self.solver}: {self._counts()}, {self._stability()}>"
@@ -193,6 +191,14 @@ class Equilibrium:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def histogram(ax: "Axes | None", values: NDArray[np.float64], **labels: str) -> "Axes":
+    ax = axes_or_new(ax)
+    ax.hist(values, bins="sturges", edgecolor="white")
+    ax.set(**labels)
+    ax.locator_params(axis="y", integer=True)
+    return ax
 
 
 def axes_or_new(given: "Axes | None") -> "Axes":

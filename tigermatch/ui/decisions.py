@@ -70,7 +70,8 @@ def _rules_broken(account: Account, members: Members) -> tuple[str, ...]:
 
 
 def locked_sets(desk: Desk) -> set[frozenset[int]]:
-    return {frozenset(members_of(desk.account(), ids)) for ids in desk.state.locked}
+    account = desk.account()
+    return {frozenset(members_of(account, ids)) for ids in desk.state.locked}
 
 
 def lock(desk: Desk, unit: Unit, locked: bool) -> None:

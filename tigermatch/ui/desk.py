@@ -151,8 +151,9 @@ class Desk:
         setup, programme = self.setup(self._among_present(state)), self.programme
 
         def repairing(run: int | None) -> list[str]:
-            usable = run is not None and self.can_repair(run, state)
-            return ["--repair", relative(programme.results(run or 0), folder)] * usable
+            if run is None or not self.can_repair(run, state):
+                return []
+            return ["--repair", relative(programme.results(run), folder)]
 
         def succeeded() -> None:
             shutil.rmtree(folder / _DRAFT, ignore_errors=True)

@@ -66,7 +66,7 @@ class Page(Generic[T]):
     """The part of a long list that the request asks for."""
 
     def __init__(self, items: Sequence[T], length: int) -> None:
-        self.total, self.pages = len(items), max(-(-len(items) // length), 1)
+        self.pages = max(-(-len(items) // length), 1)
         self.number = min(max(request.args.get("page", 1, int), 1), self.pages)
         self.items = items[(self.number - 1) * length : self.number * length]
 

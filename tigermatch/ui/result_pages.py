@@ -182,14 +182,11 @@ class Way(NamedTuple):
         return Fit(float(np.mean(values)) if values else np.nan, "")
 
 
-def _way(change: Change) -> Way:
+def _way(change: Change, overloads_before: list[str]) -> Way:
     account, arrangement = desk.account(), desk.arrangement()
     broken = [words for unit in change.formed for words in account.obstacles(unit.members)]
-    before, after = (
-        account.overloads([unit.members for unit in units])
-        for units in (arrangement.units, arrangement.after(change))
-    )
-    broken += [words for words in after if words not in before]
+    after = account.overloads([unit.members for unit in arrangement.after(change)])
+    broken += [words for words in after if words not in overloads_before]
     rows = map(_rows, change)
     return Way(change, next(rows), next(rows), arrangement.left_alone_by(change), broken)
 
@@ -206,7 +203,9 @@ def together(handle: str, other: str) -> Reply:
         )
         return bool(way.obstacles), len(way.alone), np.nan_to_num(worse, nan=np.inf)
 
-    ways = sorted(map(_way, desk.arrangement().ways_to_join(*pair)), key=rank)
+    arrangement = desk.arrangement()
+    overloads = account.overloads([unit.members for unit in arrangement.units])
+    ways = sorted((_way(way, overloads) for way in arrangement.ways_to_join(*pair)), key=rank)
     return _shown(
         "together.html", pair=pair, ways=ways[:_WAYS], why=account.why(pair, as_pair=True)
     )

@@ -283,7 +283,7 @@ class Setup(ABC):
         return with_options(joined_config(self.uses.values(), self.drafted()[1]), values)
 
     def write(self, folder: Path) -> Path:
-        """Write the config, and the lists that it names."""
+        """Write the config, and the lists that it names, into an empty folder."""
         state, config = self.state, self.finished(self._as_shown(), folder)
         history = [relative(self.programme.results(run), folder) for run in state.history]
         if config.pop(PSEUDONYMS.name, False):
@@ -292,8 +292,8 @@ class Setup(ABC):
         config |= {"withdrawn": list(state.withdrawn)} if state.withdrawn else {}
         locked = [pair for members in state.locked for pair in combinations(members, 2)]
         for setting, pairs in (("forced", locked), ("exclude", list(state.forbidden))):
-            (path := folder / f"{setting}.csv").unlink(missing_ok=True)
             if pairs:
+                path = folder / f"{setting}.csv"
                 write_private(pd.DataFrame(pairs, columns=["a", "b"], dtype=str), path)
                 config[setting] = path.name
         with writing_to(folder), replacing(folder / CONFIG) as draft:
